@@ -1,0 +1,25 @@
+import type { LinkFault } from "../protocol/scenario.ts";
+
+/**
+ * Faults on named links. They may overlap: delays add up, the thinnest bandwidth wins, and an `isolate` outranks both.
+ * Changes to one link take effect in the order of the calls; `done` runs once a change is in force.
+ */
+export interface Network {
+  readonly kind: "toxiproxy" | "embedded" | "virtual";
+  /** `id` names the fault for `heal`. A `reset` closes the link's connections now, and each new one until it heals. */
+  inject(link: string, id: number, fault: LinkFault, done: () => void): void;
+  heal(link: string, id: number, done: () => void): void;
+}
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+/** A network of real TCP proxies, one per link. */
+export interface LiveNetwork extends Network {
+  /** Resolves to the address that leads to `upstream` through this link's faults. */
+  open(link: string, upstream: Address): Promise<Address>;
+  /** Removes what this network made, and nothing else. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,32 @@
+/** A set of partitions in Kafka's nested form. No topic appears twice or with an empty list. */
+export type TopicPartitions = { topic: string; partitions: number[] }[];
+
+export function countPartitions(set: TopicPartitions): number {
+  return set.reduce((sum, { partitions }) => sum + partitions.length, 0);
+}
+
+/** Kafka's own spelling of one partition. It is unambiguous, because the number comes last. */
+export function partitionName(topic: string, partition: number): string {
+  return `${topic}-${partition}`;
+}
+
+export function partitionNames(set: TopicPartitions): string[] {
+  return set.flatMap(({ topic, partitions }) => partitions.map((partition) => partitionName(topic, partition)));
+}
+
+export function groupByTopic(list: Iterable<{ topic: string; partition: number }>): TopicPartitions {
+  const byTopic = new Map<string, number[]>();
+  for (const { topic, partition } of list) {
+    const partitions = byTopic.get(topic);
+    if (partitions) partitions.push(partition);
+    else byTopic.set(topic, [partition]);
+  }
+  return Array.from(byTopic, ([topic, partitions]) => ({ topic, partitions }));
+}
+
+export function subtract(set: TopicPartitions, removed: TopicPartitions): TopicPartitions {
+  const gone = new Map(removed.map(({ topic, partitions }) => [topic, new Set(partitions)]));
+  return set
+    .map(({ topic, partitions }) => ({ topic, partitions: partitions.filter((p) => !gone.get(topic)?.has(p)) }))
+    .filter(({ partitions }) => partitions.length > 0);
+}

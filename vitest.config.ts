@@ -1,0 +1,43 @@
+import { defineConfig } from "vitest/config";
+
+const exclude = ["**/node_modules/**", "interop/.cache/**", "examples/**"];
+const build = ["scripts/build-for-tests.mjs"];
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          name: "unit",
+          exclude: [...exclude, "**/*.live.test.ts", "interop/**"],
+          testTimeout: 60_000,
+          // The core keeps no global state, so test files can share loaded modules.
+          isolate: false,
+        },
+      },
+      {
+        test: {
+          name: "live",
+          include: ["**/*.live.test.ts"],
+          exclude: [...exclude, "interop/**"],
+          globalSetup: build,
+          testTimeout: 120_000,
+          // Real clocks need the cores to themselves, so these follow the unit tests.
+          sequence: { groupOrder: 1 },
+        },
+      },
+      {
+        test: {
+          name: "interop",
+          include: ["interop/**/*.test.ts"],
+          exclude,
+          globalSetup: build,
+          fileParallelism: false,
+          testTimeout: 600_000,
+          hookTimeout: 900_000,
+          sequence: { groupOrder: 2 },
+        },
+      },
+    ],
+  },
+});
