@@ -1,0 +1,22 @@
+/** One measurement, with the bound that the project holds it to. */
+export interface Figure {
+  name: string;
+  value: number;
+  unit: string;
+  atMost?: number;
+  atLeast?: number;
+}
+
+export function median(samples: number[]): number {
+  return samples.toSorted((a, b) => a - b)[samples.length >> 1] ?? Number.NaN;
+}
+
+/** The median wall time of `work`, after `warmups` calls that are not counted. */
+export function timeMs(work: () => unknown, runs = 5, warmups = 2): number {
+  const samples = Array.from({ length: warmups + runs }, () => {
+    const startMs = performance.now();
+    work();
+    return performance.now() - startMs;
+  });
+  return median(samples.slice(warmups));
+}
