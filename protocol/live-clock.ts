@@ -1,0 +1,39 @@
+import type { Clock, Timer } from "./ports.ts";
+
+/** A longer delay overflows `setTimeout`, which then fires at once. */
+const MAX_DELAY_MS = 2 ** 31 - 1;
+
+/** One monotonic clock for all the processes and containers of a host. */
+export function hostTimeMs(): number {
+  const [seconds, nanoseconds] = process.hrtime();
+  return seconds * 1e3 + nanoseconds / 1e6;
+}
+
+export class LiveClock implements Clock {
+  /** Time 0 on the host's clock. It may be set again until the first timer is. */
+  originMs = hostTimeMs();
+
+  /** `fired` hears how late each timer was: the lab's own error. */
+  constructor(private readonly fired: (dueMs: number, lateMs: number) => void = () => {}) {}
+
+  nowMs(): number {
+    return hostTimeMs() - this.originMs;
+  }
+
+  at(timeMs: number, fire: () => void): Timer {
+    const dueMs = Math.max(timeMs, this.nowMs());
+    const arm = (): NodeJS.Timeout => setTimeout(check, Math.min(Math.ceil(dueMs - this.nowMs()), MAX_DELAY_MS));
+    // setTimeout can fire most of a millisecond early.
+    const check = (): void => {
+      const lateMs = this.nowMs() - dueMs;
+      if (lateMs < 0) {
+        timeout = arm();
+        return;
+      }
+      this.fired(dueMs, lateMs);
+      fire();
+    };
+    let timeout = arm();
+    return { cancel: () => clearTimeout(timeout) };
+  }
+}
