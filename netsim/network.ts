@@ -11,6 +11,8 @@ export interface Network {
   heal(link: string, id: number, done: () => void): void;
 }
 
+export const LOOPBACK = "127.0.0.1";
+
 export interface Address {
   host: string;
   port: number;

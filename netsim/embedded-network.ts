@@ -1,0 +1,98 @@
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
+import { LabFailure } from "../protocol/failures.ts";
+import { LiveClock } from "../protocol/live-clock.ts";
+import { Lane, type Road } from "./lane.ts";
+import { type Address, type LiveNetwork, LOOPBACK } from "./network.ts";
+import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-network.ts";
+
+/** With this much waiting in one direction the proxy stops reading, and TCP pushes back on the sender. */
+const WINDOW_BYTES = 4 * 1024 * 1024;
+
+/** Half-open, because a close goes through the lanes like data, and is not answered by the proxy itself. */
+const SOCKET_OPTIONS = { noDelay: true, allowHalfOpen: true };
+
+function forward(road: Road, source: Socket, sink: Socket): Lane<Buffer | "close"> {
+  let waitingBytes = 0;
+  const pace = (): void => {
+    if (waitingBytes >= WINDOW_BYTES || sink.writableNeedDrain) source.pause();
+    else source.resume();
+  };
+  const lane = new Lane<Buffer | "close">(
+    road,
+    (chunk) => (chunk === "close" ? 0 : chunk.length),
+    (chunk) => {
+      if (chunk === "close") {
+        sink.end();
+        return;
+      }
+      waitingBytes -= chunk.length;
+      if (sink.writable) sink.write(chunk);
+      pace();
+    },
+  );
+  source.on("data", (chunk) => {
+    waitingBytes += chunk.length;
+    lane.push(chunk);
+    pace();
+  });
+  // A refusal or a reset by the peer travels on as a close.
+  const close = (): void => lane.push("close");
+  source.on("end", close).on("error", close);
+  sink.on("drain", pace).on("close", pace);
+  return lane;
+}
+
+function relay({ roads, connections }: ShapedLink, client: Socket, upstream: Address): void {
+  const broker = connect({ ...upstream, ...SOCKET_OPTIONS });
+  const lanes = [forward(roads["to-broker"], client, broker), forward(roads["from-broker"], broker, client)];
+  const connection: ShapedConnection = {
+    flow: () => {
+      for (const lane of lanes) lane.flow();
+    },
+    reset: () => {
+      connections.delete(connection);
+      for (const lane of lanes) lane.discard();
+      client.destroy();
+      broker.destroy();
+    },
+  };
+  connections.add(connection);
+  for (const socket of [client, broker]) {
+    socket.on("close", () => {
+      if (client.closed && broker.closed) connection.reset();
+    });
+  }
+}
+
+/** TCP proxies inside this process, with nothing to install. */
+export class EmbeddedNetwork extends ShapedNetwork implements LiveNetwork {
+  readonly kind = "embedded";
+  readonly version = null;
+  readonly #proxies: { link: ShapedLink; server: Server }[] = [];
+
+  constructor(seed: number) {
+    super(new LiveClock(), seed);
+  }
+
+  async open(name: string, upstream: Address): Promise<Address> {
+    const link = this.link(name);
+    const server = createServer(SOCKET_OPTIONS, (client) => {
+      if (link.faults.resetting) client.destroy();
+      else relay(link, client, upstream);
+    });
+    this.#proxies.push({ link, server });
+    await once(server.listen(0, LOOPBACK), "listening").catch((error: Error) => {
+      throw new LabFailure(`The embedded proxy could not listen for ${name}: ${error.message}`);
+    });
+    return { host: LOOPBACK, port: (server.address() as AddressInfo).port };
+  }
+
+  async close(): Promise<void> {
+    const closing = this.#proxies.splice(0).map(({ link, server }) => {
+      for (const connection of link.connections) connection.reset();
+      return once(server.close(), "close");
+    });
+    await Promise.all(closing);
+  }
+}

@@ -1,0 +1,140 @@
+import { pack } from "msgpackr";
+import type { Reply, Request } from "../protocol/messages.ts";
+import type { Accept, Dial, Link, LinkListener } from "../protocol/ports.ts";
+import { Lane, type Road } from "./lane.ts";
+import type { Network } from "./network.ts";
+import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-network.ts";
+
+/** Each way, after the faults: what has left its lane arrives whatever happens next. */
+export const BASE_DELAY_MS = 0.25;
+
+/** Either half of a WebSocket upgrade is about this long. */
+const HANDSHAKE_BYTES = 200;
+
+type Packet<Message> = Message | "handshake" | "close";
+
+function sizeOf(packet: Packet<object>): number {
+  if (packet === "close") return 0;
+  return packet === "handshake" ? HANDSHAKE_BYTES : pack(packet).length;
+}
+
+function wire<Message extends object>(road: Road, arrive: (packet: Packet<Message>) => void): Lane<Packet<Message>> {
+  const { clock } = road;
+  return new Lane<Packet<Message>>(road, sizeOf, (packet) => {
+    clock.at(clock.nowMs() + BASE_DELAY_MS, () => arrive(packet));
+  });
+}
+
+/** It is the client's end too. An end's listener is null once that end has closed or heard of a close. */
+class VirtualConnection implements Link<Request>, ShapedConnection {
+  readonly #link: ShapedLink;
+  readonly #upstream: () => Accept | null;
+  readonly #toBroker: Lane<Packet<Request>>;
+  readonly #fromBroker: Lane<Packet<Reply>>;
+  #client: LinkListener<Reply> | null;
+  #broker: LinkListener<Request> | null = null;
+  /** Sends that wait for the handshake; null once it is over. */
+  #unsent: Request[] | null = [];
+  /** Nothing more enters the lanes. */
+  #over = false;
+
+  constructor(link: ShapedLink, upstream: () => Accept | null, client: LinkListener<Reply>) {
+    this.#link = link;
+    this.#upstream = upstream;
+    this.#client = client;
+    this.#toBroker = wire<Request>(link.roads["to-broker"], (packet) => this.#atBroker(packet));
+    this.#fromBroker = wire<Reply>(link.roads["from-broker"], (packet) => this.#atClient(packet));
+    link.connections.add(this);
+    if (link.faults.resetting) this.reset();
+    else this.#toBroker.push("handshake");
+  }
+
+  send(request: Request): void {
+    if (this.#client === null || this.#over) return;
+    if (this.#unsent) this.#unsent.push(request);
+    else this.#toBroker.push(request);
+  }
+
+  /** What still waits for the handshake has never left the client, and is lost. */
+  close(): void {
+    if (this.#client === null) return;
+    this.#client = null;
+    if (!this.#over) this.#toBroker.push("close");
+  }
+
+  flow(): void {
+    this.#toBroker.flow();
+    this.#fromBroker.flow();
+  }
+
+  reset(): void {
+    this.#end();
+    const { clock } = this.#link.roads["to-broker"];
+    clock.at(clock.nowMs() + BASE_DELAY_MS, () => {
+      this.#atBroker("close");
+      this.#atClient("close");
+    });
+  }
+
+  #atBroker(packet: Packet<Request>): void {
+    if (typeof packet !== "string") this.#broker?.message(packet);
+    else if (packet === "handshake") this.#accept();
+    else {
+      const broker = this.#broker;
+      this.#broker = null;
+      if (this.#client === null) this.#end();
+      broker?.closed();
+    }
+  }
+
+  #atClient(packet: Packet<Reply>): void {
+    if (typeof packet !== "string") this.#client?.message(packet);
+    else if (packet === "handshake") {
+      const unsent = this.#unsent ?? [];
+      this.#unsent = null;
+      for (const request of unsent) this.send(request);
+    } else {
+      const client = this.#client;
+      this.#client = null;
+      this.#end();
+      client?.closed();
+    }
+  }
+
+  #accept(): void {
+    if (this.#over) return;
+    const accept = this.#upstream();
+    this.#fromBroker.push(accept ? "handshake" : "close");
+    if (!accept) return;
+    let open = true;
+    const broker = accept({
+      send: (reply) => {
+        if (open && !this.#over) this.#fromBroker.push(reply);
+      },
+      close: () => {
+        if (open && !this.#over) this.#fromBroker.push("close");
+        open = false;
+        this.#broker = null;
+      },
+    });
+    if (open) this.#broker = broker;
+  }
+
+  #end(): void {
+    this.#over = true;
+    this.#toBroker.discard();
+    this.#fromBroker.discard();
+    this.#link.connections.delete(this);
+  }
+}
+
+/** Connections on any clock, which pass messages as objects. */
+export class VirtualNetwork extends ShapedNetwork implements Network {
+  readonly kind = "virtual";
+
+  /** `upstream` is asked when a handshake arrives; null refuses the connection. */
+  dial(link: string, upstream: () => Accept | null): Dial {
+    const shaped = this.link(link);
+    return (listener) => new VirtualConnection(shaped, upstream, listener);
+  }
+}
