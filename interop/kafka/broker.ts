@@ -1,0 +1,90 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { type AddressInfo, createServer, type Server } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Address } from "../../netsim/network.ts";
+import { Jvm, type JvmOptions, javaCommand, runTool } from "./jvm.ts";
+
+const HOST = "127.0.0.1";
+
+/** By Kafka's names. A null is left at Kafka's default. */
+export type KafkaProperties = Record<string, string | number | boolean | readonly string[] | null>;
+
+export interface Kafka {
+  address: Address;
+  /** `host:port` */
+  bootstrap: string;
+  /** The broker's process; its `log` has the log lines. */
+  jvm: Jvm;
+  createTopic(name: string, partitions: number): Promise<void>;
+  /** Kills the broker and removes its data. */
+  stop(): Promise<void>;
+}
+
+export async function listenOnLoopback(server: Server): Promise<Address> {
+  await once(server.listen(0, HOST), "listening");
+  return { host: HOST, port: (server.address() as AddressInfo).port };
+}
+
+async function twoFreeAddresses(): Promise<[Address, Address]> {
+  const [first, second] = [createServer(), createServer()];
+  const addresses = await Promise.all([listenOnLoopback(first), listenOnLoopback(second)]);
+  await Promise.all([once(first.close(), "close"), once(second.close(), "close")]);
+  return addresses;
+}
+
+function singleNode(bootstrap: string, controller: string, dataFolder: string): KafkaProperties {
+  return {
+    "process.roles": "broker,controller",
+    "node.id": 1,
+    listeners: `PLAINTEXT://${bootstrap},CONTROLLER://${controller}`,
+    "advertised.listeners": `PLAINTEXT://${bootstrap}`,
+    "controller.listener.names": "CONTROLLER",
+    "controller.quorum.voters": `1@${controller}`,
+    "log.dirs": dataFolder,
+    "auto.create.topics.enable": false,
+    "offsets.topic.num.partitions": 1,
+    "offsets.topic.replication.factor": 1,
+    "log.cleaner.dedupe.buffer.size": 2 * 1024 * 1024,
+    // A busy machine must not make the controller fence its only broker.
+    "broker.session.timeout.ms": 120_000,
+  };
+}
+
+/** Starts a single-node KRaft cluster on loopback, and resolves once it serves. */
+export async function startKafka(brokerSettings: KafkaProperties = {}, options: JvmOptions = {}): Promise<Kafka> {
+  const command = await javaCommand("kafka.Kafka", { heapMiB: 384, ...options });
+  const folder = await mkdtemp(join(tmpdir(), "real-kafka-"));
+  let jvm: Jvm | undefined;
+  const stop = async (): Promise<void> => {
+    await jvm?.kill();
+    await rm(folder, { recursive: true, force: true });
+  };
+  try {
+    const [address, controller] = await twoFreeAddresses();
+    const bootstrap = `${HOST}:${address.port}`;
+    const settings = {
+      ...singleNode(bootstrap, `${HOST}:${controller.port}`, join(folder, "data")),
+      ...brokerSettings,
+    };
+    const file = join(folder, "server.properties");
+    const lines = Object.entries(settings).flatMap(([key, value]) => (value === null ? [] : `${key}=${value}\n`));
+    await writeFile(file, lines.join(""));
+    const clusterId = randomBytes(16).toString("base64url");
+    await runTool("kafka.tools.StorageTool", ["format", `--cluster-id=${clusterId}`, "--config", file]);
+
+    jvm = new Jvm("Kafka", [...command, file]);
+    const { log } = jvm;
+    await jvm.until("its start", () => log.some((line) => line.includes("Kafka Server started")));
+    const createTopic = async (name: string, partitions: number): Promise<void> => {
+      const args = ["--bootstrap-server", bootstrap, "--create", "--topic", name, "--partitions", `${partitions}`];
+      await runTool("org.apache.kafka.tools.TopicCommand", args);
+    };
+    return { address, bootstrap, jvm, createTopic, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

@@ -1,0 +1,79 @@
+import com.fasterxml.jackson.databind.JsonNode;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.util.Random;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+
+/** The time that the application thread spends outside the consumer. It waits, and burns no CPU. */
+final class Application {
+    /** The standard normal distribution's 99th percentile. */
+    private static final double Z_99 = 2.326348;
+
+    private final JsonNode app;
+    private final Random random;
+    private final OutputStream acks;
+    /** Cumulative within a batch, so that late wake-ups do not add up. */
+    private long busyUntilNs;
+    private volatile long stalledUntilNs = System.nanoTime();
+
+    Application(Settings settings) throws IOException {
+        app = settings.app;
+        random = new Random(settings.member.hashCode());
+        acks = settings.acksFile == null ? OutputStream.nullOutputStream() : new FileOutputStream(settings.acksFile, true);
+    }
+
+    void stall(long forMs) {
+        stalledUntilNs = System.nanoTime() + forMs * 1_000_000;
+    }
+
+    /** Work starts again now, after time inside the consumer. */
+    void resume() {
+        busyUntilNs = System.nanoTime();
+    }
+
+    void spend(double ms) {
+        resume();
+        work(ms);
+    }
+
+    void process(ConsumerRecord<?, ?> record) {
+        work(durationMs(record));
+        var ack = Settings.JSON.createObjectNode()
+            .put("topic", record.topic())
+            .put("partition", record.partition())
+            .put("offset", record.offset());
+        try {
+            // One unbuffered append: it survives SIGKILL, and members can share the file.
+            acks.write((ack + "\n").getBytes(StandardCharsets.UTF_8));
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
+    }
+
+    private void work(double ms) {
+        busyUntilNs += (long) (ms * 1e6);
+        while (true) {
+            busyUntilNs = Math.max(busyUntilNs, stalledUntilNs);
+            long leftNs = busyUntilNs - System.nanoTime();
+            if (leftNs <= 0) return;
+            LockSupport.parkNanos(leftNs);
+        }
+    }
+
+    private double durationMs(ConsumerRecord<?, ?> record) {
+        for (JsonNode slow : app.path("slowRecords")) {
+            boolean matches = slow.path("topic").asText().equals(record.topic())
+                && slow.path("partition").asInt() == record.partition()
+                && slow.path("offset").asLong() == record.offset();
+            if (matches) return slow.path("takesMs").asDouble();
+        }
+        double p50Ms = app.path("record").path("p50Ms").asDouble();
+        double p99Ms = app.path("record").path("p99Ms").asDouble();
+        // Log-normal through both percentiles.
+        return p50Ms == 0 ? 0 : p50Ms * Math.pow(p99Ms / p50Ms, random.nextGaussian() / Z_99);
+    }
+}
