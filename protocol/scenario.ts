@@ -42,6 +42,8 @@ export interface Pool {
   subscribe: Subscription;
   /** `$member` still stands in the values. */
   config: ConsumerSettings;
+  /** The settings that the user set; the others are defaults. */
+  given: (keyof ConsumerSettings)[];
   app: AppSpec;
 }
 
@@ -106,6 +108,7 @@ export interface Rollout {
   surge: boolean;
   /** Whole, as the new members get them; a later rollout builds on an earlier one. */
   config: ConsumerSettings;
+  given: (keyof ConsumerSettings)[];
   subscribe: Subscription;
   app: AppSpec;
 }

@@ -16,6 +16,8 @@ export const CONSUMER_DEFAULTS = {
   "heartbeat.interval.ms": 3_000,
   "max.poll.interval.ms": 300_000,
   "max.poll.records": 500,
+  /** KafkaJS only. Other clients send `max.poll.interval.ms` in its place. */
+  "rebalance.timeout.ms": null as number | null,
   "enable.auto.commit": true as boolean,
   "auto.commit.interval.ms": 5_000,
   "auto.offset.reset": "latest" as "latest" | "earliest" | "none",

@@ -1,0 +1,113 @@
+// How the client libraries differ in their settings, all by the Java client's names.
+import type { ClientName } from "./scenario.ts";
+import { ASSIGNOR_NAMES, type AssignorName, CONSUMER_DEFAULTS, type ConsumerSettings } from "./settings.ts";
+
+export const CLIENT_NAMES = ["java", "librdkafka", "kafkajs", "app"] as const satisfies ClientName[];
+
+export interface ClientProfile {
+  defaults: ConsumerSettings;
+  /** Settings that this client does not have. */
+  unsupported: readonly (keyof ConsumerSettings)[];
+  assignors: readonly AssignorName[];
+  /** Whether one list may hold both eager and cooperative assignors. */
+  mixesAssignors: boolean;
+  allowsMaxPollBelowSession: boolean;
+}
+
+const JAVA: ClientProfile = {
+  defaults: CONSUMER_DEFAULTS,
+  unsupported: ["rebalance.timeout.ms"],
+  assignors: ASSIGNOR_NAMES,
+  mixesAssignors: true,
+  allowsMaxPollBelowSession: true,
+};
+
+export const CLIENTS: Record<ClientName, ClientProfile> = {
+  java: JAVA,
+  librdkafka: {
+    defaults: {
+      ...CONSUMER_DEFAULTS,
+      "partition.assignment.strategy": ["range", "roundrobin"],
+      // Its poll hands over one record at a time.
+      "max.poll.records": 1,
+      // Its own name for this is socket.timeout.ms.
+      "request.timeout.ms": 60_000,
+      "reconnect.backoff.ms": 100,
+      "reconnect.backoff.max.ms": 10_000,
+    },
+    unsupported: ["max.poll.records", "rebalance.timeout.ms", "default.api.timeout.ms"],
+    assignors: ["range", "roundrobin", "cooperative-sticky"],
+    mixesAssignors: false,
+    allowsMaxPollBelowSession: false,
+  },
+  kafkajs: {
+    defaults: {
+      ...CONSUMER_DEFAULTS,
+      "partition.assignment.strategy": ["roundrobin"],
+      "session.timeout.ms": 30_000,
+      "rebalance.timeout.ms": 60_000,
+      "fetch.max.wait.ms": 5_000,
+      "retry.backoff.ms": 300,
+      "retry.backoff.max.ms": 30_000,
+    },
+    unsupported: [
+      "group.instance.id",
+      "group.protocol",
+      "group.remote.assignor",
+      "max.poll.interval.ms",
+      "max.poll.records",
+      "default.api.timeout.ms",
+      "reconnect.backoff.ms",
+      "reconnect.backoff.max.ms",
+    ],
+    assignors: ["roundrobin"],
+    mixesAssignors: false,
+    allowsMaxPollBelowSession: true,
+  },
+  app: JAVA,
+};
+
+export interface Refusal {
+  /** The settings that together break the rule. */
+  settings: (keyof ConsumerSettings)[];
+  reason: string;
+}
+
+/** Why this client cannot run with these values, or null when it can. */
+export function refusalOf(client: ClientName, config: ConsumerSettings): Refusal | null {
+  // Under the consumer protocol the broker owns the session and the assignment.
+  if (config["group.protocol"] === "consumer") return null;
+  const profile = CLIENTS[client];
+  const {
+    "session.timeout.ms": sessionMs,
+    "heartbeat.interval.ms": heartbeatMs,
+    "max.poll.interval.ms": maxPollMs,
+    "partition.assignment.strategy": assignors,
+  } = config;
+  if (heartbeatMs >= sessionMs) {
+    return {
+      settings: ["heartbeat.interval.ms", "session.timeout.ms"],
+      reason: `heartbeat.interval.ms (${heartbeatMs}) must be below session.timeout.ms (${sessionMs})`,
+    };
+  }
+  if (maxPollMs < sessionMs && !profile.allowsMaxPollBelowSession) {
+    return {
+      settings: ["max.poll.interval.ms", "session.timeout.ms"],
+      reason: `${client} refuses a max.poll.interval.ms (${maxPollMs}) below session.timeout.ms (${sessionMs})`,
+    };
+  }
+  const missing = assignors.find((name) => !profile.assignors.includes(name));
+  if (missing !== undefined) {
+    return {
+      settings: ["partition.assignment.strategy"],
+      reason: `${client} has no ${missing} assignor, only ${profile.assignors.join(", ")}`,
+    };
+  }
+  if (assignors.length > 1 && assignors.includes("cooperative-sticky") && !profile.mixesAssignors) {
+    return {
+      settings: ["partition.assignment.strategy"],
+      reason: `${client} refuses a partition.assignment.strategy that mixes eager and cooperative assignors`,
+    };
+  }
+  return null;
+}

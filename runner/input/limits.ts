@@ -1,0 +1,17 @@
+/** What a scenario or a config file may hold. docs/scenarios.md lists these for users. */
+export const LIMITS = {
+  fileBytes: 2 * 1024 * 1024,
+  /** Counted with every alias expanded. */
+  yamlValues: 200_000,
+  yamlAliases: 10_000,
+  yamlDepth: 32,
+  members: 50_000,
+  partitions: 1_000_000,
+  durationMs: 7 * 24 * 3_600_000,
+  steps: 10_000,
+  variants: 100,
+  /** These two keep every offset an exact JavaScript number. */
+  recordsPerSecond: 100_000_000,
+  backlog: 1_000_000_000_000,
+  regexLength: 1_000,
+};

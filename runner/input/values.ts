@@ -1,0 +1,129 @@
+// Schemas for the kinds of value that users type. A message completes "<key> …" and never holds the value.
+import { z } from "zod";
+import { LIMITS } from "./limits.ts";
+import { didYouMean, unknownName } from "./wording.ts";
+
+export const INT32_MAX = 2 ** 31 - 1;
+
+type JsonSchema = Record<string, unknown>;
+type Reject = (message: string) => never;
+
+/** `json` describes the value to editors. */
+export function custom<T>(json: JsonSchema, read: (input: unknown, reject: Reject) => T) {
+  return z
+    .unknown()
+    .transform((input, context) =>
+      read(input, (message) => {
+        context.addIssue({ code: "custom", message });
+        return z.NEVER;
+      }),
+    )
+    .meta(json);
+}
+
+export function scalar<T>(json: JsonSchema, read: (text: string, reject: Reject) => T) {
+  return custom(json, (input, reject) =>
+    typeof input === "string" ? read(input.trim(), reject) : reject("must be a single value"),
+  );
+}
+
+export function strictMap<Shape extends z.ZodRawShape>(shape: Shape) {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? unknownName("key", issue.keys[0] ?? "", Object.keys(shape))
+        : `must be a map with keys among ${Object.keys(shape).join(", ")}`,
+  });
+}
+
+export const text = scalar({ type: ["string", "number", "boolean"] }, (typed) => typed);
+
+export const name = scalar({ type: ["string", "number"] }, (typed, reject) => typed || reject("must not be empty"));
+
+export function oneOf<const Name extends string>(names: readonly Name[]) {
+  return scalar({ enum: names }, (typed, reject) => {
+    const found = names.find((valid) => valid.toLowerCase() === typed.toLowerCase());
+    return found ?? reject(`must be one of ${names.join(", ")}${didYouMean(typed, names)}`);
+  });
+}
+
+export const flag = scalar({ type: "boolean" }, (typed, reject) =>
+  /^(true|false)$/i.test(typed) ? typed.toLowerCase() === "true" : reject("must be true or false"),
+);
+
+function parseNumber(typed: string): number {
+  return /^[+-]?(\d+(_\d+)*(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(typed) ? Number(typed.replaceAll("_", "")) : Number.NaN;
+}
+
+function span(minimum: number, maximum: number): string {
+  return `from ${minimum} to ${maximum}`;
+}
+
+export function decimal(minimum: number, maximum: number) {
+  return scalar({ type: "number", minimum, maximum }, (typed, reject) => {
+    const value = parseNumber(typed);
+    return value >= minimum && value <= maximum ? value : reject(`must be a number ${span(minimum, maximum)}`);
+  });
+}
+
+/** Digits only: `45.000` means 45 to some and 45,000 to others. */
+function parseWhole(typed: string): number {
+  return typed.includes(".") && !/\.0$/.test(typed) ? Number.NaN : parseNumber(typed);
+}
+
+export function whole(minimum: number, maximum = INT32_MAX) {
+  return scalar({ type: "integer", minimum, maximum }, (typed, reject) => {
+    const value = parseWhole(typed);
+    const fits = Number.isInteger(value) && value >= minimum && value <= maximum;
+    return fits ? value : reject(`must be a whole number ${span(minimum, maximum)}`);
+  });
+}
+
+const UNIT_MS = { h: 3_600_000, m: 60_000, s: 1_000, ms: 1 };
+const DURATION_PART = /(\d+(?:\.\d+)?) ?(ms|s|m|h) ?/g;
+const DURATION = `^(${DURATION_PART.source})+$`;
+
+/** Milliseconds for `250ms`, `10s` or `1h30m`, and NaN for all else but a bare 0. */
+export function parseDurationMs(typed: string): number {
+  if (typed === "0") return 0;
+  if (!new RegExp(DURATION).test(typed)) return Number.NaN;
+  let totalMs = 0;
+  for (const [, amount, unit] of typed.matchAll(DURATION_PART)) {
+    totalMs += Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS];
+  }
+  // 1.1s is 1100, not 1100.0000000000002.
+  return Number(totalMs.toPrecision(15));
+}
+
+export const DURATION_JSON = { anyOf: [{ type: "string", pattern: DURATION }, { const: 0 }] };
+
+export const duration = scalar(DURATION_JSON, (typed, reject) => {
+  const ms = parseDurationMs(typed);
+  if (Number.isNaN(ms)) return reject("must be a duration with its unit, such as 250ms, 10s, 5m or 1h30m");
+  return ms <= LIMITS.durationMs ? ms : reject(`must be within the limit of ${LIMITS.durationMs / UNIT_MS.h}h`);
+});
+
+export const positiveDuration = duration.refine((ms) => ms >= 1, "must be at least 1ms");
+
+/** The value of a Kafka `.ms` key: a bare number, or a duration. */
+export function milliseconds(minimum: number, maximum = INT32_MAX) {
+  const json = { anyOf: [{ type: "integer", minimum, maximum }, DURATION_JSON] };
+  return scalar(json, (typed, reject) => {
+    const ms = parseWhole(typed) || parseDurationMs(typed);
+    const fits = Number.isInteger(ms) && ms >= minimum && ms <= maximum;
+    return fits ? ms : reject(`must be a whole number of milliseconds ${span(minimum, maximum)}`);
+  });
+}
+
+/** A list, or one text with commas, perhaps in brackets as Java prints a list. */
+export const nameList = custom(
+  { type: ["string", "array"], items: { type: ["string", "number"] } },
+  (input, reject) => {
+    const items: unknown = typeof input === "string" ? input.replace(/^\s*\[|\]\s*$/g, "").split(",") : input;
+    if (!Array.isArray(items) || !items.every((item) => typeof item === "string")) {
+      return reject("must be a name or a list of names");
+    }
+    const names = items.map((item) => item.trim().replace(/^(["'])(.*)\1$/, "$2")).filter((item) => item !== "");
+    return names.length > 0 ? [...new Set(names)] : reject("must name at least one");
+  },
+);

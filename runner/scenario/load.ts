@@ -1,0 +1,97 @@
+import { existsSync } from "node:fs";
+import { parse as parsePath } from "node:path";
+import { BadInput } from "../../protocol/failures.ts";
+import type { Scenario } from "../../protocol/scenario.ts";
+import { LIMITS } from "../input/limits.ts";
+import { cleanText, readTextFile } from "../input/text-file.ts";
+import { at, entriesOf, refuse, type Tree } from "../input/tree.ts";
+import { whole } from "../input/values.ts";
+import { overLimit, quote, unknownName } from "../input/wording.ts";
+import { parseYaml } from "../input/yaml-tree.ts";
+import { bundledPaths } from "./bundled.ts";
+import { applyFlag, applyVariant, baseOf, LAYER } from "./layers.ts";
+import { present, read } from "./read.ts";
+import { buildScenario, printScenario } from "./resolve.ts";
+import { FORMAT_VERSION, fileSchema } from "./schema.ts";
+
+export interface ResolveOptions {
+  variant?: string | null;
+  /** Each is `key=value`, as `--set` takes it. */
+  set?: string[];
+}
+
+export interface ResolvedScenario {
+  scenario: Scenario;
+  /** What was ignored or dropped, one line each. */
+  notices: string[];
+  /** A file of its own that plays the same. */
+  yaml: string;
+}
+
+export interface ScenarioSource {
+  name: string;
+  path: string;
+  text: string;
+  description: string;
+  variants: string[];
+  resolve(options?: ResolveOptions): ResolvedScenario;
+}
+
+/** A bundled name comes first; `./tour` names a file. */
+export function openScenario(nameOrPath: string): ScenarioSource {
+  const bundled = bundledPaths();
+  const path = bundled.get(nameOrPath) ?? nameOrPath;
+  if (!/[./\\]/.test(path) && !existsSync(path)) throw new BadInput(unknownName("scenario", path, bundled.keys()));
+  return parseScenario(readTextFile(path), path);
+}
+
+/** Checks the base and every variant. */
+export function parseScenario(text: string, fileName: string): ScenarioSource {
+  const file = parseFile(text, fileName);
+  const { description } = read(fileSchema, file, "a scenario");
+  const { name } = parsePath(fileName);
+  const base = baseOf(file);
+  const variants = entriesOf(present(file, "variants"));
+  if (variants.size > LIMITS.variants) refuse(at(file, "variants"), overLimit("variants", LIMITS.variants));
+
+  const build = ({ variant = null, set = [] }: ResolveOptions) => {
+    const changes = variant === null ? null : variants.get(variant);
+    if (changes === undefined) refuse({ where: fileName }, unknownName("variant", variant ?? "", variants.keys()));
+    const notices = new Set<string>();
+    const merged = set.reduce(applyFlag, changes === null ? base : applyVariant(base, changes));
+    return { merged, notices, ...buildScenario(merged, { name, variant }, notices) };
+  };
+
+  build({});
+  for (const variant of variants.keys()) {
+    try {
+      build({ variant });
+    } catch (error) {
+      throw error instanceof BadInput ? new BadInput(`${error.message} (in variant ${quote(variant)})`) : error;
+    }
+  }
+  return {
+    name,
+    path: fileName,
+    text,
+    description,
+    variants: [...variants.keys()],
+    resolve(options = {}) {
+      const { scenario, notices, merged, omitted } = build(options);
+      return { scenario, notices: [...notices], yaml: printScenario(merged, omitted) };
+    },
+  };
+}
+
+function parseFile(text: string, fileName: string): Tree {
+  const [file, second] = parseYaml(cleanText(text, fileName), (line) => `${fileName}:${line}`, LAYER.scenario);
+  if (file === undefined) refuse({ where: `${fileName}:1` }, "the file is empty");
+  if (second !== undefined) refuse(second, "a scenario is one YAML document, and a second starts here");
+  if (!(file.value instanceof Map)) refuse(file, "a scenario is a YAML map with duration, topics and members");
+  // This comes before all else, since a newer format has keys that this one would call unknown.
+  const version = present(file, "version");
+  if (version !== undefined && read(whole(1), version, "version") > FORMAT_VERSION) {
+    refuse(version, `version ${version.value} is newer than this rebalance-lab, which reads version ${FORMAT_VERSION}`);
+  }
+  return file;
+}
