@@ -4,10 +4,8 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { type AddressInfo, createServer, type Server } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Address } from "../../netsim/network.ts";
+import { type Address, LOOPBACK } from "../../netsim/network.ts";
 import { Jvm, type JvmOptions, javaCommand, runTool } from "./jvm.ts";
-
-const HOST = "127.0.0.1";
 
 /** By Kafka's names. A null is left at Kafka's default. */
 export type KafkaProperties = Record<string, string | number | boolean | readonly string[] | null>;
@@ -19,13 +17,15 @@ export interface Kafka {
   /** The broker's process; its `log` has the log lines. */
   jvm: Jvm;
   createTopic(name: string, partitions: number): Promise<void>;
+  /** Writes `count` small records, spread over the partitions by key. */
+  produce(topic: string, count: number): Promise<void>;
   /** Kills the broker and removes its data. */
   stop(): Promise<void>;
 }
 
 export async function listenOnLoopback(server: Server): Promise<Address> {
-  await once(server.listen(0, HOST), "listening");
-  return { host: HOST, port: (server.address() as AddressInfo).port };
+  await once(server.listen(0, LOOPBACK), "listening");
+  return { host: LOOPBACK, port: (server.address() as AddressInfo).port };
 }
 
 async function twoFreeAddresses(): Promise<[Address, Address]> {
@@ -64,9 +64,9 @@ export async function startKafka(brokerSettings: KafkaProperties = {}, options: 
   };
   try {
     const [address, controller] = await twoFreeAddresses();
-    const bootstrap = `${HOST}:${address.port}`;
+    const bootstrap = `${LOOPBACK}:${address.port}`;
     const settings = {
-      ...singleNode(bootstrap, `${HOST}:${controller.port}`, join(folder, "data")),
+      ...singleNode(bootstrap, `${LOOPBACK}:${controller.port}`, join(folder, "data")),
       ...brokerSettings,
     };
     const file = join(folder, "server.properties");
@@ -78,11 +78,18 @@ export async function startKafka(brokerSettings: KafkaProperties = {}, options: 
     jvm = new Jvm("Kafka", [...command, file]);
     const { log } = jvm;
     await jvm.until("its start", () => log.some((line) => line.includes("Kafka Server started")));
-    const createTopic = async (name: string, partitions: number): Promise<void> => {
-      const args = ["--bootstrap-server", bootstrap, "--create", "--topic", name, "--partitions", `${partitions}`];
-      await runTool("org.apache.kafka.tools.TopicCommand", args);
+    const onTopic = async (tool: string, topic: string, ...args: string[]): Promise<void> => {
+      await runTool(`org.apache.kafka.tools.${tool}`, ["--bootstrap-server", bootstrap, "--topic", topic, ...args]);
     };
-    return { address, bootstrap, jvm, createTopic, stop };
+    return {
+      address,
+      bootstrap,
+      jvm,
+      createTopic: (name, partitions) => onTopic("TopicCommand", name, "--create", `--partitions=${partitions}`),
+      produce: (topic, count) =>
+        onTopic("VerifiableProducer", topic, `--max-messages=${count}`, `--repeating-keys=${count}`),
+      stop,
+    };
   } catch (error) {
     await stop();
     throw error;

@@ -82,7 +82,7 @@ export class Jvm {
   }
 
   /** Resolves to the first truthy result of `probe`. Fails, with the end of the log, if the process ends first. */
-  async until<T>(what: string, probe: () => T | undefined | false, timeoutMs = 120_000): Promise<T> {
+  async until<T>(what: string, probe: () => T | undefined | false, timeoutMs = 90_000): Promise<T> {
     const deadlineMs = performance.now() + timeoutMs;
     for (;;) {
       const found = probe();
@@ -99,9 +99,8 @@ export class Jvm {
 }
 
 /** Runs one of Kafka's command-line tools to its end, and resolves to the lines that it printed. */
-export async function runTool(mainClass: string, args: string[], input = ""): Promise<string[]> {
+export async function runTool(mainClass: string, args: string[]): Promise<string[]> {
   const tool = new Jvm(mainClass, [...(await javaCommand(mainClass)), ...args]);
-  tool.input.end(input);
   if ((await tool.exited) !== 0) throw tool.failure("failed");
   return tool.output;
 }
