@@ -30,3 +30,15 @@ export function subtract(set: TopicPartitions, removed: TopicPartitions): TopicP
     .map(({ topic, partitions }) => ({ topic, partitions: partitions.filter((p) => !gone.get(topic)?.has(p)) }))
     .filter(({ partitions }) => partitions.length > 0);
 }
+
+/** Java's string order, by UTF-16 code unit: `pod-10` comes before `pod-2`. */
+export function compareStrings(a: string, b: string): number {
+  if (a === b) return 0;
+  return a < b ? -1 : 1;
+}
+
+export function sortPartitions(set: TopicPartitions): TopicPartitions {
+  return set
+    .map(({ topic, partitions }) => ({ topic, partitions: partitions.toSorted((a, b) => a - b) }))
+    .sort((a, b) => compareStrings(a.topic, b.topic));
+}
