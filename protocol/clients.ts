@@ -1,6 +1,12 @@
 // How the client libraries differ in their settings, all by the Java client's names.
 import type { ClientName } from "./scenario.ts";
-import { ASSIGNOR_NAMES, type AssignorName, CONSUMER_DEFAULTS, type ConsumerSettings } from "./settings.ts";
+import {
+  ASSIGNOR_NAMES,
+  type AssignorName,
+  CLASSIC_ONLY_SETTINGS,
+  CONSUMER_DEFAULTS,
+  type ConsumerSettings,
+} from "./settings.ts";
 
 export const CLIENT_NAMES = ["java", "librdkafka", "kafkajs", "app"] as const satisfies ClientName[];
 
@@ -66,6 +72,13 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
   },
   app: JAVA,
 };
+
+/** The settings that a client refuses under this protocol. */
+export function settingsOfOtherProtocol(
+  protocol: ConsumerSettings["group.protocol"],
+): readonly (keyof ConsumerSettings)[] {
+  return protocol === "consumer" ? CLASSIC_ONLY_SETTINGS : ["group.remote.assignor"];
+}
 
 export interface Refusal {
   /** The settings that together break the rule. */

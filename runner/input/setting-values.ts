@@ -97,7 +97,7 @@ export function isKafkaName(typed: string): boolean {
   return /^[\w.-]{1,249}$/.test(typed) && typed !== "." && typed !== "..";
 }
 
-const UNMODELLED_FAMILIES =
+export const UNMODELLED_FAMILIES =
   /^(ssl|sasl|security|metrics?|socket|config\.providers|schema\.registry|basic\.auth|bearer\.auth|spring|internal|share)(\.|$)/;
 
 export const UNMODELLED_KEYS = [

@@ -5,11 +5,11 @@ import { didYouMean, unknownName } from "./wording.ts";
 
 export const INT32_MAX = 2 ** 31 - 1;
 
-type JsonSchema = Record<string, unknown>;
+export type JsonSchema = z.core.JSONSchema.JSONSchema;
 type Reject = (message: string) => never;
 
 /** `json` describes the value to editors. */
-export function custom<T>(json: JsonSchema, read: (input: unknown, reject: Reject) => T) {
+function custom<T>(json: JsonSchema, read: (input: unknown, reject: Reject) => T) {
   return z
     .unknown()
     .transform((input, context) =>
@@ -41,7 +41,7 @@ export const text = scalar({ type: ["string", "number", "boolean"] }, (typed) =>
 export const name = scalar({ type: ["string", "number"] }, (typed, reject) => typed || reject("must not be empty"));
 
 export function oneOf<const Name extends string>(names: readonly Name[]) {
-  return scalar({ enum: names }, (typed, reject) => {
+  return scalar({ enum: [...names] }, (typed, reject) => {
     const found = names.find((valid) => valid.toLowerCase() === typed.toLowerCase());
     return found ?? reject(`must be one of ${names.join(", ")}${didYouMean(typed, names)}`);
   });
@@ -95,9 +95,10 @@ export function parseDurationMs(typed: string): number {
   return Number(totalMs.toPrecision(15));
 }
 
-export const DURATION_JSON = { anyOf: [{ type: "string", pattern: DURATION }, { const: 0 }] };
+export const DURATION_JSON: JsonSchema = { anyOf: [{ type: "string", pattern: DURATION }, { const: 0 }] };
+const DURATION_REF = { $ref: "#/$defs/duration" };
 
-export const duration = scalar(DURATION_JSON, (typed, reject) => {
+export const duration = scalar(DURATION_REF, (typed, reject) => {
   const ms = parseDurationMs(typed);
   if (Number.isNaN(ms)) return reject("must be a duration with its unit, such as 250ms, 10s, 5m or 1h30m");
   return ms <= LIMITS.durationMs ? ms : reject(`must be within the limit of ${LIMITS.durationMs / UNIT_MS.h}h`);
@@ -107,7 +108,7 @@ export const positiveDuration = duration.refine((ms) => ms >= 1, "must be at lea
 
 /** The value of a Kafka `.ms` key: a bare number, or a duration. */
 export function milliseconds(minimum: number, maximum = INT32_MAX) {
-  const json = { anyOf: [{ type: "integer", minimum, maximum }, DURATION_JSON] };
+  const json: JsonSchema = { anyOf: [{ type: "integer", minimum, maximum }, DURATION_REF] };
   return scalar(json, (typed, reject) => {
     const ms = parseWhole(typed) || parseDurationMs(typed);
     const fits = Number.isInteger(ms) && ms >= minimum && ms <= maximum;

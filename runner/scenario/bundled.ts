@@ -11,7 +11,7 @@ export interface BundledScenario {
 }
 
 /** The package finds itself by name, which works from the source and from dist/ alike. */
-export function scenariosFolder(): string {
+function scenariosFolder(): string {
   return join(dirname(createRequire(import.meta.url).resolve("rebalance-lab/package.json")), "scenarios");
 }
 

@@ -1,8 +1,8 @@
 // What one consumer is set up with: its settings, its subscription and its application.
 import { createRequire } from "node:module";
-import { CLIENTS, refusalOf } from "../../protocol/clients.ts";
+import { CLIENTS, refusalOf, settingsOfOtherProtocol } from "../../protocol/clients.ts";
 import type { AppSpec, ClientName, Pool, RecordTime, Subscription } from "../../protocol/scenario.ts";
-import { CLASSIC_ONLY_SETTINGS, type ConsumerSettings } from "../../protocol/settings.ts";
+import type { ConsumerSettings } from "../../protocol/settings.ts";
 import {
   CONSUMER_KEYS,
   CONSUMER_VALUES,
@@ -54,8 +54,11 @@ export function readConsumer(
   const { defaults, unsupported } = CLIENTS[client];
   ruleOut(unsupported, child(pool, "client"), `is not a setting of the ${client} client`);
   const protocol = values["group.protocol"] ?? defaults["group.protocol"];
-  const otherProtocols = protocol === "consumer" ? CLASSIC_ONLY_SETTINGS : (["group.remote.assignor"] as const);
-  ruleOut(otherProtocols, child(written, "group.protocol"), `cannot be set when group.protocol=${protocol}`);
+  ruleOut(
+    settingsOfOtherProtocol(protocol),
+    child(written, "group.protocol"),
+    `cannot be set when group.protocol=${protocol}`,
+  );
 
   const kept = withoutKeys(written, ...dropped.keys());
   const app = readApp(mapAt(pool, "app"), values["enable.auto.commit"], kept, context);

@@ -9,6 +9,7 @@ import { whole } from "../input/values.ts";
 import { overLimit, quote, unknownName } from "../input/wording.ts";
 import { parseYaml } from "../input/yaml-tree.ts";
 import { bundledPaths } from "./bundled.ts";
+import { inlineConfigFiles } from "./config-files.ts";
 import { applyFlag, applyVariant, baseOf, LAYER } from "./layers.ts";
 import { present, read } from "./read.ts";
 import { buildScenario, printScenario } from "./resolve.ts";
@@ -58,7 +59,8 @@ export function parseScenario(text: string, fileName: string): ScenarioSource {
     const changes = variant === null ? null : variants.get(variant);
     if (changes === undefined) refuse({ where: fileName }, unknownName("variant", variant ?? "", variants.keys()));
     const notices = new Set<string>();
-    const merged = set.reduce(applyFlag, changes === null ? base : applyVariant(base, changes));
+    const layered = set.reduce(applyFlag, changes === null ? base : applyVariant(base, changes));
+    const merged = inlineConfigFiles(layered, fileName, notices);
     return { merged, notices, ...buildScenario(merged, { name, variant }, notices) };
   };
 

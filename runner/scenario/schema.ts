@@ -21,7 +21,7 @@ export const FORMAT_VERSION = 1;
 
 /** A part that is read by itself. The JSON Schema has the definition of this name in its place. */
 function part(definition: string) {
-  return z.unknown().meta({ $ref: `#/definitions/${definition}` });
+  return z.unknown().meta({ $ref: `#/$defs/${definition}` });
 }
 
 function mapPart(definition: string) {
@@ -103,7 +103,7 @@ const byteRate = scalar({ type: "string", pattern: BYTE_RATE.source }, (typed, r
   return fits ? bytesPerSecond : reject("must be a rate above 0 with its unit, such as 500B/s, 10KB/s or 1MiB/s");
 });
 
-export const timingShape = {
+const timingShape = {
   at: duration,
   within: duration.default(0),
   when: oneOf(["preparing-rebalance", "completing-rebalance", "stable"]).optional(),
