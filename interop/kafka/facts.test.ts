@@ -17,7 +17,8 @@ const TIMEOUT_MS = 10_000;
 const PARTITIONS = 12;
 const CLASSIC = { "heartbeat.interval.ms": HEARTBEAT_MS, "partition.assignment.strategy": "range" };
 const COOPERATIVE = { ...CLASSIC, "partition.assignment.strategy": "cooperative-sticky" };
-const KIP_848 = { "group.protocol": "consumer" };
+/** This client sends auto-commits even after it has left. One races each rejoin, and is refused only sometimes. */
+const KIP_848 = { "group.protocol": "consumer", "enable.auto.commit": false };
 
 let kafka: Kafka;
 let groups = 0;
