@@ -1,3 +1,4 @@
+import type { Address } from "../protocol/child.ts";
 import type { LinkFault } from "../protocol/scenario.ts";
 
 /**
@@ -13,10 +14,7 @@ export interface Network {
 
 export const LOOPBACK = "127.0.0.1";
 
-export interface Address {
-  host: string;
-  port: number;
-}
+export type { Address };
 
 /** A network of real TCP proxies, one per link. */
 export interface LiveNetwork extends Network {

@@ -12,6 +12,7 @@ export function hostTimeMs(): number {
 export class LiveClock implements Clock {
   /** Time 0 on the host's clock. It may be set again until the first timer is. */
   originMs = hostTimeMs();
+  readonly #pending = new Set<Timer>();
 
   /** `fired` hears how late each timer was: the lab's own error. */
   constructor(private readonly fired: (dueMs: number, lateMs: number) => void = () => {}) {}
@@ -30,10 +31,23 @@ export class LiveClock implements Clock {
         timeout = arm();
         return;
       }
+      this.#pending.delete(timer);
       this.fired(dueMs, lateMs);
       fire();
     };
     let timeout = arm();
-    return { cancel: () => clearTimeout(timeout) };
+    const timer = {
+      cancel: (): void => {
+        this.#pending.delete(timer);
+        clearTimeout(timeout);
+      },
+    };
+    this.#pending.add(timer);
+    return timer;
+  }
+
+  /** Cancels every timer, so that none keeps the process alive. */
+  stop(): void {
+    for (const timer of this.#pending) timer.cancel();
   }
 }

@@ -17,7 +17,7 @@ export type Random = () => number;
 export interface Link<Out> {
   /** Does nothing on a closed link. */
   send(message: Out): void;
-  /** What was sent before still arrives. The closing end's own listener hears nothing more. */
+  /** What was sent before still arrives, if the handshake was over. The closing end's own listener hears nothing more. */
   close(): void;
 }
 

@@ -153,3 +153,24 @@ export function settingsFor(config: ConsumerSettings, member: string): ConsumerS
     "group.instance.id": instanceId && fill(instanceId),
   };
 }
+
+/** The names of a pool's members at time 0. */
+export function firstMembers(pool: Pool): string[] {
+  return Array.from({ length: pool.count * pool.concurrency }, (_, position) =>
+    memberName(pool, Math.floor(position / pool.concurrency), position % pool.concurrency),
+  );
+}
+
+/** The scenario's groups, with the topics that each reads at first. */
+export function groupsOf({ pools }: Scenario): { groupId: string; topics: string[] }[] {
+  const groups = new Map<string, Set<string>>();
+  for (const pool of pools) {
+    for (const member of pool.count > 0 ? firstMembers(pool) : [memberName(pool, 0, 0)]) {
+      const groupId = settingsFor(pool.config, member)["group.id"];
+      const topics = groups.get(groupId) ?? new Set<string>();
+      groups.set(groupId, topics);
+      if (pool.count > 0) for (const topic of pool.subscribe.topics) topics.add(topic);
+    }
+  }
+  return Array.from(groups, ([groupId, topics]) => ({ groupId, topics: [...topics] }));
+}

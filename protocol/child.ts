@@ -1,0 +1,58 @@
+// How an agent talks to a process that it started: a stream of msgpack values on inherited sockets.
+import { Socket } from "node:net";
+import type { Readable } from "node:stream";
+import { pack, UnpackrStream } from "msgpackr";
+import type {
+  CoordinatorCommand,
+  CoordinatorReport,
+  CoordinatorSpec,
+  MemberCommand,
+  MemberReport,
+  MemberSpec,
+} from "./control.ts";
+import type { LinkName } from "./scenario.ts";
+
+/** Orders and reports. In a member, the background thread holds it. */
+export const CONTROL_FD = 3;
+/** A member's application thread writes its reports here, synchronously, since it is about to block. */
+export const APP_REPORT_FD = 4;
+/** How a member exits after a fatal error of the consumer. Any other failure is the lab's. */
+export const EXIT_CONSUMER_FAILED = 64;
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export interface MemberStart {
+  do: "begin";
+  spec: MemberSpec;
+  originMs: number;
+  links: Record<LinkName, Address>;
+}
+
+export type MemberOrder = MemberStart | MemberCommand;
+
+export type CoordinatorOrder =
+  /** Port 0 takes a free one. */
+  ({ do: "listen" } & Address) | { do: "begin"; spec: CoordinatorSpec; originMs: number } | CoordinatorCommand;
+
+export type ChildMessage =
+  /** The coordinator gives the port that it listens on. */
+  { booted: true; port?: number } | { atMs: number; report: MemberReport | CoordinatorReport };
+
+/** A value that was torn off by the writer's death is dropped. */
+export function readValues<Value>(stream: Readable, each: (value: Value) => void): void {
+  stream.pipe(new UnpackrStream({ useRecords: false })).on("data", each);
+}
+
+/** The child's end. `orphaned` runs when the agent is gone. */
+export function openControl<Order>(
+  obey: (order: Order) => void,
+  orphaned: () => void,
+): (message: ChildMessage) => void {
+  const socket = new Socket({ fd: CONTROL_FD });
+  readValues(socket, obey);
+  socket.on("close", orphaned).on("error", orphaned);
+  return (message) => socket.write(pack(message));
+}

@@ -1,0 +1,20 @@
+import type { LatenessReport } from "./control.ts";
+import { LiveClock } from "./live-clock.ts";
+
+/** Above this, a late timer is reported at once and with its time. */
+export const LARGE_LATENESS_MS = 5;
+const REPORT_EVERY_MS = 1_000;
+
+/** A clock that reports how late its timers fire. */
+export function measuredClock(report: (lateness: LatenessReport) => void): LiveClock {
+  let smallMs: number[] = [];
+  let reportAtMs = 0;
+  return new LiveClock((dueMs, lateMs) => {
+    const large = lateMs > LARGE_LATENESS_MS ? [{ dueMs, lateMs }] : [];
+    if (large.length === 0) smallMs.push(lateMs);
+    if (large.length === 0 && dueMs < reportAtMs) return;
+    report({ type: "lateness", smallMs, large });
+    smallMs = [];
+    reportAtMs = dueMs + REPORT_EVERY_MS;
+  });
+}

@@ -1,0 +1,13 @@
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+
+/** The package finds itself by name, which works from the source and from dist/ alike. */
+const load = createRequire(import.meta.url);
+
+export function packagePath(...parts: string[]): string {
+  return join(dirname(load.resolve("rebalance-lab/package.json")), ...parts);
+}
+
+export function packageVersion(): string {
+  return load("rebalance-lab/package.json").version;
+}

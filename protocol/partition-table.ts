@@ -1,0 +1,38 @@
+import type { TopicPartitions } from "./partitions.ts";
+
+/** A map from partition to value. */
+export class PartitionTable<Value> {
+  readonly #topics = new Map<string, Map<number, Value>>();
+
+  get(topic: string, partition: number): Value | undefined {
+    return this.#topics.get(topic)?.get(partition);
+  }
+
+  set(topic: string, partition: number, value: Value): Value {
+    const partitions = this.#topics.get(topic);
+    if (partitions) partitions.set(partition, value);
+    else this.#topics.set(topic, new Map([[partition, value]]));
+    return value;
+  }
+
+  delete(topic: string, partition: number): void {
+    this.#topics.get(topic)?.delete(partition);
+  }
+
+  /** Each topic's values come together. */
+  values(): Value[] {
+    return [...this.#topics.values()].flatMap((partitions) => [...partitions.values()]);
+  }
+
+  /** The values of these partitions. Missing ones are made by `create`, or else passed over. */
+  select(set: TopicPartitions, create?: (topic: string, partition: number) => Value): Value[] {
+    const values: Value[] = [];
+    for (const { topic, partitions } of set) {
+      for (const partition of partitions) {
+        const value = this.get(topic, partition) ?? (create && this.set(topic, partition, create(topic, partition)));
+        if (value !== undefined) values.push(value);
+      }
+    }
+    return values;
+  }
+}

@@ -1,0 +1,35 @@
+import { pack, unpack } from "msgpackr";
+import { WebSocket } from "ws";
+import type { Address } from "./child.ts";
+import type { Dial } from "./ports.ts";
+
+/** Above the SyncGroup of the largest group that runs live. */
+export const MAX_FRAME_BYTES = 16 * 2 ** 20;
+
+export function webSocketDial({ host, port }: Address): Dial {
+  return (listener) => {
+    const socket = new WebSocket(`ws://${host.includes(":") ? `[${host}]` : host}:${port}`, {
+      perMessageDeflate: false,
+      maxPayload: MAX_FRAME_BYTES,
+      // Masking guards browsers' proxies. A mask of zeros lets both ends skip it.
+      generateMask: (mask) => mask.fill(0),
+    });
+    let unsent: Buffer[] | null = [];
+    let open = true;
+    socket.on("open", () => {
+      for (const frame of unsent ?? []) socket.send(frame);
+      unsent = null;
+    });
+    socket.on("message", (frame: Buffer) => open && listener.message(unpack(frame)));
+    // A close follows every error.
+    socket.on("error", () => {});
+    socket.on("close", () => open && listener.closed());
+    return {
+      send: (request) => (unsent ? unsent.push(pack(request)) : socket.send(pack(request))),
+      close: () => {
+        open = false;
+        socket.terminate();
+      },
+    };
+  };
+}
