@@ -1,0 +1,35 @@
+import { tryDecodeAssignment, tryDecodeSubscription } from "../../protocol/consumer-protocol.ts";
+import type { Cause } from "../../protocol/metrics.ts";
+import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
+import type { Topics } from "../topics.ts";
+import { type MemberRecord, metadataFor } from "./roster.ts";
+
+export function assignedTo({ assignment }: MemberRecord): TopicPartitions {
+  return tryDecodeAssignment(assignment)?.partitions ?? [];
+}
+
+/** Why a known member joins again, read from its bytes alone, so that it holds for any client. */
+export function rejoinCause(before: MemberRecord, after: MemberRecord, protocolName: string | null): Cause {
+  const was = tryDecodeSubscription(metadataFor(before, protocolName));
+  const is = tryDecodeSubscription(metadataFor(after, protocolName));
+  if (!was || !is) return "member-rejoined";
+  const assigned = assignedTo(before);
+  const topics = new Set(is.topics);
+  const dropped = [...was.topics, ...assigned.map(({ topic }) => topic)].some((topic) => !topics.has(topic));
+  if (dropped || was.topics.length !== is.topics.length) return "subscription-changed";
+  const tookAway = before.assignment.length > 0 && subtract(was.owned, assigned).length > 0;
+  return tookAway && is.generation !== -1 ? "cooperative-follow-up" : "member-rejoined";
+}
+
+/** Whether a topic has gained partitions of which the assignment knows nothing. */
+export function missesAddedPartitions(members: MemberRecord[], topics: Topics): boolean {
+  if (topics.all().every((log) => log.partitionCount === log.spec.partitions)) return false;
+  const highest = new Map<string, number>();
+  for (const { topic, partitions } of members.flatMap(assignedTo)) {
+    highest.set(
+      topic,
+      partitions.reduce((a, b) => Math.max(a, b), highest.get(topic) ?? 0),
+    );
+  }
+  return [...highest].some(([topic, partition]) => topics.named(topic)?.has(partition + 1));
+}

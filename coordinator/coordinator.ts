@@ -1,0 +1,155 @@
+import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../protocol/control.ts";
+import { Code } from "../protocol/errors.ts";
+import type { Api, Reply, Request } from "../protocol/messages.ts";
+import type { Clock } from "../protocol/ports.ts";
+import { seededUuid } from "../protocol/random.ts";
+import type { Drop } from "../protocol/scenario.ts";
+import { Groups } from "./groups.ts";
+import { Observer } from "./observer.ts";
+import { Offsets } from "./offsets.ts";
+import type { Store } from "./store.ts";
+import { Topics } from "./topics.ts";
+
+export interface CoordinatorPorts {
+  clock: Clock;
+  store: Store;
+  report(report: CoordinatorReport): void;
+}
+
+const OK = { errorCode: Code.NONE };
+
+/** One broker: the handlers behind every listener, live or virtual. */
+export class Coordinator {
+  readonly topics: Topics;
+  readonly groups: Groups;
+  readonly #offsets: Offsets;
+  readonly #observer: Observer;
+  readonly #drops = new Set<Drop & { member: string }>();
+
+  constructor(
+    spec: CoordinatorSpec,
+    private readonly ports: CoordinatorPorts,
+  ) {
+    const { clock, store, report } = ports;
+    this.topics = new Topics(spec, clock);
+    this.#offsets = new Offsets(spec, store, this.topics);
+    this.#observer = new Observer(clock, this.#offsets, report);
+
+    const minted = new Map<string, number>();
+    const newUuid = (member: string): string => {
+      const count = minted.get(member) ?? 0;
+      minted.set(member, count + 1);
+      return seededUuid(spec.seed, "member-id", member, spec.incarnation, count);
+    };
+    const { settings, sampleEveryMs } = spec;
+    this.groups = new Groups({ clock, settings, store, topics: this.topics, emit: this.#observer.emit, newUuid });
+    report({ type: "coordinator-started", incarnation: spec.incarnation });
+    this.groups.load(spec.freshGroup ? [] : spec.groups.map(({ groupId }) => groupId));
+
+    const sampleLater = (): void => {
+      clock.at((Math.floor(clock.nowMs() / sampleEveryMs) + 1) * sampleEveryMs, () => {
+        this.#observer.sample(false);
+        sampleLater();
+      });
+    };
+    sampleLater();
+  }
+
+  command(command: CoordinatorCommand): void {
+    switch (command.do) {
+      case "change-topic":
+        this.topics.change(command);
+        break;
+      case "drop":
+        this.#drops.add({ ...command });
+        break;
+      case "sample":
+        this.#observer.sample(true);
+        this.ports.report({ type: "sampled" });
+    }
+  }
+
+  /** Whether a `drop` step takes this message. The listener then closes the connection. */
+  drops(member: string, api: Api, lose: Drop["lose"]): boolean {
+    if (this.#drops.size === 0) return false;
+    for (const drop of this.#drops) {
+      if (drop.member !== member || drop.api !== api || drop.lose !== lose) continue;
+      if (--drop.count === 0) this.#drops.delete(drop);
+      this.ports.report({ type: "message-dropped", member, api, lose });
+      return true;
+    }
+    return false;
+  }
+
+  /** `respond` runs once: at once, or when a parked request is released. It must not call `handle` before it returns. */
+  handle(request: Request, respond: (reply: Reply) => void): void {
+    const observer = this.#observer;
+    switch (request.api) {
+      case "Fetch":
+        this.topics.fetch(request.body, respond);
+        break;
+      case "Heartbeat": {
+        const { memberId, generationId: generation } = request.body;
+        const errorCode = this.groups.heartbeat(request.body);
+        if (errorCode !== Code.NONE) observer.exchange(request, { memberId, generation, errorCode });
+        respond(errorCode === Code.NONE ? OK : { errorCode });
+        break;
+      }
+      case "OffsetCommit": {
+        const { memberId, generationIdOrMemberEpoch: generation } = request.body;
+        const errorCode = this.groups.admitCommit(request);
+        const reply = this.#offsets.commit(request.body, errorCode);
+        if (errorCode === Code.NONE) observer.commitAccepted(request);
+        else observer.exchange(request, { memberId, generation, errorCode });
+        respond(reply);
+        break;
+      }
+      case "JoinGroup": {
+        const receivedMs = this.ports.clock.nowMs();
+        this.groups.join(request, (reply) => {
+          const { errorCode, generationId } = reply;
+          const memberId = reply.memberId || request.body.memberId;
+          observer.exchange(
+            request,
+            { memberId, generation: generationId < 0 ? null : generationId, errorCode },
+            receivedMs,
+          );
+          respond(reply);
+        });
+        break;
+      }
+      case "SyncGroup": {
+        const receivedMs = this.ports.clock.nowMs();
+        const { memberId, generationId: generation } = request.body;
+        this.groups.sync(request, (reply) => {
+          observer.exchange(request, { memberId, generation, errorCode: reply.errorCode }, receivedMs);
+          respond(reply);
+        });
+        break;
+      }
+      case "LeaveGroup": {
+        const receivedMs = this.ports.clock.nowMs();
+        const reply = this.groups.leave(request.body);
+        for (const { memberId, errorCode } of reply.members) {
+          observer.exchange(request, { memberId, generation: null, errorCode }, receivedMs);
+        }
+        respond(reply);
+        break;
+      }
+      case "OffsetFetch":
+        respond(this.#offsets.fetch(request.body));
+        break;
+      case "ListOffsets":
+        respond(this.topics.listOffsets(request.body));
+        break;
+      case "Metadata":
+        respond(this.topics.metadata(request.body));
+        break;
+      case "FindCoordinator":
+        respond(OK);
+        break;
+      case "ConsumerGroupHeartbeat":
+        respond({ errorCode: Code.UNSUPPORTED_VERSION });
+    }
+  }
+}

@@ -1,0 +1,28 @@
+import type { ErrorCode } from "../protocol/errors.ts";
+import type { CoordinatorEvent } from "../protocol/events.ts";
+import type { Api, ReplyBody, RequestBody, RequestOf } from "../protocol/messages.ts";
+import type { Clock } from "../protocol/ports.ts";
+import type { BrokerSettings } from "../protocol/settings.ts";
+import type { Store } from "./store.ts";
+import type { Topics } from "./topics.ts";
+
+export type Respond<A extends Api> = (reply: ReplyBody<A>) => void;
+
+export interface GroupContext {
+  clock: Clock;
+  settings: BrokerSettings;
+  store: Store;
+  topics: Topics;
+  emit(event: CoordinatorEvent): void;
+  /** The random part of a new member id, which the seed and the member's name decide. */
+  newUuid(member: string): string;
+}
+
+/** The calls that any kind of group answers. */
+export interface Group {
+  join(request: RequestOf<"JoinGroup">, respond: Respond<"JoinGroup">): void;
+  sync(request: RequestOf<"SyncGroup">, respond: Respond<"SyncGroup">): void;
+  heartbeat(request: RequestBody<"Heartbeat">): ErrorCode;
+  leave(request: RequestBody<"LeaveGroup">): ReplyBody<"LeaveGroup">;
+  admitCommit(request: RequestOf<"OffsetCommit">): ErrorCode;
+}

@@ -1,0 +1,44 @@
+// The coordinator's process. Its one argument is the file in which it stores groups and offsets.
+import { type CoordinatorOrder, openControl } from "../protocol/child.ts";
+import type { CoordinatorReport } from "../protocol/control.ts";
+import { measuredClock } from "../protocol/lateness.ts";
+import type { Accept } from "../protocol/ports.ts";
+import { Connection } from "./connection.ts";
+import { Coordinator } from "./coordinator.ts";
+import { openStoreFile } from "./store-file.ts";
+import { listenWebSocket } from "./websocket-listener.ts";
+
+const PROBE_EVERY_MS = 20;
+
+const report = (body: CoordinatorReport): void => send({ atMs: clock.nowMs(), report: body });
+const clock = measuredClock(report);
+let coordinator: Coordinator | null = null;
+let accept: Accept | null = null;
+
+/** The coordinator's own timers seldom fire, so without this one a stall would go unseen. */
+function probe(): void {
+  clock.at(clock.nowMs() + PROBE_EVERY_MS, probe);
+}
+
+const send = openControl<CoordinatorOrder>(
+  (order) => {
+    if (order.do === "listen") {
+      listenWebSocket(order, () => accept).then((port) => send({ booted: true, port }));
+    } else if (order.do === "begin") {
+      clock.originMs = order.originMs;
+      probe();
+      const started = new Coordinator(order.spec, { clock, store: openStoreFile(process.argv[2] as string), report });
+      coordinator = started;
+      accept = (link) => new Connection(started, clock, link);
+    } else {
+      coordinator?.command(order);
+    }
+  },
+  () => process.exit(),
+);
+
+// The agent shows this line to the user.
+process.on("uncaughtException", (error) => {
+  console.error(error.message);
+  process.exit(1);
+});

@@ -1,0 +1,91 @@
+import type { CoordinatorReport } from "../protocol/control.ts";
+import { type ErrorCode, errorName } from "../protocol/errors.ts";
+import type { CoordinatorEvent } from "../protocol/events.ts";
+import type { Api, RequestOf } from "../protocol/messages.ts";
+import type { Clock } from "../protocol/ports.ts";
+import type { Offsets } from "./offsets.ts";
+
+interface Tally {
+  commits: number;
+  /** The generation of each member's last commit that went into the log whole. */
+  logged: Map<string, number>;
+}
+
+/** Turns the coordinator's traffic into events: routine requests become counts, and the rest stays whole. */
+export class Observer {
+  readonly #tallies = new Map<string, Tally>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly offsets: Offsets,
+    private readonly report: (report: CoordinatorReport) => void,
+  ) {}
+
+  readonly emit = (event: CoordinatorEvent): void => {
+    // Whatever could fence a commit makes the next one worth logging, so that the analysis can check it.
+    if (event.type === "group-state" && event.protocol === "classic") this.#tallies.get(event.group)?.logged.clear();
+    if (event.type === "member-removed") this.#tallies.get(event.group)?.logged.delete(event.memberId);
+    if (event.type === "granted") {
+      for (const { memberId } of event.grants) this.#tallies.get(event.group)?.logged.delete(memberId);
+    }
+    this.report(event);
+  };
+
+  exchange(
+    request: { api: Api; member: string; body: { groupId: string } },
+    outcome: { memberId: string; generation: number | null; errorCode: ErrorCode },
+    receivedMs = this.clock.nowMs(),
+  ): void {
+    const { api, member, body } = request;
+    const { memberId, generation, errorCode } = outcome;
+    this.report({
+      type: "exchange",
+      group: body.groupId,
+      member,
+      memberId,
+      api,
+      receivedMs,
+      generation,
+      error: errorName(errorCode),
+    });
+  }
+
+  commitAccepted({ member, body }: RequestOf<"OffsetCommit">): void {
+    const { groupId: group, memberId, generationIdOrMemberEpoch: generation } = body;
+    let tally = this.#tallies.get(group);
+    if (!tally) {
+      tally = { commits: 0, logged: new Map() };
+      this.#tallies.set(group, tally);
+    }
+    tally.commits++;
+    if (tally.logged.get(memberId) === generation) return;
+    tally.logged.set(memberId, generation);
+    const partitions = body.topics.map((topic) => ({
+      topic: topic.name,
+      partitions: topic.partitions.map(({ partitionIndex }) => partitionIndex),
+    }));
+    this.report({ type: "commit-accepted", group, member, memberId, generation, partitions });
+  }
+
+  sample(final: boolean): void {
+    const nowMs = this.clock.nowMs();
+    for (const group of this.offsets.groupIds()) {
+      let lag = 0;
+      for (const log of this.offsets.topicsOf(group)) {
+        const topic = log.spec.name;
+        const lookUp = this.offsets.committed(group, topic);
+        const { partitions } = log.metadata();
+        for (let partition = 0; partition < partitions.length; partition++) {
+          lag += Math.max(0, log.endOffset(partition, nowMs) - Math.max(0, lookUp(partition).committedOffset));
+        }
+        if (!final) continue;
+        const committed = partitions.map((_, partition) => lookUp(partition).committedOffset);
+        const end = partitions.map((_, partition) => log.endOffset(partition, nowMs));
+        this.report({ type: "offsets-final", group, topic, committed, end });
+      }
+      const tally = this.#tallies.get(group);
+      this.report({ type: "offsets-sampled", group, lag, commits: tally?.commits ?? 0 });
+      if (tally) tally.commits = 0;
+    }
+  }
+}

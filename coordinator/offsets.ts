@@ -1,0 +1,89 @@
+import type { CoordinatorSpec } from "../protocol/control.ts";
+import { Code, type ErrorCode } from "../protocol/errors.ts";
+import type { ReplyBody, RequestBody } from "../protocol/messages.ts";
+import type { CommittedOffset, Store } from "./store.ts";
+import type { TopicLog } from "./topic-log.ts";
+import type { Topics } from "./topics.ts";
+
+/** Kafka's `offset.metadata.max.bytes`. */
+const MAX_METADATA_LENGTH = 4096;
+
+/** Committed offsets. Whether a sender may commit is for its group to say. */
+export class Offsets {
+  readonly #firstTopics: Map<string, string[]>;
+
+  constructor(
+    private readonly spec: Pick<CoordinatorSpec, "groups" | "freshGroup">,
+    private readonly store: Store,
+    private readonly topics: Topics,
+  ) {
+    this.#firstTopics = new Map(spec.groups.map(({ groupId, topics }) => [groupId, topics]));
+  }
+
+  groupIds(): string[] {
+    return [...new Set([...this.#firstTopics.keys(), ...this.store.groups.keys()])];
+  }
+
+  /** The topics that a group was set up to read, and any that it has committed to since. */
+  topicsOf(groupId: string): TopicLog[] {
+    const committedTo = this.store.groups.get(groupId)?.offsets.keys() ?? [];
+    const names = new Set([...(this.#firstTopics.get(groupId) ?? []), ...committedTo]);
+    return [...names].flatMap((name) => this.topics.named(name) ?? []);
+  }
+
+  /** Looks up a topic's committed offsets by partition; -1 stands for none. */
+  committed(groupId: string, topic: string): (partition: number) => CommittedOffset {
+    const stored = this.store.groups.get(groupId)?.offsets.get(topic);
+    const seeded = this.#firstTopics.has(groupId) && !this.spec.freshGroup;
+    const seededPartitions = (seeded && this.topics.named(topic)?.spec.partitions) || 0;
+    return (partitionIndex) =>
+      stored?.[partitionIndex] ?? { partitionIndex, committedOffset: partitionIndex < seededPartitions ? 0 : -1 };
+  }
+
+  commit({ groupId, topics }: RequestBody<"OffsetCommit">, verdict: ErrorCode): ReplyBody<"OffsetCommit"> {
+    let whole = true;
+    const reply = topics.map(({ name, partitions }) => {
+      const log = this.topics.named(name);
+      return {
+        name,
+        partitions: partitions.map((partition) => {
+          const errorCode = judge(log, partition, verdict);
+          whole &&= errorCode === Code.NONE;
+          return { partitionIndex: partition.partitionIndex, errorCode };
+        }),
+      };
+    });
+    const offsets = whole
+      ? topics
+      : topics
+          .map(({ name, partitions }) => ({
+            name,
+            partitions: partitions.filter((each) => judge(this.topics.named(name), each, verdict) === Code.NONE),
+          }))
+          .filter(({ partitions }) => partitions.length > 0);
+    if (offsets.length > 0) this.store.write({ groupId, offsets });
+    return { topics: reply };
+  }
+
+  fetch({ groupId, topics }: RequestBody<"OffsetFetch">): ReplyBody<"OffsetFetch"> {
+    const asked =
+      topics ??
+      this.topicsOf(groupId).map(({ spec, partitionCount }) => ({
+        name: spec.name,
+        partitionIndexes: [...Array(partitionCount).keys()],
+      }));
+    return {
+      errorCode: Code.NONE,
+      topics: asked.map(({ name, partitionIndexes }) => {
+        const partitions = partitionIndexes.map(this.committed(groupId, name));
+        return { name, partitions: topics ? partitions : partitions.filter((each) => each.committedOffset >= 0) };
+      }),
+    };
+  }
+}
+
+function judge(log: TopicLog | undefined, partition: CommittedOffset, verdict: ErrorCode): ErrorCode {
+  if (!log?.has(partition.partitionIndex)) return Code.UNKNOWN_TOPIC_OR_PARTITION;
+  if (verdict !== Code.NONE) return verdict;
+  return (partition.committedMetadata?.length ?? 0) > MAX_METADATA_LENGTH ? Code.OFFSET_METADATA_TOO_LARGE : Code.NONE;
+}

@@ -1,0 +1,48 @@
+import { appendFileSync, closeSync, openSync, readFileSync, renameSync } from "node:fs";
+import { pack, unpack } from "msgpackr";
+import { Store, type StoreRecord } from "./store.ts";
+
+const LENGTH_BYTES = 4;
+const MIN_COMPACTION_BYTES = 8 * 2 ** 20;
+
+function frame(record: StoreRecord): Buffer {
+  const body = pack(record);
+  const length = Buffer.allocUnsafe(LENGTH_BYTES);
+  length.writeUInt32BE(body.length);
+  return Buffer.concat([length, body]);
+}
+
+/**
+ * A store that survives SIGKILL, since a write has reached the kernel before anything is answered.
+ * A torn last record was therefore never acknowledged, and is dropped.
+ */
+export function openStoreFile(path: string): Store {
+  const store = new Store();
+  const bytes = readFileSync(path, { flag: "a+" });
+  for (let start = LENGTH_BYTES; start <= bytes.length; ) {
+    const end = start + bytes.readUInt32BE(start - LENGTH_BYTES);
+    if (end > bytes.length) break;
+    store.write(unpack(bytes.subarray(start, end)));
+    start = end + LENGTH_BYTES;
+  }
+
+  let budgetBytes = 0;
+  const compact = (): number => {
+    const snapshot = Buffer.concat(store.snapshot().map(frame));
+    const fresh = openSync(`${path}.new`, "w");
+    appendFileSync(fresh, snapshot);
+    renameSync(`${path}.new`, path);
+    budgetBytes = Math.max(MIN_COMPACTION_BYTES, snapshot.length);
+    return fresh;
+  };
+  let file = compact();
+  store.persist = (record) => {
+    const framed = frame(record);
+    appendFileSync(file, framed);
+    budgetBytes -= framed.length;
+    if (budgetBytes > 0) return;
+    closeSync(file);
+    file = compact();
+  };
+  return store;
+}
