@@ -1,0 +1,194 @@
+import type { MemberSpec } from "../../protocol/control.ts";
+import { Code } from "../../protocol/errors.ts";
+import type { OffsetRange } from "../../protocol/events.ts";
+import {
+  EARLIEST_TIMESTAMP,
+  LATEST_TIMESTAMP,
+  type ReplyBody,
+  type RequestBody,
+  type TopicOffsets,
+} from "../../protocol/messages.ts";
+import { PartitionTable } from "../../protocol/partition-table.ts";
+import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
+import { BrokerClient, type ThreadPorts } from "../broker-client.ts";
+
+interface Slot {
+  topic: string;
+  partition: number;
+  state: "assigned" | "awaiting-committed" | "needs-reset" | "awaiting-reset" | "fetching" | "stopped";
+  /** The next offset to hand out; -1 until it is known. */
+  position: number;
+  /** Records up to here are in memory. */
+  fetchedTo: number;
+}
+
+/** The partitions that this member believes it owns, their positions, and the records fetched for them. */
+export class Fetcher {
+  readonly #client: BrokerClient;
+  readonly #slots = new PartitionTable<Slot>();
+  /** The same slots, with each topic's together. */
+  #list: Slot[] = [];
+  /** Those with records in memory, in the order in which they came. */
+  readonly #buffered: Slot[] = [];
+  #fetchInFlight = false;
+  #unpositioned = false;
+
+  constructor(
+    private readonly spec: MemberSpec,
+    private readonly ports: ThreadPorts,
+    private readonly owner: {
+      wake(): void;
+      fetchCommitted(partitions: TopicPartitions): void;
+      fail(error: string): void;
+    },
+  ) {
+    this.#client = new BrokerClient("data", spec, ports);
+  }
+
+  add(set: TopicPartitions): void {
+    this.#slots.select(set, (topic, partition) => ({
+      topic,
+      partition,
+      state: "assigned",
+      position: -1,
+      fetchedTo: -1,
+    }));
+    this.#unpositioned = true;
+    this.#list = this.#slots.values();
+  }
+
+  /** The positions stay, for a last commit. */
+  stop(set: TopicPartitions): void {
+    for (const slot of this.#slots.select(set)) slot.state = "stopped";
+  }
+
+  remove(set: TopicPartitions): void {
+    this.stop(set);
+    for (const { topic, partition } of this.#slots.select(set)) this.#slots.delete(topic, partition);
+    this.#list = this.#slots.values();
+  }
+
+  positions(only?: TopicPartitions): TopicOffsets[] {
+    const topics: TopicOffsets[] = [];
+    let last: TopicOffsets | undefined;
+    for (const { topic, partition, position } of only ? this.#slots.select(only) : this.#list) {
+      if (position < 0) continue;
+      if (last?.name !== topic) {
+        last = { name: topic, partitions: [] };
+        topics.push(last);
+      }
+      last.partitions.push({ partitionIndex: partition, committedOffset: position });
+    }
+    return topics;
+  }
+
+  /** Hands out up to `max.poll.records`, one partition after another, and asks for what is missing. */
+  poll(): OffsetRange[] {
+    if (this.#unpositioned) this.#findPositions();
+    const ranges: OffsetRange[] = [];
+    let room = this.spec.settings["max.poll.records"];
+    for (let slot = this.#buffered[0]; slot && room > 0; slot = this.#buffered[0]) {
+      if (slot.state === "fetching") {
+        const to = Math.min(slot.fetchedTo, slot.position + room);
+        ranges.push({ topic: slot.topic, partition: slot.partition, from: slot.position, to });
+        room -= to - slot.position;
+        slot.position = to;
+        if (to < slot.fetchedTo) break;
+      }
+      this.#buffered.shift();
+    }
+    // The Java client asks a broker for more only once it holds nothing from it.
+    if (!this.#fetchInFlight && this.#buffered.length === 0) this.#fetch();
+    return ranges;
+  }
+
+  takeCommitted(topics: TopicOffsets[]): void {
+    const found: Slot[] = [];
+    for (const { name, partitions } of topics) {
+      for (const { partitionIndex, committedOffset } of partitions) {
+        const slot = this.#slots.get(name, partitionIndex);
+        if (slot?.state !== "awaiting-committed") continue;
+        slot.position = committedOffset;
+        if (committedOffset >= 0) found.push(slot);
+        else this.#needReset(slot);
+      }
+    }
+    this.#startFetching(found, false);
+  }
+
+  #needReset(slot: Slot): void {
+    slot.state = "needs-reset";
+    this.#unpositioned = true;
+  }
+
+  #startFetching(slots: Slot[], wereReset: boolean): void {
+    if (slots.length === 0) return;
+    for (const slot of slots) slot.state = "fetching";
+    const reset = wereReset
+      ? slots.map(({ topic, partition, position }) => ({ topic, partition, offset: position }))
+      : [];
+    this.ports.report({ type: "positioned", partitions: groupByTopic(slots), reset });
+  }
+
+  #findPositions(): void {
+    this.#unpositioned = false;
+    const fresh = this.#list.filter(({ state }) => state === "assigned");
+    for (const slot of fresh) slot.state = "awaiting-committed";
+    if (fresh.length > 0) this.owner.fetchCommitted(groupByTopic(fresh));
+
+    const lacking = this.#list.filter(({ state }) => state === "needs-reset");
+    if (lacking.length === 0) return;
+    const policy = this.spec.settings["auto.offset.reset"];
+    if (policy === "none") {
+      this.owner.fail("NoOffsetForPartitionException");
+      return;
+    }
+    for (const slot of lacking) slot.state = "awaiting-reset";
+    const timestamp = policy === "earliest" ? EARLIEST_TIMESTAMP : LATEST_TIMESTAMP;
+    const topics = lacking.map(({ topic, partition }) => ({
+      name: topic,
+      partitions: [{ partitionIndex: partition, timestamp }],
+    }));
+    this.#client.send("ListOffsets", { topics }, (reply) => {
+      const found = lacking.filter((slot, index) => {
+        if (slot.state !== "awaiting-reset") return false;
+        slot.position = reply?.topics[index]?.partitions[0]?.offset ?? -1;
+        if (slot.position < 0) this.#needReset(slot);
+        return slot.position >= 0;
+      });
+      this.#startFetching(found, true);
+      this.owner.wake();
+    });
+  }
+
+  #fetch(): void {
+    const { settings } = this.spec;
+    const partitionMaxBytes = settings["max.partition.fetch.bytes"];
+    const topics: RequestBody<"Fetch">["topics"] = [];
+    let last: (typeof topics)[number] | undefined;
+    for (const { topic, partition, state, position } of this.#list) {
+      if (state !== "fetching") continue;
+      if (last?.topic !== topic) {
+        last = { topic, partitions: [] };
+        topics.push(last);
+      }
+      last.partitions.push({ partition, fetchOffset: position, partitionMaxBytes });
+    }
+    if (!last) return;
+    this.#fetchInFlight = true;
+    this.#client.send("Fetch", { maxWaitMs: settings["fetch.max.wait.ms"], topics }, this.#fetched);
+  }
+
+  readonly #fetched = (reply: ReplyBody<"Fetch"> | null): void => {
+    this.#fetchInFlight = false;
+    for (const { topic, partitionIndex, errorCode, fetchOffset, nextOffset } of reply?.responses ?? []) {
+      const slot = this.#slots.get(topic, partitionIndex);
+      if (slot?.state !== "fetching" || slot.position !== fetchOffset) continue;
+      if (errorCode === Code.OFFSET_OUT_OF_RANGE) this.#needReset(slot);
+      if (errorCode !== Code.NONE) continue;
+      slot.fetchedTo = nextOffset;
+      this.#buffered.push(slot);
+    }
+    this.owner.wake();
+  };
+}

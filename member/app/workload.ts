@@ -1,0 +1,97 @@
+import type { MemberSpec } from "../../protocol/control.ts";
+import type { OffsetRange } from "../../protocol/events.ts";
+import type { Random } from "../../protocol/ports.ts";
+import { seededRandom } from "../../protocol/random.ts";
+import { countRecords, splitRanges } from "../../protocol/ranges.ts";
+import type { RecordTime } from "../../protocol/scenario.ts";
+import type { ThreadPorts } from "../broker-client.ts";
+import type { AppThread, Task } from "./app-thread.ts";
+
+/** The 99th percentile of the standard normal distribution. */
+const Z_99 = 2.3263;
+
+/** Records in a row that are taken to last equally long, so that one event stands for all of them. */
+interface Stretch {
+  count: number;
+  recordMs: number;
+}
+
+/** The application's work on a batch: waiting on a dependency, record by record. */
+export class Workload {
+  /** Replaces the pool's record time during a `slow` step. */
+  degraded: RecordTime | null = null;
+  readonly #random: Random;
+
+  constructor(
+    private readonly spec: MemberSpec,
+    private readonly ports: ThreadPorts,
+    private readonly thread: AppThread,
+  ) {
+    this.#random = seededRandom(spec.seed, spec.name, spec.incarnation, "records");
+  }
+
+  /** `afterEach`, when given, runs after every single record. */
+  *process(batch: OffsetRange[], afterEach: ((record: OffsetRange) => Task) | null): Task {
+    const { thread } = this;
+    const { clock, report } = this.ports;
+    const batchStartMs = clock.nowMs();
+    const batchRecords = countRecords(batch);
+    let remaining = batch;
+    let startMs = batchStartMs;
+    let unfinished: Stretch | null = null;
+    while (remaining.length > 0) {
+      const { count, recordMs }: Stretch = unfinished ?? this.#plan(remaining, afterEach ? 1 : countRecords(remaining));
+      const [ranges, rest] = splitRanges(remaining, count);
+      const endMs: number = startMs + count * recordMs;
+      const { interruptions } = thread;
+      report({ type: "work", startMs, recordMs, ranges, batchStartMs, batchRecords });
+      while (clock.nowMs() < endMs && thread.interruptions === interruptions) yield thread.blocking(endMs);
+
+      const nowMs = clock.nowMs();
+      unfinished = null;
+      if (nowMs < endMs) {
+        // A fault came. The record in hand keeps its pace, and those after it are planned again.
+        const done: number = Math.min(count - 1, Math.floor((nowMs - startMs) / recordMs));
+        report({ type: "work-cut", done });
+        unfinished = { count: 1, recordMs: Math.max(0, startMs + (done + 1) * recordMs - nowMs) };
+        remaining = splitRanges(remaining, done)[1];
+      } else {
+        remaining = rest;
+      }
+      // Deadlines add up, so that late wake-ups do not slow the application down.
+      startMs = Math.min(nowMs, endMs);
+      if (!thread.stalled && !afterEach) continue;
+      yield* thread.sitOutStall();
+      if (afterEach && !unfinished) yield* afterEach(ranges[0] as OffsetRange);
+      startMs = clock.nowMs();
+    }
+  }
+
+  /** The next stretch: a slow record alone, or the ordinary ones up to it. */
+  #plan(ranges: OffsetRange[], limit: number): Stretch {
+    let count = limit;
+    for (const slow of this.spec.app.slowRecords) {
+      let before = 0;
+      for (const { topic, partition, from, to } of ranges) {
+        if (topic === slow.topic && partition === slow.partition && from <= slow.offset && slow.offset < to) {
+          if (before === 0 && from === slow.offset) return { count: 1, recordMs: slow.takesMs };
+          count = Math.min(count, before + slow.offset - from);
+        }
+        before += to - from;
+      }
+    }
+    return { count, recordMs: this.#meanMs(this.degraded ?? this.spec.app.record, count) };
+  }
+
+  /** The mean of `count` draws from the log-normal distribution with these percentiles. */
+  #meanMs({ p50Ms, p99Ms }: RecordTime, count: number): number {
+    if (p50Ms === p99Ms || p50Ms === 0) return p50Ms;
+    const sigma = Math.log(p99Ms / p50Ms) / Z_99;
+    let sum = 0;
+    for (let draw = 0; draw < count; draw++) {
+      const normal = Math.sqrt(-2 * Math.log(1 - this.#random())) * Math.cos(2 * Math.PI * this.#random());
+      sum += Math.exp(sigma * normal);
+    }
+    return (p50Ms * sum) / count;
+  }
+}

@@ -1,0 +1,117 @@
+import type { MemberReport, MemberSpec } from "../protocol/control.ts";
+import { Deadline } from "../protocol/deadline.ts";
+import type { Api, Reply, ReplyBody, Request, RequestBody } from "../protocol/messages.ts";
+import type { Clock, Dial, Link, Random } from "../protocol/ports.ts";
+import { seededRandom } from "../protocol/random.ts";
+import type { LinkName } from "../protocol/scenario.ts";
+
+/** What either of a member's threads gets from its host. */
+export interface ThreadPorts {
+  clock: Clock;
+  dial: Dial;
+  report(report: MemberReport): void;
+}
+
+interface InFlight {
+  request: Request;
+  deadlineMs: number;
+  done(reply: Reply | null): void;
+}
+
+type DisconnectReason = "closed" | "request-timeout" | "session-timeout";
+
+/** A thread that wakes this late reads its socket before it calls a request lost, as the Java client does. */
+const OVERSLEPT_MS = 20;
+
+/** Kafka's exponential backoff, with its 20% jitter. */
+export function backoffMs(initialMs: number, maxMs: number, attempts: number, random: Random): number {
+  return Math.min(initialMs * 2 ** Math.min(attempts, 30) * (0.8 + 0.4 * random()), maxMs);
+}
+
+/** One connection to the broker: made on demand, with backoff, and dropped when a request times out. */
+export class BrokerClient {
+  readonly random: Random;
+  readonly #clientId: string;
+  readonly #timeout: Deadline;
+  readonly #reconnect: Deadline;
+  #link: Link<Request> | null = null;
+  #inFlight: InFlight[] = [];
+  #timeoutAtMs = Infinity;
+  #failures = 0;
+  #reconnectAtMs = 0;
+
+  constructor(
+    private readonly linkName: LinkName,
+    private readonly spec: MemberSpec,
+    private readonly ports: ThreadPorts,
+    private readonly disconnected: () => void = () => {},
+  ) {
+    const { settings } = spec;
+    this.random = seededRandom(spec.seed, spec.name, spec.incarnation, linkName);
+    this.#clientId = settings["client.id"] ?? `consumer-${settings["group.id"]}-${settings["group.instance.id"] ?? 1}`;
+    this.#timeout = new Deadline(ports.clock, () => this.#checkTimeouts());
+    this.#reconnect = new Deadline(ports.clock, () => this.#connect());
+  }
+
+  /** `done` gets null when the connection is lost first. It never runs before this returns. */
+  send<A extends Api>(
+    api: A,
+    body: RequestBody<A>,
+    done: (reply: ReplyBody<A> | null) => void,
+    timeoutMs = this.spec.settings["request.timeout.ms"],
+  ): void {
+    const nowMs = this.ports.clock.nowMs();
+    const request = { api, body, clientId: this.#clientId, member: this.spec.name } as Request;
+    const deadlineMs = Math.max(nowMs, this.#reconnectAtMs) + timeoutMs;
+    this.#inFlight.push({ request, deadlineMs, done } as InFlight);
+    if (deadlineMs < this.#timeoutAtMs) this.#watch(deadlineMs);
+    if (this.#link) this.#link.send(request);
+    else if (nowMs >= this.#reconnectAtMs) this.#connect();
+    else this.#reconnect.set(this.#reconnectAtMs);
+  }
+
+  disconnect(reason: DisconnectReason): void {
+    const { settings } = this.spec;
+    this.#link?.close();
+    this.#link = null;
+    // Attempts that fail in a row are one outage.
+    if (this.#failures === 0) this.ports.report({ type: "disconnected", link: this.linkName, reason });
+    this.#reconnectAtMs =
+      this.ports.clock.nowMs() +
+      backoffMs(settings["reconnect.backoff.ms"], settings["reconnect.backoff.max.ms"], this.#failures++, this.random);
+    const lost = this.#inFlight;
+    this.#inFlight = [];
+    this.disconnected();
+    for (const { done } of lost) done(null);
+  }
+
+  #connect(): void {
+    this.#reconnect.cancel();
+    this.#link = this.ports.dial({
+      message: (reply) => {
+        this.#failures = 0;
+        this.#inFlight.shift()?.done(reply);
+      },
+      closed: () => this.disconnect("closed"),
+    });
+    for (const { request } of this.#inFlight) this.#link.send(request);
+  }
+
+  #watch(timeMs: number): void {
+    this.#timeoutAtMs = timeMs;
+    this.#timeout.set(timeMs);
+  }
+
+  #checkTimeouts(): void {
+    const nowMs = this.ports.clock.nowMs();
+    const firstMs = this.#inFlight.reduce((first, { deadlineMs }) => Math.min(first, deadlineMs), Infinity);
+    if (firstMs > nowMs) {
+      this.#watch(firstMs);
+    } else if (nowMs - this.#timeoutAtMs > OVERSLEPT_MS) {
+      this.#watch(nowMs + 1);
+    } else {
+      this.#watch(Infinity);
+      this.disconnect("request-timeout");
+    }
+  }
+}

@@ -1,0 +1,105 @@
+import type { MemberSpec } from "../../protocol/control.ts";
+import { Deadline } from "../../protocol/deadline.ts";
+import { Code, type ErrorCode } from "../../protocol/errors.ts";
+import type { CommitFailure } from "../../protocol/events.ts";
+import type { ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
+import { backoffMs, type ThreadPorts } from "../broker-client.ts";
+import type { CoordinatorClient } from "./coordinator-client.ts";
+
+export interface Identity {
+  memberId: string;
+  /** The generation, or the member epoch. */
+  generation: number;
+}
+
+/** Null is success; `retriable` means that the coordinator was not reached. */
+export type CommitOutcome = CommitFailure | "retriable" | null;
+
+/** What a group protocol has to say about commits. */
+export interface CommitRules {
+  /** Who commits now, or the exception with which the client refuses to send. */
+  commitIdentity(): Identity | CommitFailure;
+  commitRefused(errorCode: ErrorCode, sent: Identity): Exclude<CommitOutcome, null>;
+}
+
+function firstError({ topics }: ReplyBody<"OffsetCommit">): ErrorCode {
+  for (const { partitions } of topics)
+    for (const { errorCode } of partitions) if (errorCode !== Code.NONE) return errorCode;
+  return Code.NONE;
+}
+
+export class Committer {
+  readonly #syncTimeout: Deadline;
+  /** Ends the one synchronous commit that can be out. */
+  #endSync: ((failure: CommitFailure | null) => void) | null = null;
+
+  constructor(
+    private readonly spec: MemberSpec,
+    private readonly ports: ThreadPorts,
+    private readonly coordinator: CoordinatorClient,
+    private readonly rules: CommitRules,
+  ) {
+    this.#syncTimeout = new Deadline(ports.clock, () => {
+      ports.report({ type: "commit-failed", exception: "TimeoutException", local: false });
+      this.#endSync?.("TimeoutException");
+    });
+  }
+
+  /** One attempt. */
+  send(topics: TopicOffsets[], done: (outcome: CommitOutcome) => void): void {
+    const { clock, report } = this.ports;
+    const { settings } = this.spec;
+    const identity = this.rules.commitIdentity();
+    if (topics.length === 0) {
+      done(null);
+    } else if (!this.coordinator.known) {
+      done("retriable");
+    } else if (typeof identity === "string") {
+      report({ type: "commit-failed", exception: identity, local: true });
+      done(identity);
+    } else {
+      const sentMs = clock.nowMs();
+      const body = {
+        groupId: settings["group.id"],
+        memberId: identity.memberId,
+        groupInstanceId: settings["group.instance.id"],
+        generationIdOrMemberEpoch: identity.generation,
+        topics,
+      };
+      this.coordinator.broker.send("OffsetCommit", body, (reply) => {
+        if (!reply) return done("retriable");
+        report({ type: "commit-answered", rttMs: clock.nowMs() - sentMs });
+        const errorCode = firstError(reply);
+        const outcome = errorCode === Code.NONE ? null : this.rules.commitRefused(errorCode, identity);
+        if (outcome !== null && outcome !== "retriable")
+          report({ type: "commit-failed", exception: outcome, local: false });
+        done(outcome);
+      });
+    }
+  }
+
+  /** Tries until the coordinator has answered, or the time is up. */
+  sendSync(topics: TopicOffsets[], timeoutMs: number, done: (failure: CommitFailure | null) => void): void {
+    const { clock } = this.ports;
+    const { settings } = this.spec;
+    const end = (failure: CommitFailure | null): void => {
+      this.#endSync = null;
+      this.#syncTimeout.set(Infinity);
+      done(failure);
+    };
+    let attempts = 0;
+    const attempt = (): void => {
+      if (this.#endSync !== end) return;
+      this.send(topics, (outcome) => {
+        if (this.#endSync !== end) return;
+        if (outcome !== "retriable") return end(outcome);
+        const { random } = this.coordinator.broker;
+        const waitMs = backoffMs(settings["retry.backoff.ms"], settings["retry.backoff.max.ms"], attempts++, random);
+        clock.at(clock.nowMs() + waitMs, () => this.coordinator.whenKnown(attempt));
+      });
+    };
+    this.#endSync = end;
+    this.#syncTimeout.setAfter(timeoutMs);
+    this.coordinator.whenKnown(attempt);
+  }
+}

@@ -1,0 +1,39 @@
+import type { MemberSpec } from "../../protocol/control.ts";
+import { Deadline } from "../../protocol/deadline.ts";
+import type { TopicMetadata } from "../../protocol/messages.ts";
+import type { Clock } from "../../protocol/ports.ts";
+import type { CoordinatorClient } from "./coordinator-client.ts";
+
+/** The client's view of the topics, which can be up to `metadata.max.age.ms` old. */
+export class MetadataCache {
+  topics: TopicMetadata[] = [];
+  readonly #expiry: Deadline;
+
+  /** `blocked` says when a request would wait behind a parked one. The Java client would use another connection. */
+  constructor(
+    private readonly spec: MemberSpec,
+    clock: Clock,
+    private readonly coordinator: CoordinatorClient,
+    private readonly owner: { blocked(): boolean; refreshed(): void },
+  ) {
+    this.#expiry = new Deadline(clock, () => {
+      if (owner.blocked()) this.#expiry.setAfter(Math.max(1, spec.settings["retry.backoff.ms"]));
+      else if (coordinator.known) this.refresh();
+    });
+  }
+
+  /** Also to be called whenever the coordinator is found, as a lost connection refreshes the Java client's view. */
+  refresh(): void {
+    const { settings } = this.spec;
+    this.coordinator.broker.send("Metadata", { topics: null }, (reply) => {
+      if (!reply) return;
+      this.topics = reply.topics;
+      this.#expiry.setAfter(Math.max(settings["metadata.max.age.ms"], settings["retry.backoff.ms"]));
+      this.owner.refreshed();
+    });
+  }
+
+  partitionCounts(): Map<string, number> {
+    return new Map(this.topics.map(({ name, partitions }) => [name ?? "", partitions.length]));
+  }
+}

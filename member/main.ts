@@ -1,0 +1,57 @@
+// A member's process, and its main thread: the application. Its one argument is the background thread's script.
+import { writeFileSync } from "node:fs";
+import { MessageChannel, Worker } from "node:worker_threads";
+import { pack } from "msgpackr";
+import { APP_REPORT_FD, type ChildMessage, EXIT_CONSUMER_FAILED, type MemberStart } from "../protocol/child.ts";
+import type { MemberReport } from "../protocol/control.ts";
+import { LARGE_LATENESS_MS } from "../protocol/lateness.ts";
+import { LiveClock } from "../protocol/live-clock.ts";
+import { webSocketDial } from "../protocol/websocket-dial.ts";
+import { Application } from "./app/application.ts";
+import type { FromWorker, WorkerData } from "./worker.ts";
+
+const { port1: port, port2 } = new MessageChannel();
+const unread = new Int32Array(new SharedArrayBuffer(4));
+new Worker(process.argv[2] as string, {
+  workerData: { port: port2, unread } satisfies WorkerData,
+  transferList: [port2],
+  resourceLimits: { maxYoungGenerationSizeMb: 1 },
+});
+
+// This thread's timers are late whenever the application blocks, so only the blocks themselves are measured.
+const clock = new LiveClock();
+let application: Application | null = null;
+
+function report(body: MemberReport): void {
+  writeFileSync(APP_REPORT_FD, pack({ atMs: clock.nowMs(), report: body } satisfies ChildMessage));
+}
+
+function block(untilMs: number, resume: () => void): void {
+  Atomics.wait(unread, 0, 0, untilMs - clock.nowMs());
+  const lateMs = clock.nowMs() - untilMs;
+  if (lateMs > LARGE_LATENESS_MS) report({ type: "lateness", smallMs: [], large: [{ dueMs: untilMs, lateMs }] });
+  // Two turns hold a whole poll phase, in which the messages and signals that came meanwhile are read.
+  setImmediate(() => setImmediate(resume));
+}
+
+function begin({ spec, originMs, links }: MemberStart): void {
+  clock.originMs = originMs;
+  const started = new Application(spec, {
+    clock,
+    dial: webSocketDial(links.data),
+    report,
+    post: (message) => port.postMessage(message),
+    block,
+    exit: (failed) => process.exit(failed ? EXIT_CONSUMER_FAILED : 0),
+  });
+  application = started;
+  process.on("SIGTERM", () => started.shutDown());
+  started.start();
+}
+
+port.on("message", (message: FromWorker) => {
+  if ("kind" in message) return application?.message(message);
+  Atomics.sub(unread, 0, 1);
+  if (message.do === "begin") begin(message);
+  else application?.command(message);
+});

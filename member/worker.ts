@@ -1,0 +1,42 @@
+// A member's background thread: it holds the coordinator connection, and hears the runner while the main thread blocks.
+import { type MessagePort, workerData } from "node:worker_threads";
+import { type MemberOrder, openControl } from "../protocol/child.ts";
+import type { MemberReport } from "../protocol/control.ts";
+import { measuredClock } from "../protocol/lateness.ts";
+import { webSocketDial } from "../protocol/websocket-dial.ts";
+import { createMembership } from "./group/create-membership.ts";
+import type { ToApplication, ToMembership } from "./thread-messages.ts";
+
+export interface WorkerData {
+  port: MessagePort;
+  /** How many of the runner's commands the main thread has yet to read. It blocks only while this is 0. */
+  unread: Int32Array;
+}
+
+export type FromWorker = MemberOrder | ToApplication;
+
+const { port, unread }: WorkerData = workerData;
+const post = (message: FromWorker): void => port.postMessage(message);
+const report = (body: MemberReport): void => send({ atMs: clock.nowMs(), report: body });
+const clock = measuredClock(report);
+
+const send = openControl<MemberOrder>(
+  (order) => {
+    if (order.do === "begin") {
+      clock.originMs = order.originMs;
+      const membership = createMembership(order.spec, {
+        clock,
+        dial: webSocketDial(order.links.coordinator),
+        report,
+        post,
+      });
+      port.on("message", (message: ToMembership) => membership.message(message));
+    }
+    Atomics.add(unread, 0, 1);
+    post(order);
+    Atomics.notify(unread, 0);
+  },
+  // The main thread may be blocked for good, so only a signal ends the process.
+  () => process.kill(process.pid, "SIGKILL"),
+);
+send({ booted: true });
