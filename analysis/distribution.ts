@@ -1,0 +1,36 @@
+import type { Histogram } from "../protocol/events.ts";
+import type { Distribution } from "../protocol/metrics.ts";
+
+export function round(value: number): number {
+  return Math.round(value * 100) / 100;
+}
+
+export function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+export function histogramOf(samplesMs: number[]): Histogram {
+  return samplesMs.map((valueMs) => [valueMs, 1]);
+}
+
+/** Sorted, with each value once. */
+export function merge(histogram: Histogram): Histogram {
+  const counts = new Map<number, number>();
+  for (const [valueMs, count] of histogram) counts.set(round(valueMs), (counts.get(round(valueMs)) ?? 0) + count);
+  return [...counts].sort(([a], [b]) => a - b);
+}
+
+/** Percentiles are by nearest rank, so each is a value that occurred. */
+export function distribution(histogram: Histogram): Distribution {
+  const sorted = merge(histogram);
+  const count = sum(sorted.map(([, each]) => each));
+  const percentile = (fraction: number): number | null => {
+    let left = Math.ceil(count * fraction);
+    for (const [valueMs, each] of sorted) {
+      left -= each;
+      if (left <= 0) return valueMs;
+    }
+    return null;
+  };
+  return { count, min: percentile(0), p50: percentile(0.5), p99: percentile(0.99), max: percentile(1) };
+}

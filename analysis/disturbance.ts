@@ -1,0 +1,76 @@
+import { COORDINATOR, type EventOf, type LabEvent } from "../protocol/events.ts";
+import type { Scenario } from "../protocol/scenario.ts";
+import type { Eviction } from "./evictions.ts";
+import type { GroupStory } from "./group-story.ts";
+import { type Life, ofType } from "./lives.ts";
+
+export function heartbeatIntervalMs({ settings }: Life, scenario: Scenario): number {
+  const classic = settings["group.protocol"] === "classic";
+  return classic ? settings["heartbeat.interval.ms"] : scenario.coordinator["group.consumer.heartbeat.interval.ms"];
+}
+
+/** By how much the evicted member missed its deadline. Less lateness than this cannot have caused the eviction. */
+function marginMs(
+  { removal, life, fault, pollExpiry, admission, kind }: Eviction,
+  story: GroupStory,
+  scenario: Scenario,
+): number {
+  if (!life || life.endMs <= removal.atMs) return Infinity;
+  const deadlineMs = pollExpiry?.atMs ?? removal.atMs;
+  const heardFrom = (event: LabEvent): boolean =>
+    event.type === "exchange" && event.member === life.member && event.receivedMs > removal.atMs;
+  const backMs =
+    kind === "maxPoll"
+      ? ofType(life.events, "joining").find(({ atMs }) => atMs >= deadlineMs)?.atMs
+      : (story.events.find(heardFrom) as EventOf<"exchange"> | undefined)?.receivedMs;
+  // With nothing to explain a silence, all the slack that the session had must have gone to the lab's error.
+  const unexplained = kind === "sessionTimeout" && !fault && admission;
+  const slackMs = unexplained ? admission.info.sessionTimeoutMs - heartbeatIntervalMs(life, scenario) : Infinity;
+  const healedMs = fault && fault.endMs >= deadlineMs ? fault.endMs : Infinity;
+  return Math.min(slackMs, Math.min(backMs ?? Infinity, healedMs) - deadlineMs);
+}
+
+function seconds(timeMs: number): string {
+  return `${(timeMs / 1000).toFixed(1)} s`;
+}
+
+/** Reasons why this run says more about the machine than about Kafka. */
+export function findDisturbances(
+  events: LabEvent[],
+  stories: GroupStory[],
+  scenario: Scenario,
+  fromMs: number,
+): string[] {
+  const reasons = ofType(events, "machine-slept").map(
+    ({ atMs, sleptMs }) => `the machine slept for ${seconds(sleptMs)} at ${seconds(atMs)}`,
+  );
+  const late = ofType(events, "timer-late").sort((a, b) => b.lateMs - a.lateMs);
+  if (late.length === 0) return reasons;
+  const describe = ({ process, lateMs, dueMs }: EventOf<"timer-late">): string =>
+    `${process} ran ${Math.round(lateMs)} ms late at ${seconds(dueMs)}`;
+
+  const limitMs = stories
+    .flatMap(({ lives }) => lives)
+    .reduce((least, life) => Math.min(least, heartbeatIntervalMs(life, scenario) / 4), Infinity);
+  const worst = late.find(({ dueMs, lateMs }) => dueMs + lateMs >= fromMs);
+  if (worst && worst.lateMs > limitMs)
+    reasons.push(`${describe(worst)}, more than a quarter of the heartbeat interval`);
+
+  for (const story of stories) {
+    for (const eviction of story.evictions) {
+      const { removal, pollExpiry, fault } = eviction;
+      const sinceMs = Math.min(pollExpiry?.lastPollMs ?? removal.lastContactMs, fault?.startMs ?? Infinity);
+      const involved = [removal.member, COORDINATOR, "runner", "proxy"];
+      const culprit = late.find(
+        ({ process, dueMs, lateMs }) =>
+          involved.includes(process) && dueMs <= removal.atMs && dueMs + lateMs >= sinceMs,
+      );
+      if (culprit && culprit.lateMs > marginMs(eviction, story, scenario)) {
+        reasons.push(
+          `${describe(culprit)}, which may be why ${removal.member} was evicted at ${seconds(removal.atMs)}`,
+        );
+      }
+    }
+  }
+  return reasons;
+}

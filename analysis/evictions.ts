@@ -1,0 +1,80 @@
+import { COORDINATOR, type EventOf } from "../protocol/events.ts";
+import { type Admission, type FaultSpan, isSignal, type Life, type Lives, ofType } from "./lives.ts";
+
+/** An involuntary removal, with its root cause. */
+export interface Eviction {
+  removal: EventOf<"member-removed">;
+  kind: "sessionTimeout" | "maxPoll" | "rebalanceTimeout";
+  admission: Admission | null;
+  life: Life | null;
+  pollExpiry: EventOf<"poll-expired"> | null;
+  /** What the timeline did that explains it. */
+  fault: FaultSpan | null;
+}
+
+type Kind = FaultSpan["fault"]["do"];
+
+/** The faults that can lie behind each kind of eviction, the most telling first. */
+const SUSPECTS: Record<Eviction["kind"], Kind[][]> = {
+  sessionTimeout: [
+    ["kill", "stop", "pause", "isolate", "reset"],
+    ["stall", "slow"],
+    ["latency", "bandwidth", "drop"],
+  ],
+  maxPoll: [["stall"], ["pause", "slow"], ["isolate", "reset"], ["latency", "bandwidth", "drop"]],
+  rebalanceTimeout: [
+    ["kill", "stop", "pause", "isolate", "reset", "stall"],
+    ["slow"],
+    ["latency", "bandwidth", "drop"],
+  ],
+};
+
+function pollExpiryOf({ life, atMs, info }: Admission, removedMs: number): EventOf<"poll-expired"> | null {
+  if (!life) return null;
+  const nextMs = life.admissions.find((next) => next.atMs > atMs && next.info.memberId !== info.memberId)?.atMs;
+  const untilMs = Math.min(removedMs, nextMs ?? Infinity);
+  return ofType(life.events, "poll-expired").findLast((event) => event.atMs >= atMs && event.atMs <= untilMs) ?? null;
+}
+
+function blame(eviction: Omit<Eviction, "fault">, lives: Lives): FaultSpan | null {
+  const { removal, kind, life, admission, pollExpiry } = eviction;
+  const barrierMs = removal.atMs - (admission?.info.rebalanceTimeoutMs ?? 0);
+  const fromMs = pollExpiry?.lastPollMs ?? (kind === "sessionTimeout" ? removal.lastContactMs : barrierMs);
+  const toMs = pollExpiry?.atMs ?? removal.atMs;
+  const own = lives.faultsOn(removal.member).filter((span) => !isSignal(span));
+  const candidates = [...(life?.signals ?? []), ...own, ...lives.faultsOn(COORDINATOR)]
+    .filter(({ startMs, endMs }) => startMs <= toMs && endMs > fromMs)
+    .filter(({ fault }) => !("link" in fault) || fault.link !== "data")
+    .sort((a, b) => a.startMs - b.startMs);
+  for (const kinds of SUSPECTS[kind]) {
+    // Of a short fault and a later one that lasted, the one that lasted did it.
+    const alike = candidates.filter(({ fault }) => kinds.includes(fault.do));
+    const found = alike.find(({ endMs }) => endMs >= toMs) ?? alike[0];
+    if (found) return found;
+  }
+  return null;
+}
+
+export function findEvictions(removals: EventOf<"member-removed">[], lives: Lives): Eviction[] {
+  return removals.flatMap((removal) => {
+    const { reason, memberId, atMs } = removal;
+    if (reason === "replaced" || reason === "group-full") return [];
+    const admission = lives.admission(memberId, atMs);
+    const pollExpiry = admission && pollExpiryOf(admission, atMs);
+    if (reason === "left" && !pollExpiry) return [];
+    const kind = pollExpiry ? "maxPoll" : reason === "session-timeout" ? "sessionTimeout" : "rebalanceTimeout";
+    const eviction = { removal, kind, admission, life: admission?.life ?? null, pollExpiry } as const;
+    return [{ ...eviction, fault: blame(eviction, lives) }];
+  });
+}
+
+/** From each fault to the first removal that it led to. */
+export function detectionsMs(evictions: Eviction[]): number[] {
+  const seen = new Set<string>();
+  return evictions.flatMap(({ fault, removal }) => {
+    const key = `${removal.member} ${fault?.startMs}`;
+    if (!fault || seen.has(key)) return [];
+    seen.add(key);
+    return [removal.atMs - fault.startMs];
+  });
+}

@@ -1,0 +1,56 @@
+import { METRIC_PATHS, type Metrics } from "../protocol/metrics.ts";
+import type { Expectation } from "../protocol/scenario.ts";
+
+export type RunMetrics = Metrics & { groups: Record<string, Metrics> };
+
+export interface Outcome extends Expectation {
+  actual: number | null;
+  met: boolean;
+  /** Such as `detectionMs.max is 7000, expected at most 6100`. */
+  message: string;
+}
+
+/** The metrics that a path is about, and the path within them. */
+function locate(metrics: RunMetrics, path: string): { scope: Metrics | undefined; inner: string } {
+  if (!path.startsWith("groups.")) return { scope: metrics, inner: path };
+  for (const [id, scope] of Object.entries(metrics.groups)) {
+    const inner = path.slice(`groups.${id}.`.length);
+    if (path.startsWith(`groups.${id}.`) && METRIC_PATHS.includes(inner)) return { scope, inner };
+  }
+  return { scope: undefined, inner: path };
+}
+
+export function metricAt(metrics: RunMetrics, path: string): number | null {
+  const { scope, inner } = locate(metrics, path);
+  const value = inner
+    .split(".")
+    .reduce<unknown>((at, key) => (at as Record<string, unknown> | undefined)?.[key], scope);
+  return typeof value === "number" ? value : null;
+}
+
+export function judge(expectation: Expectation, metrics: RunMetrics): Outcome {
+  const { path, equals, atLeast, atMost } = expectation;
+  const actual = metricAt(metrics, path);
+  const { scope, inner } = locate(metrics, path);
+  // An outage that is still open may be longer than any that closed.
+  const bounded = (atMost ?? equals) !== undefined && inner.startsWith("recoveryMs.") && inner !== "recoveryMs.count";
+  const open = bounded ? (scope?.unrecovered ?? 0) : 0;
+  const met =
+    actual !== null &&
+    open === 0 &&
+    actual === (equals ?? actual) &&
+    actual >= (atLeast ?? actual) &&
+    actual <= (atMost ?? actual);
+  const wanted = [
+    equals,
+    atLeast === undefined ? undefined : `at least ${atLeast}`,
+    atMost === undefined ? undefined : `at most ${atMost}`,
+  ];
+  const found = `${actual ?? "unknown"}${open > 0 ? ` with ${open} outages still open` : ""}`;
+  return {
+    ...expectation,
+    actual,
+    met,
+    message: `${path} is ${found}, expected ${wanted.filter((each) => each !== undefined).join(" and ")}`,
+  };
+}

@@ -1,0 +1,84 @@
+import type { LabEvent } from "../protocol/events.ts";
+import { countPartitions, type TopicPartitions } from "../protocol/partitions.ts";
+import type { Scenario } from "../protocol/scenario.ts";
+import { sum } from "./distribution.ts";
+import { type Eviction, findEvictions } from "./evictions.ts";
+import { Grants } from "./grants.ts";
+import { type Life, type Lives, ofType } from "./lives.ts";
+import { type Outage, Ownership } from "./ownership.ts";
+import { findRebalances, type Rebalance } from "./rebalances.ts";
+import { accountRecords, type RecordLedger } from "./records.ts";
+
+/** All that happened to one group, from time 0. */
+export interface GroupStory {
+  group: string;
+  /** The group's own, and those that concern every group. */
+  events: LabEvent[];
+  lives: Life[];
+  /** When it was first Stable with all its first members in and every partition owned. */
+  settledMs: number | null;
+  evictions: Eviction[];
+  rebalances: Rebalance[];
+  ownership: Ownership;
+  /** Without those of topics that the group has given up. */
+  outages: Outage[];
+  records: RecordLedger;
+  /** At the end, in the coordinator's view. A dead member keeps its partitions until it is evicted. */
+  assignment: { member: string; alive: boolean; partitions: TopicPartitions }[];
+  unownedPartitions: number;
+}
+
+function topicsOf(lives: Life[]): Set<string> {
+  return new Set(lives.flatMap(({ topics }) => topics));
+}
+
+function partitionsIn(topics: Set<string>, scenario: Scenario, events: LabEvent[]): number {
+  const changes = ofType(events, "topic-changed");
+  const counts = scenario.topics
+    .filter(({ name }) => topics.has(name))
+    .map((topic) => (changes.findLast((change) => change.topic === topic.name) ?? topic).partitions);
+  return sum(counts);
+}
+
+function findSettledMs(events: LabEvent[], lives: Life[], scenario: Scenario): number | null {
+  const first = lives.filter(({ step, incarnation }) => step === null && incarnation === 0);
+  if (first.length === 0) return 0;
+  const awaited = new Set(first.map(({ member }) => member));
+  const partitions = partitionsIn(topicsOf(first), scenario, []);
+  const grants = new Grants();
+  for (const event of events) {
+    grants.see(event);
+    if (event.type === "granted") for (const { member } of event.grants) awaited.delete(member);
+    const stable = event.type === "group-state" && event.state === "Stable";
+    if (stable && awaited.size === 0 && grants.grantedCount >= partitions) return event.atMs;
+  }
+  return null;
+}
+
+export function tellStory(group: string, events: LabEvent[], lives: Lives, scenario: Scenario): GroupStory {
+  const own = lives.all.filter((life) => life.group === group);
+  const evictions = findEvictions(ofType(events, "member-removed"), lives);
+  const ownership = new Ownership(events, lives);
+
+  const living = own.filter(({ endMs }) => endMs === Infinity);
+  const topics = topicsOf(living.length > 0 ? living : own);
+  const assignment = Array.from(ownership.grants.byMemberId.values(), ({ member, memberId, partitions }) => {
+    const life = lives.admission(memberId, Infinity)?.life;
+    return { member, alive: (life?.endMs ?? Infinity) === Infinity, partitions };
+  });
+  const owned = assignment.filter(({ alive }) => alive).flatMap(({ partitions }) => partitions);
+  return {
+    group,
+    events,
+    lives: own,
+    settledMs: findSettledMs(events, own, scenario),
+    evictions,
+    rebalances: findRebalances(events, lives, evictions),
+    ownership,
+    outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
+    records: accountRecords(events),
+    assignment,
+    unownedPartitions:
+      partitionsIn(topics, scenario, events) - countPartitions(owned.filter(({ topic }) => topics.has(topic))),
+  };
+}

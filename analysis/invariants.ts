@@ -1,0 +1,190 @@
+import type { EventOf, GroupMemberInfo, GroupState, LabEvent } from "../protocol/events.ts";
+import { partitionName, subtract } from "../protocol/partitions.ts";
+import { Grants } from "./grants.ts";
+import type { GroupStory } from "./group-story.ts";
+import { ofType } from "./lives.ts";
+
+export const INVARIANTS = [
+  "generations-rise",
+  "single-owner",
+  "commits-fenced",
+  "no-early-eviction",
+  "records-add-up",
+] as const;
+
+export interface Violation {
+  invariant: (typeof INVARIANTS)[number];
+  group: string;
+  atMs: number;
+  message: string;
+}
+
+/** Times in the log are rounded to a microsecond. */
+const ROUNDING_MS = 0.002;
+
+/** Replays one group's log against Kafka's guarantees, with none of the coordinator's code. */
+class Checker {
+  readonly violations: Violation[] = [];
+  readonly #grants = new Grants();
+  readonly #members = new Map<string, GroupMemberInfo>();
+  #state: GroupState = "Empty";
+  #protocol: "classic" | "consumer" = "classic";
+  #generation = 0;
+  /** The last one that the coordinator is bound to have stored. */
+  #storedGeneration = 0;
+  /** When the join or sync timer was started, and for how long at the least. */
+  #phase = { startMs: 0, timeoutMs: 0 };
+  /** KIP-848: since when each member has had something to give up. */
+  readonly #behindSinceMs = new Map<string, number>();
+
+  constructor(private readonly group: string) {}
+
+  see(event: LabEvent): void {
+    const { atMs } = event;
+    switch (event.type) {
+      case "group-loaded":
+        if (event.generation < this.#storedGeneration) {
+          this.#violated(
+            "generations-rise",
+            atMs,
+            `generation ${this.#storedGeneration} was stored, but ${event.generation} was loaded`,
+          );
+        }
+        this.#generation = event.generation;
+        this.#members.clear();
+        this.#grants.see(event);
+        for (const member of event.members) this.#members.set(member.memberId, member);
+        return;
+      case "group-state":
+        this.#enter(event);
+        break;
+      case "generation-reached":
+        if (event.generation <= this.#generation) {
+          this.#violated("generations-rise", atMs, `generation ${event.generation} followed ${this.#generation}`);
+        }
+        this.#generation = event.generation;
+        break;
+      case "member-added":
+        this.#members.set(event.memberId, event);
+        break;
+      case "member-removed":
+        this.#checkRemoval(event);
+        this.#members.delete(event.memberId);
+        this.#behindSinceMs.delete(event.memberId);
+        break;
+      case "granted":
+        this.#checkEpochs(event);
+        break;
+      case "commit-accepted":
+        this.#checkCommit(event);
+    }
+    this.#grants.see(event, ({ topic, partition, memberId, holder }, to) => {
+      if (memberId === null) return;
+      this.#violated(
+        "single-owner",
+        atMs,
+        `${partitionName(topic, partition)} was granted to ${to.member} while ${holder} held it`,
+      );
+    });
+  }
+
+  #violated(invariant: Violation["invariant"], atMs: number, message: string): void {
+    this.violations.push({ invariant, group: this.group, atMs, message });
+  }
+
+  #enter({ state, protocol, atMs }: EventOf<"group-state">): void {
+    // An empty group that changes its protocol is a new group, and counts from the start.
+    if (protocol !== this.#protocol && this.#state === "Empty") this.#generation = this.#storedGeneration = 0;
+    this.#state = state;
+    this.#protocol = protocol;
+    if (state === "Stable" || state === "Empty") this.#storedGeneration = this.#generation;
+    if (state === "PreparingRebalance" || state === "CompletingRebalance") {
+      const timeoutMs = [...this.#members.values()].reduce((most, each) => Math.max(most, each.rebalanceTimeoutMs), 0);
+      this.#phase = { startMs: atMs, timeoutMs };
+    }
+  }
+
+  #checkEpochs({ grants, atMs }: EventOf<"granted">): void {
+    for (const { member, memberId, epoch, revoking } of grants) {
+      const before = this.#grants.byMemberId.get(memberId)?.epoch ?? 0;
+      // 0 and below are KIP-848's signs for joining and leaving, not epochs.
+      if (epoch > 0 && epoch < before)
+        this.#violated("generations-rise", atMs, `${member} went from epoch ${before} to ${epoch}`);
+      if (!revoking?.length) this.#behindSinceMs.delete(memberId);
+      else if (!this.#behindSinceMs.has(memberId)) this.#behindSinceMs.set(memberId, atMs);
+    }
+  }
+
+  #checkRemoval({ member, memberId, reason, atMs, lastContactMs }: EventOf<"member-removed">): void {
+    const info = this.#members.get(memberId);
+    if (!info || !reason.endsWith("timeout")) return;
+    let dueMs = lastContactMs + info.sessionTimeoutMs;
+    if (reason !== "session-timeout") {
+      const ownDueMs =
+        (this.#behindSinceMs.get(memberId) ?? (info.protocol === "classic" ? 0 : Infinity)) + info.rebalanceTimeoutMs;
+      dueMs = this.#protocol === "classic" ? this.#phase.startMs + this.#phase.timeoutMs : ownDueMs;
+    }
+    if (atMs + ROUNDING_MS < dueMs) {
+      this.#violated(
+        "no-early-eviction",
+        atMs,
+        `${member} was removed by ${reason} ${(dueMs - atMs).toFixed(3)} ms early`,
+      );
+    }
+  }
+
+  #checkCommit({ member, memberId, generation, partitions, atMs }: EventOf<"commit-accepted">): void {
+    if (generation < 0 && this.#members.size === 0) return;
+    const grant = this.#grants.byMemberId.get(memberId);
+    const held = [...(grant?.partitions ?? []), ...(grant?.revoking ?? [])];
+    const holdsAll = held.reduce((left, each) => subtract(left, [each]), partitions).length === 0;
+    const current = this.#protocol === "classic" ? this.#generation : (grant?.epoch ?? 0);
+    const stale = generation !== current && !(this.#protocol === "consumer" && generation < current && holdsAll);
+    const wrong =
+      (!this.#members.has(memberId) && "it was not a member") ||
+      (stale && `the generation was ${current}`) ||
+      (this.#state === "CompletingRebalance" && "the group was completing a rebalance");
+    if (wrong)
+      this.#violated(
+        "commits-fenced",
+        atMs,
+        `a commit by ${member} with generation ${generation} was accepted, though ${wrong}`,
+      );
+  }
+}
+
+function checkPollTimers({ group, lives }: GroupStory): Violation[] {
+  return lives.flatMap(({ member, events, settings }) =>
+    ofType(events, "poll-expired")
+      .filter(({ atMs, lastPollMs }) => atMs + ROUNDING_MS < lastPollMs + settings["max.poll.interval.ms"])
+      .map(
+        ({ atMs }): Violation => ({
+          invariant: "no-early-eviction",
+          group,
+          atMs,
+          message: `the poll timer of ${member} expired early`,
+        }),
+      ),
+  );
+}
+
+function checkRecords({ group, records, lives }: GroupStory, atMs: number): Violation[] {
+  // A user's own program may well lose records. That is a finding about it, and no error of the lab's.
+  const lost = lives.some(({ client }) => client === "app") ? [] : records.skipped.filter(({ byReset }) => !byReset);
+  return [
+    ...records.beyondEnd.map((range) => ({ range, what: "were processed but never produced" })),
+    ...lost.map((range) => ({ range, what: "were passed over but never processed" })),
+  ].map(({ range: { topic, partition, from, to }, what }) => ({
+    invariant: "records-add-up",
+    group,
+    atMs,
+    message: `offsets ${from} to ${to - 1} of ${partitionName(topic, partition)} ${what}`,
+  }));
+}
+
+/** `endMs` is null for a log that was cut short, whose records cannot add up. */
+export function checkInvariants(story: GroupStory, endMs: number | null): Violation[] {
+  const checker = new Checker(story.group);
+  for (const event of story.events) checker.see(event);
+  return [...checker.violations, ...checkPollTimers(story), ...(endMs === null ? [] : checkRecords(story, endMs))];
+}

@@ -1,0 +1,150 @@
+import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../protocol/events.ts";
+import type { ClientName, Drop, Fault, Scenario } from "../protocol/scenario.ts";
+import type { ConsumerSettings } from "../protocol/settings.ts";
+
+/** Something that the timeline did to a process. Signals are faults that never heal. */
+export interface FaultSpan {
+  member: string;
+  step: number | null;
+  fault: Fault | Drop | { do: "kill" | "stop" };
+  startMs: number;
+  /** Infinity if it lasted. */
+  endMs: number;
+}
+
+export type OwnEvent = EventOf<MemberEvent["type"] | "slow-batch">;
+
+/** One member process, from its start to its exit. A name can have several, one after another. */
+export interface Life {
+  member: string;
+  pool: string;
+  group: string;
+  client: ClientName;
+  topics: string[];
+  settings: ConsumerSettings;
+  /** The step that started it; null for the first ones and after a crash. */
+  step: number | null;
+  incarnation: number;
+  startMs: number;
+  /** When it was killed or exited; Infinity if it outlived the run. */
+  endMs: number;
+  failed: boolean;
+  signals: FaultSpan[];
+  events: OwnEvent[];
+  /** Each time that it entered the group under a new member id. */
+  admissions: Admission[];
+}
+
+export interface Admission {
+  life: Life | null;
+  atMs: number;
+  /** Its latest timeouts. */
+  info: EventOf<"member-added">;
+}
+
+const OWN_EVENTS = new Set<LabEvent["type"]>([
+  "joining",
+  "assigned",
+  "revoked",
+  "lost",
+  "callback-ended",
+  "fetching-stopped",
+  "positioned",
+  "poll-expired",
+  "fenced",
+  "commit-failed",
+  "disconnected",
+  "fatal",
+  "slow-batch",
+] satisfies OwnEvent["type"][]);
+
+/** Who was who: it ties member ids, faults and members' own events to the processes that they belong to. */
+export class Lives {
+  readonly all: Life[] = [];
+  readonly faults: FaultSpan[] = [];
+  readonly #byName = new Map<string, Life[]>();
+  readonly #faultsByName = new Map<string, FaultSpan[]>();
+  readonly #admissions = new Map<string, Admission>();
+
+  constructor(events: LabEvent[], scenario: Scenario) {
+    const open = new Map<number, FaultSpan>();
+    const pools = new Map(scenario.pools.map((pool) => [pool.name, pool]));
+    for (const event of events) {
+      const { atMs } = event;
+      const life = "member" in event && event.member !== null ? this.#byName.get(event.member)?.at(-1) : undefined;
+      if (event.type === "process-started") {
+        const { member, pool, group, client, topics, step } = event;
+        const settings = { ...pools.get(pool)?.config, ...event.settings } as ConsumerSettings;
+        const incarnation = life ? life.incarnation + 1 : 0;
+        const started = { member, pool, group, client, topics, step, settings, incarnation, startMs: atMs };
+        const next: Life = { ...started, endMs: Infinity, failed: false, signals: [], events: [], admissions: [] };
+        this.all.push(next);
+        append(this.#byName, member, next);
+      } else if (event.type === "process-signalled") {
+        const { member, step, signal } = event;
+        const span = this.#addFault(member, step, { do: signal === "SIGKILL" ? "kill" : "stop" }, atMs);
+        life?.signals.push(span);
+        if (life && signal === "SIGKILL") life.endMs = Math.min(life.endMs, atMs);
+      } else if (event.type === "process-exited" && life) {
+        life.endMs = Math.min(life.endMs, atMs);
+        life.failed = event.reason === "failed";
+      } else if (event.type === "coordinator-started") {
+        for (const span of this.faultsOn(COORDINATOR)) span.endMs = Math.min(span.endMs, atMs);
+      } else if (event.type === "fault-started") {
+        open.set(event.id, this.#addFault(event.member, event.step, event.fault, atMs));
+      } else if (event.type === "fault-ended") {
+        const span = open.get(event.id);
+        if (span) span.endMs = atMs;
+      } else if (event.type === "member-added") {
+        this.#admit(event, life ?? null);
+      } else if (OWN_EVENTS.has(event.type)) {
+        life?.events.push(event as OwnEvent);
+      }
+    }
+  }
+
+  /** The process that had this name at that time, or had it last. */
+  at(member: string, atMs: number): Life | null {
+    return this.#byName.get(member)?.findLast(({ startMs }) => startMs <= atMs) ?? null;
+  }
+
+  admission(memberId: string, atMs: number): Admission | null {
+    const latest = this.#admissions.get(memberId);
+    // Under KIP-848 a member keeps its id when it is admitted again.
+    const then = latest?.life?.admissions.findLast((each) => each.info.memberId === memberId && each.atMs <= atMs);
+    return then ?? latest ?? null;
+  }
+
+  /** Signals included, whichever process had the name. */
+  faultsOn(member: string): FaultSpan[] {
+    return this.#faultsByName.get(member) ?? [];
+  }
+
+  #addFault(member: string, step: number | null, fault: FaultSpan["fault"], startMs: number): FaultSpan {
+    const span = { member, step, fault, startMs, endMs: Infinity };
+    this.faults.push(span);
+    append(this.#faultsByName, member, span);
+    return span;
+  }
+
+  #admit(info: EventOf<"member-added">, life: Life | null): void {
+    const known = this.#admissions.get(info.memberId);
+    const admission = { life: known?.life ?? life, atMs: info.atMs, info };
+    this.#admissions.set(info.memberId, admission);
+    admission.life?.admissions.push(admission);
+  }
+}
+
+export function append<Key, Value>(map: Map<Key, Value[]>, key: Key, value: Value): void {
+  const list = map.get(key);
+  if (list) list.push(value);
+  else map.set(key, [value]);
+}
+
+export function isSignal({ fault }: FaultSpan): boolean {
+  return fault.do === "kill" || fault.do === "stop";
+}
+
+export function ofType<T extends LabEvent["type"]>(events: LabEvent[], type: T): EventOf<T>[] {
+  return events.filter((event): event is EventOf<T> => event.type === type);
+}

@@ -1,0 +1,174 @@
+import { COORDINATOR, type LabEvent } from "../protocol/events.ts";
+import { PartitionTable } from "../protocol/partition-table.ts";
+import type { TopicPartitions } from "../protocol/partitions.ts";
+import { Grants } from "./grants.ts";
+import type { FaultSpan, Life, Lives } from "./lives.ts";
+
+export interface PartitionSpan {
+  topic: string;
+  partition: number;
+  startMs: number;
+  /** Infinity if it lasted to the end. */
+  endMs: number;
+}
+
+/** A time in which a member believed that it owned a partition. */
+export interface Holding extends PartitionSpan {
+  life: Life;
+}
+
+/** A time in which nobody could consume a partition. */
+export interface Outage extends PartitionSpan {
+  from: Life;
+  to: Life | null;
+}
+
+export interface Overlap extends PartitionSpan {
+  lives: Life[];
+}
+
+interface Claim {
+  holding: Holding;
+  fetching: boolean;
+}
+
+interface PartitionState {
+  topic: string;
+  partition: number;
+  claims: Claim[];
+  owner: Life | null;
+  outage: Outage | null;
+  overlap: Overlap | null;
+}
+
+function during(span: FaultSpan, atMs: number): boolean {
+  return span.startMs <= atMs && atMs < span.endMs;
+}
+
+function stopsFetching({ fault, member }: FaultSpan): boolean {
+  if (fault.do === "isolate" || fault.do === "reset") return fault.link !== "coordinator";
+  // The coordinator's process is the only broker, so all records go with it.
+  return fault.do === "pause" || fault.do === "stall" || member === COORDINATOR;
+}
+
+/** The members' view of one group's partitions over time: who held each, and when nobody or two did. */
+export class Ownership {
+  readonly holdings: Holding[] = [];
+  readonly outages: Outage[] = [];
+  readonly overlaps: Overlap[] = [];
+  /** When a partition was granted to another than its previous holder. */
+  readonly movesMs: number[] = [];
+  readonly grants = new Grants();
+  readonly #partitions = new PartitionTable<PartitionState>();
+  readonly #held = new Map<Life, Set<PartitionState>>();
+
+  /** Takes the group's events and those of no group. */
+  constructor(
+    events: LabEvent[],
+    private readonly lives: Lives,
+  ) {
+    for (const event of events) this.#see(event);
+  }
+
+  #see(event: LabEvent): void {
+    const { atMs } = event;
+    this.grants.see(event, ({ holder }, to) => {
+      if (holder !== null && holder !== to.member) this.movesMs.push(atMs);
+    });
+    if (event.type === "granted") {
+      // A member that never stopped reading has its partitions back the moment that they are granted.
+      for (const { partitions } of event.grants) {
+        for (const state of this.#partitions.select(partitions)) if (state.outage) this.#review(state, atMs);
+      }
+    }
+    const member = event.type === "coordinator-started" ? COORDINATOR : "member" in event ? event.member : null;
+    if (member === null) return;
+    const life = this.lives.at(member, atMs);
+    switch (event.type) {
+      case "assigned":
+      case "positioned":
+      case "fetching-stopped":
+      case "revoked":
+      case "lost":
+        if (life && atMs <= life.endMs) this.#change(life, event.type, event.partitions, atMs);
+        break;
+      case "coordinator-started":
+      case "fault-started":
+      case "fault-ended":
+      case "process-signalled":
+      case "process-exited": {
+        const touched =
+          member === COORDINATOR ? this.#partitions.values() : [...((life && this.#held.get(life)) ?? [])];
+        for (const state of touched) {
+          if (life && atMs >= life.endMs) this.#drop(state, life, atMs);
+          this.#review(state, atMs);
+        }
+      }
+    }
+  }
+
+  #change(life: Life, change: LabEvent["type"], set: TopicPartitions, atMs: number): void {
+    const create = (topic: string, partition: number): PartitionState => ({
+      topic,
+      partition,
+      claims: [],
+      owner: null,
+      outage: null,
+      overlap: null,
+    });
+    for (const state of this.#partitions.select(set, create)) {
+      const claim = state.claims.find(({ holding }) => holding.life === life);
+      if (change === "revoked" || change === "lost") {
+        this.#drop(state, life, atMs);
+      } else if (claim) {
+        claim.fetching = change === "positioned";
+      } else if (change === "assigned") {
+        const holding = { topic: state.topic, partition: state.partition, life, startMs: atMs, endMs: Infinity };
+        this.holdings.push(holding);
+        state.claims.push({ holding, fetching: false });
+        this.#held.set(life, (this.#held.get(life) ?? new Set<PartitionState>()).add(state));
+      }
+      this.#review(state, atMs);
+    }
+  }
+
+  #drop(state: PartitionState, life: Life, atMs: number): void {
+    for (const { holding } of state.claims) if (holding.life === life) holding.endMs = atMs;
+    state.claims = state.claims.filter(({ holding }) => holding.life !== life);
+    this.#held.get(life)?.delete(state);
+  }
+
+  #canFetch({ holding: { life }, fetching }: Claim, atMs: number): boolean {
+    const stopped = (span: FaultSpan): boolean => during(span, atMs) && stopsFetching(span);
+    return (
+      fetching && !this.lives.faultsOn(life.member).some(stopped) && !this.lives.faultsOn(COORDINATOR).some(stopped)
+    );
+  }
+
+  #review(state: PartitionState, atMs: number): void {
+    const { topic, partition, claims } = state;
+    const readers = claims.filter((claim) => this.#canFetch(claim, atMs)).map(({ holding }) => holding.life);
+    const grantee = this.lives.admission(this.grants.tenures.get(topic, partition)?.memberId ?? "", atMs)?.life;
+    if (grantee && readers.includes(grantee)) {
+      if (state.outage) Object.assign(state.outage, { endMs: atMs, to: grantee });
+      state.outage = null;
+      state.owner = grantee;
+    } else if (state.owner && !state.outage && !readers.includes(state.owner)) {
+      state.outage = { topic, partition, startMs: atMs, endMs: Infinity, from: state.owner, to: null };
+      this.outages.push(state.outage);
+    }
+
+    if (claims.length < 2 && !state.overlap) return;
+    const paused = (span: FaultSpan): boolean => span.fault.do === "pause" && during(span, atMs);
+    const running = claims
+      .map(({ holding }) => holding.life)
+      .filter(({ member }) => !this.lives.faultsOn(member).some(paused));
+    if (running.length > 1 && !state.overlap) {
+      state.overlap = { topic, partition, startMs: atMs, endMs: Infinity, lives: running };
+      this.overlaps.push(state.overlap);
+    } else if (running.length < 2 && state.overlap) {
+      state.overlap.endMs = atMs;
+      state.overlap = null;
+    }
+  }
+}

@@ -1,0 +1,87 @@
+import { COORDINATOR, type EventOf, type LabEvent } from "../protocol/events.ts";
+import type { Cause } from "../protocol/metrics.ts";
+import type { Eviction } from "./evictions.ts";
+import type { Life, Lives } from "./lives.ts";
+
+/** One round: from its trigger to Stable, or to the trigger that cut it short. */
+export interface Rebalance {
+  group: string;
+  startMs: number;
+  /** Null if the run ended first. */
+  endMs: number | null;
+  cause: Cause;
+  member: string | null;
+  /** The process behind the trigger. */
+  life: Life | null;
+  eviction: Eviction | null;
+  /** Null if the barrier never closed. */
+  reached: EventOf<"generation-reached"> | null;
+  /** Set on the round that ends in Stable: when the first of the rounds that led there began. */
+  unstableSinceMs: number | null;
+}
+
+const EVICTION_CAUSES = {
+  sessionTimeout: "session-timeout",
+  maxPoll: "max-poll",
+  rebalanceTimeout: "rebalance-timeout",
+} as const;
+
+function rootCause(
+  trigger: EventOf<"rebalance-triggered">,
+  life: Life | null,
+  lives: Lives,
+  lastStableMs: number,
+): Cause {
+  const { cause, atMs } = trigger;
+  const returns = (life?.admissions[0]?.atMs ?? Infinity) < (lives.admission(trigger.memberId ?? "", atMs)?.atMs ?? 0);
+  if (cause !== "member-rejoined" && !(cause === "member-joined" && returns)) return cause;
+  // A coordinator that forgot a round, or cut one short, sends its members back to join.
+  const restarted = lives
+    .faultsOn(COORDINATOR)
+    .some(({ fault, endMs }) => fault.do !== "pause" && endMs >= lastStableMs && endMs <= atMs);
+  const ownFault = life?.events.some(
+    (event) => event.type === "poll-expired" && event.atMs >= lastStableMs && event.atMs <= atMs,
+  );
+  return restarted && !ownFault && (life?.startMs ?? 0) < lastStableMs ? "coordinator-restarted" : "member-rejoined";
+}
+
+/** Takes one group's events. */
+export function findRebalances(events: LabEvent[], lives: Lives, evictions: Eviction[]): Rebalance[] {
+  const rebalances: Rebalance[] = [];
+  const byRemoval = new Map(evictions.map((eviction) => [eviction.removal, eviction]));
+  const lastRemoval = new Map<string | null, EventOf<"member-removed">>();
+  let open: Rebalance | null = null;
+  let unstableSinceMs: number | null = null;
+  let lastStableMs = 0;
+  let loading = false;
+  for (const event of events) {
+    const { atMs } = event;
+    if (event.type === "member-removed") {
+      lastRemoval.set(event.memberId, event);
+    } else if (event.type === "member-added") {
+      lastRemoval.delete(event.memberId);
+    } else if (event.type === "rebalance-triggered" && (!open || open.reached)) {
+      if (open) open.endMs = atMs;
+      const { group, member, memberId } = event;
+      const removal = lastRemoval.get(memberId);
+      const eviction = (removal && byRemoval.get(removal)) ?? null;
+      const life = lives.admission(memberId ?? "", atMs)?.life ?? null;
+      const cause = eviction ? EVICTION_CAUSES[eviction.kind] : rootCause(event, life, lives, lastStableMs);
+      open = { group, startMs: atMs, endMs: null, cause, member, life, eviction, reached: null, unstableSinceMs: null };
+      rebalances.push(open);
+      unstableSinceMs ??= atMs;
+    } else if (event.type === "generation-reached" && open) {
+      open.reached = event;
+    } else if (event.type === "group-state" && (event.state === "Stable" || event.state === "Empty") && open) {
+      open.endMs = atMs;
+      // A restarted coordinator goes back to what it had stored, which is not the end of this round.
+      if (open.reached && !loading) {
+        if (event.state === "Stable") open.unstableSinceMs = unstableSinceMs;
+        lastStableMs = atMs;
+      }
+      open = unstableSinceMs = null;
+    }
+    if (event.type === "group-loaded" || event.type === "group-state") loading = event.type === "group-loaded";
+  }
+  return rebalances;
+}

@@ -1,0 +1,26 @@
+import type { TopicPartitions } from "../protocol/partitions.ts";
+
+export function number(value: number): string {
+  return value.toFixed(Number.isInteger(value) ? 0 : 1).replace(/\B(?=(\d{3})+(?!\d))/g, ",");
+}
+
+export function duration(timeMs: number): string {
+  if (timeMs >= 120_000) return `${Number((timeMs / 60_000).toFixed(1))} min`;
+  if (timeMs >= 1_000) return `${Number((timeMs / 1000).toFixed(timeMs < 10_000 ? 2 : 1))} s`;
+  return `${Number(timeMs.toFixed(timeMs < 10 ? 2 : 0))} ms`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The first few, and how many more. */
+export function some(items: string[], shown = 3): string {
+  return items.length > shown + 1
+    ? `${items.slice(0, shown).join(", ")} and ${number(items.length - shown)} more`
+    : items.join(", ");
+}
+
+export function partitionList(set: TopicPartitions): string {
+  return some(set.map(({ topic, partitions }) => `${topic} ${some(partitions.map(String), 6)}`));
+}
