@@ -1,8 +1,8 @@
 // Kept free of zod, because `list` must start fast.
 import { readdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { parse } from "yaml";
+import { packagePath } from "../../protocol/package.ts";
 
 export interface BundledScenario {
   name: string;
@@ -10,14 +10,9 @@ export interface BundledScenario {
   description: string;
 }
 
-/** The package finds itself by name, which works from the source and from dist/ alike. */
-function scenariosFolder(): string {
-  return join(dirname(createRequire(import.meta.url).resolve("rebalance-lab/package.json")), "scenarios");
-}
-
 /** Each bundled scenario's path by its name, in alphabetical order. */
 export function bundledPaths(): Map<string, string> {
-  const folder = scenariosFolder();
+  const folder = packagePath("scenarios");
   const names = readdirSync(folder)
     .filter((file) => file.endsWith(".yaml"))
     .map((file) => basename(file, ".yaml"));

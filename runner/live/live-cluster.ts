@@ -1,0 +1,114 @@
+import type { Address, LiveNetwork } from "../../netsim/network.ts";
+import type {
+  CoordinatorCommand,
+  CoordinatorReport,
+  CoordinatorSpec,
+  MemberCommand,
+  MemberReport,
+  MemberSpec,
+} from "../../protocol/control.ts";
+import { COORDINATOR } from "../../protocol/events.ts";
+import type { LabFailure } from "../../protocol/failures.ts";
+import type { LiveClock } from "../../protocol/live-clock.ts";
+import type { LinkName } from "../../protocol/scenario.ts";
+import { type Cluster, linkOf, type ProcessHandle, type ProcessListener } from "../play/cluster.ts";
+import type { Agent } from "./agent.ts";
+import { LiveProcess } from "./live-process.ts";
+
+/** Where the processes run. */
+export interface Site {
+  coordinator: Agent;
+  /** The address that the coordinator binds, and the host by which the proxies reach it. */
+  bindHost: string;
+  host: string;
+  /** New members go to these in turn. */
+  members: Agent[];
+}
+
+/** Real processes on the wall clock, whose every link leads through a proxy. */
+export class LiveCluster implements Cluster {
+  readonly mode = "live";
+  /** Those that have booted ahead of time 0. */
+  readonly #waiting = new Map<string, LiveProcess>();
+  readonly #links = new Map<string, Promise<Record<LinkName, Address>>>();
+  #port = 0;
+  #spawned = 0;
+
+  constructor(
+    readonly clock: LiveClock,
+    readonly network: LiveNetwork,
+    private readonly site: Site,
+    private readonly failed: (failure: LabFailure) => void,
+  ) {}
+
+  /** Boots the coordinator and the first members, so that time 0 finds them all ready. */
+  async prepare(members: string[]): Promise<void> {
+    const coordinator = this.#spawnCoordinator();
+    this.#waiting.set(COORDINATOR, coordinator);
+    for (const name of members) this.#waiting.set(name, this.#spawnMember(name));
+    this.#port = (await coordinator.booted) ?? 0;
+    await Promise.all([
+      ...members.map((name) => this.#linksOf(name)),
+      ...[...this.#waiting.values()].map(({ booted }) => booted),
+    ]);
+  }
+
+  /** A proxy to the coordinator that no fault touches. */
+  openProbeLink(): Promise<Address> {
+    return this.network.open("probe", this.#upstream);
+  }
+
+  startCoordinator(
+    spec: CoordinatorSpec,
+    listener: ProcessListener<CoordinatorReport>,
+  ): ProcessHandle<CoordinatorCommand> {
+    const process = this.#take(COORDINATOR) ?? this.#spawnCoordinator();
+    process.listener = listener;
+    process.send({ do: "begin", spec, originMs: this.clock.originMs });
+    return { signal: (signal) => process.signal(signal), command: (command) => process.send(command) };
+  }
+
+  startMember(spec: MemberSpec, listener: ProcessListener<MemberReport>): ProcessHandle<MemberCommand> {
+    const process = this.#take(spec.name) ?? this.#spawnMember(spec.name);
+    process.listener = listener;
+    const begun = this.#linksOf(spec.name).then(
+      (links) => process.send({ do: "begin", spec, originMs: this.clock.originMs, links }),
+      this.failed,
+    );
+    return {
+      signal: (signal) => process.signal(signal),
+      command: (command) => void begun.then(() => process.send(command)),
+    };
+  }
+
+  get #upstream(): Address {
+    return { host: this.site.host, port: this.#port };
+  }
+
+  #take(name: string): LiveProcess | undefined {
+    const process = this.#waiting.get(name);
+    this.#waiting.delete(name);
+    return process;
+  }
+
+  /** A restarted coordinator takes its old port again, where the proxies lead. */
+  #spawnCoordinator(): LiveProcess {
+    const process = new LiveProcess(this.site.coordinator, "coordinator", "the coordinator", this.failed);
+    process.send({ do: "listen", host: this.site.bindHost, port: this.#port });
+    return process;
+  }
+
+  #spawnMember(name: string): LiveProcess {
+    const { members } = this.site;
+    return new LiveProcess(members[this.#spawned++ % members.length] as Agent, "member", name, this.failed);
+  }
+
+  #linksOf(member: string): Promise<Record<LinkName, Address>> {
+    const open = (link: LinkName): Promise<Address> => this.network.open(linkOf(member, link), this.#upstream);
+    const links =
+      this.#links.get(member) ??
+      Promise.all([open("coordinator"), open("data")]).then(([coordinator, data]) => ({ coordinator, data }));
+    this.#links.set(member, links);
+    return links;
+  }
+}

@@ -1,0 +1,53 @@
+import { type CoordinatorOrder, EXIT_CONSUMER_FAILED, type MemberOrder } from "../../protocol/child.ts";
+import type { CoordinatorReport, MemberReport } from "../../protocol/control.ts";
+import { LabFailure } from "../../protocol/failures.ts";
+import type { ExitReason, ProcessListener, Signal } from "../play/cluster.ts";
+import type { Agent, Child, ChildExit, Role } from "./agent.ts";
+
+function lastWords({ code, signal, output }: ChildExit): string {
+  const lines = output.trim().split("\n");
+  return lines.find((line) => /^\w*Error\b/.test(line)) || lines.at(-1) || (signal ?? `exit code ${code}`);
+}
+
+/** One child, which may boot before it is told who it is. An exit that nobody asked for is the lab's failure. */
+export class LiveProcess {
+  /** With the coordinator's port. It never settles if the process dies first. */
+  readonly booted: Promise<number | undefined>;
+  listener: ProcessListener<never> | null = null;
+  readonly #child: Child;
+  readonly #signalled = new Set<string | null>();
+
+  constructor(agent: Agent, role: Role, name: string, failed: (failure: LabFailure) => void) {
+    let boot: (port: number | undefined) => void;
+    this.booted = new Promise((resolve) => {
+      boot = resolve;
+    });
+    this.#child = agent.spawn(role, {
+      message: (message) => {
+        const listener = this.listener as ProcessListener<MemberReport | CoordinatorReport> | null;
+        if ("booted" in message) boot(message.port);
+        else listener?.report(message.report, message.atMs);
+      },
+      exited: (exit) => {
+        const reason = this.#reason(exit);
+        if (reason === null) failed(new LabFailure(`The process of ${name} ended unbidden: ${lastWords(exit)}`));
+        this.listener?.exited(reason ?? "killed");
+      },
+    });
+  }
+
+  send(order: MemberOrder | CoordinatorOrder): void {
+    this.#child.send(order);
+  }
+
+  signal(signal: Signal): void {
+    this.#signalled.add(signal);
+    this.#child.signal(signal);
+  }
+
+  #reason({ code, signal }: ChildExit): ExitReason | null {
+    if (code === EXIT_CONSUMER_FAILED) return "failed";
+    if (this.#signalled.has(code === 0 ? "SIGTERM" : signal)) return signal === "SIGKILL" ? "killed" : "closed";
+    return null;
+  }
+}

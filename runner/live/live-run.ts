@@ -1,0 +1,80 @@
+import { type LiveNetwork, LOOPBACK } from "../../netsim/network.ts";
+import { type NetworkOptions, openNetwork } from "../../netsim/open-network.ts";
+import type { LabEvent } from "../../protocol/events.ts";
+import { LabFailure } from "../../protocol/failures.ts";
+import { measuredClock } from "../../protocol/lateness.ts";
+import { hostTimeMs } from "../../protocol/live-clock.ts";
+import { firstMembers, type Scenario } from "../../protocol/scenario.ts";
+import { Director } from "../play/director.ts";
+import { LiveCluster } from "./live-cluster.ts";
+import { LocalAgent } from "./local-agent.ts";
+import { startProbes } from "./probes.ts";
+
+/** Booting takes a tenth of a second a process, on an idle machine. */
+const BOOT_TIMEOUT_MS = { base: 60_000, perMember: 1_000 };
+
+export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed"> {
+  /** Ends the run early, with its results so far. */
+  signal?: AbortSignal;
+  /** Hears which network is in use, before the processes boot. */
+  networkOpened?(network: { kind: LiveNetwork["kind"]; version: string | null }): void;
+  /** If it throws a `LabFailure`, the run ends with that. */
+  event(event: LabEvent): void;
+}
+
+/**
+ * Plays a scenario on real processes, and leaves none behind. It rejects if the run could not begin;
+ * after that, a failure of the lab is the log's last event.
+ */
+export async function playLive(scenario: Scenario, options: LiveOptions): Promise<void> {
+  let director: Director | null = null;
+  let abandon: (reason: unknown) => void = () => {};
+  const abandoned = new Promise<never>((_, reject) => {
+    abandon = reject;
+  });
+  abandoned.catch(() => {});
+  const failed = (failure: LabFailure): void =>
+    director ? director.end("lab-failure", failure.message) : abandon(failure);
+  const interrupted = (): void => (director ? director.end("interrupted") : abandon(options.signal?.reason));
+  const undo: (() => unknown)[] = [() => options.signal?.removeEventListener("abort", interrupted)];
+  options.signal?.throwIfAborted();
+  options.signal?.addEventListener("abort", interrupted);
+
+  try {
+    const agent = new LocalAgent();
+    undo.push(() => agent.close());
+    const network = await openNetwork({ ...options, spawned: (pid) => agent.adopt(pid), failed });
+    undo.push(() => network.close());
+    options.networkOpened?.(network);
+
+    const clock = measuredClock((lateness) => director?.recorder.lateness("runner", lateness));
+    undo.push(() => clock.stop());
+    const site = { coordinator: agent, bindHost: LOOPBACK, host: LOOPBACK, members: [agent] };
+    const cluster = new LiveCluster(clock, network, site, failed);
+    const members = scenario.pools.flatMap(firstMembers);
+    const timeoutMs = BOOT_TIMEOUT_MS.base + BOOT_TIMEOUT_MS.perMember * members.length;
+    const timeout = setTimeout(
+      () => failed(new LabFailure(`The processes did not boot within ${timeoutMs / 1000} s.`)),
+      timeoutMs,
+    );
+    const ready = cluster.prepare(members).then(() => cluster.openProbeLink());
+    const probeLink = await Promise.race([ready, abandoned]).finally(() => clearTimeout(timeout));
+
+    await new Promise<void>((ended) => {
+      const event = (each: LabEvent): void => {
+        try {
+          options.event(each);
+        } catch (error) {
+          if (!(error instanceof LabFailure)) throw error;
+          queueMicrotask(() => failed(error));
+        }
+      };
+      director = new Director(scenario, options.seed, cluster, { event, ended });
+      clock.originMs = hostTimeMs();
+      undo.push(startProbes(clock, probeLink, director));
+      director.begin();
+    });
+  } finally {
+    for (const step of undo.reverse()) await step();
+  }
+}

@@ -1,0 +1,90 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Duplex } from "node:stream";
+import { pack } from "msgpackr";
+import { APP_REPORT_FD, CONTROL_FD, readValues } from "../../protocol/child.ts";
+import { packagePath } from "../../protocol/package.ts";
+import type { Agent, Child, ChildListener, Role } from "./agent.ts";
+import { signalGroup } from "./signal-group.ts";
+
+const KEPT_OUTPUT_CHARS = 2_000;
+
+/** A member does little, and there are hundreds: a small heap and no helper threads keep each one light. */
+const MEMBER_FLAGS = ["--max-semi-space-size=1", "--v8-pool-size=1", "--single-threaded"];
+
+function script(name: string): string {
+  return packagePath("dist", `${name}.cjs`);
+}
+
+/** Starts processes on this machine, each in a process group of its own, with a reaper behind it. */
+export class LocalAgent implements Agent {
+  readonly #scratch = mkdtempSync(join(tmpdir(), "rebalance-lab-"));
+  readonly #reaper = spawn(process.execPath, [script("reaper"), this.#scratch], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  readonly #ended: Promise<unknown> = once(this.#reaper, "close").catch(() => {});
+  readonly #children = new Set<ChildProcess>();
+
+  constructor() {
+    this.#reaper.stdin.on("error", () => {});
+  }
+
+  /** Has the reaper kill this process group too, however the agent ends. */
+  adopt(pid: number): void {
+    this.#reaper.stdin.write(`${pid}\n`);
+  }
+
+  spawn(role: Role, listener: ChildListener): Child {
+    const isMember = role === "member";
+    const args = isMember
+      ? [...MEMBER_FLAGS, script("member"), script("member-worker")]
+      : [script("coordinator"), join(this.#scratch, "store")];
+    const child = spawn(process.execPath, args, {
+      detached: true,
+      stdio: ["ignore", "ignore", "pipe", "pipe", isMember ? "pipe" : "ignore"],
+    });
+    const { pid } = child;
+    // Out of file descriptors, a child has no streams at all.
+    const [control, appReports] = [CONTROL_FD, APP_REPORT_FD].map((fd) => child.stdio?.[fd] as Duplex | undefined);
+    for (const stream of [control, appReports])
+      if (stream)
+        readValues(
+          stream.on("error", () => {}),
+          listener.message,
+        );
+
+    let output = "";
+    child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+      output = (output + text).slice(-KEPT_OUTPUT_CHARS);
+    });
+    child.on("error", (error) => {
+      output = error.message;
+    });
+    child.on("exit", () => this.#reaper.stdin.write(`-${pid}\n`));
+    child.on("close", (code, signal) => {
+      this.#children.delete(child);
+      // The last reports are still on their way through the decoder.
+      setImmediate(() => listener.exited({ code, signal, output }));
+    });
+    if (pid !== undefined) this.adopt(pid);
+    this.#children.add(child);
+    return { send: (order) => control?.write(pack(order)), signal: (signal) => signalChild(child, signal) };
+  }
+
+  async close(): Promise<void> {
+    const closed = [...this.#children].map((child) => new Promise((resolve) => child.once("close", resolve)));
+    for (const child of this.#children) signalChild(child, "SIGKILL");
+    await Promise.all(closed);
+    this.#reaper.stdin.end();
+    await this.#ended;
+  }
+}
+
+/** Once a child has been waited for, its number may be another's. */
+function signalChild({ pid, exitCode, signalCode }: ChildProcess, signal: NodeJS.Signals): void {
+  if (pid !== undefined && exitCode === null && signalCode === null) signalGroup(pid, signal);
+}

@@ -1,0 +1,47 @@
+import type { Address } from "../../netsim/network.ts";
+import { COORDINATOR } from "../../protocol/events.ts";
+import { LARGE_LATENESS_MS } from "../../protocol/lateness.ts";
+import type { Request } from "../../protocol/messages.ts";
+import type { Clock, Link } from "../../protocol/ports.ts";
+import { webSocketDial } from "../../protocol/websocket-dial.ts";
+import type { Director } from "../play/director.ts";
+
+const PROBE_EVERY_MS = 50;
+/** The monotonic clock stands still while a machine sleeps, and the wall clock does not. */
+const SLEEP_MS = 1_000;
+const PING: Request = { api: "FindCoordinator", body: { key: "probe" }, clientId: "probe", member: "probe" };
+
+/** Watches for what no process can see in its own timers: a slow proxy, and a machine that slept. Returns what closes its link. */
+export function startProbes(clock: Clock, proxy: Address, director: Director): () => void {
+  const dial = webSocketDial(proxy);
+  let link: Link<Request> | null = null;
+  let sentMs: number | null = null;
+  let connected = false;
+  let wallOffsetMs = Date.now() - clock.nowMs();
+
+  const answered = (): void => {
+    const lateMs = clock.nowMs() - (sentMs ?? 0);
+    // The first answer also waited for a handshake, and perhaps for a coordinator that was booting.
+    if (connected && lateMs > LARGE_LATENESS_MS) {
+      director.recorder.lateness("proxy", { smallMs: [], large: [{ dueMs: sentMs ?? 0, lateMs }] }, COORDINATOR);
+    }
+    connected = true;
+    sentMs = null;
+  };
+  const closed = (): void => {
+    link = sentMs = null;
+    connected = false;
+  };
+  const tick = (): void => {
+    const nowMs = clock.nowMs();
+    const sleptMs = Date.now() - nowMs - wallOffsetMs;
+    wallOffsetMs += sleptMs;
+    if (sleptMs > SLEEP_MS) director.emit({ type: "machine-slept", sleptMs });
+    link ??= dial({ message: answered, closed });
+    if (sentMs === null) link.send(PING);
+    sentMs ??= nowMs;
+    clock.at(nowMs + PROBE_EVERY_MS, tick);
+  };
+  clock.at(clock.nowMs() + PROBE_EVERY_MS, tick);
+  return () => link?.close();
+}

@@ -1,0 +1,46 @@
+import type { Network } from "../../netsim/network.ts";
+import type {
+  CoordinatorCommand,
+  CoordinatorReport,
+  CoordinatorSpec,
+  MemberCommand,
+  MemberReport,
+  MemberSpec,
+} from "../../protocol/control.ts";
+import type { EventBody } from "../../protocol/events.ts";
+import type { Clock } from "../../protocol/ports.ts";
+import type { LinkName } from "../../protocol/scenario.ts";
+
+export type Signal = "SIGTERM" | "SIGKILL" | "SIGSTOP" | "SIGCONT";
+export type ExitReason = "closed" | "killed" | "failed";
+
+/** Hears one process. It is never called from inside a call to the cluster, and hears nothing after `exited`. */
+export interface ProcessListener<Report> {
+  report(report: Report, atMs: number): void;
+  exited(reason: ExitReason): void;
+}
+
+export interface ProcessHandle<Command> {
+  signal(signal: Signal): void;
+  command(command: Command): void;
+}
+
+/** Where a scenario is played: on real processes and sockets, or on an event queue. */
+export interface Cluster {
+  readonly mode: "live" | "sim";
+  readonly clock: Clock;
+  readonly network: Network;
+  startCoordinator(
+    spec: CoordinatorSpec,
+    listener: ProcessListener<CoordinatorReport>,
+  ): ProcessHandle<CoordinatorCommand>;
+  startMember(spec: MemberSpec, listener: ProcessListener<MemberReport>): ProcessHandle<MemberCommand>;
+}
+
+/** Writes to the event log, at the present time unless told another. */
+export type Emit = (event: EventBody, atMs?: number) => void;
+
+/** A link's name on the network. */
+export function linkOf(member: string, link: LinkName): string {
+  return `${member}:${link}`;
+}

@@ -1,0 +1,188 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Clock, Timer } from "../../protocol/ports.ts";
+import { memberName, type Pool, type Rollout, settingsFor } from "../../protocol/scenario.ts";
+import type { Ending, Processes } from "./processes.ts";
+
+type Template = Pick<Pool, "config" | "subscribe" | "app" | "given">;
+
+export interface DeploymentContext {
+  clock: Clock;
+  seed: number;
+  processes: Processes;
+  started(member: string, pool: string): void;
+  /** Runs `then` once the group has given this member an assignment. */
+  whenAssigned(member: string, then: () => void): void;
+}
+
+interface Slot {
+  name: string;
+  index: number;
+  template: Template;
+  /** Whether an exit is a crash, which `restartAfter` answers. */
+  wanted: boolean;
+  pendingStart: Timer | null;
+}
+
+/** One pool's replicas, which come and go as Kubernetes pods do. */
+export class Deployment {
+  /** The replicas that should exist, running or not. */
+  readonly #replicas = new Map<number, Slot[]>();
+  readonly #slots = new Map<string, Slot>();
+  #template: Template;
+  #nextIndex = 0;
+
+  constructor(
+    readonly pool: Pool,
+    private readonly context: DeploymentContext,
+  ) {
+    this.#template = pool;
+  }
+
+  /** Whether this pool has, or ever had, such a member. */
+  knows(name: string): boolean {
+    return this.#slots.has(name);
+  }
+
+  members(): string[] {
+    return [...this.#replicas.values()].flatMap((slots) => slots.map(({ name }) => name));
+  }
+
+  scale(to: number, graceMs: number, step: number | null): void {
+    for (let index = 0; this.#replicas.size < to; index++) {
+      if (this.pool.names === "fresh") index = this.#nextIndex;
+      if (!this.#replicas.has(index)) for (const slot of this.#create(index)) this.#startWhenGone(slot, 0, step);
+    }
+    const surplus = [...this.#replicas.keys()].sort((a, b) => a - b).slice(to);
+    for (const index of surplus) this.#retire(index, { graceMs }, step ?? 0);
+  }
+
+  /** Whether there was anything to start. */
+  start(name: string, step: number): boolean {
+    const slot = this.#slots.get(name);
+    if (!slot || (slot.wanted && this.context.processes.isRunning(name) && !this.context.processes.isEnding(name)))
+      return false;
+    this.#startWhenGone(slot, 0, step);
+    return true;
+  }
+
+  /** A kill is a crash, so `restartAfter` applies to it. */
+  end(name: string, ending: Ending, step: number): void {
+    const slot = this.#slots.get(name);
+    if (slot && ending !== "kill") this.#unwant(slot);
+    this.context.processes.end(name, ending, step);
+  }
+
+  /** Whole replicas of a `fresh` pool come back under new names. */
+  restart(names: string[], ending: Ending, downMs: number, step: number): void {
+    const slots = names.flatMap((name) => this.#slots.get(name) ?? []);
+    for (const index of new Set(slots.map((slot) => slot.index))) {
+      const hit = slots.filter((slot) => slot.index === index);
+      if (hit.length === this.#replicas.get(index)?.length) {
+        this.#replace(index, ending, downMs, step);
+        continue;
+      }
+      for (const slot of hit) {
+        this.#unwant(slot);
+        this.context.processes.end(slot.name, ending, step);
+        this.#startWhenGone(slot, downMs, step);
+      }
+    }
+  }
+
+  rollout(rollout: Rollout, step: number): void {
+    const { clock } = this.context;
+    this.#template = rollout;
+    [...this.#replicas.keys()].forEach((index, position) => {
+      clock.at(clock.nowMs() + Math.floor(position / rollout.batch) * rollout.everyMs, () => {
+        if (!this.#replicas.has(index)) return;
+        if (rollout.surge) this.#surge(index, rollout, step);
+        else this.#replace(index, rollout, rollout.downMs, step);
+      });
+    });
+  }
+
+  #surge(index: number, ending: Ending, step: number): void {
+    const old = this.#replicas.get(index) ?? [];
+    this.#replicas.delete(index);
+    const slots = this.#create(this.#nextIndex);
+    let waiting = slots.length;
+    for (const slot of slots) {
+      this.context.whenAssigned(slot.name, () => {
+        if (--waiting === 0) for (const { name } of old) this.end(name, ending, step);
+      });
+      this.#startWhenGone(slot, 0, step);
+    }
+  }
+
+  #replace(index: number, ending: Ending, downMs: number, step: number): void {
+    const old = this.#retire(index, ending, step);
+    const slots = this.#create(this.pool.names === "fresh" ? this.#nextIndex : index);
+    for (const slot of slots) this.#startWhenGone(slot, downMs, step, old);
+  }
+
+  #retire(index: number, ending: Ending, step: number): Slot[] {
+    const slots = this.#replicas.get(index) ?? [];
+    this.#replicas.delete(index);
+    for (const slot of slots) {
+      this.#unwant(slot);
+      this.context.processes.end(slot.name, ending, step);
+    }
+    return slots;
+  }
+
+  #create(index: number): Slot[] {
+    const slots = Array.from({ length: this.pool.concurrency }, (_, position): Slot => {
+      const name = memberName(this.pool, index, position);
+      const slot = { name, index, template: this.#template, wanted: false, pendingStart: null };
+      this.#slots.set(name, slot);
+      return slot;
+    });
+    this.#replicas.set(index, slots);
+    this.#nextIndex = Math.max(this.#nextIndex, index + 1);
+    return slots;
+  }
+
+  #unwant(slot: Slot): void {
+    slot.wanted = false;
+    slot.pendingStart?.cancel();
+    slot.pendingStart = null;
+  }
+
+  /** Starts the slot `delayMs` after the last of `predecessors` has ended, unless it is called off first. */
+  #startWhenGone(slot: Slot, delayMs: number, step: number | null, predecessors = [slot]): void {
+    const { clock, processes } = this.context;
+    this.#unwant(slot);
+    let timer: Timer | null = null;
+    const pending = { cancel: () => timer?.cancel() };
+    slot.pendingStart = pending;
+    let waiting = predecessors.length;
+    for (const { name } of predecessors) {
+      processes.afterExit(name, () => {
+        if (--waiting > 0 || slot.pendingStart !== pending) return;
+        if (delayMs === 0) this.#launch(slot, step);
+        else timer = clock.at(clock.nowMs() + delayMs, () => this.#launch(slot, step));
+      });
+    }
+  }
+
+  #launch(slot: Slot, step: number | null): void {
+    const { clock, seed, processes } = this.context;
+    const { pool } = this;
+    const { name, template } = slot;
+    const { config, subscribe, app, given } = template;
+    slot.wanted = true;
+    slot.pendingStart = null;
+    const settings = settingsFor(config, name);
+    const own = Object.entries(settings).filter(
+      ([key, value]) => !isDeepStrictEqual(value, pool.config[key as keyof typeof config]),
+    );
+    processes.startMember(
+      { name, seed, client: pool.client, subscribe, settings, given, app, startAtMs: clock.nowMs() + pool.startupMs },
+      { pool: pool.name, settings: Object.fromEntries(own), topics: subscribe.topics, step },
+    );
+    processes.afterExit(name, () => {
+      if (slot.wanted && pool.restartAfterMs !== null) this.#startWhenGone(slot, pool.restartAfterMs, null);
+    });
+    this.context.started(name, pool.name);
+  }
+}

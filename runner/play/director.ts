@@ -1,0 +1,139 @@
+import { COORDINATOR, type EventBody, FORMAT_VERSION, type LabEvent } from "../../protocol/events.ts";
+import { seededRandom } from "../../protocol/random.ts";
+import { type Action, groupsOf, type Scenario } from "../../protocol/scenario.ts";
+import { Broker } from "./broker.ts";
+import type { Cluster, Emit } from "./cluster.ts";
+import { Deployment } from "./deployment.ts";
+import { Faults } from "./faults.ts";
+import { GroupWatch } from "./group-watch.ts";
+import { Processes } from "./processes.ts";
+import { Recorder } from "./recorder.ts";
+import { groupsConcerned, perform, type Stage } from "./steps.ts";
+
+const MAX_SAMPLES = 1_000;
+const MIN_SAMPLE_EVERY_MS = 250;
+/** How long the end of a run waits for the coordinator's last sample. */
+const LAST_SAMPLE_TIMEOUT_MS = 2_000;
+
+type Ended = Extract<EventBody, { type: "run-ended" }>;
+
+export interface Audience {
+  event(event: LabEvent): void;
+  /** The last event has been written. The processes are the cluster's to remove. */
+  ended(): void;
+}
+
+/** Plays a scenario on a cluster, live or virtual, from the first process to the last event. */
+export class Director {
+  readonly recorder: Recorder;
+  readonly #stage: Stage;
+  readonly #sampleEveryMs: number;
+  #phase: "playing" | "ending" | "ended" = "playing";
+  /** Once the producers have stopped: the groups that still lag, and from when a sample can show that they do not. */
+  #drain: { lagging: Set<string>; fromMs: number } | null = null;
+
+  constructor(
+    private readonly scenario: Scenario,
+    private readonly seed: number,
+    private readonly cluster: Cluster,
+    private readonly audience: Audience,
+  ) {
+    const { clock } = cluster;
+    const { emit } = this;
+    const sampleEveryMs = Math.max(
+      MIN_SAMPLE_EVERY_MS,
+      Math.ceil((scenario.durationMs + scenario.drainMs) / MAX_SAMPLES),
+    );
+    this.#sampleEveryMs = sampleEveryMs;
+    this.recorder = new Recorder(clock, sampleEveryMs, emit);
+    const processes = new Processes(cluster, this.recorder, emit);
+    const faults = new Faults(cluster, processes, emit);
+    const watch = new GroupWatch((then) => this.#at(clock.nowMs(), then));
+    const context = {
+      clock: { nowMs: () => clock.nowMs(), at: this.#at },
+      seed,
+      processes,
+      started: faults.started.bind(faults),
+      whenAssigned: watch.whenAssigned.bind(watch),
+    };
+    const deployments = new Map(scenario.pools.map((pool) => [pool.name, new Deployment(pool, context)]));
+    const broker = new Broker(scenario, { seed, sampleEveryMs }, context.clock, processes, emit);
+    this.#stage = { clock: context.clock, processes, broker, deployments, faults, watch };
+  }
+
+  readonly emit: Emit = (body, atMs = this.cluster.clock.nowMs()) => {
+    if (this.#phase === "ended") return;
+    const event: LabEvent = { atMs: Math.round(atMs * 1000) / 1000, ...body };
+    this.audience.event(event);
+    this.#stage.watch.see(event);
+    if (this.#drain && event.type === "offsets-sampled" && event.lag === 0 && atMs >= this.#drain.fromMs) {
+      this.#drain.lagging.delete(event.group);
+      if (this.#drain.lagging.size === 0) this.#at(atMs, () => this.end("completed"));
+    }
+  };
+
+  begin(): void {
+    const { scenario, seed, cluster } = this;
+    const stage = this.#stage;
+    const { mode, network } = cluster;
+    this.emit({ type: "run-started", formatVersion: FORMAT_VERSION, scenario, seed, mode, network: network.kind }, 0);
+    stage.broker.start();
+    for (const deployment of stage.deployments.values()) deployment.scale(deployment.pool.count, 0, null);
+
+    scenario.timeline.forEach((step, index) => {
+      const offsetMs = step.withinMs * seededRandom(seed, "within", index)();
+      this.#at(step.atMs + offsetMs, () => {
+        if (step.when === null) this.perform(step, index);
+        else stage.watch.whenIn(groupsConcerned(step, stage), step.when, () => this.perform(step, index));
+      });
+    });
+    this.#sampleAt(this.#sampleEveryMs);
+    this.#at(scenario.durationMs, () => (scenario.drainMs > 0 ? this.#stopProducers() : this.end("completed")));
+  }
+
+  perform(action: Action, step: number): void {
+    const atMs = this.cluster.clock.nowMs();
+    this.emit({ type: "step-fired", step, targets: perform(action, step, this.#stage) }, atMs);
+  }
+
+  end(reason: Ended["reason"], message: string | null = null): void {
+    if (this.#phase !== "playing") return;
+    this.#phase = "ending";
+    const { clock } = this.cluster;
+    const { processes } = this.#stage;
+    const finish = (): void => {
+      timeout.cancel();
+      if (this.#phase === "ended") return;
+      this.recorder.finish();
+      this.emit({ type: "run-ended", reason, message });
+      this.#phase = "ended";
+      this.audience.ended();
+    };
+    const answers =
+      processes.isRunning(COORDINATOR) && !processes.isPaused(COORDINATOR) && !processes.isEnding(COORDINATOR);
+    const timeout = clock.at(clock.nowMs() + (answers ? LAST_SAMPLE_TIMEOUT_MS : 0), finish);
+    processes.sampled = finish;
+    processes.tellCoordinator({ do: "sample" });
+  }
+
+  /** A timer of the timeline, which lapses when the run ends. */
+  readonly #at: Cluster["clock"]["at"] = (timeMs, fire) =>
+    this.cluster.clock.at(timeMs, () => {
+      if (this.#phase === "playing") fire();
+    });
+
+  #sampleAt(timeMs: number): void {
+    this.#at(timeMs, () => {
+      this.recorder.sample();
+      this.#sampleAt(timeMs + this.#sampleEveryMs);
+    });
+  }
+
+  #stopProducers(): void {
+    const { topics, durationMs, drainMs } = this.scenario;
+    for (const { name } of topics) this.#stage.broker.changeTopic(name, { rate: 0 });
+    const lastBatchMs = this.cluster.clock.nowMs() + Math.max(...topics.map(({ batchEveryMs }) => batchEveryMs));
+    this.#drain = { lagging: new Set(groupsOf(this.scenario).map(({ groupId }) => groupId)), fromMs: lastBatchMs };
+    this.#at(durationMs + drainMs, () => this.end("completed"));
+  }
+}

@@ -1,0 +1,129 @@
+import type { CoordinatorCommand, CoordinatorSpec, MemberCommand, MemberSpec } from "../../protocol/control.ts";
+import { COORDINATOR, type EventOf } from "../../protocol/events.ts";
+import type { Cluster, Emit, ExitReason, ProcessHandle } from "./cluster.ts";
+import type { Recorder } from "./recorder.ts";
+
+export type Provenance = Pick<EventOf<"process-started">, "pool" | "settings" | "topics" | "step">;
+
+/** How a step ends a process: a clean stop within its grace period, or a kill. */
+export type Ending = { graceMs: number } | "kill";
+
+interface Running {
+  handle: ProcessHandle<MemberCommand> | ProcessHandle<CoordinatorCommand>;
+  pauses: number;
+  ending: boolean;
+  afterExit: ((reason: ExitReason) => void)[];
+}
+
+/** The running processes by name: it starts and signals them, and logs what became of each. */
+export class Processes {
+  /** Runs when the coordinator has answered a `sample` command. */
+  sampled: () => void = () => {};
+  readonly #running = new Map<string, Running>();
+  readonly #incarnations = new Map<string, number>();
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly recorder: Recorder,
+    private readonly emit: Emit,
+  ) {}
+
+  isRunning(name: string): boolean {
+    return this.#running.has(name);
+  }
+
+  /** Whether it has been told to stop, or killed. */
+  isEnding(name: string): boolean {
+    return this.#running.get(name)?.ending ?? false;
+  }
+
+  isPaused(name: string): boolean {
+    return (this.#running.get(name)?.pauses ?? 0) > 0;
+  }
+
+  startCoordinator(spec: Omit<CoordinatorSpec, "incarnation">): void {
+    const handle = this.cluster.startCoordinator(
+      { ...spec, incarnation: this.#nextIncarnation(COORDINATOR) },
+      {
+        report: (report, atMs) => {
+          if (report.type === "sampled") this.sampled();
+          else if (report.type === "lateness") this.recorder.lateness(COORDINATOR, report);
+          else this.emit(report, atMs);
+        },
+        exited: (reason) => this.#exited(COORDINATOR, reason),
+      },
+    );
+    this.#running.set(COORDINATOR, { handle, pauses: 0, ending: false, afterExit: [] });
+  }
+
+  startMember(partial: Omit<MemberSpec, "incarnation">, provenance: Provenance): void {
+    const { name, client, settings } = partial;
+    const spec = { ...partial, incarnation: this.#nextIncarnation(name) };
+    const handle = this.cluster.startMember(spec, {
+      report: this.recorder.track(spec),
+      exited: (reason) => this.#exited(name, reason),
+    });
+    this.#running.set(name, { handle, pauses: 0, ending: false, afterExit: [] });
+    this.emit({ type: "process-started", member: name, group: settings["group.id"], client, ...provenance });
+  }
+
+  /** Runs `then` once the process has ended, or now if there is none. */
+  afterExit(name: string, then: (reason: ExitReason | null) => void): void {
+    const running = this.#running.get(name);
+    if (running) running.afterExit.push(then);
+    else then(null);
+  }
+
+  end(name: string, ending: Ending, step: number): void {
+    this.#signal(name, ending === "kill" ? "SIGKILL" : "SIGTERM", step);
+    if (ending === "kill") return;
+    const { clock } = this.cluster;
+    const grace = clock.at(clock.nowMs() + ending.graceMs, () => this.#signal(name, "SIGKILL", step));
+    this.afterExit(name, () => grace.cancel());
+  }
+
+  /** Pauses may overlap. Returns what ends this one. */
+  pause(name: string): () => void {
+    const running = this.#running.get(name);
+    if (running?.pauses === 0) {
+      this.recorder.paused(name);
+      running.handle.signal("SIGSTOP");
+    }
+    if (running) running.pauses++;
+    return () => {
+      if (!running || this.#running.get(name) !== running || --running.pauses > 0) return;
+      running.handle.signal("SIGCONT");
+      this.recorder.resumed(name);
+    };
+  }
+
+  tellMember(name: string, command: MemberCommand): void {
+    (this.#running.get(name)?.handle as ProcessHandle<MemberCommand> | undefined)?.command(command);
+  }
+
+  tellCoordinator(command: CoordinatorCommand): void {
+    (this.#running.get(COORDINATOR)?.handle as ProcessHandle<CoordinatorCommand> | undefined)?.command(command);
+  }
+
+  #signal(member: string, signal: "SIGTERM" | "SIGKILL", step: number): void {
+    const running = this.#running.get(member);
+    if (!running) return;
+    running.ending = true;
+    this.emit({ type: "process-signalled", member, signal, step });
+    running.handle.signal(signal);
+  }
+
+  #nextIncarnation(name: string): number {
+    const incarnation = this.#incarnations.get(name) ?? 0;
+    this.#incarnations.set(name, incarnation + 1);
+    return incarnation;
+  }
+
+  #exited(member: string, reason: ExitReason): void {
+    const afterExit = this.#running.get(member)?.afterExit ?? [];
+    this.#running.delete(member);
+    this.recorder.close(member);
+    this.emit({ type: "process-exited", member, reason });
+    for (const then of afterExit) then(reason);
+  }
+}

@@ -1,0 +1,152 @@
+import type { LatenessReport, MemberReport, MemberSpec } from "../../protocol/control.ts";
+import { LARGE_LATENESS_MS } from "../../protocol/lateness.ts";
+import type { Clock } from "../../protocol/ports.ts";
+import type { Emit } from "./cluster.ts";
+import { Tally } from "./histogram.ts";
+import { Progress } from "./progress.ts";
+
+const MIN_SLOW_BATCH_MS = 1_000;
+
+interface GroupTotals {
+  processed: number;
+  heartbeatRtt: Tally;
+  heartbeatsUnanswered: number;
+  commitRtt: Tally;
+}
+
+interface Track {
+  progress: Progress;
+  counted: number;
+  totals: GroupTotals;
+  /** When each heartbeat that is still out was sent. */
+  heartbeats: number[];
+  /** A heartbeat younger than this at the very end was only in flight. */
+  patienceMs: number;
+}
+
+/** Turns the processes' routine reports into merged progress, counts and histograms; all else goes to the log whole. */
+export class Recorder {
+  readonly #tracks = new Map<string, Track>();
+  readonly #groups = new Map<string, GroupTotals>();
+  readonly #lateness = new Tally();
+  /** Each process's injected pauses, which are not the lab's error. */
+  readonly #pauses = new Map<string, { startMs: number; endMs: number }[]>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly sampleEveryMs: number,
+    private readonly emit: Emit,
+  ) {}
+
+  /** Returns the listener for this member's reports. */
+  track({ name: member, settings }: MemberSpec): (report: MemberReport, atMs: number) => void {
+    const group = settings["group.id"];
+    const totals = this.#groups.get(group) ?? {
+      processed: 0,
+      heartbeatRtt: new Tally(),
+      heartbeatsUnanswered: 0,
+      commitRtt: new Tally(),
+    };
+    this.#groups.set(group, totals);
+    const progress = new Progress({ member, group }, Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs), this.emit);
+    const intervalMs = settings["heartbeat.interval.ms"];
+    const track: Track = { progress, counted: 0, totals, heartbeats: [], patienceMs: intervalMs };
+    this.#tracks.set(member, track);
+    return (report, atMs) => {
+      switch (report.type) {
+        case "work":
+          return progress.begin(report);
+        case "commit-answered":
+          return totals.commitRtt.add(report.rttMs);
+        case "work-cut":
+          return progress.settle(report.done);
+        case "heartbeat-sent":
+          return void track.heartbeats.push(atMs);
+        case "heartbeat-ended": {
+          const waitedMs = atMs - (track.heartbeats.shift() ?? atMs);
+          totals.heartbeatRtt.add(waitedMs);
+          if (report.answered) track.patienceMs = intervalMs + waitedMs;
+          else totals.heartbeatsUnanswered++;
+          return;
+        }
+        case "lateness":
+          return this.lateness(member, report);
+        default:
+          if (report.type === "poll-expired") progress.describeBatch(atMs, report.lastPollMs);
+          this.emit({ ...report, member, group }, atMs);
+      }
+    };
+  }
+
+  paused(process: string): void {
+    this.#pauses.set(process, [...(this.#pauses.get(process) ?? []), { startMs: this.clock.nowMs(), endMs: Infinity }]);
+  }
+
+  resumed(process: string): void {
+    const pause = this.#pauses.get(process)?.at(-1);
+    if (pause?.endMs === Infinity) pause.endMs = this.clock.nowMs();
+  }
+
+  /** `heldUpBy` is the process whose injected pauses explain this one's lateness. */
+  lateness(process: string, { smallMs, large }: Omit<LatenessReport, "type">, heldUpBy = process): void {
+    for (const lateMs of smallMs) this.#lateness.add(lateMs);
+    for (const { dueMs, lateMs: rawMs } of large) {
+      const lateMs = (this.#pauses.get(heldUpBy) ?? []).reduce(
+        (left, { startMs, endMs }) => left - Math.max(0, Math.min(endMs, dueMs + rawMs) - Math.max(startMs, dueMs)),
+        rawMs,
+      );
+      this.#lateness.add(Math.max(0, lateMs));
+      if (lateMs > LARGE_LATENESS_MS) this.emit({ type: "timer-late", process, dueMs, lateMs });
+    }
+  }
+
+  /** The process has ended, or the run has. */
+  close(process: string): void {
+    const track = this.#tracks.get(process);
+    const nowMs = this.clock.nowMs();
+    if (track) {
+      track.progress.end(this.#lastRanMs(process));
+      this.#count(process, track);
+      for (const sentMs of track.heartbeats.filter((sentMs) => nowMs - sentMs > track.patienceMs)) {
+        track.totals.heartbeatRtt.add(nowMs - sentMs);
+        track.totals.heartbeatsUnanswered++;
+      }
+    }
+    this.#tracks.delete(process);
+    this.resumed(process);
+  }
+
+  sample(): void {
+    for (const [member, track] of this.#tracks) this.#count(member, track);
+    for (const [group, totals] of this.#groups) {
+      const { processed, heartbeatRtt, heartbeatsUnanswered, commitRtt } = totals;
+      this.emit({
+        type: "members-sampled",
+        group,
+        processed,
+        heartbeatRtt: heartbeatRtt.take(),
+        heartbeatsUnanswered,
+        commitRtt: commitRtt.take(),
+      });
+      totals.processed = totals.heartbeatsUnanswered = 0;
+    }
+    const lateness = this.#lateness.take();
+    if (lateness.length > 0) this.emit({ type: "lateness-sampled", lateness });
+  }
+
+  finish(): void {
+    for (const member of this.#tracks.keys()) this.close(member);
+    this.sample();
+  }
+
+  #lastRanMs(process: string): number {
+    const pause = this.#pauses.get(process)?.at(-1);
+    return pause?.endMs === Infinity ? pause.startMs : this.clock.nowMs();
+  }
+
+  #count(member: string, track: Track): void {
+    const count = track.progress.countAt(this.#lastRanMs(member));
+    track.totals.processed += count - track.counted;
+    track.counted = count;
+  }
+}
