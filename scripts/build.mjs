@@ -1,1 +1,46 @@
-export {};
+// Bundles the product into dist/. A bundled member starts faster, and in less memory, than one that loads modules.
+import { rmSync } from "node:fs";
+import { build } from "esbuild";
+
+const common = {
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  outdir: "dist",
+  logLevel: "warning",
+  // Their optional native helpers gain nothing on messages this small.
+  external: ["bufferutil", "utf-8-validate", "msgpackr-extract"],
+  define: {
+    "process.env.WS_NO_BUFFER_UTIL": "true",
+    "process.env.WS_NO_UTF_8_VALIDATE": "true",
+    "process.env.MSGPACKR_NATIVE_ACCELERATION_DISABLED": '"true"',
+  },
+};
+
+rmSync("dist", { recursive: true, force: true });
+await Promise.all([
+  build({
+    ...common,
+    entryPoints: { cli: "cli/main.ts" },
+    format: "esm",
+    splitting: true,
+    chunkNames: "chunks/[name]-[hash]",
+    // Some dependencies are CommonJS, and require Node's own modules.
+    banner: {
+      js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
+    },
+  }),
+  build({
+    ...common,
+    entryPoints: {
+      coordinator: "coordinator/main.ts",
+      member: "member/main.ts",
+      "member-worker": "member/worker.ts",
+      reaper: "runner/live/reaper.ts",
+    },
+    format: "cjs",
+    outExtension: { ".js": ".cjs" },
+    minifyWhitespace: true,
+    logOverride: { "empty-import-meta": "silent" },
+  }),
+]);

@@ -1,0 +1,84 @@
+#!/usr/bin/env node
+// Each command loads its own code, so that `--help` and `list` start at once.
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import { BadInput, LabFailure } from "../protocol/failures.ts";
+import { packageVersion } from "../protocol/package.ts";
+import { plain, table } from "../report/text.ts";
+import { EXIT, Interrupted, print } from "./output.ts";
+
+function wholeNumber(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return Number(text);
+}
+
+function collect(value: string, earlier: string[]): string[] {
+  return [...earlier, value];
+}
+
+function withPlayFlags(command: Command): Command {
+  return command
+    .option("--sim", "play in virtual time, on a seeded event queue")
+    .option("--set <key=value>", "change a Kafka setting, or a path into the scenario; may be repeated", collect, [])
+    .option("--seed <number>", "decides member ids, phases and jitter", wholeNumber, 1)
+    .addOption(
+      new Option("--network <kind>", "what injects network faults")
+        .choices(["auto", "toxiproxy", "embedded"])
+        .default("auto"),
+    )
+    .option("--toxiproxy <url>", "use this running Toxiproxy")
+    .option("--out <folder>", "where the results go (default: a new folder in ./runs)")
+    .option("--json", "print the results as JSON, alone, on standard output");
+}
+
+const program = new Command("rebalance-lab")
+  .description(
+    "A lab for Kafka consumer-group rebalancing: real processes, real faults, and why each rebalance happened.",
+  )
+  .version(packageVersion())
+  .configureOutput({ outputError: (text, write) => write(`${text.trimEnd().split("\n").map(plain).join("\n")}\n`) })
+  .exitOverride()
+  .addHelpText(
+    "after",
+    "\nExit codes: 0 pass; 1 an expectation or invariant failed; 2 bad input; 3 the lab failed or was disturbed.",
+  );
+
+withPlayFlags(program.command("run").description("play a scenario").argument("<scenario>", "a bundled name or a file"))
+  .option("--variant <name>", "play this variant, not the base")
+  .action(async (scenario, flags) => {
+    process.exitCode = await (await import("./run.ts")).run(scenario, flags);
+  });
+
+program
+  .command("list")
+  .description("list the bundled scenarios")
+  .action(async () => {
+    const { bundledScenarios } = await import("../runner/scenario/bundled.ts");
+    print(process.stdout, table(bundledScenarios().map(({ name, description }) => [name, description])));
+  });
+
+program
+  .command("show")
+  .description("print a scenario's file, to read or to copy")
+  .argument("<scenario>", "a bundled name or a file")
+  .action(async (scenario) => {
+    const { text } = (await import("../runner/scenario/load.ts")).openScenario(scenario);
+    print(process.stdout, text.trimEnd().split(/\r?\n/).map(plain));
+  });
+
+// A reader that has had enough, such as `head`, ends the output and not the run.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+function fail(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.pass : EXIT.badInput;
+  const known = error instanceof BadInput || error instanceof LabFailure || error instanceof Interrupted;
+  const text = known ? error.message : `The lab failed: ${error instanceof Error ? error.stack : error}`;
+  print(process.stderr, text.split("\n").map(plain));
+  return error instanceof BadInput ? EXIT.badInput : error instanceof Interrupted ? EXIT.interrupted : EXIT.labFailed;
+}
+
+// Node's own exit code for a crash is 1, which would pass for a failed expectation.
+process.on("uncaughtException", (error) => process.exit(fail(error)));
+
+await program.parseAsync().catch((error) => {
+  process.exitCode = fail(error);
+});

@@ -1,0 +1,30 @@
+import type { Summary } from "../analysis/summary.ts";
+
+export const EXIT = { pass: 0, fail: 1, badInput: 2, labFailed: 3, interrupted: 130 } as const;
+
+export function exitCodeOf(verdict: Summary["verdict"]): number {
+  return verdict === "disturbed" ? EXIT.labFailed : EXIT[verdict];
+}
+
+export function print(stream: NodeJS.WriteStream, lines: string[]): void {
+  stream.write(lines.map((line) => `${line}\n`).join(""));
+}
+
+/** Aborts on Ctrl-C and its kin, so that the results so far are written. A second one ends the process at once. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    process.on(signal, () => {
+      // npm passes on the Ctrl-C that the terminal has sent us too, which is not a second one.
+      const { aborted, reason } = controller.signal;
+      if (aborted && performance.now() - reason.atMs > 500) process.exit(EXIT.interrupted);
+      controller.abort(new Interrupted());
+    });
+  }
+  return controller.signal;
+}
+
+export class Interrupted extends Error {
+  readonly atMs = performance.now();
+  override message = "Interrupted.";
+}

@@ -1,0 +1,75 @@
+import { rmSync } from "node:fs";
+import { arch, availableParallelism, cpus, platform, release } from "node:os";
+import { join } from "node:path";
+import { type RunStory, readLog } from "../analysis/run-story.ts";
+import { type Environment, type Summary, summarize } from "../analysis/summary.ts";
+import type { LabEvent } from "../protocol/events.ts";
+import { packageVersion } from "../protocol/package.ts";
+import type { LiveOptions } from "../runner/live/live-run.ts";
+import { FILES, RunFolder, writeResult } from "../runner/run-folder.ts";
+import type { ResolvedScenario } from "../runner/scenario/load.ts";
+import { simulate } from "../runner/sim/simulate.ts";
+
+export interface PlayOptions {
+  seed: number;
+  /** Null plays in virtual time. */
+  live: Omit<LiveOptions, "seed"> | null;
+}
+
+export interface Played {
+  story: RunStory;
+  summary: Summary;
+}
+
+export function describeEnvironment(): Environment {
+  return {
+    os: `${platform()} ${release()} ${arch()}`,
+    cpus: availableParallelism(),
+    cpuModel: cpus()[0]?.model ?? "unknown",
+    versions: { "rebalance-lab": packageVersion(), node: process.versions.node },
+  };
+}
+
+/** Plays one run and stores it in `path`, an empty folder. */
+export async function playInto(
+  path: string,
+  { scenario, yaml }: ResolvedScenario,
+  { seed, live }: PlayOptions,
+): Promise<Played> {
+  const environment = describeEnvironment();
+  const folder = new RunFolder(path);
+  const describeRun = (): void => {
+    writeResult(path, FILES.scenario, yaml);
+    writeResult(path, FILES.environment, environment);
+  };
+  let events: LabEvent[] = [];
+  try {
+    if (live) {
+      const { playLive } = await import("../runner/live/live-run.ts");
+      await playLive(scenario, {
+        ...live,
+        seed,
+        networkOpened: (network) => {
+          if (network.version !== null) environment.versions.toxiproxy = network.version;
+          live.networkOpened?.(network);
+        },
+        // Each event is on disk at once, so that a crash keeps the log so far.
+        event: (event) => {
+          if (events.push(event) === 1) describeRun();
+          live.event(event);
+          folder.append([event]);
+        },
+      });
+    } else {
+      describeRun();
+      events = simulate(scenario, seed);
+      folder.append(events);
+    }
+  } finally {
+    folder.close();
+    // A run that never began leaves its folder free for the next try.
+    if (events.length === 0) rmSync(join(path, FILES.events));
+  }
+  const story = readLog(events);
+  return { story, summary: summarize(story, environment) };
+}

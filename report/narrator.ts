@@ -1,0 +1,171 @@
+import { duration, partitionList, plural, some } from "../analysis/wording.ts";
+import type { EventOf, LabEvent } from "../protocol/events.ts";
+import type { Cause } from "../protocol/metrics.ts";
+import type { Scenario, Step } from "../protocol/scenario.ts";
+import type { Style } from "./text.ts";
+
+export interface Line {
+  atMs: number;
+  /** Raw: it holds users' names. */
+  text: string;
+  style: Style | null;
+}
+
+/** Above this many members, only what concerns the whole group is told. */
+const CHATTY_MEMBERS = 8;
+
+const TRIGGERS: Record<Cause, string> = {
+  "member-joined": "joined",
+  "member-left": "left",
+  "session-timeout": "was evicted",
+  "max-poll": "was evicted",
+  "rebalance-timeout": "was evicted",
+  "cooperative-follow-up": "gave up the partitions that move",
+  "subscription-changed": "changed its subscription",
+  "partitions-added": "noticed new partitions",
+  "member-rejoined": "joined again",
+  "coordinator-restarted": "joined again",
+};
+
+function describeStep(step: Step, who: string): string {
+  const lasting = "forMs" in step && step.forMs !== null ? ` for ${duration(step.forMs)}` : "";
+  const link =
+    "link" in step
+      ? `${step.link === "all" ? "links" : `${step.link} link`}${step.direction === "both" ? "" : ` (${step.direction})`}`
+      : "";
+  switch (step.do) {
+    case "pause":
+      return `GC pause: all of ${who} stops${lasting}`;
+    case "stall":
+      return `Stall: the application thread of ${who} blocks${lasting}, while its heartbeats go on`;
+    case "slow":
+      return `Slow dependency: ${who} takes ${duration(step.record.p50Ms)} a record${lasting}`;
+    case "isolate":
+      return `Network partition: nothing passes the ${link} of ${who}${lasting}`;
+    case "latency":
+      return `Slow link: ${duration(step.delayMs)} of delay on the ${link} of ${who}${lasting}`;
+    case "bandwidth":
+      return `Thin link: ${step.bytesPerSecond} bytes a second on the ${link} of ${who}${lasting}`;
+    case "reset":
+      return `Reset: the ${link} of ${who} closed${lasting}`;
+    case "drop":
+      return `Drop: ${who} will lose ${step.count} ${step.api} ${step.lose}`;
+    case "scale":
+      return `Scale: ${who} to ${plural(step.to, "replica")}`;
+    case "partitions":
+      return `Topic ${who} grows to ${plural(step.to, "partition")}`;
+    case "rate":
+      return `Topic ${who} gets ${plural(step.to, "record")} a second`;
+    default:
+      return `${step.do[0]?.toUpperCase()}${step.do.slice(1)}: ${who}`;
+  }
+}
+
+/** Tells a run as it happens, a line for each event that matters. */
+export class Narrator {
+  #scenario: Scenario | null = null;
+  #chatty = true;
+  readonly #faults = new Map<number, EventOf<"fault-started">>();
+  readonly #pollExpired = new Set<string>();
+  readonly #generations = new Map<string, EventOf<"generation-reached">>();
+  readonly #triggeredMs = new Map<string, number>();
+  #lastText = "";
+
+  /** Null for an event that is not worth a line, or would repeat the last. */
+  tell(event: LabEvent): Line | null {
+    const told = this.#describe(event);
+    if (!told || told[0] === this.#lastText) return null;
+    this.#lastText = told[0];
+    const several = (this.#generations.size > 1 || this.#triggeredMs.size > 1) && "group" in event;
+    return { atMs: event.atMs, text: several ? `[${event.group}] ${told[0]}` : told[0], style: told[1] };
+  }
+
+  #describe(event: LabEvent): [text: string, style: Style | null] | null {
+    switch (event.type) {
+      case "run-started":
+        this.#scenario = event.scenario;
+        this.#chatty =
+          event.scenario.pools.reduce((sum, pool) => sum + pool.count * pool.concurrency, 0) <= CHATTY_MEMBERS;
+        return null;
+      case "step-fired": {
+        const step = this.#scenario?.timeline[event.step];
+        return step ? [describeStep(step, some(event.targets) || "nobody"), "yellow"] : null;
+      }
+      case "fault-started":
+        this.#faults.set(event.id, event);
+        return null;
+      case "fault-ended": {
+        const fault = this.#faults.get(event.id)?.fault.do;
+        this.#faults.delete(event.id);
+        return [`The ${fault} ${this.#chatty ? `on ${event.member} ` : ""}ends`, "yellow"];
+      }
+      case "coordinator-started":
+        return event.incarnation > 0 ? ["The coordinator is back, with what it had stored", "cyan"] : null;
+      case "poll-expired":
+        this.#pollExpired.add(event.member);
+        return [
+          `${event.member} has not polled for ${duration(event.atMs - event.lastPollMs)}: max.poll.interval.ms is over`,
+          "red",
+        ];
+      case "member-added":
+        this.#pollExpired.delete(event.member);
+        return null;
+      case "member-removed":
+        return this.#removal(event);
+      case "rebalance-triggered":
+        if (!this.#triggeredMs.has(event.group)) this.#triggeredMs.set(event.group, event.atMs);
+        return [`Rebalance: ${event.member ?? "a member"} ${TRIGGERS[event.cause]}`, "cyan"];
+      case "generation-reached":
+        this.#generations.set(event.group, event);
+        return event.absent.length > 0 ? [`The join barrier closes without ${some(event.absent)}`, "cyan"] : null;
+      case "group-state":
+        return event.state === "Stable" ? this.#stable(event) : null;
+      case "exchange": {
+        if (["NONE", "REBALANCE_IN_PROGRESS", "MEMBER_ID_REQUIRED"].includes(event.error)) return null;
+        const generation = event.generation === null ? "" : ` of generation ${event.generation}`;
+        return [`${event.member} is refused: ${event.error} for its ${event.api}${generation}`, "red"];
+      }
+      case "lost":
+        return this.#chatty
+          ? [`${event.member} learns that it has lost ${partitionList(event.partitions)}`, null]
+          : null;
+      case "assigned":
+        return this.#chatty && event.partitions.length > 0
+          ? [`  ${event.member} takes ${partitionList(event.partitions)}`, "dim"]
+          : null;
+      case "fatal":
+        return [`${event.member} fails with ${event.error}`, "red"];
+      default:
+        return null;
+    }
+  }
+
+  #removal({
+    member,
+    reason,
+    atMs,
+    lastContactMs,
+    lastContact,
+  }: EventOf<"member-removed">): [string, Style | null] | null {
+    if (reason === "replaced") return [`A new process takes the place of static member ${member}`, null];
+    if (this.#pollExpired.has(member)) return [`${member} is evicted: max.poll`, "red"];
+    if (reason === "session-timeout") {
+      return [
+        `${member} is evicted: session timeout, ${duration(atMs - lastContactMs)} after its last ${lastContact}`,
+        "red",
+      ];
+    }
+    return reason === "left" ? null : [`${member} is evicted: ${reason.replace("-", " ")}`, "red"];
+  }
+
+  #stable({ group, atMs }: EventOf<"group-state">): [string, Style] | null {
+    const reached = this.#generations.get(group);
+    const sinceMs = this.#triggeredMs.get(group);
+    this.#triggeredMs.delete(group);
+    if (!reached || sinceMs === undefined) return null;
+    return [
+      `Stable after ${duration(atMs - sinceMs)}: generation ${reached.generation}, ${plural(reached.members, "member")}, ${reached.assignor}`,
+      "green",
+    ];
+  }
+}

@@ -1,0 +1,81 @@
+import type { Summary } from "../analysis/summary.ts";
+import { duration, number } from "../analysis/wording.ts";
+import type { Distribution } from "../protocol/metrics.ts";
+import { type Paint, plain, table } from "./text.ts";
+
+const VERDICT_STYLES = { pass: "green", fail: "red", disturbed: "yellow" } as const;
+
+function count(value: number | null): string {
+  return value === null ? "unknown" : number(value);
+}
+
+function spread({ count: samples, p50, p99, max }: Distribution): string {
+  if (p50 === null || p99 === null || max === null) return "";
+  return samples === 1 ? duration(max) : `p50 ${duration(p50)}, p99 ${duration(p99)}, max ${duration(max)}`;
+}
+
+function nonZero(counts: Record<string, number>): string {
+  return Object.entries(counts)
+    .flatMap(([name, value]) => (value > 0 ? [`${name} ${number(value)}`] : []))
+    .join(", ");
+}
+
+/** A run's main figures, as rows of a name and a text. Rows with nothing to say are left out. */
+export function figureRows({ metrics }: Summary): [string, string][] {
+  const { commits, records, lag } = metrics;
+  const { idleMembers: idle, unownedPartitions: unowned, failedMembers: failed, unrecovered } = metrics;
+  const rows: [string, string][] = [
+    ["Rebalances", metrics.rebalances > 0 ? `${number(metrics.rebalances)} (${nonZero(metrics.causes)})` : "0"],
+    ["Evictions", nonZero(metrics.evictions) || "0"],
+    ["Errors", nonZero(metrics.errors)],
+    ["Detection", spread(metrics.detectionMs)],
+    ["Rebalance time", spread(metrics.rebalanceMs)],
+    ["Recovery", spread(metrics.recoveryMs)],
+    ["Paused", `${number(metrics.pausedPartitionSeconds)} partition-seconds`],
+    ["Zombie overlap", metrics.overlapMs ? duration(metrics.overlapMs) : ""],
+    [
+      "Records",
+      `${count(records.processed)} processed, ${count(records.duplicated)} duplicated, ${count(records.skipped)} skipped`,
+    ],
+    [
+      "Commits",
+      `${number(commits.accepted)} accepted, ${number(commits.fenced)} fenced, ${count(commits.failedLocally)} failed locally`,
+    ],
+    ["Lag", `max ${count(lag.max)}, final ${count(lag.final)}`],
+    [
+      "Heartbeat RTT",
+      [spread(metrics.heartbeatRttMs), metrics.heartbeatsUnanswered && `${metrics.heartbeatsUnanswered} unanswered`]
+        .filter(Boolean)
+        .join(", "),
+    ],
+    [
+      "At the end",
+      nonZero({
+        "idle members": idle,
+        "failed members": failed,
+        "unowned partitions": unowned,
+        "open outages": unrecovered,
+      }),
+    ],
+    ["Timer lateness", spread(metrics.timerLatenessMs)],
+  ];
+  return rows.filter(([, text]) => text !== "");
+}
+
+export function runTitle({ scenario, variant, mode, network, seed, fencing }: Summary): string {
+  const how =
+    mode === "sim" ? "simulated" : `live through ${network === "toxiproxy" ? "Toxiproxy" : "the embedded proxy"}`;
+  return `${scenario}${variant === null ? "" : ` (${variant})`}: ${how}, seed ${seed}, fencing ${fencing}`;
+}
+
+export function summaryLines(summary: Summary, paint: Paint): string[] {
+  const { verdict, reasons, expectations } = summary;
+  const met = `${expectations.filter((each) => each.met).length} of ${expectations.length} expectations met`;
+  return [
+    paint("bold", plain(runTitle(summary))),
+    ...table(figureRows(summary)).map((line) => `  ${line}`),
+    "",
+    `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdict === "disturbed" ? "these figures are not to be trusted" : met}`,
+    ...reasons.map((reason) => `  - ${plain(reason)}`),
+  ];
+}

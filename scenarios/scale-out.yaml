@@ -1,0 +1,31 @@
+description: An eleventh member joins. Sticky moves few partitions but stops them all; cooperative stops only those.
+duration: 16s
+topics:
+  orders: { partitions: 100, rate: 20, batchEvery: 5s }
+coordinator:
+  group.initial.rebalance.delay.ms: 1000
+members:
+  worker:
+    count: 10
+    config:
+      partition.assignment.strategy: sticky
+    app: { commit: async }
+timeline:
+  - { at: 6s, do: scale, target: worker, to: 11 }
+expect:
+  rebalances: 1
+  partitionsMoved: 9
+  partitionsRevoked: 100
+  recoveryMs.count: 100
+  unrecovered: 0
+variants:
+  cooperative:
+    members: { worker: { config: { partition.assignment.strategy: cooperative-sticky } } }
+    expect:
+      rebalances: 2
+      causes.cooperative-follow-up: 1
+      partitionsRevoked: 9
+      recoveryMs.count: 9 # the other 91 never pause
+  roundrobin:
+    members: { worker: { config: { partition.assignment.strategy: roundrobin } } }
+    expect: { partitionsMoved: { atLeast: 80 } }
