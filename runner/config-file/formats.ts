@@ -23,6 +23,8 @@ export interface Entry {
 type Place = (line: number) => string;
 
 const LOG_HEADER = /\bConsumerConfig values:/;
+/** A line of the block, pasted without its header. */
+const PREFIXED_LOG_LINE = /^[^\s#!][^=\n]{0,200}\s(?:group\.id|max\.poll\.records|session\.timeout\.ms) = /m;
 
 /** The content decides before the name does, since a paste has no name. */
 export function formatOf(text: string, fileName: string): Format {
@@ -31,6 +33,7 @@ export function formatOf(text: string, fileName: string): Format {
   if (/^(\{|\[\s*\{|\/\*)/.test(firstLines) || /\.json[5c]?$/i.test(fileName)) return "json";
   if (/\.ya?ml$/i.test(fileName)) return "yaml";
   if (/\.properties$/i.test(fileName)) return "properties";
+  if (PREFIXED_LOG_LINE.test(text)) return "java-log";
   if (/^[ \t]*[a-z]+\.[\w.-]+ *=/m.test(text) && !/^[ \t]*[\w-]+: *$/m.test(text)) return "properties";
   if (/^[\w.-]+: *(#.*)?\n+ +\S|^[\w.-]+: *\{/m.test(text)) return "yaml";
   return /^[ \t]*(export +)?[A-Z][A-Z\d]*_\w+ *=/m.test(text) ? "env" : "properties";
@@ -69,7 +72,7 @@ const LOG_BREAK = /\t|\\[nrt]|#01[12]|[ |\]](?=[a-z]+(?:\.\w+)+ =(?: |$))/;
 
 function javaLog(text: string, place: Place): Entry[] {
   const entries: Entry[] = [];
-  let inBlock = false;
+  let inBlock = !LOG_HEADER.test(text);
   for (const [index, line] of text.split("\n").entries()) {
     for (const piece of line.split(LOG_BREAK)) {
       if (piece.includes("Config values:")) inBlock = LOG_HEADER.test(piece);

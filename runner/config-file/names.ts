@@ -92,8 +92,11 @@ function matchName(entry: Entry): Match | undefined {
 /** The entries that set a consumer's setting, under any prefix but one of another client or of a web session. */
 export function matchSettings(entries: Entry[]): Match[] {
   const matches = entries.flatMap((entry) => matchName(entry) ?? []);
-  const isCertain = ({ entry, setting, dialect }: Match): boolean =>
-    /kafka|consumer/i.test(entry.key) || (dialect === "java" && UNMISTAKABLE.test(setting));
+  const tuned = new Set(matches.filter(({ setting }) => !setting.endsWith(".id")).map((match) => match.scope));
+  const isCertain = ({ entry, setting, dialect, scope }: Match): boolean =>
+    /kafka|consumer|^\d+\./i.test(entry.key) ||
+    (dialect === "java" && UNMISTAKABLE.test(setting)) ||
+    (setting === "group.id" && tuned.has(scope));
   const kafkaScopes = new Set(["", ...matches.filter(isCertain).map((match) => match.scope)]);
   return matches.filter((match) => kafkaScopes.has(match.scope));
 }

@@ -93,6 +93,12 @@ describe("forms that people save", () => {
     "kafka.max_poll_records=50",
   ])("%s", (text) => expect(paste(text).settings).toEqual({ "max.poll.records": 50 }));
 
+  test("a code fence is skipped, and an empty value is pointed out", () => {
+    const { settings, warnings } = paste('```json\n{ "group.id": "a", "session.timeout.ms": "" }\n```');
+    expect(settings).toEqual({ "group.id": "a" });
+    expect(warnings).toEqual([expect.stringContaining("has no value")]);
+  });
+
   test("a trailing comment is read, with a warning", () => {
     const { settings, warnings } = paste("max.poll.records=50  # note");
     expect(settings).toEqual({ "max.poll.records": 50 });
@@ -101,6 +107,7 @@ describe("forms that people save", () => {
 
   test.each([
     ["a prefix on each line", (log: string) => log.replace(/^/gm, "orders-1  | 2025-03-01T10:00:00Z stdout F ")],
+    ["prefixes and no header", (log: string) => log.slice(log.indexOf("\tbootstrap")).replace(/^/gm, "app-1 | ")],
     ["spaces for tabs", (log: string) => log.replaceAll("\t", "    ")],
     ["one JSON line", (log: string) => JSON.stringify({ level: "INFO", message: log })],
     ["the same consumer twice", (log: string) => log + log],
@@ -171,6 +178,9 @@ test.each([
   ["group.protocol=consumer\nsession.timeout.ms=9000", /^in:2: session.timeout.ms cannot be set/],
   ['{ "max.poll.interval.ms": 10000 }', /librdkafka refuses a max.poll.interval.ms/],
   ['{ "partition.assignment.strategy": "range,cooperative-sticky" }', /mixes eager and cooperative/],
+  ['{ "orders": { "groupId": "a", "sessionTimeout": 9000 }, "consumer": { "groupId": "b" } }', /several different/],
+  ['[{ "group.id": "a" }, { "group.id": "b" }]', /several different/],
+  ["kafka:\n  max-poll-records: {{ .Values.batch }}", /^in:2: unresolved placeholder \{\{ .Values.batch/],
   ["session.timeout.ms=45.000", /whole number/],
   ['{\n"a": }', /^in:2: broken JSON/],
   ["Dear team", /found no Kafka consumer settings/],

@@ -1,5 +1,6 @@
 // Reads a value as people save it. A message names the key and never the value, which may have swallowed a password.
 import type { z } from "zod";
+import { CONSUMER_DEFAULTS } from "../../protocol/settings.ts";
 import { CONSUMER_VALUES } from "../input/setting-values.ts";
 import { refuse } from "../input/tree.ts";
 import { flag } from "../input/values.ts";
@@ -43,7 +44,10 @@ export class ValueReader {
 
   setting({ entry, setting, dialect }: Match): unknown {
     let text = this.#text(entry);
-    if (text === "") return undefined;
+    if (text === "") {
+      const isUsuallyUnset = CONSUMER_DEFAULTS[setting] === null || this.#format === "java-log";
+      return isUsuallyUnset ? undefined : this.#warn(entry, "has no value; the lab uses the default");
+    }
     if (setting === "group.instance.id") return this.#instanceId(entry, text);
     if (setting === "group.id" || setting === "client.id") {
       const placeholder = PLACEHOLDER.exec(text)?.[0];
@@ -51,6 +55,7 @@ export class ValueReader {
     }
     if (setting === "auto.offset.reset") {
       if (dialect === "kafkajs") return this.#parse(entry, text, flag) ? "earliest" : "latest";
+      if (text.startsWith("by_duration:")) return this.#warn(entry, "is by_duration, which the lab plays as latest");
       text = OFFSET_RESET_ALIASES.get(text.toLowerCase()) ?? text;
     }
     if (setting.endsWith(".ms") && /^(PT)?\d[\d.hms ]*[hms]$/i.test(text)) {
@@ -92,7 +97,7 @@ export class ValueReader {
   #text(entry: Entry): string {
     let text = this.#checked(entry, entry.value.trim());
     if (this.#format === "properties") {
-      const bare = text.replace(/\s+(#|\/\/).*|(?<=^\d+)#.*/s, "");
+      const bare = text.replace(/\s+(#|;|\/\/).*|(?<=^\d+)#.*/s, "");
       if (bare !== text)
         this.#warn(entry, "is read without its comment; Java keeps that in the value and would refuse the line");
       text = bare.replace(/^(["'])([^"']*)\1[,;]?$/, "$2");

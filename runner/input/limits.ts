@@ -6,6 +6,8 @@ export const LIMITS = {
   yamlAliases: 10_000,
   yamlDepth: 32,
   members: 50_000,
+  pools: 1_000,
+  topics: 10_000,
   partitions: 1_000_000,
   durationMs: 7 * 24 * 3_600_000,
   steps: 10_000,

@@ -22,14 +22,16 @@ export function readTextFile(path: string): string {
   return bytes.toString("utf8", 0, length);
 }
 
-/** The text without a byte-order mark, with plain spaces and with Unix line ends. */
+/** The text without a byte-order mark or the code fence of a chat, with plain spaces and with Unix line ends. */
 export function cleanText(text: string, fileName: string): string {
   if (Buffer.byteLength(text) > LIMITS.fileBytes) {
     throw new BadInput(`${fileName}: the file is larger than the limit of ${LIMITS.fileBytes / 2 ** 20} MiB`);
   }
   if (text.includes("\0")) throw new BadInput(`${fileName}: this is not UTF-8 text; save it as UTF-8`);
+  if (text.trim() === "") throw new BadInput(`${fileName}: the file is empty`);
   return text
     .replace(/^\uFEFF+/, "")
     .replace(/\r\n?/g, "\n")
-    .replaceAll("\u00A0", " ");
+    .replaceAll("\u00A0", " ")
+    .replace(/^```\w* *$/gm, "");
 }

@@ -22,7 +22,8 @@ export function parseYaml(text: string, place: (line: number) => string, layer: 
   const lineCounter = new LineCounter();
   const whereIs = (offset: number): string => place(lineCounter.linePos(offset).line);
   // The builder finds repeated keys, in linear time and by name.
-  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
+  const options = { lineCounter, prettyErrors: false, uniqueKeys: false, schema: "core", resolveKnownTags: false };
+  const documents = parseAllDocuments(text, options);
   const builder = new TreeBuilder(whereIs, layer);
   return documents
     .map(({ errors: [error], contents }) => {
@@ -71,7 +72,7 @@ class TreeBuilder {
     const inherited: Tree[] = [];
     for (const { key, value } of node.items) {
       const where = this.#whereIs(key.range[0]);
-      if (!isScalar(key)) refuse({ where }, "a key must be plain text");
+      if (!isScalar(key)) refuse({ where }, templateIn(key) ?? "a key must be plain text");
       if (entries.has(key.source)) refuse({ where }, `duplicate key ${quote(key.source)}`);
       const entry = this.build(value, where, depth);
       if (key.source === "<<") inherited.push(...itemsOf(entry));
@@ -82,4 +83,11 @@ class TreeBuilder {
     }
     return entries;
   }
+}
+
+/** YAML reads Helm's `{{ .Values.size }}` as a map whose key is a map. */
+function templateIn(key: ParsedNode): string | undefined {
+  const inner = isMap(key) && key.flow ? key.items[0]?.key : undefined;
+  const name = isScalar(inner) ? /^\.[\w.]+/.exec(String(inner.value))?.[0] : undefined;
+  return name && `unresolved placeholder {{ ${name} }}; put its value in its place`;
 }

@@ -82,6 +82,7 @@ test.each<[string, number, string]>([
   ["drain: 169h", 6, "limit of 168h"],
   [`a: ${"[".repeat(40)}${"]".repeat(40)}`, 6, "nested deeper"],
   [`a: ${"[".repeat(20_000)}${"]".repeat(20_000)}`, 6, "nested deeper"],
+  ["drain: !!omap [a: 1]", 6, "must be a single value"],
   ["a: &a [*a]", 6, "nested deeper"],
 ])("case %#", (added, line, cause) => {
   const message = refusal(() => parseScenario(HEAD + added, "s.yaml"));

@@ -40,7 +40,7 @@ export function scenarioJsonSchema(): JsonSchema {
   const config = mergeable(describe(z.strictObject(CONSUMER_VALUES)));
   const unmodelled = Object.fromEntries(UNMODELLED_KEYS.map((key) => [key, {}]));
   const file = describe(fileSchema);
-  const { variants: _, ...inVariant } = file.properties ?? {};
+  const { variants: _variants, version: _version, ...inVariant } = file.properties ?? {};
   return {
     $schema: "https://json-schema.org/draft/2020-12/schema",
     title: "rebalance-lab scenario",

@@ -8,6 +8,8 @@ import { fileSchema } from "./schema.ts";
 
 export const LAYER = { configFile: 0, scenario: 1, variant: 2, flag: 3 };
 
+const WHOLE_FILE_KEYS = ["version", "variants"];
+
 const NAMED_SECTIONS = new Map([
   ["topics", "topic"],
   ["members", "pool"],
@@ -36,7 +38,8 @@ export function baseOf(file: Tree): Tree {
 export function applyVariant(base: Tree, written: Tree): Tree {
   if (written.value === null) return base;
   if (!(written.value instanceof Map)) refuse(written, "a variant must be a map of the keys that it changes");
-  if (written.value.has("variants")) refuse(at(written, "variants"), "a variant cannot have variants");
+  for (const key of WHOLE_FILE_KEYS)
+    if (written.value.has(key)) refuse(at(written, key), `a variant cannot set ${key}`);
   const variant = lift(written, LAYER.variant);
   for (const [section, what] of NAMED_SECTIONS) {
     const known = entriesOf(child(base, section));
@@ -77,7 +80,7 @@ function flagValue(typed: string, where: string): Tree {
 /** Splits a dotted path, in which names, settings and metric paths hold dots of their own. */
 function pathOf(scenario: Tree, key: string, flag: Tree): string[] {
   const [section = "", ...segments] = key.split(".");
-  const sections = Object.keys(fileSchema.shape).filter((name) => name !== "variants");
+  const sections = Object.keys(fileSchema.shape).filter((name) => !WHOLE_FILE_KEYS.includes(name));
   if (!sections.includes(section)) {
     const valid = [...CONSUMER_KEYS, ...BROKER_KEYS, ...sections.map((name) => [name, ...segments].join("."))];
     refuse(flag, unknownName("setting or path", key, valid));

@@ -7,9 +7,11 @@ import { presentEntries, read } from "./read.ts";
 import { topicSchema } from "./schema.ts";
 
 /** The topics or the pools of a file, which both go by Kafka's rule for names. */
-export function namedEntries(section: Tree, what: string): [string, Tree][] {
+export function namedEntries(section: Tree, what: "topic" | "pool"): [string, Tree][] {
   const entries = presentEntries(section);
   if (entries.length === 0) refuse(section, `a scenario needs at least one ${what}`);
+  const limit = LIMITS[`${what}s`];
+  if (entries.length > limit) refuse(section, overLimit(`${what}s`, limit));
   for (const [name, entry] of entries) {
     if (isKafkaName(name)) continue;
     refuse(entry, `the ${what} name ${quote(name)} must hold only letters, digits, '.', '_' and '-', 249 at most`);
