@@ -20,6 +20,9 @@ export interface Topic<M extends Member = Member> {
   subscribers: readonly M[];
 }
 
+/** `setOwner`, or a wrapper that also keeps books of its own. */
+export type Give<M extends Member> = (topic: Topic<M>, partition: number, member: M | null) => void;
+
 export function setOwner<M extends Member>(topic: Topic<M>, partition: number, member: M | null): void {
   const previous = topic.owners[partition];
   if (previous) previous.load--;

@@ -1,9 +1,9 @@
 // Steps that the client's sticky assignor and the broker's uniform assignor share when subscriptions differ.
-import { type Member, setOwner, type Topic } from "./group.ts";
+import { type Give, type Member, setOwner, type Topic } from "./group.ts";
 import { LoadHeap } from "./load-heap.ts";
 
 /** Gives each unowned partition to the subscriber that is least loaded by then. */
-export function fillLeastLoaded<M extends Member>(topic: Topic<M>, give: typeof setOwner<M> = setOwner): void {
+export function fillLeastLoaded<M extends Member>(topic: Topic<M>, give: Give<M> = setOwner): void {
   if (!topic.owners.includes(null)) return;
   const heap = new LoadHeap(topic.subscribers);
   for (let partition = 0; partition < topic.owners.length; partition++) {
@@ -27,7 +27,7 @@ export function handOver<M extends Member>(
   topic: Topic<M>,
   partition: number,
   to: M,
-  give: typeof setOwner<M> = setOwner,
+  give: Give<M> = setOwner,
 ): void {
   const from = topic.owners[partition];
   give(topic, partition, null);

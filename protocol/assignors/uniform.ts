@@ -1,0 +1,102 @@
+// The broker's uniform assignor. Where Kafka's choice follows hash order, members go by rank and topics by name.
+import { compareStrings, type TopicPartitions } from "../partitions.ts";
+import { evenSplit, type Give, type Member, type Topic, totalPartitions } from "./group.ts";
+import { fillLeastLoaded, handOver, isUneven } from "./least-loaded.ts";
+import { LoadHeap } from "./load-heap.ts";
+
+export interface TargetMember extends Member {
+  topics: ReadonlySet<string>;
+  /** The topics' `owners`, seen from the member. */
+  held: Map<TargetTopic, Set<number>>;
+  /** What the coordinator last heard. */
+  target: TopicPartitions;
+}
+
+export type TargetTopic = Topic<TargetMember>;
+
+interface Partition {
+  topic: TargetTopic;
+  partition: number;
+}
+
+/** Kafka's UniformHomogeneousAssignmentBuilder: members keep what fits their quota, and the rest is filled in runs. */
+export function assignUniformIdentical(
+  members: readonly TargetMember[],
+  topics: readonly TargetTopic[],
+  give: Give<TargetMember>,
+): void {
+  const free = unowned(topics);
+  const unfilled: { member: TargetMember; room: number }[] = [];
+  const { low, extras } = evenSplit(totalPartitions(topics), members.length);
+  let extrasLeft = extras;
+  members.forEach((member, index) => {
+    // An extra place goes to a member that fills it already, or else to the last ones.
+    const hasExtra = extrasLeft > 0 && (member.load > low || members.length - index <= extrasLeft);
+    if (hasExtra) extrasLeft--;
+    const quota = hasExtra ? low + 1 : low;
+    if (member.load < quota) unfilled.push({ member, room: quota - member.load });
+    else if (member.load > quota) for (const surplus of heldBy(member).slice(quota)) free.push(surplus);
+  });
+
+  let next = 0;
+  for (const { member, room } of unfilled) {
+    for (const { topic, partition } of free.slice(next, next + room)) give(topic, partition, member);
+    next += room;
+  }
+}
+
+function unowned(topics: readonly TargetTopic[]): Partition[] {
+  const free: Partition[] = [];
+  for (const topic of topics) {
+    const { owners } = topic;
+    for (let partition = owners.indexOf(null); partition >= 0; partition = owners.indexOf(null, partition + 1)) {
+      free.push({ topic, partition });
+    }
+  }
+  return free;
+}
+
+function heldBy(member: TargetMember): Partition[] {
+  const held: Partition[] = [];
+  for (const [topic, partitions] of member.held) for (const partition of partitions) held.push({ topic, partition });
+  return held.sort((a, b) => compareStrings(a.topic.name, b.topic.name) || a.partition - b.partition);
+}
+
+/** Kafka stops here, balanced or not. */
+const MAX_PASSES = 16;
+
+/** Kafka's UniformHeterogeneousAssignmentBuilder. Topics with the most partitions per subscriber go first. */
+export function assignUniformDiffering(topics: readonly TargetTopic[], give: Give<TargetMember>): void {
+  const share = ({ owners, subscribers }: TargetTopic): number => owners.length / subscribers.length;
+  const sorted = topics.toSorted((a, b) => share(b) - share(a) || a.subscribers.length - b.subscribers.length);
+  for (const topic of sorted) fillLeastLoaded(topic, give);
+  for (let pass = 0; pass < MAX_PASSES; pass++) {
+    let moved = false;
+    for (const topic of sorted) {
+      if (!isUneven(topic)) continue;
+      balanceTopic(topic, give);
+      moved = true;
+    }
+    if (!moved) return;
+  }
+}
+
+/** The most loaded owners give their highest partitions to the least loaded subscribers, a level at a time. */
+function balanceTopic(topic: TargetTopic, give: Give<TargetMember>): void {
+  const heap = new LoadHeap(topic.subscribers);
+  const waiting = topic.subscribers
+    .filter(({ held }) => held.has(topic))
+    .map((member) => ({ member, partitions: [...(member.held.get(topic) ?? [])].sort((a, b) => a - b) }))
+    .sort((a, b) => a.member.load - b.member.load);
+  let donors: typeof waiting = [];
+  while (donors.length + waiting.length > 0) {
+    const level = (donors[0] ?? waiting.at(-1))?.member.load;
+    while (waiting.length > 0 && waiting.at(-1)?.member.load === level) donors.push(...waiting.splice(-1));
+    for (const { member, partitions } of donors) {
+      const partition = partitions.pop();
+      if (partition === undefined || member.load <= heap.least.load + 1) return;
+      handOver(heap, topic, partition, heap.least, give);
+    }
+    donors = donors.filter(({ partitions }) => partitions.length > 0);
+  }
+}
