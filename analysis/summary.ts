@@ -1,8 +1,10 @@
-import { FORMAT_VERSION } from "../protocol/events.ts";
+import { type Contact, FORMAT_VERSION } from "../protocol/events.ts";
 import type { Cause } from "../protocol/metrics.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
+import type { Cost, Culprit, Finding, Timer } from "./diagnosis/finding.ts";
 import { round } from "./distribution.ts";
 import { findDisturbances } from "./disturbance.ts";
+import type { Eviction } from "./evictions.ts";
 import { judge, type Outcome, type RunMetrics } from "./expectations.ts";
 import { checkInvariants, type Violation } from "./invariants.ts";
 import { ofType } from "./lives.ts";
@@ -25,6 +27,22 @@ export interface HistoryEntry {
   cause: Cause;
   member: string | null;
   waitedFor: string | null;
+  /** Members that the barrier waited for in vain. */
+  absent: string[];
+  explanation: string;
+  fault: Culprit | null;
+  timer: Timer | null;
+  cost: Cost;
+}
+
+export interface EvictionEntry {
+  group: string;
+  member: string;
+  kind: Eviction["kind"];
+  atMs: number;
+  lastContactMs: number;
+  lastContact: Contact;
+  fault: Culprit | null;
 }
 
 export interface Summary {
@@ -44,7 +62,10 @@ export interface Summary {
   metrics: RunMetrics;
   expectations: Outcome[];
   violations: Violation[];
+  /** What matters most comes first. */
+  findings: Finding[];
   history: HistoryEntry[];
+  evictions: EvictionEntry[];
   assignment: Record<string, Record<string, number[]>>;
 }
 
@@ -108,6 +129,7 @@ export function summarize(story: RunStory, environment: Environment | null): Sum
     metrics,
     expectations,
     violations,
+    findings: [],
     history: measuredRebalances(groups, window).map(({ group, reached, startMs, endMs, cause, member }) => ({
       group,
       generation: reached?.generation ?? null,
@@ -116,7 +138,23 @@ export function summarize(story: RunStory, environment: Environment | null): Sum
       cause,
       member,
       waitedFor: reached?.waitedFor ?? null,
+      absent: reached?.absent ?? [],
+      explanation: `${member ?? group}: ${cause}.`,
+      fault: null,
+      timer: null,
+      cost: { pausedPartitionSeconds: 0, lag: null, duplicates: 0 },
     })),
+    evictions: groups
+      .flatMap(({ evictions }) => evictions)
+      .map(({ kind, removal: { group, member, atMs, lastContactMs, lastContact } }) => ({
+        group,
+        member,
+        kind,
+        atMs,
+        lastContactMs,
+        lastContact,
+        fault: null,
+      })),
     assignment: Object.fromEntries(
       assigned.map(({ member, partitions }) => [
         member,

@@ -1,0 +1,44 @@
+/** One thing that went wrong, however often it did. docs/metrics.md lists the kinds. */
+export interface Finding {
+  kind: string;
+  group: string;
+  /** What happened, with this run's numbers. */
+  message: string;
+  advice: string;
+  /** The settings that the advice would change. */
+  settings: string[];
+  /** What to search for in the logs of real Kafka and its Java client. */
+  kafkaLog: { broker: string[]; client: string[] };
+  count: number;
+  members: string[];
+  startMs: number;
+  endMs: number;
+  /** Indexes into the timeline. */
+  steps: number[];
+}
+
+/** The step or the slow batch behind a rebalance or an eviction. */
+export interface Culprit {
+  /** A step's `do`, or `slow-batch`. */
+  kind: string;
+  /** An index into the timeline; null for a slow batch that no step caused. */
+  step: number | null;
+  member: string;
+  startMs: number;
+  /** Null if it lasted. */
+  endMs: number | null;
+  /** A clause, such as `worker-1 was paused for 12 s`. */
+  text: string;
+}
+
+export interface Timer {
+  setting: string;
+  valueMs: number;
+}
+
+export interface Cost {
+  pausedPartitionSeconds: number;
+  /** How far the group's lag rose; null if it was not sampled. */
+  lag: number | null;
+  duplicates: number;
+}
