@@ -1,0 +1,20 @@
+import { ofType } from "../analysis/lives.ts";
+import { type RunStory, readLog } from "../analysis/run-story.ts";
+import { type Summary, summarize } from "../analysis/summary.ts";
+import type { EventOf, LabEvent } from "../protocol/events.ts";
+import { parseScenario, type ResolveOptions } from "./scenario/load.ts";
+import { simulate } from "./sim/simulate.ts";
+
+export interface Playthrough {
+  events: LabEvent[];
+  story: RunStory;
+  summary: Summary;
+  of<T extends LabEvent["type"]>(type: T): EventOf<T>[];
+}
+
+/** Plays a scenario's text on the virtual clock. */
+export function play(yaml: string, options: ResolveOptions & { seed?: number } = {}): Playthrough {
+  const events = simulate(parseScenario(yaml, "test.yaml").resolve(options).scenario, options.seed ?? 1);
+  const story = readLog(events);
+  return { events, story, summary: summarize(story, null), of: (type) => ofType(story.events, type) };
+}
