@@ -149,6 +149,8 @@ export class ClassicGroup implements Group {
 
   #admit(request: Join, memberId: string, respond: Respond<"JoinGroup">): void {
     const group = this.generations;
+    // A new group is stored empty, so a restart finds it at generation 0.
+    if (group.state === "Empty" && group.generation === 0) group.save();
     if (group.roster.members.size === 0) group.protocolType = request.body.protocolType;
     const member = group.add(recordOf(request, memberId));
     member.isNew = true;

@@ -1,0 +1,146 @@
+import { stringify } from "yaml";
+import { seededRandom } from "../../protocol/random.ts";
+import { Dice } from "./dice.ts";
+
+/** Steps begin in this window, and no fault lasts longer than `MAX_FAULT_MS`. */
+const FAULTS_UNTIL_MS = 30_000;
+const MAX_FAULT_MS = 15_000;
+/** By then every fault has ended and every process has been started again. */
+const CALM_FROM_MS = 60_000;
+/** Room for the longest chain of timeouts that the settings below allow. */
+const DURATION_MS = 130_000;
+
+type Fields = Record<string, unknown>;
+
+interface PoolPlan {
+  name: string;
+  count: number;
+  isStatic: boolean;
+  file: Fields;
+}
+
+function assignors(dice: Dice, shared: string): string[] {
+  const other = dice.pick("range", "roundrobin", "sticky", "cooperative-sticky");
+  return other === shared || dice.chance(0.6) ? [shared] : dice.pick([shared, other], [other, shared]);
+}
+
+function pool(dice: Dice, name: string, topics: string[], sharedAssignor: string): PoolPlan {
+  const count = dice.int(1, 4);
+  const isStatic = dice.chance(0.4);
+  const sessionMs = dice.int(6_000, 12_000);
+  const config = {
+    "group.id": dice.chance(0.15) ? "other" : "lab",
+    "partition.assignment.strategy": assignors(dice, sharedAssignor),
+    "session.timeout.ms": sessionMs,
+    "heartbeat.interval.ms": dice.int(1_000, sessionMs / 3),
+    "max.poll.interval.ms": dice.int(4_000, 15_000),
+    "max.poll.records": dice.pick(1, 5, 50),
+    "request.timeout.ms": dice.int(5_000, 15_000),
+    "default.api.timeout.ms": dice.int(3_000, 20_000),
+    "fetch.max.wait.ms": 3_000,
+    "metadata.max.age.ms": dice.int(5_000, 20_000),
+    "auto.offset.reset": dice.pick("earliest", "latest"),
+    ...(isStatic && { "group.instance.id": "$member" }),
+  };
+  const app = {
+    record: dice.pick<unknown>(0, "5ms", "40ms", { p50: "5ms", p99: "50ms" }),
+    commit: dice.pick("auto", "sync", "async", "per-record"),
+    commitOnRevoke: dice.chance(0.3),
+    onRevoke: dice.pick(0, 0, "300ms"),
+    onAssign: dice.pick(0, 0, "300ms"),
+    onCommitError: dice.pick("continue", "continue", "retry", "crash"),
+  };
+  const file = {
+    count,
+    concurrency: dice.chance(0.1) ? 2 : 1,
+    names: dice.chance(0.2) ? "fresh" : "stable",
+    startup: dice.pick(0, 0, "2s"),
+    restartAfter: "3s",
+    subscribe: dice.chance(0.7) ? topics : [dice.pick(...topics)],
+    config,
+    app,
+  };
+  return { name, count, isStatic, file };
+}
+
+function step(dice: Dice, pools: PoolPlan[], topics: string[]): Fields {
+  const { name, count, isStatic } = dice.pick(...pools);
+  const target = dice.pick(`${name}-${dice.int(0, count - 1)}`, `${name}-${dice.int(0, count - 1)}`, name, "leader");
+  const lasting = { target, for: dice.duration(100, MAX_FAULT_MS) };
+  const link = {
+    link: dice.pick("all", "coordinator", "data"),
+    direction: dice.pick("both", "to-broker", "from-broker"),
+  };
+  const restart = { do: "restart", down: dice.duration(0, 10_000), signal: dice.pick("stop", "kill") };
+  const api = dice.pick("JoinGroup", "SyncGroup", "Heartbeat", "OffsetCommit", "OffsetFetch", "LeaveGroup", "Fetch");
+  return dice.pick<Fields>(
+    { do: "kill", target },
+    { do: "stop", target, grace: dice.duration(100, 10_000) },
+    { ...restart, target },
+    { ...restart, target: "coordinator" },
+    { do: "pause", ...lasting },
+    { do: "pause", ...lasting, target: "coordinator" },
+    { do: "stall", ...lasting },
+    { do: "slow", ...lasting, record: dice.duration(100, 3_000) },
+    { do: "isolate", ...lasting, ...link },
+    { do: "latency", ...lasting, ...link, delay: dice.duration(200, 4_000), jitter: dice.duration(0, 200) },
+    { do: "bandwidth", ...lasting, ...link, rate: "1KB/s" },
+    { do: "reset", ...lasting, link: link.link },
+    { do: "drop", target, [dice.pick("request", "reply")]: api, count: dice.int(1, 2) },
+    { do: "scale", target: name, to: dice.int(1, 5) },
+    {
+      do: "rollout",
+      target: name,
+      every: dice.duration(500, 3_000),
+      down: dice.duration(0, 4_000),
+      grace: "5s",
+      // A static member's new topic stays unread, on real Kafka too.
+      ...(!isStatic && dice.chance(0.3) && { subscribe: [dice.pick(...topics)] }),
+    },
+    { do: "rate", topic: dice.pick(...topics), to: dice.int(0, 8) },
+  );
+}
+
+/** A random group, settings and timeline, as a scenario file. It expects a settled group once the faults have ended. */
+export function generateScenario(seed: number): string {
+  const dice = new Dice(seededRandom(seed, "search"));
+  const topics = dice.pick(["a"], ["a", "b"]);
+  const sharedAssignor = dice.pick("range", "roundrobin", "sticky", "cooperative-sticky", "cooperative-sticky");
+  const pools = dice.pick(["p"], ["p", "q"]).map((name) => pool(dice, name, topics, sharedAssignor));
+  const timeline = Array.from({ length: dice.int(1, 6) }, (): Fields => {
+    const at = dice.duration(0, FAULTS_UNTIL_MS);
+    return { at, ...step(dice, pools, topics) };
+  });
+  // A static leader that restarts takes the partitions that it finds for assigned, on real Kafka too.
+  const growsAt = pools.some(({ isStatic }) => isStatic)
+    ? `${CALM_FROM_MS + 15_000}ms`
+    : dice.duration(0, FAULTS_UNTIL_MS);
+  if (dice.chance(0.2)) timeline.push({ at: growsAt, do: "partitions", topic: "a", to: 12 });
+  if (dice.chance(0.4)) {
+    // The group's formation makes sure that this moment comes before the calm does.
+    const when = dice.pick("preparing-rebalance", "completing-rebalance");
+    timeline.unshift({ at: 0, when, ...step(dice, pools, topics) });
+  }
+  timeline.push({ at: `${CALM_FROM_MS}ms`, do: "start", target: pools.map(({ name }) => name) });
+  // Quiet topics make the long calm cheap.
+  for (const topic of topics) timeline.push({ at: `${CALM_FROM_MS}ms`, do: "rate", topic, to: 0.2 });
+  const file = {
+    description: `Found by the seeded search. Play it with --sim --seed ${seed}.`,
+    duration: `${DURATION_MS}ms`,
+    freshGroup: dice.chance(0.15),
+    topics: Object.fromEntries(
+      topics.map((name) => [
+        name,
+        { partitions: dice.int(1, 8), rate: dice.int(1, 4), backlog: dice.pick(0, 60), batchEvery: "2s" },
+      ]),
+    ),
+    coordinator: {
+      "group.initial.rebalance.delay.ms": dice.pick(0, 3_000),
+      fencing: dice.pick("member-first", "member-first", "generation-first"),
+    },
+    members: Object.fromEntries(pools.map(({ name, file: pool }) => [name, pool])),
+    timeline,
+    expect: { unownedPartitions: 0, unrecovered: 0 },
+  };
+  return stringify(file, { aliasDuplicateObjects: false });
+}
