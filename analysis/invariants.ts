@@ -124,7 +124,9 @@ class Checker {
         (this.#behindSinceMs.get(memberId) ?? (info.protocol === "classic" ? 0 : Infinity)) + info.rebalanceTimeoutMs;
       dueMs = this.#protocol === "classic" ? this.#phase.startMs + this.#phase.timeoutMs : ownDueMs;
     }
-    if (atMs + ROUNDING_MS < dueMs) {
+    if (reason === "rebalance-timeout" && this.#protocol === "classic" && this.#state !== "PreparingRebalance") {
+      this.#violated("no-early-eviction", atMs, `${member} was removed for missing a barrier that was not open`);
+    } else if (atMs + ROUNDING_MS < dueMs) {
       this.#violated(
         "no-early-eviction",
         atMs,

@@ -165,7 +165,7 @@ export class ClassicMembership extends Membership {
     const commit = this.#lastCommit;
     if (commit.state === "due") {
       commit.state = "sent";
-      this.committer.send(positions, (outcome) => {
+      this.committer.send(this.stillOwned(positions), (outcome) => {
         commit.state = outcome === "retriable" ? "due" : "done";
         this.summon();
       });

@@ -2,7 +2,7 @@ import type { MemberSpec } from "../../protocol/control.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { CommitFailure } from "../../protocol/events.ts";
 import type { RequestBody, TopicOffsets } from "../../protocol/messages.ts";
-import type { TopicPartitions } from "../../protocol/partitions.ts";
+import { partitionName, partitionNames, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import {
   type Callback,
@@ -84,6 +84,17 @@ export abstract class Membership implements CommitRules {
 
   protected get pollDeadlineMs(): number {
     return this.#appIsIdle ? Infinity : this.#lastPollMs + this.spec.settings["max.poll.interval.ms"];
+  }
+
+  /** Positions date from the start of a pass, and its callbacks may have given some of their partitions up. */
+  protected stillOwned(positions: TopicOffsets[]): TopicOffsets[] {
+    const owned = new Set(partitionNames(this.owned));
+    return positions
+      .map(({ name, partitions }) => ({
+        name,
+        partitions: partitions.filter((each) => owned.has(partitionName(name, each.partitionIndex))),
+      }))
+      .filter(({ partitions }) => partitions.length > 0);
   }
 
   protected reportPollExpired(): void {

@@ -46,15 +46,15 @@ function pool(dice: Dice, name: string, topics: string[], sharedAssignor: string
     record: dice.pick<unknown>(0, "5ms", "40ms", { p50: "5ms", p99: "50ms" }),
     commit: dice.pick("auto", "sync", "async", "per-record"),
     commitOnRevoke: dice.chance(0.3),
-    onRevoke: dice.pick(0, 0, "300ms"),
-    onAssign: dice.pick(0, 0, "300ms"),
+    onRevoke: dice.pick("0s", "0s", "300ms"),
+    onAssign: dice.pick("0s", "0s", "300ms"),
     onCommitError: dice.pick("continue", "continue", "retry", "crash"),
   };
   const file = {
     count,
     concurrency: dice.chance(0.1) ? 2 : 1,
     names: dice.chance(0.2) ? "fresh" : "stable",
-    startup: dice.pick(0, 0, "2s"),
+    startup: dice.pick("0s", "0s", "2s"),
     restartAfter: "3s",
     subscribe: dice.chance(0.7) ? topics : [dice.pick(...topics)],
     config,
