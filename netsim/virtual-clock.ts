@@ -1,58 +1,52 @@
 import type { Clock, Timer } from "../protocol/ports.ts";
+import { Scheduled, TimerHeap, TimerLine } from "./timer-queues.ts";
 
-class Scheduled implements Timer {
-  constructor(
-    readonly timeMs: number,
-    readonly order: number,
-    public fire: (() => void) | null,
-  ) {}
-
-  cancel(): void {
-    this.fire = null;
-  }
-}
-
-function before(a: Scheduled, b: Scheduled): boolean {
-  return a.timeMs < b.timeMs || (a.timeMs === b.timeMs && a.order < b.order);
-}
+/** Most timers are for this instant or one network hop away. They come in order, and so need no heap. */
+const NEAR_MS = 0.25;
 
 /** An event queue that visits each deadline in turn. Timers of one instant fire in the order in which they were set. */
 export class VirtualClock implements Clock {
   #nowMs = 0;
   #order = 0;
   #stopped = false;
-  readonly #heap: Scheduled[] = [];
+  readonly #present = new TimerLine();
+  readonly #near = new TimerLine();
+  readonly #far = new TimerHeap();
 
   nowMs(): number {
     return this.#nowMs;
   }
 
   at(timeMs: number, fire: () => void): Timer {
-    const timer = new Scheduled(Math.max(timeMs, this.#nowMs), this.#order++, fire);
-    const heap = this.#heap;
-    let index = heap.length;
-    while (index > 0) {
-      const parentIndex = (index - 1) >> 1;
-      const parent = heap[parentIndex] as Scheduled;
-      if (!before(timer, parent)) break;
-      heap[index] = parent;
-      index = parentIndex;
-    }
-    heap[index] = timer;
+    const timer = new Scheduled(this.#order++, fire);
+    if (timeMs <= this.#nowMs) this.#present.push(this.#nowMs, timer);
+    else if (timeMs <= this.#nowMs + NEAR_MS && this.#near.takes(timeMs)) this.#near.push(timeMs, timer);
+    else if (timeMs < Infinity) this.#far.push(timeMs, timer);
     return timer;
   }
 
   /** Fires every timer up to and including `timeMs`, unless one of them calls `stop`. */
   runUntil(timeMs: number): void {
+    const [present, near, far] = [this.#present, this.#near, this.#far];
     this.#stopped = false;
-    for (let next = this.#heap[0]; next && next.timeMs <= timeMs; next = this.#heap[0]) {
-      this.#removeFirst();
-      if (!next.fire) continue;
-      this.#nowMs = next.timeMs;
-      next.fire();
-      if (this.#stopped) return;
+    while (!this.#stopped) {
+      const nearMs = near.firstMs;
+      const farMs = far.firstMs;
+      const laterMs = Math.min(nearMs, farMs);
+      const dueMs = Math.min(laterMs, present.firstMs);
+      if (dueMs > timeMs || dueMs === Infinity) {
+        this.#nowMs = timeMs;
+        return;
+      }
+      // What was set for this instant before it came goes ahead of what was set in it.
+      let timer: Scheduled;
+      if (dueMs < laterMs) timer = present.shift();
+      else if (nearMs < farMs || (nearMs === farMs && near.first.order < far.first.order)) timer = near.shift();
+      else timer = far.shift();
+      if (!timer.fire) continue;
+      this.#nowMs = dueMs;
+      timer.fire();
     }
-    this.#nowMs = timeMs;
   }
 
   advance(durationMs: number): void {
@@ -61,20 +55,5 @@ export class VirtualClock implements Clock {
 
   stop(): void {
     this.#stopped = true;
-  }
-
-  #removeFirst(): void {
-    const heap = this.#heap;
-    const last = heap.pop() as Scheduled;
-    const size = heap.length;
-    if (size === 0) return;
-    let index = 0;
-    for (let child = 1; child < size; child = 2 * index + 1) {
-      if (child + 1 < size && before(heap[child + 1] as Scheduled, heap[child] as Scheduled)) child++;
-      if (!before(heap[child] as Scheduled, last)) break;
-      heap[index] = heap[child] as Scheduled;
-      index = child;
-    }
-    heap[index] = last;
   }
 }

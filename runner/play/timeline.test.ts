@@ -124,5 +124,6 @@ describe("a step", () => {
 
 test("one seed gives one log, byte for byte, and another seed another", () => {
   const log = (seed) => JSON.stringify(play(openScenario("tour").text, { seed }).events.slice(1));
-  expect([log(7) === log(7), log(7) === log(8)]).toEqual([true, false]);
+  const [first, again, other] = [7, 7, 8].map(log);
+  expect([first === again, first === other]).toEqual([true, false]);
 });
