@@ -48,6 +48,21 @@ withPlayFlags(program.command("run").description("play a scenario").argument("<s
     process.exitCode = await (await import("./run.ts")).run(scenario, flags);
   });
 
+withPlayFlags(
+  program
+    .command("compare")
+    .description("play a scenario's variants, or a grid of values, and print one table")
+    .argument("<scenario>", "a bundled name or a file"),
+)
+  .option("--vary <key=a,b,c>", "play each of these values; keys as for --set; repeat it for a grid", collect, [])
+  .option("--variant <name>", "play only this variant, or `base`; may be repeated", collect, [])
+  .option("--seeds <count>", "play each row on this many seeds, from --seed on", wholeNumber, 1)
+  .option("--metric <path>", "show this metric in place of the usual ones; may be repeated", collect, [])
+  .addOption(new Option("--csv", "print a row for each run, alone, on standard output").conflicts("json"))
+  .action(async (scenario, flags) => {
+    process.exitCode = await (await import("./compare.ts")).compare(scenario, flags);
+  });
+
 program
   .command("list")
   .description("list the bundled scenarios")

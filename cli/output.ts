@@ -10,6 +10,11 @@ export function print(stream: NodeJS.WriteStream, lines: string[]): void {
   stream.write(lines.map((line) => `${line}\n`).join(""));
 }
 
+/** A pipe or a file has no width, and gets that of a wide terminal. */
+export function widthOf(stream: NodeJS.WriteStream): number {
+  return stream.columns || 120;
+}
+
 /** Aborts on Ctrl-C and its kin, so that the results so far are written. A second one ends the process at once. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();

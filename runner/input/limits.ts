@@ -12,6 +12,9 @@ export const LIMITS = {
   durationMs: 7 * 24 * 3_600_000,
   steps: 10_000,
   variants: 100,
+  /** What one `compare` may play: its rows, and those times its seeds. */
+  gridCells: 1_000,
+  gridRuns: 10_000,
   /** These two keep every offset an exact JavaScript number. */
   recordsPerSecond: 100_000_000,
   backlog: 1_000_000_000_000,

@@ -1,0 +1,62 @@
+import { round } from "./distribution.ts";
+import { metricAt } from "./expectations.ts";
+import type { Samples } from "./metrics.ts";
+import type { Summary } from "./summary.ts";
+
+export interface ComparedRun {
+  /** Within the comparison's folder. */
+  folder: string;
+  summary: Summary;
+  samples: Samples;
+}
+
+/** One variant, or one point of a grid, with a run for each seed that was played. */
+export interface Cell {
+  variant: string | null;
+  values: Record<string, string>;
+  runs: ComparedRun[];
+}
+
+export interface Comparison {
+  scenario: string;
+  mode: Summary["mode"];
+  /** The paths that were varied. */
+  varied: string[];
+  seeds: number[];
+  cells: Cell[];
+}
+
+export interface Spread {
+  median: number;
+  min: number;
+  max: number;
+  /** How many runs have this figure. */
+  runs: number;
+}
+
+/** A disturbed run says more about the machine than about Kafka, so it enters no median. */
+export function trusted(runs: Pick<ComparedRun, "summary">[]): Summary[] {
+  return runs.map(({ summary }) => summary).filter(({ verdict }) => verdict !== "disturbed");
+}
+
+/** One metric over the seeds; null if no trusted run has it. */
+export function spreadOf(runs: Pick<ComparedRun, "summary">[], path: string): Spread | null {
+  const values = trusted(runs)
+    .flatMap(({ metrics }) => metricAt(metrics, path) ?? [])
+    .sort((a, b) => a - b);
+  const at = (index: number): number => values[index] ?? Number.NaN;
+  const last = values.length - 1;
+  if (last < 0) return null;
+  const median = round((at(Math.floor(last / 2)) + at(Math.ceil(last / 2))) / 2);
+  return { median, min: at(0), max: at(last), runs: values.length };
+}
+
+export function worstVerdict(runs: Pick<ComparedRun, "summary">[]): Summary["verdict"] {
+  const verdicts = new Set(runs.map(({ summary }) => summary.verdict));
+  return verdicts.has("disturbed") ? "disturbed" : verdicts.has("fail") ? "fail" : "pass";
+}
+
+export function cellName({ variant, values }: Pick<Cell, "variant" | "values">): string {
+  const varied = Object.entries(values).map(([key, value]) => `${key}=${value}`);
+  return [...(variant === null ? [] : [variant]), ...varied].join(" ") || "base";
+}

@@ -1,0 +1,117 @@
+import { stringify } from "csv-stringify/sync";
+import { type ComparedRun, type Comparison, cellName, worstVerdict } from "../analysis/comparison.ts";
+import { sum } from "../analysis/distribution.ts";
+import { duration, plural } from "../analysis/wording.ts";
+import { BadInput } from "../protocol/failures.ts";
+import { METRIC_PATHS } from "../protocol/metrics.ts";
+import type { Scenario } from "../protocol/scenario.ts";
+import { comparisonJson, runRows } from "../report/comparison-export.ts";
+import { comparisonLines } from "../report/comparison-table.ts";
+import { plain } from "../report/text.ts";
+import { unknownName } from "../runner/input/wording.ts";
+import { claimFolder, writeResult } from "../runner/run-folder.ts";
+import { type GridCell, type GridOptions, planGrid } from "../runner/scenario/grid.ts";
+import { openScenario } from "../runner/scenario/load.ts";
+import { EXIT, exitCodeOf, interruption, print, widthOf } from "./output.ts";
+import { type CellJob, playCell } from "./play-cell.ts";
+import { Progress } from "./progress.ts";
+import { networkOf, type PlayFlags } from "./run.ts";
+import { Threads } from "./threads.ts";
+
+export interface CompareFlags extends PlayFlags, GridOptions {
+  metric: string[];
+  csv?: boolean;
+}
+
+type Job = CellJob & { resolved: GridCell };
+
+/** Booting and ending a live run's processes, on a laptop. */
+const OVERHEAD_MS = { base: 500, perMember: 80 };
+
+function membersOf({ pools }: Scenario): number {
+  return sum(pools.map(({ count, concurrency }) => count * concurrency));
+}
+
+function liveTimeMs(jobs: Job[]): number {
+  const each = ({ scenario }: GridCell): number =>
+    scenario.durationMs + scenario.drainMs + OVERHEAD_MS.base + OVERHEAD_MS.perMember * membersOf(scenario);
+  return sum(jobs.map(({ resolved }) => each(resolved)));
+}
+
+/** Seed by seed, so that a comparison cut short has played its cells equally often. */
+function jobsOf(root: string, grid: GridCell[], seeds: number[]): Job[] {
+  return seeds.flatMap((seed) =>
+    grid.map((resolved, index) => {
+      const number = String(index + 1).padStart(String(grid.length).length, "0");
+      const name = cellName({ ...resolved.scenario, values: resolved.values }).replace(/[^\w.=-]+/g, "_");
+      return { root, folder: `${number}-${name.slice(0, 100)}-seed-${seed}`, resolved, seed, live: null };
+    }),
+  );
+}
+
+async function simulateAll(jobs: Job[]): Promise<ComparedRun[]> {
+  const sizes = jobs.map(({ resolved: { scenario } }) => (membersOf(scenario) * scenario.durationMs) / 1000);
+  const threads = new Threads(jobs.length, sum(sizes));
+  const progress = new Progress();
+  let done = 0;
+  try {
+    return await threads.map("playCell", jobs, () => progress.show(`Simulated ${++done} of ${jobs.length} runs`));
+  } finally {
+    progress.clear();
+    await threads.close();
+  }
+}
+
+/** One at a time, since runs that share the cores disturb each other. Each joins `runs` as it ends. */
+async function playAllLive(jobs: Job[], flags: CompareFlags, signal: AbortSignal, runs: ComparedRun[]): Promise<void> {
+  const say = (text: string): void => print(process.stderr, [plain(text)]);
+  say(`Playing ${plural(jobs.length, "run")} live, one at a time, will take about ${duration(liveTimeMs(jobs))}.`);
+  say("Ctrl-C keeps the results so far; --sim plays in virtual time.");
+  for (const [index, job] of jobs.entries()) {
+    if (signal.aborted) return;
+    const name = cellName({ ...job.resolved.scenario, values: job.resolved.values });
+    say(`[${index + 1}/${jobs.length}] ${name}, seed ${job.seed}; ${duration(liveTimeMs(jobs.slice(index)))} to go`);
+    runs.push(await playCell({ ...job, live: { ...networkOf(flags), signal, event: () => {} } }));
+  }
+}
+
+function present(root: string, comparison: Comparison, flags: CompareFlags): void {
+  const json = `${JSON.stringify(comparisonJson(comparison), null, 2)}\n`;
+  const csv = stringify(runRows(comparison), { escape_formulas: true });
+  const stream = flags.json || flags.csv ? process.stderr : process.stdout;
+  // The screen comes first, so that the figures reach it even when the disk is full.
+  print(stream, [...comparisonLines(comparison, flags.metric, widthOf(stream)), `Results: ${plain(root)}`]);
+  if (flags.json || flags.csv) process.stdout.write(flags.json ? json : csv);
+  writeResult(root, "comparison.json", json);
+  writeResult(root, "comparison.csv", csv);
+}
+
+export async function compare(nameOrPath: string, flags: CompareFlags): Promise<number> {
+  if (flags.seeds < 1) throw new BadInput("--seeds must be at least 1.");
+  const unknown = flags.metric.find((path) => !METRIC_PATHS.includes(path));
+  if (unknown !== undefined) throw new BadInput(`--metric: ${unknownName("metric", unknown, METRIC_PATHS)}`);
+  networkOf(flags);
+  const source = openScenario(nameOrPath);
+  const grid = planGrid(source, flags);
+  for (const notice of new Set(grid.flatMap(({ notices }) => notices)))
+    print(process.stderr, [`Note: ${plain(notice)}`]);
+
+  const root = claimFolder(`${source.name}-compare`, flags.out);
+  const seeds = Array.from({ length: flags.seeds }, (_, index) => flags.seed + index);
+  const jobs = jobsOf(root, grid, seeds);
+  const signal = flags.sim ? null : interruption();
+  const runs = signal ? [] : await simulateAll(jobs);
+  try {
+    if (signal) await playAllLive(jobs, flags, signal, runs);
+  } finally {
+    const cells = grid.map(({ scenario: { variant }, values }, index) => ({
+      variant,
+      values,
+      runs: runs.filter((_, position) => position % grid.length === index),
+    }));
+    const varied = Object.keys(grid[0]?.values ?? {});
+    if (runs.length > 0)
+      present(root, { scenario: source.name, mode: signal ? "live" : "sim", varied, seeds, cells }, flags);
+  }
+  return signal?.aborted ? EXIT.interrupted : exitCodeOf(worstVerdict(runs));
+}

@@ -1,0 +1,50 @@
+import { describe, expect, it } from "vitest";
+import { type ComparedRun, type Comparison, spreadOf, worstVerdict } from "../analysis/comparison.ts";
+import { samplesOf } from "../analysis/metrics.ts";
+import { openScenario } from "../runner/scenario/load.ts";
+import { play } from "../runner/testing.ts";
+import { comparisonLines } from "./comparison-table.ts";
+
+const { text } = openScenario("detection-latency");
+
+function runOf(seed: number, set: string[] = []): ComparedRun {
+  const { story, summary } = play(text, { seed, set });
+  return { folder: "", summary, samples: samplesOf(story.groups, story.window) };
+}
+
+function comparisonOf(runs: ComparedRun[]): Comparison {
+  return { scenario: "s", mode: "sim", varied: [], seeds: [1, 2, 3], cells: [{ variant: null, values: {}, runs }] };
+}
+
+describe("a comparison's table", () => {
+  const runs = [1, 2, 3].map((seed) => runOf(seed));
+
+  it("gives the median and the range over the seeds", () => {
+    const [min, median, max] = runs.map(({ summary }) => summary.metrics.detectionMs.max).sort();
+    expect(spreadOf(runs, "detectionMs.max")).toEqual({ min, median, max, runs: 3 });
+    expect(min).not.toBe(max);
+  });
+
+  it("names a disturbed run, and keeps it out of the figures", () => {
+    const late = runOf(4, ["session.timeout.ms=8000"]);
+    Object.assign(late.summary, { verdict: "disturbed", reasons: ["the machine slept"] });
+    const mixed = [...runs, late];
+    expect(spreadOf(mixed, "detectionMs.max")).toEqual(spreadOf(runs, "detectionMs.max"));
+    expect(spreadOf([late], "detectionMs.max")).toBeNull();
+    expect(worstVerdict(mixed)).toBe("disturbed");
+    const shown = comparisonLines(comparisonOf(mixed), [], 120).join("\n");
+    expect(shown).toMatch(/base +sim +3 pass, 1 DISTURBED/);
+    expect(shown).toContain("left out of the medians: base, seed 4: the machine slept");
+  });
+
+  it("does not pass off an outage that never ended as no outage", () => {
+    const shown = comparisonLines(comparisonOf([runOf(1, ["duration=5s"])]), ["recoveryMs.max"], 120);
+    expect(shown[2]).toMatch(/ open$/);
+  });
+
+  it.each([80, 120])("fits %i columns", (width) => {
+    const lines = comparisonLines(comparisonOf(runs), [], width);
+    expect(Math.max(...lines.map((line) => line.length))).toBeLessThanOrEqual(width);
+    expect(lines[0]).toContain("detection");
+  });
+});

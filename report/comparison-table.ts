@@ -1,0 +1,145 @@
+import { type Cell, type Comparison, cellName, spreadOf, trusted } from "../analysis/comparison.ts";
+import { duration, number, plural } from "../analysis/wording.ts";
+import { plain, table } from "./text.ts";
+
+/** In the order of their claim to the room. */
+const HEADINGS: Record<string, string> = {
+  rebalances: "rebal-\nances",
+  "evictions.sessionTimeout": "evicted\nsession",
+  "evictions.maxPoll": "evicted\nmax.poll",
+  "evictions.rebalanceTimeout": "evicted\nbarrier",
+  failedMembers: "failed\nmembers",
+  "detectionMs.max": "detection\nmax",
+  "rebalanceMs.max": "rebalance\nmax",
+  "recoveryMs.max": "recovery\nmax",
+  pausedPartitionSeconds: "paused\npart-s",
+  "records.skipped": "skipped\nrecords",
+  "records.duplicated": "duplicate\nrecords",
+  "heartbeatRttMs.p50": "heartbeat\nRTT p50",
+  "lag.max": "lag\nmax",
+  idleMembers: "idle\nmembers",
+};
+const SHOWN_REASONS = 10;
+
+interface Column {
+  path: string;
+  heading: string;
+  /** For each cell: the median, and the spread or nothing. */
+  texts: [string, string][];
+}
+
+/** Breaks a long path in two, at the dot nearest its middle. */
+function wrap(path: string): string {
+  const dots = [...path.matchAll(/\./g)].map(({ index }) => index + 1);
+  const [at] = dots.sort((a, b) => Math.abs(a - path.length / 2) - Math.abs(b - path.length / 2));
+  return at === undefined ? path : `${path.slice(0, at)}\n${path.slice(at)}`;
+}
+
+function figureOf({ runs }: Cell, path: string): [string, string] {
+  const spread = spreadOf(runs, path);
+  const open = /recoveryMs\.(?!count)/.test(path) && spreadOf(runs, path.replace(/recoveryMs.*/, "unrecovered"))?.max;
+  if (spread === null) return [open ? "open" : "-", ""];
+  const format = /Ms(\.(?!count)\w+)?$/.test(path) ? duration : number;
+  const [low, high] = [format(spread.min), format(spread.max)];
+  const sameUnit = low.split(" ")[1] === high.split(" ")[1];
+  const range = low === high ? [] : [`${sameUnit ? low.split(" ")[0] : low}–${high}`];
+  const notes = [...range, ...(spread.runs < trusted(runs).length ? [`n=${spread.runs}`] : [])];
+  return [`${format(spread.median)}${open ? " +open" : ""}`, notes.length > 0 ? `(${notes.join(", ")})` : ""];
+}
+
+/** The usual figures, less those that are nothing in every row. */
+export function metricsToShow({ cells }: Comparison): string[] {
+  const isSomething = (path: string): boolean =>
+    cells.some((cell) => spreadOf(cell.runs, path)?.max || figureOf(cell, path)[0] === "open");
+  return Object.keys(HEADINGS).filter((path) => path === "rebalances" || isSomething(path));
+}
+
+function verdictOf({ runs }: Cell): string {
+  const counts = ["pass", "fail", "disturbed"].flatMap((verdict) => {
+    const count = runs.filter(({ summary }) => summary.verdict === verdict).length;
+    return count > 0 ? [`${count} ${verdict === "pass" ? verdict : verdict.toUpperCase()}`] : [];
+  });
+  return counts.join(", ") || "not run";
+}
+
+function columnsOf(cells: Cell[], metrics: string[]): Column[] {
+  return metrics.map((path) => ({
+    path,
+    heading: HEADINGS[path] ?? wrap(path),
+    texts: cells.map((cell) => figureOf(cell, path)),
+  }));
+}
+
+/** With `stacked`, the spreads go on a line below their medians. */
+function layOut({ cells, varied, mode }: Comparison, columns: Column[], stacked: boolean) {
+  const hasVariants = varied.length === 0 || cells.some(({ variant }) => variant !== null);
+  const labels = [...(hasVariants ? ["variant"] : []), ...varied.map(wrap), "mode", "runs"];
+  const rows = cells.flatMap((cell, index) => {
+    const label = [...(hasVariants ? [cell.variant ?? "base"] : []), ...varied.map((key) => cell.values[key] ?? "")];
+    const texts = columns.map((column): [string, string] => column.texts[index] ?? ["", ""]);
+    const first = [
+      ...label,
+      mode,
+      verdictOf(cell),
+      ...texts.map((text) => (stacked ? text[0] : text.join(" ").trim())),
+    ];
+    const spreads = texts.map(([, spread]) => spread);
+    return stacked && spreads.some(Boolean) ? [first, [...labels.map(() => ""), ...spreads]] : [first];
+  });
+  return { headings: [...labels, ...columns.map(({ heading }) => heading)], rows, labels: labels.length };
+}
+
+/** The whole table, for a page. */
+export function comparisonRows(comparison: Comparison, metrics: string[]): string[][] {
+  const columns = columnsOf(comparison.cells, metrics).map((column) => ({ ...column, heading: column.path }));
+  const { headings, rows } = layOut(comparison, columns, false);
+  return [headings.map((heading) => heading.replace("\n", "")), ...rows];
+}
+
+function linesOf(comparison: Comparison, columns: Column[], stacked: boolean): string[] {
+  const { headings, rows, labels } = layOut(comparison, columns, stacked);
+  const halves = headings.map((heading) => heading.split("\n"));
+  return table([halves.map((half) => half.at(-2) ?? ""), halves.map((half) => half.at(-1) ?? ""), ...rows], labels);
+}
+
+function troubles({ cells }: Comparison): string[] {
+  const all = cells.flatMap((cell) =>
+    cell.runs
+      .filter(({ summary }) => summary.verdict !== "pass")
+      .map(({ summary: { verdict, seed, reasons } }) => {
+        const what = verdict === "fail" ? "FAIL" : "DISTURBED, left out of the medians";
+        return plain(`${what}: ${cellName(cell)}, seed ${seed}: ${reasons[0]}`);
+      }),
+  );
+  const more = all.length - SHOWN_REASONS;
+  return more > 0 ? [...all.slice(0, SHOWN_REASONS), `… and ${plural(more, "more run")}.`] : all;
+}
+
+/** One table within `width`, unless `chosen` asks for more than fits. */
+export function comparisonLines(comparison: Comparison, chosen: string[], width: number): string[] {
+  const columns = columnsOf(comparison.cells, chosen.length > 0 ? chosen : metricsToShow(comparison));
+  const fits = (lines: string[]): boolean => lines.every((line) => line.length <= width);
+  const left: string[] = [];
+  let lines = linesOf(comparison, columns, false);
+  if (!fits(lines)) lines = linesOf(comparison, columns, true);
+  while (!fits(lines) && chosen.length === 0 && columns.length > 1) {
+    // A figure that is the same in every row tells least, unless it counts lost members.
+    const same = columns.findLastIndex(
+      ({ path, texts }) => !/^(evictions|failed)/.test(path) && texts.every(([median]) => median === texts[0]?.[0]),
+    );
+    left.unshift(...columns.splice(comparison.cells.length > 1 ? same : -1, 1).map(({ path }) => path));
+    lines = linesOf(comparison, columns, true);
+  }
+  const { seeds } = comparison;
+  const isOpen = columns.some(({ texts }) => texts.some(([median]) => median.endsWith("open")));
+  return [
+    ...lines,
+    "",
+    seeds.length > 1
+      ? `Medians (least–most) over seeds ${seeds[0]} to ${seeds.at(-1)}.`
+      : `Seed ${seeds[0]} only; --seeds 5 shows the spread.`,
+    ...(isOpen ? ["open: an outage had not ended when the run did."] : []),
+    ...(left.length > 0 ? [`No room for ${plural(left.length, "figure")}, such as --metric ${left[0]}`] : []),
+    ...troubles(comparison),
+  ];
+}
