@@ -60,7 +60,7 @@ export function findDisturbances(
     for (const eviction of story.evictions) {
       const { removal, pollExpiry, fault } = eviction;
       const sinceMs = Math.min(pollExpiry?.lastPollMs ?? removal.lastContactMs, fault?.startMs ?? Infinity);
-      const involved = [removal.member, COORDINATOR, "runner", "proxy"];
+      const involved = [removal.member, COORDINATOR, "runner", "agent", "proxy"];
       const culprit = late.find(
         ({ process, dueMs, lateMs }) =>
           involved.includes(process) && dueMs <= removal.atMs && dueMs + lateMs >= sinceMs,

@@ -80,6 +80,14 @@ program
     print(process.stdout, text.trimEnd().split(/\r?\n/).map(plain));
   });
 
+program
+  .command("agent", { hidden: true })
+  .description("start the lab's processes in this container, for a runner in another")
+  .option("--host <address>", "where to listen", "127.0.0.1")
+  .requiredOption("--port <number>", "0 takes a free one", wholeNumber)
+  .requiredOption("--token-file <path>", "shared with the runner, and made if it is missing")
+  .action(async (flags) => (await import("./agent.ts")).agent(flags));
+
 // A reader that has had enough, such as `head`, ends the output and not the run.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 

@@ -68,7 +68,7 @@ export async function run(nameOrPath: string, flags: RunFlags): Promise<number> 
     flags.out,
   );
   const live = flags.sim ? null : { ...network, signal: interruption(), event: narrate, networkOpened };
-  const { summary } = await playInto(path, resolved, { seed: flags.seed, live }).catch((error) => {
+  const { story, summary } = await playInto(path, resolved, { seed: flags.seed, live }).catch((error) => {
     if (flags.out === undefined) removeIfEmpty(path);
     throw error;
   });
@@ -79,7 +79,9 @@ export async function run(nameOrPath: string, flags: RunFlags): Promise<number> 
     print(stream, [...(live ? [""] : []), ...summaryLines(summary, paint), `Results: ${plain(path)}`]);
     if (flags.json) print(process.stdout, [JSON.stringify(summary, null, 2)]);
   }
-  return live?.signal.aborted ? EXIT.interrupted : exitCodeOf(summary.verdict);
+  // `docker compose up` answers a lost container by stopping the runner, which must not hide the loss.
+  const interrupted = live?.signal.aborted && story.end?.reason !== "lab-failure";
+  return interrupted ? EXIT.interrupted : exitCodeOf(summary.verdict);
 }
 
 function removeIfEmpty(path: string): void {

@@ -23,7 +23,7 @@ export interface ToxiproxyServer {
 export class ToxiproxyMissing extends LabFailure {}
 
 /** Asked without the client library, which has no timeout and reduces every cause to "fetch failed". */
-async function askVersion(url: string): Promise<string> {
+export async function askVersion(url: string): Promise<string> {
   const response = await fetch(`${url}/version`, { signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) }).catch(
     (error: Error) => {
       const cause = (error.cause ?? error) as NodeJS.ErrnoException;

@@ -1,7 +1,7 @@
 import { type LiveNetwork, LOOPBACK } from "../../netsim/network.ts";
 import { type NetworkOptions, openNetwork } from "../../netsim/open-network.ts";
 import type { LabEvent } from "../../protocol/events.ts";
-import { LabFailure } from "../../protocol/failures.ts";
+import { BadInput, LabFailure } from "../../protocol/failures.ts";
 import { measuredClock } from "../../protocol/lateness.ts";
 import { hostTimeMs } from "../../protocol/live-clock.ts";
 import { firstMembers, type Scenario } from "../../protocol/scenario.ts";
@@ -9,6 +9,8 @@ import { Director } from "../play/director.ts";
 import { LiveCluster } from "./live-cluster.ts";
 import { LocalAgent } from "./local-agent.ts";
 import { startProbes } from "./probes.ts";
+import { openRemoteSite } from "./remote/remote-site.ts";
+import { readStack } from "./remote/stack.ts";
 
 /** Booting takes a tenth of a second a process, on an idle machine. */
 const BOOT_TIMEOUT_MS = { base: 60_000, perMember: 1_000 };
@@ -27,6 +29,9 @@ export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed
  * after that, a failure of the lab is the log's last event.
  */
 export async function playLive(scenario: Scenario, options: LiveOptions): Promise<void> {
+  const stack = readStack(process.env);
+  if (stack?.toxiproxy && options.kind === "embedded")
+    throw new BadInput("Under Compose, members reach the coordinator only through Toxiproxy: leave out --network.");
   let director: Director | null = null;
   let abandon: (reason: unknown) => void = () => {};
   const abandoned = new Promise<never>((_, reject) => {
@@ -43,13 +48,18 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
   try {
     const agent = new LocalAgent();
     undo.push(() => agent.close());
-    const network = await openNetwork({ ...options, spawned: (pid) => agent.adopt(pid), failed });
+    const clock = measuredClock((lateness) => director?.recorder.lateness("runner", lateness));
+    const late = (sentMs: number, lateMs: number): void =>
+      director?.recorder.lateness("agent", { smallMs: [], large: [{ dueMs: sentMs - clock.originMs, lateMs }] });
+    const remote = stack && (await openRemoteSite(stack, { signal: options.signal, failed, late }));
+    undo.push(() => remote?.close());
+    const url = options.url ?? stack?.toxiproxy ?? null;
+    const network = await openNetwork({ ...options, url, spawned: (pid) => agent.adopt(pid), failed });
     undo.push(() => network.close());
     options.networkOpened?.(network);
 
-    const clock = measuredClock((lateness) => director?.recorder.lateness("runner", lateness));
     undo.push(() => clock.stop());
-    const site = { coordinator: agent, bindHost: LOOPBACK, host: LOOPBACK, members: [agent] };
+    const site = remote ?? { coordinator: agent, bindHost: LOOPBACK, host: LOOPBACK, members: [agent] };
     const cluster = new LiveCluster(clock, network, site, failed);
     const members = scenario.pools.flatMap(firstMembers);
     const timeoutMs = BOOT_TIMEOUT_MS.base + BOOT_TIMEOUT_MS.perMember * members.length;
