@@ -1,0 +1,98 @@
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Summary } from "../analysis/summary.ts";
+import type { LabEvent } from "../protocol/events.ts";
+import { packagePath } from "../protocol/package.ts";
+
+export interface Finished {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** A noisy machine may disturb a run, and the lab says so. Only that verdict is tried again. */
+const ATTEMPTS = 3;
+
+/** A scratch folder in which the built command line is run, as a user would run it. */
+export class Workbench {
+  readonly folder = mkdtempSync(join(tmpdir(), "rebalance-lab-test-"));
+
+  constructor(private readonly env: NodeJS.ProcessEnv = {}) {}
+
+  write(name: string, text: string): string {
+    writeFileSync(join(this.folder, name), text);
+    return name;
+  }
+
+  start(...args: string[]): { child: ChildProcess; printed(text: string): Promise<void>; finished: Promise<Finished> } {
+    const child = spawn(process.execPath, [packagePath("dist", "cli.js"), ...args], {
+      cwd: this.folder,
+      env: { ...process.env, ...this.env },
+    });
+    const output = { stdout: "", stderr: "" };
+    for (const name of ["stdout", "stderr"] as const) {
+      child[name].setEncoding("utf8").on("data", (text) => {
+        output[name] += text;
+      });
+    }
+    const finished = new Promise<Finished>((resolve) => child.on("close", (code) => resolve({ code, ...output })));
+    const printed = (text: string): Promise<void> =>
+      new Promise((resolve, reject) => {
+        child.stdout.on("data", () => output.stdout.includes(text) && resolve());
+        finished.then(({ stdout, stderr }) =>
+          stdout.includes(text) ? resolve() : reject(new Error(`Never printed "${text}":\n${stdout}${stderr}`)),
+        );
+      });
+    return { child, printed, finished };
+  }
+
+  run(...args: string[]): Promise<Finished> {
+    return this.start(...args).finished;
+  }
+
+  /** `run` with `--json`. */
+  async play(...args: string[]): Promise<{ code: number | null; summary: Summary; events: LabEvent[] }> {
+    for (let attempt = 1; ; attempt++) {
+      const out = mkdtempSync(join(this.folder, "run-"));
+      const { code, stdout, stderr } = await this.run("run", "--json", "--out", out, ...args);
+      if (stdout === "") throw new Error(stderr);
+      const summary: Summary = JSON.parse(stdout);
+      const noisy = summary.verdict === "disturbed" && summary.reasons[0]?.includes(" ms late at ");
+      if (noisy && attempt < ATTEMPTS) continue;
+      const lines = readFileSync(join(out, "events.jsonl"), "utf8").trimEnd().split("\n");
+      return { code, summary, events: lines.map((line) => JSON.parse(line)) };
+    }
+  }
+
+  remove(): void {
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+}
+
+export interface ProcessInfo {
+  pid: number;
+  parent: number;
+  state: string;
+  command: string;
+}
+
+/** Without zombies, which are dead and only wait for an init to collect them. */
+export function livingProcesses(): ProcessInfo[] {
+  return execFileSync("ps", ["-A", "-ww", "-o", "pid=,ppid=,stat=,args="], { encoding: "utf8" })
+    .trim()
+    .split("\n")
+    .map((line) => line.trim().split(/\s+/))
+    .map(([pid, parent, state = "", ...command]) => ({
+      pid: Number(pid),
+      parent: Number(parent),
+      state,
+      command: command.join(" "),
+    }))
+    .filter(({ state }) => !state.startsWith("Z"));
+}
+
+export function childrenOf({ pid }: ChildProcess): ProcessInfo[] {
+  return livingProcesses().filter(({ parent }) => parent === pid);
+}
