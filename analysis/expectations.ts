@@ -33,7 +33,7 @@ export function judge(expectation: Expectation, metrics: RunMetrics): Outcome {
   const actual = metricAt(metrics, path);
   const { scope, inner } = locate(metrics, path);
   // An outage that is still open may be longer than any that closed.
-  const bounded = (atMost ?? equals) !== undefined && inner.startsWith("recoveryMs.") && inner !== "recoveryMs.count";
+  const bounded = (atMost ?? equals) !== undefined && inner.startsWith("recovery") && !inner.endsWith(".count");
   const open = bounded ? (scope?.unrecovered ?? 0) : 0;
   const met =
     actual !== null &&

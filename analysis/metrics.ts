@@ -1,13 +1,14 @@
 import { ERROR_NAMES, type ErrorName } from "../protocol/errors.ts";
 import type { EventOf, Histogram, LabEvent } from "../protocol/events.ts";
-import { CAUSES, type Metrics } from "../protocol/metrics.ts";
+import { CAUSES, type Metrics, RECOVERY_PARTS, type RecoveryPart } from "../protocol/metrics.ts";
 import { countPartitions } from "../protocol/partitions.ts";
 import { distribution, histogramOf, round, sum } from "./distribution.ts";
 import { detectionsMs } from "./evictions.ts";
 import type { GroupStory } from "./group-story.ts";
 import { ofType } from "./lives.ts";
-import type { PartitionSpan } from "./ownership.ts";
+import type { Outage, PartitionSpan } from "./ownership.ts";
 import type { Rebalance } from "./rebalances.ts";
+import { splitRecoveries } from "./recovery.ts";
 
 /** The part of a run that is measured. */
 export interface Window {
@@ -44,17 +45,29 @@ function measured<T extends LabEvent["type"]>(stories: GroupStory[], type: T, { 
 }
 
 export type Samples = Record<
-  Extract<keyof Metrics, `${"detection" | "rebalance" | "recovery" | "heartbeatRtt" | "commitRtt"}Ms`>,
+  | Extract<keyof Metrics, `${"detection" | "rebalance" | "recovery" | "heartbeatRtt" | "commitRtt"}Ms`>
+  | `recoveryParts.${RecoveryPart}`,
   Histogram
 >;
 
-/** The raw values behind the distributions. */
+function byPart<Prefix extends string, Value>(
+  prefix: Prefix,
+  value: (part: RecoveryPart) => Value,
+): Record<`${Prefix}${RecoveryPart}`, Value> {
+  return Object.fromEntries(RECOVERY_PARTS.map((part) => [prefix + part, value(part)])) as Record<
+    `${Prefix}${RecoveryPart}`,
+    Value
+  >;
+}
+
+/** The raw values behind the distributions. A recovery and its parts have the same index. */
 export function samplesOf(stories: GroupStory[], window: Window): Samples {
   const sampled = measured(stories, "members-sampled", window);
   const evictions = stories.flatMap((story) => story.evictions).filter(({ removal }) => removal.atMs >= window.fromMs);
-  const closed = stories
-    .flatMap(({ outages }) => outages)
-    .filter(({ startMs, endMs }) => startMs >= window.fromMs && endMs < Infinity);
+  const closedIn = ({ outages }: GroupStory): Outage[] =>
+    outages.filter(({ startMs, endMs }) => startMs >= window.fromMs && endMs < Infinity);
+  const closed = stories.flatMap(closedIn);
+  const recoveries = stories.flatMap((story) => splitRecoveries(story, closedIn(story)));
   const rebalancesMs = measuredRebalances(stories, window).flatMap(({ endMs, unstableSinceMs }) =>
     endMs === null || unstableSinceMs === null ? [] : [endMs - unstableSinceMs],
   );
@@ -62,6 +75,7 @@ export function samplesOf(stories: GroupStory[], window: Window): Samples {
     detectionMs: histogramOf(detectionsMs(evictions)),
     rebalanceMs: histogramOf(rebalancesMs),
     recoveryMs: histogramOf(closed.map(({ startMs, endMs }) => endMs - startMs)),
+    ...byPart("recoveryParts.", (part) => histogramOf(recoveries.map((recovery) => recovery[part]))),
     heartbeatRttMs: sampled.flatMap(({ heartbeatRtt }) => heartbeatRtt),
     commitRttMs: sampled.flatMap(({ commitRtt }) => commitRtt),
   };
@@ -135,6 +149,7 @@ export function measure(stories: GroupStory[], window: Window, lateness: Histogr
     detectionMs: distribution(samples.detectionMs),
     rebalanceMs: distribution(samples.rebalanceMs),
     recoveryMs: distribution(samples.recoveryMs),
+    recoveryParts: byPart("", (part) => distribution(samples[`recoveryParts.${part}`])),
     unrecovered: outages.filter(({ endMs }) => endMs === Infinity).length,
     pausedPartitionSeconds: round(sum(outages.map((outage) => lengthWithin(outage, window))) / 1000),
     overlapMs: round(

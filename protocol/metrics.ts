@@ -14,6 +14,17 @@ export const CAUSES = [
 ] as const;
 export type Cause = (typeof CAUSES)[number];
 
+/** Where an outage's time goes. The parts of one outage add up to its length. */
+export const RECOVERY_PARTS = [
+  "detectionMs",
+  "notificationMs",
+  "barrierMs",
+  "syncMs",
+  "callbacksMs",
+  "restMs",
+] as const;
+export type RecoveryPart = (typeof RECOVERY_PARTS)[number];
+
 /** Without samples every figure but the count is null. */
 export interface Distribution {
   count: number;
@@ -33,6 +44,7 @@ export interface Metrics {
   detectionMs: Distribution;
   rebalanceMs: Distribution;
   recoveryMs: Distribution;
+  recoveryParts: Record<RecoveryPart, Distribution>;
   unrecovered: number;
   pausedPartitionSeconds: number;
   overlapMs: number | null;
@@ -62,6 +74,7 @@ const FIELDS: Record<keyof Metrics, readonly string[]> = {
   detectionMs: DISTRIBUTION,
   rebalanceMs: DISTRIBUTION,
   recoveryMs: DISTRIBUTION,
+  recoveryParts: RECOVERY_PARTS.flatMap((part) => DISTRIBUTION.map((field) => `${part}.${field}`)),
   unrecovered: [],
   pausedPartitionSeconds: [],
   overlapMs: [],

@@ -1,6 +1,6 @@
 import type { Summary } from "../analysis/summary.ts";
 import { duration, number } from "../analysis/wording.ts";
-import type { Distribution } from "../protocol/metrics.ts";
+import type { Distribution, Metrics } from "../protocol/metrics.ts";
 import { type Paint, plain, table } from "./text.ts";
 
 const VERDICT_STYLES = { pass: "green", fail: "red", disturbed: "yellow" } as const;
@@ -12,6 +12,12 @@ function count(value: number | null): string {
 function spread({ count: samples, p50, p99, max }: Distribution): string {
   if (p50 === null || p99 === null || max === null) return "";
   return samples === 1 ? duration(max) : `p50 ${duration(p50)}, p99 ${duration(p99)}, max ${duration(max)}`;
+}
+
+function longestParts(parts: Metrics["recoveryParts"]): string {
+  return Object.entries(parts)
+    .flatMap(([part, { max }]) => (max ? [`${part.replace(/Ms$/, "")} ${duration(max)}`] : []))
+    .join(", ");
 }
 
 function nonZero(counts: Record<string, number>): string {
@@ -31,6 +37,7 @@ export function figureRows({ metrics }: Summary): [string, string][] {
     ["Detection", spread(metrics.detectionMs)],
     ["Rebalance time", spread(metrics.rebalanceMs)],
     ["Recovery", spread(metrics.recoveryMs)],
+    ["Recovery parts, max", longestParts(metrics.recoveryParts)],
     ["Paused", `${number(metrics.pausedPartitionSeconds)} partition-seconds`],
     ["Zombie overlap", metrics.overlapMs ? duration(metrics.overlapMs) : ""],
     [

@@ -1,0 +1,38 @@
+/** How many items of a list in the order of time lie before `timeMs`. */
+export function countBefore<Item>(items: Item[], timeMs: number, timeOf: (item: Item) => number): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (timeOf(items[middle] as Item) < timeMs) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** Times in the log are rounded to a microsecond, so nothing lies between a time and this much later. */
+const JUST_AFTER_MS = 0.0005;
+
+/** How many lie at or before `timeMs`. */
+export function countUpTo<Item>(items: Item[], timeMs: number, timeOf: (item: Item) => number): number {
+  return countBefore(items, timeMs + JUST_AFTER_MS, timeOf);
+}
+
+export function timeOfEvent({ atMs }: { atMs: number }): number {
+  return atMs;
+}
+
+/** Both ends are included. */
+export function between<Item extends { atMs: number }>(events: Item[], fromMs: number, toMs: number): Item[] {
+  return events.slice(countBefore(events, fromMs, timeOfEvent), countUpTo(events, toMs, timeOfEvent));
+}
+
+/** Those of these spans, which follow one another, that touch the given one. */
+export function touching<Span extends { startMs: number; endMs: number | null }>(
+  spans: Span[],
+  { startMs, endMs }: { startMs: number; endMs: number },
+): Span[] {
+  return spans.slice(
+    countBefore(spans, startMs, (span) => span.endMs ?? Infinity),
+    countUpTo(spans, endMs, (span) => span.startMs),
+  );
+}
