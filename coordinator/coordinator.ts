@@ -136,9 +136,13 @@ export class Coordinator {
         respond(reply);
         break;
       }
-      case "OffsetFetch":
-        respond(this.#offsets.fetch(request.body));
+      case "OffsetFetch": {
+        const errorCode = this.groups.admitOffsetFetch(request.body);
+        const { memberId, memberEpoch: generation = null } = request.body;
+        if (errorCode !== Code.NONE) observer.exchange(request, { memberId: memberId ?? "", generation, errorCode });
+        respond(errorCode === Code.NONE ? this.#offsets.fetch(request.body) : { errorCode, topics: [] });
         break;
+      }
       case "ListOffsets":
         respond(this.topics.listOffsets(request.body));
         break;
@@ -148,8 +152,18 @@ export class Coordinator {
       case "FindCoordinator":
         respond(OK);
         break;
-      case "ConsumerGroupHeartbeat":
-        respond({ errorCode: Code.UNSUPPORTED_VERSION });
+      case "ConsumerGroupHeartbeat": {
+        const { body } = request;
+        const receivedMs = this.ports.clock.nowMs();
+        const reply = this.groups.consumerHeartbeat(request);
+        const { errorCode, memberId } = reply;
+        const routine = errorCode === Code.NONE && body.memberEpoch > 0 && !body.topicPartitions && !reply.assignment;
+        if (!routine) {
+          const outcome = { memberId: memberId ?? body.memberId, generation: body.memberEpoch, errorCode };
+          observer.exchange(request, outcome, receivedMs);
+        }
+        respond(reply);
+      }
     }
   }
 }

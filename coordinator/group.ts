@@ -1,12 +1,19 @@
 import type { ErrorCode } from "../protocol/errors.ts";
-import type { CoordinatorEvent } from "../protocol/events.ts";
+import type { CoordinatorEvent, MemberRef } from "../protocol/events.ts";
 import type { Api, ReplyBody, RequestBody, RequestOf } from "../protocol/messages.ts";
+import type { Cause } from "../protocol/metrics.ts";
 import type { Clock } from "../protocol/ports.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
 import type { Store } from "./store.ts";
 import type { Topics } from "./topics.ts";
 
 export type Respond<A extends Api> = (reply: ReplyBody<A>) => void;
+
+/** Why a rebalance starts. */
+export interface Trigger {
+  cause: Cause;
+  by: MemberRef;
+}
 
 export interface GroupContext {
   clock: Clock;
@@ -25,4 +32,5 @@ export interface Group {
   heartbeat(request: RequestBody<"Heartbeat">): ErrorCode;
   leave(request: RequestBody<"LeaveGroup">): ReplyBody<"LeaveGroup">;
   admitCommit(request: RequestOf<"OffsetCommit">): ErrorCode;
+  admitOffsetFetch(request: RequestBody<"OffsetFetch">): ErrorCode;
 }

@@ -1,21 +1,33 @@
 import { Code, type ErrorCode } from "../protocol/errors.ts";
-import type { ReplyBody, RequestBody, RequestOf } from "../protocol/messages.ts";
+import { MemberEpoch, type ReplyBody, type RequestBody, type RequestOf } from "../protocol/messages.ts";
 import { ClassicGroup } from "./classic/classic-group.ts";
 import { CLASSIC_KEY, type ClassicRecord } from "./classic/generations.ts";
 import { refuseJoin, refuseSync } from "./classic/replies.ts";
-import type { Group, GroupContext, Respond } from "./group.ts";
+import { ConsumerGroup } from "./consumer/consumer-group.ts";
+import { Epochs } from "./consumer/epochs.ts";
+import { checkRegex, checkRequest, type Heartbeat, type HeartbeatReply, refuse } from "./consumer/heartbeat-checks.ts";
+import { downgrade, upgrade } from "./consumer/migration.ts";
+import { type GroupImage, imageAt, readImage } from "./consumer/stored-group.ts";
+import type { GroupContext, Respond, Trigger } from "./group.ts";
 
+/** So that a new group's first join yields epoch 2. */
+const FIRST_GROUP_EPOCH = 1;
 const FIRST_COMMIT_VERSION_WITH_GROUP_NOT_FOUND = 9;
 
 /** Finds the group that a request is for, or answers as Kafka does when there is none. */
 export class Groups {
-  readonly #groups = new Map<string, Group>();
+  readonly #groups = new Map<string, ClassicGroup | ConsumerGroup>();
 
   constructor(private readonly context: GroupContext) {}
 
   /** Brings back the stored groups. `existing` names those that start out with offsets, and so exist. */
   load(existing: string[]): void {
     for (const [groupId, { entries }] of this.context.store.groups) {
+      const image = readImage(entries);
+      if (image) {
+        this.#createConsumer(groupId, image).epochs.resume();
+        continue;
+      }
       const record = entries.get(CLASSIC_KEY) as ClassicRecord | undefined;
       const group = this.#createClassic(groupId);
       if (record) group.generations.load(record);
@@ -29,11 +41,39 @@ export class Groups {
     const inBounds =
       sessionTimeoutMs >= settings["group.min.session.timeout.ms"] &&
       sessionTimeoutMs <= settings["group.max.session.timeout.ms"];
-    const group = this.#groups.get(groupId);
+    const found = this.#groups.get(groupId);
+    // An empty group takes the protocol of whoever comes.
+    const group = found instanceof ConsumerGroup && found.epochs.state === "Empty" ? undefined : found;
     if (groupId === "") respond(refuseJoin(Code.INVALID_GROUP_ID, memberId));
     else if (!inBounds) respond(refuseJoin(Code.INVALID_SESSION_TIMEOUT, memberId));
     else if (!group && memberId !== "") respond(refuseJoin(Code.UNKNOWN_MEMBER_ID, memberId));
-    else (group ?? this.#createClassic(groupId)).join(request, respond);
+    else (group ?? this.#openClassic(groupId)).join(request, respond);
+  }
+
+  consumerHeartbeat(request: Heartbeat): HeartbeatReply {
+    const { body } = request;
+    const { groupId } = body;
+    const group = this.#groups.get(groupId);
+    const invalid = checkRequest(request, this.context.settings);
+    if (invalid) return invalid;
+    if (group instanceof ConsumerGroup) return group.consumerHeartbeat(request);
+    if (body.memberEpoch !== MemberEpoch.JOIN)
+      return refuse(Code.GROUP_ID_NOT_FOUND, `${groupId} is no consumer group.`);
+
+    const populated = group && group.generations.state !== "Empty";
+    const image = populated ? upgrade(group.generations, body, this.context) : imageAt(FIRST_GROUP_EPOCH, []);
+    if ("errorCode" in image) return image;
+    // A join that is refused leaves the group as it was.
+    const refusal = checkRegex(body.subscribedTopicRegex);
+    if (refusal) return refusal;
+    group?.generations.dispose();
+    const successor = this.#createConsumer(groupId, image);
+    successor.epochs.takeOver();
+    return successor.consumerHeartbeat(request);
+  }
+
+  admitOffsetFetch(body: RequestBody<"OffsetFetch">): ErrorCode {
+    return this.#groups.get(body.groupId)?.admitOffsetFetch(body) ?? Code.NONE;
   }
 
   sync(request: RequestOf<"SyncGroup">, respond: Respond<"SyncGroup">): void {
@@ -64,6 +104,28 @@ export class Groups {
     if (group) return group.admitCommit(request);
     const recent = (request.apiVersion ?? Infinity) >= FIRST_COMMIT_VERSION_WITH_GROUP_NOT_FOUND;
     return recent ? Code.GROUP_ID_NOT_FOUND : Code.ILLEGAL_GENERATION;
+  }
+
+  #createConsumer(groupId: string, image: GroupImage): ConsumerGroup {
+    const handOver = (trigger: Trigger | null): void => {
+      epochs.dispose();
+      this.#createClassic(groupId).generations.takeOver(downgrade(epochs), trigger);
+    };
+    const epochs: Epochs = new Epochs(groupId, this.context, handOver, image);
+    const group = new ConsumerGroup(epochs, this.context);
+    this.#groups.set(groupId, group);
+    return group;
+  }
+
+  /** Where there is no group, or an empty consumer group. */
+  #openClassic(groupId: string): ClassicGroup {
+    const former = this.#groups.get(groupId);
+    const group = this.#createClassic(groupId);
+    if (former instanceof ConsumerGroup) {
+      former.epochs.dispose();
+      group.generations.takeOver({ generation: 0, members: [] }, null);
+    }
+    return group;
   }
 
   #createClassic(groupId: string): ClassicGroup {

@@ -8,6 +8,8 @@ const NO_TOPIC_ID = "00000000-0000-0000-0000-000000000000";
 
 /** The broker's data side. It knows nothing of groups, so a zombie reads as well as anyone. */
 export class Topics {
+  /** Rises with every change of the topics, so that a group can tell cheaply that there was none. */
+  version = 0;
   readonly #byName = new Map<string, TopicLog>();
   readonly #byId = new Map<string, TopicLog>();
 
@@ -37,6 +39,7 @@ export class Topics {
 
   change(change: TopicChange): void {
     this.named(change.topic)?.change(change);
+    this.version++;
   }
 
   metadata({ topics }: RequestBody<"Metadata">): ReplyBody<"Metadata"> {

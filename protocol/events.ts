@@ -92,7 +92,7 @@ export interface MemberRef {
 }
 
 /** What last renewed a session. */
-export type Contact = "heartbeat" | "commit" | "join" | "sync" | "reload";
+export type Contact = "heartbeat" | "commit" | "join" | "sync" | "reload" | "migration";
 
 export type RemovalReason =
   | "left"

@@ -143,6 +143,9 @@ export interface FetchedPartition {
   nextOffset: number;
 }
 
+/** The member epochs that are signs, not epochs. */
+export const MemberEpoch = { JOIN: 0, LEAVE: -1, STATIC_LEAVE: -2 } as const;
+
 export const LATEST_TIMESTAMP = -1;
 export const EARLIEST_TIMESTAMP = -2;
 

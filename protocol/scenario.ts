@@ -48,6 +48,7 @@ export interface Pool {
 }
 
 export interface Subscription {
+  /** With a regex, the scenario's topics that it matches. */
   topics: string[];
   /** RE2 syntax, resolved by the coordinator; only under `group.protocol: consumer`. */
   regex: string | null;

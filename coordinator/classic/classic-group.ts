@@ -3,12 +3,11 @@ import type { ReplyBody, RequestBody, RequestOf } from "../../protocol/messages.
 import type { Group, GroupContext, Respond } from "../group.ts";
 import { Generations, memberInfo } from "./generations.ts";
 import { missesAddedPartitions, rejoinCause } from "./rejoin-cause.ts";
-import { NO_ASSIGNMENT, refuseJoin, refuseSync } from "./replies.ts";
+import { NO_ASSIGNMENT, needsIdHandshake, refuseJoin, refuseSync } from "./replies.ts";
 import { type ClassicMember, type MemberRecord, sameProtocols } from "./roster.ts";
 
 /** A first join that no barrier has answered by then is dropped, whatever the session timeout. */
 const NEW_MEMBER_JOIN_TIMEOUT_MS = 300_000;
-const FIRST_JOIN_VERSION_WITH_ID_HANDSHAKE = 4;
 const FIRST_JOIN_VERSION_WITH_SKIP_ASSIGNMENT = 9;
 
 type Join = RequestOf<"JoinGroup">;
@@ -93,15 +92,16 @@ export class ClassicGroup implements Group {
     return Code.NONE;
   }
 
+  admitOffsetFetch(): ErrorCode {
+    return Code.NONE;
+  }
+
   leave(body: RequestBody<"LeaveGroup">): ReplyBody<"LeaveGroup"> {
     const group = this.generations;
     let first: MemberRecord | null = null;
     const members = body.members.map(({ memberId, groupInstanceId }) => {
       if (group.releaseId(memberId)) return { memberId, groupInstanceId, errorCode: Code.NONE };
-      const member =
-        memberId === ""
-          ? (group.roster.withInstanceId(groupInstanceId) ?? Code.UNKNOWN_MEMBER_ID)
-          : group.roster.identify(memberId, groupInstanceId);
+      const member = group.roster.identifyLeaver(memberId, groupInstanceId);
       if (typeof member === "number") return { memberId, groupInstanceId, errorCode: member };
       group.remove(member, "left");
       first ??= member.record;
@@ -139,7 +139,7 @@ export class ClassicGroup implements Group {
     const holder = this.generations.roster.withInstanceId(groupInstanceId);
     if (holder) {
       this.#replace(holder, request, memberId, respond);
-    } else if (groupInstanceId !== null || (request.apiVersion ?? Infinity) < FIRST_JOIN_VERSION_WITH_ID_HANDSHAKE) {
+    } else if (!needsIdHandshake(request)) {
       this.#admit(request, memberId, respond);
     } else {
       this.generations.holdId(memberId, sessionTimeoutMs);

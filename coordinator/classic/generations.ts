@@ -3,7 +3,7 @@ import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { Contact, GroupMemberInfo, RemovalReason } from "../../protocol/events.ts";
 import type { MemberAssignment, ReplyBody } from "../../protocol/messages.ts";
 import type { Cause } from "../../protocol/metrics.ts";
-import type { GroupContext } from "../group.ts";
+import type { GroupContext, Trigger } from "../group.ts";
 import { assignedTo } from "./rejoin-cause.ts";
 import { NO_ASSIGNMENT, refuseJoin, refuseSync } from "./replies.ts";
 import { type ClassicMember, type MemberRecord, metadataFor, Roster } from "./roster.ts";
@@ -60,10 +60,34 @@ export class Generations {
     this.#enter(members.length > 0 ? "Stable" : "Empty");
   }
 
-  save(): void {
+  /** In the place of a consumer group, whose records go in the same write. */
+  takeOver({ members, generation }: Pick<ClassicRecord, "members" | "generation">, trigger: Trigger | null): void {
+    for (const record of members) this.renew(this.#enrol(record), "migration");
+    this.generation = generation;
+    this.protocolType = members.length > 0 ? "consumer" : null;
+    this.protocolName = this.roster.vote();
+    this.leaderId = members[0]?.memberId ?? null;
+    this.save([...(this.context.store.groups.get(this.groupId)?.entries.keys() ?? [])]);
+    if (members.length > 0) this.grant(members);
+    this.state = members.length > 0 ? "Stable" : "Empty";
+    if (trigger) this.rebalance(trigger.cause, trigger.by);
+    else this.#enter(this.state);
+  }
+
+  /** Before an upgrade: whoever waits for a barrier or a leader is told to join again. */
+  turnAwayParked(): void {
+    const joins = [...this.roster.awaitingJoin];
+    this.roster.awaitingJoin.clear();
+    for (const [{ record }, respond] of joins) respond(refuseJoin(Code.REBALANCE_IN_PROGRESS, record.memberId));
+    for (const [member] of joins) if (!member.isNew) this.renew(member, "join");
+    this.#releaseSyncs(Code.REBALANCE_IN_PROGRESS);
+  }
+
+  save(obsoleteKeys: string[] = []): void {
     const { groupId, generation, protocolType, protocolName, leaderId } = this;
     const record: ClassicRecord = { generation, protocolType, protocolName, leaderId, members: this.roster.records() };
-    this.context.store.write({ groupId, entries: [[CLASSIC_KEY, record]] });
+    const deletions = obsoleteKeys.map((key): [string, null] => [key, null]);
+    this.context.store.write({ groupId, entries: [...deletions, [CLASSIC_KEY, record]] });
   }
 
   /** Stops every timer, when another kind of group takes this one's place. */
@@ -277,7 +301,7 @@ export class Generations {
     this.roster.awaitingSync.clear();
     for (const [member, respond] of parked) {
       this.renew(member, "sync");
-      respond({ errorCode, assignment: member.record.assignment });
+      respond(errorCode === Code.NONE ? { errorCode, assignment: member.record.assignment } : refuseSync(errorCode));
     }
   }
 

@@ -1,9 +1,9 @@
-import { inJavaHashOrder } from "../../protocol/assignors/java-hash-order.ts";
 import type { Deadline } from "../../protocol/deadline.ts";
-import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { Contact, GroupMemberInfo } from "../../protocol/events.ts";
 import type { JoinProtocol } from "../../protocol/messages.ts";
 import type { Respond } from "../group.ts";
+import { Members } from "../members.ts";
+import { Tally } from "../tally.ts";
 
 /** What is stored of a member. */
 export interface MemberRecord extends Omit<GroupMemberInfo, "protocol"> {
@@ -34,25 +34,23 @@ export function sameProtocols(a: JoinProtocol[], b: JoinProtocol[]): boolean {
 }
 
 /** Who is in a classic group, who waits for an answer, and which assignors they share. */
-export class Roster {
-  readonly members = new Map<string, ClassicMember>();
+export class Roster extends Members<ClassicMember> {
   /** In the order of arrival. */
   readonly awaitingJoin = new Map<ClassicMember, Respond<"JoinGroup">>();
   readonly awaitingSync = new Map<ClassicMember, Respond<"SyncGroup">>();
-  readonly #byInstanceId = new Map<string, ClassicMember>();
-  readonly #supporters = new Map<string, number>();
+  readonly #supporters = new Tally();
 
   add(member: ClassicMember): void {
     const { memberId, instanceId } = member.record;
     this.members.set(memberId, member);
-    if (instanceId !== null) this.#byInstanceId.set(instanceId, member);
+    if (instanceId !== null) this.byInstanceId.set(instanceId, member);
     this.#countSupport(member.record, 1);
   }
 
   delete(member: ClassicMember): void {
     const { memberId, instanceId } = member.record;
     this.members.delete(memberId);
-    if (instanceId !== null) this.#byInstanceId.delete(instanceId);
+    if (instanceId !== null) this.byInstanceId.delete(instanceId);
     this.#countSupport(member.record, -1);
     this.awaitingJoin.delete(member);
     this.awaitingSync.delete(member);
@@ -65,44 +63,25 @@ export class Roster {
     this.#countSupport(record, 1);
   }
 
-  withInstanceId(instanceId: string | null): ClassicMember | undefined {
-    return instanceId === null ? undefined : this.#byInstanceId.get(instanceId);
-  }
-
-  identify(memberId: string, instanceId: string | null): ClassicMember | ErrorCode {
-    const member = instanceId === null ? this.members.get(memberId) : this.#byInstanceId.get(instanceId);
-    if (!member) return Code.UNKNOWN_MEMBER_ID;
-    return member.record.memberId === memberId ? member : Code.FENCED_INSTANCE_ID;
-  }
-
-  records(): MemberRecord[] {
-    return Array.from(this.members.values(), ({ record }) => record);
-  }
-
   rebalanceTimeoutMs(): number {
     return this.records().reduce((longest, record) => Math.max(longest, record.rebalanceTimeoutMs), 0);
   }
 
   /** The first of these that every member lists. */
   firstShared(protocols: JoinProtocol[]): string | undefined {
-    return protocols.find(({ name }) => (this.#supporters.get(name) ?? 0) === this.members.size)?.name;
+    return protocols.find(({ name }) => this.#supporters.of(name) === this.members.size)?.name;
   }
 
   vote(): string | null {
-    const votes = new Map<string, number>();
+    const votes = new Tally();
     for (const { protocols } of this.records()) {
       const name = this.firstShared(protocols);
-      if (name !== undefined) votes.set(name, (votes.get(name) ?? 0) + 1);
+      if (name !== undefined) votes.add(name, 1);
     }
-    // Kafka settles a tie by the order of its hash map.
-    return inJavaHashOrder([...votes], ([name]) => name).sort(([, a], [, b]) => b - a)[0]?.[0] ?? null;
+    return votes.mostNamed();
   }
 
   #countSupport({ protocols }: MemberRecord, by: number): void {
-    for (const name of new Set(protocols.map((protocol) => protocol.name))) {
-      const count = (this.#supporters.get(name) ?? 0) + by;
-      if (count > 0) this.#supporters.set(name, count);
-      else this.#supporters.delete(name);
-    }
+    for (const name of new Set(protocols.map((protocol) => protocol.name))) this.#supporters.add(name, by);
   }
 }

@@ -96,8 +96,8 @@ export class ClassicMembership extends Membership {
         if (!this.#hasCommittedBeforeJoin(positions)) return;
         this.#needsPrepare = false;
         this.#assignedFrom = null;
-        if (this.#identity.generation < 0) yield* this.#giveUp("lost", this.owned);
-        else if (!this.#cooperative) yield* this.#giveUp("revoked", this.owned);
+        if (this.#identity.generation < 0) yield* this.giveUp("lost", this.owned);
+        else if (!this.#cooperative) yield* this.giveUp("revoked", this.owned);
         continue;
       }
       const round = this.#round;
@@ -110,7 +110,7 @@ export class ClassicMembership extends Membership {
   }
 
   protected *giveUpAll(): Attendance {
-    yield* this.#giveUp(this.#state === "stable" ? "revoked" : "lost", this.owned);
+    yield* this.giveUp(this.#state === "stable" ? "revoked" : "lost", this.owned);
   }
 
   protected leave(done: () => void, reason = "the consumer is being closed"): void {
@@ -173,12 +173,6 @@ export class ClassicMembership extends Membership {
     if (commit.state !== "done" && clock.nowMs() < commit.giveUpMs) return false;
     this.#lastCommit = null;
     return true;
-  }
-
-  *#giveUp(name: "revoked" | "lost", partitions: TopicPartitions): Attendance {
-    if (partitions.length === 0) return;
-    yield { kind: "callback", name, partitions };
-    this.owned = subtract(this.owned, partitions);
   }
 
   #join(): void {
@@ -281,7 +275,7 @@ export class ClassicMembership extends Membership {
     } else {
       const revoked = subtract(this.owned, partitions);
       const added = subtract(partitions, this.owned);
-      yield* this.#giveUp("revoked", revoked);
+      yield* this.giveUp("revoked", revoked);
       if (revoked.length > 0) this.#rejoinReason = "need to revoke partitions and re-join";
       if (assignor?.endsWith("sticky")) this.#lastAssignment = { partitions, generation };
       this.owned = partitions;

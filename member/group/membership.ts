@@ -2,7 +2,7 @@ import type { MemberSpec } from "../../protocol/control.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { CommitFailure } from "../../protocol/events.ts";
 import type { RequestBody, TopicOffsets } from "../../protocol/messages.ts";
-import { partitionName, partitionNames, type TopicPartitions } from "../../protocol/partitions.ts";
+import { partitionName, partitionNames, subtract, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import {
   type Callback,
@@ -108,6 +108,12 @@ export abstract class Membership implements CommitRules {
     this.ports.post({ kind: "summon" });
   }
 
+  protected *giveUp(name: "revoked" | "lost", partitions: TopicPartitions): Attendance {
+    if (partitions.length === 0) return;
+    yield { kind: "callback", name, partitions };
+    this.owned = subtract(this.owned, partitions);
+  }
+
   protected fail(error: string): void {
     this.ports.post({ kind: "fatal", error });
   }
@@ -160,6 +166,8 @@ export abstract class Membership implements CommitRules {
       const body = { groupId: settings["group.id"], topics, ...this.offsetFetchIdentity() };
       this.coordinator.broker.send("OffsetFetch", body, (reply) => {
         if (reply?.errorCode === Code.NONE) post({ kind: "offsets", topics: reply.topics });
+        // The Java client retries a stale epoch, but throws this out of poll().
+        else if (reply?.errorCode === Code.UNKNOWN_MEMBER_ID) this.fail("UNKNOWN_MEMBER_ID");
         else clock.at(clock.nowMs() + settings["retry.backoff.ms"], () => this.#fetchOffsets(set));
       });
     });

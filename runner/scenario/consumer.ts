@@ -1,8 +1,9 @@
 // What one consumer is set up with: its settings, its subscription and its application.
-import { createRequire } from "node:module";
+
 import { CLIENTS, refusalOf, settingsOfOtherProtocol } from "../../protocol/clients.ts";
 import type { AppSpec, ClientName, Pool, RecordTime, Subscription } from "../../protocol/scenario.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
+import { regexError, topicMatcher } from "../../protocol/topic-regex.ts";
 import {
   CONSUMER_KEYS,
   CONSUMER_VALUES,
@@ -144,18 +145,9 @@ function readSubscription(written: Tree | undefined, config: ConsumerSettings, c
   const { regex } = read(regexSchema, written, "subscribe");
   const place = at(written, "regex");
   if (config["group.protocol"] !== "consumer") refuse(place, "a regex subscription needs group.protocol: consumer");
-  if (!everyTopic.some(compileRegex(regex, place))) context.notices.add(`${place.where}: the regex matches no topic`);
-  return { topics: [], regex };
-}
-
-function compileRegex(regex: string, place: Tree): (topic: string) => boolean {
-  // Few scenarios need the engine, so the others do not pay for loading it.
-  const { RE2JS, RE2JSSyntaxException }: typeof import("re2js") = createRequire(import.meta.url)("re2js");
-  try {
-    const pattern = RE2JS.compile(regex);
-    return (topic) => pattern.matches(topic);
-  } catch (error) {
-    if (!(error instanceof RE2JSSyntaxException)) throw error;
-    return refuse(place, `${quote(regex)} is not an RE2 regular expression: ${error.getDescription()}`);
-  }
+  const error = regexError(regex);
+  if (error !== null) refuse(place, `${quote(regex)} is not an RE2 regular expression: ${error}`);
+  const topics = everyTopic.filter(topicMatcher(regex));
+  if (topics.length === 0) context.notices.add(`${place.where}: the regex matches no topic`);
+  return { topics, regex };
 }

@@ -129,7 +129,7 @@ variants:
 
   test("a switch of protocol drops the other protocol's settings", () => {
     const { pool, notices } = load(text, { variant: "kip848" });
-    expect(pool).toMatchObject({ given: ["group.protocol"], subscribe: { topics: [], regex: "ord.*" } });
+    expect(pool).toMatchObject({ given: ["group.protocol"], subscribe: { topics: ["orders"], regex: "ord.*" } });
     expect(notices).toHaveLength(2);
     const remote = BASE.replace(/session.*\n.*/, "group.protocol: consumer\n      group.remote.assignor: range");
     expect(load(remote, { set: ["group.protocol=classic"] }).notices.join()).toContain("dropped group.remote.assignor");

@@ -1,0 +1,345 @@
+import { isDeepStrictEqual } from "node:util";
+import { Deadline } from "../../protocol/deadline.ts";
+import type { Contact, Grant, GroupMemberInfo, GroupState, MemberRef, RemovalReason } from "../../protocol/events.ts";
+import type { Cause } from "../../protocol/metrics.ts";
+import { groupByTopic, sortPartitions, type TopicPartitions } from "../../protocol/partitions.ts";
+import type { ServerAssignorName } from "../../protocol/settings.ts";
+import type { GroupContext, Trigger } from "../group.ts";
+import { isReconciled, type MemberRecord } from "./member-record.ts";
+import { reconcile } from "./reconcile.ts";
+import { type ConsumerMember, Roster } from "./roster.ts";
+import { GROUP_KEY, type GroupImage, type GroupRecord, memberKey, targetKey } from "./stored-group.ts";
+
+/** Hands the group over to the classic protocol, which rebalances if there is a trigger. */
+export type Downgrade = (trigger: Trigger | null) => void;
+
+const REMOVAL_CAUSES = {
+  left: "member-left",
+  "session-timeout": "session-timeout",
+  "rebalance-timeout": "rebalance-timeout",
+  "sync-timeout": "rebalance-timeout",
+} satisfies Partial<Record<RemovalReason, Cause>>;
+
+function grantOf({ member, memberId, epoch, assigned, revoking }: MemberRecord): Grant {
+  const grant = { member, memberId, epoch, partitions: sortPartitions(groupByTopic(assigned)) };
+  return revoking.length > 0 ? { ...grant, revoking: sortPartitions(groupByTopic(revoking)) } : grant;
+}
+
+/** A consumer group's epochs and timers: how it gets from one target to the next. Each request ends with `commit`. */
+export class Epochs {
+  readonly roster: Roster;
+  groupEpoch: number;
+  assignmentEpoch: number;
+  #assignedAtMs: number | null;
+  #partitionCounts: Map<string, number>;
+  #topicsVersion = -1;
+  #reconciledCount = 0;
+  #announcedState: GroupState | null = null;
+  readonly #unwritten = new Map<string, unknown>();
+  readonly #regexResolution: Deadline;
+
+  constructor(
+    readonly groupId: string,
+    private readonly context: GroupContext,
+    readonly downgrade: Downgrade,
+    { group, members }: GroupImage,
+  ) {
+    this.roster = new Roster(context.topics);
+    const { subscriptions } = this.roster;
+    this.groupEpoch = group.groupEpoch;
+    this.assignmentEpoch = group.assignmentEpoch;
+    this.#assignedAtMs = group.assignedAtMs;
+    this.#regexResolution = new Deadline(context.clock, () => this.#resolveRegexes());
+    if (group.regexes) subscriptions.stored = group.regexes;
+    for (const { record, target } of members) this.add(record, target);
+    this.#partitionCounts = new Map(group.partitionCounts ?? subscriptions.partitionCounts());
+    this.#saveGroup();
+  }
+
+  get state(): GroupState {
+    const { size } = this.roster.members;
+    if (size === 0) return "Empty";
+    if (this.groupEpoch > this.assignmentEpoch) return "Assigning";
+    return this.#reconciledCount < size ? "Reconciling" : "Stable";
+  }
+
+  get assignor(): ServerAssignorName {
+    const named = this.roster.assignors.mostNamed() as ServerAssignorName | null;
+    return named ?? this.context.settings["group.consumer.assignors"][0] ?? "uniform";
+  }
+
+  canDowngrade(): boolean {
+    const { classicCount, members } = this.roster;
+    const { "group.consumer.migration.policy": policy, "group.max.size": maxSize } = this.context.settings;
+    const allowed = policy === "bidirectional" || policy === "downgrade";
+    return allowed && classicCount > 0 && classicCount === members.size && classicCount <= maxSize;
+  }
+
+  /** After a restart. Kafka gives every member the group's session timeout, classic members too. */
+  resume(): void {
+    const { emit, settings } = this.context;
+    const sessionTimeoutMs = settings["group.consumer.session.timeout.ms"];
+    const members = [...this.roster.members.values()];
+    const infos = members.map((member) => {
+      member.announced = this.#infoOf(member.record, sessionTimeoutMs);
+      this.renew(member, "reload", sessionTimeoutMs);
+      this.#watchRevocation(member);
+      return member.announced;
+    });
+    emit({ type: "group-loaded", group: this.groupId, generation: this.assignmentEpoch, members: infos });
+    this.#unwritten.clear();
+    this.grant(this.roster.records());
+    this.commit();
+  }
+
+  /** In the place of a classic group, or of none. The request that caused it commits. */
+  takeOver(): void {
+    for (const key of this.context.store.groups.get(this.groupId)?.entries.keys() ?? []) {
+      if (!this.#unwritten.has(key)) this.#unwritten.set(key, null);
+    }
+    for (const member of this.roster.members.values()) {
+      member.announced = this.#infoOf(member.record);
+      this.renew(member, "migration");
+    }
+    if (this.roster.members.size > 0) this.grant(this.roster.records());
+    else this.#announceState();
+  }
+
+  /** Stops every timer, when another kind of group takes this one's place. */
+  dispose(): void {
+    this.#regexResolution.cancel();
+    for (const { timers } of this.roster.members.values()) for (const timer of Object.values(timers)) timer.cancel();
+  }
+
+  /** One atomic write of all that has changed. */
+  commit(): void {
+    if (this.#unwritten.size > 0) this.context.store.write({ groupId: this.groupId, entries: [...this.#unwritten] });
+    else if (this.#announcedState !== null) return;
+    this.#unwritten.clear();
+    this.#announceState();
+  }
+
+  add(record: MemberRecord, target: TopicPartitions = []): ConsumerMember {
+    const timer = (reason: keyof typeof REMOVAL_CAUSES): Deadline =>
+      new Deadline(this.context.clock, () => this.evict([member], reason));
+    const timers = {
+      session: timer("session-timeout"),
+      revocation: timer("rebalance-timeout"),
+      join: timer("rebalance-timeout"),
+      sync: timer("sync-timeout"),
+    };
+    const member: ConsumerMember = { record, announced: null, lastContactMs: 0, lastContact: "join", timers };
+    this.roster.add(member);
+    this.roster.targets.seed(record.memberId, target);
+    this.#countReconciled(record, 1);
+    this.#unwritten.set(memberKey(record.memberId), record).set(targetKey(record.memberId), target);
+    return member;
+  }
+
+  /** A static member is back, and inherits all that it had. */
+  replace(holder: ConsumerMember, heir: MemberRef): ConsumerMember {
+    const { roster } = this;
+    const { record } = holder;
+    const target = roster.targets.targetOf(record.memberId);
+    // Its regular expression must not lose its last subscriber meanwhile.
+    roster.subscriptions.count(record, 1);
+    this.#remove(holder, heir.memberId === record.memberId ? null : "replaced");
+    const member = this.add({ ...record, ...heir, epoch: 0, previousEpoch: 0 }, target);
+    roster.subscriptions.count(record, -1);
+    return member;
+  }
+
+  update(member: ConsumerMember, after: MemberRecord): void {
+    const before = member.record;
+    this.#countReconciled(before, -1);
+    this.roster.update(member, after);
+    this.#countReconciled(after, 1);
+    this.#unwritten.set(memberKey(after.memberId), after);
+    if (after.epoch !== before.epoch) member.timers.revocation.cancel();
+    if (after.epoch !== before.epoch || after.assigned !== before.assigned || after.revoking !== before.revoking) {
+      this.grant([after]);
+    }
+  }
+
+  /** Takes what a request says of its sender, and raises the group epoch if need be. True if the subscription changed. */
+  subscribe(member: ConsumerMember, fields: Partial<MemberRecord>, contact: Contact, isNew: boolean): boolean {
+    const before = member.record;
+    const { subscriptions } = this.roster;
+    const changes = Object.entries(fields).filter(
+      ([key, value]) => !isDeepStrictEqual(value, before[key as keyof MemberRecord]),
+    );
+    let [changed, raises] = [false, false];
+    if (changes.length > 0) {
+      const { assignor } = this;
+      const after: MemberRecord = { ...before, ...Object.fromEntries(changes) };
+      this.update(member, after);
+      const [newNames, newRegex] = [after.topics !== before.topics, after.regex !== before.regex];
+      changed = newNames || newRegex;
+      raises = newNames || (newRegex && subscriptions.isResolved(after.regex)) || assignor !== this.assignor;
+    }
+    this.renew(member, contact);
+    if (raises) this.#raise(isNew ? "member-joined" : "subscription-changed", member.record);
+    return changed;
+  }
+
+  /** Kafka looks at the topics, and at regular expressions, only when somebody calls. */
+  refreshMetadata(): void {
+    const { clock, settings, topics } = this.context;
+    const refreshIntervalMs = settings["group.consumer.regex.refresh.interval.ms"];
+    if (this.roster.subscriptions.needsResolving(clock.nowMs(), refreshIntervalMs)) this.#regexResolution.setAfter(0);
+    if (this.#topicsVersion === topics.version) return;
+    this.#topicsVersion = topics.version;
+    if (this.#topicsChanged()) this.#raise("partitions-added", null);
+  }
+
+  computeTargetIfDue(): void {
+    if (this.assignmentEpoch >= this.groupEpoch) return;
+    const { clock, emit, settings } = this.context;
+    const nowMs = clock.nowMs();
+    if (nowMs < (this.#assignedAtMs ?? -Infinity) + settings["group.consumer.assignment.interval.ms"]) return;
+    const { assignor, roster } = this;
+    for (const [memberId, target] of roster.targets.assign(assignor, this.#partitionCounts)) {
+      this.#unwritten.set(targetKey(memberId), target);
+    }
+    this.assignmentEpoch = this.groupEpoch;
+    this.#assignedAtMs = nowMs;
+    this.#reconciledCount = 0;
+    this.#saveGroup();
+    emit({
+      type: "generation-reached",
+      group: this.groupId,
+      generation: this.assignmentEpoch,
+      members: roster.members.size,
+      leader: null,
+      assignor,
+      waitedFor: null,
+      absent: [],
+    });
+    this.#announceState();
+  }
+
+  reconcile(member: ConsumerMember, owned: TopicPartitions | null, subscriptionChanged: boolean): void {
+    const { roster, assignmentEpoch } = this;
+    const before = member.record;
+    if (!subscriptionChanged && isReconciled(before, assignmentEpoch)) return;
+    const subscribed = new Set(roster.subscriptions.topicsOf(before));
+    const after = reconcile(before, {
+      assignmentEpoch,
+      target: roster.targets.targetOf(before.memberId),
+      owned,
+      subscriptionChanged,
+      subscribes: (topic) => subscribed.has(topic),
+      heldByOther: (topic, partition) => roster.heldByOther(member, topic, partition),
+    });
+    if (Object.entries(after).every(([key, value]) => value === before[key as keyof MemberRecord])) return;
+    this.update(member, { ...before, ...after });
+    if (!before.classic) this.#watchRevocation(member);
+  }
+
+  renew(member: ConsumerMember, contact: Contact, timeoutMs = this.#sessionTimeoutMs(member.record)): void {
+    const { announced, record } = member;
+    member.lastContactMs = this.context.clock.nowMs();
+    member.lastContact = contact;
+    member.timers.session.set(member.lastContactMs + timeoutMs);
+    if (announced?.sessionTimeoutMs === timeoutMs && announced.rebalanceTimeoutMs === record.rebalanceTimeoutMs) return;
+    member.announced = this.#infoOf(record, timeoutMs);
+    this.context.emit({ type: "member-added", group: this.groupId, ...member.announced });
+  }
+
+  /** The target waits for somebody's heartbeat. */
+  evict(members: ConsumerMember[], reason: keyof typeof REMOVAL_CAUSES): void {
+    const by = members[0]?.record;
+    if (!by) return;
+    const cause = REMOVAL_CAUSES[reason];
+    for (const member of members) this.#remove(member, reason);
+    if (this.canDowngrade()) {
+      this.downgrade({ cause, by });
+      return;
+    }
+    this.#raise(cause, by);
+    if (this.roster.members.size === 0) {
+      this.assignmentEpoch = this.groupEpoch;
+      this.#assignedAtMs = null;
+      this.#saveGroup();
+    }
+    this.commit();
+  }
+
+  grant(records: MemberRecord[]): void {
+    this.context.emit({ type: "granted", group: this.groupId, grants: records.map(grantOf) });
+  }
+
+  #remove(member: ConsumerMember, reason: RemovalReason | null): void {
+    const { record, lastContactMs, lastContact, timers } = member;
+    const { member: name, memberId } = record;
+    for (const timer of Object.values(timers)) timer.cancel();
+    this.roster.delete(member);
+    this.#countReconciled(record, -1);
+    this.#unwritten.set(memberKey(memberId), null).set(targetKey(memberId), null);
+    if (reason === null) return;
+    const group = this.groupId;
+    this.context.emit({ type: "member-removed", group, member: name, memberId, reason, lastContactMs, lastContact });
+  }
+
+  #raise(cause: Cause, by: MemberRef | null): void {
+    // Until the next target is computed, further changes belong to the same rebalance.
+    if (this.groupEpoch === this.assignmentEpoch) {
+      const { member = null, memberId = null } = by ?? {};
+      this.context.emit({ type: "rebalance-triggered", group: this.groupId, cause, member, memberId });
+    }
+    this.groupEpoch++;
+    this.#partitionCounts = this.roster.subscriptions.partitionCounts();
+    this.#saveGroup();
+    this.#announceState();
+  }
+
+  #topicsChanged(): boolean {
+    return !isDeepStrictEqual(this.#partitionCounts, this.roster.subscriptions.partitionCounts());
+  }
+
+  /** Kafka does this on another thread, so the reply that asked for it goes out without the topics. */
+  #resolveRegexes(): void {
+    const changed = this.roster.subscriptions.resolve(this.context.clock.nowMs());
+    const affected = changed.size > 0 ? this.roster.records().filter(({ regex }) => changed.has(regex)) : [];
+    for (const record of affected) this.roster.retarget(record);
+    if (affected[0]) this.#raise("subscription-changed", affected[0]);
+    this.#saveGroup();
+    this.commit();
+  }
+
+  #watchRevocation({ record, timers }: ConsumerMember): void {
+    if (record.state === "unrevoked-partitions") timers.revocation.setAfter(record.rebalanceTimeoutMs);
+    else timers.revocation.cancel();
+  }
+
+  #countReconciled(record: MemberRecord, by: 1 | -1): void {
+    if (isReconciled(record, this.assignmentEpoch)) this.#reconciledCount += by;
+  }
+
+  #sessionTimeoutMs({ classic }: MemberRecord): number {
+    return classic?.sessionTimeoutMs ?? this.context.settings["group.consumer.session.timeout.ms"];
+  }
+
+  #infoOf(record: MemberRecord, sessionTimeoutMs = this.#sessionTimeoutMs(record)): GroupMemberInfo {
+    const { member, memberId, instanceId, classic, rebalanceTimeoutMs } = record;
+    const protocol = classic ? "classic" : "consumer";
+    return { member, memberId, instanceId, protocol, sessionTimeoutMs, rebalanceTimeoutMs };
+  }
+
+  #announceState(): void {
+    const { state } = this;
+    if (state === this.#announcedState) return;
+    this.#announcedState = state;
+    this.context.emit({ type: "group-state", group: this.groupId, state, protocol: "consumer" });
+  }
+
+  #saveGroup(): void {
+    this.#unwritten.set(GROUP_KEY, {
+      groupEpoch: this.groupEpoch,
+      assignmentEpoch: this.assignmentEpoch,
+      assignedAtMs: this.#assignedAtMs,
+      partitionCounts: [...this.#partitionCounts],
+      regexes: this.roster.subscriptions.stored,
+    } satisfies GroupRecord);
+  }
+}

@@ -1,0 +1,66 @@
+// Turns a group of one protocol into a group of the other, while its members go on.
+import { encodeAssignment, tryDecodeAssignment, tryDecodeSubscription } from "../../protocol/consumer-protocol.ts";
+import { Code } from "../../protocol/errors.ts";
+import type { ClassicRecord, Generations } from "../classic/generations.ts";
+import type { GroupContext } from "../group.ts";
+import type { Epochs } from "./epochs.ts";
+import { type Heartbeat, type HeartbeatReply, refuse, refuseFull } from "./heartbeat-checks.ts";
+import { blankRecord, topicSet } from "./member-record.ts";
+import { type GroupImage, imageAt } from "./stored-group.ts";
+
+/** The consumer group that a classic one with members becomes, or the refusal for the heartbeat that asked. */
+export function upgrade(
+  group: Generations,
+  { instanceId }: Heartbeat["body"],
+  { settings, topics }: GroupContext,
+): GroupImage | HeartbeatReply {
+  const { groupId, generation, roster } = group;
+  const cannot = (why: string): HeartbeatReply =>
+    refuse(Code.GROUP_ID_NOT_FOUND, `Classic group ${groupId} cannot be upgraded: ${why}.`);
+  const policy = settings["group.consumer.migration.policy"];
+  const maxSize = settings["group.consumer.max.size"];
+  if (policy !== "bidirectional" && policy !== "upgrade") return cannot(`the migration policy is ${policy}`);
+  if (group.protocolType !== "consumer") return cannot("its members are not consumers");
+  if (roster.members.size > maxSize) return cannot("it is larger than group.consumer.max.size");
+
+  // Kafka does this first, so also when the upgrade then fails.
+  group.turnAwayParked();
+  const members: GroupImage["members"] = [];
+  for (const { assignment: bytes, sessionTimeoutMs, protocols, ...identity } of roster.records()) {
+    const assignment = tryDecodeAssignment(bytes);
+    if (!assignment) return cannot("an assignment is malformed");
+    if (assignment.userData?.length) return cannot("an assignment carries user data, which would be lost");
+    const chosen = protocols.find(({ name }) => name === group.protocolName);
+    // Kafka throws here, as when the group has yet to close its first barrier.
+    if (!chosen)
+      return refuse(Code.UNKNOWN_SERVER_ERROR, `Classic group ${groupId} has not agreed on an assignor yet.`);
+    const subscription = tryDecodeSubscription(chosen.metadata);
+    if (!subscription) return cannot("a subscription is malformed");
+    const target = assignment.partitions.filter(({ topic }) => topics.named(topic));
+    const record = {
+      ...blankRecord(identity),
+      ...identity,
+      topics: topicSet(subscription.topics),
+      classic: { sessionTimeoutMs, protocols },
+      epoch: generation,
+      previousEpoch: generation,
+      assigned: target.flatMap(({ topic, partitions }) =>
+        partitions.map((partition) => ({ topic, partition, epoch: generation })),
+      ),
+    };
+    members.push({ record, target });
+  }
+  if (roster.members.size === maxSize && !roster.withInstanceId(instanceId)) return refuseFull(maxSize);
+  return imageAt(generation, members);
+}
+
+/** The classic group that a consumer group's classic members make. Each is taken to hold its target. */
+export function downgrade({ roster, groupEpoch }: Epochs): Pick<ClassicRecord, "generation" | "members"> {
+  const members = roster
+    .records()
+    .flatMap(({ member, memberId, instanceId, clientId, rebalanceTimeoutMs, classic }) => {
+      const assignment = encodeAssignment(roster.targets.targetOf(memberId));
+      return classic ? [{ member, memberId, instanceId, clientId, rebalanceTimeoutMs, ...classic, assignment }] : [];
+    });
+  return { generation: groupEpoch, members };
+}

@@ -1,0 +1,96 @@
+import { TargetAssignment } from "../../protocol/assignors/server.ts";
+import type { Deadline } from "../../protocol/deadline.ts";
+import type { Contact, GroupMemberInfo } from "../../protocol/events.ts";
+import { PartitionTable } from "../../protocol/partition-table.ts";
+import { Members } from "../members.ts";
+import { Tally } from "../tally.ts";
+import type { Topics } from "../topics.ts";
+import type { MemberRecord } from "./member-record.ts";
+import { Subscriptions } from "./subscriptions.ts";
+
+export interface ConsumerMember {
+  record: MemberRecord;
+  /** What the event log last said of it; null when it has just joined. */
+  announced: GroupMemberInfo | null;
+  lastContactMs: number;
+  lastContact: Contact;
+  /** `join` and `sync` are for classic members. */
+  timers: Record<"session" | "revocation" | "join" | "sync", Deadline>;
+}
+
+/** Who is in a consumer group, with every count that would otherwise take a walk over the members. */
+export class Roster extends Members<ConsumerMember> {
+  readonly targets = new TargetAssignment();
+  readonly subscriptions: Subscriptions;
+  readonly assignors = new Tally();
+  readonly classicProtocols = new Tally();
+  classicCount = 0;
+  readonly #holders = new PartitionTable<ConsumerMember>();
+
+  constructor(topics: Topics) {
+    super();
+    this.subscriptions = new Subscriptions(topics);
+  }
+
+  add(member: ConsumerMember): void {
+    const { record } = member;
+    this.members.set(record.memberId, member);
+    if (record.instanceId !== null) this.byInstanceId.set(record.instanceId, member);
+    this.#count(record, 1);
+    this.#hold(member);
+    this.retarget(record);
+  }
+
+  delete(member: ConsumerMember): void {
+    const { record } = member;
+    this.members.delete(record.memberId);
+    if (record.instanceId !== null) this.byInstanceId.delete(record.instanceId);
+    this.#count(record, -1);
+    this.#release(record);
+    this.targets.removeMember(record.memberId);
+  }
+
+  update(member: ConsumerMember, after: MemberRecord): void {
+    const before = member.record;
+    member.record = after;
+    if (before.instanceId !== null) this.byInstanceId.delete(before.instanceId);
+    if (after.instanceId !== null) this.byInstanceId.set(after.instanceId, member);
+    // In this order, so that an expression which stays is never without a subscriber.
+    this.#count(after, 1);
+    this.#count(before, -1);
+    if (after.assigned !== before.assigned || after.revoking !== before.revoking) {
+      this.#release(before);
+      this.#hold(member);
+    }
+    if (after.topics !== before.topics || after.regex !== before.regex || after.instanceId !== before.instanceId) {
+      this.retarget(after);
+    }
+  }
+
+  /** Tells the assignor what a member subscribes to. */
+  retarget(record: MemberRecord): void {
+    this.targets.setMember(record.memberId, record.instanceId, this.subscriptions.topicsOf(record));
+  }
+
+  heldByOther(member: ConsumerMember, topic: string, partition: number): boolean {
+    return (this.#holders.get(topic, partition) ?? member) !== member;
+  }
+
+  #count(record: MemberRecord, by: 1 | -1): void {
+    const { serverAssignor, classic } = record;
+    this.subscriptions.count(record, by);
+    if (serverAssignor !== null) this.assignors.add(serverAssignor, by);
+    if (!classic) return;
+    this.classicCount += by;
+    for (const name of new Set(classic.protocols.map((protocol) => protocol.name))) this.classicProtocols.add(name, by);
+  }
+
+  #hold(member: ConsumerMember): void {
+    const { assigned, revoking } = member.record;
+    for (const { topic, partition } of [...assigned, ...revoking]) this.#holders.set(topic, partition, member);
+  }
+
+  #release({ assigned, revoking }: MemberRecord): void {
+    for (const { topic, partition } of [...assigned, ...revoking]) this.#holders.delete(topic, partition);
+  }
+}

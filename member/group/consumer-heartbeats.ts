@@ -1,0 +1,115 @@
+import type { MemberSpec } from "../../protocol/control.ts";
+import { Deadline } from "../../protocol/deadline.ts";
+import { Code } from "../../protocol/errors.ts";
+import { MemberEpoch, type ReplyBody, type RequestBody, type TopicIdPartitions } from "../../protocol/messages.ts";
+import { backoffMs, type ThreadPorts } from "../broker-client.ts";
+import type { Identity } from "./committer.ts";
+import type { CoordinatorClient } from "./coordinator-client.ts";
+
+/** The Java client's background thread never sleeps longer than this. */
+const MAX_SLEEP_MS = 5_000;
+
+export interface ConsumerHeartbeatOwner {
+  /** Null while the member has nothing to keep alive. */
+  identity(): Identity | null;
+  /** The last assignment that the application has taken in. */
+  reconciled(): TopicIdPartitions;
+  pollDeadlineMs(): number;
+  pollExpired(): void;
+  answered(reply: ReplyBody<"ConsumerGroupHeartbeat">): void;
+}
+
+/** The KIP-848 client's heartbeat loop: one at a time, each with only what the coordinator does not know yet. */
+export class ConsumerHeartbeats {
+  readonly #wake: Deadline;
+  #intervalMs = 0;
+  #dueMs = 0;
+  #urgent = false;
+  #failures = 0;
+  #inFlight: object | null = null;
+  /** What the coordinator was last told. Null makes the next request a full one. */
+  #reported: TopicIdPartitions | null = null;
+
+  constructor(
+    private readonly spec: MemberSpec,
+    private readonly ports: ThreadPorts,
+    private readonly coordinator: CoordinatorClient,
+    private readonly owner: ConsumerHeartbeatOwner,
+  ) {
+    this.#wake = new Deadline(ports.clock, () => this.pass());
+  }
+
+  /** For a join or an acknowledgement, which do not wait for the interval. */
+  sendNow(): void {
+    this.#urgent = true;
+    this.pass();
+  }
+
+  /** The thread wakes. Only then does it look at the poll timer, so it can notice an expiry late or not at all. */
+  pass(): void {
+    const identity = this.owner.identity();
+    if (!identity || !this.coordinator.known) return;
+    const nowMs = this.ports.clock.nowMs();
+    if (nowMs >= this.owner.pollDeadlineMs()) {
+      this.owner.pollExpired();
+      return;
+    }
+    if (!this.#inFlight && (this.#urgent || nowMs >= this.#dueMs)) this.#send(identity, nowMs);
+    this.#wake.set(Math.min(this.#dueMs > nowMs ? this.#dueMs : Infinity, nowMs + MAX_SLEEP_MS));
+  }
+
+  /** Its reply is ignored, and so is that of a heartbeat which is still out. */
+  leave(memberId: string, done: () => void): void {
+    const isStatic = this.spec.settings["group.instance.id"] !== null;
+    const body = this.#body({ memberId, generation: isStatic ? MemberEpoch.STATIC_LEAVE : MemberEpoch.LEAVE }, []);
+    this.#inFlight = this.#reported = null;
+    this.coordinator.broker.send("ConsumerGroupHeartbeat", body, done);
+  }
+
+  #body({ memberId, generation }: Identity, owned: TopicIdPartitions): RequestBody<"ConsumerGroupHeartbeat"> {
+    const { settings, subscribe } = this.spec;
+    const full = this.#reported === null || generation === MemberEpoch.JOIN;
+    const names = subscribe.regex === null ? subscribe.topics : [];
+    return {
+      groupId: settings["group.id"],
+      memberId,
+      memberEpoch: generation,
+      instanceId: settings["group.instance.id"],
+      rackId: null,
+      rebalanceTimeoutMs: full ? settings["max.poll.interval.ms"] : -1,
+      subscribedTopicNames: full ? names : null,
+      subscribedTopicRegex: full ? subscribe.regex : null,
+      serverAssignor: full ? settings["group.remote.assignor"] : null,
+      topicPartitions: full || owned !== this.#reported ? owned : null,
+    };
+  }
+
+  #send(identity: Identity, nowMs: number): void {
+    const { clock, report } = this.ports;
+    const { settings } = this.spec;
+    const { broker } = this.coordinator;
+    const owned = this.owner.reconciled();
+    const body = this.#body(identity, owned);
+    this.#inFlight = body;
+    this.#reported = owned;
+    this.#urgent = false;
+    this.#dueMs = nowMs + this.#intervalMs;
+    report({ type: "heartbeat-sent" });
+    broker.send("ConsumerGroupHeartbeat", body, (reply) => {
+      report({ type: "heartbeat-ended", answered: reply !== null });
+      if (this.#inFlight !== body) return;
+      this.#inFlight = null;
+      if (reply?.errorCode !== Code.NONE) {
+        const [firstMs, maxMs] = [settings["retry.backoff.ms"], settings["retry.backoff.max.ms"]];
+        this.#reported = null;
+        this.#dueMs = clock.nowMs() + backoffMs(firstMs, maxMs, this.#failures++, broker.random);
+      } else {
+        this.#failures = 0;
+        if (reply.heartbeatIntervalMs !== this.#intervalMs) this.#dueMs = clock.nowMs() + reply.heartbeatIntervalMs;
+        this.#intervalMs = reply.heartbeatIntervalMs;
+      }
+      if (reply) this.owner.answered(reply);
+      this.pass();
+    });
+  }
+}
