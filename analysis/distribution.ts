@@ -9,6 +9,14 @@ export function sum(values: number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
+/** The first of the items that score highest. */
+export function highest<Item>(items: Item[], score: (item: Item) => number): Item | undefined {
+  return items.reduce<Item | undefined>(
+    (best, item) => (best !== undefined && score(best) >= score(item) ? best : item),
+    undefined,
+  );
+}
+
 export function histogramOf(samplesMs: number[]): Histogram {
   return samplesMs.map((valueMs) => [valueMs, 1]);
 }

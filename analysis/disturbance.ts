@@ -1,13 +1,9 @@
 import { COORDINATOR, type EventOf, type LabEvent } from "../protocol/events.ts";
 import type { Scenario } from "../protocol/scenario.ts";
+import { heartbeatTimer } from "./diagnosis/timers.ts";
 import type { Eviction } from "./evictions.ts";
 import type { GroupStory } from "./group-story.ts";
-import { type Life, ofType } from "./lives.ts";
-
-export function heartbeatIntervalMs({ settings }: Life, scenario: Scenario): number {
-  const classic = settings["group.protocol"] === "classic";
-  return classic ? settings["heartbeat.interval.ms"] : scenario.coordinator["group.consumer.heartbeat.interval.ms"];
-}
+import { ofType } from "./lives.ts";
 
 /** By how much the evicted member missed its deadline. Less lateness than this cannot have caused the eviction. */
 function marginMs(
@@ -25,7 +21,7 @@ function marginMs(
       : (story.events.find(heardFrom) as EventOf<"exchange"> | undefined)?.receivedMs;
   // With nothing to explain a silence, all the slack that the session had must have gone to the lab's error.
   const unexplained = kind === "sessionTimeout" && !fault && admission;
-  const slackMs = unexplained ? admission.info.sessionTimeoutMs - heartbeatIntervalMs(life, scenario) : Infinity;
+  const slackMs = unexplained ? admission.info.sessionTimeoutMs - heartbeatTimer(life, scenario).valueMs : Infinity;
   const healedMs = fault && fault.endMs >= deadlineMs ? fault.endMs : Infinity;
   return Math.min(slackMs, Math.min(backMs ?? Infinity, healedMs) - deadlineMs);
 }
@@ -51,7 +47,7 @@ export function findDisturbances(
 
   const limitMs = stories
     .flatMap(({ lives }) => lives)
-    .reduce((least, life) => Math.min(least, heartbeatIntervalMs(life, scenario) / 4), Infinity);
+    .reduce((least, life) => Math.min(least, heartbeatTimer(life, scenario).valueMs / 4), Infinity);
   const worst = late.find(({ dueMs, lateMs }) => dueMs + lateMs >= fromMs);
   if (worst && worst.lateMs > limitMs)
     reasons.push(`${describe(worst)}, more than a quarter of the heartbeat interval`);

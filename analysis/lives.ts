@@ -103,9 +103,14 @@ export class Lives {
     }
   }
 
+  /** Every process that had this name, by incarnation. */
+  of(member: string): Life[] {
+    return this.#byName.get(member) ?? [];
+  }
+
   /** The process that had this name at that time, or had it last. */
   at(member: string, atMs: number): Life | null {
-    return this.#byName.get(member)?.findLast(({ startMs }) => startMs <= atMs) ?? null;
+    return this.of(member).findLast(({ startMs }) => startMs <= atMs) ?? null;
   }
 
   admission(memberId: string, atMs: number): Admission | null {
@@ -139,6 +144,16 @@ export function append<Key, Value>(map: Map<Key, Value[]>, key: Key, value: Valu
   const list = map.get(key);
   if (list) list.push(value);
   else map.set(key, [value]);
+}
+
+export function groupBy<Key, Item>(items: Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) append(groups, keyOf(item), item);
+  return groups;
+}
+
+export function during({ startMs, endMs }: { startMs: number; endMs: number }, atMs: number): boolean {
+  return startMs <= atMs && atMs < endMs;
 }
 
 export function isSignal({ fault }: FaultSpan): boolean {

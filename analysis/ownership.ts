@@ -2,7 +2,7 @@ import { COORDINATOR, type LabEvent } from "../protocol/events.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";
 import type { TopicPartitions } from "../protocol/partitions.ts";
 import { Grants } from "./grants.ts";
-import type { FaultSpan, Life, Lives } from "./lives.ts";
+import { during, type FaultSpan, type Life, type Lives } from "./lives.ts";
 
 export interface PartitionSpan {
   topic: string;
@@ -15,6 +15,8 @@ export interface PartitionSpan {
 /** A time in which a member believed that it owned a partition. */
 export interface Holding extends PartitionSpan {
   life: Life;
+  /** Whether it ended in the revoke callback, where the member could still commit. */
+  revoked: boolean;
 }
 
 /** A time in which nobody could consume a partition. */
@@ -39,10 +41,6 @@ interface PartitionState {
   owner: Life | null;
   outage: Outage | null;
   overlap: Overlap | null;
-}
-
-function during(span: FaultSpan, atMs: number): boolean {
-  return span.startMs <= atMs && atMs < span.endMs;
 }
 
 function stopsFetching({ fault, member }: FaultSpan): boolean {
@@ -119,11 +117,13 @@ export class Ownership {
     for (const state of this.#partitions.select(set, create)) {
       const claim = state.claims.find(({ holding }) => holding.life === life);
       if (change === "revoked" || change === "lost") {
+        if (claim) claim.holding.revoked = change === "revoked";
         this.#drop(state, life, atMs);
       } else if (claim) {
         claim.fetching = change === "positioned";
       } else if (change === "assigned") {
-        const holding = { topic: state.topic, partition: state.partition, life, startMs: atMs, endMs: Infinity };
+        const { topic, partition } = state;
+        const holding = { topic, partition, life, startMs: atMs, endMs: Infinity, revoked: false };
         this.holdings.push(holding);
         state.claims.push({ holding, fetching: false });
         this.#held.set(life, (this.#held.get(life) ?? new Set<PartitionState>()).add(state));

@@ -4,9 +4,13 @@ import { ofType } from "./lives.ts";
 
 export interface Duplicates {
   member: string;
+  topic: string;
+  partition: number;
   /** When the second pass over them began. */
   atMs: number;
   count: number;
+  /** Who had processed them before, and when that pass began. */
+  before: { member: string; startMs: number };
 }
 
 export interface Skipped extends OffsetRange {
@@ -64,9 +68,12 @@ export function accountRecords(events: LabEvent[]): RecordLedger {
   const ledger: RecordLedger = { duplicates: [], skipped: [], beyondEnd: [] };
   for (const { topic, partition, runs, committed, end, resetTo } of table.values()) {
     const covered: { from: number; to: number }[] = [];
+    const earlier: typeof runs = [];
     for (const run of runs.sort((a, b) => a.startMs - b.startMs)) {
       const count = cover(covered, run);
-      if (count > 0) ledger.duplicates.push({ member: run.member, atMs: run.startMs, count });
+      const before = count > 0 && earlier.findLast(({ from, to }) => from < run.to && to > run.from);
+      if (before) ledger.duplicates.push({ member: run.member, topic, partition, atMs: run.startMs, count, before });
+      earlier.push(run);
     }
     const highest = covered.at(-1)?.to ?? 0;
     if (highest > end) ledger.beyondEnd.push({ topic, partition, from: end, to: highest });

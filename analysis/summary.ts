@@ -1,15 +1,15 @@
-import { type Contact, FORMAT_VERSION } from "../protocol/events.ts";
-import type { Cause } from "../protocol/metrics.ts";
+import { FORMAT_VERSION } from "../protocol/events.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
-import type { Cost, Culprit, Finding, Timer } from "./diagnosis/finding.ts";
+import { type Diagnosis, diagnose } from "./diagnosis/diagnose.ts";
 import { round } from "./distribution.ts";
 import { findDisturbances } from "./disturbance.ts";
-import type { Eviction } from "./evictions.ts";
 import { judge, type Outcome, type RunMetrics } from "./expectations.ts";
 import { checkInvariants, type Violation } from "./invariants.ts";
 import { ofType } from "./lives.ts";
-import { measure, measuredRebalances } from "./metrics.ts";
+import { measure } from "./metrics.ts";
 import type { RunStory } from "./run-story.ts";
+
+export type { EvictionEntry, HistoryEntry } from "./diagnosis/history.ts";
 
 export interface Environment {
   os: string;
@@ -18,34 +18,7 @@ export interface Environment {
   versions: Record<string, string>;
 }
 
-export interface HistoryEntry {
-  group: string;
-  /** Null if the barrier never closed. */
-  generation: number | null;
-  startMs: number;
-  endMs: number | null;
-  cause: Cause;
-  member: string | null;
-  waitedFor: string | null;
-  /** Members that the barrier waited for in vain. */
-  absent: string[];
-  explanation: string;
-  fault: Culprit | null;
-  timer: Timer | null;
-  cost: Cost;
-}
-
-export interface EvictionEntry {
-  group: string;
-  member: string;
-  kind: Eviction["kind"];
-  atMs: number;
-  lastContactMs: number;
-  lastContact: Contact;
-  fault: Culprit | null;
-}
-
-export interface Summary {
+export interface Summary extends Diagnosis {
   formatVersion: number;
   scenario: string;
   variant: string | null;
@@ -62,10 +35,6 @@ export interface Summary {
   metrics: RunMetrics;
   expectations: Outcome[];
   violations: Violation[];
-  /** What matters most comes first. */
-  findings: Finding[];
-  history: HistoryEntry[];
-  evictions: EvictionEntry[];
   assignment: Record<string, Record<string, number[]>>;
 }
 
@@ -129,32 +98,7 @@ export function summarize(story: RunStory, environment: Environment | null): Sum
     metrics,
     expectations,
     violations,
-    findings: [],
-    history: measuredRebalances(groups, window).map(({ group, reached, startMs, endMs, cause, member }) => ({
-      group,
-      generation: reached?.generation ?? null,
-      startMs,
-      endMs,
-      cause,
-      member,
-      waitedFor: reached?.waitedFor ?? null,
-      absent: reached?.absent ?? [],
-      explanation: `${member ?? group}: ${cause}.`,
-      fault: null,
-      timer: null,
-      cost: { pausedPartitionSeconds: 0, lag: null, duplicates: 0 },
-    })),
-    evictions: groups
-      .flatMap(({ evictions }) => evictions)
-      .map(({ kind, removal: { group, member, atMs, lastContactMs, lastContact } }) => ({
-        group,
-        member,
-        kind,
-        atMs,
-        lastContactMs,
-        lastContact,
-        fault: null,
-      })),
+    ...diagnose(story),
     assignment: Object.fromEntries(
       assigned.map(({ member, partitions }) => [
         member,

@@ -24,3 +24,16 @@ export function some(items: string[], shown = 3): string {
 export function partitionList(set: TopicPartitions): string {
   return some(set.map(({ topic, partitions }) => `${topic} ${some(partitions.map(String), 6)}`));
 }
+
+/** Only an article is capitalised: a clause may also begin with a member's name, which must stay as it is. */
+export function sentence(clause: string): string {
+  return `${clause.replace(/^(the|an?) /, (article) => article.charAt(0).toUpperCase() + article.slice(1))}.`;
+}
+
+const NATURAL_ORDER = new Intl.Collator("en", { numeric: true });
+
+/** Each name once and in order, for use in a sentence. */
+export function listed(names: string[]): string {
+  const sorted = [...new Set(names)].sort(NATURAL_ORDER.compare);
+  return sorted.length > 4 ? some(sorted) : sorted.join(", ").replace(/, (?!.*, )/, " and ");
+}

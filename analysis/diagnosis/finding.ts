@@ -1,6 +1,36 @@
+/** In tiers, the gravest first: lost work, then causes of a stop, then what follows from those, then notes. */
+export const FINDING_TIERS = [
+  ["skipped-records", "storm", "poison-record", "refused-member", "duplicate-instance-id", "failed-member"],
+  ["unowned-partitions", "too-little-capacity"],
+  [
+    "crash",
+    "static-not-back",
+    "dead-leader",
+    "long-pause",
+    "cut-off",
+    "blocked-application",
+    "slow-batch",
+    "unexplained-eviction",
+    "missed-barrier",
+    "slow-joiner",
+    "coordinator-outage",
+    "late-partitions",
+    "deploy-tax",
+    "eager-rebalance",
+  ],
+  ["zombie-overlap", "duplicates-on-revoke", "fenced-requests"],
+  ["near-miss", "skew", "idle-members", "slow-link", "ridden-out"],
+] as const;
+export type FindingKind = (typeof FINDING_TIERS)[number][number];
+
+export interface KafkaLog {
+  broker: string[];
+  client: string[];
+}
+
 /** One thing that went wrong, however often it did. docs/metrics.md lists the kinds. */
 export interface Finding {
-  kind: string;
+  kind: FindingKind;
   group: string;
   /** What happened, with this run's numbers. */
   message: string;
@@ -8,7 +38,7 @@ export interface Finding {
   /** The settings that the advice would change. */
   settings: string[];
   /** What to search for in the logs of real Kafka and its Java client. */
-  kafkaLog: { broker: string[]; client: string[] };
+  kafkaLog: KafkaLog;
   count: number;
   members: string[];
   startMs: number;

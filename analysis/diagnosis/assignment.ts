@@ -1,0 +1,171 @@
+// Findings about the assignment that the run ended with.
+import { CLIENTS } from "../../protocol/clients.ts";
+import { countPartitions } from "../../protocol/partitions.ts";
+import { highest, sum } from "../distribution.ts";
+import { groupBy, type Life, ofType } from "../lives.ts";
+import { duration, listed, number, plural } from "../wording.ts";
+import { isStatic, lowerSession } from "./advice.ts";
+import { refreshTip } from "./changes.ts";
+import { predicate } from "./culprits.ts";
+import type { Dossier } from "./dossier.ts";
+import type { Draft, Incident, Tip } from "./draft.ts";
+import { isClassic, named, sessionTimer } from "./timers.ts";
+
+interface Share {
+  life: Life;
+  count: number;
+}
+
+/** The final assignment dates from the last round. */
+function atTheEnd({ rounds, window }: Dossier, members: string[]): Incident[] {
+  const last = rounds.at(-1);
+  return [{ members, startMs: last?.endMs ?? window.fromMs, endMs: Infinity, steps: [last?.culprit?.step] }];
+}
+
+function evenAssignor(life: Life, assignor: string | null): Tip | null {
+  const caveat = "unless you join topics by partition number, which needs range";
+  if (assignor === "range" && !isClassic(life))
+    return [`Set group.remote.assignor=uniform, ${caveat}.`, "group.remote.assignor"];
+  const better = assignor === "range" ? "roundrobin" : "sticky";
+  if (!["range", "roundrobin"].includes(assignor ?? "") || !CLIENTS[life.client].assignors.includes(better))
+    return null;
+  const text = `Set partition.assignment.strategy=${better}, which evens out the total${assignor === "range" ? `, ${caveat}` : ""}.`;
+  return [`${text} Keep ${assignor} second in the list while you roll it out.`, "partition.assignment.strategy"];
+}
+
+function skewDrafts(dossier: Dossier, shares: Share[]): Draft[] {
+  const assignor = ofType(dossier.story.events, "generation-reached").at(-1)?.assignor ?? null;
+  // Members with other subscriptions may rightly have other shares.
+  const spreads = [...groupBy(shares, ({ life }) => life.topics.toSorted().join()).values()].map((peers) => ({
+    most: highest(peers, ({ count }) => count) as Share,
+    least: highest(peers, ({ count }) => -count) as Share,
+  }));
+  const widest = highest(spreads, ({ most, least }) => most.count - least.count);
+  if (!widest || widest.most.count - widest.least.count < 2) return [];
+  const { most, least } = widest;
+  const tip = evenAssignor(most.life, assignor);
+  if (!tip) return [];
+  return [
+    {
+      kind: "skew",
+      incidents: atTheEnd(dossier, [most.life.member, least.life.member]),
+      sentences: [
+        `${most.life.member} owns ${plural(most.count, "partition")} and ${least.life.member} ${least.count === 0 ? "none" : `only ${least.count}`}, with the same subscription.`,
+        assignor === "range"
+          ? "The range assignor deals out each topic by itself, and the same members get every remainder."
+          : null,
+      ],
+      tips: [tip],
+    },
+  ];
+}
+
+function idleDrafts(dossier: Dossier, shares: Share[]): Draft[] {
+  const idle = shares.flatMap(({ life, count }) => (count === 0 ? [life] : []));
+  const topics = new Set(idle.flatMap((life) => life.topics));
+  const rivals = shares.filter(({ life }) => life.topics.some((topic) => topics.has(topic))).length;
+  const partitions = sum(dossier.topicsAt(topics, Infinity).map((topic) => topic.partitions));
+  if (idle.length === 0 || rivals <= partitions) return [];
+  const members = idle.map(({ member }) => member);
+  return [
+    {
+      kind: "idle-members",
+      incidents: atTheEnd(dossier, members),
+      sentences: [
+        `${plural(idle.length, "member")} (${listed(members)}) ${idle.length === 1 ? "has" : "have"} nothing to read: ${number(rivals)} members share ${plural(partitions, "partition")}, and a partition has one owner.`,
+      ],
+      tips: [
+        [
+          `Run at most ${plural(partitions, "member")}, or add partitions. Idle members serve only as standbys, and each takes part in rebalances.`,
+        ],
+      ],
+    },
+  ];
+}
+
+type Reason = { why: string; tip: Tip | null; startMs: number; steps: Incident["steps"]; members: string[] };
+
+function whyUnowned(dossier: Dossier): Reason {
+  const { story, living, lives, rounds, growths, scenario, window } = dossier;
+  const last = rounds.at(-1);
+  const longer: Tip = ["Let the run go on for longer to see the recovery."];
+  const dead = story.assignment
+    .filter(({ alive, partitions }) => !alive && partitions.length > 0)
+    .flatMap(({ member }) => lives.of(member).findLast(({ endMs }) => endMs < Infinity) ?? []);
+  const gone = living.length === 0 ? story.lives : dead;
+  const latest = highest(gone, ({ endMs }) => endMs);
+  if (latest) {
+    const [signal] = latest.signals;
+    const facts = {
+      startMs: latest.endMs,
+      steps: gone.map(({ signals }) => signals[0]?.step),
+      members: gone.map(({ member }) => member),
+    };
+    if (living.length === 0)
+      return { ...facts, why: "no member is running", tip: ["Start a member, and have crashed ones restarted."] };
+    const why = `${latest.member} ${signal ? predicate(signal) : "failed"}, and keeps its share until ${named(sessionTimer(latest, scenario))} runs out`;
+    return { ...facts, why, tip: lowerSession(latest, scenario) };
+  }
+  const [any] = living;
+  const growth = growths.at(-1);
+  const settledMs = last?.endMs ?? window.fromMs;
+  if (last?.endMs !== null && any && growth && growth.atMs >= settledMs) {
+    const why = `${growth.topic} grew at ${duration(growth.atMs)}, and the group has not noticed`;
+    return { why, tip: refreshTip(any) ?? longer, startMs: growth.atMs, steps: [growth.step], members: [] };
+  }
+  const hidden = living.filter((life) => {
+    const before = lives.of(life.member)[life.incarnation - 1];
+    return (
+      isClassic(life) &&
+      isStatic(life) &&
+      life.startMs >= settledMs &&
+      life.topics.some((topic) => before?.topics.includes(topic) === false)
+    );
+  });
+  if (last?.endMs !== null && hidden[0]) {
+    return {
+      why: "static members came back with a new topic, and a static restart causes no rebalance",
+      tip: [
+        "After a rollout that adds a topic, force one rebalance: call enforceRebalance(), or start one more member.",
+      ],
+      startMs: hidden[0].startMs,
+      steps: hidden.map(({ step }) => step),
+      members: hidden.map(({ member }) => member),
+    };
+  }
+  return {
+    why: "the group was still rebalancing",
+    tip: longer,
+    startMs: last?.startMs ?? window.fromMs,
+    steps: [last?.culprit?.step],
+    members: [],
+  };
+}
+
+function unownedDrafts(dossier: Dossier): Draft[] {
+  const count = dossier.story.unownedPartitions;
+  if (count === 0 || !dossier.window.whole) return [];
+  const { why, tip, ...incident } = whyUnowned(dossier);
+  return [
+    {
+      kind: "unowned-partitions",
+      incidents: [{ ...incident, endMs: Infinity }],
+      sentences: [`When the run ended, ${plural(count, "partition")} had no running owner: ${why}.`],
+      tips: [tip],
+    },
+  ];
+}
+
+export function assignmentDrafts(dossier: Dossier): Draft[] {
+  const { story, lives } = dossier;
+  const shares = story.assignment.flatMap(({ member, alive, partitions }) => {
+    const life = lives.at(member, Infinity);
+    return alive && life ? [{ life, count: countPartitions(partitions) }] : [];
+  });
+  // Between two rounds an assignment is lopsided for a moment.
+  const settled = ofType(story.events, "group-state").at(-1)?.state === "Stable" && story.unownedPartitions === 0;
+  return [
+    ...unownedDrafts(dossier),
+    ...(settled ? [...skewDrafts(dossier, shares), ...idleDrafts(dossier, shares)] : []),
+  ];
+}

@@ -1,0 +1,137 @@
+import type { RecordTime } from "../../protocol/scenario.ts";
+import { highest, sum } from "../distribution.ts";
+import { during, groupBy, type Life, ofType } from "../lives.ts";
+import { duration, listed, number, plural } from "../wording.ts";
+import { appOf } from "./advice.ts";
+import type { Dossier } from "./dossier.ts";
+import type { Draft, Tip } from "./draft.ts";
+
+/** The 99th percentile of the standard normal distribution. */
+const Z_99 = 2.3263;
+/** An overload counts once it has left this much of its excess behind as lag. */
+const NOTABLE_MS = 1_000;
+
+/** Record times are log-normal. */
+function meanMs({ p50Ms, p99Ms }: RecordTime): number {
+  return p50Ms === 0 ? 0 : p50Ms * Math.exp((Math.log(p99Ms / p50Ms) / Z_99) ** 2 / 2);
+}
+
+/** Rates are in records a second. */
+interface Load {
+  atMs: number;
+  partitions: number;
+  arriving: number;
+  members: { life: Life; recordMs: number; arriving: number; able: number; step: number | null }[];
+  able: number;
+  excess: number;
+}
+
+function loadAt(dossier: Dossier, atMs: number): Load {
+  const { story, lives, scenario } = dossier;
+  const running = story.lives.filter((life) => during(life, atMs));
+  const topics = dossier.topicsAt(
+    running.flatMap((life) => life.topics),
+    atMs,
+  );
+  const rates = new Map(topics.map(({ name, rate, partitions }) => [name, rate / partitions]));
+  const held = groupBy(
+    story.ownership.holdings.filter((holding) => during(holding, atMs)),
+    ({ life }) => life,
+  );
+  const members = running.map((life) => {
+    const slow = lives.faultsOn(life.member).findLast((span) => span.fault.do === "slow" && during(span, atMs));
+    const record = slow?.fault.do === "slow" ? slow.fault.record : appOf(life, scenario)?.record;
+    const recordMs = record ? meanMs(record) : 0;
+    const arriving = sum((held.get(life) ?? []).map(({ topic }) => rates.get(topic) ?? 0));
+    return { life, recordMs, arriving, able: 1000 / recordMs, step: slow?.step ?? null };
+  });
+  const partitions = sum(topics.map((topic) => topic.partitions));
+  const arriving = sum(topics.map(({ rate }) => rate));
+  const able = sum(
+    members
+      .map((member) => member.able)
+      .sort((a, b) => b - a)
+      .slice(0, partitions),
+  );
+  const excess = Math.max(arriving - able, sum(members.map((member) => Math.max(0, member.arriving - member.able))));
+  return { atMs, partitions, arriving, members, able, excess };
+}
+
+function perSecond(rate: number): string {
+  return number(rate < 10 ? rate : Math.round(rate));
+}
+
+function growTip({ arriving, partitions }: Load, recordMs: number): Tip {
+  const needed = Math.floor((arriving * recordMs) / 1000) + 1;
+  // Shares differ by one partition, and the member with the larger must keep up too.
+  const share = Math.floor((1000 / recordMs / arriving) * partitions);
+  if (share >= 1)
+    return [
+      `No timeout cures this. Run at least ${plural(Math.max(needed, Math.ceil(partitions / share)), "member")}, or make records quicker.`,
+    ];
+  return [
+    `No timeout cures this: it would take ${number(needed)} members, and there ${partitions === 1 ? "is" : "are"} ${plural(partitions, "partition")}. Make records quicker, process them in parallel, or add partitions and members.`,
+  ];
+}
+
+export function capacityDrafts(dossier: Dossier): Draft[] {
+  const { run, scenario, window, faults } = dossier;
+  // The load is the same from one of these moments to the next, so it is enough to look just before each.
+  const changes = ofType(run.events, "step-fired").filter(({ step }) =>
+    ["rate", "scale", "slow", "start"].includes(scenario.timeline[step]?.do ?? ""),
+  );
+  const healings = faults.flatMap(({ fault, step, endMs }) =>
+    fault.do === "slow" && endMs < Infinity ? [[step, endMs] as const] : [],
+  );
+  const edgesMs = [
+    ...changes.map(({ atMs }) => atMs),
+    ...new Map(healings).values(),
+    Math.min(window.toMs, scenario.durationMs),
+  ]
+    .filter((atMs) => atMs > window.fromMs)
+    .sort((a, b) => a - b);
+  const overloads = edgesMs.flatMap((endMs, index) => {
+    const startMs = edgesMs[index - 1] ?? window.fromMs;
+    const rise = dossier.lagRise(startMs, endMs) ?? 0;
+    const load = rise > 0 && endMs - startMs > NOTABLE_MS ? loadAt(dossier, endMs - 1) : null;
+    return load && load.members.length > 0 && load.excess > 0 && rise >= (load.excess * NOTABLE_MS) / 1000
+      ? [{ load, rise, startMs, endMs }]
+      : [];
+  });
+  const worst = highest(overloads, ({ rise }) => rise);
+  if (!worst) return [];
+  const { load, rise, startMs, endMs } = worst;
+  const whole = load.arriving > load.able;
+  const behind = whole ? load.members : load.members.filter(({ arriving, able }) => arriving > able);
+  const slowest = highest(
+    behind,
+    ({ recordMs, arriving }) => recordMs * (whole ? 1 : arriving),
+  ) as Load["members"][number];
+  const pace = `at ${duration(slowest.recordMs)} a record`;
+  const names = behind.map(({ life }) => life.member);
+  const cause = changes.findLast(({ atMs }) => atMs <= startMs)?.step;
+  return [
+    {
+      kind: "too-little-capacity",
+      incidents: overloads.map((each) => ({
+        ...each,
+        members: names,
+        steps: [cause, ...each.load.members.map(({ step }) => step)],
+      })),
+      sentences: [
+        whole
+          ? `${perSecond(load.arriving)} records a second arrived, but ${pace} ${plural(load.members.length, "member")} can process only ${perSecond(load.able)}.`
+          : `${listed(names)} fell behind: ${slowest.life.member} got ${perSecond(slowest.arriving)} records a second, but ${pace} can process only ${perSecond(slowest.able)}.`,
+        `Lag rose by ${number(rise)} between ${duration(startMs)} and ${duration(endMs)}.`,
+      ],
+      tips: [
+        whole
+          ? growTip(load, slowest.recordMs)
+          : [
+              "Kafka assigns by partition count and not by load, so the others cannot help. Make the slow members quicker, or add members so that each owns less.",
+            ],
+      ],
+      weight: rise,
+    },
+  ];
+}

@@ -1,0 +1,199 @@
+// Findings about planned changes: deploys, scaling, and topics that grow.
+import { CLIENTS } from "../../protocol/clients.ts";
+import { countPartitions } from "../../protocol/partitions.ts";
+import { highest, sum } from "../distribution.ts";
+import { isSignal, type Life, ofType } from "../lives.ts";
+import { between, countUpTo } from "../sorted.ts";
+import { duration, number, plural, sentence } from "../wording.ts";
+import { goCooperative, has, isEager, isStatic, quickerHeartbeat } from "./advice.ts";
+import type { Dossier } from "./dossier.ts";
+import { bill, type Draft, partitionSeconds, type Tip } from "./draft.ts";
+import { kafkaLog } from "./kafka-log.ts";
+import type { Round } from "./rounds.ts";
+import { heartbeatTimer, isClassic, sessionTimer } from "./timers.ts";
+
+/** Below both, an eager rebalance is not worth a reader's time. */
+const NOTABLE = { stops: 20, partitionSeconds: 1 };
+
+function lengthMs({ startMs, endMs }: Round): number {
+  return (endMs ?? startMs) - startMs;
+}
+
+/** The partitions that one member has, on average. */
+function shareOf({ story }: Dossier): number {
+  return (
+    sum(story.assignment.map(({ partitions }) => countPartitions(partitions))) / Math.max(1, story.assignment.length)
+  );
+}
+
+/** Cooperative rebalancing stops only the partitions that move, but after a join they wait a heartbeat for a second round. */
+function cooperativeTip(life: Life, rounds: Round[], paused: number, dossier: Dossier): Tip | null {
+  const { valueMs: heartbeatMs } = heartbeatTimer(life, dossier.scenario);
+  const waitsMs = rounds.map((round) =>
+    round.cause === "member-left" ? lengthMs(round) : Math.max(heartbeatMs, lengthMs(round)),
+  );
+  const estimate = (shareOf(dossier) * sum(waitsMs)) / 1000;
+  const tip = goCooperative(life, "only the partitions that move would stop");
+  if (!tip || estimate < paused) return tip;
+  return [
+    "Cooperative rebalancing would stop only the partitions that move, but each for longer; at this load it would pause no less.",
+  ];
+}
+
+/** Static membership saves the rebalances, but each member's partitions wait for its return. */
+function staticTip(life: Life, downtimesMs: number[], paused: number, dossier: Dossier): Tip | null {
+  const { scenario } = dossier;
+  if (isStatic(life)) return ["Each member's partitions wait for its return, so only a quicker restart lowers this."];
+  if (!has(life, "group.instance.id") || downtimesMs.length === 0) return null;
+  const estimate = (shareOf(dossier) * sum(downtimesMs)) / 1000;
+  if (estimate >= paused)
+    return [
+      `Static membership would save the rebalances but pause more, about ${partitionSeconds(estimate)}, as partitions wait for their member's return.`,
+    ];
+  const session = sessionTimer(life, scenario);
+  const longestMs = highest(downtimesMs, (each) => each) ?? 0;
+  const tight = session.valueMs < longestMs + 2 * heartbeatTimer(life, scenario).valueMs;
+  const text = `A stable group.instance.id for each member would save the rebalances, and pause about ${partitionSeconds(estimate)}`;
+  return tight
+    ? [
+        `${text}; ${session.setting} must then outlast a restart (${duration(longestMs)}).`,
+        "group.instance.id",
+        session.setting,
+      ]
+    : [`${text}.`, "group.instance.id"];
+}
+
+/** Range and round robin deal everything out afresh. */
+function stickyTip(life: Life, rounds: Round[], moved: number, dossier: Dossier): Tip | null {
+  const forgetful = rounds.every(({ reached }) => reached?.assignor?.endsWith("sticky") === false);
+  const events = rounds.flatMap(({ startMs, endMs }) => between(dossier.story.events, startMs - 1, endMs ?? Infinity));
+  const changes = ofType(events, "member-added").length + ofType(events, "member-removed").length;
+  const needed = Math.round(changes * shareOf(dossier));
+  if (!forgetful || moved <= 2 * needed || !CLIENTS[life.client].assignors.includes("sticky")) return null;
+  return [`A sticky assignor would move only about ${number(needed)}.`, "partition.assignment.strategy"];
+}
+
+export function deployDrafts(dossier: Dossier): Draft[] {
+  const { scenario, story, lives, window } = dossier;
+  const deploys = (step: number | null = null): boolean => {
+    const action = scenario.timeline[step ?? -1];
+    return action?.do === "rollout" || (action?.do === "restart" && action.signal === "stop");
+  };
+  const evicted = new Set(dossier.ousters.map(({ life }) => life));
+  const stopped = story.lives.filter(
+    (life) => deploys(life.signals[0]?.step) && life.endMs >= window.fromMs && !evicted.has(life),
+  );
+  const life = dossier.living.findLast(({ step }) => deploys(step)) ?? stopped[0];
+  if (!life || stopped.length === 0) return [];
+  const rounds = dossier.rounds.filter(({ culprit, ouster }) => !ouster && deploys(culprit?.step));
+  const { cost, weight } = bill(
+    dossier,
+    rounds,
+    dossier.outagesFrom(stopped.flatMap(({ signals }) => signals).filter(isSignal)),
+  );
+  const downtimesMs = stopped.flatMap(({ member, endMs, incarnation }) => {
+    const next = lives.of(member)[incarnation + 1];
+    return next?.admissions[0] ? [next.admissions[0].atMs - endMs] : [];
+  });
+  const eager = rounds.length > 0 && isEager(life) ? "Each rebalance stopped every partition." : null;
+  const endMs = highest(rounds, ({ startMs }) => startMs)?.endMs;
+  return [
+    {
+      kind: "deploy-tax",
+      incidents: stopped.map(({ member, signals: [signal], endMs: exitMs }) => ({
+        members: [member],
+        startMs: signal?.startMs ?? exitMs,
+        endMs: Math.max(exitMs, endMs ?? 0),
+        steps: [signal?.step],
+      })),
+      sentences: [
+        `${stopped.length === 1 ? `Restarting ${stopped[0]?.member}` : `A deploy of ${number(stopped.length)} restarts`} cost ${cost}.`,
+        eager,
+      ],
+      tips: [
+        rounds.length > 0 && !isStatic(life) ? cooperativeTip(life, rounds, weight, dossier) : null,
+        rounds.length > 0 ? quickerHeartbeat(life, scenario) : null,
+        staticTip(life, downtimesMs, weight, dossier),
+      ],
+      log: kafkaLog("deploy", life),
+      weight,
+    },
+  ];
+}
+
+export function eagerDrafts(dossier: Dossier): Draft[] {
+  const { story, scenario } = dossier;
+  const rounds = dossier.rounds.filter(({ culprit, holdup, life, startMs, unstableSinceMs }) => {
+    const planned = ["scale", "stop", "start"].includes(culprit?.kind ?? "");
+    return planned && life && isEager(life) && !holdup && unstableSinceMs === startMs;
+  });
+  const [first] = rounds;
+  const outages = [...new Set(dossier.outagesIn(rounds))];
+  const bystanders = outages.filter(({ from, endMs }) => from.endMs > endMs);
+  const notable = bystanders.length >= NOTABLE.stops || dossier.paused(bystanders) >= NOTABLE.partitionSeconds;
+  if (!first?.life || !notable) return [];
+  const { movesMs } = story.ownership;
+  const upTo = (timeMs: number): number => countUpTo(movesMs, timeMs, (each) => each);
+  const moved = sum(rounds.map(({ startMs, endMs }) => upTo(endMs ?? Infinity) - upTo(startMs)));
+  const { cost, weight } = bill(dossier, rounds);
+  const change = `${first.culprit?.text}${rounds.length > 1 ? ` (the first of ${number(rounds.length)} changes)` : ""}`;
+  return [
+    {
+      kind: "eager-rebalance",
+      incidents: rounds.map(({ member, startMs, endMs, culprit }) => ({
+        members: member ? [member] : [],
+        startMs,
+        endMs: endMs ?? Infinity,
+        steps: [culprit?.step],
+      })),
+      sentences: [
+        sentence(
+          `${change}, and the eager protocol stopped ${plural(outages.length, "partition")} to move ${number(moved)}`,
+        ),
+        cost,
+      ],
+      tips: [
+        stickyTip(first.life, rounds, moved, dossier),
+        cooperativeTip(first.life, rounds, weight, dossier),
+        weight >= NOTABLE.partitionSeconds ? quickerHeartbeat(first.life, scenario) : null,
+      ],
+      log: kafkaLog("rebalance", first.life),
+      weight,
+    },
+  ];
+}
+
+/** Sooner than this, a refresh would load the brokers for little gain. */
+const QUICK_REFRESH_MS = 30_000;
+
+export function refreshTip(life: Life): Tip | null {
+  const ageMs = life.settings["metadata.max.age.ms"];
+  if (!isClassic(life) || ageMs <= QUICK_REFRESH_MS) return null;
+  const text = `The leader sees new partitions only when it refreshes its metadata: set metadata.max.age.ms=${QUICK_REFRESH_MS} (it is ${ageMs}).`;
+  return [text, "metadata.max.age.ms"];
+}
+
+export function growthDrafts({ rounds, story }: Dossier): Draft[] {
+  const late = rounds.flatMap(({ cause, culprit, life, startMs, endMs }) => {
+    const tip = cause === "partitions-added" && life && refreshTip(life);
+    if (!tip || !culprit || startMs - culprit.startMs <= QUICK_REFRESH_MS) return [];
+    return [{ life, culprit, tip, startMs: culprit.startMs, endMs: endMs ?? startMs }];
+  });
+  const worst = highest(late, ({ startMs, endMs }) => endMs - startMs);
+  if (!worst) return [];
+  const { culprit, life, tip, startMs, endMs } = worst;
+  const peak = highest(between(ofType(story.events, "offsets-sampled"), startMs, endMs), ({ lag }) => lag);
+  return [
+    {
+      kind: "late-partitions",
+      incidents: late.map((each) => ({ ...each, members: [each.life.member], steps: [each.culprit.step] })),
+      sentences: [
+        `The topic ${culprit.text}, and nobody read the new ones for ${duration(endMs - startMs)}.`,
+        peak ? `Lag reached ${number(peak.lag)}.` : null,
+      ],
+      tips: [tip],
+      log: kafkaLog("rebalance", life),
+      weight: (endMs - startMs) / 1000,
+    },
+  ];
+}

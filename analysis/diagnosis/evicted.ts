@@ -1,0 +1,228 @@
+// Findings about evictions, one for each root cause.
+import { COORDINATOR } from "../../protocol/events.ts";
+import { groupBy, isSignal } from "../lives.ts";
+import { duration, listed, number, plural, sentence } from "../wording.ts";
+import {
+  appOf,
+  has,
+  isStatic,
+  lowerSession,
+  raisePollToo,
+  raiseSession,
+  raiseTimer,
+  smallerBatches,
+} from "./advice.ts";
+import { hasPoison, recordName } from "./culprits.ts";
+import type { Dossier, Ouster } from "./dossier.ts";
+import { bill, type Draft, foldBy, type Incident, repeats, type Tip } from "./draft.ts";
+import type { FindingKind } from "./finding.ts";
+import { tellOuster } from "./history.ts";
+import { kafkaLog } from "./kafka-log.ts";
+import { isClassic, named } from "./timers.ts";
+
+const STORM_EVICTIONS = 3;
+
+type Kind = Extract<
+  FindingKind,
+  | "crash"
+  | "static-not-back"
+  | "dead-leader"
+  | "long-pause"
+  | "cut-off"
+  | "blocked-application"
+  | "slow-batch"
+  | "poison-record"
+  | "unexplained-eviction"
+>;
+
+function diedLeading({ eviction: { removal }, life }: Ouster, dossier: Dossier): boolean {
+  const { reached } = dossier.roundAt(removal.lastContactMs) ?? {};
+  return isClassic(life) && removal.lastContact === "join" && reached?.leader === life.member && reached.members > 1;
+}
+
+/** Null for those that other findings tell of. */
+function kindOf(ouster: Ouster, dossier: Dossier): Kind | null {
+  const { eviction, life, fault, batch } = ouster;
+  if (fault?.member === COORDINATOR) return null;
+  if (batch) return hasPoison(ouster, life, dossier.scenario) ? "poison-record" : "slow-batch";
+  if (eviction.removal.reason === "rebalance-timeout" && eviction.kind === "rebalanceTimeout") return null;
+  if (
+    life.endMs <= eviction.removal.atMs &&
+    isStatic(life) &&
+    life.signals.every((signal) => signal.fault.do === "stop")
+  )
+    return "static-not-back";
+  if (eviction.kind !== "maxPoll" && diedLeading(ouster, dossier)) return "dead-leader";
+  if (fault ? isSignal(fault) : life.endMs <= eviction.removal.atMs) return "crash";
+  if (!fault || fault.fault.do === "slow") return "unexplained-eviction";
+  return fault.fault.do === "pause" ? "long-pause" : fault.fault.do === "stall" ? "blocked-application" : "cut-off";
+}
+
+function lengthMs({ fault, batch }: Ouster): number {
+  return batch ? batch.records * batch.meanRecordMs : fault ? fault.endMs - fault.startMs : 0;
+}
+
+function incidentOf({ eviction: { removal }, life, culprit }: Ouster, { lives }: Dossier): Incident {
+  const startMs = culprit?.startMs ?? removal.lastContactMs;
+  const halts = lives.faultsOn(life.member).filter(({ fault }) => ["pause", "stall", "isolate"].includes(fault.do));
+  const also = halts.filter((span) => span.startMs >= startMs && span.startMs <= removal.atMs);
+  return {
+    members: [life.member],
+    startMs,
+    endMs: removal.atMs,
+    steps: [culprit?.step, ...also.map(({ step }) => step)],
+  };
+}
+
+function staticTips({ life }: Ouster, { scenario, story }: Dossier): (Tip | null)[] {
+  const next = story.lives.find(
+    (each) => each.startMs >= life.endMs && each.settings["group.instance.id"] === life.settings["group.instance.id"],
+  );
+  const backMs = (next?.admissions[0]?.atMs ?? Infinity) - life.endMs;
+  if (next) return [raiseSession(life, backMs, `a restart of ${duration(backMs)}`, scenario)];
+  const renamed = scenario.pools.find(({ name }) => name === life.pool)?.names === "fresh";
+  return [
+    renamed
+      ? [
+          "Each replacement has a new group.instance.id, so nobody takes the old place. Keep ids stable across restarts, as a StatefulSet does, or leave group.instance.id unset.",
+          "group.instance.id",
+        ]
+      : [
+          "A static member keeps its place when it closes. When one goes for good, remove it with the admin client's removeMembersFromConsumerGroup.",
+        ],
+  ];
+}
+
+function crashTips({ life }: Ouster, { scenario }: Dossier): Tip[] {
+  const slowToClose = life.signals.length > 1 && life.signals[0]?.fault.do === "stop";
+  const planned: Tip = isStatic(life)
+    ? ["A static member that is restarted within its session takes its partitions back with no rebalance."]
+    : ["Where the stop is planned, send SIGTERM and close the consumer: it then leaves at once."];
+  const grace: Tip = ["It was killed before it had closed: give it a grace period that outlasts a batch."];
+  return [slowToClose ? grace : planned, lowerSession(life, scenario)];
+}
+
+function cutOffTips(worst: Ouster, { scenario }: Dossier): (Tip | null)[] {
+  const { life, fault, eviction, timer } = worst;
+  const forMs = lengthMs(worst);
+  if (fault?.fault.do !== "isolate" && fault?.fault.do !== "reset") {
+    return [[`Mend the link, or raise ${timer.setting} to several of its round trips.`, timer.setting]];
+  }
+  if (forMs === Infinity) return [["The link never healed, so the eviction was right. No timeout would have helped."]];
+  // A synchronous commit waits for the link, and the application does not poll meanwhile.
+  const blocks = ["sync", "per-record"].includes(appOf(life, scenario)?.commit ?? "") || eviction.kind === "maxPoll";
+  return [
+    ["The eviction let the others take over, which is what the timeout is for."],
+    raiseSession(life, forMs, "a cut this long instead", scenario),
+    blocks ? raisePollToo(life, forMs) : null,
+  ];
+}
+
+function slowWorkTips(worst: Ouster): (Tip | null)[] {
+  const { life, timer } = worst;
+  const smaller = smallerBatches(life, worst, timer.valueMs / 2);
+  const heartbeats: Tip | null = has(life, "max.poll.interval.ms")
+    ? null
+    : ["This client sends heartbeats only between records: call heartbeat() during long work."];
+  return [smaller ?? raiseTimer(timer, lengthMs(worst), "such a batch"), heartbeats];
+}
+
+function tipsFor(kind: Kind, worst: Ouster, dossier: Dossier): (Tip | null)[] {
+  const { life, timer, batch, eviction } = worst;
+  const { scenario } = dossier;
+  const forMs = lengthMs(worst);
+  switch (kind) {
+    case "crash":
+    case "dead-leader":
+      if (life.endMs <= eviction.removal.atMs) return crashTips(worst, dossier);
+      return [lowerSession(life, scenario)];
+    case "static-not-back":
+      return staticTips(worst, dossier);
+    case "long-pause":
+      return [
+        ["Shorten the pause: look at the heap, the collector and CPU limits."],
+        raiseSession(life, forMs, "such a pause instead", scenario),
+        raisePollToo(life, forMs),
+      ];
+    case "cut-off":
+      return cutOffTips(worst, dossier);
+    case "blocked-application":
+      return [
+        [`Give the call that blocked a timeout below ${timer.setting}.`],
+        raiseTimer(timer, forMs, "such a wait instead"),
+      ];
+    case "slow-batch":
+      return slowWorkTips(worst);
+    case "poison-record":
+      return [
+        [
+          "Put a time limit on each record, and move one that exceeds it to a dead-letter topic; smaller batches cannot help.",
+        ],
+        raiseTimer(timer, batch?.slowest.ms ?? 0, "this record instead"),
+      ];
+    case "unexplained-eviction":
+      return [
+        [
+          `No fault or slow batch explains it. Look for a long callback or commit, or raise ${timer.setting}.`,
+          timer.setting,
+        ],
+      ];
+  }
+}
+
+function tell(kind: Kind | "storm", worst: Ouster, all: Ouster[]): (string | null)[] {
+  const { life, batch, timer, culprit, eviction } = worst;
+  const { atMs, lastContactMs, lastContact } = eviction.removal;
+  const members = all.map((each) => each.life.member);
+  const distinct = [...new Set(members)];
+  if (kind === "storm") {
+    const spanMs = (all.at(-1)?.eviction.removal.atMs ?? 0) - (all[0]?.eviction.removal.atMs ?? 0);
+    return [
+      `A rebalance storm: ${number(all.length)} evictions of ${plural(distinct.length, "member")} in ${duration(spanMs)}, because batches outlast ${named(timer)}.`,
+      `For example, ${culprit?.text}. An evicted member cannot commit its batch, so the next owner starts it again.`,
+    ];
+  }
+  if (kind === "poison-record" && batch && all.length > 1) {
+    return [
+      `The record at ${recordName(batch)} takes ${duration(batch.slowest.ms)} against ${named(timer)}, and evicted its owner ${number(all.length)} times (${listed(distinct)}).`,
+      "An evicted member cannot commit, so each next owner meets it again.",
+    ];
+  }
+  const told = sentence(`${tellOuster(worst)} at ${duration(atMs)}`);
+  const details: Partial<Record<Kind, string>> = {
+    "dead-leader": `It was the leader and had not yet sent the assignment, so every member waited ${duration(atMs - lastContactMs)} for it.`,
+    "static-not-back": "A static member does not leave when it closes, and none took its place in time.",
+    crash: `The session ran from its last ${lastContact}, at ${duration(lastContactMs)}.`,
+  };
+  const silent =
+    eviction.pollExpiry && isStatic(life)
+      ? "Being static, it kept its place after the poll timer until its session ended too."
+      : null;
+  return [told, details[kind] ?? silent, repeats(members)];
+}
+
+export function evictionDrafts(dossier: Dossier): Draft[] {
+  const sorted = dossier.ousters.flatMap((ouster) => {
+    const kind = kindOf(ouster, dossier);
+    return kind ? [{ ...ouster, ouster, kind }] : [];
+  });
+  const groups = groupBy(
+    sorted,
+    ({ kind, batch, timer }) =>
+      `${kind} ${kind === "poison-record" && batch ? recordName(batch) : ""} ${kind === "slow-batch" ? "" : timer.setting}`,
+  );
+  return foldBy(groups, lengthMs, (worst, all) => {
+    const kind = worst.kind === "slow-batch" && all.length >= STORM_EVICTIONS ? "storm" : worst.kind;
+    const { cost, weight } = bill(dossier, dossier.roundsOf(all.map(({ ouster }) => ouster)));
+    const log = kafkaLog(worst.eviction.kind, worst.life);
+    return {
+      kind,
+      incidents: all.map((each) => incidentOf(each, dossier)),
+      sentences: [...tell(kind, worst, all), `That cost ${cost}.`],
+      tips: tipsFor(worst.kind, worst, dossier),
+      // A dead process logs nothing.
+      log: worst.life.endMs <= worst.eviction.removal.atMs ? { ...log, client: [] } : log,
+      weight,
+    };
+  });
+}

@@ -1,0 +1,74 @@
+// Fixed parts of lines that Apache Kafka 4.4 and its Java client log at INFO or above.
+import type { Life } from "../lives.ts";
+import type { KafkaLog } from "./finding.ts";
+
+const NONE: KafkaLog = { broker: [], client: [] };
+
+const CLASSIC = {
+  sessionTimeout: {
+    broker: ["has failed, removing it from the group", "on heartbeat expiration"],
+    client: ["failed due to UNKNOWN_MEMBER_ID, resetting generation"],
+  },
+  maxPoll: {
+    broker: ["client reason: consumer poll timeout has expired"],
+    client: ["consumer poll timeout has expired"],
+  },
+  rebalanceTimeout: {
+    broker: ["removed dynamic members who haven't joined"],
+    client: ["failed due to UNKNOWN_MEMBER_ID, resetting generation"],
+  },
+  rebalance: {
+    broker: ["Preparing to rebalance group", "Stabilized group"],
+    client: ["Request joining group due to: group is already rebalancing"],
+  },
+  deploy: {
+    broker: ["client reason: the consumer is being closed", "Adding new member"],
+    client: ["sending LeaveGroup request to coordinator"],
+  },
+  lost: { broker: [], client: ["Lost previously assigned partitions"] },
+  duplicateId: { broker: ["Replacing previously mapped member"], client: ["Caught fenced group.instance.id"] },
+  none: NONE,
+} satisfies Record<string, KafkaLog>;
+
+export type Occasion = keyof typeof CLASSIC;
+
+/** A static member sends no LeaveGroup, and the barrier does not remove it. */
+const CLASSIC_STATIC: Record<Occasion, KafkaLog> = {
+  ...CLASSIC,
+  maxPoll: { ...CLASSIC.maxPoll, broker: CLASSIC.sessionTimeout.broker },
+  rebalanceTimeout: {
+    broker: ["Stabilized group"],
+    client: ["failed due to ILLEGAL_GENERATION, resetting generation"],
+  },
+  deploy: { broker: ["Replacing previously mapped member"], client: [] },
+};
+
+const CONSUMER: Record<Occasion, KafkaLog> = {
+  ...CLASSIC,
+  sessionTimeout: {
+    broker: ["fenced from the group because the member session expired"],
+    client: ["transitioned from STABLE to FENCED"],
+  },
+  maxPoll: { broker: ["left the consumer group"], client: ["Consumer poll timeout has expired"] },
+  rebalanceTimeout: {
+    broker: ["fenced from the group because it failed to transition from epoch"],
+    client: ["transitioned from RECONCILING to FENCED"],
+  },
+  rebalance: { broker: ["Bumped group epoch", "Computed a new target assignment"], client: [] },
+  deploy: { broker: ["left the consumer group", "joins the consumer group"], client: ["Completed leaving the group"] },
+  duplicateId: {
+    broker: ["cannot join the group because the instance id is owned by member"],
+    client: ["failed due to unreleased instance id"],
+  },
+};
+
+/** Other clients than Java's have their own words. */
+export function forClient({ client }: Life, log: KafkaLog): KafkaLog {
+  return client === "java" ? log : { ...log, client: [] };
+}
+
+export function kafkaLog(occasion: Occasion, life: Life): KafkaLog {
+  const { "group.protocol": protocol, "group.instance.id": instanceId } = life.settings;
+  const table = protocol === "consumer" ? CONSUMER : instanceId === null ? CLASSIC : CLASSIC_STATIC;
+  return forClient(life, table[occasion]);
+}

@@ -1,0 +1,186 @@
+// Findings about records that were skipped or processed twice, and the fencing that limits the harm.
+import { partitionName } from "../../protocol/partitions.ts";
+import { highest, sum } from "../distribution.ts";
+import { during, groupBy, type Life, ofType } from "../lives.ts";
+import { FENCING_ERRORS, lengthWithin } from "../metrics.ts";
+import type { Holding } from "../ownership.ts";
+import type { Duplicates } from "../records.ts";
+import { duration, listed, plural } from "../wording.ts";
+import { appOf } from "./advice.ts";
+import type { Dossier } from "./dossier.ts";
+import type { Draft, Tip } from "./draft.ts";
+import { forClient, kafkaLog } from "./kafka-log.ts";
+import { isClassic } from "./timers.ts";
+
+/** A woken member needs a round trip to learn that it was evicted. With no duplicates, that is harmless. */
+const BRIEF_OVERLAP_MS = 500;
+
+function nameOf({ topic, partition }: { topic: string; partition: number }): string {
+  return partitionName(topic, partition);
+}
+
+function countOf(duplicates: Duplicates[]): number {
+  return sum(duplicates.map(({ count }) => count));
+}
+
+function wereProcessedTwice(count: number): string {
+  return `${plural(count, "record")} ${count === 1 ? "was" : "were"} processed twice`;
+}
+
+export function skipDrafts({ story, window, growths, lives }: Dossier): Draft[] {
+  const skipped = window.whole ? story.records.skipped : [];
+  const resets = ofType(story.events, "positioned").filter(({ reset }) => reset.length > 0);
+  return [...groupBy(skipped, ({ byReset }) => byReset)].map(([byReset, ranges]): Draft => {
+    const lost = `${plural(sum(ranges.map(({ from, to }) => to - from)), "record")} of ${listed(ranges.map(nameOf))} will never be processed`;
+    const steps = growths.map(({ step }) => step);
+    const [startMs, endMs] = [resets[0]?.atMs ?? window.fromMs, resets.at(-1)?.atMs ?? window.toMs];
+    const members = byReset ? resets.map(({ member }) => member) : [];
+    const life = lives.at(members[0] ?? "", startMs);
+    return {
+      kind: "skipped-records",
+      incidents: [{ members, startMs, endMs, steps }],
+      sentences: [
+        byReset
+          ? `${lost}: with no committed offset, auto.offset.reset=latest began at the end of the log.`
+          : `${lost}: their offsets were committed first.`,
+      ],
+      tips: [
+        byReset
+          ? [
+              "Set auto.offset.reset=earliest, or commit offsets for new partitions before anything is produced to them.",
+              "auto.offset.reset",
+            ]
+          : ["Commit an offset only after its record has been processed."],
+      ],
+      ...(life && {
+        log: forClient(life, {
+          broker: [],
+          client: ["Found no committed offset for partition", "Resetting offset for partition"],
+        }),
+      }),
+      weight: Infinity,
+    };
+  });
+}
+
+function zombieDraft(dossier: Dossier, twice: Duplicates[]): Draft[] {
+  const { story, window } = dossier;
+  const overlaps = story.ownership.overlaps.filter((overlap) => lengthWithin(overlap, window) > 0);
+  const longest = highest(overlaps, (overlap) => lengthWithin(overlap, window));
+  // The earlier claim is the stale one.
+  const zombie = longest?.lives[0];
+  if (!zombie || (twice.length === 0 && lengthWithin(longest, window) < BRIEF_OVERLAP_MS)) return [];
+  const episodes = [...groupBy(overlaps, ({ lives, endMs }) => `${lives[0]?.member} ${endMs}`).values()].flatMap(
+    (spans) => spans.slice(0, 1),
+  );
+  const members = episodes.map(({ lives }) => (lives[0] as Life).member);
+  const partitions = plural(new Set(overlaps.map(nameOf)).size, "partition");
+  const harm = twice.length > 0 ? `${wereProcessedTwice(countOf(twice))}.` : "This time no record was processed twice.";
+  return [
+    {
+      kind: "zombie-overlap",
+      incidents: episodes.map(({ lives, startMs, endMs }) => ({
+        members: [(lives[0] as Life).member],
+        startMs,
+        endMs,
+        steps: [],
+      })),
+      sentences: [
+        `For up to ${duration(lengthWithin(longest, window))}, ${listed(members)} still held ${partitions} that the group had given to others.`,
+        harm,
+      ],
+      tips: [
+        [
+          "Kafka refuses a zombie's commits, but not its fetches or side effects, and no timeout closes that gap. Make processing idempotent, or write results and offsets in one transaction.",
+        ],
+      ],
+      log: kafkaLog("lost", zombie),
+      weight: countOf(twice),
+    },
+  ];
+}
+
+function revokeDraft(dossier: Dossier, revoked: (Duplicates & { life: Life })[]): Draft[] {
+  const life = revoked.at(-1)?.life;
+  if (!life) return [];
+  const tip: Tip = appOf(life, dossier.scenario)?.commitOnRevoke
+    ? ["The commit in onPartitionsRevoked failed too, so make processing idempotent."]
+    : ["Commit synchronously in onPartitionsRevoked (commitOnRevoke in a scenario)."];
+  return [
+    {
+      kind: "duplicates-on-revoke",
+      incidents: revoked.map(({ life: { member }, atMs }) => ({
+        members: [member],
+        startMs: atMs,
+        endMs: atMs,
+        steps: [],
+      })),
+      sentences: [
+        `${wereProcessedTwice(countOf(revoked))}, because partitions were revoked before their progress was committed.`,
+        isClassic(life) ? "A commit fails while its member is joining." : null,
+      ],
+      tips: [tip],
+      log: forClient(life, { broker: [], client: ["Revoke previously assigned partitions"] }),
+      weight: countOf(revoked),
+    },
+  ];
+}
+
+export function duplicateDrafts(dossier: Dossier): Draft[] {
+  const { ownership, records } = dossier.story;
+  const duplicates = records.duplicates.filter(({ atMs }) => atMs >= dossier.window.fromMs);
+  const overlaps = groupBy(ownership.overlaps, nameOf);
+  const holdings = groupBy(duplicates.length > 0 ? ownership.holdings : [], nameOf);
+  const byZombies: Duplicates[] = [];
+  const onRevoke: (Duplicates & { life: Life })[] = [];
+  for (const each of duplicates) {
+    const name = nameOf(each);
+    const passes = [each.before, { member: each.member, startMs: each.atMs }].flatMap(
+      ({ member, startMs }) =>
+        holdings.get(name)?.findLast((held) => held.life.member === member && held.startMs <= startMs) ?? [],
+    );
+    const stale = (held: Holding): boolean =>
+      overlaps.get(name)?.some(({ lives, startMs }) => lives[0] === held.life && during(held, startMs)) ?? false;
+    if (passes.some(stale)) byZombies.push(each);
+    else if (passes[0]?.revoked) onRevoke.push({ ...each, life: passes[0].life });
+  }
+  return [...zombieDraft(dossier, byZombies), ...revokeDraft(dossier, onRevoke)];
+}
+
+const STALE: Record<string, string> = {
+  UNKNOWN_MEMBER_ID: "no longer a member",
+  ILLEGAL_GENERATION: "in a generation that the group had left",
+  STALE_MEMBER_EPOCH: "at an epoch that was out of date",
+  FENCED_MEMBER_EPOCH: "at an epoch that was out of date",
+};
+
+export function fencingDrafts({ story, window, lives, scenario }: Dossier): Draft[] {
+  const refused = ofType(story.events, "exchange").filter(
+    ({ error, atMs }) => FENCING_ERRORS.includes(error) && error in STALE && atMs >= window.fromMs,
+  );
+  return [...groupBy(refused, ({ error }) => error)].map(([error, exchanges]): Draft => {
+    const members = exchanges.map(({ member }) => member);
+    const commits = exchanges.filter(({ api }) => api === "OffsetCommit").length;
+    const life = lives.at(members[0] ?? "", Infinity);
+    const textbook = error === "ILLEGAL_GENERATION" && scenario.coordinator.fencing === "generation-first";
+    const said =
+      life && !isClassic(life) ? `failed with ${error}` : `failed due to ${textbook ? "UNKNOWN_MEMBER_ID" : error}`;
+    return {
+      kind: "fenced-requests",
+      incidents: exchanges.map(({ member, atMs }) => ({ members: [member], startMs: atMs, endMs: atMs, steps: [] })),
+      sentences: [
+        `The coordinator refused ${plural(exchanges.length, "request")} from ${listed(members)} with ${error}: the sender was ${STALE[error]}.`,
+        commits > 0 ? `That includes ${plural(commits, "commit")}.` : null,
+        textbook
+          ? "That is the textbook order (fencing: generation-first); Kafka answers an evicted member UNKNOWN_MEMBER_ID."
+          : null,
+      ],
+      tips: [
+        [
+          `This fencing keeps a stale member from overwriting offsets, and the client recovers by itself.${commits > 0 ? " Catch the failed commit and poll again." : ""}`,
+        ],
+      ],
+      ...(life && { log: forClient(life, { broker: [], client: [said] }) }),
+    };
+  });
+}

@@ -1,0 +1,150 @@
+import { COORDINATOR } from "../../protocol/events.ts";
+import { highest } from "../distribution.ts";
+import { during, groupBy, type Life, ofType } from "../lives.ts";
+import { measuredRebalances } from "../metrics.ts";
+import type { Rebalance } from "../rebalances.ts";
+import { between } from "../sorted.ts";
+import { type Blame, blameWait, faultCulprit, stepCulprit } from "./culprits.ts";
+import type { Dossier, Ouster } from "./dossier.ts";
+import type { Culprit, Timer } from "./finding.ts";
+import { heartbeatTimer, isClassic, rebalanceTimer } from "./timers.ts";
+
+/** A member that kept a round open for longer than it takes to hear of one. */
+export interface Holdup extends Blame {
+  life: Life;
+  waitMs: number;
+  /** `late`: it came. `timed-out`: the round went on without it. `expired`: its own timer evicted it first. */
+  outcome: "late" | "timed-out" | "expired";
+  /** The one that ended the wait. */
+  timer: Timer | null;
+}
+
+/** A rebalance, traced back to what began it. */
+export interface Round extends Rebalance {
+  /** The eviction that began it, or whose member came back in it. A follow-up has that of the round before. */
+  ouster: Ouster | null;
+  culprit: Culprit | null;
+  holdup: Holdup | null;
+}
+
+type Facts = Pick<Dossier, "story" | "scenario" | "window" | "lives" | "growths">;
+
+/** Round trips and an ordinary batch, on top of the heartbeat that brings the news. */
+const ORDINARY_DELAY_MS = 1_000;
+
+function stepBehind({ cause, life, member, startMs }: Rebalance, { scenario, lives, growths }: Facts): Culprit | null {
+  if (cause === "partitions-added") {
+    const growth = growths.findLast(({ atMs }) => atMs <= startMs);
+    return growth ? stepCulprit(growth.step, member ?? "", growth.atMs, scenario) : null;
+  }
+  if (cause === "coordinator-restarted") {
+    const outage = lives.faultsOn(COORDINATOR).findLast((span) => span.startMs <= startMs);
+    return outage ? faultCulprit(outage) : null;
+  }
+  if (!life) return null;
+  const signal = cause === "member-left" ? life.signals[0] : undefined;
+  if (signal) return stepCulprit(signal.step, life.member, signal.startMs, scenario);
+  // Only a process's first rounds are the doing of the step that started it.
+  const settled = ofType(between(life.events, life.startMs, startMs), "assigned").length > 0;
+  const retries =
+    cause === "member-rejoined" && ofType(between(life.events, life.startMs, startMs), "joining").length > 1;
+  if (!settled && !retries) return stepCulprit(life.step, life.member, life.startMs, scenario);
+  const fault = lives.faultsOn(life.member).findLast((span) => span.startMs <= startMs && span.startMs >= life.startMs);
+  const fenced = ofType(life.events, "fenced").some(({ atMs }) => fault && atMs >= fault.startMs && atMs <= startMs);
+  return fault && fenced ? faultCulprit(fault) : null;
+}
+
+interface Wait {
+  life: Life;
+  fromMs: number;
+  toMs: number;
+  outcome: Holdup["outcome"];
+  timer: Timer | null;
+}
+
+/** Everybody that the join barrier may have waited for last. */
+function barrierWaits({ startMs, reached }: Rebalance, { lives, story }: Facts, ousters: Map<Life, Ouster[]>): Wait[] {
+  if (!reached) return [];
+  // The barrier lasts for the longest of the members' timeouts.
+  const present = reached.absent.length > 0 ? story.lives.filter((life) => during(life, startMs)) : [];
+  const barrier = highest(present.map(rebalanceTimer), ({ valueMs }) => valueMs);
+  return [...reached.absent, reached.waitedFor].flatMap((member): Wait[] => {
+    const life = lives.at(member ?? "", startMs);
+    const joined = life?.admissions.some(({ atMs }) => atMs < startMs);
+    if (!life || !joined || !isClassic(life)) return [];
+    const wait = { life, fromMs: startMs, toMs: reached.atMs };
+    const ouster = ousters
+      .get(life)
+      ?.find(({ eviction }) => between([eviction.removal], startMs, reached.atMs).length > 0);
+    if (ouster && ouster.eviction.kind !== "rebalanceTimeout") {
+      return [{ ...wait, toMs: ouster.eviction.removal.atMs, outcome: "expired", timer: ouster.timer }];
+    }
+    if (reached.absent.includes(life.member))
+      return [{ ...wait, outcome: "timed-out", timer: barrier ?? rebalanceTimer(life) }];
+    const joinedMs = ofType(between(life.events, startMs, reached.atMs), "joining").at(-1)?.atMs ?? startMs;
+    return [{ ...wait, toMs: joinedMs, outcome: "late", timer: null }];
+  });
+}
+
+/** KIP-848 has no barrier, but a partition cannot move until its owner has released it. */
+function revocationWaits({ story, lives }: Facts): (Wait & { atMs: number })[] {
+  const sinceMs = new Map<string, number>();
+  const waits: (Wait & { atMs: number })[] = [];
+  const end = (memberId: string, toMs: number, outcome: Wait["outcome"]): void => {
+    const fromMs = sinceMs.get(memberId);
+    if (fromMs === undefined) return;
+    sinceMs.delete(memberId);
+    const life = lives.admission(memberId, fromMs)?.life;
+    const timer = life && outcome === "timed-out" ? rebalanceTimer(life) : null;
+    if (life) waits.push({ life, atMs: fromMs, fromMs, toMs, outcome, timer });
+  };
+  for (const event of story.events) {
+    if (event.type === "member-removed") {
+      end(event.memberId, event.atMs, event.reason === "rebalance-timeout" ? "timed-out" : "expired");
+    } else if (event.type === "granted") {
+      for (const { memberId, revoking } of event.grants) {
+        if (!revoking?.length) end(memberId, event.atMs, "late");
+        else if (!sinceMs.has(memberId)) sinceMs.set(memberId, event.atMs);
+      }
+    }
+  }
+  return waits.sort((a, b) => a.atMs - b.atMs);
+}
+
+function holdupOf(waits: Wait[], { lives, scenario }: Facts): Holdup | null {
+  const longest = highest(waits, ({ fromMs, toMs }) => toMs - fromMs);
+  if (!longest) return null;
+  const { life, fromMs, toMs, outcome, timer } = longest;
+  const waitMs = toMs - fromMs;
+  const heartbeatMs = heartbeatTimer(life, scenario).valueMs;
+  if (outcome !== "timed-out" && waitMs <= heartbeatMs + ORDINARY_DELAY_MS) return null;
+  const blame = blameWait(life, fromMs, toMs, lives, scenario);
+  const ordinary = outcome === "late" && !blame.culprit && waitMs <= heartbeatMs + 2 * ORDINARY_DELAY_MS;
+  return ordinary ? null : { life, waitMs, outcome, timer, ...blame };
+}
+
+export function explainRounds(facts: Facts, ousters: Ouster[]): Round[] {
+  const byEviction = new Map(ousters.map((ouster) => [ouster.eviction, ouster]));
+  const byLife = groupBy(ousters, ({ life }) => life);
+  const revocations = revocationWaits(facts);
+  const rounds: Round[] = [];
+  for (const rebalance of measuredRebalances([facts.story], facts.window)) {
+    const { cause, eviction, life, startMs, endMs } = rebalance;
+    const before = rounds.at(-1);
+    const own = life && cause === "member-rejoined" ? (byLife.get(life) ?? []) : [];
+    const last = own.findLast((each) => each.eviction.removal.atMs <= startMs);
+    const backSince =
+      last && ofType(between(last.life.events, last.eviction.removal.atMs, startMs), "assigned").length > 0;
+    const ouster = (eviction ? byEviction.get(eviction) : backSince ? null : last) ?? null;
+    const origin = { ouster, culprit: ouster ? ouster.culprit : stepBehind(rebalance, facts) };
+    // A round that cuts another short, with no cause of its own, carries that one on.
+    const carriesOn = cause === "cooperative-follow-up" || (before?.endMs === startMs && !ouster && !origin.culprit);
+    const waits = [...barrierWaits(rebalance, facts, byLife), ...between(revocations, startMs, endMs ?? Infinity)];
+    rounds.push({
+      ...rebalance,
+      ...(carriesOn && before ? { ouster: before.ouster, culprit: before.culprit } : origin),
+      holdup: holdupOf(waits, facts),
+    });
+  }
+  return rounds;
+}
