@@ -1,5 +1,5 @@
 import type { Summary } from "../analysis/summary.ts";
-import { duration, number } from "../analysis/wording.ts";
+import { duration, number, some } from "../analysis/wording.ts";
 import type { Distribution, Metrics } from "../protocol/metrics.ts";
 import { type Paint, plain, table } from "./text.ts";
 
@@ -75,12 +75,37 @@ export function runTitle({ scenario, variant, mode, network, seed, fencing }: Su
   return `${scenario}${variant === null ? "" : ` (${variant})`}: ${how}, seed ${seed}, fencing ${fencing}`;
 }
 
+/** The rest are in summary.json and the report. */
+const FINDINGS_SHOWN = 5;
+const TEXT_COLUMNS = 96;
+
+function wrap(text: string): string[] {
+  return plain(text).match(new RegExp(`\\S.{0,${TEXT_COLUMNS - 1}}(?= |$)|\\S+`, "g")) ?? [];
+}
+
+function findingLines({ findings, metrics }: Summary, paint: Paint): string[] {
+  if (findings.length === 0) return [];
+  const several = Object.keys(metrics.groups).length > 1;
+  const shown = findings
+    .slice(0, FINDINGS_SHOWN)
+    .flatMap(({ group, message, advice }, index) => [
+      ...wrap(several ? `[${group}] ${message}` : message).map(
+        (line, row) => `  ${row === 0 ? `${index + 1}.` : "  "} ${line}`,
+      ),
+      ...wrap(advice).map((line) => `     ${paint("dim", line)}`),
+    ]);
+  const more = findings.slice(FINDINGS_SHOWN).map(({ kind }) => kind);
+  const rest = more.length > 0 ? [`  And ${number(more.length)} more in the report: ${some([...new Set(more)])}.`] : [];
+  return ["", paint("bold", "Findings"), ...shown, ...rest];
+}
+
 export function summaryLines(summary: Summary, paint: Paint): string[] {
   const { verdict, reasons, expectations } = summary;
   const met = `${expectations.filter((each) => each.met).length} of ${expectations.length} expectations met`;
   return [
     paint("bold", plain(runTitle(summary))),
     ...table(figureRows(summary)).map((line) => `  ${line}`),
+    ...findingLines(summary, paint),
     "",
     `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdict === "disturbed" ? "these figures are not to be trusted" : met}`,
     ...reasons.map((reason) => `  - ${plain(reason)}`),

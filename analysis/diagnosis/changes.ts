@@ -70,7 +70,7 @@ function stickyTip(life: Life, rounds: Round[], moved: number, dossier: Dossier)
   const changes = ofType(events, "member-added").length + ofType(events, "member-removed").length;
   const needed = Math.round(changes * shareOf(dossier));
   if (!forgetful || moved <= 2 * needed || !CLIENTS[life.client].assignors.includes("sticky")) return null;
-  return [`A sticky assignor would move only about ${number(needed)}.`, "partition.assignment.strategy"];
+  return [`A sticky assignor would move no more than about ${number(needed)}.`, "partition.assignment.strategy"];
 }
 
 export function deployDrafts(dossier: Dossier): Draft[] {
@@ -150,7 +150,7 @@ export function eagerDrafts(dossier: Dossier): Draft[] {
         sentence(
           `${change}, and the eager protocol stopped ${plural(outages.length, "partition")} to move ${number(moved)}`,
         ),
-        cost,
+        `That cost ${cost}.`,
       ],
       tips: [
         stickyTip(first.life, rounds, moved, dossier),

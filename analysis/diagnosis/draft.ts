@@ -38,7 +38,7 @@ export function foldBy<Item>(
 
 export function repeats(members: string[]): string | null {
   return members.length > 1
-    ? `The like happened ${number(members.length)} times in all, to ${listed([...new Set(members)])}.`
+    ? `In all this happened ${number(members.length)} times, to ${listed([...new Set(members)])}.`
     : null;
 }
 

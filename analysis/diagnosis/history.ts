@@ -4,6 +4,7 @@ import { round as rounded, sum } from "../distribution.ts";
 import type { Eviction } from "../evictions.ts";
 import { ofType } from "../lives.ts";
 import { lengthWithin } from "../metrics.ts";
+import { between } from "../sorted.ts";
 import { duration, sentence } from "../wording.ts";
 import type { Dossier, Ouster } from "./dossier.ts";
 import type { Cost, Culprit, Timer } from "./finding.ts";

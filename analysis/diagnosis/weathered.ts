@@ -28,11 +28,7 @@ export function coordinatorDrafts(dossier: Dossier): Draft[] {
     const ousters = dossier.ousters.filter(({ fault }) => fault && all.includes(fault));
     const steps = new Set(all.map(({ step }) => step));
     const rounds = dossier.rounds.filter(({ culprit }) => culprit?.member === COORDINATOR && steps.has(culprit.step));
-    const { cost, weight } = bill(
-      dossier,
-      [...new Set([...rounds, ...dossier.roundsOf(ousters)])],
-      dossier.outagesFrom(all),
-    );
+    const { cost, weight } = bill(dossier, [...rounds, ...dossier.roundsOf(ousters)], dossier.outagesFrom(all));
     const down = worst.endMs < Infinity ? ` and was down for ${duration(lengthMs(worst))}` : " and did not come back";
     const harmless = isSignal(worst)
       ? "Members and offsets are stored, and sessions start afresh when a coordinator loads them."
