@@ -18,19 +18,61 @@ function sizeOf(packet: Packet<object>): number {
   return packet === "handshake" ? HANDSHAKE_BYTES : pack(packet).length;
 }
 
-function wire<Message extends object>(road: Road, arrive: (packet: Packet<Message>) => void): Lane<Packet<Message>> {
-  const { clock } = road;
-  return new Lane<Packet<Message>>(road, sizeOf, (packet) => {
-    clock.at(clock.nowMs() + BASE_DELAY_MS, () => arrive(packet));
-  });
+/** One direction of a connection. Most never meet a fault, and so never need a lane. */
+class Wire<Message extends object> {
+  #lane: Lane<Packet<Message>> | null = null;
+
+  constructor(
+    private readonly road: Road,
+    private readonly connection: VirtualConnection,
+    private readonly arrive: (this: VirtualConnection, packet: Packet<Message>) => void,
+  ) {}
+
+  push(packet: Packet<Message>): void {
+    if (this.road.shape !== null) this.#lane ??= this.#newLane();
+    if (this.#lane) this.#lane.push(packet);
+    else this.#travel(packet);
+  }
+
+  flow(): void {
+    this.#lane?.flow();
+  }
+
+  discard(): void {
+    this.#lane?.discard();
+  }
+
+  #newLane(): Lane<Packet<Message>> {
+    return new Lane<Packet<Message>>(this.road, sizeOf, (packet) => this.#travel(packet));
+  }
+
+  #travel(packet: Packet<Message>): void {
+    const { clock } = this.road;
+    clock.at(clock.nowMs() + BASE_DELAY_MS, () => this.arrive.call(this.connection, packet));
+  }
+}
+
+class BrokerEnd implements Link<Reply> {
+  open = true;
+
+  constructor(private readonly connection: VirtualConnection) {}
+
+  send(reply: Reply): void {
+    if (this.open) this.connection.fromBroker(reply);
+  }
+
+  close(): void {
+    if (this.open) this.connection.fromBroker("close");
+    this.open = false;
+  }
 }
 
 /** It is the client's end too. An end's listener is null once that end has closed or heard of a close. */
 class VirtualConnection implements Link<Request>, ShapedConnection {
   readonly #link: ShapedLink;
   readonly #upstream: () => Accept | null;
-  readonly #toBroker: Lane<Packet<Request>>;
-  readonly #fromBroker: Lane<Packet<Reply>>;
+  readonly #toBroker: Wire<Request>;
+  readonly #fromBroker: Wire<Reply>;
   #client: LinkListener<Reply> | null;
   #broker: LinkListener<Request> | null = null;
   /** Sends that wait for the handshake; null once it is over. */
@@ -42,8 +84,8 @@ class VirtualConnection implements Link<Request>, ShapedConnection {
     this.#link = link;
     this.#upstream = upstream;
     this.#client = client;
-    this.#toBroker = wire<Request>(link.roads["to-broker"], (packet) => this.#atBroker(packet));
-    this.#fromBroker = wire<Reply>(link.roads["from-broker"], (packet) => this.#atClient(packet));
+    this.#toBroker = new Wire<Request>(link.roads["to-broker"], this, this.#atBroker);
+    this.#fromBroker = new Wire<Reply>(link.roads["from-broker"], this, this.#atClient);
     link.connections.add(this);
     if (link.faults.resetting) this.reset();
     else this.#toBroker.push("handshake");
@@ -106,18 +148,14 @@ class VirtualConnection implements Link<Request>, ShapedConnection {
     const accept = this.#upstream();
     this.#fromBroker.push(accept ? "handshake" : "close");
     if (!accept) return;
-    let open = true;
-    const broker = accept({
-      send: (reply) => {
-        if (open && !this.#over) this.#fromBroker.push(reply);
-      },
-      close: () => {
-        if (open && !this.#over) this.#fromBroker.push("close");
-        open = false;
-        this.#broker = null;
-      },
-    });
-    if (open) this.#broker = broker;
+    const end = new BrokerEnd(this);
+    const broker = accept(end);
+    if (end.open) this.#broker = broker;
+  }
+
+  fromBroker(packet: Packet<Reply>): void {
+    if (!this.#over) this.#fromBroker.push(packet);
+    if (packet === "close") this.#broker = null;
   }
 
   #end(): void {

@@ -13,7 +13,7 @@ export interface Clock {
 /** Uniform in [0, 1). */
 export type Random = () => number;
 
-/** One end of an ordered connection. Messages are never changed once sent, so virtual links share them. */
+/** One end of an ordered connection. A message is not changed until it is answered, so virtual links share it. */
 export interface Link<Out> {
   /** Does nothing on a closed link. */
   send(message: Out): void;

@@ -12,12 +12,18 @@ import { PartitionTable } from "../../protocol/partition-table.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
 import { BrokerClient, type ThreadPorts } from "../broker-client.ts";
 
+type FetchRequest = RequestBody<"Fetch">;
+type Cursor = FetchRequest["topics"][number]["partitions"][number];
+
 interface Slot {
   topic: string;
   partition: number;
   state: "assigned" | "awaiting-committed" | "needs-reset" | "awaiting-reset" | "fetching" | "stopped";
-  /** The next offset to hand out; -1 until it is known. */
-  position: number;
+  /**
+   * Its `fetchOffset` is the position: the next offset to hand out, or -1 until that is known. Every fetch carries
+   * this same object, which is safe because a position moves only while no fetch is out.
+   */
+  cursor: Cursor;
   /** Records up to here are in memory. */
   fetchedTo: number;
 }
@@ -30,6 +36,8 @@ export class Fetcher {
   #list: Slot[] = [];
   /** Those with records in memory, in the order in which they came. */
   readonly #buffered: Slot[] = [];
+  /** Null once the set of fetching partitions has changed. */
+  #request: FetchRequest | null = null;
   #fetchInFlight = false;
   #unpositioned = false;
 
@@ -46,11 +54,12 @@ export class Fetcher {
   }
 
   add(set: TopicPartitions): void {
+    const partitionMaxBytes = this.spec.settings["max.partition.fetch.bytes"];
     this.#slots.select(set, (topic, partition) => ({
       topic,
       partition,
       state: "assigned",
-      position: -1,
+      cursor: { partition, fetchOffset: -1, partitionMaxBytes },
       fetchedTo: -1,
     }));
     this.#unpositioned = true;
@@ -60,6 +69,7 @@ export class Fetcher {
   /** The positions stay, for a last commit. */
   stop(set: TopicPartitions): void {
     for (const slot of this.#slots.select(set)) slot.state = "stopped";
+    this.#request = null;
   }
 
   remove(set: TopicPartitions): void {
@@ -71,13 +81,13 @@ export class Fetcher {
   positions(only?: TopicPartitions): TopicOffsets[] {
     const topics: TopicOffsets[] = [];
     let last: TopicOffsets | undefined;
-    for (const { topic, partition, position } of only ? this.#slots.select(only) : this.#list) {
-      if (position < 0) continue;
+    for (const { topic, partition, cursor } of only ? this.#slots.select(only) : this.#list) {
+      if (cursor.fetchOffset < 0) continue;
       if (last?.name !== topic) {
         last = { name: topic, partitions: [] };
         topics.push(last);
       }
-      last.partitions.push({ partitionIndex: partition, committedOffset: position });
+      last.partitions.push({ partitionIndex: partition, committedOffset: cursor.fetchOffset });
     }
     return topics;
   }
@@ -89,10 +99,10 @@ export class Fetcher {
     let room = this.spec.settings["max.poll.records"];
     for (let slot = this.#buffered[0]; slot && room > 0; slot = this.#buffered[0]) {
       if (slot.state === "fetching") {
-        const to = Math.min(slot.fetchedTo, slot.position + room);
-        ranges.push({ topic: slot.topic, partition: slot.partition, from: slot.position, to });
-        room -= to - slot.position;
-        slot.position = to;
+        const to = Math.min(slot.fetchedTo, slot.cursor.fetchOffset + room);
+        ranges.push({ topic: slot.topic, partition: slot.partition, from: slot.cursor.fetchOffset, to });
+        room -= to - slot.cursor.fetchOffset;
+        slot.cursor.fetchOffset = to;
         if (to < slot.fetchedTo) break;
       }
       this.#buffered.shift();
@@ -108,7 +118,7 @@ export class Fetcher {
       for (const { partitionIndex, committedOffset } of partitions) {
         const slot = this.#slots.get(name, partitionIndex);
         if (slot?.state !== "awaiting-committed") continue;
-        slot.position = committedOffset;
+        slot.cursor.fetchOffset = committedOffset;
         if (committedOffset >= 0) found.push(slot);
         else this.#needReset(slot);
       }
@@ -118,14 +128,16 @@ export class Fetcher {
 
   #needReset(slot: Slot): void {
     slot.state = "needs-reset";
+    this.#request = null;
     this.#unpositioned = true;
   }
 
   #startFetching(slots: Slot[], wereReset: boolean): void {
     if (slots.length === 0) return;
     for (const slot of slots) slot.state = "fetching";
+    this.#request = null;
     const reset = wereReset
-      ? slots.map(({ topic, partition, position }) => ({ topic, partition, offset: position }))
+      ? slots.map(({ topic, partition, cursor }) => ({ topic, partition, offset: cursor.fetchOffset }))
       : [];
     this.ports.report({ type: "positioned", partitions: groupByTopic(slots), reset });
   }
@@ -152,9 +164,9 @@ export class Fetcher {
     this.#client.send("ListOffsets", { topics }, (reply) => {
       const found = lacking.filter((slot, index) => {
         if (slot.state !== "awaiting-reset") return false;
-        slot.position = reply?.topics[index]?.partitions[0]?.offset ?? -1;
-        if (slot.position < 0) this.#needReset(slot);
-        return slot.position >= 0;
+        slot.cursor.fetchOffset = reply?.topics[index]?.partitions[0]?.offset ?? -1;
+        if (slot.cursor.fetchOffset < 0) this.#needReset(slot);
+        return slot.cursor.fetchOffset >= 0;
       });
       this.#startFetching(found, true);
       this.owner.wake();
@@ -162,28 +174,23 @@ export class Fetcher {
   }
 
   #fetch(): void {
-    const { settings } = this.spec;
-    const partitionMaxBytes = settings["max.partition.fetch.bytes"];
-    const topics: RequestBody<"Fetch">["topics"] = [];
-    let last: (typeof topics)[number] | undefined;
-    for (const { topic, partition, state, position } of this.#list) {
-      if (state !== "fetching") continue;
-      if (last?.topic !== topic) {
-        last = { topic, partitions: [] };
-        topics.push(last);
-      }
-      last.partitions.push({ partition, fetchOffset: position, partitionMaxBytes });
-    }
-    if (!last) return;
+    this.#request ??= {
+      maxWaitMs: this.spec.settings["fetch.max.wait.ms"],
+      topics: groupByTopic(this.#list.filter(({ state }) => state === "fetching")).map((set) => ({
+        topic: set.topic,
+        partitions: this.#slots.select([set]).map(({ cursor }) => cursor),
+      })),
+    };
+    if (this.#request.topics.length === 0) return;
     this.#fetchInFlight = true;
-    this.#client.send("Fetch", { maxWaitMs: settings["fetch.max.wait.ms"], topics }, this.#fetched);
+    this.#client.send("Fetch", this.#request, this.#fetched);
   }
 
   readonly #fetched = (reply: ReplyBody<"Fetch"> | null): void => {
     this.#fetchInFlight = false;
     for (const { topic, partitionIndex, errorCode, fetchOffset, nextOffset } of reply?.responses ?? []) {
       const slot = this.#slots.get(topic, partitionIndex);
-      if (slot?.state !== "fetching" || slot.position !== fetchOffset) continue;
+      if (slot?.state !== "fetching" || slot.cursor.fetchOffset !== fetchOffset) continue;
       if (errorCode === Code.OFFSET_OUT_OF_RANGE) this.#needReset(slot);
       if (errorCode !== Code.NONE) continue;
       slot.fetchedTo = nextOffset;

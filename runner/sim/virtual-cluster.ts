@@ -13,8 +13,7 @@ import type {
   MemberReport,
   MemberSpec,
 } from "../../protocol/control.ts";
-import type { Reply, Request } from "../../protocol/messages.ts";
-import type { Accept, Dial, Link } from "../../protocol/ports.ts";
+import type { Accept, Dial } from "../../protocol/ports.ts";
 import type { LinkName } from "../../protocol/scenario.ts";
 import { type Cluster, linkOf, type ProcessHandle, type ProcessListener } from "../play/cluster.ts";
 import { VirtualProcess } from "./virtual-process.ts";
@@ -44,8 +43,7 @@ export class VirtualCluster implements Cluster {
     process.soon(() => {
       const report = (body: CoordinatorReport): void => listener.report(body, this.clock.nowMs());
       coordinator = new Coordinator(spec, { clock: process, store: this.#store, report });
-      const accept: Accept = (raw) =>
-        process.socket<Request, Reply>(raw, (link) => new Connection(coordinator, process, link));
+      const accept: Accept = (raw) => process.accept(raw, (link) => new Connection(coordinator, process, link));
       this.#listening = { process, accept };
     });
     return {
@@ -83,14 +81,6 @@ export class VirtualCluster implements Cluster {
     const dial = this.network.dial(linkOf(member, name), () =>
       this.#listening?.process.alive ? this.#listening.accept : null,
     );
-    return (listener) => {
-      let own: Link<Request> | undefined;
-      const raw = dial({ message: (reply) => gated.message(reply), closed: () => gated.closed() });
-      const gated = process.socket<Reply, Request>(raw, (link) => {
-        own = link;
-        return listener;
-      });
-      return own as Link<Request>;
-    };
+    return (listener) => process.dial(dial, listener);
   }
 }

@@ -1,12 +1,72 @@
-import type { Clock, Link, LinkListener, Timer } from "../../protocol/ports.ts";
+import type { Reply, Request } from "../../protocol/messages.ts";
+import type { Accept, Clock, Dial, Link, LinkListener, Timer } from "../../protocol/ports.ts";
 import type { ExitReason, Signal } from "../play/cluster.ts";
+
+/** Stands between a process and the network: it is the link for one and the listener for the other. */
+class VirtualSocket<In, Out> implements Link<Out>, LinkListener<In> {
+  link: Link<Out> | null = null;
+  /** Null once either side has closed. */
+  listener: LinkListener<In> | null = null;
+
+  constructor(private readonly process: VirtualProcess) {
+    process.sockets.add(this);
+  }
+
+  send(message: Out): void {
+    this.link?.send(message);
+  }
+
+  close(): void {
+    this.link?.close();
+    this.#shut();
+  }
+
+  message(message: In): void {
+    if (this.process.running) this.listener?.message(message);
+    else this.#messageLater(message);
+  }
+
+  closed(): void {
+    this.process.run(() => {
+      const { listener } = this;
+      this.#shut();
+      listener?.closed();
+    });
+  }
+
+  #messageLater(message: In): void {
+    this.process.run(() => this.listener?.message(message));
+  }
+
+  #shut(): void {
+    this.link = this.listener = null;
+    this.process.sockets.delete(this);
+  }
+}
+
+class ProcessTimer implements Timer {
+  constructor(
+    private readonly process: VirtualProcess,
+    private fire: (() => void) | null,
+  ) {}
+
+  cancel(): void {
+    this.fire = null;
+  }
+
+  due(): void {
+    if (this.process.running) this.fire?.();
+    else if (this.fire) this.process.run(() => this.due());
+  }
+}
 
 /** What an operating system gives a process: timers and sockets that stand still under SIGSTOP and go with its death. */
 export class VirtualProcess implements Clock {
   alive = true;
-  /** What is due while it is stopped; null while it runs. */
-  #held: (() => void)[] | null = null;
-  readonly #links = new Set<Link<never>>();
+  running = true;
+  readonly sockets = new Set<Link<never>>();
+  /** What fell due while it was stopped. */
+  readonly #held: (() => void)[] = [];
 
   constructor(
     private readonly clock: Clock,
@@ -18,76 +78,47 @@ export class VirtualProcess implements Clock {
   }
 
   at(timeMs: number, fire: () => void): Timer {
-    let cancelled = false;
-    const timer = this.clock.at(timeMs, () => {
-      if (this.#held) this.#held.push(() => cancelled || fire());
-      else if (this.alive) fire();
-    });
-    return {
-      cancel(): void {
-        cancelled = true;
-        timer.cancel();
-      },
-    };
+    const timer = new ProcessTimer(this, fire);
+    this.clock.at(timeMs, () => timer.due());
+    return timer;
   }
 
-  /** Runs `work` in this process, as soon as the caller has returned. */
+  /** Now, or once it runs again. */
+  run(work: () => void): void {
+    if (this.running) work();
+    else if (this.alive) this.#held.push(work);
+  }
+
+  /** Like `run`, once the caller has returned. */
   soon(work: () => void): void {
-    this.clock.at(this.clock.nowMs(), () => this.#run(work));
+    this.clock.at(this.clock.nowMs(), () => this.run(work));
   }
 
-  /** Opens a socket in this process, whichever side it is on. */
-  socket<In, Out>(raw: Link<Out>, listen: (link: Link<Out>) => LinkListener<In>): LinkListener<In> {
-    let open = true;
-    const shut = (): void => {
-      open = false;
-      this.#links.delete(raw);
-    };
-    this.#links.add(raw);
-    const listener = listen({
-      send: (message) => {
-        if (this.alive) raw.send(message);
-      },
-      close: () => {
-        shut();
-        raw.close();
-      },
-    });
-    return {
-      message: (message) => {
-        if (this.#held) this.#held.push(() => open && listener.message(message));
-        else if (this.alive) listener.message(message);
-      },
-      closed: () =>
-        this.#run(() => {
-          if (!open) return;
-          shut();
-          listener.closed();
-        }),
-    };
+  dial(dial: Dial, listener: LinkListener<Reply>): Link<Request> {
+    const socket = new VirtualSocket<Reply, Request>(this);
+    socket.listener = listener;
+    socket.link = dial(socket);
+    return socket;
+  }
+
+  accept(link: Link<Reply>, accept: Accept): LinkListener<Request> {
+    const socket = new VirtualSocket<Request, Reply>(this);
+    socket.link = link;
+    socket.listener = accept(socket);
+    return socket;
   }
 
   signal(signal: Signal): void {
     if (signal === "SIGKILL") this.exit("killed");
     else if (signal === "SIGTERM") this.soon(this.hooks.terminate);
-    else if (signal === "SIGSTOP") this.#held ??= [];
-    else {
-      const held = this.#held ?? [];
-      this.#held = null;
-      for (const work of held) this.soon(work);
-    }
+    else this.running = this.alive && signal === "SIGCONT";
+    if (this.running) for (const work of this.#held.splice(0)) this.soon(work);
   }
 
   exit(reason: ExitReason): void {
     if (!this.alive) return;
-    this.alive = false;
-    this.#held = null;
-    for (const link of this.#links) link.close();
+    this.alive = this.running = false;
+    for (const socket of this.sockets) socket.close();
     this.clock.at(this.clock.nowMs(), () => this.hooks.exited(reason));
-  }
-
-  #run(work: () => void): void {
-    if (this.#held) this.#held.push(work);
-    else if (this.alive) work();
   }
 }
