@@ -5,6 +5,9 @@ import { type RunStory, readLog } from "../analysis/run-story.ts";
 import { type Environment, type Summary, summarize } from "../analysis/summary.ts";
 import type { LabEvent } from "../protocol/events.ts";
 import { packageVersion } from "../protocol/package.ts";
+import { renderPage } from "../report/html.ts";
+import { runName } from "../report/summary-table.ts";
+import { viewOf } from "../report/view.ts";
 import type { LiveOptions } from "../runner/live/live-run.ts";
 import { FILES, RunFolder, writeResult } from "../runner/run-folder.ts";
 import type { ResolvedScenario } from "../runner/scenario/load.ts";
@@ -72,4 +75,11 @@ export async function playInto(
   }
   const story = readLog(events);
   return { story, summary: summarize(story, environment) };
+}
+
+/** Writes what is derived from a run's log: its summary and its report. */
+export function writeResults(path: string, { story, summary }: Played): void {
+  writeResult(path, FILES.summary, summary);
+  const title = runName(summary);
+  writeResult(path, FILES.report, renderPage({ title, runs: [{ label: title, view: viewOf(story, summary) }] }));
 }

@@ -5,10 +5,10 @@ import { BadInput } from "../protocol/failures.ts";
 import { Narrator } from "../report/narrator.ts";
 import { summaryLines } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
-import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
+import { claimFolder } from "../runner/run-folder.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
-import { playInto } from "./play.ts";
+import { playInto, writeResults } from "./play.ts";
 
 /** The flags that say how and where a scenario is played. */
 export interface PlayFlags {
@@ -73,7 +73,7 @@ export async function run(nameOrPath: string, flags: RunFlags): Promise<number> 
     throw error;
   });
   try {
-    writeResult(path, FILES.summary, summary);
+    writeResults(path, { story, summary });
   } finally {
     // Even when the disk is full, the figures reach the screen.
     print(stream, [...(live ? [""] : []), ...summaryLines(summary, paint), `Results: ${plain(path)}`]);

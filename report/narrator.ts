@@ -1,7 +1,8 @@
 import { duration, partitionList, plural, some } from "../analysis/wording.ts";
 import type { EventOf, LabEvent } from "../protocol/events.ts";
 import type { Cause } from "../protocol/metrics.ts";
-import type { Scenario, Step } from "../protocol/scenario.ts";
+import type { Scenario } from "../protocol/scenario.ts";
+import { describeStep } from "./steps.ts";
 import type { Style } from "./text.ts";
 
 export interface Line {
@@ -26,40 +27,6 @@ const TRIGGERS: Record<Cause, string> = {
   "member-rejoined": "joined again",
   "coordinator-restarted": "joined again",
 };
-
-function describeStep(step: Step, who: string): string {
-  const lasting = "forMs" in step && step.forMs !== null ? ` for ${duration(step.forMs)}` : "";
-  const link =
-    "link" in step
-      ? `${step.link === "all" ? "links" : `${step.link} link`}${step.direction === "both" ? "" : ` (${step.direction})`}`
-      : "";
-  switch (step.do) {
-    case "pause":
-      return `GC pause: all of ${who} stops${lasting}`;
-    case "stall":
-      return `Stall: the application thread of ${who} blocks${lasting}, while its heartbeats go on`;
-    case "slow":
-      return `Slow dependency: ${who} takes ${duration(step.record.p50Ms)} a record${lasting}`;
-    case "isolate":
-      return `Network partition: nothing passes the ${link} of ${who}${lasting}`;
-    case "latency":
-      return `Slow link: ${duration(step.delayMs)} of delay on the ${link} of ${who}${lasting}`;
-    case "bandwidth":
-      return `Thin link: ${step.bytesPerSecond} bytes a second on the ${link} of ${who}${lasting}`;
-    case "reset":
-      return `Reset: the ${link} of ${who} closed${lasting}`;
-    case "drop":
-      return `Drop: ${who} will lose ${step.count} ${step.api} ${step.lose}`;
-    case "scale":
-      return `Scale: ${who} to ${plural(step.to, "replica")}`;
-    case "partitions":
-      return `Topic ${who} grows to ${plural(step.to, "partition")}`;
-    case "rate":
-      return `Topic ${who} gets ${plural(step.to, "record")} a second`;
-    default:
-      return `${step.do[0]?.toUpperCase()}${step.do.slice(1)}: ${who}`;
-  }
-}
 
 /** Tells a run as it happens, a line for each event that matters. */
 export class Narrator {

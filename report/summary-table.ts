@@ -69,10 +69,19 @@ export function figureRows({ metrics }: Summary): [string, string][] {
   return rows.filter(([, text]) => text !== "");
 }
 
-export function runTitle({ scenario, variant, mode, network, seed, fencing }: Summary): string {
+export function runName({ scenario, variant }: Pick<Summary, "scenario" | "variant">): string {
+  return variant === null ? scenario : `${scenario} (${variant})`;
+}
+
+/** How the run was played. */
+export function runFacts({ mode, network, seed, fencing }: Summary): string[] {
   const how =
     mode === "sim" ? "simulated" : `live through ${network === "toxiproxy" ? "Toxiproxy" : "the embedded proxy"}`;
-  return `${scenario}${variant === null ? "" : ` (${variant})`}: ${how}, seed ${seed}, fencing ${fencing}`;
+  return [how, `seed ${seed}`, `fencing ${fencing}`];
+}
+
+export function runTitle(summary: Summary): string {
+  return `${runName(summary)}: ${runFacts(summary).join(", ")}`;
 }
 
 /** The rest are in summary.json and the report. */

@@ -43,4 +43,13 @@ await Promise.all([
     minifyWhitespace: true,
     logOverride: { "empty-import-meta": "silent" },
   }),
+  build({
+    entryPoints: { page: "report/page/main.ts" },
+    outdir: "dist",
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: "es2022",
+    logLevel: "warning",
+  }),
 ]);

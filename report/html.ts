@@ -1,0 +1,49 @@
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { gzipSync } from "node:zlib";
+import { packagePath } from "../protocol/package.ts";
+import type { Page } from "./view/types.ts";
+
+export type { Page };
+
+/** Users' text travels only inside this, so none of it is ever parsed as HTML. */
+export function packPage(page: Page): string {
+  return gzipSync(JSON.stringify(page), { level: 3 }).toString("base64");
+}
+
+function hashOf(source: string): string {
+  return `'sha256-${createHash("sha256").update(source).digest("base64")}'`;
+}
+
+function html(packed: string, connect: string): string {
+  const script = readFileSync(packagePath("dist", "page.js"), "utf8");
+  const style = readFileSync(packagePath("dist", "page.css"), "utf8");
+  const policy = `default-src 'none'; script-src ${hashOf(script)}; style-src ${hashOf(style)}; img-src data:; connect-src ${connect}; base-uri 'none'; form-action 'none'`;
+  return `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>rebalance-lab</title>
+<link rel="icon" href="data:,">
+<style>${style}</style>
+</head>
+<body>
+<noscript>This report needs JavaScript. Its figures are also in the JSON file beside it.</noscript>
+<script id="data" type="text/plain">${packed}</script>
+<script type="module">${script}</script>
+</body>
+</html>
+`;
+}
+
+/** One file that works offline: one run, or several side by side. It needs the built dist/page.js. */
+export function renderPage(page: Page): string {
+  return html(packPage(page), "'none'");
+}
+
+/** The same page without data, which it then takes from its server's `/updates`. */
+export function renderLivePage(): string {
+  return html("", "'self'");
+}

@@ -1,0 +1,71 @@
+export type Child = Node | string | null | false;
+
+function isShown(child: Child): child is Node | string {
+  return child !== null && child !== false;
+}
+
+/** Strings become text nodes, which is the only way that text gets into the page. */
+export function el<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  attributes: Record<string, string> = {},
+  ...children: (Child | Child[])[]
+): HTMLElementTagNameMap[Tag] {
+  return fill(document.createElement(tag), attributes, children.flat());
+}
+
+export function svg(tag: string, attributes: Record<string, string | number>, ...children: Child[]): SVGElement {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function fill<Made extends Element>(made: Made, attributes: Record<string, string | number>, children: Child[]): Made {
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  for (const child of children) if (isShown(child)) made.append(child);
+  return made;
+}
+
+/** `id` lets it keep the focus when the page is drawn again. */
+export function button(
+  id: string,
+  text: string,
+  act: () => void,
+  attributes: Record<string, string> = {},
+): HTMLElement {
+  const made = el("button", { id, type: "button", ...attributes }, text);
+  made.addEventListener("click", act);
+  return made;
+}
+
+const opened = new Map<string, boolean>();
+
+/** Its content is made when it first opens. It stays open or shut when the page is drawn again. */
+export function disclosure(id: string, summary: Child, content: () => Child[], open = false): HTMLElement {
+  const details = el("details", {}, el("summary", { id }, summary));
+  const toggled = (): void => {
+    opened.set(id, details.open);
+    if (details.open && details.children.length === 1) details.append(...content().filter(isShown));
+  };
+  details.open = opened.get(id) ?? open;
+  details.addEventListener("toggle", toggled);
+  toggled();
+  return details;
+}
+
+export function table(columns: string[], rows: HTMLElement[], numeric: (column: number) => boolean): HTMLElement {
+  const head = el(
+    "tr",
+    {},
+    columns.map((name) => el("th", { scope: "col" }, name)),
+  );
+  for (const row of [head, ...rows]) {
+    for (const [column, cell] of [...row.children].entries()) cell.classList.toggle("number", numeric(column));
+  }
+  return el("div", { class: "scrolls", tabindex: "0" }, el("table", {}, el("thead", {}, head), el("tbody", {}, rows)));
+}
+
+export function row(cells: (Child | Child[])[]): HTMLElement {
+  return el(
+    "tr",
+    {},
+    cells.map((cell) => el("td", {}, cell)),
+  );
+}

@@ -1,0 +1,127 @@
+import { round } from "../analysis/distribution.ts";
+import type { GroupStory } from "../analysis/group-story.ts";
+import { append, type FaultSpan, isSignal, ofType } from "../analysis/lives.ts";
+import { measuredRebalances, type Samples, samplesOf } from "../analysis/metrics.ts";
+import type { RunStory } from "../analysis/run-story.ts";
+import type { Summary } from "../analysis/summary.ts";
+import { some } from "../analysis/wording.ts";
+import { COORDINATOR } from "../protocol/events.ts";
+import { describeStep } from "./steps.ts";
+import { figureRows, runFacts } from "./summary-table.ts";
+import { memberLanes } from "./view/member-lanes.ts";
+import { partitionLanes } from "./view/partition-lanes.ts";
+import { sequenceOf } from "./view/sequence.ts";
+import { groupStates, seriesOf } from "./view/series.ts";
+import {
+  BINS_PER_DECADE,
+  type DistributionView,
+  type FaultView,
+  type GroupView,
+  type RebalanceView,
+  type RunView,
+} from "./view/types.ts";
+
+export type { RunView };
+
+const DISTRIBUTIONS: [keyof Samples, title: string, meaning: string][] = [
+  ["detectionMs", "Detection", "from a fault to the member's removal"],
+  ["rebalanceMs", "Rebalance", "from the trigger to Stable"],
+  ["recoveryMs", "Partition outage", "until it could be read again"],
+  ["heartbeatRttMs", "Heartbeat", "round trip, as members see it"],
+  ["commitRttMs", "Commit", "round trip, as members see it"],
+];
+
+/** Anything quicker, zero included, goes into this one's bin. */
+const SMALLEST_MS = 0.1;
+
+function distributionsOf({ groups, window }: RunStory, { metrics }: Summary): DistributionView[] {
+  const samples = samplesOf(groups, window);
+  return DISTRIBUTIONS.map(([key, title, meaning]) => {
+    const bins = new Map<number, number>();
+    for (const [valueMs, count] of samples[key]) {
+      const bin = Math.floor(Math.log10(Math.max(valueMs, SMALLEST_MS)) * BINS_PER_DECADE);
+      bins.set(bin, (bins.get(bin) ?? 0) + count);
+    }
+    return { ...metrics[key], title, meaning, bins: [...bins] };
+  });
+}
+
+function faultsOf({ start, events, lives, window }: RunStory): FaultView[] {
+  // A member's signal is over at once. A step that replaces processes lasts until it has started the last.
+  const reachMs = (span: FaultSpan): number =>
+    isSignal(span) && span.member !== COORDINATOR ? span.startMs : span.endMs;
+  const endsMs = new Map<number | null, number[]>();
+  for (const span of lives.faults) append(endsMs, span.step, span.fault.do === "drop" ? span.startMs : reachMs(span));
+  for (const { step, startMs } of lives.all) append(endsMs, step, startMs);
+  return ofType(events, "step-fired").flatMap(({ atMs, step: index, targets }) => {
+    const step = start.scenario.timeline[index];
+    if (!step) return [];
+    const endMs = (endsMs.get(index) ?? []).reduce((last, each) => Math.max(last, each), atMs);
+    return {
+      startMs: round(atMs),
+      endMs: round(Math.min(endMs, window.toMs)),
+      label: `${step.do} ${some(targets, 1)}${"to" in step ? ` to ${step.to}` : ""}`,
+      text: describeStep(step, some(targets) || "nobody"),
+    };
+  });
+}
+
+function groupOf(group: GroupStory, { start, lives, window }: RunStory): GroupView {
+  const members = memberLanes(group, lives, window.toMs);
+  return {
+    id: group.group,
+    states: groupStates(group),
+    members,
+    ...partitionLanes(group, start.scenario, members, window.toMs),
+    series: seriesOf(group, window.toMs),
+  };
+}
+
+function rebalancesOf(story: RunStory, { history }: Summary): RebalanceView[] {
+  const numbers = new Map(measuredRebalances(story.groups, story.window).map((each, index) => [each, index + 1]));
+  return story.groups
+    .flatMap((group) =>
+      group.rebalances.map((rebalance, index): RebalanceView => {
+        const { startMs, endMs, cause, reached } = rebalance;
+        const number = numbers.get(rebalance) ?? null;
+        const entry = number === null ? undefined : history[number - 1];
+        return {
+          group: group.group,
+          number,
+          generation: reached?.generation ?? null,
+          startMs: round(startMs),
+          endMs: endMs === null ? null : round(endMs),
+          cause,
+          explanation: entry?.explanation ?? "This came before the measurement began, and is not counted.",
+          waitedFor: reached?.waitedFor ?? null,
+          absent: reached?.absent ?? [],
+          cost: entry?.cost ?? null,
+          sequence: sequenceOf(group, rebalance, index),
+        };
+      }),
+    )
+    .sort((a, b) => a.startMs - b.startMs);
+}
+
+export function viewOf(story: RunStory, summary: Summary): RunView {
+  const { verdict, reasons, findings, measuredFromMs } = summary;
+  const { groups: _, ...metrics } = summary.metrics;
+  const { description, durationMs } = story.start.scenario;
+  return {
+    verdict,
+    reasons,
+    findings,
+    measuredFromMs,
+    description: description.trim(),
+    facts: runFacts(summary),
+    endMs: summary.durationMs,
+    plannedMs: durationMs,
+    metrics,
+    figures: figureRows(summary),
+    expectations: summary.expectations.map(({ met, message }) => ({ met, message })),
+    faults: faultsOf(story),
+    groups: story.groups.map((group) => groupOf(group, story)),
+    rebalances: rebalancesOf(story, summary),
+    distributions: distributionsOf(story, summary),
+  };
+}

@@ -1,0 +1,58 @@
+import { round } from "../../analysis/distribution.ts";
+import type { GroupStory } from "../../analysis/group-story.ts";
+import { ofType } from "../../analysis/lives.ts";
+import type { Histogram } from "../../protocol/events.ts";
+import type { GroupView, Series } from "./types.ts";
+
+function toSeries(points: [atMs: number, value: number][]): Series {
+  return [points.map(([atMs]) => round(atMs)), points.map(([, value]) => round(value))];
+}
+
+export function largest(histogram: Histogram): number | null {
+  return histogram.length === 0 ? null : histogram.reduce((most, [valueMs]) => Math.max(most, valueMs), 0);
+}
+
+/** How many partitions nobody could consume. Each value holds until the next. */
+export function pausedPartitions({ outages }: GroupStory): [atMs: number, count: number][] {
+  const changes = new Map([[0, 0]]);
+  const change = (atMs: number, by: number): unknown => changes.set(atMs, (changes.get(atMs) ?? 0) + by);
+  for (const { startMs, endMs } of outages) {
+    change(round(startMs), 1);
+    if (endMs < Infinity) change(round(endMs), -1);
+  }
+  let count = 0;
+  return [...changes]
+    .sort(([a], [b]) => a - b)
+    .map(([atMs, by]) => {
+      count += by;
+      return [atMs, count];
+    });
+}
+
+export function groupStates({ events }: GroupStory): GroupView["states"] {
+  const states: GroupView["states"] = [];
+  let generation = 0;
+  for (const event of events) {
+    if (event.type === "generation-reached" || event.type === "group-loaded") generation = event.generation;
+    else if (event.type !== "group-state") continue;
+    // Under KIP-848 the epoch can rise while the state stays.
+    const state = event.type === "group-state" ? event.state : (states.at(-1)?.[1] ?? "Empty");
+    if (states.at(-1)?.[0] === round(event.atMs)) states.pop();
+    states.push([round(event.atMs), state, generation]);
+  }
+  return states;
+}
+
+export function seriesOf(story: GroupStory, logEndMs: number): GroupView["series"] {
+  const paused = pausedPartitions(story);
+  return {
+    lag: toSeries(ofType(story.events, "offsets-sampled").map(({ atMs, lag }) => [atMs, lag])),
+    paused: toSeries([...paused, [logEndMs, paused.at(-1)?.[1] ?? 0]]),
+    heartbeatRtt: toSeries(
+      ofType(story.events, "members-sampled").flatMap(({ atMs, heartbeatRtt }) => {
+        const slowestMs = largest(heartbeatRtt);
+        return slowestMs === null ? [] : [[atMs, slowestMs]];
+      }),
+    ),
+  };
+}

@@ -1,0 +1,113 @@
+// What the page is drawn from: plain JSON, so that it crosses threads and goes into the file as it is.
+import type { Summary } from "../../analysis/summary.ts";
+import type { GroupState } from "../../protocol/events.ts";
+import type { Distribution, Metrics } from "../../protocol/metrics.ts";
+
+export interface Page {
+  title: string;
+  runs: { label: string; view: RunView }[];
+  table?: { columns: string[]; rows: (string | number | null)[][] };
+  sweep?: Sweep;
+}
+
+export interface Sweep {
+  key: string;
+  /** `metrics` holds one sample per seed, by metric path. */
+  points: { value: string | number; series: string; metrics: Record<string, (number | null)[]> }[];
+}
+
+export interface RunView extends Pick<Summary, "reasons" | "findings" | "measuredFromMs"> {
+  verdict: Summary["verdict"] | "running";
+  description: string;
+  /** How it was played, such as `simulated` and `seed 1`. */
+  facts: string[];
+  /** Where the log ends. No span goes beyond it. */
+  endMs: number;
+  plannedMs: number;
+  metrics: Metrics;
+  figures: [name: string, text: string][];
+  expectations: { met: boolean; message: string }[];
+  faults: FaultView[];
+  groups: GroupView[];
+  rebalances: RebalanceView[];
+  distributions: DistributionView[];
+}
+
+/** A step of the timeline. One that takes no time ends where it starts. */
+export interface FaultView {
+  startMs: number;
+  endMs: number;
+  label: string;
+  text: string;
+}
+
+export type MemberState =
+  "consuming" | "idle" | "joining" | "rejoining" | "blocked" | "paused" | "cut off" | "evicted" | "down";
+
+export interface MemberLane {
+  name: string;
+  /** It reports nothing itself, so the lane is the coordinator's view. */
+  foreign: boolean;
+  /** Each lasts until the next. */
+  states: [fromMs: number, state: MemberState][];
+  /** From each eviction until the member is in the group again. */
+  evictions: [fromMs: number, toMs: number, why: string][];
+}
+
+/** One span of time on several of a group's partition lanes. `members` index its member lanes. */
+export type PartitionBand = [fromMs: number, toMs: number, members: number[], lanes: number[]];
+
+export type Series = [timesMs: number[], values: number[]];
+
+export interface GroupView {
+  id: string;
+  states: [fromMs: number, state: GroupState, generation: number][];
+  members: MemberLane[];
+  /** The partition lanes are these topics' partitions, in order. */
+  topics: { name: string; partitions: number }[];
+  holdings: PartitionBand[];
+  outages: PartitionBand[];
+  overlaps: PartitionBand[];
+  series: Record<"lag" | "paused" | "heartbeatRtt", Series>;
+}
+
+export interface RebalanceView {
+  group: string;
+  /** Its place in the summary's history, from 1; null before the measurement began. */
+  number: number | null;
+  generation: number | null;
+  startMs: number;
+  endMs: number | null;
+  cause: string;
+  explanation: string;
+  waitedFor: string | null;
+  absent: string[];
+  cost: Summary["history"][number]["cost"] | null;
+  sequence: Sequence;
+}
+
+export interface Sequence {
+  members: string[];
+  rows: SequenceRow[];
+  hiddenMembers: number;
+  hiddenRows: number;
+}
+
+export interface SequenceRow {
+  atMs: number;
+  /** An index into the sequence's members; null for the coordinator. */
+  member: number | null;
+  kind: "request" | "reply" | "note" | "fault" | "alarm" | "fenced";
+  text: string;
+  /** How many like it this row stands for. */
+  count: number;
+}
+
+/** A histogram's bin `n` holds the values from `10 ** (n / BINS_PER_DECADE)` ms up to the next bin's. */
+export const BINS_PER_DECADE = 4;
+
+export interface DistributionView extends Distribution {
+  title: string;
+  meaning: string;
+  bins: [bin: number, count: number][];
+}
