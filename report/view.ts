@@ -6,6 +6,7 @@ import type { RunStory } from "../analysis/run-story.ts";
 import type { Summary } from "../analysis/summary.ts";
 import { some } from "../analysis/wording.ts";
 import { COORDINATOR } from "../protocol/events.ts";
+import type { Metrics } from "../protocol/metrics.ts";
 import { describeStep } from "./steps.ts";
 import { figureRows, runFacts } from "./summary-table.ts";
 import { memberLanes } from "./view/member-lanes.ts";
@@ -23,8 +24,8 @@ import {
 
 export type { RunView };
 
-const DISTRIBUTIONS: [keyof Samples, title: string, meaning: string][] = [
-  ["detectionMs", "Detection", "from a fault to the member's removal"],
+const DISTRIBUTIONS: [keyof Samples & keyof Metrics, title: string, meaning: string][] = [
+  ["detectionMs", "Detection", "from the fault to the eviction"],
   ["rebalanceMs", "Rebalance", "from the trigger to Stable"],
   ["recoveryMs", "Partition outage", "until it could be read again"],
   ["heartbeatRttMs", "Heartbeat", "round trip, as members see it"],

@@ -1,0 +1,133 @@
+// A lane for each member, and one for each partition.
+import { duration } from "../../analysis/wording.ts";
+import { firstFrom } from "../view/search.ts";
+import type { GroupView, MemberLane, MemberState, PartitionBand } from "../view/types.ts";
+import { type Lanes, TALLEST } from "./lanes.ts";
+import { LOOKS, type Look, MEMBER_LOOKS, ownerLook } from "./palette.ts";
+import { seconds } from "./time-axis.ts";
+
+export interface ManyLanes extends Lanes {
+  /** Ranks the lanes by how much there is to see on them. */
+  trouble(lane: number): number;
+  key: [name: string, look: Look][];
+}
+
+const ROUTINE: MemberState[] = ["consuming", "idle", "joining", "rejoining"];
+const MEMBER_HEIGHT = 20;
+
+function stretch(fromMs: number, toMs: number): string {
+  return `${duration(toMs - fromMs)}, from ${seconds(fromMs, 2)} to ${seconds(toMs, 2)}`;
+}
+
+function troubleOf({ states, evictions }: MemberLane): number {
+  const late = (states[0]?.[0] ?? 0) > 1_000;
+  const odd = new Set(states.map(([, state]) => state).filter((state) => !ROUTINE.includes(state)));
+  // Long batches are common enough to rank below the rest.
+  return evictions.length * 10 + odd.size * 2 - Number(odd.has("blocked")) + Number(late);
+}
+
+export function memberLanes({ members }: GroupView, endMs: number): ManyLanes {
+  const lanes = members.map((member, index) => ({ ...member, index, trouble: troubleOf(member) }));
+  if (lanes.length * MEMBER_HEIGHT > TALLEST) lanes.sort((a, b) => b.trouble - a.trouble);
+  const seen = new Set(members.flatMap(({ states }) => states.map(([, state]) => state)));
+  if (members.some(({ evictions }) => evictions.length > 0)) seen.add("evicted");
+  return {
+    title: "What each member was doing",
+    count: lanes.length,
+    laneHeight: MEMBER_HEIGHT,
+    key: Object.entries(MEMBER_LOOKS).filter(([state]) => seen.has(state as MemberState)),
+    trouble: (lane) => lanes[lane]?.trouble ?? 0,
+    label: (lane) => lanes[lane]?.name ?? "",
+    swatch: (lane) => ownerLook(lanes[lane]?.index ?? 0),
+    paint(pen, lane) {
+      const { states = [], evictions = [] } = lanes[lane] ?? {};
+      // Brief states come last, or their neighbours would cover them.
+      for (const calm of [true, false]) {
+        for (const [index, [fromMs, state]] of states.entries()) {
+          if (calm !== (state === "consuming" || state === "idle")) continue;
+          pen.span(fromMs, states[index + 1]?.[0] ?? endMs, MEMBER_LOOKS[state], calm ? [] : [state]);
+        }
+      }
+      const { top, height } = pen;
+      Object.assign(pen, { top: top + height * 0.8, height: height * 0.2 });
+      for (const [fromMs, toMs] of evictions) pen.span(fromMs, toMs, LOOKS.eviction);
+      Object.assign(pen, { top, height });
+      for (const [fromMs] of evictions) pen.badge(fromMs, LOOKS.eviction, "×");
+    },
+    probe(lane, atMs, pixelMs) {
+      const { name = "", states = [], evictions = [], foreign = false } = lanes[lane] ?? {};
+      const next = firstFrom(states, ([fromMs]) => fromMs > atMs);
+      const [fromMs, state] = states[next - 1] ?? [0, "down"];
+      if (atMs > endMs) return null;
+      const out = evictions.filter(
+        ([from, to]) => atMs >= from - 9 * pixelMs && atMs <= Math.max(to, from + 9 * pixelMs),
+      );
+      return {
+        lines: [
+          name,
+          `${state}: ${MEMBER_LOOKS[state].meaning}`,
+          stretch(fromMs, states[next]?.[0] ?? endMs),
+          ...out.map(([from, , why]) => `Evicted at ${seconds(from, 2)}: ${why}`),
+          ...(foreign ? ["An outside client, shown as the coordinator sees it"] : []),
+        ],
+      };
+    },
+  };
+}
+
+function byLane(bands: PartitionBand[]): PartitionBand[][] {
+  const lanes: PartitionBand[][] = [];
+  for (const band of bands) {
+    for (const lane of band[3]) {
+      lanes[lane] ??= [];
+      lanes[lane].push(band);
+    }
+  }
+  return lanes;
+}
+
+export function partitionLanes(group: GroupView): ManyLanes {
+  const names = group.topics.flatMap(({ name, partitions }) =>
+    Array.from({ length: partitions }, (_, index) => `${name}-${index}`),
+  );
+  const [holdings, outages, overlaps] = [byLane(group.holdings), byLane(group.outages), byLane(group.overlaps)];
+  const who = (members: number[]): string => members.map((index) => group.members[index]?.name).join(" and ");
+  const totalMs = (bands: PartitionBand[] = []): number =>
+    bands.reduce((sum, [fromMs, toMs]) => sum + toMs - fromMs, 0);
+  const key: ManyLanes["key"] = [["owner's colour", ownerLook(0)]];
+  if (outages.length > 0) key.push(["paused: nobody can read it", LOOKS.outage]);
+  if (overlaps.length > 0) key.push(["two owners", LOOKS.overlap]);
+  return {
+    title: "Who owned each partition, and when nobody or two did",
+    count: names.length,
+    laneHeight: 14,
+    key,
+    trouble: (lane) => totalMs(outages[lane]) + totalMs(overlaps[lane]),
+    label: (lane) => names[lane] ?? "",
+    paint(pen, lane) {
+      for (const [fromMs, toMs, members] of holdings[lane] ?? []) {
+        // A name is written only where nothing will cover it.
+        const covers = [...(outages[lane] ?? []), ...(overlaps[lane] ?? [])];
+        const clearMs = covers.reduce(
+          (first, [from, to]) => (to > fromMs + 50 && from < first ? Math.max(from, fromMs) : first),
+          toMs,
+        );
+        pen.span(fromMs, toMs, ownerLook(members[0] ?? 0));
+        pen.span(fromMs, clearMs, ownerLook(members[0] ?? 0), [who(members)]);
+      }
+      for (const [fromMs, toMs] of outages[lane] ?? []) pen.span(fromMs, toMs, LOOKS.outage);
+      for (const [fromMs, toMs, members] of overlaps[lane] ?? [])
+        pen.span(fromMs, toMs, LOOKS.overlap, [who(members), "two owners"]);
+    },
+    probe(lane, atMs, pixelMs) {
+      const here = (bands: PartitionBand[] = [], slackMs = 0): PartitionBand[] =>
+        bands.filter(([fromMs, toMs]) => atMs >= fromMs - slackMs && atMs <= toMs + slackMs);
+      const lines = [
+        ...here(holdings[lane]).map(([, , members]) => `Held by ${who(members)}`),
+        ...here(outages[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Paused for ${stretch(fromMs, toMs)}`),
+        ...here(overlaps[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Two owners for ${stretch(fromMs, toMs)}`),
+      ];
+      return { lines: [names[lane] ?? "", ...(lines.length > 0 ? lines : ["No owner"])] };
+    },
+  };
+}

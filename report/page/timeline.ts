@@ -1,0 +1,98 @@
+import { plural } from "../../analysis/wording.ts";
+import type { GroupView, RunView } from "../view/types.ts";
+import { button, type Child, disclosure, el } from "./dom.ts";
+import { type ManyLanes, memberLanes, partitionLanes } from "./group-lanes.ts";
+import { lanesTrack, squeezed, TALLEST } from "./lanes.ts";
+import { fillOf, type Look } from "./palette.ts";
+import { interact } from "./pointer.ts";
+import { axisLane, faultLanes, groupLanes } from "./run-lanes.ts";
+import { type Peaks, seriesTracks } from "./series.ts";
+import { addSurface } from "./surfaces.ts";
+import { seconds, time } from "./time-axis.ts";
+
+/** Further groups start folded. */
+const OPEN_GROUPS = 2;
+
+/** Which tracks the reader has squeezed or spread out. */
+const squeezedByChoice = new Map<string, boolean>();
+
+function keyEntry([name, look]: [string, Look]): HTMLElement {
+  const swatch = el("canvas", { width: "18", height: "12" });
+  const context = swatch.getContext("2d") as CanvasRenderingContext2D;
+  context.fillStyle = fillOf(look);
+  context.fillRect(0, 0, swatch.width, swatch.height);
+  return el("span", { class: "key" }, swatch, name);
+}
+
+function manyLanes(id: string, noun: string, lanes: ManyLanes, squeezeAtFirst: boolean): Child[] {
+  const heading = el("div", { class: "heading" }, el("h4", {}, plural(lanes.count, noun)), lanes.key.map(keyEntry));
+  if (lanes.count * lanes.laneHeight <= TALLEST) return [heading, lanesTrack(id, lanes)];
+  const holder = el("div");
+  const isSqueezed = (): boolean => squeezedByChoice.get(id) ?? squeezeAtFirst;
+  const show = (): void => {
+    toggle.textContent = isSqueezed() ? "Show each" : "Fit all";
+    holder.replaceChildren(
+      isSqueezed() ? lanesTrack(`${id}-all`, squeezed(lanes, lanes.trouble)) : lanesTrack(id, lanes),
+    );
+  };
+  const toggle = button(`${id}-fit`, "", () => {
+    squeezedByChoice.set(id, !isSqueezed());
+    show();
+  });
+  heading.append(toggle);
+  show();
+  return [heading, holder];
+}
+
+function groupTracks(id: string, view: RunView, group: GroupView, peaks: Peaks): Child[] {
+  return [
+    lanesTrack(`${id}-state`, groupLanes(view, group)),
+    ...manyLanes(`${id}-members`, "member", memberLanes(group, view.endMs), false),
+    ...manyLanes(`${id}-partitions`, "partition", partitionLanes(group), true),
+    ...seriesTracks(group, peaks),
+  ];
+}
+
+export function timeline(id: string, view: RunView, peaks: Peaks): HTMLElement {
+  const groups = view.groups.flatMap((group, index) => {
+    const tracks = (): Child[] => groupTracks(`${id}-${index}`, view, group, peaks);
+    return view.groups.length === 1
+      ? tracks()
+      : disclosure(`${id}-${index}`, `Group ${group.id}`, tracks, index < OPEN_GROUPS);
+  });
+  const made = el(
+    "div",
+    {
+      id,
+      class: "timeline",
+      tabindex: "0",
+      role: "group",
+      "aria-label": "Timeline. Plus and minus zoom, the arrows pan, 0 resets.",
+    },
+    lanesTrack(`${id}-axis`, axisLane()),
+    view.faults.length > 0 && lanesTrack(`${id}-faults`, faultLanes(view)),
+    groups,
+    lanesTrack(`${id}-axis-below`, axisLane()),
+  );
+  interact(made);
+  return made;
+}
+
+export function zoomControls(): HTMLElement {
+  const range = el("output", { id: "range" });
+  const controls = el(
+    "div",
+    { class: "controls" },
+    el("span", { class: "hint" }, "Drag to zoom. Click a rebalance for its messages."),
+    range,
+    button("zoom-in", "+", () => time.zoom(0.5), { "aria-label": "Zoom in" }),
+    button("zoom-out", "−", () => time.zoom(2), { "aria-label": "Zoom out" }),
+    button("zoom-reset", "Whole run", () => time.reset()),
+  );
+  const draw = (): void => {
+    const digits = time.spanMs < 2_000 ? 3 : 1;
+    range.textContent = `${seconds(time.fromMs, digits)} to ${seconds(time.toMs, digits)}`;
+  };
+  addSurface(controls, { draw, timed: true });
+  return controls;
+}

@@ -1,0 +1,110 @@
+// What a reader needs first: how the run came out, what it cost, and why.
+import { duration, number, plural } from "../../analysis/wording.ts";
+import type { RunView } from "../view/types.ts";
+import { button, type Child, disclosure, el, row, table } from "./dom.ts";
+import { showOnTimeline } from "./rebalances.ts";
+import { seconds } from "./time-axis.ts";
+
+const MARKS: Record<RunView["verdict"], string> = { pass: "✓", fail: "✕", disturbed: "!", running: "●" };
+
+/** Any more are folded away, to keep the timeline near the top. */
+const FIRST_FINDINGS = 4;
+
+export function chips({ facts, endMs }: RunView): HTMLElement {
+  return el(
+    "p",
+    { class: "chips" },
+    [...facts, duration(endMs)].map((fact) => el("span", {}, fact)),
+  );
+}
+
+function meaningOf({ verdict, expectations, endMs, plannedMs }: RunView): string {
+  if (verdict === "running") return `${seconds(endMs, 0)} of ${seconds(plannedMs)}`;
+  if (verdict === "disturbed") return "These figures are not to be trusted.";
+  if (expectations.length === 0) return "The scenario sets no expectations.";
+  return `${expectations.filter(({ met }) => met).length} of ${plural(expectations.length, "expectation")} met`;
+}
+
+function tiles({ metrics }: RunView): HTMLElement {
+  const { evictions, recoveryMs, unrecovered } = metrics;
+  const known = (value: number | null): string => (value === null ? "unknown" : number(value));
+  const longest = recoveryMs.max === null ? "none" : duration(recoveryMs.max);
+  const all: [value: string, name: string][] = [
+    [number(metrics.rebalances), "rebalances"],
+    [number(evictions.sessionTimeout + evictions.maxPoll + evictions.rebalanceTimeout), "evictions"],
+    [number(metrics.pausedPartitionSeconds), "paused partition-seconds"],
+    unrecovered > 0 ? [number(unrecovered), "partitions still paused"] : [longest, "longest outage"],
+    [known(metrics.records.duplicated), "duplicate records"],
+    [known(metrics.lag.max), "records of lag at most"],
+  ];
+  return el(
+    "div",
+    { class: "tiles" },
+    all.map(([value, name]) => el("div", {}, el("b", {}, value), name)),
+  );
+}
+
+export function verdict(view: RunView): Child[] {
+  return [
+    el(
+      "p",
+      { class: "verdict" },
+      el("strong", { class: view.verdict }, `${MARKS[view.verdict]} ${view.verdict}`),
+      meaningOf(view),
+    ),
+    view.reasons.length > 0 &&
+      el(
+        "ul",
+        { class: "reasons" },
+        view.reasons.map((reason) => el("li", {}, reason)),
+      ),
+    tiles(view),
+  ];
+}
+
+function finding(id: string, view: RunView, each: RunView["findings"][number]): HTMLElement {
+  const { kind, group, message, advice, settings, kafkaLog, count, startMs, endMs } = each;
+  const phrases = Object.entries(kafkaLog).flatMap(([side, lines]) =>
+    lines.map((line) => el("p", { class: "phrase" }, `${side} `, el("code", {}, line))),
+  );
+  const title = `${kind.replaceAll("-", " ")}${count > 1 ? ` ×${number(count)}` : ""}`;
+  return el(
+    "article",
+    { class: "finding" },
+    el(
+      "header",
+      {},
+      el("h4", {}, title),
+      view.groups.length > 1 && el("span", { class: "hint" }, `group ${group}`),
+      button(`${id}-show`, "Show on timeline", () => showOnTimeline(startMs, endMs)),
+    ),
+    el("p", { class: "message" }, message),
+    el(
+      "p",
+      { class: "advice" },
+      advice,
+      settings.filter((setting) => !advice.includes(setting)).flatMap((setting) => [" ", el("code", {}, setting)]),
+    ),
+    phrases.length > 0 && disclosure(`${id}-log`, "In real Kafka's logs", () => phrases),
+  );
+}
+
+export function findings(id: string, view: RunView, first = FIRST_FINDINGS): Child[] {
+  if (view.findings.length === 0)
+    return [el("p", { class: "hint" }, view.verdict === "running" ? "No findings so far." : "No findings.")];
+  const cards = view.findings.map((each, index) => finding(`${id}-${index}`, view, each));
+  const rest = cards.slice(first);
+  return [
+    el("div", { class: "findings" }, cards.slice(0, first)),
+    rest.length > 0 &&
+      disclosure(`${id}-rest`, plural(rest.length, "more finding"), () => [el("div", { class: "findings" }, rest)]),
+  ];
+}
+
+export function figures(view: RunView): Child[] {
+  const outcomes = view.expectations.map(({ met, message }) => row([message, met ? "✓ met" : "✕ not met"]));
+  return [
+    table(["Figure", `From ${seconds(view.measuredFromMs)} on`], view.figures.map(row), () => false),
+    outcomes.length > 0 && view.verdict !== "running" && table(["Expectation", "Outcome"], outcomes, () => false),
+  ];
+}
