@@ -17,6 +17,8 @@ const FIRST_COMMIT_VERSION_WITH_GROUP_NOT_FOUND = 9;
 /** Finds the group that a request is for, or answers as Kafka does when there is none. */
 export class Groups {
   readonly #groups = new Map<string, ClassicGroup | ConsumerGroup>();
+  /** Once the groups are unloaded, they are all Dead. */
+  #dead = false;
 
   constructor(private readonly context: GroupContext) {}
 
@@ -35,6 +37,22 @@ export class Groups {
     for (const groupId of existing) if (!this.#groups.has(groupId)) this.#createClassic(groupId);
   }
 
+  /** A clean shutdown sends whoever waits to look for the next coordinator. */
+  unload(): void {
+    this.#dead = true;
+    for (const group of this.#groups.values()) {
+      if (group instanceof ConsumerGroup) {
+        group.epochs.dispose();
+        continue;
+      }
+      const { awaitingJoin, awaitingSync } = group.generations.roster;
+      group.generations.dispose();
+      for (const [{ record }, respond] of awaitingJoin) respond(refuseJoin(Code.NOT_COORDINATOR, record.memberId));
+      for (const respond of awaitingSync.values()) respond(refuseSync(Code.NOT_COORDINATOR));
+    }
+    this.#groups.clear();
+  }
+
   join(request: RequestOf<"JoinGroup">, respond: Respond<"JoinGroup">): void {
     const { groupId, memberId, sessionTimeoutMs } = request.body;
     const { settings } = this.context;
@@ -46,6 +64,7 @@ export class Groups {
     const group = found instanceof ConsumerGroup && found.epochs.state === "Empty" ? undefined : found;
     if (groupId === "") respond(refuseJoin(Code.INVALID_GROUP_ID, memberId));
     else if (!inBounds) respond(refuseJoin(Code.INVALID_SESSION_TIMEOUT, memberId));
+    else if (this.#dead) respond(refuseJoin(Code.COORDINATOR_NOT_AVAILABLE, memberId));
     else if (!group && memberId !== "") respond(refuseJoin(Code.UNKNOWN_MEMBER_ID, memberId));
     else (group ?? this.#openClassic(groupId)).join(request, respond);
   }
@@ -56,6 +75,7 @@ export class Groups {
     const group = this.#groups.get(groupId);
     const invalid = checkRequest(request, this.context.settings);
     if (invalid) return invalid;
+    if (this.#dead) return refuse(Code.COORDINATOR_NOT_AVAILABLE, "The coordinator is shutting down.");
     if (group instanceof ConsumerGroup) return group.consumerHeartbeat(request);
     if (body.memberEpoch !== MemberEpoch.JOIN)
       return refuse(Code.GROUP_ID_NOT_FOUND, `${groupId} is no consumer group.`);
@@ -79,31 +99,34 @@ export class Groups {
   sync(request: RequestOf<"SyncGroup">, respond: Respond<"SyncGroup">): void {
     const group = this.#groups.get(request.body.groupId);
     if (group) group.sync(request, respond);
-    else respond(refuseSync(missing(request.body)));
+    else respond(refuseSync(this.#missing(request.body)));
   }
 
   heartbeat(body: RequestBody<"Heartbeat">): ErrorCode {
-    return this.#groups.get(body.groupId)?.heartbeat(body) ?? missing(body);
+    return this.#groups.get(body.groupId)?.heartbeat(body) ?? this.#missing(body);
   }
 
   leave(body: RequestBody<"LeaveGroup">): ReplyBody<"LeaveGroup"> {
     const group = this.#groups.get(body.groupId);
     if (group) return group.leave(body);
-    if (body.groupId === "") return { errorCode: Code.INVALID_GROUP_ID, members: [] };
-    const members = body.members.map(({ memberId, groupInstanceId }) => ({
-      memberId,
-      groupInstanceId,
-      errorCode: Code.UNKNOWN_MEMBER_ID,
-    }));
+    const errorCode = this.#missing(body);
+    if (errorCode !== Code.UNKNOWN_MEMBER_ID) return { errorCode, members: [] };
+    const members = body.members.map(({ memberId, groupInstanceId }) => ({ memberId, groupInstanceId, errorCode }));
     return { errorCode: Code.NONE, members };
   }
 
   admitCommit(request: RequestOf<"OffsetCommit">): ErrorCode {
     const { groupId, generationIdOrMemberEpoch } = request.body;
+    if (this.#dead) return Code.COORDINATOR_NOT_AVAILABLE;
     const group = this.#groups.get(groupId) ?? (generationIdOrMemberEpoch < 0 ? this.#createClassic(groupId) : null);
     if (group) return group.admitCommit(request);
     const recent = (request.apiVersion ?? Infinity) >= FIRST_COMMIT_VERSION_WITH_GROUP_NOT_FOUND;
     return recent ? Code.GROUP_ID_NOT_FOUND : Code.ILLEGAL_GENERATION;
+  }
+
+  #missing({ groupId }: { groupId: string }): ErrorCode {
+    if (groupId === "") return Code.INVALID_GROUP_ID;
+    return this.#dead ? Code.COORDINATOR_NOT_AVAILABLE : Code.UNKNOWN_MEMBER_ID;
   }
 
   #createConsumer(groupId: string, image: GroupImage): ConsumerGroup {
@@ -133,8 +156,4 @@ export class Groups {
     this.#groups.set(groupId, group);
     return group;
   }
-}
-
-function missing({ groupId }: { groupId: string }): ErrorCode {
-  return groupId === "" ? Code.INVALID_GROUP_ID : Code.UNKNOWN_MEMBER_ID;
 }

@@ -37,6 +37,11 @@ const send = openControl<CoordinatorOrder>(
   () => process.exit(),
 );
 
+process.on("SIGTERM", () => {
+  coordinator?.groups.unload();
+  process.exit();
+});
+
 // The agent shows this line to the user.
 process.on("uncaughtException", (error) => {
   console.error(error.message);

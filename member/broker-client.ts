@@ -1,5 +1,6 @@
 import type { MemberReport, MemberSpec } from "../protocol/control.ts";
 import { Deadline } from "../protocol/deadline.ts";
+import { coordinatorMoved } from "../protocol/errors.ts";
 import type { Api, Reply, ReplyBody, Request, RequestBody } from "../protocol/messages.ts";
 import type { Clock, Dial, Link, Random } from "../protocol/ports.ts";
 import { seededRandom } from "../protocol/random.ts";
@@ -90,7 +91,8 @@ export class BrokerClient {
     this.#link = this.ports.dial({
       message: (reply) => {
         this.#failures = 0;
-        this.#inFlight.shift()?.done(reply);
+        if ("errorCode" in reply && coordinatorMoved(reply.errorCode)) this.disconnect("closed");
+        else this.#inFlight.shift()?.done(reply);
       },
       closed: () => this.disconnect("closed"),
     });

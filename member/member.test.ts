@@ -123,6 +123,12 @@ describe("connections", () => {
     expect([of("message-dropped").length, metrics.unrecovered, metrics.evictions.sessionTimeout]).toEqual([1, 0, 0]);
   });
 
+  test("a coordinator that stops in a rebalance sends the joiners to its successor", () => {
+    const restart = { at: "12s", do: "restart", target: "coordinator", down: "1s" };
+    const { metrics } = run({ timeline: [...at10({ do: "stall", for: "5s" }), grow, restart] });
+    expect([metrics.errors.NOT_COORDINATOR, metrics.failedMembers, metrics.unrecovered]).toEqual([2, 0, 0]);
+  });
+
   test("a session outside the broker's bounds is fatal", () => {
     const { of } = run({ config: { "session.timeout.ms": 5000 } });
     expect(of("fatal").map(({ error }) => error)).toEqual(["INVALID_SESSION_TIMEOUT", "INVALID_SESSION_TIMEOUT"]);

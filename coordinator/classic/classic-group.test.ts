@@ -131,6 +131,17 @@ describe("Heartbeat, SyncGroup and OffsetCommit are checked in Kafka's order", (
     expect(rig.committed()).toBe(expected[2] === "NONE" ? 7 : -1);
   });
 
+  test("Dead: an unloaded group sends everybody to find the coordinator again", () => {
+    const rig = new Rig().preparing();
+    const parked = rig.join(rig.leader);
+    rig.coordinator.groups.unload();
+    const { follower: who } = rig;
+    expect([rig.heartbeat(who), code(rig.sync(who)), rig.commit(who), code(rig.join())]).toEqual(
+      Array(4).fill("COORDINATOR_NOT_AVAILABLE"),
+    );
+    expect(code(parked)).toBe("NOT_COORDINATOR");
+  });
+
   test("below version 9, a commit to no such group gets ILLEGAL_GENERATION", () => {
     expect(new Rig().commit({ memberId: "x", generationId: 1 }, 8)).toBe("ILLEGAL_GENERATION");
   });

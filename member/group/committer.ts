@@ -1,6 +1,6 @@
 import type { MemberSpec } from "../../protocol/control.ts";
 import { Deadline } from "../../protocol/deadline.ts";
-import { Code, type ErrorCode } from "../../protocol/errors.ts";
+import { Code, coordinatorMoved, type ErrorCode } from "../../protocol/errors.ts";
 import type { CommitFailure } from "../../protocol/events.ts";
 import type { ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
 import { backoffMs, type ThreadPorts } from "../broker-client.ts";
@@ -70,6 +70,7 @@ export class Committer {
         if (!reply) return done("retriable");
         report({ type: "commit-answered", rttMs: clock.nowMs() - sentMs });
         const errorCode = firstError(reply);
+        if (coordinatorMoved(errorCode)) return done("retriable");
         const outcome = errorCode === Code.NONE ? null : this.rules.commitRefused(errorCode, identity);
         if (outcome !== null && outcome !== "retriable")
           report({ type: "commit-failed", exception: outcome, local: false });

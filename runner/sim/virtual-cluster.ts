@@ -36,7 +36,10 @@ export class VirtualCluster implements Cluster {
     listener: ProcessListener<CoordinatorReport>,
   ): ProcessHandle<CoordinatorCommand> {
     const process: VirtualProcess = new VirtualProcess(this.clock, {
-      terminate: () => process.exit("closed"),
+      terminate: () => {
+        coordinator.groups.unload();
+        process.exit("closed");
+      },
       exited: listener.exited,
     });
     let coordinator: Coordinator;
