@@ -8,6 +8,7 @@ import { LARGE_LATENESS_MS } from "../protocol/lateness.ts";
 import { LiveClock } from "../protocol/live-clock.ts";
 import { webSocketDial } from "../protocol/websocket-dial.ts";
 import { Application } from "./app/application.ts";
+import { interruptsWork } from "./thread-messages.ts";
 import type { FromWorker, WorkerData } from "./worker.ts";
 
 const { port1: port, port2 } = new MessageChannel();
@@ -50,8 +51,8 @@ function begin({ spec, originMs, links }: MemberStart): void {
 }
 
 port.on("message", (message: FromWorker) => {
-  if ("kind" in message) return application?.message(message);
-  Atomics.sub(unread, 0, 1);
-  if (message.do === "begin") begin(message);
+  if (interruptsWork(message)) Atomics.sub(unread, 0, 1);
+  if ("kind" in message) application?.message(message);
+  else if (message.do === "begin") begin(message);
   else application?.command(message);
 });

@@ -5,18 +5,25 @@ import type { MemberReport } from "../protocol/control.ts";
 import { measuredClock } from "../protocol/lateness.ts";
 import { webSocketDial } from "../protocol/websocket-dial.ts";
 import { createMembership } from "./group/create-membership.ts";
-import type { ToApplication, ToMembership } from "./thread-messages.ts";
+import { interruptsWork, type ToApplication, type ToMembership } from "./thread-messages.ts";
 
 export interface WorkerData {
   port: MessagePort;
-  /** How many of the runner's commands the main thread has yet to read. It blocks only while this is 0. */
+  /** How many commands and summonses the main thread has yet to read. It blocks only while this is 0. */
   unread: Int32Array;
 }
 
 export type FromWorker = MemberOrder | ToApplication;
 
 const { port, unread }: WorkerData = workerData;
-const post = (message: FromWorker): void => port.postMessage(message);
+
+function post(message: FromWorker): void {
+  const urgent = interruptsWork(message);
+  if (urgent) Atomics.add(unread, 0, 1);
+  port.postMessage(message);
+  if (urgent) Atomics.notify(unread, 0);
+}
+
 const report = (body: MemberReport): void => send({ atMs: clock.nowMs(), report: body });
 const clock = measuredClock(report);
 
@@ -32,9 +39,7 @@ const send = openControl<MemberOrder>(
       });
       port.on("message", (message: ToMembership) => membership.message(message));
     }
-    Atomics.add(unread, 0, 1);
     post(order);
-    Atomics.notify(unread, 0);
   },
   // The main thread may be blocked for good, so only a signal ends the process.
   () => process.kill(process.pid, "SIGKILL"),

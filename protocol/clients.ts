@@ -1,4 +1,4 @@
-// How the client libraries differ in their settings, all by the Java client's names.
+// How the client libraries differ: their settings, all by the Java client's names, and the switches that a member obeys.
 import type { ClientName } from "./scenario.ts";
 import {
   ASSIGNOR_NAMES,
@@ -18,6 +18,21 @@ export interface ClientProfile {
   /** Whether one list may hold both eager and cooperative assignors. */
   mixesAssignors: boolean;
   allowsMaxPollBelowSession: boolean;
+  /** The name under which it offers its assignor, if no other client knows that name. */
+  ownProtocolName: string | null;
+  /** Whether the application is back in the client after every record, and not only after a batch. */
+  pollsEachRecord: boolean;
+  /**
+   * `overlapping` and `one-at-a-time` come from a background thread. With `between-records` there is no such thread
+   * and no poll timer: the application sends them after a record or a fetch, and waits for each reply.
+   */
+  heartbeats: "overlapping" | "one-at-a-time" | "between-records";
+  /** Whether join and sync go on while the application works. Callbacks always wait for it. */
+  joinsInBackground: boolean;
+  /** Whether it gives up its partitions once a session timeout has passed without a heartbeat reply. */
+  stopsWhenSessionLapses: boolean;
+  /** `background` commits on a timer, and includes the record in hand. `after-batch` waits for each partition's batch. */
+  autoCommit: "in-poll" | "background" | "after-batch";
 }
 
 const JAVA: ClientProfile = {
@@ -26,6 +41,12 @@ const JAVA: ClientProfile = {
   assignors: ASSIGNOR_NAMES,
   mixesAssignors: true,
   allowsMaxPollBelowSession: true,
+  ownProtocolName: null,
+  pollsEachRecord: false,
+  heartbeats: "overlapping",
+  joinsInBackground: false,
+  stopsWhenSessionLapses: false,
+  autoCommit: "in-poll",
 };
 
 export const CLIENTS: Record<ClientName, ClientProfile> = {
@@ -45,12 +66,20 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     assignors: ["range", "roundrobin", "cooperative-sticky"],
     mixesAssignors: false,
     allowsMaxPollBelowSession: false,
+    ownProtocolName: null,
+    pollsEachRecord: true,
+    heartbeats: "one-at-a-time",
+    joinsInBackground: true,
+    stopsWhenSessionLapses: true,
+    autoCommit: "background",
   },
   kafkajs: {
     defaults: {
       ...CONSUMER_DEFAULTS,
       "partition.assignment.strategy": ["roundrobin"],
       "session.timeout.ms": 30_000,
+      // Its handler gets one record at a time.
+      "max.poll.records": 1,
       "rebalance.timeout.ms": 60_000,
       "fetch.max.wait.ms": 5_000,
       "retry.backoff.ms": 300,
@@ -69,6 +98,12 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     assignors: ["roundrobin"],
     mixesAssignors: false,
     allowsMaxPollBelowSession: true,
+    ownProtocolName: "RoundRobinAssigner",
+    pollsEachRecord: true,
+    heartbeats: "between-records",
+    joinsInBackground: false,
+    stopsWhenSessionLapses: false,
+    autoCommit: "after-batch",
   },
   app: JAVA,
 };

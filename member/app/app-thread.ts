@@ -10,7 +10,7 @@ export type Block = (untilMs: number, resume: () => void) => void;
 /** Runs the application's one task, which either waits for I/O or blocks and hears nothing but the runner. */
 export class AppThread {
   stalled = false;
-  /** Counts the runner's commands, so that work can tell when to plan again. */
+  /** Counts what has cut into work, such as the runner's commands, so that work can tell when to plan again. */
   interruptions = 0;
   readonly #timer: Deadline;
   #task: Task | null = null;

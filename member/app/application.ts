@@ -1,10 +1,18 @@
+import { CLIENTS, type ClientProfile } from "../../protocol/clients.ts";
 import type { MemberCommand, MemberSpec } from "../../protocol/control.ts";
 import type { CommitFailure, OffsetRange } from "../../protocol/events.ts";
 import type { TopicOffsets } from "../../protocol/messages.ts";
 import type { ThreadPorts } from "../broker-client.ts";
-import { type Callback, CLOSE_TIMEOUT_MS, type ToApplication, type ToMembership } from "../thread-messages.ts";
+import {
+  type Callback,
+  CLOSE_TIMEOUT_MS,
+  type Run,
+  type ToApplication,
+  type ToMembership,
+} from "../thread-messages.ts";
 import { AppThread, type Block, type Task } from "./app-thread.ts";
 import { Fetcher } from "./fetcher.ts";
+import { HandlerLoop } from "./handler-loop.ts";
 import { Workload } from "./workload.ts";
 
 export interface ApplicationPorts extends ThreadPorts {
@@ -18,6 +26,8 @@ export class Application {
   readonly #thread: AppThread;
   readonly #fetcher: Fetcher;
   readonly #workload: Workload;
+  readonly #profile: ClientProfile;
+  readonly #handlerLoop: HandlerLoop | null = null;
   #summoned = false;
   #order: Callback | { kind: "dismiss" } | null = null;
   /** Undefined while a synchronous commit is out. */
@@ -39,16 +49,25 @@ export class Application {
       fetchCommitted: (partitions) => ports.post({ kind: "fetch-offsets", partitions }),
       fail: (error) => this.#fail(error),
     });
+    this.#profile = CLIENTS[spec.client];
+    if (this.#profile.heartbeats !== "between-records") return;
+    this.#handlerLoop = new HandlerLoop(spec, ports.clock, this.#thread, this.#fetcher, {
+      summoned: () => this.#summoned,
+      closing: () => this.#closing,
+      sendHeartbeat: () => ports.post({ kind: "heartbeat" }),
+      run: (available, limitMs) => this.#run(available, limitMs),
+      commit: () => this.#commitBatch(),
+    });
   }
 
   start(): void {
     this.#thread.run(this.#main());
   }
 
-  /** SIGTERM. As with a shutdown hook that calls `wakeup()`, the batch in hand is finished first. */
+  /** SIGTERM. As with a shutdown hook that calls `wakeup()`, what poll handed out is finished first. */
   shutDown(): void {
     this.#closing = true;
-    this.#thread.wake();
+    this.#callBack();
   }
 
   command(command: MemberCommand): void {
@@ -61,6 +80,10 @@ export class Application {
     switch (message.kind) {
       case "summon":
         this.#summoned = true;
+        this.#callBack();
+        return;
+      case "heartbeat-ended":
+        this.#handlerLoop?.heartbeatEnded(message.outcome);
         break;
       case "callback":
       case "dismiss":
@@ -91,6 +114,8 @@ export class Application {
   *#main(): Task {
     const { clock, post } = this.ports;
     const { commit } = this.spec.app;
+    const { pollsEachRecord } = this.#profile;
+    const announce = (run: Run): void => post({ kind: "run", run });
     const afterEach = commit === "per-record" ? (record: OffsetRange) => this.#commitRecord(record) : null;
     while (clock.nowMs() < this.spec.startAtMs && !this.#closing) yield this.spec.startAtMs;
 
@@ -106,11 +131,17 @@ export class Application {
         yield* this.#attend({ kind: "attend", positions: this.#fetcher.positions() });
         if (this.#closing) break;
       }
+      if (this.#handlerLoop) {
+        this.#polled(true);
+        yield* this.#handlerLoop.turn();
+        continue;
+      }
       if (clock.nowMs() >= this.#autoCommitAtMs) {
         this.#restartAutoCommit();
         post({ kind: "commit", offsets: this.#fetcher.positions(), mode: "auto", timeoutMs: 0 });
       }
-      const batch = this.#fetcher.poll();
+      const batch = pollsEachRecord ? this.#fetcher.peek() : this.#fetcher.poll();
+      if (pollsEachRecord) this.#fetcher.refill();
       if (batch.length === 0 && !this.#commitOwed) {
         this.#polled(true);
         if (!this.#summoned && !this.#closing) yield this.#autoCommitAtMs;
@@ -118,18 +149,40 @@ export class Application {
       }
 
       this.#polled(false);
-      if (batch.length > 0) yield* this.#workload.process(batch, afterEach);
       // Retrying a commit at once, with nothing to do in between, would only spin.
-      else yield* this.#thread.block(this.spec.settings["retry.backoff.ms"]);
-      const owed = this.#commitOwed;
-      this.#commitOwed = false;
-      if (commit === "async") post({ kind: "commit", offsets: this.#fetcher.positions(), mode: "async", timeoutMs: 0 });
-      else if (commit === "sync" || owed) this.#commitFailed(yield* this.#commitSync(this.#fetcher.positions()));
+      if (batch.length === 0) yield* this.#thread.block(this.spec.settings["retry.backoff.ms"]);
+      else if (pollsEachRecord) yield* this.#run(batch, Infinity, announce);
+      else yield* this.#workload.process(batch, afterEach);
+      if (commit !== "auto") yield* this.#commitBatch();
     }
 
     if (commit === "auto") yield* this.#commitSync(this.#fetcher.positions(), CLOSE_TIMEOUT_MS);
     yield* this.#attend({ kind: "close" });
     this.ports.exit(this.#error !== null);
+  }
+
+  /** The group needs the next poll. Where each record ends in one, a run of them must not go on. */
+  #callBack(): void {
+    if (this.#profile.pollsEachRecord) this.#thread.interrupt();
+    else this.#thread.wake();
+  }
+
+  *#run(available: OffsetRange[], limitMs: number, announce?: (run: Run) => void): Task<OffsetRange[]> {
+    const commitsEach = this.spec.app.commit === "per-record";
+    const done = yield* this.#workload.run(available, commitsEach ? 0 : limitMs, announce);
+    this.#fetcher.advance(done);
+    if (commitsEach) yield* this.#commitRecord(done[0] as OffsetRange);
+    return done;
+  }
+
+  *#commitBatch(): Task {
+    const { commit } = this.spec.app;
+    if (commit === "per-record" && !this.#commitOwed) return;
+    this.#commitOwed = false;
+    const offsets = this.#fetcher.positions();
+    if (commit === "async") this.ports.post({ kind: "commit", offsets, mode: "async", timeoutMs: 0 });
+    else if (commit === "auto") yield* this.#commitSync(offsets, this.spec.settings["request.timeout.ms"]);
+    else this.#commitFailed(yield* this.#commitSync(offsets));
   }
 
   #polled(idle: boolean): void {
@@ -166,8 +219,10 @@ export class Application {
     const durationMs = name === "assigned" ? app.onAssignMs : app.onRevokeMs;
     if (partitions.length > 0) yield* this.#thread.block(durationMs);
     if (commits) this.#commitFailed(yield* this.#commitSync(this.#fetcher.positions(partitions)));
-    if (name !== "assigned") this.#fetcher.remove(partitions);
     if (partitions.length > 0 && (commits || durationMs > 0)) this.ports.report({ type: "callback-ended", startMs });
+    if (name === "revoked" && app.commit === "auto" && this.#profile.autoCommit === "background")
+      yield* this.#commitSync(this.#fetcher.positions(partitions), this.spec.settings["session.timeout.ms"]);
+    if (name !== "assigned") this.#fetcher.remove(partitions);
   }
 
   *#commitRecord({ topic, partition, to }: OffsetRange): Task {
@@ -194,7 +249,7 @@ export class Application {
   }
 
   #restartAutoCommit(): void {
-    if (this.spec.app.commit !== "auto") return;
+    if (this.spec.app.commit !== "auto" || this.#profile.autoCommit !== "in-poll") return;
     // An interval of 0 means every poll, not a loop that never lets time pass.
     this.#autoCommitAtMs = this.ports.clock.nowMs() + Math.max(1, this.spec.settings["auto.commit.interval.ms"]);
   }

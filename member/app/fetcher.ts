@@ -15,6 +15,8 @@ import { BrokerClient, type ThreadPorts } from "../broker-client.ts";
 type FetchRequest = RequestBody<"Fetch">;
 type Cursor = FetchRequest["topics"][number]["partitions"][number];
 
+type FetchState = "in-flight" | "answered" | "lost";
+
 interface Slot {
   topic: string;
   partition: number;
@@ -35,10 +37,10 @@ export class Fetcher {
   /** The same slots, with each topic's together. */
   #list: Slot[] = [];
   /** Those with records in memory, in the order in which they came. */
-  readonly #buffered: Slot[] = [];
+  #buffered: Slot[] = [];
   /** Null once the set of fetching partitions has changed. */
   #request: FetchRequest | null = null;
-  #fetchInFlight = false;
+  #lastFetch: FetchState = "answered";
   #unpositioned = false;
 
   constructor(
@@ -94,7 +96,6 @@ export class Fetcher {
 
   /** Hands out up to `max.poll.records`, one partition after another, and asks for what is missing. */
   poll(): OffsetRange[] {
-    if (this.#unpositioned) this.#findPositions();
     const ranges: OffsetRange[] = [];
     let room = this.spec.settings["max.poll.records"];
     for (let slot = this.#buffered[0]; slot && room > 0; slot = this.#buffered[0]) {
@@ -107,9 +108,42 @@ export class Fetcher {
       }
       this.#buffered.shift();
     }
-    // The Java client asks a broker for more only once it holds nothing from it.
-    if (!this.#fetchInFlight && this.#buffered.length === 0) this.#fetch();
+    this.refill();
     return ranges;
+  }
+
+  get lastFetch(): FetchState {
+    return this.#lastFetch;
+  }
+
+  /** The Java client and KafkaJS ask a broker for more only once they hold nothing from it. */
+  refill(): void {
+    if (this.#unpositioned) this.#findPositions();
+    if (this.#lastFetch !== "in-flight" && this.#buffered.length === 0) this.#fetch();
+  }
+
+  /** All records in memory, a range a partition. They stay there until `advance` or `discard`. */
+  peek(): OffsetRange[] {
+    this.#buffered = this.#buffered.filter(
+      (slot) => slot.state === "fetching" && slot.cursor.fetchOffset < slot.fetchedTo,
+    );
+    return this.#buffered.map(({ topic, partition, cursor, fetchedTo }) => ({
+      topic,
+      partition,
+      from: cursor.fetchOffset,
+      to: fetchedTo,
+    }));
+  }
+
+  advance(done: OffsetRange[]): void {
+    for (const { topic, partition, to } of done) {
+      const slot = this.#slots.get(topic, partition);
+      if (slot) slot.cursor.fetchOffset = to;
+    }
+  }
+
+  discard(): void {
+    this.#buffered = [];
   }
 
   takeCommitted(topics: TopicOffsets[]): void {
@@ -182,12 +216,12 @@ export class Fetcher {
       })),
     };
     if (this.#request.topics.length === 0) return;
-    this.#fetchInFlight = true;
+    this.#lastFetch = "in-flight";
     this.#client.send("Fetch", this.#request, this.#fetched);
   }
 
   readonly #fetched = (reply: ReplyBody<"Fetch"> | null): void => {
-    this.#fetchInFlight = false;
+    this.#lastFetch = reply ? "answered" : "lost";
     for (const { topic, partitionIndex, errorCode, fetchOffset, nextOffset } of reply?.responses ?? []) {
       const slot = this.#slots.get(topic, partitionIndex);
       if (slot?.state !== "fetching" || slot.cursor.fetchOffset !== fetchOffset) continue;

@@ -5,10 +5,14 @@ import { seededRandom } from "../../protocol/random.ts";
 import { countRecords, splitRanges } from "../../protocol/ranges.ts";
 import type { RecordTime } from "../../protocol/scenario.ts";
 import type { ThreadPorts } from "../broker-client.ts";
+import type { Run } from "../thread-messages.ts";
 import type { AppThread, Task } from "./app-thread.ts";
 
 /** The 99th percentile of the standard normal distribution. */
 const Z_99 = 2.3263;
+
+/** A run takes no further record after this long. It bounds how late a live member sees SIGTERM. */
+const MAX_RUN_MS = 250;
 
 /** Records in a row that are taken to last equally long, so that one event stands for all of them. */
 interface Stretch {
@@ -21,6 +25,8 @@ export class Workload {
   /** Replaces the pool's record time during a `slow` step. */
   degraded: RecordTime | null = null;
   readonly #random: Random;
+  /** The next record's time, when it was drawn and found too long to share a run. */
+  #longDraw: { from: RecordTime; ms: number } | null = null;
 
   constructor(
     private readonly spec: MemberSpec,
@@ -67,8 +73,72 @@ export class Workload {
     }
   }
 
+  /**
+   * For a client that hands out single records: works on the first of `available`, and on those that follow within
+   * `limitMs`, as one event. An interruption ends the run with the record in hand. Returns what was done.
+   */
+  *run(available: OffsetRange[], limitMs: number, announce?: (run: Run) => void): Task<OffsetRange[]> {
+    const { thread } = this;
+    const { clock, report } = this.ports;
+    const begin = (run: Run): void => {
+      report({ type: "work", ...run, batchStartMs: run.startMs, batchRecords: countRecords(run.ranges) });
+      announce?.(run);
+    };
+    const startMs = clock.nowMs();
+    const next = this.#nextSlow(available, countRecords(available));
+    const { count, recordMs } = typeof next === "number" ? this.#drawRun(next, limitMs) : next;
+    let [ranges] = splitRanges(available, count);
+    let endMs = startMs + count * recordMs;
+    const { interruptions } = thread;
+    begin({ startMs, recordMs, ranges });
+    while (clock.nowMs() < endMs && thread.interruptions === interruptions) yield thread.blocking(endMs);
+
+    if (clock.nowMs() < endMs && count > 1) {
+      const done = Math.min(count - 1, Math.floor((clock.nowMs() - startMs) / recordMs));
+      [ranges] = splitRanges(ranges, done + 1);
+      endMs = startMs + (done + 1) * recordMs;
+      report({ type: "work-cut", done });
+      begin({ startMs: startMs + done * recordMs, recordMs, ranges: splitRanges(ranges, done)[1] });
+    }
+    while (clock.nowMs() < endMs) yield thread.blocking(endMs);
+    yield* thread.sitOutStall();
+    return ranges;
+  }
+
+  /** A long record stands alone, since a mean would hide it from the timers that it can break. */
+  #drawRun(available: number, limitMs: number): Stretch {
+    const time = this.degraded ?? this.spec.app.record;
+    const longMs = Math.min(MAX_RUN_MS, this.spec.settings["max.poll.interval.ms"] / 2);
+    const untilMs = Math.min(limitMs, longMs);
+    const kept = this.#longDraw;
+    this.#longDraw = null;
+    if (kept?.from === time) return { count: 1, recordMs: kept.ms };
+    if (time.p50Ms === time.p99Ms) {
+      const count = untilMs > 0 ? Math.min(available, Math.ceil(untilMs / time.p50Ms)) : 1;
+      return { count, recordMs: time.p50Ms };
+    }
+    let count = 1;
+    let sumMs = this.#meanMs(time, 1);
+    for (; count < available && sumMs < untilMs; count++) {
+      const ms = this.#meanMs(time, 1);
+      if (ms >= longMs) {
+        this.#longDraw = { from: time, ms };
+        break;
+      }
+      sumMs += ms;
+    }
+    return { count, recordMs: sumMs / count };
+  }
+
   /** The next stretch: a slow record alone, or the ordinary ones up to it. */
   #plan(ranges: OffsetRange[], limit: number): Stretch {
+    const next = this.#nextSlow(ranges, limit);
+    if (typeof next !== "number") return next;
+    return { count: next, recordMs: this.#meanMs(this.degraded ?? this.spec.app.record, next) };
+  }
+
+  /** The slow record, if one comes first. Otherwise how many ordinary ones do, up to `limit`. */
+  #nextSlow(ranges: OffsetRange[], limit: number): Stretch | number {
     let count = limit;
     for (const slow of this.spec.app.slowRecords) {
       let before = 0;
@@ -80,7 +150,7 @@ export class Workload {
         before += to - from;
       }
     }
-    return { count, recordMs: this.#meanMs(this.degraded ?? this.spec.app.record, count) };
+    return count;
   }
 
   /** The mean of `count` draws from the log-normal distribution with these percentiles. */

@@ -1,7 +1,9 @@
+import { CLIENTS, type ClientProfile } from "../../protocol/clients.ts";
 import type { MemberSpec } from "../../protocol/control.ts";
 import { Deadline } from "../../protocol/deadline.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { ThreadPorts } from "../broker-client.ts";
+import type { HeartbeatOutcome } from "../thread-messages.ts";
 import type { Identity } from "./committer.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
 
@@ -10,12 +12,16 @@ export interface HeartbeatOwner {
   identity(): Identity | null;
   pollDeadlineMs(): number;
   pollExpired(): void;
+  /** Only for a client that stops when its session lapses. */
+  sessionLapsed(): void;
   refused(errorCode: ErrorCode, sent: Identity): void;
 }
 
 /** The classic client's heartbeat loop, with its three timers. */
 export class ClassicHeartbeats {
   readonly #wake: Deadline;
+  readonly #profile: ClientProfile;
+  #awaitsReply = false;
   #heartbeatAtMs = Infinity;
   #sessionEndsMs = Infinity;
 
@@ -26,6 +32,7 @@ export class ClassicHeartbeats {
     private readonly owner: HeartbeatOwner,
   ) {
     this.#wake = new Deadline(ports.clock, () => this.#pass());
+    this.#profile = CLIENTS[spec.client];
   }
 
   /** After a successful JoinGroup. */
@@ -40,22 +47,41 @@ export class ClassicHeartbeats {
   }
 
   schedule(): void {
-    const active = this.coordinator.known && this.owner.identity() !== null;
-    this.#wake.set(active ? Math.min(this.#heartbeatAtMs, this.#sessionEndsMs, this.owner.pollDeadlineMs()) : Infinity);
+    const active = this.#watching() && this.owner.identity() !== null;
+    this.#wake.set(active ? Math.min(this.#sendAtMs(), this.#sessionEndsMs, this.owner.pollDeadlineMs()) : Infinity);
+  }
+
+  /** One heartbeat that the application asked for, and waits for. */
+  sendFor(identity: Identity, done: (outcome: HeartbeatOutcome) => void): void {
+    this.coordinator.whenKnown(() => this.#send(identity, this.ports.clock.nowMs(), done));
+  }
+
+  #watching(): boolean {
+    const { heartbeats, stopsWhenSessionLapses } = this.#profile;
+    return heartbeats !== "between-records" && (this.coordinator.known || stopsWhenSessionLapses);
+  }
+
+  #sendAtMs(): number {
+    return this.coordinator.known && !this.#awaitsReply ? this.#heartbeatAtMs : Infinity;
+  }
+
+  #lapse(): void {
+    // The Java client keeps its generation and its partitions: only the coordinator can say that they are gone.
+    if (this.coordinator.known) this.coordinator.broker.disconnect("session-timeout");
+    if (this.#profile.stopsWhenSessionLapses) this.owner.sessionLapsed();
   }
 
   #pass(): void {
     const identity = this.owner.identity();
-    if (!identity || !this.coordinator.known) return;
+    if (!identity || !this.#watching()) return;
     const nowMs = this.ports.clock.nowMs();
-    // The generation and the partitions are kept: only the coordinator can say that they are gone.
-    if (nowMs >= this.#sessionEndsMs) this.coordinator.broker.disconnect("session-timeout");
+    if (nowMs >= this.#sessionEndsMs) this.#lapse();
     else if (nowMs >= this.owner.pollDeadlineMs()) this.owner.pollExpired();
-    else if (nowMs >= this.#heartbeatAtMs) this.#send(identity, nowMs);
+    else if (nowMs >= this.#sendAtMs()) this.#send(identity, nowMs);
     this.schedule();
   }
 
-  #send(identity: Identity, nowMs: number): void {
+  #send(identity: Identity, nowMs: number, done?: (outcome: HeartbeatOutcome) => void): void {
     const { settings } = this.spec;
     const { clock, report } = this.ports;
     this.#heartbeatAtMs = nowMs + settings["heartbeat.interval.ms"];
@@ -65,16 +91,22 @@ export class ClassicHeartbeats {
       groupInstanceId: settings["group.instance.id"],
       generationId: identity.generation,
     };
+    this.#awaitsReply = this.#profile.heartbeats === "one-at-a-time";
     report({ type: "heartbeat-sent" });
     this.coordinator.broker.send("Heartbeat", body, (reply) => {
       report({ type: "heartbeat-ended", answered: reply !== null });
+      this.#awaitsReply = false;
       if (!reply) {
         this.#heartbeatAtMs = clock.nowMs() + settings["retry.backoff.ms"];
+        done?.("failed");
         return;
       }
       const { errorCode } = reply;
-      if (errorCode === Code.NONE || errorCode === Code.REBALANCE_IN_PROGRESS) this.renewSession();
+      const alive = errorCode === Code.NONE || errorCode === Code.REBALANCE_IN_PROGRESS;
+      if (alive) this.renewSession();
+      else this.schedule();
       if (errorCode !== Code.NONE) this.owner.refused(errorCode, identity);
+      done?.(errorCode === Code.NONE ? "accepted" : alive ? "rebalancing" : "failed");
     });
   }
 }

@@ -1,4 +1,5 @@
 import { assignGroup, joinProtocols } from "../../protocol/assignors/classic.ts";
+import { CLIENTS, type ClientProfile } from "../../protocol/clients.ts";
 import { decodeAssignment } from "../../protocol/consumer-protocol.ts";
 import type { MemberSpec } from "../../protocol/control.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
@@ -6,6 +7,7 @@ import type { CommitFailure } from "../../protocol/events.ts";
 import type { Api, MemberAssignment, ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
 import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { AssignorName } from "../../protocol/settings.ts";
+import type { HeartbeatOutcome, ToMembership } from "../thread-messages.ts";
 import { ClassicHeartbeats } from "./classic-heartbeats.ts";
 import type { CommitOutcome, Identity } from "./committer.ts";
 import { type Attendance, Membership, type MembershipPorts } from "./membership.ts";
@@ -15,18 +17,21 @@ const NO_IDENTITY: Identity = { memberId: "", generation: -1 };
 /** A JoinGroup may wait this much longer than the rebalance timeout. */
 const JOIN_TIMEOUT_LAPSE_MS = 5_000;
 
-/** A join and its sync. Only a poll takes it from one stage to the next. */
+/** A join and its sync. Only a poll takes it to the next stage, unless the client joins in the background. */
 type Round =
   | { stage: "waiting" }
   | { stage: "joined"; reply: ReplyBody<"JoinGroup"> | null; sent: Identity }
   | { stage: "synced"; assignment: Uint8Array; assignor: string | null }
   | { stage: "failed" };
 
-/** The Java client's classic group protocol: join, sync, and the callbacks around them. */
+/** The classic group protocol: join, sync, and the callbacks around them. */
 export class ClassicMembership extends Membership {
   readonly #heartbeats: ClassicHeartbeats;
   readonly #metadata: MetadataCache;
   readonly #cooperative: boolean;
+  readonly #profile: ClientProfile;
+  /** While the application is in a pass, which will see whatever changes meanwhile. */
+  #attending = false;
   #state: "unjoined" | "preparing" | "completing" | "stable" = "unjoined";
   #identity = NO_IDENTITY;
   #round: Round | null = null;
@@ -40,6 +45,7 @@ export class ClassicMembership extends Membership {
 
   constructor(spec: MemberSpec, ports: MembershipPorts) {
     super(spec, ports);
+    this.#profile = CLIENTS[spec.client];
     this.#cooperative = spec.settings["partition.assignment.strategy"].every((name) => name === "cooperative-sticky");
     this.#metadata = new MetadataCache(spec, ports.clock, this.coordinator, {
       blocked: () => this.#round?.stage === "waiting",
@@ -53,11 +59,20 @@ export class ClassicMembership extends Membership {
         this.reportPollExpired();
         this.leave(() => {}, "consumer poll timeout has expired");
       },
+      sessionLapsed: () => this.#reset("the session timed out without a heartbeat reply", ""),
       refused: (errorCode, sent) => {
         if (errorCode !== Code.REBALANCE_IN_PROGRESS) this.#fenced("Heartbeat", errorCode, sent);
         else if (this.#state === "stable") this.#rejoin("group is already rebalancing");
       },
     });
+  }
+
+  override message(message: ToMembership): void {
+    super.message(message);
+    if (message.kind !== "heartbeat") return;
+    const done = (outcome: HeartbeatOutcome): void => this.ports.post({ kind: "heartbeat-ended", outcome });
+    if (this.#state === "stable") this.#heartbeats.sendFor(this.#identity, done);
+    else done("failed");
   }
 
   commitIdentity(): Identity | CommitFailure {
@@ -78,7 +93,8 @@ export class ClassicMembership extends Membership {
 
   protected coordinatorFound(): void {
     this.#metadata.refresh();
-    this.#heartbeats.renewSession();
+    if (this.#profile.stopsWhenSessionLapses) this.#heartbeats.schedule();
+    else this.#heartbeats.renewSession();
     if (this.#rejoinReason !== null || this.#round) this.summon();
   }
 
@@ -90,23 +106,50 @@ export class ClassicMembership extends Membership {
     return this.#rejoinReason !== null || this.#round !== null;
   }
 
+  protected override summon(): void {
+    const mayJoin = this.#profile.joinsInBackground && !this.#attending && !this.closing;
+    // After its poll timer has expired, a member stays out until the application is back.
+    if (!mayJoin || this.pollDeadlineMs <= this.ports.clock.nowMs() || this.#runRounds()) super.summon();
+  }
+
   protected *attend(positions: TopicOffsets[]): Attendance {
-    while ((this.#rejoinReason !== null || this.#round) && this.coordinator.known) {
-      if (this.#needsPrepare) {
-        if (!this.#hasCommittedBeforeJoin(positions)) return;
-        this.#needsPrepare = false;
-        this.#assignedFrom = null;
-        if (this.#identity.generation < 0) yield* this.giveUp("lost", this.owned);
-        else if (!this.#cooperative) yield* this.giveUp("revoked", this.owned);
-        continue;
-      }
+    this.#attending = true;
+    while (this.#runRounds(positions)) {
       const round = this.#round;
-      if (round?.stage === "waiting") return;
-      this.#round = null;
-      if (!round) this.#join();
-      else if (round.stage === "joined") this.#readJoin(round.reply, round.sent);
-      else if (round.stage === "synced") yield* this.#takeAssignment(round.assignment, round.assignor);
+      if (round?.stage === "synced" && !this.#needsPrepare) {
+        this.#round = null;
+        yield* this.#takeAssignment(round.assignment, round.assignor);
+      } else {
+        this.#prepared();
+        yield* this.giveUp(this.#identity.generation < 0 ? "lost" : "revoked", this.owned);
+      }
     }
+    this.#attending = false;
+  }
+
+  /** Goes on until it must wait for the coordinator or, if it returns true, for a callback. */
+  #runRounds(positions: TopicOffsets[] = []): boolean {
+    while (this.#rejoinReason !== null || this.#round) {
+      const round = this.#round;
+      if (!this.coordinator.known && !(this.#needsPrepare && this.#profile.stopsWhenSessionLapses)) break;
+      if (this.#needsPrepare) {
+        if (!this.#hasCommittedBeforeJoin(positions)) break;
+        if (this.owned.length > 0 && (this.#identity.generation < 0 || !this.#cooperative)) return true;
+        this.#prepared();
+      } else if (round?.stage === "waiting" || round?.stage === "synced") {
+        return round.stage === "synced";
+      } else {
+        this.#round = null;
+        if (!round) this.#join();
+        else if (round.stage === "joined") this.#readJoin(round.reply, round.sent);
+      }
+    }
+    return false;
+  }
+
+  #prepared(): void {
+    this.#needsPrepare = false;
+    this.#assignedFrom = null;
   }
 
   protected *giveUpAll(): Attendance {
@@ -146,8 +189,8 @@ export class ClassicMembership extends Membership {
     if (sent !== this.#identity) return;
     const error = errorName(errorCode);
     this.ports.report({ type: "fenced", api, error });
-    this.#reset(`encountered ${error} from ${api}`, errorCode === Code.ILLEGAL_GENERATION ? sent.memberId : "");
     if (errorCode !== Code.ILLEGAL_GENERATION && errorCode !== Code.UNKNOWN_MEMBER_ID) this.#die(errorCode);
+    this.#reset(`encountered ${error} from ${api}`, errorCode === Code.ILLEGAL_GENERATION ? sent.memberId : "");
   }
 
   #die(errorCode: ErrorCode): void {
@@ -157,7 +200,7 @@ export class ClassicMembership extends Membership {
 
   /** The auto-commit before a join. Polls go on while it is out, and an eager member has stopped fetching by then. */
   #hasCommittedBeforeJoin(positions: TopicOffsets[]): boolean {
-    if (this.spec.app.commit !== "auto") return true;
+    if (this.spec.app.commit !== "auto" || this.#profile.autoCommit !== "in-poll") return true;
     const { clock, post } = this.ports;
     if (!this.#lastCommit && !this.#cooperative && this.owned.length > 0)
       post({ kind: "stop-fetching", partitions: this.owned });
@@ -179,7 +222,7 @@ export class ClassicMembership extends Membership {
     const { settings, subscribe } = this.spec;
     const sent = this.#identity;
     const reason = this.#rejoinReason ?? "";
-    const rebalanceTimeoutMs = settings["max.poll.interval.ms"];
+    const rebalanceTimeoutMs = settings["rebalance.timeout.ms"] ?? settings["max.poll.interval.ms"];
     const body = {
       groupId: settings["group.id"],
       memberId: sent.memberId,
@@ -192,7 +235,7 @@ export class ClassicMembership extends Membership {
         owned: this.owned,
         generation: sent.generation,
         lastAssignment: this.#lastAssignment,
-      }),
+      }).map(({ name, metadata }) => ({ name: this.#profile.ownProtocolName ?? name, metadata })),
       reason,
     };
     this.#state = "preparing";
@@ -231,7 +274,8 @@ export class ClassicMembership extends Membership {
 
   #lead({ protocolName, members, skipAssignment }: ReplyBody<"JoinGroup">): MemberAssignment[] {
     const counts = this.#metadata.partitionCounts();
-    const { assignments, topics } = assignGroup(protocolName as AssignorName, members, counts);
+    const assignor = this.#profile.ownProtocolName ? this.#profile.assignors[0] : protocolName;
+    const { assignments, topics } = assignGroup(assignor as AssignorName, members, counts);
     this.#assignedFrom = new Map(topics.map((topic) => [topic, counts.get(topic)]));
     return skipAssignment ? [] : assignments;
   }
@@ -257,9 +301,10 @@ export class ClassicMembership extends Membership {
         return;
       }
       this.#rejoinReason = `SyncGroup failed: ${reply ? errorName(reply.errorCode) : "disconnected"}`;
-      this.#advance({ stage: "failed" });
+      this.#round = { stage: "failed" };
       const fenced = reply && reply.errorCode !== Code.NONE && reply.errorCode !== Code.REBALANCE_IN_PROGRESS;
       if (fenced) this.#fenced("SyncGroup", reply.errorCode, sent);
+      this.summon();
     });
   }
 

@@ -1,8 +1,10 @@
+import { CLIENTS } from "../../protocol/clients.ts";
 import type { MemberSpec } from "../../protocol/control.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { CommitFailure } from "../../protocol/events.ts";
 import type { RequestBody, TopicOffsets } from "../../protocol/messages.ts";
 import { partitionName, partitionNames, subtract, type TopicPartitions } from "../../protocol/partitions.ts";
+import { countRecords } from "../../protocol/ranges.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import {
   type Callback,
@@ -11,6 +13,7 @@ import {
   type ToApplication,
   type ToMembership,
 } from "../thread-messages.ts";
+import { BackgroundCommits } from "./background-commits.ts";
 import { type CommitOutcome, type CommitRules, Committer, type Identity } from "./committer.ts";
 import { CoordinatorClient } from "./coordinator-client.ts";
 
@@ -28,6 +31,7 @@ export abstract class Membership implements CommitRules {
   /** What the application has been given and has not yet given back. */
   protected owned: TopicPartitions = [];
   protected closing = false;
+  readonly #backgroundCommits: BackgroundCommits | null = null;
   #lastPollMs = 0;
   #appIsIdle = true;
   #started = false;
@@ -40,6 +44,8 @@ export abstract class Membership implements CommitRules {
   ) {
     this.coordinator = new CoordinatorClient(spec, ports, () => this.coordinatorFound());
     this.committer = new Committer(spec, ports, this.coordinator, this);
+    if (spec.app.commit !== "auto" || CLIENTS[spec.client].autoCommit !== "background") return;
+    this.#backgroundCommits = new BackgroundCommits(spec, ports.clock, this.committer, () => this.skipsAutoCommit());
   }
 
   abstract commitIdentity(): Identity | CommitFailure;
@@ -59,6 +65,11 @@ export abstract class Membership implements CommitRules {
     switch (message.kind) {
       case "polled":
         this.#polled(message.idle);
+        break;
+      case "run":
+        this.#backgroundCommits?.begin(message.run);
+        this.#lastPollMs = message.run.startMs + (countRecords(message.run.ranges) - 1) * message.run.recordMs;
+        this.pollTimerChanged();
         break;
       case "attend":
         this.#summoned = false;
@@ -134,6 +145,7 @@ export abstract class Membership implements CommitRules {
     const { clock, post } = this.ports;
     const step = this.#attendance?.next();
     if (step?.done === false) {
+      if (step.value.name !== "assigned") this.#backgroundCommits?.forget(step.value.partitions);
       post(step.value);
     } else if (this.closing) {
       clock.at(clock.nowMs() + CLOSE_TIMEOUT_MS, () => post({ kind: "dismiss" }));

@@ -32,7 +32,7 @@ export class Progress {
   begin(work: Work): void {
     this.settle(Infinity);
     const batch = this.#batch;
-    if (batch?.startMs !== work.batchStartMs || batch.done === batch.records) {
+    if (batch?.startMs !== work.batchStartMs || batch.records !== work.batchRecords || batch.done === batch.records) {
       const startMs = work.batchStartMs;
       this.#batch = { startMs, endMs: startMs, records: work.batchRecords, done: 0, workMs: 0, slowest: work };
     } else if (work.recordMs > batch.slowest.recordMs) {

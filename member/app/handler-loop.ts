@@ -1,0 +1,97 @@
+import type { MemberSpec } from "../../protocol/control.ts";
+import type { OffsetRange } from "../../protocol/events.ts";
+import type { Clock } from "../../protocol/ports.ts";
+import { countRecords } from "../../protocol/ranges.ts";
+import type { HeartbeatOutcome } from "../thread-messages.ts";
+import type { AppThread, Task } from "./app-thread.ts";
+import type { Fetcher } from "./fetcher.ts";
+
+export interface HandlerLoopOwner {
+  summoned(): boolean;
+  closing(): boolean;
+  sendHeartbeat(): void;
+  /** Works on at least one record, and starts no other after `limitMs`. Returns what was done. */
+  run(available: OffsetRange[], limitMs: number): Task<OffsetRange[]>;
+  commit(): Task;
+}
+
+/** The order of work in a client without a heartbeat thread, as in KafkaJS's `eachMessage`: each step awaits the last. */
+export class HandlerLoop {
+  readonly #commitIntervalMs: number;
+  #commitAtMs: number;
+  #heartbeatAtMs = 0;
+  #outcome: HeartbeatOutcome | null = null;
+
+  constructor(
+    private readonly spec: MemberSpec,
+    private readonly clock: Clock,
+    private readonly thread: AppThread,
+    private readonly fetcher: Fetcher,
+    private readonly owner: HandlerLoopOwner,
+  ) {
+    // KafkaJS has no default interval.
+    const timed = spec.app.commit === "auto" && spec.given.includes("auto.commit.interval.ms");
+    this.#commitIntervalMs = timed ? spec.settings["auto.commit.interval.ms"] : Infinity;
+    this.#commitAtMs = spec.startAtMs + this.#commitIntervalMs;
+  }
+
+  heartbeatEnded(outcome: HeartbeatOutcome): void {
+    this.#outcome = outcome;
+  }
+
+  /** One fetch and its batches. A refusal ends only one batch, so each of the others gets a record in before a rejoin. */
+  *turn(): Task {
+    const answered = yield* this.#fetch();
+    yield* this.thread.sitOutStall();
+    if (!answered) return;
+    const batches = this.fetcher.peek();
+    if (batches.length === 0) yield* this.#heartbeat();
+    for (const batch of batches) if (!this.owner.closing()) yield* this.#handle(batch);
+    this.fetcher.discard();
+  }
+
+  /** A member with no partitions sleeps for as long as an empty fetch would take. */
+  *#fetch(): Task<boolean> {
+    const { clock, fetcher, owner } = this;
+    const untilMs = clock.nowMs() + Math.max(1, this.spec.settings["fetch.max.wait.ms"]);
+    const inFlight = (): boolean => fetcher.lastFetch === "in-flight";
+    for (fetcher.refill(); !inFlight(); fetcher.refill()) {
+      if (owner.summoned() || owner.closing()) return false;
+      if (clock.nowMs() >= untilMs) return true;
+      yield untilMs;
+    }
+    while (inFlight()) yield Infinity;
+    return fetcher.lastFetch === "answered";
+  }
+
+  *#handle(batch: OffsetRange): Task {
+    const { clock, owner } = this;
+    for (let { from } = batch; from < batch.to && !owner.closing(); ) {
+      const limitMs = Math.min(this.#heartbeatAtMs, this.#commitAtMs) - clock.nowMs();
+      from += countRecords(yield* owner.run([{ ...batch, from }], limitMs));
+      const outcome = yield* this.#heartbeat();
+      if (outcome === "rebalancing" && this.spec.app.commit === "auto") yield* this.#commit();
+      if (outcome !== "accepted") return;
+      if (from < batch.to && clock.nowMs() >= this.#commitAtMs) yield* this.#commit();
+    }
+    yield* this.#commit();
+    yield* this.#heartbeat();
+  }
+
+  *#commit(): Task {
+    yield* this.owner.commit();
+    this.#commitAtMs = this.clock.nowMs() + this.#commitIntervalMs;
+  }
+
+  /** Sends one if it is due. Only an accepted one restarts the interval. */
+  *#heartbeat(): Task<HeartbeatOutcome> {
+    yield* this.thread.sitOutStall();
+    if (this.clock.nowMs() < this.#heartbeatAtMs || this.owner.closing()) return "accepted";
+    this.owner.sendHeartbeat();
+    while (this.#outcome === null) yield Infinity;
+    const outcome = this.#outcome;
+    this.#outcome = null;
+    if (outcome === "accepted") this.#heartbeatAtMs = this.clock.nowMs() + this.spec.settings["heartbeat.interval.ms"];
+    return outcome;
+  }
+}
