@@ -23,7 +23,7 @@ async function build(program: string, args: string[]): Promise<void> {
 }
 
 /** A folder named after the contents of `inputs`. It appears whole or not at all, also when processes race. */
-async function cached(name: string, inputs: string[], fill: (folder: string) => Promise<void>): Promise<string> {
+export async function cached(name: string, inputs: string[], fill: (folder: string) => Promise<void>): Promise<string> {
   const hash = createHash("sha256");
   for (const input of inputs) hash.update(await readFile(input));
   const folder = join(CACHE, `${name}-${hash.digest("hex").slice(0, 12)}`);
