@@ -1,3 +1,4 @@
+import { lacksHeartbeatThread } from "../protocol/clients.ts";
 import { COORDINATOR, type EventOf } from "../protocol/events.ts";
 import { type Admission, type FaultSpan, isSignal, type Life, type Lives, ofType } from "./lives.ts";
 
@@ -44,7 +45,7 @@ function blame(eviction: Omit<Eviction, "fault">, lives: Lives): FaultSpan | nul
   const own = lives.faultsOn(removal.member).filter((span) => !isSignal(span));
   const candidates = [...(life?.signals ?? []), ...own, ...lives.faultsOn(COORDINATOR)]
     .filter(({ startMs, endMs }) => startMs <= toMs && endMs > fromMs)
-    .filter(({ fault }) => !("link" in fault) || fault.link !== "data")
+    .filter(({ fault }) => !("link" in fault) || fault.link !== "data" || (life && lacksHeartbeatThread(life.client)))
     .sort((a, b) => a.startMs - b.startMs);
   for (const kinds of SUSPECTS[kind]) {
     // Of a short fault and a later one that lasted, the one that lasted did it.

@@ -76,7 +76,7 @@ export function tellStory(group: string, events: LabEvent[], lives: Lives, scena
     rebalances: findRebalances(events, lives, evictions),
     ownership,
     outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
-    records: accountRecords(events),
+    records: accountRecords(events, lives),
     assignment,
     unownedPartitions:
       partitionsIn(topics, scenario, events) - countPartitions(owned.filter(({ topic }) => topics.has(topic))),

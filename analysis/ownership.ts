@@ -1,3 +1,4 @@
+import { lacksHeartbeatThread } from "../protocol/clients.ts";
 import { COORDINATOR, type LabEvent } from "../protocol/events.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";
 import type { TopicPartitions } from "../protocol/partitions.ts";
@@ -43,8 +44,9 @@ interface PartitionState {
   overlap: Overlap | null;
 }
 
-function stopsFetching({ fault, member }: FaultSpan): boolean {
-  if (fault.do === "isolate" || fault.do === "reset") return fault.link !== "coordinator";
+function stopsFetching({ fault, member }: FaultSpan, { client }: Life): boolean {
+  if (fault.do === "isolate" || fault.do === "reset")
+    return fault.link !== "coordinator" || lacksHeartbeatThread(client);
   // The coordinator's process is the only broker, so all records go with it.
   return fault.do === "pause" || fault.do === "stall" || member === COORDINATOR;
 }
@@ -139,7 +141,7 @@ export class Ownership {
   }
 
   #canFetch({ holding: { life }, fetching }: Claim, atMs: number): boolean {
-    const stopped = (span: FaultSpan): boolean => during(span, atMs) && stopsFetching(span);
+    const stopped = (span: FaultSpan): boolean => during(span, atMs) && stopsFetching(span, life);
     return (
       fetching && !this.lives.faultsOn(life.member).some(stopped) && !this.lives.faultsOn(COORDINATOR).some(stopped)
     );

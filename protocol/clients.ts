@@ -1,5 +1,5 @@
 // How the client libraries differ: their settings, all by the Java client's names, and the switches that a member obeys.
-import type { ClientName } from "./scenario.ts";
+import type { AppSpec, ClientName } from "./scenario.ts";
 import {
   ASSIGNOR_NAMES,
   type AssignorName,
@@ -107,6 +107,15 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
   },
   app: JAVA,
 };
+
+export function commitsInBackground({ client, app }: { client: ClientName; app: AppSpec }): boolean {
+  return app.commit === "auto" && CLIENTS[client].autoCommit === "background";
+}
+
+/** Such a client waits for both of its links in turn, so a fault on either stops its heartbeats and its work. */
+export function lacksHeartbeatThread(client: ClientName): boolean {
+  return CLIENTS[client].heartbeats === "between-records";
+}
 
 /** The settings that a client refuses under this protocol. */
 export function settingsOfOtherProtocol(

@@ -72,6 +72,8 @@ export type RecorderEvent =
   | { type: "machine-slept"; sleptMs: number }
   /** Contiguous work, merged. It ended at `endMs`. */
   | ({ type: "processed"; member: string; group: string; startMs: number; endMs: number } & OffsetRange)
+  /** The record that a member was working on when it or the run ended, if its client may have committed that record. */
+  | { type: "left-in-hand"; member: string; group: string; topic: string; partition: number; offset: number }
   /** A long batch, when it ends or when the poll timer expires in it. `slowest` is the record that took longest. */
   | {
       type: "slow-batch";

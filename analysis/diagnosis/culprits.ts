@@ -76,9 +76,10 @@ export function blameOf(
   if (!found || halted) return { fault, batch: null, culprit: fault && faultCulprit(fault) };
   const blame = { fault: fault?.fault.do === "slow" ? fault : null, batch: found, culprit: null };
   const { member, startMs, endMs, finished, records, meanRecordMs, slowest } = found;
+  const work = records === 1 ? "one record" : `a batch of ${number(records)} records at ${duration(meanRecordMs)} each`;
   const text = hasPoison(blame, life, scenario)
     ? `${member} needed ${duration(slowest.ms)} for the record at ${recordName(found)}`
-    : `${member} needed ${duration(records * meanRecordMs)} for a batch of ${plural(records, "record")} at ${duration(meanRecordMs)} each`;
+    : `${member} needed ${duration(records * meanRecordMs)} for ${work}`;
   const step = blame.fault?.step ?? null;
   const kind = blame.fault ? "slow" : "slow-batch";
   return { ...blame, culprit: { kind, step, member, startMs, endMs: finished ? endMs : null, text } };

@@ -1,4 +1,5 @@
 // Findings about members that kept a rebalance open.
+import { CLIENTS } from "../../protocol/clients.ts";
 import { groupBy, isSignal } from "../lives.ts";
 import { sentence } from "../wording.ts";
 import { appOf, goCooperative, isEager, isStatic, lowerSession, smallerBatches } from "./advice.ts";
@@ -8,11 +9,13 @@ import { bill, type Draft, foldBy, repeats, type Tip } from "./draft.ts";
 import { tellHoldup } from "./history.ts";
 import { kafkaLog } from "./kafka-log.ts";
 import type { Holdup } from "./rounds.ts";
-import { heartbeatTimer, isClassic } from "./timers.ts";
+import { heartbeatTimer, isClassic, rebalanceTimer } from "./timers.ts";
 
 function remedy(holdup: Holdup, { scenario }: Dossier): Tip | null {
   const { life, fault, batch, waitMs } = holdup;
-  const onlyInPoll = `A member takes part in a rebalance only inside poll()`;
+  const onlyInPoll = CLIENTS[life.client].pollsEachRecord
+    ? "This client gives up partitions only between records"
+    : "A member takes part in a rebalance only inside poll()";
   if (hasPoison(holdup, life, scenario)) return [`${onlyInPoll}: put a time limit on each record.`];
   if (batch)
     return (
@@ -31,9 +34,10 @@ function remedy(holdup: Holdup, { scenario }: Dossier): Tip | null {
   if (isSignal(fault)) return lowerSession(life, scenario);
   if (fault.fault.do === "stall" || fault.fault.do === "slow")
     return [`${onlyInPoll}: give the call that blocked a timeout.`];
+  const { setting } = rebalanceTimer(life);
   return [
-    `${fault.fault.do === "pause" ? "Shorten the pause" : "Mend the link"}; a lower max.poll.interval.ms on every member bounds such a wait.`,
-    "max.poll.interval.ms",
+    `${fault.fault.do === "pause" ? "Shorten the pause" : "Mend the link"}; a lower ${setting} on every member bounds such a wait.`,
+    setting,
   ];
 }
 

@@ -50,7 +50,11 @@ export function skipDrafts({ story, window, growths, lives }: Dossier): Draft[] 
               "Set auto.offset.reset=earliest, or commit offsets for new partitions before anything is produced to them.",
               "auto.offset.reset",
             ]
-          : ["Commit an offset only after its record has been processed."],
+          : [
+              ranges.some(({ inHand }) => inHand)
+                ? "librdkafka stores an offset as it hands the record out, so a crash can lose the record in hand. Set enable.auto.offset.store=false, and store each offset after its record."
+                : "Commit an offset only after its record has been processed.",
+            ],
       ],
       ...(life && {
         log: forClient(life, {

@@ -1,4 +1,4 @@
-import { CLIENTS, type ClientProfile } from "../../protocol/clients.ts";
+import { CLIENTS, type ClientProfile, commitsInBackground } from "../../protocol/clients.ts";
 import type { MemberCommand, MemberSpec } from "../../protocol/control.ts";
 import type { CommitFailure, OffsetRange } from "../../protocol/events.ts";
 import type { TopicOffsets } from "../../protocol/messages.ts";
@@ -220,7 +220,7 @@ export class Application {
     if (partitions.length > 0) yield* this.#thread.block(durationMs);
     if (commits) this.#commitFailed(yield* this.#commitSync(this.#fetcher.positions(partitions)));
     if (partitions.length > 0 && (commits || durationMs > 0)) this.ports.report({ type: "callback-ended", startMs });
-    if (name === "revoked" && app.commit === "auto" && this.#profile.autoCommit === "background")
+    if (name === "revoked" && commitsInBackground(this.spec))
       yield* this.#commitSync(this.#fetcher.positions(partitions), this.spec.settings["session.timeout.ms"]);
     if (name !== "assigned") this.#fetcher.remove(partitions);
   }

@@ -1,4 +1,4 @@
-import { CLIENTS } from "../../protocol/clients.ts";
+import { commitsInBackground } from "../../protocol/clients.ts";
 import type { MemberSpec } from "../../protocol/control.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { CommitFailure } from "../../protocol/events.ts";
@@ -44,7 +44,7 @@ export abstract class Membership implements CommitRules {
   ) {
     this.coordinator = new CoordinatorClient(spec, ports, () => this.coordinatorFound());
     this.committer = new Committer(spec, ports, this.coordinator, this);
-    if (spec.app.commit !== "auto" || CLIENTS[spec.client].autoCommit !== "background") return;
+    if (!commitsInBackground(spec)) return;
     this.#backgroundCommits = new BackgroundCommits(spec, ports.clock, this.committer, () => this.skipsAutoCommit());
   }
 

@@ -26,6 +26,7 @@ export class Progress {
   constructor(
     private readonly who: { member: string; group: string },
     private readonly slowBatchMs: number,
+    private readonly commitsInHand: boolean,
     private readonly emit: Emit,
   ) {}
 
@@ -89,7 +90,13 @@ export class Progress {
 
   /** The member last ran at `timeMs`. */
   end(timeMs: number): void {
-    this.settle(this.#doneAt(timeMs));
+    const done = this.#doneAt(timeMs);
+    const [inHand] = splitRanges(this.#work?.ranges ?? [], done)[1];
+    if (inHand && this.commitsInHand) {
+      const { topic, partition, from: offset } = inHand;
+      this.emit({ type: "left-in-hand", ...this.who, topic, partition, offset });
+    }
+    this.settle(done);
     const batch = this.#batch;
     if (batch && batch.done < batch.records && timeMs - batch.startMs >= this.slowBatchMs) this.describeBatch(timeMs);
     for (const run of this.#runs.values()) this.emit(run);

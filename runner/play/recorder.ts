@@ -1,3 +1,4 @@
+import { commitsInBackground } from "../../protocol/clients.ts";
 import type { LatenessReport, MemberReport, MemberSpec } from "../../protocol/control.ts";
 import { LARGE_LATENESS_MS } from "../../protocol/lateness.ts";
 import type { Clock } from "../../protocol/ports.ts";
@@ -39,7 +40,8 @@ export class Recorder {
   ) {}
 
   /** Returns the listener for this member's reports. */
-  track({ name: member, settings }: MemberSpec): (report: MemberReport, atMs: number) => void {
+  track(spec: MemberSpec): (report: MemberReport, atMs: number) => void {
+    const { name: member, settings } = spec;
     const group = settings["group.id"];
     const totals = this.#groups.get(group) ?? {
       processed: 0,
@@ -48,7 +50,8 @@ export class Recorder {
       commitRtt: new Tally(),
     };
     this.#groups.set(group, totals);
-    const progress = new Progress({ member, group }, Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs), this.emit);
+    const slowBatchMs = Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs);
+    const progress = new Progress({ member, group }, slowBatchMs, commitsInBackground(spec), this.emit);
     const intervalMs = settings["heartbeat.interval.ms"];
     const track: Track = { progress, counted: 0, totals, heartbeats: [], patienceMs: intervalMs };
     this.#tracks.set(member, track);
@@ -73,6 +76,8 @@ export class Recorder {
           return this.lateness(member, report);
         default:
           if (report.type === "poll-expired") progress.describeBatch(atMs, report.lastPollMs);
+          // A batch that has just ended belongs before the join that it held up.
+          if (report.type === "joining") progress.countAt(atMs);
           this.emit({ ...report, member, group }, atMs);
       }
     };

@@ -1,5 +1,8 @@
 import { stringify } from "yaml";
+import { CLIENTS } from "../../protocol/clients.ts";
 import { seededRandom } from "../../protocol/random.ts";
+import type { ClientName } from "../../protocol/scenario.ts";
+import { ASSIGNOR_NAMES, type AssignorName } from "../../protocol/settings.ts";
 import { Dice } from "./dice.ts";
 
 /** Steps begin in this window, and no fault lasts longer than `MAX_FAULT_MS`. */
@@ -19,21 +22,25 @@ interface PoolPlan {
   file: Fields;
 }
 
-function assignors(dice: Dice, shared: string): string[] {
-  const other = dice.pick("range", "roundrobin", "sticky", "cooperative-sticky");
-  return other === shared || dice.chance(0.6) ? [shared] : dice.pick([shared, other], [other, shared]);
+function assignors(dice: Dice, shared: AssignorName, client: ClientName): string[] {
+  const profile = CLIENTS[client];
+  const other = dice.pick(...profile.assignors);
+  const refused = !profile.mixesAssignors && [shared, other].includes("cooperative-sticky");
+  return other === shared || refused || dice.chance(0.6) ? [shared] : dice.pick([shared, other], [other, shared]);
 }
 
-function pool(dice: Dice, name: string, topics: string[], sharedAssignor: string): PoolPlan {
+function pool(dice: Dice, name: string, topics: string[], sharedAssignor: AssignorName, client: ClientName): PoolPlan {
+  const { unsupported, allowsMaxPollBelowSession } = CLIENTS[client];
   const count = dice.int(1, 4);
-  const isStatic = dice.chance(0.4);
+  const isStatic = dice.chance(0.4) && !unsupported.includes("group.instance.id");
   const sessionMs = dice.int(6_000, 12_000);
   const config = {
     "group.id": dice.chance(0.15) ? "other" : "lab",
-    "partition.assignment.strategy": assignors(dice, sharedAssignor),
+    "partition.assignment.strategy": assignors(dice, sharedAssignor, client),
     "session.timeout.ms": sessionMs,
     "heartbeat.interval.ms": dice.int(1_000, sessionMs / 3),
-    "max.poll.interval.ms": dice.int(4_000, 15_000),
+    "max.poll.interval.ms": dice.int(allowsMaxPollBelowSession ? 4_000 : sessionMs, 15_000),
+    "rebalance.timeout.ms": dice.int(4_000, 15_000),
     "max.poll.records": dice.pick(1, 5, 50),
     "request.timeout.ms": dice.int(5_000, 15_000),
     "default.api.timeout.ms": dice.int(3_000, 20_000),
@@ -51,13 +58,14 @@ function pool(dice: Dice, name: string, topics: string[], sharedAssignor: string
     onCommitError: dice.pick("continue", "continue", "retry", "crash"),
   };
   const file = {
+    client,
     count,
     concurrency: dice.chance(0.1) ? 2 : 1,
     names: dice.chance(0.2) ? "fresh" : "stable",
     startup: dice.pick("0s", "0s", "2s"),
     restartAfter: "3s",
     subscribe: dice.chance(0.7) ? topics : [dice.pick(...topics)],
-    config,
+    config: Object.fromEntries(Object.entries(config).filter(([key]) => !unsupported.some((name) => name === key))),
     app,
   };
   return { name, count, isStatic, file };
@@ -105,8 +113,15 @@ function step(dice: Dice, pools: PoolPlan[], topics: string[]): Fields {
 export function generateScenario(seed: number): string {
   const dice = new Dice(seededRandom(seed, "search"));
   const topics = dice.pick(["a"], ["a", "b"]);
-  const sharedAssignor = dice.pick("range", "roundrobin", "sticky", "cooperative-sticky", "cooperative-sticky");
-  const pools = dice.pick(["p"], ["p", "q"]).map((name) => pool(dice, name, topics, sharedAssignor));
+  // KafkaJS can share a group with no other client.
+  const clients = dice.pick<ClientName[]>(["java"], ["java"], ["java", "librdkafka"], ["librdkafka"], ["kafkajs"]);
+  const common = [...ASSIGNOR_NAMES, "cooperative-sticky" as const].filter((name) =>
+    clients.every((client) => CLIENTS[client].assignors.includes(name)),
+  );
+  const sharedAssignor = dice.pick(...common);
+  const pools = dice
+    .pick(["p"], ["p", "q"])
+    .map((name) => pool(dice, name, topics, sharedAssignor, dice.pick(...clients)));
   const timeline = Array.from({ length: dice.int(1, 6) }, (): Fields => {
     const at = dice.duration(0, FAULTS_UNTIL_MS);
     return { at, ...step(dice, pools, topics) };
