@@ -1,13 +1,65 @@
 import { describe, expect, test } from "vitest";
+import { type Diagnosis, diagnose } from "../analysis/diagnosis/diagnose.ts";
+import type { FindingKind } from "../analysis/diagnosis/finding.ts";
+import type { RunStory } from "../analysis/run-story.ts";
 import { bundledPaths } from "../runner/scenario/bundled.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 
+/** The finding that each run leads with, by scenario and then by variant. Null stands for no findings at all. */
+const LEADING: Record<string, Record<string, FindingKind | null>> = {
+  "add-partitions": { base: "skipped-records", earliest: "late-partitions", unnoticed: "unowned-partitions" },
+  "cooperative-upgrade": { base: "deploy-tax", "skip-a-step": "refused-member" },
+  "coordinator-restart": { base: "coordinator-outage" },
+  crash: { base: "crash", "clean-leave": null },
+  "detection-latency": {
+    base: "crash",
+    "short-pause": "ridden-out",
+    "borderline-pause": "long-pause",
+    "long-pause": "long-pause",
+  },
+  "gc-pause": { base: "long-pause", patient: "ridden-out" },
+  "group-size": { base: "slow-joiner", "four-groups": "deploy-tax" },
+  "idle-members": { base: "idle-members", "more-partitions": "eager-rebalance" },
+  "illegal-generation": { base: "missed-barrier" },
+  latency: { base: "slow-link", reset: "ridden-out" },
+  "leader-dies": { base: "dead-leader" },
+  "max-poll": { base: "blocked-application", patient: "ridden-out" },
+  "mixed-subscriptions": {
+    base: null,
+    "static-hides-the-change": "unowned-partitions",
+    "static-drops-a-topic": "deploy-tax",
+  },
+  "network-partition": { base: "cut-off", brief: "ridden-out" },
+  "poison-record": { base: "poison-record", "longer-interval": "near-miss" },
+  "range-skew": { base: "skew", roundrobin: null },
+  "rebalance-storm": { base: "storm", "fewer-records": "too-little-capacity", durable: "too-little-capacity" },
+  "rolling-deploy": { base: "deploy-tax", "static-fresh-names": "static-not-back" },
+  "scale-out": { base: "eager-rebalance", cooperative: null },
+  "slow-joiner": { base: "slow-joiner" },
+  "static-failure": { base: "crash", restart: "ridden-out", "duplicate-id": "duplicate-instance-id" },
+  tour: { base: "missed-barrier" },
+  "wan-latency": { base: "slow-link" },
+  zombie: { base: "long-pause", "commit-in-flight": "cut-off" },
+};
+
+/** The diagnosis of a run whose log no longer says what it was meant to show. */
+function diagnoseBlind(story: RunStory): Diagnosis {
+  Object.assign(story.start.scenario, { name: "", variant: null, description: "", expect: [] });
+  return diagnose(story);
+}
+
 describe.each([...bundledPaths().keys()])("%s", (name) => {
   const { text, variants } = openScenario(name);
-  test.each([null, ...variants])("passes under --sim with variant %s", (variant) => {
-    const { summary } = play(text, { variant });
+  test.each([null, ...variants])("passes under --sim, and is diagnosed, with variant %s", (variant) => {
+    const { summary, story } = play(text, { variant });
     expect(summary.reasons).toEqual([]);
     expect(summary.expectations.length).toBeGreaterThan(0);
+
+    const { findings, history } = diagnoseBlind(story);
+    const named = [...findings.flatMap(({ steps }) => steps), ...history.map(({ fault }) => fault?.step)];
+    expect(named).toEqual(expect.arrayContaining([...story.start.scenario.timeline.keys()]));
+    const leading = LEADING[name] ?? {};
+    expect(findings[0]?.kind ?? null).toBe(leading[variant !== null && variant in leading ? variant : "base"]);
   });
 });

@@ -25,7 +25,11 @@ function twinWords(life: Life, error: string, atMs: number, dossier: Dossier): W
     return {
       ...shared,
       why: `its predecessor died without leaving, and keeps ${id} until ${named(sessionTimer(twin, dossier.scenario))} runs out`,
-      tips: [["Close static members cleanly, and keep restarting one that fails so until the old session has ended."]],
+      tips: [
+        [
+          "After a crash, keep restarting the member until the old session has ended; only a clean close frees the id sooner.",
+        ],
+      ],
     };
   }
   const other = twin?.member ?? "another process";

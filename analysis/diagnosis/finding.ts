@@ -1,4 +1,4 @@
-/** In tiers, the gravest first: lost work, then causes of a stop, then what follows from those, then notes. */
+/** In tiers, the gravest first: lost work, then causes of a stop, then what follows from those, then notes, then the price of a change that went well. */
 export const FINDING_TIERS = [
   ["skipped-records", "storm", "poison-record", "refused-member", "duplicate-instance-id", "failed-member"],
   ["unowned-partitions", "too-little-capacity"],
@@ -16,10 +16,10 @@ export const FINDING_TIERS = [
     "coordinator-outage",
     "late-partitions",
     "deploy-tax",
-    "eager-rebalance",
   ],
   ["zombie-overlap", "duplicates-on-revoke", "fenced-requests"],
   ["near-miss", "skew", "idle-members", "slow-link", "ridden-out"],
+  ["eager-rebalance"],
 ] as const;
 export type FindingKind = (typeof FINDING_TIERS)[number][number];
 

@@ -76,7 +76,7 @@ export function holdupDrafts(dossier: Dossier): Draft[] {
           missed ? fate : null,
           isEager(life) ? "The others gave up all their partitions while they waited." : null,
           repeats(all.map((each) => each.holdup.life.member)),
-          `${missed ? "That cost" : "The wait was part of"} ${cost}.`,
+          `${missed ? "That cost" : "With that wait, the change cost"} ${cost}.`,
         ],
         tips: [remedy(holdup, dossier), goCooperative(life, "the others read on while the barrier waits")],
         log: kafkaLog(missed ? "rebalanceTimeout" : "rebalance", life),

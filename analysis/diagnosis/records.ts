@@ -167,8 +167,7 @@ export function fencingDrafts({ story, window, lives, scenario }: Dossier): Draf
     const commits = exchanges.filter(({ api }) => api === "OffsetCommit").length;
     const life = lives.at(members[0] ?? "", Infinity);
     const textbook = error === "ILLEGAL_GENERATION" && scenario.coordinator.fencing === "generation-first";
-    const said =
-      life && !isClassic(life) ? `failed with ${error}` : `failed due to ${textbook ? "UNKNOWN_MEMBER_ID" : error}`;
+    const said = life && !isClassic(life) ? "to FENCED" : `failed due to ${textbook ? "UNKNOWN_MEMBER_ID" : error}`;
     return {
       kind: "fenced-requests",
       incidents: exchanges.map(({ member, atMs }) => ({ members: [member], startMs: atMs, endMs: atMs, steps: [] })),

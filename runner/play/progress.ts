@@ -1,6 +1,7 @@
 import type { MemberReport } from "../../protocol/control.ts";
 import type { EventBody, OffsetRange } from "../../protocol/events.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
+import type { TopicPartitions } from "../../protocol/partitions.ts";
 import { countRecords, splitRanges } from "../../protocol/ranges.ts";
 import type { Emit } from "./cluster.ts";
 
@@ -86,6 +87,15 @@ export class Progress {
       meanRecordMs: (batch.workMs + inHand * (this.#work?.recordMs ?? 0)) / Math.max(1, batch.done + inHand),
       slowest: { topic, partition, offset, ms: slowest.recordMs },
     });
+  }
+
+  /** Work after a new assignment is a new run, even if it goes on where the last one stopped: others came between. */
+  assigned(partitions: TopicPartitions): void {
+    this.settle(Infinity);
+    for (const run of this.#runs.select(partitions)) {
+      this.emit(run);
+      this.#runs.delete(run.topic, run.partition);
+    }
   }
 
   /** The member last ran at `timeMs`. */

@@ -75,6 +75,7 @@ export class Recorder {
         case "lateness":
           return this.lateness(member, report);
         default:
+          if (report.type === "assigned") progress.assigned(report.partitions);
           if (report.type === "poll-expired") progress.describeBatch(atMs, report.lastPollMs);
           // A batch that has just ended belongs before the join that it held up.
           if (report.type === "joining") progress.countAt(atMs);

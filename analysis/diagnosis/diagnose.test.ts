@@ -1,0 +1,126 @@
+import { describe, expect, test } from "vitest";
+import { generateScenario } from "../../runner/search/generate.ts";
+import { play } from "../../runner/testing.ts";
+import { sum } from "../distribution.ts";
+import { playSteps } from "../testing.ts";
+
+const KIP_848 = [
+  "group.protocol=consumer",
+  "group.consumer.min.session.timeout.ms=6000",
+  "group.consumer.session.timeout.ms=6000",
+  "group.consumer.min.heartbeat.interval.ms=1000",
+  "group.consumer.heartbeat.interval.ms=1000",
+];
+const STATIC = "group.instance.id=$member";
+
+function kindsOf(steps: string[], set: string[]): string[] {
+  return playSteps(steps, set).summary.findings.map(({ kind }) => kind);
+}
+
+describe.each([
+  ["classic", []],
+  ["KIP-848", KIP_848],
+])("%s", (_, protocol) => {
+  test.each(["sync", "async", "auto"])("a healthy run with %s commits has no findings", (commit) => {
+    expect(kindsOf([], [...protocol, `members.worker.app.commit=${commit}`])).toEqual([]);
+  });
+
+  test.each([
+    ["long-pause", "at: 5s, do: pause, target: worker-1, for: 11s", []],
+    ["cut-off", "at: 5s, do: isolate, target: worker-1, for: 12s", []],
+    ["blocked-application", "at: 5s, do: stall, target: worker-1, for: 12s", []],
+    ["static-not-back", "at: 5s, do: restart, target: worker-1, down: 8s", [STATIC]],
+    ["storm", "at: 5s, do: slow, target: worker, record: 300ms", ["duration=90s"]],
+    [
+      "poison-record",
+      null,
+      ["duration=60s", "members.worker.app.slowRecords=[{ topic: orders, partition: 0, offset: 50, takes: 13s }]"],
+    ],
+    [
+      "skew",
+      null,
+      [
+        "topics={ b: { partitions: 1 }, c: { partitions: 1 } }",
+        ...(protocol.length > 0 ? ["group.remote.assignor=range"] : []),
+      ],
+    ],
+  ])("following the advice for %s cures it", (kind, step, own) => {
+    const [steps, set] = [step ? [step] : [], [...protocol, ...own]];
+    const finding = playSteps(steps, set).summary.findings.find((each) => each.kind === kind);
+    const changes = finding?.advice.match(/[a-z.]+=[\w-]+/g) ?? [];
+    expect(changes.map((change) => change.split("=")[0])).toEqual(finding?.settings);
+    const { summary } = playSteps(steps, [...set, ...changes]);
+    expect(summary.findings.map((each) => each.kind)).not.toContain(kind);
+    expect(summary.evictions).toEqual([]);
+  });
+
+  test("an overloaded group is told how many members would keep up", () => {
+    const set = [...protocol, "members.worker.app.record=80ms", "max.poll.records=10"];
+    const [finding] = playSteps([], set).summary.findings;
+    expect(finding).toMatchObject({
+      kind: "too-little-capacity",
+      advice: expect.stringContaining("at least 6 members"),
+    });
+    expect(kindsOf([], [...set, "members.worker.count=6"])).toEqual([]);
+  });
+
+  test("a member that will not let go  is named", () => {
+    const steps = ["at: 5s, do: stall, target: worker-1, for: 8s", "at: 6s, do: scale, target: worker, to: 6"];
+    const [finding] = playSteps(steps, protocol).summary.findings;
+    expect(finding).toMatchObject({ kind: "slow-joiner", members: ["worker-1"], steps: [0, 1] });
+  });
+
+  test("a full group names the broker's setting", () => {
+    const setting = protocol.length > 0 ? "group.consumer.max.size" : "group.max.size";
+    const { findings } = playSteps(["at: 5s, do: scale, target: worker, to: 4"], [...protocol, `${setting}=3`]).summary;
+    expect(findings[0]).toMatchObject({ kind: "refused-member", members: ["worker-3"], settings: [setting] });
+  });
+});
+
+test("the timer and the log phrases are those of the run's protocol", () => {
+  const crash = ["at: 5s, do: kill, target: worker-1"];
+  const [classic, consumer] = [playSteps(crash).summary, playSteps(crash, KIP_848).summary];
+  expect(classic.history[0]).toMatchObject({
+    explanation: "worker-1 was killed at 5 s, so session.timeout.ms (6 s) ran out and it was evicted.",
+    fault: { kind: "kill", step: 0, member: "worker-1" },
+    timer: { setting: "session.timeout.ms", valueMs: 6000 },
+  });
+  expect(consumer.history[0]?.timer).toEqual({ setting: "group.consumer.session.timeout.ms", valueMs: 6000 });
+  expect(classic.findings[0]?.kafkaLog.broker).toContain("on heartbeat expiration");
+  expect(consumer.findings[0]?.kafkaLog.broker).toEqual(["fenced from the group because the member session expired"]);
+});
+
+test("repeats fold into one finding", () => {
+  const steps = [0, 1].map((index) => `at: ${3 + 13 * index}s, do: pause, target: worker-${index}, for: 8s`);
+  const pauses = playSteps(steps).summary.findings.filter(({ kind }) => kind === "long-pause");
+  expect(pauses).toMatchObject([{ count: 2, members: ["worker-0", "worker-1"], steps: [0, 1], startMs: 3000 }]);
+});
+
+test("what is set already is not advised", () => {
+  const steps = ["at: 3s, do: stall, target: worker-1, for: 8s", "at: 4s, do: scale, target: worker, to: 4"];
+  const settingsFor = (set: string[]) => playSteps(steps, set).summary.findings[0]?.settings;
+  expect(settingsFor([])).toEqual(["partition.assignment.strategy"]);
+  expect(settingsFor(["partition.assignment.strategy=cooperative-sticky"])).toEqual([]);
+});
+
+test("the rebalances' costs add up to the run's", () => {
+  const steps = ["at: 3s, do: kill, target: worker-1", "at: 14s, do: scale, target: worker, to: 5"];
+  const { history, metrics } = playSteps(steps, ["members.worker.app.commit=auto"]).summary;
+  const costs = history.map(({ cost }) => cost);
+  expect(sum(costs.map((cost) => cost.pausedPartitionSeconds))).toBeCloseTo(metrics.pausedPartitionSeconds, 1);
+  expect(costs.map((cost) => cost.duplicates)).toEqual([metrics.records.duplicated, 0]);
+  expect(costs[0]?.duplicates).toBeGreaterThan(0);
+  expect(costs[0]?.lag).toBeGreaterThan(100);
+});
+
+test("random runs are told in whole sentences", () => {
+  for (let seed = 1; seed <= 25; seed++) {
+    const { findings, history } = play(generateScenario(seed), { seed }).summary;
+    const texts = [
+      ...findings.flatMap(({ message, advice }) => [message, advice]),
+      ...history.map((entry) => entry.explanation),
+    ];
+    for (const text of texts)
+      expect(text, `seed ${seed}`).toMatch(/^(?!.*(undefined|null|NaN|Infinity| {2}| -\d))\S.*\.$/);
+  }
+});
