@@ -121,7 +121,7 @@ export function capacityDrafts(dossier: Dossier): Draft[] {
       sentences: [
         whole
           ? `${perSecond(load.arriving)} records a second arrived, but ${pace} ${plural(load.members.length, "member")} can process only ${perSecond(load.able)}.`
-          : `${listed(names)} fell behind: ${slowest.life.member} got ${perSecond(slowest.arriving)} records a second, but ${pace} can process only ${perSecond(slowest.able)}.`,
+          : `${names.length > 1 ? `${listed(names)} fell behind: ` : ""}${slowest.life.member} got ${perSecond(slowest.arriving)} records a second, but ${pace} can process only ${perSecond(slowest.able)}.`,
         `Lag rose by ${number(rise)} between ${duration(startMs)} and ${duration(endMs)}.`,
       ],
       tips: [

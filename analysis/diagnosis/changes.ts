@@ -79,7 +79,9 @@ export function deployDrafts(dossier: Dossier): Draft[] {
     const action = scenario.timeline[step ?? -1];
     return action?.do === "rollout" || (action?.do === "restart" && action.signal === "stop");
   };
-  const evicted = new Set(dossier.ousters.map(({ life }) => life));
+  const evicted = new Set(
+    dossier.ousters.flatMap(({ life, eviction }) => (eviction.removal.atMs >= life.endMs ? [life] : [])),
+  );
   const stopped = story.lives.filter(
     (life) => deploys(life.signals[0]?.step) && life.endMs >= window.fromMs && !evicted.has(life),
   );
@@ -91,11 +93,12 @@ export function deployDrafts(dossier: Dossier): Draft[] {
     rounds,
     dossier.outagesFrom(stopped.flatMap(({ signals }) => signals).filter(isSignal)),
   );
+  if (rounds.length === 0 && weight === 0) return [];
   const downtimesMs = stopped.flatMap(({ member, endMs, incarnation }) => {
     const next = lives.of(member)[incarnation + 1];
     return next?.admissions[0] ? [next.admissions[0].atMs - endMs] : [];
   });
-  const eager = rounds.length > 0 && isEager(life) ? "Each rebalance stopped every partition." : null;
+  const eager = rounds.length > 0 && weight > 0 && isEager(life) ? "Each rebalance stopped every partition." : null;
   const endMs = highest(rounds, ({ startMs }) => startMs)?.endMs;
   return [
     {
@@ -123,8 +126,9 @@ export function deployDrafts(dossier: Dossier): Draft[] {
 
 export function eagerDrafts(dossier: Dossier): Draft[] {
   const { story, scenario } = dossier;
-  const rounds = dossier.rounds.filter(({ culprit, holdup, life, startMs, unstableSinceMs }) => {
-    const planned = ["scale", "stop", "start"].includes(culprit?.kind ?? "");
+  const rounds = dossier.rounds.filter(({ culprit, ouster, holdup, life, startMs, unstableSinceMs }) => {
+    const planned =
+      ["scale", "stop", "start"].includes(culprit?.kind ?? "") && culprit?.member === life?.member && !ouster;
     return planned && life && isEager(life) && !holdup && unstableSinceMs === startMs;
   });
   const [first] = rounds;

@@ -22,6 +22,8 @@ const LINKS: Record<LinkName | "all", string> = {
   data: "its records",
 };
 
+const HALTS = ["kill", "stop", "pause", "stall", "isolate", "reset"];
+
 /** What the fault did, as the rest of a sentence that begins with one member's name. */
 export function predicate({ fault, startMs, endMs }: FaultSpan): string {
   const time = endMs < Infinity ? `for ${duration(endMs - startMs)}` : `from ${duration(startMs)} on`;
@@ -45,7 +47,7 @@ export function predicate({ fault, startMs, endMs }: FaultSpan): string {
     case "bandwidth":
       return `had a link of only ${number(fault.bytesPerSecond)} bytes a second ${time}`;
     case "drop":
-      return `lost ${fault.count === 1 ? `a ${fault.api} ${fault.lose}` : `up to ${fault.count} ${fault.api} messages`}`;
+      return `lost ${fault.count === 1 ? `one ${fault.api} ${fault.lose}` : `up to ${fault.count} ${fault.api} messages`}`;
   }
 }
 
@@ -71,9 +73,11 @@ export function blameOf(
   life: Life | null,
   scenario: Scenario,
 ): Blame {
-  // A batch also looks slow when its process stands still.
-  const halted = fault && ["kill", "stop", "pause", "stall", "isolate", "reset"].includes(fault.fault.do);
-  if (!found || halted) return { fault, batch: null, culprit: fault && faultCulprit(fault) };
+  // A batch also looks slow when its process stands still, or waits for commits.
+  const halfMs = found ? (found.endMs - found.startMs) / 2 : 0;
+  const halted = fault && HALTS.includes(fault.fault.do) && fault.endMs - fault.startMs >= halfMs;
+  if (!found || halted || found.records * found.meanRecordMs < halfMs)
+    return { fault, batch: null, culprit: fault && faultCulprit(fault) };
   const blame = { fault: fault?.fault.do === "slow" ? fault : null, batch: found, culprit: null };
   const { member, startMs, endMs, finished, records, meanRecordMs, slowest } = found;
   const work = records === 1 ? "one record" : `a batch of ${number(records)} records at ${duration(meanRecordMs)} each`;
@@ -104,7 +108,7 @@ export function blameEviction({ fault, life, removal, pollExpiry }: Eviction, sc
   return blameOf(fault, batch, life, scenario);
 }
 
-const HOLDUPS = [["kill", "stop", "pause", "stall", "isolate", "reset"], ["slow"], ["latency", "bandwidth"]];
+const HOLDUPS = [HALTS, ["slow"], ["latency", "bandwidth"]];
 
 /** Why this member kept the group waiting. A fault counts if it covers the middle of the wait. */
 export function blameWait(life: Life, fromMs: number, toMs: number, lives: Lives, scenario: Scenario): Blame {

@@ -94,7 +94,7 @@ function staticTips({ life }: Ouster, { scenario, story }: Dossier): (Tip | null
 }
 
 function crashTips({ life }: Ouster, { scenario }: Dossier): Tip[] {
-  const slowToClose = life.signals.length > 1 && life.signals[0]?.fault.do === "stop";
+  const [first, second] = life.signals;
   const clean = isStatic(life)
     ? "only then can a new process take its place before the session ends"
     : "it then leaves at once";
@@ -103,7 +103,8 @@ function crashTips({ life }: Ouster, { scenario }: Dossier): Tip[] {
       ? ["A static member that is restarted within its session takes its partitions back with no rebalance."]
       : [`Where the stop is planned, send SIGTERM and close the consumer: ${clean}.`];
   const grace: Tip = ["It was killed before it had closed: give it a grace period that outlasts a batch."];
-  return [slowToClose ? grace : planned, lowerSession(life, scenario)];
+  const unheard: Tip = ["It closed, but its leave did not reach the coordinator."];
+  return [first?.fault.do === "stop" ? (second ? grace : unheard) : planned, lowerSession(life, scenario)];
 }
 
 function cutOffTips(worst: Ouster, { scenario }: Dossier): (Tip | null)[] {

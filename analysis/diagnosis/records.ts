@@ -158,7 +158,7 @@ const STALE: Record<string, string> = {
   FENCED_MEMBER_EPOCH: "at an epoch that was out of date",
 };
 
-export function fencingDrafts({ story, window, lives, scenario }: Dossier): Draft[] {
+export function fencingDrafts({ story, window, lives, scenario, ousters }: Dossier): Draft[] {
   const refused = ofType(story.events, "exchange").filter(
     ({ error, atMs }) => FENCING_ERRORS.includes(error) && error in STALE && atMs >= window.fromMs,
   );
@@ -166,7 +166,10 @@ export function fencingDrafts({ story, window, lives, scenario }: Dossier): Draf
     const members = exchanges.map(({ member }) => member);
     const commits = exchanges.filter(({ api }) => api === "OffsetCommit").length;
     const life = lives.at(members[0] ?? "", Infinity);
-    const textbook = error === "ILLEGAL_GENERATION" && scenario.coordinator.fencing === "generation-first";
+    const textbook =
+      error === "ILLEGAL_GENERATION" &&
+      scenario.coordinator.fencing === "generation-first" &&
+      ousters.some((each) => each.life.member === members[0]);
     const said = life && !isClassic(life) ? "to FENCED" : `failed due to ${textbook ? "UNKNOWN_MEMBER_ID" : error}`;
     return {
       kind: "fenced-requests",

@@ -82,13 +82,17 @@ export function slowLinkDrafts(dossier: Dossier): Draft[] {
       const rtts = between(samples, worst.startMs, Math.min(worst.endMs, life?.endMs ?? Infinity)).flatMap(
         ({ heartbeatRtt }) => heartbeatRtt,
       );
-      const [rttMs] = highest(rtts, ([valueMs]) => valueMs) ?? [];
+      const [slowestMs = 0] = highest(rtts, ([valueMs]) => valueMs) ?? [];
+      const delayMs = Math.max(0, severity(worst));
+      const dataOnly = "link" in worst.fault && worst.fault.link === "data";
+      // A member that is joining sends no heartbeats, so the samples may all be the others'.
+      const rttMs = !dataOnly && slowestMs > delayMs ? slowestMs : undefined;
       const rounds = touching(dossier.rounds, worst).filter(
         ({ unstableSinceMs, startMs, holdup }) => unstableSinceMs === startMs && !holdup,
       );
       const longest = highest(rounds, ({ startMs, endMs }) => (endMs ?? startMs) - startMs);
       const session = life && sessionTimer(life, scenario);
-      const near = session && rttMs !== undefined && rttMs * 3 > session.valueMs;
+      const near = session && !dataOnly && (rttMs ?? delayMs) * 3 > session.valueMs;
       const tip: Tip = near
         ? [`That is close to ${named(session)}: raise it to several round trips.`, session.setting]
         : ["No timeout was near. A rebalance takes several round trips, so it grows with the delay."];
@@ -102,12 +106,14 @@ export function slowLinkDrafts(dossier: Dossier): Draft[] {
             ? null
             : `Heartbeats took up to ${duration(rttMs)}${longest?.endMs ? `, and a rebalance ${duration(longest.endMs - longest.startMs)}` : ""}.`,
         ],
-        tips: [
-          tip,
-          waits
-            ? ["Each synchronous commit holds up processing for a round trip; an asynchronous one does not."]
-            : null,
-        ],
+        tips: dataOnly
+          ? [["Only fetches cross this link, so it can cause lag but no eviction."]]
+          : [
+              tip,
+              waits
+                ? ["Each synchronous commit holds up processing for a round trip; an asynchronous one does not."]
+                : null,
+            ],
       };
     },
   );
@@ -149,11 +155,16 @@ export function nearMissDrafts({ story, ousters, window, scenario }: Dossier): D
 /** Takes the steps that other findings have told of. */
 export function riddenOutDrafts(dossier: Dossier, told: Set<number>): Draft[] {
   const { lives, scenario } = dossier;
+  const ousters = groupBy(dossier.ousters, ({ life }) => life);
   const spans = dossier.faults.flatMap((span) => {
     const life = lives.at(span.member, span.startMs);
     if (!life || span.step === null || told.has(span.step) || span.fault.do === "stop") return [];
+    const ousted = ousters
+      .get(life)
+      ?.some(({ eviction: { removal } }) => removal.atMs >= span.startMs && removal.lastContactMs <= span.endMs);
+    if (ousted) return [];
     const backMs = lives.of(life.member)[life.incarnation + 1]?.admissions[0]?.atMs;
-    if (span.fault.do !== "kill") return [{ span, life, endMs: span.endMs }];
+    if (span.fault.do !== "kill") return life.endMs > span.startMs ? [{ span, life, endMs: span.endMs }] : [];
     return isStatic(life) && backMs !== undefined ? [{ span, life, endMs: backMs }] : [];
   });
   return foldBy(
@@ -162,14 +173,16 @@ export function riddenOutDrafts(dossier: Dossier, told: Set<number>): Draft[] {
     ({ span, life, endMs }, all) => {
       const kind = span.fault.do;
       const timer = kind === "stall" || kind === "slow" ? pollTimer(life) : sessionTimer(life, scenario);
-      const outages = dossier.outagesFrom(all.map((each) => each.span));
+      // These two neither stop fetching nor run against a timer.
+      const mild = kind === "slow" || kind === "drop";
+      const timed = !mild && !("link" in span.fault && span.fault.link === "data");
+      const outages = mild ? [] : dossier.outagesFrom(all.map((each) => each.span));
       const { cost, weight } = bill(dossier, [], outages);
       const expired = ofType(between(life.events, span.startMs, endMs), "poll-expired").length > 0;
-      const within =
-        endMs - span.startMs < timer.valueMs && !expired && kind !== "slow" ? `, within ${named(timer)}` : "";
+      const within = endMs - span.startMs < timer.valueMs && !expired && timed ? `, within ${named(timer)}` : "";
       const back = kind === "kill" ? `. It was back ${duration(endMs - span.startMs)} later` : "";
       const outcome =
-        endMs < Infinity || kind === "drop" || kind === "slow"
+        endMs < Infinity || !timed
           ? `${back}${within}, and kept its place`
           : ", and had not been evicted when the run ended";
       return {
