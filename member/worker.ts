@@ -2,7 +2,7 @@
 import { type MessagePort, workerData } from "node:worker_threads";
 import { type MemberOrder, openControl } from "../protocol/child.ts";
 import type { MemberReport } from "../protocol/control.ts";
-import { measuredClock } from "../protocol/lateness.ts";
+import { keepPulse, measuredClock } from "../protocol/lateness.ts";
 import { webSocketDial } from "../protocol/websocket-dial.ts";
 import { createMembership } from "./group/create-membership.ts";
 import { interruptsWork, type ToApplication, type ToMembership } from "./thread-messages.ts";
@@ -31,6 +31,7 @@ const send = openControl<MemberOrder>(
   (order) => {
     if (order.do === "begin") {
       clock.originMs = order.originMs;
+      keepPulse(clock);
       const membership = createMembership(order.spec, {
         clock,
         dial: webSocketDial(order.links.coordinator),

@@ -4,6 +4,13 @@ import { LiveClock } from "./live-clock.ts";
 /** Above this, a late timer is reported at once and with its time. */
 export const LARGE_LATENESS_MS = 5;
 const REPORT_EVERY_MS = 1_000;
+/** A process whose clock keeps a pulse reports at least this often, unless it is frozen. */
+export const MAX_SILENCE_MS = 2 * REPORT_EVERY_MS;
+
+/** Keeps a timer running, so that a freeze shows however rare the process's own timers are. */
+export function keepPulse(clock: LiveClock): void {
+  clock.at(clock.nowMs() + REPORT_EVERY_MS / 2, () => keepPulse(clock));
+}
 
 /** A clock that reports how late its timers fire. */
 export function measuredClock(report: (lateness: LatenessReport) => void): LiveClock {

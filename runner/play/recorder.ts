@@ -1,6 +1,6 @@
 import { commitsInBackground } from "../../protocol/clients.ts";
 import type { LatenessReport, MemberReport, MemberSpec } from "../../protocol/control.ts";
-import { LARGE_LATENESS_MS } from "../../protocol/lateness.ts";
+import { LARGE_LATENESS_MS, MAX_SILENCE_MS } from "../../protocol/lateness.ts";
 import type { Clock } from "../../protocol/ports.ts";
 import type { Emit } from "./cluster.ts";
 import { Tally } from "./histogram.ts";
@@ -16,6 +16,8 @@ interface GroupTotals {
 }
 
 interface Track {
+  /** By when a live member will next report its lateness. */
+  reportDueMs?: number;
   progress: Progress;
   counted: number;
   totals: GroupTotals;
@@ -73,6 +75,7 @@ export class Recorder {
           return;
         }
         case "lateness":
+          track.reportDueMs = atMs + MAX_SILENCE_MS;
           return this.lateness(member, report);
         default:
           if (report.type === "assigned") progress.assigned(report.partitions);
@@ -113,6 +116,12 @@ export class Recorder {
     if (track) {
       track.progress.end(this.#lastRanMs(process));
       this.#count(process, track);
+      // A member that something outside the lab froze, and never woke, cannot say so itself.
+      const dueMs = Math.max(
+        track.reportDueMs ?? Infinity,
+        (this.#pauses.get(process)?.at(-1)?.endMs ?? 0) + MAX_SILENCE_MS,
+      );
+      if (nowMs > dueMs) this.lateness(process, { smallMs: [], large: [{ dueMs, lateMs: nowMs - dueMs }] });
       for (const sentMs of track.heartbeats.filter((sentMs) => nowMs - sentMs > track.patienceMs)) {
         track.totals.heartbeatRtt.add(nowMs - sentMs);
         track.totals.heartbeatsUnanswered++;

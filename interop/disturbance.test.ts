@@ -1,0 +1,74 @@
+// What the machine does to a run must never pass for a finding.
+import { execFileSync, spawn } from "node:child_process";
+import { availableParallelism } from "node:os";
+import { expect, it, onTestFinished } from "vitest";
+import { ofType } from "../analysis/lives.ts";
+import { readLog } from "../analysis/run-story.ts";
+import { summarize } from "../analysis/summary.ts";
+import type { LabEvent } from "../protocol/events.ts";
+import { playLive } from "../runner/live/live-run.ts";
+import { parseScenario } from "../runner/scenario/load.ts";
+
+const TIGHT = `
+duration: 5s
+topics: { orders: { partitions: 6, rate: 120 } }
+coordinator: { group.initial.rebalance.delay.ms: 200, group.min.session.timeout.ms: 1 }
+members:
+  worker:
+    count: 3
+    config: { session.timeout.ms: 60, heartbeat.interval.ms: 20 }
+    app: { record: 2ms }
+`;
+
+/** `settled` runs once, a moment after the group has formed. */
+async function play(set: string[], settled = (): void => {}) {
+  const { scenario } = parseScenario(TIGHT, "tight.yaml").resolve({ set });
+  const events: LabEvent[] = [];
+  let due = true;
+  const event = (each: LabEvent): void => {
+    events.push(each);
+    if (!due || each.atMs < 1_000 || ofType(events, "positioned").length < 3) return;
+    due = false;
+    settled();
+  };
+  await playLive(scenario, { kind: "embedded", url: null, seed: 1, event });
+  const summary = summarize(readLog(events), null);
+  return { ...summary, removed: ofType(events, "member-removed").map(({ member }) => member) };
+}
+
+/** One of the members that this process started. */
+function memberPid(): number {
+  const line = execFileSync("ps", ["-Aww", "-o", "pid=,ppid=,args="], { encoding: "utf8" })
+    .split("\n")
+    .map((each) => each.trim().split(/\s+/))
+    .find(([, parent, ...args]) => Number(parent) === process.pid && args.some((arg) => arg.endsWith("member.cjs")));
+  if (line === undefined) throw new Error("Found no member process.");
+  return Number(line[0]);
+}
+
+it("is right or disturbed with every core saturated", async () => {
+  // They end by themselves too, should this test be killed.
+  const spin = "for (const end = Date.now() + 20000; Date.now() < end; );";
+  const busy = Array.from({ length: 3 * availableParallelism() }, () => spawn(process.execPath, ["-e", spin]));
+  onTestFinished(() => {
+    for (const child of busy) child.kill("SIGKILL");
+  });
+  const { verdict, reasons, metrics, removed } = await play([]);
+  expect(busy.map(({ exitCode }) => exitCode)).toEqual(busy.map(() => null));
+  expect(metrics.timerLatenessMs.count).toBeGreaterThan(0);
+  if (verdict === "disturbed") expect(reasons[0]).toMatch(/ran \d+ ms late/);
+  else expect({ verdict, removed }).toEqual({ verdict: "pass", removed: [] });
+});
+
+it.each([
+  { how: "for a while", frozenMs: 1_500 },
+  { how: "to the end", frozenMs: null },
+])("is disturbed, and names the member, when one is frozen from outside $how", async ({ frozenMs }) => {
+  const { verdict, reasons, removed } = await play(["session.timeout.ms=1000", "heartbeat.interval.ms=400"], () => {
+    const pid = memberPid();
+    process.kill(pid, "SIGSTOP");
+    if (frozenMs !== null) setTimeout(() => process.kill(pid, "SIGCONT"), frozenMs);
+  });
+  expect(verdict).toBe("disturbed");
+  expect(reasons.join("\n")).toMatch(new RegExp(`${removed[0]} ran \\d{4} ms late`));
+});
