@@ -1,28 +1,18 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import type { Comparison } from "../analysis/comparison.ts";
-import { packagePath } from "../protocol/package.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { play } from "../runner/testing.ts";
+import { Workbench } from "./testing.ts";
 
 /** Ctrl-C is pressed once standard error holds `interruptAt`. */
 async function compare(args: string, interruptAt?: string) {
-  const scratch = mkdtempSync(join(tmpdir(), "compare-"));
-  onTestFinished(() => rmSync(scratch, { recursive: true }));
-  const out = join(scratch, "out");
-  const child = spawn(process.execPath, [packagePath("dist", "cli.js"), "compare", ...args.split(" "), "--out", out]);
-  const heard = { stdout: "", stderr: "" };
-  child.stdout.on("data", (text) => (heard.stdout += text));
-  child.stderr.on("data", (text) => {
-    heard.stderr += text;
-    if (interruptAt && !child.killed && heard.stderr.includes(interruptAt)) child.kill("SIGINT");
-  });
-  const [code] = await once(child, "close");
-  return { ...heard, code, out };
+  const bench = new Workbench();
+  onTestFinished(() => bench.remove());
+  const { child, finished } = bench.start("compare", ...args.split(" "), "--out", "out");
+  child.stderr?.on("data", (text) => interruptAt && text.includes(interruptAt) && child.kill("SIGINT"));
+  return { ...(await finished), out: join(bench.folder, "out") };
 }
 
 it("gives on several threads what each run gives alone", async () => {
@@ -30,7 +20,7 @@ it("gives on several threads what each run gives alone", async () => {
     "detection-latency --sim --json --seeds 3 --set duration=10m --vary session.timeout.ms=6000,9000",
   );
   const { cells }: Comparison = JSON.parse(stdout);
-  expect(code).toBe(0);
+  expect([code, existsSync(join(out, "report.html"))]).toEqual([0, true]);
   expect(cells.map(({ runs }) => runs.map(({ summary }) => summary.seed).join())).toEqual(["1,2,3", "1,2,3"]);
   for (const { values, runs } of cells) {
     for (const { folder, summary, samples } of runs) {

@@ -1,19 +1,19 @@
-import { stringify } from "csv-stringify/sync";
-import { type ComparedRun, type Comparison, cellName, worstVerdict } from "../analysis/comparison.ts";
+import { type Comparison, cellName, worstVerdict } from "../analysis/comparison.ts";
 import { sum } from "../analysis/distribution.ts";
 import { duration, plural } from "../analysis/wording.ts";
 import { BadInput } from "../protocol/failures.ts";
 import { METRIC_PATHS } from "../protocol/metrics.ts";
 import type { Scenario } from "../protocol/scenario.ts";
-import { comparisonJson, runRows } from "../report/comparison-export.ts";
+import { comparisonCsv, comparisonJson, comparisonPage } from "../report/comparison-export.ts";
 import { comparisonLines } from "../report/comparison-table.ts";
+import { renderPage } from "../report/html.ts";
 import { plain } from "../report/text.ts";
 import { unknownName } from "../runner/input/wording.ts";
-import { claimFolder, writeResult } from "../runner/run-folder.ts";
+import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import { type GridCell, type GridOptions, planGrid } from "../runner/scenario/grid.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { EXIT, exitCodeOf, interruption, print, widthOf } from "./output.ts";
-import { type CellJob, playCell } from "./play-cell.ts";
+import { type CellJob, type PlayedCell, playCell } from "./play-cell.ts";
 import { Progress } from "./progress.ts";
 import { networkOf, type PlayFlags } from "./run.ts";
 import { Threads } from "./threads.ts";
@@ -27,6 +27,9 @@ type Job = CellJob & { resolved: GridCell };
 
 /** Booting and ending a live run's processes, on a laptop. */
 const OVERHEAD_MS = { base: 500, perMember: 80 };
+
+/** More timelines than this make a page that is slow to open and of no use. */
+const DRAWN_CELLS = 12;
 
 function membersOf({ pools }: Scenario): number {
   return sum(pools.map(({ count, concurrency }) => count * concurrency));
@@ -44,12 +47,13 @@ function jobsOf(root: string, grid: GridCell[], seeds: number[]): Job[] {
     grid.map((resolved, index) => {
       const number = String(index + 1).padStart(String(grid.length).length, "0");
       const name = cellName({ ...resolved.scenario, values: resolved.values }).replace(/[^\w.=-]+/g, "_");
-      return { root, folder: `${number}-${name.slice(0, 100)}-seed-${seed}`, resolved, seed, live: null };
+      const drawn = seed === seeds[0] && index < DRAWN_CELLS;
+      return { root, folder: `${number}-${name.slice(0, 100)}-seed-${seed}`, resolved, seed, live: null, drawn };
     }),
   );
 }
 
-async function simulateAll(jobs: Job[]): Promise<ComparedRun[]> {
+async function simulateAll(jobs: Job[]): Promise<PlayedCell[]> {
   const sizes = jobs.map(({ resolved: { scenario } }) => (membersOf(scenario) * scenario.durationMs) / 1000);
   const threads = new Threads(jobs.length, sum(sizes));
   const progress = new Progress();
@@ -63,7 +67,7 @@ async function simulateAll(jobs: Job[]): Promise<ComparedRun[]> {
 }
 
 /** One at a time, since runs that share the cores disturb each other. Each joins `runs` as it ends. */
-async function playAllLive(jobs: Job[], flags: CompareFlags, signal: AbortSignal, runs: ComparedRun[]): Promise<void> {
+async function playAllLive(jobs: Job[], flags: CompareFlags, signal: AbortSignal, runs: PlayedCell[]): Promise<void> {
   const say = (text: string): void => print(process.stderr, [plain(text)]);
   say(`Playing ${plural(jobs.length, "run")} live, one at a time, will take about ${duration(liveTimeMs(jobs))}.`);
   say("Ctrl-C keeps the results so far; --sim plays in virtual time.");
@@ -75,15 +79,17 @@ async function playAllLive(jobs: Job[], flags: CompareFlags, signal: AbortSignal
   }
 }
 
-function present(root: string, comparison: Comparison, flags: CompareFlags): void {
+function present(root: string, comparison: Comparison, played: PlayedCell[], flags: CompareFlags): void {
   const json = `${JSON.stringify(comparisonJson(comparison), null, 2)}\n`;
-  const csv = stringify(runRows(comparison), { escape_formulas: true });
+  const csv = comparisonCsv(comparison);
   const stream = flags.json || flags.csv ? process.stderr : process.stdout;
   // The screen comes first, so that the figures reach it even when the disk is full.
   print(stream, [...comparisonLines(comparison, flags.metric, widthOf(stream)), `Results: ${plain(root)}`]);
   if (flags.json || flags.csv) process.stdout.write(flags.json ? json : csv);
   writeResult(root, "comparison.json", json);
   writeResult(root, "comparison.csv", csv);
+  const views = played.flatMap(({ view }) => view ?? []);
+  writeResult(root, FILES.report, renderPage(comparisonPage(comparison, flags.metric, views)));
 }
 
 export async function compare(nameOrPath: string, flags: CompareFlags): Promise<number> {
@@ -100,18 +106,18 @@ export async function compare(nameOrPath: string, flags: CompareFlags): Promise<
   const seeds = Array.from({ length: flags.seeds }, (_, index) => flags.seed + index);
   const jobs = jobsOf(root, grid, seeds);
   const signal = flags.sim ? null : interruption();
-  const runs = signal ? [] : await simulateAll(jobs);
+  const played = signal ? [] : await simulateAll(jobs);
   try {
-    if (signal) await playAllLive(jobs, flags, signal, runs);
+    if (signal) await playAllLive(jobs, flags, signal, played);
   } finally {
     const cells = grid.map(({ scenario: { variant }, values }, index) => ({
       variant,
       values,
-      runs: runs.filter((_, position) => position % grid.length === index),
+      runs: played.filter((_, position) => position % grid.length === index).map(({ run }) => run),
     }));
     const varied = Object.keys(grid[0]?.values ?? {});
-    if (runs.length > 0)
-      present(root, { scenario: source.name, mode: signal ? "live" : "sim", varied, seeds, cells }, flags);
+    if (played.length > 0)
+      present(root, { scenario: source.name, mode: signal ? "live" : "sim", varied, seeds, cells }, played, flags);
   }
-  return signal?.aborted ? EXIT.interrupted : exitCodeOf(worstVerdict(runs));
+  return signal?.aborted ? EXIT.interrupted : exitCodeOf(worstVerdict(played.map(({ run }) => run)));
 }

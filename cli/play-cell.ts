@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { ComparedRun } from "../analysis/comparison.ts";
 import { merge } from "../analysis/distribution.ts";
 import { type Samples, samplesOf } from "../analysis/metrics.ts";
+import { type RunView, viewOf } from "../report/view.ts";
 import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import type { ResolvedScenario } from "../runner/scenario/load.ts";
 import { type PlayOptions, playInto } from "./play.ts";
@@ -11,13 +12,21 @@ export interface CellJob extends PlayOptions {
   root: string;
   folder: string;
   resolved: ResolvedScenario;
+  /** Whether the page shows this run's timeline. */
+  drawn: boolean;
+}
+
+export interface PlayedCell {
+  run: ComparedRun;
+  view: RunView | null;
 }
 
 /** Plays one run of a comparison into its own folder. */
-export async function playCell({ root, folder, resolved, seed, live }: CellJob): Promise<ComparedRun> {
+export async function playCell({ root, folder, resolved, seed, live, drawn }: CellJob): Promise<PlayedCell> {
   const path = claimFolder(folder, join(root, folder));
   const { story, summary } = await playInto(path, resolved, { seed, live });
   writeResult(path, FILES.summary, summary);
   const samples = Object.entries(samplesOf(story.groups, story.window)).map(([name, raw]) => [name, merge(raw)]);
-  return { folder, summary, samples: Object.fromEntries(samples) as Samples };
+  const run = { folder, summary, samples: Object.fromEntries(samples) as Samples };
+  return { run, view: drawn ? viewOf(story, summary) : null };
 }

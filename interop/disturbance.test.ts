@@ -1,10 +1,11 @@
 // What the machine does to a run must never pass for a finding.
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { expect, it, onTestFinished } from "vitest";
 import { ofType } from "../analysis/lives.ts";
 import { readLog } from "../analysis/run-story.ts";
 import { summarize } from "../analysis/summary.ts";
+import { livingProcesses } from "../cli/testing.ts";
 import type { LabEvent } from "../protocol/events.ts";
 import { playLive } from "../runner/live/live-run.ts";
 import { parseScenario } from "../runner/scenario/load.ts";
@@ -38,12 +39,9 @@ async function play(set: string[], settled = (): void => {}) {
 
 /** One of the members that this process started. */
 function memberPid(): number {
-  const line = execFileSync("ps", ["-Aww", "-o", "pid=,ppid=,args="], { encoding: "utf8" })
-    .split("\n")
-    .map((each) => each.trim().split(/\s+/))
-    .find(([, parent, ...args]) => Number(parent) === process.pid && args.some((arg) => arg.endsWith("member.cjs")));
-  if (line === undefined) throw new Error("Found no member process.");
-  return Number(line[0]);
+  const member = livingProcesses().find(({ parent, command }) => parent === process.pid && /member\.cjs/.test(command));
+  if (member === undefined) throw new Error("Found no member process.");
+  return member.pid;
 }
 
 it("is right or disturbed with every core saturated", async () => {

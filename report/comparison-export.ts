@@ -1,7 +1,10 @@
-import { type Comparison, spreadOf } from "../analysis/comparison.ts";
+import { type Comparison, cellName, spreadOf, trusted } from "../analysis/comparison.ts";
 import { metricAt } from "../analysis/expectations.ts";
 import { FORMAT_VERSION, type Histogram } from "../protocol/events.ts";
 import { METRIC_PATHS } from "../protocol/metrics.ts";
+import { comparisonRows, metricsToShow } from "./comparison-table.ts";
+import { toCsv } from "./csv.ts";
+import type { Page, RunView, Sweep } from "./view/types.ts";
 
 export function comparisonJson({ cells, ...about }: Comparison): object {
   return {
@@ -19,12 +22,12 @@ function listed(histogram: Histogram): string {
   return histogram.map(([valueMs, count]) => (count === 1 ? valueMs : `${valueMs}*${count}`)).join(" ");
 }
 
-/** A header, then a row for each run: every metric, and the samples behind the distributions. */
-export function runRows({ scenario, varied, cells }: Comparison): (string | number | null)[][] {
+/** A row for each run: every metric, and the samples behind the distributions. */
+export function comparisonCsv({ scenario, varied, cells }: Comparison): string {
   const samples = Object.keys(cells.flatMap(({ runs }) => runs)[0]?.samples ?? {}).map((name) => `${name}.samples`);
-  return [
+  return toCsv(
     ["scenario", "variant", ...varied, "seed", "mode", "network", "verdict", "folder", ...METRIC_PATHS, ...samples],
-    ...cells.flatMap(({ variant, values, runs }) =>
+    cells.flatMap(({ variant, values, runs }) =>
       runs.map(({ folder, summary: { seed, mode, network, verdict, metrics }, samples }) => [
         ...[scenario, variant ?? "base", ...varied.map((key) => values[key] ?? null)],
         ...[seed, mode, network, verdict, folder],
@@ -32,5 +35,32 @@ export function runRows({ scenario, varied, cells }: Comparison): (string | numb
         ...Object.values(samples).map(listed),
       ]),
     ),
-  ];
+  );
+}
+
+/** The first varied key is the axis, and each combination of the others a series. */
+function sweepOf(key: string, { cells }: Comparison, paths: string[]): Sweep {
+  const points = cells.map(({ variant, values: { [key]: value = "", ...others }, runs }) => ({
+    value,
+    series: cellName({ variant, values: others }),
+    metrics: Object.fromEntries(
+      paths.map((path) => [path, trusted(runs).map(({ metrics }) => metricAt(metrics, path))]),
+    ),
+  }));
+  return { key, points };
+}
+
+/** `views` are of the first cells, in their order. */
+export function comparisonPage(comparison: Comparison, chosen: string[], views: RunView[]): Page {
+  const paths = chosen.length > 0 ? chosen : metricsToShow(comparison);
+  const [columns = [], ...rows] = comparisonRows(comparison, paths);
+  const [key] = comparison.varied;
+  return {
+    title: comparison.scenario,
+    runs: comparison.cells.flatMap((cell, index) =>
+      views[index] ? [{ label: cellName(cell), view: views[index] }] : [],
+    ),
+    table: { columns, rows },
+    ...(key !== undefined && { sweep: sweepOf(key, comparison, paths) }),
+  };
 }
