@@ -55,19 +55,20 @@ export function sequenceDiagram({ members, rows }: Sequence, startMs: number): S
   const width = columnX(Math.max(0, members.length - 1)) + 100;
   const body: SVGElement[] = [];
   let height = 16;
-  let last: { atMs: number; offset: string } | null = null;
-  for (const row of rows) {
+  const offsetOf = (atMs: number): string =>
+    `${atMs < startMs ? "−" : "+"}${(Math.abs(atMs - startMs) / 1000).toFixed(3)} s`;
+  for (const [index, row] of rows.entries()) {
     const { atMs } = row;
+    const last = rows[index - 1];
     if (last && atMs - last.atMs >= LONG_WAIT_MS) {
       body.push(drawWait(atMs - last.atMs, height, width));
       height += ROW;
     }
-    const offset = `${atMs < startMs ? "−" : "+"}${(Math.abs(atMs - startMs) / 1000).toFixed(3)} s`;
-    if (offset !== last?.offset)
+    const offset = offsetOf(atMs);
+    if (!last || offset !== offsetOf(last.atMs))
       body.push(svg("text", { class: "when", x: GUTTER, y: height + 4, "text-anchor": "end" }, offset));
     body.push(drawRow(row, height));
     height += ROW;
-    last = { atMs, offset };
   }
   const columns = [null, ...members.keys()];
   const heads = columns.map((member) => {

@@ -64,8 +64,8 @@ export function verdict(view: RunView): Child[] {
 
 function finding(id: string, view: RunView, each: RunView["findings"][number]): HTMLElement {
   const { kind, group, message, advice, settings, kafkaLog, count, startMs, endMs } = each;
-  const phrases = Object.entries(kafkaLog).flatMap(([side, lines]) =>
-    lines.map((line) => el("p", { class: "phrase" }, `${side} `, el("code", {}, line))),
+  const phrases = (["broker", "client"] as const).flatMap((side) =>
+    kafkaLog[side].map((line) => el("p", { class: "phrase" }, `${side} `, el("code", {}, line))),
   );
   const title = `${kind.replaceAll("-", " ")}${count > 1 ? ` ×${number(count)}` : ""}`;
   return el(
