@@ -44,6 +44,7 @@ const program = new Command("rebalance-lab")
 
 withPlayFlags(program.command("run").description("play a scenario").argument("<scenario>", "a bundled name or a file"))
   .option("--variant <name>", "play this variant, not the base")
+  .option("--watch", "serve the report on loopback, and update it as the run goes")
   .action(async (scenario, flags) => {
     process.exitCode = await (await import("./run.ts")).run(scenario, flags);
   });
@@ -61,6 +62,16 @@ withPlayFlags(
   .addOption(new Option("--csv", "print a row for each run, alone, on standard output").conflicts("json"))
   .action(async (scenario, flags) => {
     process.exitCode = await (await import("./compare.ts")).compare(scenario, flags);
+  });
+
+program
+  .command("report")
+  .description("rebuild a run's summary and report from its event log")
+  .argument("<folder>", "a run's folder")
+  .option("--csv", "also write series.csv and rebalances.csv there")
+  .option("--json", "print the summary as JSON, alone, on standard output")
+  .action(async (folder, flags) => {
+    process.exitCode = await (await import("./report.ts")).report(folder, flags);
   });
 
 program

@@ -1,12 +1,12 @@
 import { readdirSync, rmdirSync } from "node:fs";
+import { join } from "node:path";
 import { duration } from "../analysis/wording.ts";
-import type { LabEvent } from "../protocol/events.ts";
 import { BadInput } from "../protocol/failures.ts";
-import { Narrator } from "../report/narrator.ts";
-import { summaryLines } from "../report/summary-table.ts";
+import { runName, summaryLines } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
-import { claimFolder } from "../runner/run-folder.ts";
+import { claimFolder, FILES } from "../runner/run-folder.ts";
 import { openScenario } from "../runner/scenario/load.ts";
+import { openDisplay } from "./live-display.ts";
 import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
 import { playInto, writeResults } from "./play.ts";
 
@@ -23,6 +23,7 @@ export interface PlayFlags {
 
 export interface RunFlags extends PlayFlags {
   variant?: string;
+  watch?: boolean;
 }
 
 export function networkOf({ sim, network: kind, toxiproxy: url }: PlayFlags): {
@@ -39,6 +40,8 @@ export async function run(nameOrPath: string, flags: RunFlags): Promise<number> 
   const resolved = openScenario(nameOrPath).resolve({ variant: flags.variant, set: flags.set });
   const { scenario, notices } = resolved;
   const network = networkOf(flags);
+  if (flags.watch && flags.sim)
+    throw new BadInput("--watch follows a live run. Under --sim, open report.html afterwards.");
   print(
     process.stderr,
     notices.map((notice) => `Note: ${plain(notice)}`),
@@ -47,13 +50,6 @@ export async function run(nameOrPath: string, flags: RunFlags): Promise<number> 
   // With --json, standard output holds the summary alone.
   const stream = flags.json ? process.stderr : process.stdout;
   const paint = painter(stream);
-  const narrator = new Narrator();
-  const narrate = (event: LabEvent): void => {
-    const line = narrator.tell(event);
-    if (!line) return;
-    const time = paint("dim", `${(line.atMs / 1000).toFixed(1).padStart(7)} s`);
-    print(stream, [`${time}  ${line.style ? paint(line.style, plain(line.text)) : plain(line.text)}`]);
-  };
   const networkOpened = ({ kind }: { kind: string }): void => {
     const through = kind === "toxiproxy" ? "Toxiproxy" : "the embedded proxy";
     print(stream, [
@@ -67,16 +63,28 @@ export async function run(nameOrPath: string, flags: RunFlags): Promise<number> 
     scenario.variant === null ? scenario.name : `${scenario.name}-${scenario.variant}`,
     flags.out,
   );
-  const live = flags.sim ? null : { ...network, signal: interruption(), event: narrate, networkOpened };
-  const { story, summary } = await playInto(path, resolved, { seed: flags.seed, live }).catch((error) => {
-    if (flags.out === undefined) removeIfEmpty(path);
-    throw error;
-  });
+  const signal = flags.sim ? null : interruption();
+  const display = await openDisplay(
+    stream,
+    flags.watch ? runName({ scenario: scenario.name, variant: scenario.variant }) : null,
+  );
+  const live = signal && { ...network, signal, event: display.event, networkOpened };
+  const { story, summary } = await playInto(path, resolved, { seed: flags.seed, live })
+    .catch((error) => {
+      if (flags.out === undefined) removeIfEmpty(path);
+      throw error;
+    })
+    .finally(display.close);
   try {
     writeResults(path, { story, summary });
   } finally {
     // Even when the disk is full, the figures reach the screen.
-    print(stream, [...(live ? [""] : []), ...summaryLines(summary, paint), `Results: ${plain(path)}`]);
+    print(stream, [
+      ...(live ? [""] : []),
+      ...summaryLines(summary, paint),
+      `Report: ${plain(join(path, FILES.report))}`,
+      `Results: ${plain(path)}`,
+    ]);
     if (flags.json) print(process.stdout, [JSON.stringify(summary, null, 2)]);
   }
   // `docker compose up` answers a lost container by stopping the runner, which must not hide the loss.

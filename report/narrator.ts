@@ -15,6 +15,9 @@ export interface Line {
 /** Above this many members, only what concerns the whole group is told. */
 const CHATTY_MEMBERS = 8;
 
+/** In a larger group, so many lines of one kind are told between two calm moments. */
+const LINES_OF_A_KIND = 3;
+
 const TRIGGERS: Record<Cause, string> = {
   "member-joined": "joined",
   "member-left": "left",
@@ -31,11 +34,14 @@ const TRIGGERS: Record<Cause, string> = {
 /** Tells a run as it happens, a line for each event that matters. */
 export class Narrator {
   #scenario: Scenario | null = null;
-  #chatty = true;
   readonly #faults = new Map<number, EventOf<"fault-started">>();
   readonly #pollExpired = new Set<string>();
   readonly #generations = new Map<string, EventOf<"generation-reached">>();
   readonly #triggeredMs = new Map<string, number>();
+  readonly #members = new Set<string>();
+  /** What each member was refused since it last got partitions. A healed link lets dozens of requests through. */
+  readonly #refusals = new Map<string, Set<string>>();
+  readonly #told = new Map<LabEvent["type"], number>();
   #lastText = "";
 
   /** Null for an event that is not worth a line, or would repeat the last. */
@@ -43,16 +49,30 @@ export class Narrator {
     const told = this.#describe(event);
     if (!told || told[0] === this.#lastText) return null;
     this.#lastText = told[0];
+    if (event.type === "step-fired" || event.type === "group-state") this.#told.clear();
+    const count = (this.#told.get(event.type) ?? 0) + 1;
+    this.#told.set(event.type, count);
+    if (!this.#chatty && count > LINES_OF_A_KIND) {
+      return count === LINES_OF_A_KIND + 1 ? { atMs: event.atMs, text: "  and more like this", style: "dim" } : null;
+    }
     const several = (this.#generations.size > 1 || this.#triggeredMs.size > 1) && "group" in event;
     return { atMs: event.atMs, text: several ? `[${event.group}] ${told[0]}` : told[0], style: told[1] };
+  }
+
+  get #chatty(): boolean {
+    return this.#members.size <= CHATTY_MEMBERS;
   }
 
   #describe(event: LabEvent): [text: string, style: Style | null] | null {
     switch (event.type) {
       case "run-started":
         this.#scenario = event.scenario;
-        this.#chatty =
-          event.scenario.pools.reduce((sum, pool) => sum + pool.count * pool.concurrency, 0) <= CHATTY_MEMBERS;
+        return null;
+      case "process-started":
+        this.#members.add(event.member);
+        return null;
+      case "granted":
+        for (const { member } of event.grants) this.#refusals.delete(member);
         return null;
       case "step-fired": {
         const step = this.#scenario?.timeline[event.step];
@@ -75,6 +95,7 @@ export class Narrator {
           "red",
         ];
       case "member-added":
+        this.#members.add(event.member);
         this.#pollExpired.delete(event.member);
         return null;
       case "member-removed":
@@ -89,6 +110,10 @@ export class Narrator {
         return event.state === "Stable" ? this.#stable(event) : null;
       case "exchange": {
         if (["NONE", "REBALANCE_IN_PROGRESS", "MEMBER_ID_REQUIRED"].includes(event.error)) return null;
+        const refusals = this.#refusals.get(event.member) ?? new Set<string>();
+        const refusal = `${event.api} ${event.error}`;
+        if (refusals.has(refusal)) return null;
+        this.#refusals.set(event.member, refusals.add(refusal));
         const generation = event.generation === null ? "" : ` of generation ${event.generation}`;
         return [`${event.member} is refused: ${event.error} for its ${event.api}${generation}`, "red"];
       }

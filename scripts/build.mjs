@@ -21,7 +21,7 @@ rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   build({
     ...common,
-    entryPoints: { cli: "cli/main.ts", "sim-worker": "cli/sim-worker.ts" },
+    entryPoints: { cli: "cli/main.ts", "sim-worker": "cli/sim-worker.ts", "watch-worker": "report/watch/worker.ts" },
     format: "esm",
     splitting: true,
     chunkNames: "chunks/[name]-[hash]",
