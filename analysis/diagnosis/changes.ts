@@ -86,7 +86,8 @@ export function deployDrafts(dossier: Dossier): Draft[] {
     (life) => deploys(life.signals[0]?.step) && life.endMs >= window.fromMs && !evicted.has(life),
   );
   const life = dossier.living.findLast(({ step }) => deploys(step)) ?? stopped[0];
-  if (!life || stopped.length === 0) return [];
+  // What a deploy costs when its new members fail is no guide to anything.
+  if (!life || stopped.length === 0 || story.lives.some(({ step, failed }) => failed && deploys(step))) return [];
   const rounds = dossier.rounds.filter(({ culprit, ouster }) => !ouster && deploys(culprit?.step));
   const { cost, weight } = bill(
     dossier,
@@ -98,7 +99,8 @@ export function deployDrafts(dossier: Dossier): Draft[] {
     const next = lives.of(member)[incarnation + 1];
     return next?.admissions[0] ? [next.admissions[0].atMs - endMs] : [];
   });
-  const eager = rounds.length > 0 && weight > 0 && isEager(life) ? "Each rebalance stopped every partition." : null;
+  const eager =
+    rounds.length > 0 && weight > 0 && story.lives.every(isEager) ? "Each rebalance stopped every partition." : null;
   const endMs = highest(rounds, ({ startMs }) => startMs)?.endMs;
   return [
     {

@@ -71,6 +71,15 @@ function wordsFor(life: Life, error: string, atMs: number, dossier: Dossier): Wo
       }),
     };
   }
+  const policy = dossier.scenario.coordinator["group.consumer.migration.policy"];
+  if (error === "GROUP_ID_NOT_FOUND" && (policy === "disabled" || policy === "downgrade")) {
+    const setting = "group.consumer.migration.policy";
+    return {
+      kind: "refused-member",
+      why: `the group still had classic members, and the broker's ${setting} (${policy}) forbids an upgrade`,
+      tips: [[`Set ${setting}=bidirectional, or stop every member before the change of protocol.`, setting]],
+    };
+  }
   if (error === "GROUP_MAX_SIZE_REACHED") {
     const setting = isClassic(life) ? "group.max.size" : "group.consumer.max.size";
     const why = `the group was full at ${setting}=${dossier.scenario.coordinator[setting]}`;
@@ -97,7 +106,7 @@ function wordsFor(life: Life, error: string, atMs: number, dossier: Dossier): Wo
 const SETTINGS_BEHIND: [RegExp, string][] = [
   [/^INVALID_SESSION_TIMEOUT/, "session.timeout.ms"],
   [/^UNSUPPORTED_ASSIGNOR/, "group.remote.assignor"],
-  [/^GROUP_ID_NOT_FOUND/, "group.consumer.migration.policy"],
+
   [/^NoOffsetForPartition/, "auto.offset.reset"],
 ];
 
