@@ -6,9 +6,14 @@ import { bundledPaths } from "../runner/scenario/bundled.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 
-/** The finding that each run leads with, by scenario and then by variant. Null stands for no findings at all. */
+/** The finding that each run leads with, by scenario and then by variant. Other variants are as `base`; null is no findings. */
 const LEADING: Record<string, Record<string, FindingKind | null>> = {
-  "add-partitions": { base: "skipped-records", earliest: "late-partitions", unnoticed: "unowned-partitions" },
+  "add-partitions": {
+    base: "skipped-records",
+    earliest: "late-partitions",
+    unnoticed: "unowned-partitions",
+    kip848: null,
+  },
   "cooperative-upgrade": { base: "deploy-tax", "skip-a-step": "refused-member" },
   "coordinator-restart": { base: "coordinator-outage" },
   crash: { base: "crash", "clean-leave": null },
@@ -19,9 +24,10 @@ const LEADING: Record<string, Record<string, FindingKind | null>> = {
     "long-pause": "long-pause",
   },
   "gc-pause": { base: "long-pause", patient: "ridden-out" },
-  "group-size": { base: "slow-joiner", "four-groups": "deploy-tax" },
+  "group-size": { base: "slow-joiner", "four-groups": "deploy-tax", kip848: "deploy-tax" },
   "idle-members": { base: "idle-members", "more-partitions": "eager-rebalance" },
-  "illegal-generation": { base: "missed-barrier" },
+  "illegal-generation": { base: "missed-barrier", kip848: "ridden-out" },
+  "kip848-migration": { base: "deploy-tax", disabled: "refused-member" },
   latency: { base: "slow-link", reset: "ridden-out" },
   "leader-dies": { base: "dead-leader" },
   "max-poll": { base: "blocked-application", patient: "ridden-out" },
@@ -29,16 +35,24 @@ const LEADING: Record<string, Record<string, FindingKind | null>> = {
     base: null,
     "static-hides-the-change": "unowned-partitions",
     "static-drops-a-topic": "deploy-tax",
+    "kip848-static": "deploy-tax",
   },
   "network-partition": { base: "cut-off", brief: "ridden-out" },
   "poison-record": { base: "poison-record", "longer-interval": "near-miss" },
-  "range-skew": { base: "skew", roundrobin: null },
+  "protocol-shootout": { base: "slow-joiner", "cooperative-static": "deploy-tax", "kip848-static": "deploy-tax" },
+  "range-skew": { base: "skew", roundrobin: null, kip848: null },
   "rebalance-storm": { base: "storm", "fewer-records": "too-little-capacity", durable: "too-little-capacity" },
   "rolling-deploy": { base: "deploy-tax", "static-fresh-names": "static-not-back" },
-  "scale-out": { base: "eager-rebalance", cooperative: null },
+  "scale-out": { base: "eager-rebalance", cooperative: null, kip848: null },
   "slow-joiner": { base: "slow-joiner" },
-  "static-failure": { base: "crash", restart: "ridden-out", "duplicate-id": "duplicate-instance-id" },
-  tour: { base: "missed-barrier" },
+  "static-failure": {
+    base: "crash",
+    restart: "ridden-out",
+    "duplicate-id": "duplicate-instance-id",
+    "kip848-clean-restart": "deploy-tax",
+    "kip848-restart": "duplicate-instance-id",
+  },
+  tour: { base: "missed-barrier", kip848: "blocked-application" },
   "wan-latency": { base: "slow-link" },
   zombie: { base: "long-pause", "commit-in-flight": "cut-off" },
 };

@@ -15,6 +15,9 @@ import { heartbeatTimer, isClassic, sessionTimer } from "./timers.ts";
 /** Below both, an eager rebalance is not worth a reader's time. */
 const NOTABLE = { stops: 20, partitionSeconds: 1 };
 
+/** Another design is advised only if its estimated pause is at most this much of the one measured. */
+const CLEAR_GAIN = 0.8;
+
 function lengthMs({ startMs, endMs }: Round): number {
   return (endMs ?? startMs) - startMs;
 }
@@ -34,9 +37,9 @@ function cooperativeTip(life: Life, rounds: Round[], paused: number, dossier: Do
   );
   const estimate = (shareOf(dossier) * sum(waitsMs)) / 1000;
   const tip = goCooperative(life, "only the partitions that move would stop");
-  if (!tip || estimate < paused) return tip;
+  if (!tip || estimate < CLEAR_GAIN * paused) return tip;
   return [
-    "Cooperative rebalancing would stop only the partitions that move, but each for longer; at this load it would pause no less.",
+    "Cooperative rebalancing would stop only the partitions that move, but each for longer; at this load it would gain little or nothing.",
   ];
 }
 
@@ -46,9 +49,9 @@ function staticTip(life: Life, downtimesMs: number[], paused: number, dossier: D
   if (isStatic(life)) return ["Each member's partitions wait for its return, so only a quicker restart lowers this."];
   if (!has(life, "group.instance.id") || downtimesMs.length === 0) return null;
   const estimate = (shareOf(dossier) * sum(downtimesMs)) / 1000;
-  if (estimate >= paused)
+  if (estimate >= CLEAR_GAIN * paused)
     return [
-      `Static membership would save the rebalances but pause more, about ${partitionSeconds(estimate)}, as partitions wait for their member's return.`,
+      `Static membership would save the rebalances but still pause about ${partitionSeconds(estimate)}, as partitions wait for their member's return.`,
     ];
   const session = sessionTimer(life, scenario);
   const longestMs = highest(downtimesMs, (each) => each) ?? 0;
