@@ -18,6 +18,7 @@ export interface ClientProfile {
   /** Whether one list may hold both eager and cooperative assignors. */
   mixesAssignors: boolean;
   allowsMaxPollBelowSession: boolean;
+  checksHeartbeatInterval: boolean;
   /** The name under which it offers its assignor, if no other client knows that name. */
   ownProtocolName: string | null;
   /** Whether the application is back in the client after every record, and not only after a batch. */
@@ -41,6 +42,7 @@ const JAVA: ClientProfile = {
   assignors: ASSIGNOR_NAMES,
   mixesAssignors: true,
   allowsMaxPollBelowSession: true,
+  checksHeartbeatInterval: true,
   ownProtocolName: null,
   pollsEachRecord: false,
   heartbeats: "overlapping",
@@ -66,6 +68,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     assignors: ["range", "roundrobin", "cooperative-sticky"],
     mixesAssignors: false,
     allowsMaxPollBelowSession: false,
+    checksHeartbeatInterval: false,
     ownProtocolName: null,
     pollsEachRecord: true,
     heartbeats: "one-at-a-time",
@@ -98,6 +101,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     assignors: ["roundrobin"],
     mixesAssignors: false,
     allowsMaxPollBelowSession: true,
+    checksHeartbeatInterval: true,
     ownProtocolName: "RoundRobinAssigner",
     pollsEachRecord: true,
     heartbeats: "between-records",
@@ -141,7 +145,7 @@ export function refusalOf(client: ClientName, config: ConsumerSettings): Refusal
     "max.poll.interval.ms": maxPollMs,
     "partition.assignment.strategy": assignors,
   } = config;
-  if (heartbeatMs >= sessionMs) {
+  if (heartbeatMs >= sessionMs && profile.checksHeartbeatInterval) {
     return {
       settings: ["heartbeat.interval.ms", "session.timeout.ms"],
       reason: `heartbeat.interval.ms (${heartbeatMs}) must be below session.timeout.ms (${sessionMs})`,
