@@ -4,8 +4,8 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Kafka as KafkaJs, logLevel } from "kafkajs";
-import { afterAll, beforeAll, describe, test } from "vitest";
+import { type Admin, Kafka as KafkaJs, logLevel, Partitioners } from "kafkajs";
+import { afterAll, beforeAll, describe, test, vi } from "vitest";
 import { CLIENTS, refusalOf } from "../../protocol/clients.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
 import { type Kafka, startKafka } from "../kafka/broker.ts";
@@ -16,16 +16,29 @@ import { type Case, PARTITIONS, playProfile, playReal, RECORDS, startExample, TO
 /** Heartbeat phases differ, librdkafka looks at its timers only now and then, and the machine may be busy. */
 const TOLERANCE_MS = 2_000;
 
+vi.setConfig({ maxConcurrency: 16 });
+
 let kafka: Kafka;
+let admin: Admin;
 let folder: string;
 
 beforeAll(async () => {
   folder = await mkdtemp(join(tmpdir(), "profiles-"));
   [kafka] = await Promise.all([startKafka({ "group.initial.rebalance.delay.ms": 0 }), exampleCommand("librdkafka")]);
-  await kafka.createTopic(TOPIC, PARTITIONS);
-  await kafka.produce(TOPIC, RECORDS);
+  // Kafka's own tools would each cost the start of a JVM.
+  const client = new KafkaJs({ brokers: [kafka.bootstrap], logLevel: logLevel.NOTHING, connectionTimeout: 10_000 });
+  admin = client.admin();
+  await admin.connect();
+  await admin.createTopics({ topics: [{ topic: TOPIC, numPartitions: PARTITIONS }], waitForLeaders: false });
+  const producer = client.producer({ createPartitioner: Partitioners.DefaultPartitioner });
+  await producer.connect();
+  const messages = Array.from({ length: RECORDS }, (_, index) => ({ partition: index % PARTITIONS, value: "record" }));
+  await vi.waitFor(() => admin.fetchTopicOffsets(TOPIC), 60_000);
+  await producer.send({ topic: TOPIC, messages });
+  await producer.disconnect();
 });
 afterAll(async () => {
+  await admin?.disconnect();
   await kafka?.stop();
   await rm(folder, { recursive: true, force: true });
 });
@@ -62,7 +75,6 @@ describe.concurrent("a profile and its real client", () => {
       const profile = playProfile(each);
       const real = await playReal(each, kafka, groupId, folder);
       const both = JSON.stringify({ real, profile });
-      console.log(groupId, both);
       expect(real.evictions, both).toEqual(each.evicts);
       expect(profile.evictions, both).toEqual(real.evictions);
       expect(profile.rebalances, both).toBe(real.rebalances);
@@ -77,8 +89,6 @@ describe.concurrent("a profile and its real client", () => {
     async (client, { expect, onTestFinished }) => {
       const groupId = `in-hand-${client}`;
       const acksFile = join(folder, groupId);
-      const admin = new KafkaJs({ brokers: [kafka.bootstrap], logLevel: logLevel.NOTHING }).admin();
-      onTestFinished(() => admin.disconnect());
       const committed = async (): Promise<number> => {
         const [offsets] = await admin.fetchOffsets({ groupId, topics: [TOPIC] });
         return offsets?.partitions.reduce((sum, { offset }) => sum + Math.max(0, Number(offset)), 0) ?? 0;
@@ -97,7 +107,6 @@ describe.concurrent("a profile and its real client", () => {
       const acks = (): number => readFileSync(acksFile, "utf8").split("\n").length - 1;
 
       await member.until("its first record", () => acks() === 1);
-      await admin.connect();
       await sleep(2_000);
       expect(await committed()).toBe(CLIENTS[client].autoCommit === "background" ? 2 : 1);
       member.signal("SIGTERM");

@@ -124,7 +124,7 @@ const EVICTION_PHRASES = {
 };
 
 export async function playReal(each: Case, kafka: Kafka, groupId: string, folder: string): Promise<Outcome> {
-  const network = new EmbeddedNetwork();
+  const network = new EmbeddedNetwork(1);
   const links = await openLinks(network, kafka.address, "trial");
   const group = new TrialGroup(kafka, groupId, { name: TOPIC, partitions: PARTITIONS });
   const members: Jvm[] = [];

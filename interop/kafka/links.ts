@@ -7,6 +7,8 @@ import { listenOnLoopback } from "./broker.ts";
 
 const METADATA = 3;
 const FIND_COORDINATOR = 10;
+/** OffsetCommit, OffsetFetch, JoinGroup, Heartbeat, LeaveGroup and SyncGroup. */
+const GROUP_APIS = [8, 9, 11, 12, 13, 14];
 
 export interface MemberLinks {
   /** What the member must be given as `bootstrap.servers`. */
@@ -40,10 +42,26 @@ function redirect(reply: Buffer, broker: Address, port: number): void {
 /** Opens a member's `coordinator` and `data` links to real Kafka, on a network that listens on 127.0.0.1. */
 export async function openLinks(network: LiveNetwork, broker: Address, member: string): Promise<MemberLinks> {
   const portByApi = new Map<number, number>();
+  const names = { coordinator: `${member}:coordinator`, data: `${member}:data` };
+  const coordinator = await network.open(names.coordinator, broker);
   const relay = createServer({ noDelay: true }, (client) => {
     const upstream = connect({ ...broker, noDelay: true });
     const portByCorrelationId = new Map<number, number>();
+    // KafkaJS takes its coordinator's address from the metadata, so its group requests arrive here. It accepts
+    // replies in any order, and they can go round by the coordinator link.
+    let detour: Socket | undefined;
+    const openDetour = (): Socket => {
+      const socket = connect({ ...coordinator, noDelay: true });
+      onFrames(socket, (reply) => client.write(reply));
+      client.on("close", () => socket.end());
+      return socket.on("error", () => client.destroy()).on("close", () => client.end());
+    };
     onFrames(client, (request) => {
+      if (GROUP_APIS.includes(request.readInt16BE(4))) {
+        detour ??= openDetour();
+        detour.write(request);
+        return;
+      }
       const port = portByApi.get(request.readInt16BE(4));
       if (port !== undefined) portByCorrelationId.set(request.readInt32BE(8), port);
       upstream.write(request);
@@ -58,9 +76,8 @@ export async function openLinks(network: LiveNetwork, broker: Address, member: s
     client.on("error", () => upstream.destroy()).on("close", () => upstream.end());
     upstream.on("error", () => client.destroy()).on("close", () => client.end());
   });
-  const names = { coordinator: `${member}:coordinator`, data: `${member}:data` };
   const data = await network.open(names.data, await listenOnLoopback(relay));
   portByApi.set(METADATA, data.port);
-  portByApi.set(FIND_COORDINATOR, (await network.open(names.coordinator, broker)).port);
+  portByApi.set(FIND_COORDINATOR, coordinator.port);
   return { bootstrap: `${data.host}:${data.port}`, names, close: () => void relay.close() };
 }
