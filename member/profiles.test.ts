@@ -122,6 +122,18 @@ describe("librdkafka", () => {
     expect(firstMs(playAs("librdkafka", steps), "joining", 10_000)).toBeGreaterThanOrEqual(19_000);
   });
 
+  test("hands out single records under KIP-848 too", () => {
+    const run = play(`
+duration: 60s
+topics: { orders: { partitions: 4, backlog: 4000 } }
+members:
+  worker: { client: librdkafka, app: { record: 100ms }, config: { group.protocol: consumer, ${config} } }
+timeline: [{ ${SCALE_OUT} }, { at: 30s, do: stop, target: worker-0 }]
+`);
+    expect([evictions(run), run.summary.violations]).toEqual([[], []]);
+    expect(run.summary.metrics).toMatchObject({ unownedPartitions: 0, records: { duplicated: 0, skipped: 0 } });
+  });
+
   test("has one heartbeat out at a time", () => {
     const steps = ["at: 2s, do: latency, target: worker, link: coordinator, delay: 1s"];
     const heartbeats = (client: string): number => playAs(client, steps).summary.metrics.heartbeatRttMs.count;
@@ -142,7 +154,9 @@ describe("KafkaJS", () => {
   test("sends no heartbeat while a fetch waits", () => {
     const idle = (waitMs: number): Setup => ({ topic: "rate: 0", config: `fetch.max.wait.ms: ${waitMs}` });
     expect(evictions(playAs("kafkajs", [], idle(5_000)))).toEqual([]);
-    expect(evictions(playAs("kafkajs", [], idle(7_000)))).toContain("sessionTimeout");
+    const run = playAs("kafkajs", [], idle(7_000));
+    expect(evictions(run)).toContain("sessionTimeout");
+    expect(run.summary.findings.flatMap(({ settings }) => settings)).toContain("fetch.max.wait.ms");
   });
 
   test("keeps its session with no partitions", () => {

@@ -1,17 +1,9 @@
 // Findings about evictions, one for each root cause.
+import { commitsInBackground, lacksHeartbeatThread } from "../../protocol/clients.ts";
 import { COORDINATOR } from "../../protocol/events.ts";
-import { groupBy, isSignal } from "../lives.ts";
+import { groupBy, isSignal, type Life } from "../lives.ts";
 import { duration, listed, number, plural, sentence } from "../wording.ts";
-import {
-  appOf,
-  has,
-  isStatic,
-  lowerSession,
-  raisePollToo,
-  raiseSession,
-  raiseTimer,
-  smallerBatches,
-} from "./advice.ts";
+import { appOf, isStatic, lowerSession, raisePollToo, raiseSession, raiseTimer, smallerBatches } from "./advice.ts";
 import { hasPoison, recordName } from "./culprits.ts";
 import type { Dossier, Ouster } from "./dossier.ts";
 import { bill, type Draft, foldBy, type Incident, repeats, type Tip } from "./draft.ts";
@@ -123,13 +115,25 @@ function cutOffTips(worst: Ouster, { scenario }: Dossier): (Tip | null)[] {
   ];
 }
 
-function slowWorkTips(worst: Ouster): (Tip | null)[] {
+function slowWorkTips(worst: Ouster, { scenario }: Dossier): (Tip | null)[] {
   const { life, timer } = worst;
   const smaller = smallerBatches(life, worst, timer.valueMs / 2);
-  const heartbeats: Tip | null = has(life, "max.poll.interval.ms")
-    ? null
-    : ["This client sends heartbeats only between records: call heartbeat() during long work."];
-  return [smaller ?? raiseTimer(timer, lengthMs(worst), "such a batch"), heartbeats];
+  if (lacksHeartbeatThread(life.client) && worst.eviction.kind === "sessionTimeout") {
+    return [
+      ["This client sends heartbeats only between records: call heartbeat() during long work."],
+      raiseSession(life, lengthMs(worst), "such a record instead", scenario),
+    ];
+  }
+  return [smaller ?? raiseTimer(timer, lengthMs(worst), "such a batch")];
+}
+
+function fetchWaitTip({ client, settings }: Life): Tip | null {
+  const silenceMs = settings["fetch.max.wait.ms"] + settings["heartbeat.interval.ms"];
+  if (!lacksHeartbeatThread(client) || silenceMs < settings["session.timeout.ms"]) return null;
+  return [
+    "This client sends no heartbeat while a fetch waits: keep fetch.max.wait.ms plus the heartbeat interval below the session timeout.",
+    "fetch.max.wait.ms",
+  ];
 }
 
 function tipsFor(kind: Kind, worst: Ouster, dossier: Dossier): (Tip | null)[] {
@@ -157,7 +161,7 @@ function tipsFor(kind: Kind, worst: Ouster, dossier: Dossier): (Tip | null)[] {
         raiseTimer(timer, forMs, "such a wait instead"),
       ];
     case "slow-batch":
-      return slowWorkTips(worst);
+      return slowWorkTips(worst, dossier);
     case "poison-record":
       return [
         [
@@ -167,6 +171,7 @@ function tipsFor(kind: Kind, worst: Ouster, dossier: Dossier): (Tip | null)[] {
       ];
     case "unexplained-eviction":
       return [
+        fetchWaitTip(life),
         [
           `No fault or slow batch explains it. Look for a long callback or commit, or raise ${timer.setting}.`,
           timer.setting,
@@ -175,16 +180,20 @@ function tipsFor(kind: Kind, worst: Ouster, dossier: Dossier): (Tip | null)[] {
   }
 }
 
-function tell(kind: Kind | "storm", worst: Ouster, all: Ouster[]): (string | null)[] {
+function tell(kind: Kind | "storm", worst: Ouster, all: Ouster[], { scenario }: Dossier): (string | null)[] {
   const { life, batch, timer, culprit, eviction } = worst;
   const { atMs, lastContactMs, lastContact } = eviction.removal;
   const members = all.map((each) => each.life.member);
   const distinct = [...new Set(members)];
   if (kind === "storm") {
+    const app = appOf(life, scenario);
     const spanMs = (all.at(-1)?.eviction.removal.atMs ?? 0) - (all[0]?.eviction.removal.atMs ?? 0);
     return [
       `A rebalance storm: ${number(all.length)} evictions of ${plural(distinct.length, "member")} in ${duration(spanMs)}, because batches outlast ${named(timer)}.`,
-      `For example, ${culprit?.text}. An evicted member cannot commit its batch, so the next owner starts it again.`,
+      `For example, ${culprit?.text}.`,
+      app && commitsInBackground({ client: life.client, app })
+        ? null
+        : "An evicted member cannot commit its batch, so the next owner starts it again.",
     ];
   }
   if (kind === "poison-record" && batch && all.length > 1) {
@@ -223,7 +232,7 @@ export function evictionDrafts(dossier: Dossier): Draft[] {
     return {
       kind,
       incidents: all.map((each) => incidentOf(each, dossier)),
-      sentences: [...tell(kind, worst, all), `That cost ${cost}.`],
+      sentences: [...tell(kind, worst, all, dossier), `That cost ${cost}.`],
       tips: tipsFor(worst.kind, worst, dossier),
       // A dead process logs nothing.
       log: worst.life.endMs <= worst.eviction.removal.atMs ? { ...log, client: [] } : log,
