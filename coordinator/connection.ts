@@ -1,24 +1,51 @@
-import type { Reply, Request } from "../protocol/messages.ts";
-import type { Clock, Link, LinkListener } from "../protocol/ports.ts";
-import type { Coordinator } from "./coordinator.ts";
+import type { Clock, Link, LinkListener, Timer } from "../protocol/ports.ts";
+import type { Drop } from "../protocol/scenario.ts";
 
-/** A client that sends more than this behind a parked request loses its connection. */
+interface Call {
+  member: string;
+  api: string;
+}
+
+/** What answers requests: the coordinator, or the Kafka listener's translation in front of it. */
+export interface Handlers<In extends Call, Out> {
+  drops(member: string, api: string, lose: Drop["lose"]): boolean;
+  /** Returns a timer if the request is parked and nobody else has an interest in it. */
+  handle(request: In, respond: (reply: Out) => void): Timer | undefined;
+}
+
+/** Lets a connection push back on a real socket, so that neither requests nor replies pile up in memory. */
+export interface Flow {
+  /** Whether the client has yet to take earlier replies. */
+  congested(): boolean;
+  onDrain(listener: () => void): void;
+  setReading(reading: boolean): void;
+}
+
+export interface ServedLink<Out> extends Link<Out> {
+  flow?: Flow;
+}
+
+/** For a link that cannot push back: a client that sends more than this behind a parked request loses it. */
 const MAX_QUEUED_REQUESTS = 10_000;
 
 /** Serves one request at a time, as Kafka does: a parked one holds up all behind it. Closing evicts nobody. */
-export class Connection implements LinkListener<Request> {
-  readonly #queue: Request[] = [];
-  #current: Request | null = null;
+export class Connection<In extends Call, Out> implements LinkListener<In> {
+  readonly #queue: In[] = [];
+  #current: In | null = null;
+  #parked: Timer | undefined;
+  #reading = true;
   #serving = false;
   #open = true;
 
   constructor(
-    private readonly coordinator: Coordinator,
+    private readonly handlers: Handlers<In, Out>,
     private readonly clock: Clock,
-    private readonly link: Link<Reply>,
-  ) {}
+    private readonly link: ServedLink<Out>,
+  ) {
+    link.flow?.onDrain(this.#serve);
+  }
 
-  message(request: Request): void {
+  message(request: In): void {
     if (!this.#open) return;
     if (this.#queue.push(request) > MAX_QUEUED_REQUESTS) this.#hangUp();
     else this.#serve();
@@ -27,24 +54,31 @@ export class Connection implements LinkListener<Request> {
   closed(): void {
     this.#open = false;
     this.#queue.length = 0;
+    this.#parked?.cancel();
   }
 
   readonly #serve = (): void => {
+    const { flow } = this.link;
     this.#serving = true;
-    while (!this.#current && this.#queue.length > 0) {
-      const request = this.#queue.shift() as Request;
+    while (!this.#current && this.#queue.length > 0 && !flow?.congested()) {
+      const request = this.#queue.shift() as In;
       this.#current = request;
-      if (this.coordinator.drops(request.member, request.api, "request")) this.#hangUp();
-      else this.coordinator.handle(request, this.#respond);
+      if (this.handlers.drops(request.member, request.api, "request")) this.#hangUp();
+      else this.#parked = this.handlers.handle(request, this.#respond);
     }
     this.#serving = false;
+    // Reading goes on behind a lone parked request, so that a close is seen.
+    const reading = this.#queue.length === 0;
+    if (reading !== this.#reading) flow?.setReading(reading);
+    this.#reading = reading;
   };
 
-  readonly #respond = (reply: Reply): void => {
-    const { member, api } = this.#current as Request;
+  readonly #respond = (reply: Out): void => {
+    const { member, api } = this.#current as In;
     this.#current = null;
+    this.#parked = undefined;
     if (!this.#open) return;
-    if (this.coordinator.drops(member, api, "reply")) this.#hangUp();
+    if (this.handlers.drops(member, api, "reply")) this.#hangUp();
     else this.link.send(reply);
     // A parked request is released in the middle of a group's change of state, which the next one must not enter.
     if (!this.#serving && this.#queue.length > 0) this.clock.at(this.clock.nowMs(), this.#serve);

@@ -1,7 +1,7 @@
 import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../protocol/control.ts";
 import { Code } from "../protocol/errors.ts";
-import type { Api, Reply, Request } from "../protocol/messages.ts";
-import type { Clock } from "../protocol/ports.ts";
+import type { Reply, Request } from "../protocol/messages.ts";
+import type { Clock, Timer } from "../protocol/ports.ts";
 import { seededUuid } from "../protocol/random.ts";
 import type { Drop } from "../protocol/scenario.ts";
 import { Groups } from "./groups.ts";
@@ -27,7 +27,7 @@ export class Coordinator {
   readonly #drops = new Set<Drop & { member: string }>();
 
   constructor(
-    spec: CoordinatorSpec,
+    readonly spec: CoordinatorSpec,
     private readonly ports: CoordinatorPorts,
   ) {
     const { clock, store, report } = ports;
@@ -70,24 +70,23 @@ export class Coordinator {
   }
 
   /** Whether a `drop` step takes this message. The listener then closes the connection. */
-  drops(member: string, api: Api, lose: Drop["lose"]): boolean {
+  drops(member: string, api: string, lose: Drop["lose"]): boolean {
     if (this.#drops.size === 0) return false;
     for (const drop of this.#drops) {
       if (drop.member !== member || drop.api !== api || drop.lose !== lose) continue;
       if (--drop.count === 0) this.#drops.delete(drop);
-      this.ports.report({ type: "message-dropped", member, api, lose });
+      this.ports.report({ type: "message-dropped", member, api: drop.api, lose });
       return true;
     }
     return false;
   }
 
   /** `respond` runs once: at once, or when a parked request is released. It must not call `handle` before it returns. */
-  handle(request: Request, respond: (reply: Reply) => void): void {
+  handle(request: Request, respond: (reply: Reply) => void): Timer | undefined {
     const observer = this.#observer;
     switch (request.api) {
       case "Fetch":
-        this.topics.fetch(request.body, respond);
-        break;
+        return this.topics.fetch(request.body, respond);
       case "Heartbeat": {
         const { memberId, generationId: generation } = request.body;
         const errorCode = this.groups.heartbeat(request.body);

@@ -37,6 +37,10 @@ export class Groups {
     for (const groupId of existing) if (!this.#groups.has(groupId)) this.#createClassic(groupId);
   }
 
+  all(): ReadonlyMap<string, ClassicGroup | ConsumerGroup> {
+    return this.#groups;
+  }
+
   /** A clean shutdown sends whoever waits to look for the next coordinator. */
   unload(): void {
     this.#dead = true;

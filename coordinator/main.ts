@@ -1,5 +1,5 @@
 // The coordinator's process. Its one argument is the file in which it stores groups and offsets.
-import { type CoordinatorOrder, openControl } from "../protocol/child.ts";
+import { type CoordinatorOrder, type KafkaOrder, openControl } from "../protocol/child.ts";
 import type { CoordinatorReport } from "../protocol/control.ts";
 import { measuredClock } from "../protocol/lateness.ts";
 import type { Accept } from "../protocol/ports.ts";
@@ -7,17 +7,30 @@ import { Connection } from "./connection.ts";
 import { Coordinator } from "./coordinator.ts";
 import { openStoreFile } from "./store-file.ts";
 import { listenWebSocket } from "./websocket-listener.ts";
+import type { KafkaListeners } from "./wire/listeners.ts";
 
 const PROBE_EVERY_MS = 20;
 
-const report = (body: CoordinatorReport): void => send({ atMs: clock.nowMs(), report: body });
+const report = (body: CoordinatorReport): void => {
+  kafka?.observe(body);
+  send({ atMs: clock.nowMs(), report: body });
+};
 const clock = measuredClock(report);
 let coordinator: Coordinator | null = null;
 let accept: Accept | null = null;
+let kafka: KafkaListeners | null = null;
 
 /** The coordinator's own timers seldom fire, so without this one a stall would go unseen. */
 function probe(): void {
   clock.at(clock.nowMs() + PROBE_EVERY_MS, probe);
+}
+
+/** The wire code is loaded by the first order that needs it. */
+async function obeyKafka(order: KafkaOrder): Promise<void> {
+  const { KafkaListeners } = await import("./wire/listeners.ts");
+  kafka ??= new KafkaListeners({ clock, report, wallTimeMs: Date.now }, () => coordinator);
+  if (order.do === "advertise") kafka.advertise(order);
+  else send(await kafka.listen(order));
 }
 
 const send = openControl<CoordinatorOrder>(
@@ -30,7 +43,10 @@ const send = openControl<CoordinatorOrder>(
       const started = new Coordinator(order.spec, { clock, store: openStoreFile(process.argv[2] as string), report });
       coordinator = started;
       accept = (link) => new Connection(started, clock, link);
+    } else if (order.do === "listen-kafka" || order.do === "advertise") {
+      obeyKafka(order);
     } else {
+      if (order.do === "sample") kafka?.flush();
       coordinator?.command(order);
     }
   },

@@ -4,6 +4,7 @@ import type { TopicMetadata } from "../protocol/messages.ts";
 import type { Random } from "../protocol/ports.ts";
 import { seededRandom, seededUuid } from "../protocol/random.ts";
 import type { TopicSpec } from "../protocol/scenario.ts";
+import { ProducedLog } from "./produced-log.ts";
 
 /** From `fromMs` on, each partition gains `perMs` records a millisecond, on top of `base`. */
 interface Segment {
@@ -20,14 +21,20 @@ interface Partition {
   lead: number;
   endOffset: number;
   growsAtMs: number;
+  /** What clients have written. Generated records come after it. */
+  written: ProducedLog | null;
 }
 
 /** Absorbs floating-point error, which would otherwise hold a record back by one batch. */
 const EPSILON = 1e-6;
 
-/** A topic's partition logs. Their length is a function of time, so producing costs nothing and survives a restart. */
+/** A topic's partition logs. Generated records are a function of time, so they cost nothing and survive a restart. */
 export class TopicLog {
   readonly id: string;
+  /** Parked fetches that a producer should wake. */
+  readonly waiters = new Set<() => void>();
+  /** Once a topic has a rate or a backlog, clients cannot write to it. */
+  generates = false;
   readonly #random: Random;
   readonly #segments: Segment[] = [];
   readonly #partitions: Partition[] = [];
@@ -61,13 +68,14 @@ export class TopicLog {
   }
 
   change({ atMs, partitions, rate }: Omit<TopicChange, "topic">, backlog = 0): void {
+    this.generates ||= rate > 0 || backlog > 0;
     const base = this.#produced(atMs);
     this.#segments.push({ fromMs: atMs, perMs: rate / partitions / 1000, base });
     for (const partition of this.#partitions) partition.growsAtMs = 0;
     for (let index = this.#partitions.length; index < partitions; index++) {
       const lead = (backlog + index) / partitions - base + EPSILON;
       const phaseMs = this.#random() * this.spec.batchEveryMs;
-      this.#partitions.push({ phaseMs, createdMs: atMs, lead, endOffset: 0, growsAtMs: 0 });
+      this.#partitions.push({ phaseMs, createdMs: atMs, lead, endOffset: 0, growsAtMs: 0, written: null });
     }
     this.#metadata = null;
   }
@@ -75,7 +83,33 @@ export class TopicLog {
   endOffset(index: number, nowMs: number): number {
     const partition = this.#partitions[index] as Partition;
     if (nowMs >= partition.growsAtMs) this.#advance(partition, nowMs);
-    return partition.endOffset;
+    return partition.endOffset + (partition.written?.endOffset ?? 0);
+  }
+
+  startOffset(index: number): number {
+    return this.#partitions[index]?.written?.startOffset ?? 0;
+  }
+
+  written(index: number): ProducedLog {
+    const partition = this.#partitions[index] as Partition;
+    partition.written ??= new ProducedLog();
+    return partition.written;
+  }
+
+  /** How far one fetch gets. It always gets something, however small `maxBytes` is. */
+  read(index: number, from: number, endOffset: number, maxBytes: number): { nextOffset: number; bytes: number } {
+    const written = this.#partitions[index]?.written;
+    if (written && from < written.endOffset) return written.read(from, maxBytes);
+    const count = Math.min(endOffset - from, Math.max(1, Math.floor(maxBytes / this.spec.recordBytes)));
+    return { nextOffset: from + count, bytes: count * this.spec.recordBytes };
+  }
+
+  /** When the rate called for a generated record. The backlog is there at time 0. */
+  generatedAtMs(index: number, offset: number): number {
+    const { lead, written, createdMs } = this.#partitions[index] as Partition;
+    const due = offset - (written?.endOffset ?? 0) + 1 - lead;
+    const segment = this.#segments.findLast(({ base, perMs }) => base < due && perMs > 0);
+    return Math.max(createdMs, segment ? segment.fromMs + (due - segment.base) / segment.perMs : 0);
   }
 
   /** When the end offset that was last asked for may next grow. */

@@ -1,10 +1,15 @@
 import type { CoordinatorSpec, TopicChange } from "../protocol/control.ts";
 import { Code } from "../protocol/errors.ts";
-import { EARLIEST_TIMESTAMP, type FetchedPartition, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
-import type { Clock } from "../protocol/ports.ts";
+import {
+  EARLIEST_TIMESTAMP,
+  type FetchedPartition,
+  NO_TOPIC_ID,
+  type ReplyBody,
+  type RequestBody,
+} from "../protocol/messages.ts";
+import type { Clock, Timer } from "../protocol/ports.ts";
+import type { TopicSpec } from "../protocol/scenario.ts";
 import { TopicLog } from "./topic-log.ts";
-
-const NO_TOPIC_ID = "00000000-0000-0000-0000-000000000000";
 
 /** The broker's data side. It knows nothing of groups, so a zombie reads as well as anyone. */
 export class Topics {
@@ -14,15 +19,19 @@ export class Topics {
   readonly #byId = new Map<string, TopicLog>();
 
   constructor(
-    spec: Pick<CoordinatorSpec, "seed" | "topics" | "topicChanges">,
+    private readonly spec: Pick<CoordinatorSpec, "seed" | "topics" | "topicChanges">,
     private readonly clock: Clock,
   ) {
-    for (const topic of spec.topics) {
-      const log = new TopicLog(topic, spec.seed);
-      this.#byName.set(topic.name, log);
-      this.#byId.set(log.id, log);
-    }
+    for (const topic of spec.topics) this.create(topic);
     for (const change of spec.topicChanges) this.change(change);
+  }
+
+  create(topic: TopicSpec): TopicLog {
+    const log = new TopicLog(topic, this.spec.seed);
+    this.#byName.set(topic.name, log);
+    this.#byId.set(log.id, log);
+    this.version++;
+    return log;
   }
 
   named(name: string): TopicLog | undefined {
@@ -44,13 +53,13 @@ export class Topics {
 
   metadata({ topics }: RequestBody<"Metadata">): ReplyBody<"Metadata"> {
     if (topics === null) return { topics: this.all().map((log) => log.metadata()) };
-    return {
-      topics: topics.map(({ name, topicId = NO_TOPIC_ID }) => {
-        const log = name === null ? this.withId(topicId) : this.named(name);
-        const errorCode = name === null ? Code.UNKNOWN_TOPIC_ID : Code.UNKNOWN_TOPIC_OR_PARTITION;
-        return log?.metadata() ?? { errorCode, name, topicId, partitions: [] };
-      }),
-    };
+    const found = topics.map(({ name, topicId = NO_TOPIC_ID }) => {
+      const log = name === null ? this.withId(topicId) : this.named(name);
+      const errorCode = name === null ? Code.UNKNOWN_TOPIC_ID : Code.UNKNOWN_TOPIC_OR_PARTITION;
+      return log?.metadata() ?? { errorCode, name, topicId, partitions: [] };
+    });
+    // A topic that is asked for twice is answered once.
+    return { topics: [...new Set(found)] };
   }
 
   listOffsets(request: RequestBody<"ListOffsets">): ReplyBody<"ListOffsets"> {
@@ -61,40 +70,69 @@ export class Topics {
           const log = this.named(name);
           if (!log?.has(partitionIndex))
             return { partitionIndex, errorCode: Code.UNKNOWN_TOPIC_OR_PARTITION, offset: -1 };
-          const offset = timestamp === EARLIEST_TIMESTAMP ? 0 : log.endOffset(partitionIndex, this.clock.nowMs());
+          const offset =
+            timestamp === EARLIEST_TIMESTAMP
+              ? log.startOffset(partitionIndex)
+              : log.endOffset(partitionIndex, this.clock.nowMs());
           return { partitionIndex, errorCode: Code.NONE, offset };
         }),
       })),
     };
   }
 
-  /** Parks until some partition has records, or `maxWaitMs` has passed. */
-  fetch(request: RequestBody<"Fetch">, respond: (reply: ReplyBody<"Fetch">) => void): void {
+  /** Parks until there are records, and `minBytes` of them, or `maxWaitMs` has passed. The timer abandons it. */
+  fetch(request: RequestBody<"Fetch">, respond: (reply: ReplyBody<"Fetch">) => void): Timer {
     const deadlineMs = this.clock.nowMs() + request.maxWaitMs;
+    const writable: TopicLog[] = [];
+    let timer: Timer | undefined;
+    const cancel = (): void => {
+      timer?.cancel();
+      for (const log of writable) log.waiters.delete(attempt);
+    };
     const attempt = (): void => {
       const nowMs = this.clock.nowMs();
-      const responses: FetchedPartition[] = [];
-      let wakeMs = deadlineMs;
-      for (const { topic, partitions } of request.topics) {
-        const log = this.named(topic);
-        for (const { partition, fetchOffset, partitionMaxBytes } of partitions) {
-          const known = log?.has(partition) === true;
-          const endOffset = known ? log.endOffset(partition, nowMs) : -1;
-          if (known && fetchOffset === endOffset) {
-            wakeMs = Math.min(wakeMs, log.growsAtMs(partition));
-          } else if (known && fetchOffset >= 0 && fetchOffset < endOffset) {
-            const fits = Math.max(1, Math.floor(partitionMaxBytes / log.spec.recordBytes));
-            const nextOffset = Math.min(endOffset, fetchOffset + fits);
-            responses.push({ topic, partitionIndex: partition, errorCode: Code.NONE, fetchOffset, nextOffset });
-          } else {
-            const errorCode = known ? Code.OFFSET_OUT_OF_RANGE : Code.UNKNOWN_TOPIC_OR_PARTITION;
-            responses.push({ topic, partitionIndex: partition, errorCode, fetchOffset, nextOffset: fetchOffset });
-          }
-        }
+      const { responses, bytes, growsAtMs } = this.#read(request, nowMs);
+      if ((responses.length > 0 && bytes >= (request.minBytes ?? 0)) || nowMs >= deadlineMs) {
+        cancel();
+        respond({ responses });
+        return;
       }
-      if (responses.length > 0 || nowMs >= deadlineMs) respond({ responses });
-      else this.clock.at(wakeMs, attempt);
+      timer?.cancel();
+      timer = this.clock.at(Math.min(growsAtMs, deadlineMs), attempt);
     };
+    for (const { topic } of request.topics) {
+      const log = this.named(topic);
+      if (log?.generates !== false) continue;
+      log.waiters.add(attempt);
+      writable.push(log);
+    }
     attempt();
+    return { cancel };
+  }
+
+  /** An error counts as endless bytes, since it is answered at once. */
+  #read(request: RequestBody<"Fetch">, nowMs: number): ReplyBody<"Fetch"> & { bytes: number; growsAtMs: number } {
+    const responses: FetchedPartition[] = [];
+    let bytes = 0;
+    let growsAtMs = Infinity;
+    for (const { topic, partitions } of request.topics) {
+      const log = this.named(topic);
+      for (const { partition, fetchOffset, partitionMaxBytes } of partitions) {
+        const known = log?.has(partition) === true;
+        const endOffset = known ? log.endOffset(partition, nowMs) : -1;
+        if (!known || fetchOffset < log.startOffset(partition) || fetchOffset > endOffset) {
+          const errorCode = known ? Code.OFFSET_OUT_OF_RANGE : Code.UNKNOWN_TOPIC_OR_PARTITION;
+          responses.push({ topic, partitionIndex: partition, errorCode, fetchOffset, nextOffset: fetchOffset });
+          bytes = Infinity;
+          continue;
+        }
+        growsAtMs = Math.min(growsAtMs, log.growsAtMs(partition));
+        if (fetchOffset === endOffset) continue;
+        const { nextOffset, bytes: size } = log.read(partition, fetchOffset, endOffset, partitionMaxBytes);
+        responses.push({ topic, partitionIndex: partition, errorCode: Code.NONE, fetchOffset, nextOffset });
+        bytes += size;
+      }
+    }
+    return { responses, bytes, growsAtMs };
   }
 }

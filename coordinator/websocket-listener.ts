@@ -1,10 +1,14 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
-import { pack, unpack } from "msgpackr";
+import { pack } from "msgpackr";
 import { WebSocketServer } from "ws";
 import type { Address } from "../protocol/child.ts";
+import type { Reply } from "../protocol/messages.ts";
 import type { Accept } from "../protocol/ports.ts";
-import { MAX_FRAME_BYTES } from "../protocol/websocket-dial.ts";
+import { MAX_FRAME_BYTES } from "../protocol/wire/limits.ts";
+import { decodeMsgpackRequest } from "../protocol/wire/msgpack-request.ts";
+import type { ServedLink } from "./connection.ts";
+import { guarded, socketFlow } from "./sockets.ts";
 
 /** Resolves to the port. While `accept` gives null, connections are turned away. */
 export async function listenWebSocket({ host, port }: Address, accept: () => Accept | null): Promise<number> {
@@ -13,15 +17,28 @@ export async function listenWebSocket({ host, port }: Address, accept: () => Acc
     port,
     maxPayload: MAX_FRAME_BYTES,
     clientTracking: false,
+    // Members never ping, and pongs would pile up for a client that does not read.
+    autoPong: false,
     // Only browsers send an origin, and no web page has any business here.
     verifyClient: ({ origin }: { origin?: string }) => origin === undefined,
   });
-  server.on("connection", (socket) => {
-    socket.on("error", () => {});
-    const connection = accept()?.({ send: (reply) => socket.send(pack(reply)), close: () => socket.terminate() });
-    if (!connection) return socket.terminate();
-    socket.on("message", (frame: Buffer) => connection.message(unpack(frame)));
-    socket.on("close", () => connection.closed());
+  server.on("connection", (webSocket, { socket }) => {
+    const close = (): void => {
+      connection?.closed();
+      webSocket.terminate();
+    };
+    const link: ServedLink<Reply> = {
+      send: (reply) => webSocket.send(pack(reply)),
+      close,
+      flow: socketFlow(socket, webSocket),
+    };
+    const connection = accept()?.(link);
+    webSocket.on("error", close).on("close", close);
+    if (!connection) return close();
+    webSocket.on(
+      "message",
+      guarded((frame: Buffer) => connection.message(decodeMsgpackRequest(frame)), close),
+    );
   });
   await once(server, "listening");
   return (server.address() as AddressInfo).port;

@@ -33,13 +33,28 @@ export interface MemberStart {
 
 export type MemberOrder = MemberStart | MemberCommand;
 
+/** Where a Kafka listener sends its clients, for records and for their group. */
+export type Advertised = Record<LinkName, Address>;
+
+export type KafkaOrder =
+  /** Port 0 takes a free one. All requests count as `member`'s; if that is null, as their client id's. */
+  | ({ do: "listen-kafka"; id: string; member: string | null } & Address)
+  /** Until this comes, a listener advertises the address at which it was reached. */
+  | ({ do: "advertise"; id: string } & Advertised);
+
+/** Answers `listen-kafka`, with its `id`. */
+export type KafkaListening = { listening: string; port: number } | { listening: string; error: string };
+
 export type CoordinatorOrder =
   /** Port 0 takes a free one. */
-  ({ do: "listen" } & Address) | { do: "begin"; spec: CoordinatorSpec; originMs: number } | CoordinatorCommand;
+  | ({ do: "listen" } & Address)
+  | { do: "begin"; spec: CoordinatorSpec; originMs: number }
+  | CoordinatorCommand
+  | KafkaOrder;
 
 export type ChildMessage =
   /** The coordinator gives the port that it listens on. */
-  { booted: true; port?: number } | { atMs: number; report: MemberReport | CoordinatorReport };
+  { booted: true; port?: number } | KafkaListening | { atMs: number; report: MemberReport | CoordinatorReport };
 
 /** A value that was torn off by the writer's death is dropped. */
 export function readValues<Value>(stream: Readable, each: (value: Value) => void): void {

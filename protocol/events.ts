@@ -163,6 +163,14 @@ export type CoordinatorEvent =
   /** A member's first accepted commit since anything changed that could fence it. */
   | ({ type: "commit-accepted"; group: string; generation: number; partitions: TopicPartitions } & MemberRef)
   | { type: "message-dropped"; member: string; api: Api; lose: "request" | "reply" }
+  | { type: "topic-created"; topic: string; partitions: number }
+  /** A client of the Kafka listener asked for these partitions, for the first time since their latest grant to it. */
+  | { type: "fetch-started"; group: string; member: string; positions: Omit<OffsetRange, "to">[] }
+  /**
+   * What the Kafka listener sent to a client since `startMs`. Contiguous ranges are merged, and a partition's are in order.
+   * A fetch names no group. What was sent may yet be lost on the way, or be dropped by the client unprocessed.
+   */
+  | { type: "delivered"; member: string; startMs: number; ranges: OffsetRange[] }
   | { type: "offsets-sampled"; group: string; lag: number; commits: number }
   /** By partition number. A committed offset of -1 means none. */
   | { type: "offsets-final"; group: string; topic: string; committed: number[]; end: number[] };

@@ -128,6 +128,7 @@ export interface Apis {
   Fetch: {
     request: {
       maxWaitMs: number;
+      minBytes?: number;
       topics: { topic: string; partitions: { partition: number; fetchOffset: number; partitionMaxBytes: number }[] }[];
     };
     /** Records are an offset range, `fetchOffset` up to `nextOffset`. As in a fetch session, idle partitions are left out. */
@@ -146,6 +147,7 @@ export interface FetchedPartition {
 /** The member epochs that are signs, not epochs. */
 export const MemberEpoch = { JOIN: 0, LEAVE: -1, STATIC_LEAVE: -2 } as const;
 
+export const NO_TOPIC_ID = "00000000-0000-0000-0000-000000000000";
 export const LATEST_TIMESTAMP = -1;
 export const EARLIEST_TIMESTAMP = -2;
 

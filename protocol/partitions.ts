@@ -1,6 +1,11 @@
 /** A set of partitions in Kafka's nested form. No topic appears twice or with an empty list. */
 export type TopicPartitions = { topic: string; partitions: number[] }[];
 
+/** Kafka's rule for topic names and instance ids. */
+export function isKafkaName(typed: string): boolean {
+  return /^[\w.-]{1,249}$/.test(typed) && typed !== "." && typed !== "..";
+}
+
 export function countPartitions(set: TopicPartitions): number {
   return set.reduce((sum, { partitions }) => sum + partitions.length, 0);
 }

@@ -2,15 +2,13 @@ import { pack, unpack } from "msgpackr";
 import { WebSocket } from "ws";
 import type { Address } from "./child.ts";
 import type { Dial } from "./ports.ts";
-
-/** Above the SyncGroup of the largest group that runs live. */
-export const MAX_FRAME_BYTES = 16 * 2 ** 20;
+import { MAX_REPLY_BYTES } from "./wire/limits.ts";
 
 export function webSocketDial({ host, port }: Address): Dial {
   return (listener) => {
     const socket = new WebSocket(`ws://${host.includes(":") ? `[${host}]` : host}:${port}`, {
       perMessageDeflate: false,
-      maxPayload: MAX_FRAME_BYTES,
+      maxPayload: MAX_REPLY_BYTES,
       // Masking guards browsers' proxies. A mask of zeros lets both ends skip it.
       generateMask: (mask) => mask.fill(0),
     });

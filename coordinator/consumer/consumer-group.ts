@@ -26,6 +26,8 @@ export interface ConsumerGroupDescription {
     rackId: string | null;
     memberEpoch: number;
     clientId: string;
+    /** The lab's name for the member. */
+    clientHost: string;
     subscribedTopicNames: string[];
     subscribedTopicRegex: string;
     assignment: { topicPartitions: NamedPartitions };
@@ -138,6 +140,7 @@ export class ConsumerGroup extends ClassicMembers implements Group {
       rackId: record.rackId,
       memberEpoch: record.epoch,
       clientId: record.clientId,
+      clientHost: record.member,
       subscribedTopicNames: record.topics,
       subscribedTopicRegex: record.regex,
       assignment: named(groupByTopic(record.assigned)),

@@ -1,5 +1,6 @@
 // The values that each modelled Kafka setting takes, with Kafka's bounds.
 import { z } from "zod";
+import { isKafkaName } from "../../protocol/partitions.ts";
 import {
   ASSIGNOR_NAMES,
   type BrokerSettings,
@@ -90,11 +91,6 @@ export function isConsumerKey(key: string): key is keyof ConsumerSettings {
 
 export function isBrokerKey(key: string): key is keyof BrokerSettings {
   return Object.hasOwn(BROKER_VALUES, key);
-}
-
-/** Kafka's rule for topic names and instance ids. */
-export function isKafkaName(typed: string): boolean {
-  return /^[\w.-]{1,249}$/.test(typed) && typed !== "." && typed !== "..";
 }
 
 export const UNMODELLED_FAMILIES =

@@ -26,7 +26,7 @@ export class LiveProcess {
       message: (message) => {
         const listener = this.listener as ProcessListener<MemberReport | CoordinatorReport> | null;
         if ("booted" in message) boot(message.port);
-        else listener?.report(message.report, message.atMs);
+        else if ("report" in message) listener?.report(message.report, message.atMs);
       },
       exited: (exit) => {
         const reason = this.#reason(exit);

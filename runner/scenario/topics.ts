@@ -1,6 +1,6 @@
+import { isKafkaName } from "../../protocol/partitions.ts";
 import type { TopicSpec } from "../../protocol/scenario.ts";
 import { LIMITS } from "../input/limits.ts";
-import { isKafkaName } from "../input/setting-values.ts";
 import { at, refuse, type Tree } from "../input/tree.ts";
 import { overLimit, quote, unknownName } from "../input/wording.ts";
 import { presentEntries, read } from "./read.ts";

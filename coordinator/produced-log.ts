@@ -1,0 +1,58 @@
+export interface StoredBatch {
+  /** Exclusive. */
+  endOffset: number;
+  maxTimestamp: number;
+  bytes: Uint8Array;
+}
+
+/** The batches that clients have written to one partition, as they came. */
+export class ProducedLog {
+  startOffset = 0;
+  endOffset = 0;
+  /** By number, so that dropping the oldest moves nothing. */
+  readonly #batches = new Map<number, StoredBatch>();
+  #first = 0;
+
+  append(batch: StoredBatch): void {
+    this.#batches.set(this.#first + this.#batches.size, batch);
+    this.endOffset = batch.endOffset;
+  }
+
+  dropOldest(): StoredBatch {
+    const batch = this.#batches.get(this.#first) as StoredBatch;
+    this.#batches.delete(this.#first++);
+    this.startOffset = batch.endOffset;
+    return batch;
+  }
+
+  /** The batch that holds `offset`, and all later ones. */
+  *from(offset: number): Generator<StoredBatch> {
+    const end = this.#first + this.#batches.size;
+    const at = (index: number): StoredBatch => this.#batches.get(index) as StoredBatch;
+    const first = firstWhere(this.#first, end, (index) => at(index).endOffset > offset);
+    for (let index = first; index < end; index++) yield at(index);
+  }
+
+  /** Whole batches, and at least one. */
+  read(offset: number, maxBytes: number): { nextOffset: number; bytes: number } {
+    let nextOffset = offset;
+    let bytes = 0;
+    for (const batch of this.from(offset)) {
+      if (bytes > 0 && bytes + batch.bytes.length > maxBytes) break;
+      nextOffset = batch.endOffset;
+      bytes += batch.bytes.length;
+    }
+    return { nextOffset, bytes };
+  }
+}
+
+/** Bisects for the number from which on `holds` is true; `end` if there is none before it. */
+export function firstWhere(start: number, end: number, holds: (index: number) => boolean): number {
+  let [low, high] = [start, end];
+  while (low < high) {
+    const middle = low + Math.floor((high - low) / 2);
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}

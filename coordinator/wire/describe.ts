@@ -1,0 +1,72 @@
+// What administrators' tools ask about groups. In place of a member's host they get the lab's name for it.
+import { Code } from "../../protocol/errors.ts";
+import type { ReplyDraft, WireRequestBody } from "../../protocol/wire/apis.ts";
+import { ClassicGroup } from "../classic/classic-group.ts";
+import { metadataFor } from "../classic/roster.ts";
+import { ConsumerGroup } from "../consumer/consumer-group.ts";
+import type { Groups } from "../groups.ts";
+import type { WireRequest } from "./request.ts";
+
+const FIRST_DESCRIBE_VERSION_WITH_GROUP_NOT_FOUND = 6;
+
+function matcher(filter: string[]): (value: string) => boolean {
+  const wanted = new Set(filter.map((each) => each.trim().toLowerCase()));
+  return (value) => wanted.size === 0 || wanted.has(value.toLowerCase());
+}
+
+function notFound(groups: Groups, groupId: string, type: string) {
+  const errorMessage = `Group ${groupId} ${groups.all().has(groupId) ? `is not a ${type} group` : "not found"}.`;
+  return { groupId, errorCode: Code.GROUP_ID_NOT_FOUND, errorMessage };
+}
+
+export function listGroups(groups: Groups, request: WireRequestBody<"ListGroups">): ReplyDraft<"ListGroups"> {
+  const [hasState, hasType] = [matcher(request.statesFilter), matcher(request.typesFilter)];
+  const listed = Array.from(groups.all(), ([groupId, group]) => {
+    if (group instanceof ConsumerGroup) {
+      return { groupId, groupType: "consumer", groupState: group.epochs.state, protocolType: "consumer" };
+    }
+    const { state, protocolType } = group.generations;
+    return { groupId, groupType: "classic", groupState: state, protocolType: protocolType ?? "" };
+  });
+  return { groups: listed.filter(({ groupState, groupType }) => hasState(groupState) && hasType(groupType)) };
+}
+
+export function describeGroups(groups: Groups, request: WireRequest<"DescribeGroups">): ReplyDraft<"DescribeGroups"> {
+  return {
+    groups: Array.from(new Set(request.body.groups), (groupId) => {
+      const group = groups.all().get(groupId);
+      if (!(group instanceof ClassicGroup)) {
+        const recent = request.apiVersion >= FIRST_DESCRIBE_VERSION_WITH_GROUP_NOT_FOUND;
+        return { groupId, groupState: "Dead", ...(recent && notFound(groups, groupId, "classic")) };
+      }
+      const { state, protocolType, protocolName, roster } = group.generations;
+      const stable = state === "Stable";
+      return {
+        groupId,
+        groupState: state,
+        protocolType: protocolType ?? "",
+        protocolData: (stable && protocolName) || "",
+        members: roster.records().map((record) => ({
+          memberId: record.memberId,
+          groupInstanceId: record.instanceId,
+          clientId: record.clientId,
+          clientHost: record.member,
+          ...(stable && { memberMetadata: metadataFor(record, protocolName), memberAssignment: record.assignment }),
+        })),
+      };
+    }),
+  };
+}
+
+export function consumerGroupDescribe(
+  groups: Groups,
+  request: WireRequestBody<"ConsumerGroupDescribe">,
+): ReplyDraft<"ConsumerGroupDescribe"> {
+  return {
+    groups: Array.from(new Set(request.groupIds), (groupId) => {
+      const group = groups.all().get(groupId);
+      if (groupId === "") return { errorCode: Code.INVALID_GROUP_ID };
+      return group instanceof ConsumerGroup ? group.describe() : notFound(groups, groupId, "consumer");
+    }),
+  };
+}

@@ -1,0 +1,78 @@
+// The group requests whose versions differ from the handlers' one form.
+import { Code } from "../../protocol/errors.ts";
+import type { Api, Caller, ReplyBody, Request, RequestBody } from "../../protocol/messages.ts";
+import type { ReplyDraft } from "../../protocol/wire/apis.ts";
+import type { Coordinator } from "../coordinator.ts";
+import type { Respond } from "../group.ts";
+import type { WireRequest } from "./request.ts";
+
+const FIRST_LEAVE_VERSION_WITH_MEMBERS = 3;
+const FIRST_OFFSET_FETCH_VERSION_WITH_GROUPS = 8;
+
+function forward<A extends Api>(
+  coordinator: Coordinator,
+  { api, member, clientId, apiVersion }: Caller & { api: A },
+  body: RequestBody<A>,
+  respond: Respond<A>,
+): void {
+  coordinator.handle({ api, member, clientId, apiVersion, body } as Request, respond as Respond<Api>);
+}
+
+export function joinGroup(
+  coordinator: Coordinator,
+  request: WireRequest<"JoinGroup">,
+  answer: (reply: ReplyDraft<"JoinGroup">) => void,
+): void {
+  const { body, apiVersion } = request;
+  const rebalanceTimeoutMs = apiVersion === 0 ? body.sessionTimeoutMs : body.rebalanceTimeoutMs;
+  forward<"JoinGroup">(coordinator, request, { ...body, rebalanceTimeoutMs }, (reply) =>
+    answer(reply.errorCode === Code.NONE ? { ...reply, protocolType: body.protocolType } : reply),
+  );
+}
+
+export function syncGroup(
+  coordinator: Coordinator,
+  request: WireRequest<"SyncGroup">,
+  answer: (reply: ReplyDraft<"SyncGroup">) => void,
+): void {
+  const { protocolType, protocolName } = request.body;
+  if (request.apiVersion >= 5 && (protocolType === null || protocolName === null)) {
+    answer({ errorCode: Code.INCONSISTENT_GROUP_PROTOCOL });
+    return;
+  }
+  forward<"SyncGroup">(coordinator, request, request.body, (reply) =>
+    answer(reply.errorCode === Code.NONE ? { ...reply, protocolType, protocolName } : reply),
+  );
+}
+
+export function leaveGroup(
+  coordinator: Coordinator,
+  request: WireRequest<"LeaveGroup">,
+  answer: (reply: ReplyDraft<"LeaveGroup">) => void,
+): void {
+  const { groupId, memberId } = request.body;
+  const batched = request.apiVersion >= FIRST_LEAVE_VERSION_WITH_MEMBERS;
+  const members = batched ? request.body.members : [{ memberId, groupInstanceId: null }];
+  forward<"LeaveGroup">(coordinator, request, { groupId, members }, (reply) =>
+    answer(batched ? reply : { errorCode: reply.errorCode || reply.members[0]?.errorCode }),
+  );
+}
+
+export function offsetFetch(coordinator: Coordinator, request: WireRequest<"OffsetFetch">): ReplyDraft<"OffsetFetch"> {
+  const { body, apiVersion } = request;
+  const groups: NonNullable<ReplyDraft<"OffsetFetch">["groups"]> = [];
+  const batched = apiVersion >= FIRST_OFFSET_FETCH_VERSION_WITH_GROUPS;
+  // A group that is asked for twice is answered once, so that a small request cannot make an endless reply.
+  const asked = batched ? new Map(body.groups.map((group) => [group.groupId, group])).values() : [body];
+  for (const group of asked) {
+    forward<"OffsetFetch">(coordinator, request, group, ({ errorCode, topics }) =>
+      groups.push({ groupId: group.groupId, errorCode, topics: topics.map(withMetadata) }),
+    );
+  }
+  return batched ? { groups } : { ...groups[0] };
+}
+
+/** What a commit calls `committedMetadata` is `metadata` here, and never null. */
+function withMetadata({ name, partitions }: ReplyBody<"OffsetFetch">["topics"][number]) {
+  return { name, partitions: partitions.map((each) => ({ ...each, metadata: each.committedMetadata ?? "" })) };
+}

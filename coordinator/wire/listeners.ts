@@ -1,0 +1,90 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Socket } from "node:net";
+import type { Advertised, KafkaListening, KafkaOrder } from "../../protocol/child.ts";
+import type { CoordinatorReport } from "../../protocol/control.ts";
+import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
+import { decodeRequest, encodeReply } from "../../protocol/wire/frames.ts";
+import { MAX_FRAME_BYTES } from "../../protocol/wire/limits.ts";
+import { Connection } from "../connection.ts";
+import type { Coordinator } from "../coordinator.ts";
+import { guarded, socketFlow } from "../sockets.ts";
+import { Deliveries } from "./deliveries.ts";
+import type { WirePorts, WireReply } from "./request.ts";
+import { WireHandlers } from "./wire-handlers.ts";
+
+type Order<Do> = Extract<KafkaOrder, { do: Do }>;
+
+/** The coordinator's Kafka listeners. Each belongs to one member's process, or to whoever connects. */
+export class KafkaListeners {
+  readonly #advertised = new Map<string, Advertised>();
+  readonly #deliveries: Deliveries;
+  #handlers: WireHandlers | null = null;
+
+  /** While `coordinator` gives null, connections are turned away. */
+  constructor(
+    private readonly ports: WirePorts,
+    private readonly coordinator: () => Coordinator | null,
+  ) {
+    this.#deliveries = new Deliveries(ports);
+  }
+
+  async listen(order: Order<"listen-kafka">): Promise<KafkaListening> {
+    const { id: listening, host, port } = order;
+    const server = createServer({ noDelay: true }, (socket) => this.#accept(socket, order));
+    try {
+      await once(server.listen(port, host), "listening");
+      return { listening, port: (server.address() as AddressInfo).port };
+    } catch (error) {
+      const { code, message } = error as NodeJS.ErrnoException;
+      const reason = code === "EADDRINUSE" ? "the port is taken" : message;
+      return { listening, error: `Cannot listen for Kafka clients on ${host}:${port}: ${reason}.` };
+    }
+  }
+
+  advertise({ id, data, coordinator }: Order<"advertise">): void {
+    this.#advertised.set(id, { data, coordinator });
+  }
+
+  /** Must hear all that the coordinator reports, to know what it grants. */
+  observe(report: CoordinatorReport): void {
+    this.#deliveries.observe(report);
+  }
+
+  /** Reports the deliveries that are still being merged. */
+  flush(): void {
+    this.#deliveries.flush();
+  }
+
+  #accept(socket: Socket, { id, member }: Order<"listen-kafka">): void {
+    const coordinator = this.coordinator();
+    if (!coordinator) {
+      socket.destroy();
+      return;
+    }
+    this.#handlers ??= new WireHandlers(coordinator, this.ports, this.#deliveries);
+    // A dual-stack socket shows an IPv4 address in IPv6's form.
+    const own = { host: socket.localAddress?.replace(/^::ffff:/, "") ?? "", port: socket.localPort ?? 0 };
+    const advertised = (): Advertised => this.#advertised.get(id) ?? { data: own, coordinator: own };
+
+    const close = (): void => {
+      connection.closed();
+      socket.destroy();
+    };
+    const send = ({ request, body, delivered }: WireReply): void => {
+      if (body === "hang-up") close();
+      else if (body !== "silence") socket.write(encodeReply(request, body));
+      if (delivered) this.#deliveries.add(request.member, delivered, coordinator.spec.sampleEveryMs);
+    };
+    const link = { send: guarded(send, close), close, flow: socketFlow(socket, socket) };
+    const connection = new Connection(this.#handlers, this.ports.clock, link);
+
+    const splitter = new FrameSplitter(MAX_FRAME_BYTES);
+    const receive = (chunk: Buffer): void => {
+      for (const frame of splitter.push(chunk)) {
+        const { api, apiVersion, correlationId, clientId, body } = decodeRequest(frame);
+        connection.message({ api, apiVersion, correlationId, clientId, body, member: member ?? clientId, advertised });
+      }
+    };
+    socket.on("data", guarded(receive, close)).on("error", close).on("close", close);
+  }
+}

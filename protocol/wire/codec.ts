@@ -1,0 +1,114 @@
+// Turns a field table into a reader and a writer for one version.
+import type { Reader, Writer } from "./bytes.ts";
+import type { Field, Shape } from "./fields.ts";
+import { BadFrame } from "./limits.ts";
+
+export interface Codec {
+  read(reader: Reader): unknown;
+  write(writer: Writer, value: unknown): void;
+}
+
+type Struct = Record<string, unknown>;
+
+const FIXED: Record<"bool" | "int8" | "int16" | "int32" | "int64" | "uuid", Codec> = {
+  bool: { read: (reader) => reader.int8() !== 0, write: (writer, value) => writer.int8(value ? 1 : 0) },
+  int8: { read: (reader) => reader.int8(), write: (writer, value: number) => writer.int8(value) },
+  int16: { read: (reader) => reader.int16(), write: (writer, value: number) => writer.int16(value) },
+  int32: { read: (reader) => reader.int32(), write: (writer, value: number) => writer.int32(value) },
+  int64: { read: (reader) => reader.int64(), write: (writer, value: number) => writer.int64(value) },
+  uuid: { read: (reader) => reader.uuid(), write: (writer, value: string) => writer.uuid(value) },
+};
+
+export function compile(field: Field<unknown>, version: number, flexible: boolean): Codec {
+  const { type } = field;
+  switch (type.kind) {
+    case "string":
+      return {
+        read: (reader) => reader.string(flexible),
+        write: (writer, value: string | null) => writer.string(value, flexible),
+      };
+    case "bytes":
+    case "records":
+      return bytesCodec(type.kind === "bytes", flexible);
+    case "array":
+      return arrayCodec(compile(type.element, version, flexible), flexible);
+    case "struct": {
+      const codec = structCodec(type.shape, field.fallback as Struct, version, flexible);
+      return version >= field.nullableFrom ? withPresenceByte(codec) : codec;
+    }
+    default:
+      return FIXED[type.kind];
+  }
+}
+
+/** Bytes that a group keeps are copied, since a view would keep the whole frame alive. */
+function bytesCodec(copies: boolean, flexible: boolean): Codec {
+  return {
+    read(reader) {
+      const view = reader.bytes(flexible);
+      return view && copies ? new Uint8Array(view) : view;
+    },
+    write(writer, value: Uint8Array | null) {
+      writer.count(value?.length ?? -1, flexible);
+      if (value) writer.raw(value);
+    },
+  };
+}
+
+function arrayCodec(element: Codec, flexible: boolean): Codec {
+  return {
+    read(reader) {
+      const count = reader.count(flexible);
+      if (count < 0) return null;
+      const values = [];
+      while (values.length < count) values.push(element.read(reader) ?? refuseNull("An element"));
+      return values;
+    },
+    write(writer, values: unknown[] | null) {
+      writer.count(values?.length ?? -1, flexible);
+      for (const value of values ?? []) element.write(writer, value);
+    },
+  };
+}
+
+function structCodec(shape: Shape, fallbacks: Struct, version: number, flexible: boolean): Codec {
+  const fields = Object.entries(shape)
+    .filter(([, field]) => field.isIn(version))
+    .map(([name, field]) => ({
+      name,
+      fallback: field.fallback,
+      nullable: version >= field.nullableFrom,
+      codec: compile(field, version, flexible),
+    }));
+  return {
+    read(reader) {
+      const struct = { ...fallbacks };
+      for (const { name, nullable, codec } of fields) {
+        struct[name] = codec.read(reader) ?? (nullable ? null : refuseNull(name));
+      }
+      if (flexible) reader.skipTaggedFields();
+      return struct;
+    },
+    write(writer, struct: Struct) {
+      for (const { name, fallback, nullable, codec } of fields) {
+        const value = struct[name];
+        codec.write(writer, value === null && nullable ? null : (value ?? fallback));
+      }
+      if (flexible) writer.int8(0);
+    },
+  };
+}
+
+function withPresenceByte(codec: Codec): Codec {
+  return {
+    read: (reader) => (reader.int8() < 0 ? null : codec.read(reader)),
+    write(writer, value) {
+      writer.int8(value === null ? -1 : 1);
+      if (value !== null) codec.write(writer, value);
+    },
+  };
+}
+
+function refuseNull(what: string): never {
+  throw new BadFrame(`${what} may not be null.`);
+}

@@ -1,0 +1,116 @@
+// Whole messages with their headers. The encoders give a frame with its size in front; the decoders take it without.
+import {
+  type ReplyDraft,
+  type RequestDraft,
+  WIRE_API_NAMES,
+  WIRE_APIS,
+  type WireApi,
+  type WireReplyBody,
+  type WireRequestBody,
+} from "./apis.ts";
+import { Reader, Writer } from "./bytes.ts";
+import { type Codec, compile } from "./codec.ts";
+import { type ApiTable, struct } from "./fields.ts";
+import { BadFrame, MAX_REQUEST_ELEMENTS } from "./limits.ts";
+
+export const SIZE_BYTES = 4;
+
+export interface Header<A extends WireApi = WireApi> {
+  api: A;
+  apiVersion: number;
+  correlationId: number;
+  clientId: string;
+}
+
+export interface DecodedRequest<A extends WireApi = WireApi> extends Header<A> {
+  body: WireRequestBody<A>;
+}
+
+interface Version {
+  flexible: boolean;
+  request: Codec;
+  reply: Codec;
+}
+
+const apiWithKey = new Map(WIRE_API_NAMES.map((api) => [WIRE_APIS[api].key, api]));
+const compiled = new Map<WireApi, Version[]>(WIRE_API_NAMES.map((api) => [api, []]));
+
+export function isServed(api: WireApi, version: number): boolean {
+  const [min, max] = WIRE_APIS[api].versions;
+  return version >= min && version <= max;
+}
+
+function versionOf(api: WireApi, version: number): Version {
+  const versions = compiled.get(api) as Version[];
+  const known = versions[version];
+  if (known) return known;
+  if (!isServed(api, version)) throw new BadFrame(`The lab does not speak version ${version} of ${api}.`);
+  const table: ApiTable = WIRE_APIS[api];
+  const flexible = version >= table.flexibleFrom;
+  versions[version] = {
+    flexible,
+    request: compile(struct(table.request), version, flexible),
+    reply: compile(struct(table.reply), version, flexible),
+  };
+  return versions[version];
+}
+
+/** A client that asks for versions in one that is too new is answered in the oldest, which everyone can read. */
+function spokenVersion(api: WireApi, version: number): number {
+  return api === "ApiVersions" && !isServed(api, version) ? 0 : version;
+}
+
+function startFrame(): Writer {
+  const writer = new Writer();
+  writer.int32(0);
+  return writer;
+}
+
+function finishFrame(writer: Writer): Buffer {
+  const frame = writer.finish();
+  frame.writeInt32BE(frame.length - SIZE_BYTES);
+  return frame;
+}
+
+export function encodeRequest<A extends WireApi>(header: Header<A>, body: RequestDraft<A>): Buffer {
+  const { flexible, request } = versionOf(header.api, spokenVersion(header.api, header.apiVersion));
+  const writer = startFrame();
+  writer.int16(WIRE_APIS[header.api].key);
+  writer.int16(header.apiVersion);
+  writer.int32(header.correlationId);
+  writer.string(header.clientId, false);
+  if (flexible) writer.int8(0);
+  request.write(writer, body);
+  return finishFrame(writer);
+}
+
+export function decodeRequest(frame: Buffer): DecodedRequest {
+  const reader = new Reader(frame, MAX_REQUEST_ELEMENTS);
+  const api = apiWithKey.get(reader.int16());
+  if (api === undefined) throw new BadFrame("The lab does not serve this API.");
+  const apiVersion = reader.int16();
+  const correlationId = reader.int32();
+  const clientId = reader.string(false) ?? "";
+  const { flexible, request } = versionOf(api, spokenVersion(api, apiVersion));
+  if (flexible) reader.skipTaggedFields();
+  return { api, apiVersion, correlationId, clientId, body: request.read(reader) as WireRequestBody<WireApi> };
+}
+
+export function encodeReply<A extends WireApi>(header: Header<A>, body: ReplyDraft<A>): Buffer {
+  const { flexible, reply } = versionOf(header.api, spokenVersion(header.api, header.apiVersion));
+  const writer = startFrame();
+  writer.int32(header.correlationId);
+  // This one header never has tagged fields, since the client cannot know yet which version answers.
+  if (flexible && header.api !== "ApiVersions") writer.int8(0);
+  reply.write(writer, body);
+  return finishFrame(writer);
+}
+
+/** `header` is that of the request. */
+export function decodeReply<A extends WireApi>(header: Header<A>, frame: Buffer): WireReplyBody<A> {
+  const { flexible, reply } = versionOf(header.api, spokenVersion(header.api, header.apiVersion));
+  const reader = new Reader(frame);
+  if (reader.int32() !== header.correlationId) throw new BadFrame("A reply answers another request.");
+  if (flexible && header.api !== "ApiVersions") reader.skipTaggedFields();
+  return reply.read(reader) as WireReplyBody<A>;
+}
