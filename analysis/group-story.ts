@@ -55,6 +55,13 @@ function findSettledMs(events: LabEvent[], lives: Life[], scenario: Scenario): n
   return null;
 }
 
+/** A KIP-848 group forms by handing partitions over, and their new owners have yet to start when it is Stable. */
+function afterHandOvers(stableMs: number | null, outages: Outage[]): number | null {
+  if (stableMs === null) return null;
+  const open = outages.filter(({ startMs, endMs }) => startMs <= stableMs && endMs < Infinity);
+  return open.reduce((lastMs, { endMs }) => Math.max(lastMs, endMs), stableMs);
+}
+
 export function tellStory(group: string, events: LabEvent[], lives: Lives, scenario: Scenario): GroupStory {
   const own = lives.all.filter((life) => life.group === group);
   const evictions = findEvictions(ofType(events, "member-removed"), lives);
@@ -71,7 +78,7 @@ export function tellStory(group: string, events: LabEvent[], lives: Lives, scena
     group,
     events,
     lives: own,
-    settledMs: findSettledMs(events, own, scenario),
+    settledMs: afterHandOvers(findSettledMs(events, own, scenario), ownership.outages),
     evictions,
     rebalances: findRebalances(events, lives, evictions),
     ownership,

@@ -36,6 +36,9 @@ class Checker {
   #phase = { startMs: 0, timeoutMs: 0 };
   /** KIP-848: since when each member has had something to give up. */
   readonly #behindSinceMs = new Map<string, number>();
+  /** Classic members of a mixed group: when each last joined, and when it was first asked to do so again. */
+  readonly #joinedMs = new Map<string, number>();
+  readonly #askedToJoinMs = new Map<string, number>();
 
   constructor(private readonly group: string) {}
 
@@ -75,6 +78,9 @@ class Checker {
       case "granted":
         this.#checkEpochs(event);
         break;
+      case "exchange":
+        this.#noteExchange(event);
+        break;
       case "commit-accepted":
         this.#checkCommit(event);
     }
@@ -95,12 +101,23 @@ class Checker {
   #enter({ state, protocol, atMs }: EventOf<"group-state">): void {
     // An empty group that changes its protocol is a new group, and counts from the start.
     if (protocol !== this.#protocol && this.#state === "Empty") this.#generation = this.#storedGeneration = 0;
+    const wasEmpty = this.#state === "Empty";
     this.#state = state;
     this.#protocol = protocol;
     if (state === "Stable" || state === "Empty") this.#storedGeneration = this.#generation;
     if (state === "PreparingRebalance" || state === "CompletingRebalance") {
       const timeoutMs = [...this.#members.values()].reduce((most, each) => Math.max(most, each.rebalanceTimeoutMs), 0);
-      this.#phase = { startMs: atMs, timeoutMs };
+      // The first barrier ends with the initial delay. A failed upgrade can have sent members away from it.
+      this.#phase = { startMs: atMs, timeoutMs: wasEmpty ? 0 : timeoutMs };
+    }
+  }
+
+  #noteExchange({ api, error, memberId, receivedMs }: EventOf<"exchange">): void {
+    if (api === "JoinGroup" && error === "NONE") {
+      this.#joinedMs.set(memberId, receivedMs);
+      this.#askedToJoinMs.delete(memberId);
+    } else if (error === "REBALANCE_IN_PROGRESS" && !this.#askedToJoinMs.has(memberId)) {
+      this.#askedToJoinMs.set(memberId, receivedMs);
     }
   }
 
@@ -120,8 +137,8 @@ class Checker {
     if (!info || !reason.endsWith("timeout")) return;
     let dueMs = lastContactMs + info.sessionTimeoutMs;
     if (reason !== "session-timeout") {
-      const ownDueMs =
-        (this.#behindSinceMs.get(memberId) ?? (info.protocol === "classic" ? 0 : Infinity)) + info.rebalanceTimeoutMs;
+      const clocks = reason === "sync-timeout" ? [this.#joinedMs] : [this.#behindSinceMs, this.#askedToJoinMs];
+      const ownDueMs = Math.min(...clocks.map((since) => since.get(memberId) ?? Infinity)) + info.rebalanceTimeoutMs;
       dueMs = this.#protocol === "classic" ? this.#phase.startMs + this.#phase.timeoutMs : ownDueMs;
     }
     if (reason === "rebalance-timeout" && this.#protocol === "classic" && this.#state !== "PreparingRebalance") {

@@ -14,7 +14,7 @@ export interface Rebalance {
   /** The process behind the trigger. */
   life: Life | null;
   eviction: Eviction | null;
-  /** Null if the barrier never closed. */
+  /** Null if the barrier never closed or, under KIP-848, no target was computed. */
   reached: EventOf<"generation-reached"> | null;
   /** Set on the round that ends in Stable: when the first of the rounds that led there began. */
   unstableSinceMs: number | null;
@@ -45,6 +45,32 @@ function rootCause(
   return restarted && !ownFault && (life?.startMs ?? 0) < lastStableMs ? "coordinator-restarted" : "member-rejoined";
 }
 
+/** Under KIP-848 there is no barrier. A round waits for whoever gives up partitions last or, if nobody must, hears of it last. */
+class Laggards {
+  /** Names by member id, the longest at it first. */
+  readonly #revoking = new Map<string, string>();
+  #lastToRelease: string | null = null;
+  #lastToHear: string | null = null;
+
+  get waitedFor(): string | null {
+    return this.#revoking.values().next().value ?? this.#lastToRelease ?? this.#lastToHear;
+  }
+
+  see(event: LabEvent): void {
+    if (event.type === "generation-reached") {
+      this.#lastToRelease = this.#lastToHear = null;
+    } else if (event.type === "member-removed") {
+      if (this.#revoking.delete(event.memberId)) this.#lastToRelease = event.member;
+    } else if (event.type === "granted") {
+      for (const { member, memberId, revoking } of event.grants) {
+        if (revoking?.length) this.#revoking.set(memberId, member);
+        else if (this.#revoking.delete(memberId)) this.#lastToRelease = member;
+        this.#lastToHear = member;
+      }
+    }
+  }
+}
+
 /** Takes one group's events. */
 export function findRebalances(events: LabEvent[], lives: Lives, evictions: Eviction[]): Rebalance[] {
   const rebalances: Rebalance[] = [];
@@ -54,8 +80,14 @@ export function findRebalances(events: LabEvent[], lives: Lives, evictions: Evic
   let unstableSinceMs: number | null = null;
   let lastStableMs = 0;
   let loading = false;
+  const laggards = new Laggards();
   for (const event of events) {
     const { atMs } = event;
+    laggards.see(event);
+    // Only a classic round has a leader.
+    if (event.type === "granted" && open?.reached?.leader === null) {
+      open.reached = { ...open.reached, waitedFor: laggards.waitedFor };
+    }
     if (event.type === "member-removed") {
       lastRemoval.set(event.memberId, event);
     } else if (event.type === "member-added") {

@@ -42,6 +42,7 @@ export class Narrator {
   /** What each member was refused since it last got partitions. A healed link lets dozens of requests through. */
   readonly #refusals = new Map<string, Set<string>>();
   readonly #told = new Map<LabEvent["type"], number>();
+  readonly #protocols = new Map<string, EventOf<"group-state">>();
   #lastText = "";
 
   /** Null for an event that is not worth a line, or would repeat the last. */
@@ -102,19 +103,21 @@ export class Narrator {
         return this.#removal(event);
       case "rebalance-triggered":
         if (!this.#triggeredMs.has(event.group)) this.#triggeredMs.set(event.group, event.atMs);
+        if (event.cause === "partitions-added" && event.member === null)
+          return ["Rebalance: a topic has grown", "cyan"];
         return [`Rebalance: ${event.member ?? "a member"} ${TRIGGERS[event.cause]}`, "cyan"];
       case "generation-reached":
         this.#generations.set(event.group, event);
         return event.absent.length > 0 ? [`The join barrier closes without ${some(event.absent)}`, "cyan"] : null;
       case "group-state":
-        return event.state === "Stable" ? this.#stable(event) : null;
+        return this.#migration(event) ?? (event.state === "Stable" ? this.#stable(event) : null);
       case "exchange": {
         if (["NONE", "REBALANCE_IN_PROGRESS", "MEMBER_ID_REQUIRED"].includes(event.error)) return null;
         const refusals = this.#refusals.get(event.member) ?? new Set<string>();
         const refusal = `${event.api} ${event.error}`;
         if (refusals.has(refusal)) return null;
         this.#refusals.set(event.member, refusals.add(refusal));
-        const generation = event.generation === null ? "" : ` of generation ${event.generation}`;
+        const generation = event.generation === null ? "" : ` of ${this.#counter(event.group)} ${event.generation}`;
         return [`${event.member} is refused: ${event.error} for its ${event.api}${generation}`, "red"];
       }
       case "lost":
@@ -150,13 +153,26 @@ export class Narrator {
     return reason === "left" ? null : [`${member} is evicted: ${reason.replace("-", " ")}`, "red"];
   }
 
+  #counter(group: string): string {
+    return this.#protocols.get(group)?.protocol === "consumer" ? "epoch" : "generation";
+  }
+
+  #migration(event: EventOf<"group-state">): [string, Style] | null {
+    const before = this.#protocols.get(event.group);
+    this.#protocols.set(event.group, event);
+    if (!before || before.protocol === event.protocol || before.state === "Empty") return null;
+    return event.protocol === "consumer"
+      ? ["The group is upgraded to KIP-848: from now on the coordinator assigns, for classic members too", "cyan"]
+      : ["The last KIP-848 member is gone: the group is classic again", "cyan"];
+  }
+
   #stable({ group, atMs }: EventOf<"group-state">): [string, Style] | null {
     const reached = this.#generations.get(group);
     const sinceMs = this.#triggeredMs.get(group);
     this.#triggeredMs.delete(group);
     if (!reached || sinceMs === undefined) return null;
     return [
-      `Stable after ${duration(atMs - sinceMs)}: generation ${reached.generation}, ${plural(reached.members, "member")}, ${reached.assignor}`,
+      `Stable after ${duration(atMs - sinceMs)}: ${this.#counter(group)} ${reached.generation}, ${plural(reached.members, "member")}, ${reached.assignor}`,
       "green",
     ];
   }

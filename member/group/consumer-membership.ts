@@ -18,7 +18,10 @@ import { MetadataCache } from "./metadata-cache.ts";
 
 const NOTHING: TopicIdPartitions = [];
 
-/** The way to one assignment. A newer one waits until this one is acknowledged. */
+/**
+ * The way to one assignment; a newer one waits until this one is acknowledged. Each stage needs a poll of its own,
+ * so a busy member takes three to give a partition up: one stops fetching it, one revokes it, and one acknowledges.
+ */
 interface Reconciliation {
   target: TopicIdPartitions;
   partitions: TopicPartitions;
@@ -92,8 +95,8 @@ export class ConsumerMembership extends Membership {
 
   protected *attend(positions: TopicOffsets[]): Attendance {
     if (this.#state === "active") {
-      this.#reconciliation ??= this.#beginReconciliation(positions);
-      if (this.#reconciliation?.committing === false) yield* this.#finishReconciliation(this.#reconciliation);
+      const reconciliation = this.#reconciliation ?? this.#begin(positions);
+      if (reconciliation?.committing === false) yield* this.#callBack(reconciliation);
     }
     if (this.#state === "fenced" || this.#state === "stale") {
       yield* this.giveUp("lost", this.owned);
@@ -166,23 +169,22 @@ export class ConsumerMembership extends Membership {
     return named.some(({ topic }) => topic === "") ? null : named;
   }
 
-  #beginReconciliation(positions: TopicOffsets[]): Reconciliation | null {
+  /** Returns the reconciliation if it can go on in this poll. */
+  #begin(positions: TopicOffsets[]): Reconciliation | null {
+    const { clock, post } = this.ports;
     const target = this.#target;
     const partitions = target && target !== this.#reconciled && this.#byName(target);
     if (!partitions) return null;
-    const committing = this.spec.app.commit === "auto" && positions.length > 0;
-    const reconciliation = { target, partitions, committing };
-    if (committing) {
-      const outgoing = subtract(this.owned, partitions);
-      if (outgoing.length > 0) this.ports.post({ kind: "stop-fetching", partitions: outgoing });
-      this.#reconciliation = reconciliation;
-      this.#commitFirst(
-        reconciliation,
-        positions,
-        this.ports.clock.nowMs() + this.spec.settings["max.poll.interval.ms"],
-      );
-    }
-    return reconciliation;
+    const outgoing = subtract(this.owned, partitions);
+    const commits = this.spec.app.commit === "auto" && positions.length > 0;
+    const reconciliation = { target, partitions, committing: commits };
+    this.#reconciliation = reconciliation;
+    if (outgoing.length > 0) post({ kind: "stop-fetching", partitions: outgoing });
+    if (commits)
+      this.#commitFirst(reconciliation, positions, clock.nowMs() + this.spec.settings["max.poll.interval.ms"]);
+    else if (outgoing.length > 0) this.summon();
+    else return reconciliation;
+    return null;
   }
 
   /** The auto-commit before a reconciliation. Polls go on while it is out. */
@@ -204,11 +206,15 @@ export class ConsumerMembership extends Membership {
   }
 
   /** The member can be fenced during either callback. */
-  *#finishReconciliation(reconciliation: Reconciliation): Attendance {
+  *#callBack(reconciliation: Reconciliation): Attendance {
     const { target, partitions } = reconciliation;
+    const outgoing = subtract(this.owned, partitions);
+    if (outgoing.length > 0) {
+      yield* this.giveUp("revoked", outgoing);
+      this.summon();
+      return;
+    }
     const added = subtract(partitions, this.owned);
-    yield* this.giveUp("revoked", subtract(this.owned, partitions));
-    if (this.#reconciliation !== reconciliation) return;
     this.owned = partitions;
     yield { kind: "callback", name: "assigned", partitions: added };
     if (this.#reconciliation !== reconciliation) return;

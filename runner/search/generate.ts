@@ -13,12 +13,33 @@ const CALM_FROM_MS = 60_000;
 /** Room for the longest chain of timeouts that the settings below allow. */
 const DURATION_MS = 130_000;
 
+const DROPPED_APIS = [
+  "JoinGroup",
+  "SyncGroup",
+  "Heartbeat",
+  "LeaveGroup",
+  "ConsumerGroupHeartbeat",
+  "OffsetCommit",
+  "OffsetFetch",
+  "Fetch",
+];
+
 type Fields = Record<string, unknown>;
+type Protocol = "classic" | "consumer";
+
+interface PoolKind {
+ sharedAssignor: AssignorName;
+ client: ClientName;
+ protocol: Protocol;
+}
 
 interface PoolPlan {
   name: string;
   count: number;
   isStatic: boolean;
+  groupId: string;
+  /** What a rollout sets to make its members speak either protocol. */
+  protocols: Record<Protocol, Fields>;
   file: Fields;
 }
 
@@ -29,16 +50,23 @@ function assignors(dice: Dice, shared: AssignorName, client: ClientName): string
   return other === shared || refused || dice.chance(0.6) ? [shared] : dice.pick([shared, other], [other, shared]);
 }
 
-function pool(dice: Dice, name: string, topics: string[], sharedAssignor: AssignorName, client: ClientName): PoolPlan {
+function pool(dice: Dice, name: string, topics: string[], { sharedAssignor, client, protocol }: PoolKind): PoolPlan {
   const { unsupported, allowsMaxPollBelowSession } = CLIENTS[client];
   const count = dice.int(1, 4);
   const isStatic = dice.chance(0.4) && !unsupported.includes("group.instance.id");
   const sessionMs = dice.int(6_000, 12_000);
+  const protocols = {
+    classic: {
+      "group.protocol": "classic",
+      "partition.assignment.strategy": assignors(dice, sharedAssignor, client),
+      "session.timeout.ms": sessionMs,
+      "heartbeat.interval.ms": dice.int(1_000, sessionMs / 3),
+    },
+    consumer: { "group.protocol": "consumer", "group.remote.assignor": dice.pick(null, null, "uniform", "range") },
+  };
   const config = {
     "group.id": dice.chance(0.15) ? "other" : "lab",
-    "partition.assignment.strategy": assignors(dice, sharedAssignor, client),
-    "session.timeout.ms": sessionMs,
-    "heartbeat.interval.ms": dice.int(1_000, sessionMs / 3),
+    ...protocols[protocol],
     "max.poll.interval.ms": dice.int(allowsMaxPollBelowSession ? 4_000 : sessionMs, 15_000),
     "rebalance.timeout.ms": dice.int(4_000, 15_000),
     "max.poll.records": dice.pick(1, 5, 50),
@@ -68,7 +96,29 @@ function pool(dice: Dice, name: string, topics: string[], sharedAssignor: Assign
     config: Object.fromEntries(Object.entries(config).filter(([key]) => !unsupported.some((name) => name === key))),
     app,
   };
-  return { name, count, isStatic, file };
+  return { name, count, isStatic, groupId: config["group.id"], protocols, file };
+}
+
+/** A rollout to either protocol. Only the new one can subscribe by regex. */
+function migration(dice: Dice, { name, protocols }: PoolPlan, topics: string[]): Fields {
+  const protocol = dice.pick<Protocol>("classic", "consumer");
+  const subscribe = protocol === "consumer" && dice.chance(0.3) ? { regex: dice.pick("a", "[ab]", ".*") } : topics;
+  return { ...rollout(dice, name), config: protocols[protocol], subscribe };
+}
+
+/** A pool of no members yet, for a dynamic classic member of the same group. */
+function latecomerTo({ name, groupId, protocols }: PoolPlan): [name: string, file: Fields] {
+  const config = {
+    ...protocols.classic,
+    "group.id": groupId,
+    "max.poll.interval.ms": 10_000,
+    "metadata.max.age.ms": 10_000,
+  };
+  return [`late${name}`, { count: 0, restartAfter: "3s", config }];
+}
+
+function rollout(dice: Dice, target: string): Fields {
+  return { do: "rollout", target, every: dice.duration(500, 3_000), down: dice.duration(0, 4_000), grace: "5s" };
 }
 
 function step(dice: Dice, pools: PoolPlan[], topics: string[]): Fields {
@@ -80,7 +130,7 @@ function step(dice: Dice, pools: PoolPlan[], topics: string[]): Fields {
     direction: dice.pick("both", "to-broker", "from-broker"),
   };
   const restart = { do: "restart", down: dice.duration(0, 10_000), signal: dice.pick("stop", "kill") };
-  const api = dice.pick("JoinGroup", "SyncGroup", "Heartbeat", "OffsetCommit", "OffsetFetch", "LeaveGroup", "Fetch");
+  const api = dice.pick(...DROPPED_APIS);
   return dice.pick<Fields>(
     { do: "kill", target },
     { do: "stop", target, grace: dice.duration(100, 10_000) },
@@ -97,11 +147,7 @@ function step(dice: Dice, pools: PoolPlan[], topics: string[]): Fields {
     { do: "drop", target, [dice.pick("request", "reply")]: api, count: dice.int(1, 2) },
     { do: "scale", target: name, to: dice.int(1, 5) },
     {
-      do: "rollout",
-      target: name,
-      every: dice.duration(500, 3_000),
-      down: dice.duration(0, 4_000),
-      grace: "5s",
+      ...rollout(dice, name),
       // A static member's new topic stays unread, on real Kafka too.
       ...(!isStatic && dice.chance(0.3) && { subscribe: [dice.pick(...topics)] }),
     },
@@ -119,13 +165,16 @@ export function generateScenario(seed: number): string {
     clients.every((client) => CLIENTS[client].assignors.includes(name)),
   );
   const sharedAssignor = dice.pick(...common);
-  const pools = dice
-    .pick(["p"], ["p", "q"])
-    .map((name) => pool(dice, name, topics, sharedAssignor, dice.pick(...clients)));
+  const protocols: Protocol[] = clients.includes("kafkajs") ? ["classic"] : dice.pick<Protocol[]>(["classic"], ["consumer"], ["classic", "consumer"]);
+  const kind = (): PoolKind => ({ sharedAssignor, client: dice.pick(...clients), protocol: dice.pick(...protocols) });
+  const pools = dice.pick(["p"], ["p", "q"]).map((name) => pool(dice, name, topics, kind()));
   const timeline = Array.from({ length: dice.int(1, 6) }, (): Fields => {
     const at = dice.duration(0, FAULTS_UNTIL_MS);
     return { at, ...step(dice, pools, topics) };
   });
+  for (let left = protocols.length > 1 ? dice.int(1, 3) : 0; left > 0; left--) {
+    timeline.push({ at: dice.duration(0, FAULTS_UNTIL_MS), ...migration(dice, dice.pick(...pools), topics) });
+  }
   // A static leader that restarts takes the partitions that it finds for assigned, on real Kafka too.
   const growsAt = pools.some(({ isStatic }) => isStatic)
     ? `${CALM_FROM_MS + 15_000}ms`
@@ -136,6 +185,9 @@ export function generateScenario(seed: number): string {
     const when = dice.pick("preparing-rebalance", "completing-rebalance");
     timeline.unshift({ at: 0, when, ...step(dice, pools, topics) });
   }
+  // A migration by static members causes no rebalance, and can leave partitions unread until one comes (docs/kip848.md).
+  const latecomers = protocols.length > 1 ? pools.filter(({ isStatic }) => isStatic).map(latecomerTo) : [];
+  for (const [target] of latecomers) timeline.push({ at: `${CALM_FROM_MS + 2_000}ms`, do: "scale", target, to: 1 });
   timeline.push({ at: `${CALM_FROM_MS}ms`, do: "start", target: pools.map(({ name }) => name) });
   // Quiet topics make the long calm cheap.
   for (const topic of topics) timeline.push({ at: `${CALM_FROM_MS}ms`, do: "rate", topic, to: 0.2 });
@@ -151,9 +203,14 @@ export function generateScenario(seed: number): string {
     ),
     coordinator: {
       "group.initial.rebalance.delay.ms": dice.pick(0, 3_000),
+      "group.consumer.session.timeout.ms": dice.int(6_000, 12_000),
+      "group.consumer.min.session.timeout.ms": 6_000,
+      "group.consumer.heartbeat.interval.ms": dice.int(1_000, 3_000),
+      "group.consumer.min.heartbeat.interval.ms": 1_000,
+      "group.consumer.assignment.interval.ms": dice.pick(0, 1_000, 4_000),
       fencing: dice.pick("member-first", "member-first", "generation-first"),
     },
-    members: Object.fromEntries(pools.map(({ name, file: pool }) => [name, pool])),
+    members: Object.fromEntries([...pools.map(({ name, file: pool }) => [name, pool]), ...latecomers]),
     timeline,
     expect: { unownedPartitions: 0, unrecovered: 0 },
   };
