@@ -23,3 +23,6 @@ variants:
   unnoticed:
     duration: 4m
     expect: { rebalances: 0, causes.partitions-added: 0, records.skipped: 0, unownedPartitions: 6 }
+  kip848: # the coordinator notices at the next heartbeat, and all have heard one interval later
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { records.skipped: { atMost: 300 } }

@@ -50,3 +50,7 @@ variants:
         down: 5s
         every: 20s
         config: { partition.assignment.strategy: cooperative-sticky }
+  kip848: # or go from range straight to the new protocol, in one rollout
+    timeline:
+      - { at: 20s, do: rollout, target: worker, down: 5s, every: 20s, config: { group.protocol: consumer } }
+    expect: { rebalances: 8, causes.cooperative-follow-up: 0 }

@@ -33,3 +33,11 @@ variants:
     timeline:
       - { at: 3s, do: pause, target: coordinator, for: 3s }
     expect: { heartbeatRttMs.max: { atLeast: 2000 } }
+  kip848: # epochs, targets and assignments are stored too
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }

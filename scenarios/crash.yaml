@@ -33,3 +33,12 @@ variants:
       detectionMs.max: null
       recoveryMs.max: { atMost: 1500 }
       records.duplicated: 0
+  kip848: # no sooner, but the survivors' partitions never pause
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { recoveryMs.count: 4, partitionsRevoked: 0 }

@@ -44,3 +44,14 @@ variants:
     duration: 16s
     timeline:
       - { at: 2s, within: 2s, do: pause, target: worker-1, for: 6200ms }
+  kip848: # the same rule, with the broker's timeouts; commits renew nothing
+    duration: 15s
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 1900
+      group.consumer.min.heartbeat.interval.ms: 1900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }
+    timeline:
+      - { at: 4s, within: 1900ms, do: kill, target: worker-1 }

@@ -30,3 +30,11 @@ variants:
       evictions.sessionTimeout: 0
       detectionMs.max: null
       errors.UNKNOWN_MEMBER_ID: 0
+  kip848: # a pause stops these heartbeats too
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }

@@ -27,3 +27,6 @@ variants:
       recoveryMs.count: 200
       groups.a.rebalances: 2
       groups.b.rebalances: 0
+  kip848: # size no longer matters: two partitions pause for the leave, and two for the join
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { recoveryMs.count: 4 }

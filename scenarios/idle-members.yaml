@@ -16,3 +16,6 @@ variants:
   more-partitions:
     topics: { orders: { partitions: 120 } }
     expect: { idleMembers: 0 }
+  kip848: # they are as idle, but their joining stops nobody
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { pausedPartitionSeconds: 0 }

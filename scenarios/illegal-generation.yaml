@@ -32,3 +32,12 @@ variants:
       errors.ILLEGAL_GENERATION: 0
       errors.UNKNOWN_MEMBER_ID: { atLeast: 1 }
       evictions.rebalanceTimeout: 1
+  kip848: # the group does not move on without it: what it must give up waits until it is back
+    coordinator:
+      group.consumer.session.timeout.ms: 30000
+      group.consumer.min.session.timeout.ms: 30000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { errors.ILLEGAL_GENERATION: 0, commits.fenced: 0, overlapMs: 0, records.duplicated: 0 }

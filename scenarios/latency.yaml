@@ -40,3 +40,12 @@ variants:
     timeline:
       - { at: 3s, do: reset, target: worker-1, for: 1s }
     expect: { rebalances: 0, disconnects: 2, heartbeatRttMs.p50: null, rebalanceMs.max: null }
+  kip848: # the survivors hear in their next heartbeat, with no join or sync to wait for
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { rebalanceMs.max: { atMost: 1100 }, recoveryMs.count: 4 }

@@ -32,3 +32,12 @@ variants:
       - { at: 3s, do: stall, target: worker-1, for: 17500ms }
     expect:
       detectionMs.max: { atLeast: 12500, atMost: 14200 }
+  kip848: # the client may look at its poll timer only with its next heartbeat
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { detectionMs.max: { atLeast: 7500, atMost: 9100 } }

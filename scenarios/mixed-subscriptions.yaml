@@ -35,3 +35,14 @@ variants:
     timeline:
       - { at: 30s, do: rollout, target: new, down: 5s, every: 20s, subscribe: [orders] }
     expect: { rebalances: 2, causes.subscription-changed: 2 }
+  kip848: # the coordinator assigns, and can resolve a regex
+    members:
+      old: { config: { group.protocol: consumer } }
+      new: { config: { group.protocol: consumer }, subscribe: { regex: "orders|pay.*" } }
+  kip848-static: # here a static member's new subscription does count
+    members:
+      old: { config: { group.protocol: consumer, group.instance.id: $member } }
+      new: null
+    timeline:
+      - { at: 30s, do: rollout, target: old, down: 5s, every: 20s, subscribe: [orders, payments] }
+    expect: { rebalances: 2, causes.subscription-changed: 2 }

@@ -41,3 +41,11 @@ variants:
       heartbeatRttMs.max: { atLeast: 2900 }
       overlapMs: 0
       records.duplicated: 0
+  kip848: # epochs fence its commits, but not its fetches
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }

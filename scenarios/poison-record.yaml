@@ -19,3 +19,6 @@ variants:
   longer-interval:
     members: { worker: { config: { max.poll.interval.ms: 60000 } } }
     expect: { evictions.maxPoll: 0, lag.final: { atMost: 60 }, records.duplicated: 0 }
+  kip848: # no cure: each round only takes up to two heartbeat intervals longer
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { evictions.maxPoll: { atLeast: 3 } }

@@ -18,3 +18,12 @@ variants:
   roundrobin:
     members: { worker: { config: { partition.assignment.strategy: roundrobin } } }
     expect: { partitionsPerMember.max: 4, partitionsPerMember.min: 4 }
+  kip848: # the default assignor, uniform, balances across topics
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { partitionsPerMember.max: 4, partitionsPerMember.min: 4 }

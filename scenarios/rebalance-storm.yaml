@@ -33,3 +33,5 @@ variants:
       - { at: 2m, do: slow, target: worker, record: 700ms, for: 30m }
       - { at: 33m, do: rollout, target: worker, down: 15s, every: 40s }
     expect: { rebalances: 0, evictions.maxPoll: 0, records.duplicated: 0 }
+  kip848: # no cure: the poll timer is the client's, under either protocol
+    members: { worker: { config: { group.protocol: consumer } } }

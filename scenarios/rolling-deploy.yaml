@@ -36,3 +36,9 @@ variants:
     members: { worker: { names: fresh } }
     timeline:
       - { at: 30s, do: rollout, target: worker, every: 40s, surge: true }
+  kip848: # a target for each leave and each join, and only what moves is revoked
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { partitionsRevoked: 192 }
+  kip848-static: # a clean close keeps the member's place
+    members: { worker: { config: { group.protocol: consumer, group.instance.id: $member } } }
+    expect: { rebalances: 0, partitionsMoved: 0, recoveryMs.max: { atMost: 15500 } }

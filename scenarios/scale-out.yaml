@@ -29,3 +29,12 @@ variants:
   roundrobin:
     members: { worker: { config: { partition.assignment.strategy: roundrobin } } }
     expect: { partitionsMoved: { atLeast: 80 } }
+  kip848: # as little stops as under cooperative, in one round
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { partitionsRevoked: 9, recoveryMs.count: 9 }

@@ -26,3 +26,15 @@ variants:
     members: { worker: { config: { partition.assignment.strategy: cooperative-sticky } } }
     expect:
       pausedPartitionSeconds: { atLeast: 60, atMost: 70 }
+  kip848: # no barrier: the newcomer waits only for the one partition that worker-1 must give up
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect:
+      pausedPartitionSeconds: { atLeast: 60, atMost: 63 } # the stall itself, and up to a heartbeat for each move
+      recoveryMs.count: 6 # the four of worker-1, and one from each of the others
+      recoveryMs.min: { atMost: 1000 }

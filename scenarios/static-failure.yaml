@@ -44,3 +44,28 @@ variants:
       failedMembers: 1
       recoveryMs.max: null
       unownedPartitions: 0
+  kip848: # the same wait, set on the broker
+    coordinator: &broker
+      group.consumer.session.timeout.ms: 20000
+      group.consumer.min.session.timeout.ms: 20000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: &new { worker: { config: { group.protocol: consumer } } }
+  kip848-restart: # a killed member's id stays taken until its session ends, so its replacement dies
+    coordinator: *broker
+    members: *new
+    timeline:
+      - { at: 3s, do: restart, target: worker-1, signal: kill, down: 4s }
+    expect: { errors.UNRELEASED_INSTANCE_ID: 1, failedMembers: 1 }
+  kip848-clean-restart: # a close releases the id, and nothing moves
+    duration: 11s
+    coordinator: *broker
+    members: *new
+    timeline:
+      - { at: 3s, do: restart, target: worker-1, down: 4s }
+    expect:
+      rebalances: 0
+      evictions.sessionTimeout: 0
+      partitionsMoved: 0
+      recoveryMs.max: { atLeast: 4000, atMost: 5500 }

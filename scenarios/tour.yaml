@@ -40,3 +40,18 @@ expect:
   records.skipped: 0
   unrecovered: 0
   unownedPartitions: 0
+variants:
+  kip848: # one session timeout for all, so the network partition evicts too
+    coordinator:
+      group.consumer.session.timeout.ms: 3000
+      group.consumer.min.session.timeout.ms: 3000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members:
+      worker: { config: { group.protocol: consumer } }
+      static: { config: { group.protocol: consumer } }
+    expect:
+      evictions.sessionTimeout: 2
+      errors.ILLEGAL_GENERATION: 0
+      errors.UNKNOWN_MEMBER_ID: { atLeast: 2 }

@@ -37,3 +37,12 @@ variants:
     expect:
       heartbeatRttMs.p50: { atLeast: 600, atMost: 612 }
       rebalanceMs.max: { atLeast: 1200, atMost: 3500 }
+  kip848: # after a leave, one heartbeat each is all that it takes
+    coordinator:
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 900
+      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.assignment.interval.ms: 0
+    members: { worker: { config: { group.protocol: consumer } } }
+    expect: { rebalanceMs.max: { atMost: 950 } }
