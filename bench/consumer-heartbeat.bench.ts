@@ -16,7 +16,13 @@ function heartbeatUs(size: number): number {
   for (const memberId of memberIds) rig.enter(memberId);
   if (rig.state() !== "consumer Stable") throw new Error(`The group of ${size} is ${rig.state()}`);
 
-  const unchanged = { instanceId: null, rackId: null, rebalanceTimeoutMs: -1, serverAssignor: null, topicPartitions: null };
+  const unchanged = {
+    instanceId: null,
+    rackId: null,
+    rebalanceTimeoutMs: -1,
+    serverAssignor: null,
+    topicPartitions: null,
+  };
   const subscription = { subscribedTopicNames: null, subscribedTopicRegex: null };
   const requests = memberIds.map(
     (memberId): RequestOf<"ConsumerGroupHeartbeat"> => ({
@@ -28,7 +34,8 @@ function heartbeatUs(size: number): number {
   );
   const logged = rig.events.length;
   const totalMs = timeMs(() => {
-    for (let round = 0; round < HEARTBEATS / size; round++) for (const each of requests) coordinator.handle(each, () => {});
+    for (let round = 0; round < HEARTBEATS / size; round++)
+      for (const each of requests) coordinator.handle(each, () => {});
   });
   if (rig.events.length > logged) throw new Error("A heartbeat was not routine");
   return (totalMs * 1000) / HEARTBEATS;

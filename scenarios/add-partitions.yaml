@@ -25,4 +25,6 @@ variants:
     expect: { rebalances: 0, causes.partitions-added: 0, records.skipped: 0, unownedPartitions: 6 }
   kip848: # the coordinator notices at the next heartbeat, and all have heard one interval later
     members: { worker: { config: { group.protocol: consumer } } }
-    expect: { records.skipped: { atMost: 300 } }
+    timeline:
+      - { at: 32s, do: partitions, topic: orders, to: 12 } # 3 s before that heartbeat
+    expect: { records.skipped: { atLeast: 60, atMost: 300 } }

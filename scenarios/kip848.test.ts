@@ -10,7 +10,9 @@ test("in slow-joiner, a busy member delays only the partition that it must give 
   const { story, summary, of } = bundled("slow-joiner", "kip848");
   const taken = of("assigned").filter(({ member }) => member === "worker-3");
   const takenBy = (timeMs) => countPartitions(taken.filter(({ atMs }) => atMs <= timeMs).flatMap((e) => e.partitions));
-  expect([takenBy(4_000 + 2 * HEARTBEAT_MS + 10), takenBy(18_000), takenBy(18_000 + HEARTBEAT_MS + 10)]).toEqual([2, 2, 3]);
+  expect([takenBy(4_000 + 2 * HEARTBEAT_MS + 10), takenBy(18_000), takenBy(18_000 + HEARTBEAT_MS + 10)]).toEqual([
+    2, 2, 3,
+  ]);
 
   const others = story.groups[0].outages.filter(({ startMs, from }) => startMs >= 3_000 && from.member !== "worker-1");
   expect(others.map(({ startMs, endMs }) => endMs - startMs <= HEARTBEAT_MS + 10)).toEqual([true, true]);
@@ -43,10 +45,16 @@ test.each([
   [null, "cooperative-sticky", "auto"],
   ["static", "range", "sync"],
 ])("the migration (%s, %s, %s commits) skips no record and grants no partition twice", (variant, assignor, commit) => {
-  const strategy = ["members.worker", "timeline.1"].map((at) => `${at}.config.partition.assignment.strategy=${assignor}`);
+  const strategy = ["members.worker", "timeline.1"].map(
+    (at) => `${at}.config.partition.assignment.strategy=${assignor}`,
+  );
   const { of, summary } = bundled("kip848-migration", variant, ...strategy, `members.worker.app.commit=${commit}`);
   const protocols = of("group-state").map(({ protocol }) => protocol);
-  expect(protocols.filter((protocol, index) => protocol !== protocols[index - 1])).toEqual(["classic", "consumer", "classic"]);
+  expect(protocols.filter((protocol, index) => protocol !== protocols[index - 1])).toEqual([
+    "classic",
+    "consumer",
+    "classic",
+  ]);
   expect(summary.violations).toEqual([]);
   expect(summary.metrics).toMatchObject({ records: { skipped: 0 }, overlapMs: 0, lag: { final: 0 }, failedMembers: 0 });
   expect(summary.history).toHaveLength(of("generation-reached").filter(({ atMs }) => atMs >= 3_000).length);

@@ -9,7 +9,7 @@ members:
     count: 10
     config:
       partition.assignment.strategy: sticky
-    app: { commit: async, onRevoke: 300ms }   # time for every member to sync before the first one joins again
+    app: { commit: async, onRevoke: 300ms } # time for every member to sync before the first one joins again
 timeline:
   - { at: 6s, do: scale, target: worker, to: 11 }
 expect:

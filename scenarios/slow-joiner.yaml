@@ -36,5 +36,4 @@ variants:
     members: { worker: { config: { group.protocol: consumer } } }
     expect:
       pausedPartitionSeconds: { atLeast: 60, atMost: 63 } # the stall itself, and up to a heartbeat for each move
-      recoveryMs.count: 6 # the four of worker-1, and one from each of the others
-      recoveryMs.min: { atMost: 1000 }
+      partitionsRevoked: 3

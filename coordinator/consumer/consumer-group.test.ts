@@ -35,7 +35,10 @@ describe("reconciliation", () => {
     const rig = revoking();
     rig.enter("C");
     rig.enter("D");
-    expect([rig.beat("A", 2), rig.beat("A", 2, { owns: [0, 1] })]).toEqual([[2, null], [2, [0]]]);
+    expect([rig.beat("A", 2), rig.beat("A", 2, { owns: [0, 1] })]).toEqual([
+      [2, null],
+      [2, [0]],
+    ]);
   });
 
   test("within the assignment interval a joiner gets the old epoch, but a dropped topic is revoked at once", () => {
@@ -137,29 +140,44 @@ test("a static member's id is free only after it has left, and its heir causes n
   const s = { instanceId: "s" };
   rig.enter("A", s);
   expect([rig.enter("B", s), rig.enter("A", s)]).toEqual(["UNRELEASED_INSTANCE_ID", "UNRELEASED_INSTANCE_ID"]);
-  expect([rig.beat("A", -2, s), rig.enter("B", s), rig.beat("A", 2, s)]).toEqual([[-2, null], [2, ALL], "FENCED_INSTANCE_ID"]);
+  expect([rig.beat("A", -2, s), rig.enter("B", s), rig.beat("A", 2, s)]).toEqual([
+    [-2, null],
+    [2, ALL],
+    "FENCED_INSTANCE_ID",
+  ]);
   expect([rig.beat("B", -1, s), rig.state()]).toEqual([[-1, null], "consumer Empty"]);
 });
 
 test("a regex is resolved after the reply, against whole names, and a second one ten seconds later", () => {
   const rig = new ConsumerRig(AT_ONCE);
   const byRegex = (regex) => ({ subscribedTopicNames: null, subscribedTopicRegex: regex });
-  expect([rig.enter("A", byRegex("[ab]")), rig.beat("A", 1)]).toEqual([[1, []], [2, ALL]]);
+  expect([rig.enter("A", byRegex("[ab]")), rig.beat("A", 1)]).toEqual([
+    [1, []],
+    [2, ALL],
+  ]);
   rig.enter("B", byRegex("a|b"));
   rig.enter("C", byRegex("b*"));
   rig.clock.advance(10_000);
-  expect([rig.beat("A", 2), rig.beat("A", 2)]).toEqual([[2, null], [2, null]]);
+  expect([rig.beat("A", 2), rig.beat("A", 2)]).toEqual([
+    [2, null],
+    [2, null],
+  ]);
   rig.clock.advance(1);
-  expect([rig.beat("A", 2), rig.beat("A", 2)]).toEqual([[2, null], [2, [0, 1]]]);
+  expect([rig.beat("A", 2), rig.beat("A", 2)]).toEqual([
+    [2, null],
+    [2, [0, 1]],
+  ]);
 });
 
 describe("storage", () => {
   test("a restart in the middle of a hand-over loses nothing", () => {
     const store = new Store();
-    const before = revoking(store).coordinator.groups.find("g").describe();
+    const before = revoking(store).coordinator.groups.all().get("g").describe();
     const rig = new ConsumerRig(AT_ONCE, store, 1);
-    expect(rig.coordinator.groups.find("g").describe()).toEqual(before);
-    expect(before.members[1]).toMatchObject({ targetAssignment: { topicPartitions: [{ topicName: "a", partitions: [2, 3] }] } });
+    expect(rig.coordinator.groups.all().get("g").describe()).toEqual(before);
+    expect(before.members[1]).toMatchObject({
+      targetAssignment: { topicPartitions: [{ topicName: "a", partitions: [2, 3] }] },
+    });
     expect(rig.beat("B", 3)).toEqual([3, null]);
     rig.clock.advance(REBALANCE_MS);
     expect(rig.removals()).toEqual(["A rebalance-timeout"]);

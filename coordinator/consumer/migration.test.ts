@@ -13,7 +13,7 @@ function classic(settings = {}, assignment = WHOLE) {
   const rig = new ConsumerRig({ "group.consumer.assignment.interval.ms": 0, ...settings }, store);
   const { memberId } = rig.classicJoin("", "s").reply;
   const at = (generationId) => ({ memberId, groupInstanceId: "s", generationId });
-  rig.classicSync(at(1), assignment);
+  rig.send("SyncGroup", { groupId: "g", ...at(1), assignments: [{ memberId, assignment }] });
   return { rig, store, memberId, at };
 }
 
@@ -23,7 +23,10 @@ function mixed(settings = {}) {
   const { rig, memberId, at } = group;
   expect([rig.enter("N", { instanceId: "n" }), rig.classicBeat(at(1))]).toEqual([[2, []], "REBALANCE_IN_PROGRESS"]);
   expect(rig.classicJoin(memberId, "s", ALL).reply).toMatchObject({ generationId: 1, leader: "", members: [] });
-  expect([rig.classicSync(at(1)), rig.beat("N", 2)]).toEqual([[0, 1], [2, null]]);
+  expect([rig.classicSync(at(1)), rig.beat("N", 2)]).toEqual([
+    [0, 1],
+    [2, null],
+  ]);
   expect(rig.classicJoin(memberId, "s", [0, 1]).reply.generationId).toBe(2);
   expect([rig.classicSync(at(2)), rig.beat("N", 2), rig.state()]).toEqual([[0, 1], [2, [2, 3]], "consumer Stable"]);
   return group;
@@ -44,7 +47,10 @@ describe("an upgrade is refused", () => {
   test("before the first barrier has closed, after the parked joins were turned away", () => {
     const rig = new ConsumerRig({ "group.initial.rebalance.delay.ms": 3_000 });
     const parked = rig.classicJoin("", "s");
-    expect([rig.enter("N"), errorName(parked.reply.errorCode)]).toEqual(["UNKNOWN_SERVER_ERROR", "REBALANCE_IN_PROGRESS"]);
+    expect([rig.enter("N"), errorName(parked.reply.errorCode)]).toEqual([
+      "UNKNOWN_SERVER_ERROR",
+      "REBALANCE_IN_PROGRESS",
+    ]);
   });
 });
 

@@ -35,13 +35,19 @@ export class ConsumerRig extends TestBroker {
   }
 
   commit(memberId: string, epoch: number, partitions: number[], apiVersion?: number): ErrorName | undefined {
-    const topics = [{ name: "a", partitions: partitions.map((partitionIndex) => ({ partitionIndex, committedOffset: 1 })) }];
+    const topics = [
+      { name: "a", partitions: partitions.map((partitionIndex) => ({ partitionIndex, committedOffset: 1 })) },
+    ];
     const body = { groupId: "g", memberId, groupInstanceId: null, generationIdOrMemberEpoch: epoch, topics };
     const first = this.send("OffsetCommit", body, apiVersion).reply?.topics[0]?.partitions[0];
     return first && errorName(first.errorCode);
   }
 
-  classicJoin(memberId: string, groupInstanceId: string | null, owns: number[] = []): { reply?: ReplyBody<"JoinGroup"> } {
+  classicJoin(
+    memberId: string,
+    groupInstanceId: string | null,
+    owns: number[] = [],
+  ): { reply?: ReplyBody<"JoinGroup"> } {
     const owned = owns.length > 0 ? [{ topic: "a", partitions: owns }] : [];
     const metadata = encodeSubscription({ topics: ["a"], userData: null, owned, generation: NO_GENERATION });
     const timeouts = { sessionTimeoutMs: 100_000, rebalanceTimeoutMs: REBALANCE_MS };
@@ -49,9 +55,8 @@ export class ConsumerRig extends TestBroker {
     return this.send("JoinGroup", { groupId: "g", memberId, groupInstanceId, ...timeouts, ...protocol });
   }
 
-  classicSync(sender: Sender, assignment?: Uint8Array): ErrorName | number[] {
-    const assignments = assignment ? [{ memberId: sender.memberId, assignment }] : [];
-    const body = { groupId: "g", groupInstanceId: null, ...sender, assignments };
+  classicSync(sender: Sender): ErrorName | number[] {
+    const body = { groupId: "g", groupInstanceId: null, ...sender, assignments: [] };
     const reply = this.send("SyncGroup", body).reply as ReplyBody<"SyncGroup">;
     if (reply.errorCode !== 0) return errorName(reply.errorCode);
     return decodeAssignment(reply.assignment).partitions.flatMap(({ partitions }) => partitions);
@@ -64,7 +69,9 @@ export class ConsumerRig extends TestBroker {
 
   /** Such as `consumer Stable`. */
   state(): string | undefined {
-    return this.events.flatMap((event) => (event.type === "group-state" ? `${event.protocol} ${event.state}` : [])).at(-1);
+    return this.events
+      .flatMap((event) => (event.type === "group-state" ? `${event.protocol} ${event.state}` : []))
+      .at(-1);
   }
 
   removals(): string[] {

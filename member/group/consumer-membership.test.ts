@@ -30,7 +30,10 @@ test.each(["sync", "auto"])("with %s commits, a busy member takes three polls to
 
 describe("the poll timer is looked at when the background thread wakes", () => {
   const stall = (duration, config = "") =>
-    run({ config: `max.poll.interval.ms: 7000, ${config}`, timeline: `{ at: 21s, do: stall, target: p-0, for: ${duration} }` });
+    run({
+      config: `max.poll.interval.ms: 7000, ${config}`,
+      timeline: `{ at: 21s, do: stall, target: p-0, for: ${duration} }`,
+    });
 
   test("so a stall that ends before the next heartbeat costs nothing", () => {
     expect(stall("8s").of("poll-expired")).toEqual([]);
@@ -39,7 +42,11 @@ describe("the poll timer is looked at when the background thread wakes", () => {
   test("and a longer one loses the partitions at the next poll, to join again under the same id", () => {
     const played = stall("20s");
     const steps = own(played, "p-0", ["poll-expired", "lost", "joining"]);
-    expect(steps.map(({ type, atMs }) => `${type} ${Math.round(atMs / 1000)}`)).toEqual(["poll-expired 30", "lost 41", "joining 41"]);
+    expect(steps.map(({ type, atMs }) => `${type} ${Math.round(atMs / 1000)}`)).toEqual([
+      "poll-expired 30",
+      "lost 41",
+      "joining 41",
+    ]);
     const ids = played.of("member-added").flatMap(({ member, memberId }) => (member === "p-0" ? memberId : []));
     expect(ids).toEqual([ids[0], ids[0]]);
     expect(played.summary.history.map(({ cause }) => cause)).toEqual(["max-poll", "member-rejoined"]);

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { commitsInBackground } from "../../protocol/clients.ts";
 import type { MemberSpec } from "../../protocol/control.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
 import {
@@ -64,7 +65,8 @@ export class ConsumerMembership extends Membership {
 
   override message(message: ToMembership): void {
     super.message(message);
-    if (message.kind === "commit") this.#heartbeats.pass();
+    // A commit wakes the thread. An automatic one comes from inside poll, which has just restarted the timer.
+    if (message.kind === "commit" && message.mode !== "auto") this.#heartbeats.pass();
   }
 
   /** Unlike the classic client, this one never refuses a commit by itself. */
@@ -176,7 +178,7 @@ export class ConsumerMembership extends Membership {
     const partitions = target && target !== this.#reconciled && this.#byName(target);
     if (!partitions) return null;
     const outgoing = subtract(this.owned, partitions);
-    const commits = this.spec.app.commit === "auto" && positions.length > 0;
+    const commits = this.spec.app.commit === "auto" && !commitsInBackground(this.spec) && positions.length > 0;
     const reconciliation = { target, partitions, committing: commits };
     this.#reconciliation = reconciliation;
     if (outgoing.length > 0) post({ kind: "stop-fetching", partitions: outgoing });

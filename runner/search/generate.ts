@@ -28,9 +28,9 @@ type Fields = Record<string, unknown>;
 type Protocol = "classic" | "consumer";
 
 interface PoolKind {
- sharedAssignor: AssignorName;
- client: ClientName;
- protocol: Protocol;
+  sharedAssignor: AssignorName;
+  client: ClientName;
+  protocol: Protocol;
 }
 
 interface PoolPlan {
@@ -165,7 +165,9 @@ export function generateScenario(seed: number): string {
     clients.every((client) => CLIENTS[client].assignors.includes(name)),
   );
   const sharedAssignor = dice.pick(...common);
-  const protocols: Protocol[] = clients.includes("kafkajs") ? ["classic"] : dice.pick<Protocol[]>(["classic"], ["consumer"], ["classic", "consumer"]);
+  const protocols: Protocol[] = clients.includes("kafkajs")
+    ? ["classic"]
+    : dice.pick<Protocol[]>(["classic"], ["consumer"], ["classic", "consumer"]);
   const kind = (): PoolKind => ({ sharedAssignor, client: dice.pick(...clients), protocol: dice.pick(...protocols) });
   const pools = dice.pick(["p"], ["p", "q"]).map((name) => pool(dice, name, topics, kind()));
   const timeline = Array.from({ length: dice.int(1, 6) }, (): Fields => {
