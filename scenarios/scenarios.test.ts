@@ -12,7 +12,6 @@ const LEADING: Record<string, Record<string, FindingKind | null>> = {
     base: "skipped-records",
     earliest: "late-partitions",
     unnoticed: "unowned-partitions",
-    kip848: null,
   },
   "cooperative-upgrade": { base: "deploy-tax", "skip-a-step": "refused-member" },
   "coordinator-restart": { base: "coordinator-outage" },
