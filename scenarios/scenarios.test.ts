@@ -51,7 +51,7 @@ const LEADING: Record<string, Record<string, FindingKind | null>> = {
     "kip848-clean-restart": "deploy-tax",
     "kip848-restart": "duplicate-instance-id",
   },
-  tour: { base: "missed-barrier", kip848: "blocked-application", kip848: "blocked-application" },
+  tour: { base: "missed-barrier", kip848: "blocked-application" },
   "wan-latency": { base: "slow-link" },
   zombie: { base: "long-pause", "commit-in-flight": "cut-off" },
 };
