@@ -75,6 +75,32 @@ program
   });
 
 program
+  .command("advise")
+  .description("find where a consumer's config breaks, and what to change")
+  .argument("<config>", "a .properties, Java log, Spring, env or JSON file; - reads standard input")
+  .requiredOption("--replicas <count>", "how many processes consume", wholeNumber)
+  .requiredOption("--partitions <count>", "of the topic", wholeNumber)
+  .requiredOption("--rate <records>", "records a second, over the whole topic")
+  .requiredOption("--record <time>", "how long a record takes to process, such as 8ms")
+  .option("--concurrency <count>", "consumers in each replica (default: the file's, or 1)", wholeNumber)
+  .addOption(
+    new Option("--names <kind>", "whether a replica keeps its name (default: both)").choices(["stable", "fresh"]),
+  )
+  .addOption(
+    new Option("--client <name>", "(default: what the file implies)").choices(["java", "librdkafka", "kafkajs"]),
+  )
+  .option("--restart <time>", "from a replica's stop until its successor joins", "10s")
+  .option("--pause <time>", "the GC pause to survive", "10s")
+  .option("--slow-record <time>", "the record time to survive (default: 1s, or ten times --record)")
+  .option("--max-recovery <time>", "how long a lost replica's partitions may go unread")
+  .option("--seed <number>", "decides member ids, phases and jitter", wholeNumber, 1)
+  .option("--out <folder>", "where the results go (default: a new folder in ./runs)")
+  .option("--json", "print the advice as JSON, alone, on standard output")
+  .action(async (config, flags) => {
+    process.exitCode = await (await import("./advise.ts")).adviseOn(config, flags);
+  });
+
+program
   .command("list")
   .description("list the bundled scenarios")
   .action(async () => {

@@ -1,7 +1,7 @@
 import type { Summary } from "../analysis/summary.ts";
 import { duration, number, some } from "../analysis/wording.ts";
 import type { Distribution, Metrics } from "../protocol/metrics.ts";
-import { type Paint, plain, table } from "./text.ts";
+import { type Paint, plain, table, wrapped } from "./text.ts";
 
 const VERDICT_STYLES = { pass: "green", fail: "red", disturbed: "yellow" } as const;
 
@@ -88,20 +88,16 @@ export function runTitle(summary: Summary): string {
 const FINDINGS_SHOWN = 5;
 const TEXT_COLUMNS = 96;
 
-function wrap(text: string): string[] {
-  return plain(text).match(new RegExp(`\\S.{0,${TEXT_COLUMNS - 1}}(?= |$)|\\S+`, "g")) ?? [];
-}
-
 function findingLines({ findings, metrics }: Summary, paint: Paint): string[] {
   if (findings.length === 0) return [];
   const several = Object.keys(metrics.groups).length > 1;
   const shown = findings
     .slice(0, FINDINGS_SHOWN)
     .flatMap(({ group, message, advice }, index) => [
-      ...wrap(several ? `[${group}] ${message}` : message).map(
+      ...wrapped(several ? `[${group}] ${message}` : message, TEXT_COLUMNS).map(
         (line, row) => `  ${row === 0 ? `${index + 1}.` : "  "} ${line}`,
       ),
-      ...wrap(advice).map((line) => `     ${paint("dim", line)}`),
+      ...wrapped(advice, TEXT_COLUMNS).map((line) => `     ${paint("dim", line)}`),
     ]);
   const more = findings.slice(FINDINGS_SHOWN).map(({ kind }) => kind);
   const rest = more.length > 0 ? [`  And ${number(more.length)} more in the report: ${some([...new Set(more)])}.`] : [];

@@ -32,3 +32,10 @@ export function table(rows: string[][], rightFrom = Infinity): string[] {
       .trimEnd(),
   );
 }
+
+/** Breaks text at spaces into lines within `width`. The first begins with `label`, and the others align with it. */
+export function wrapped(text: string, width: number, label = ""): string[] {
+  const room = Math.max(width - label.length, 20);
+  const lines = plain(text).match(new RegExp(`\\S.{0,${room - 1}}(?= |$)|\\S+`, "g")) ?? [];
+  return lines.map((line, index) => (index === 0 ? label : " ".repeat(label.length)) + line);
+}

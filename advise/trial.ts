@@ -1,0 +1,64 @@
+import { stringify } from "yaml";
+import { ofType } from "../analysis/lives.ts";
+import { type RunStory, readLog } from "../analysis/run-story.ts";
+import { type Summary, summarize } from "../analysis/summary.ts";
+import { LabFailure } from "../protocol/failures.ts";
+import type { Metrics } from "../protocol/metrics.ts";
+import { parseScenario } from "../runner/scenario/load.ts";
+import { simulate } from "../runner/sim/simulate.ts";
+import type { Experiment } from "./experiments.ts";
+
+export interface Trial {
+  experiment: Experiment;
+  seed: number;
+}
+
+export interface Outcome extends Metrics {
+  /** How many records were produced while it was measured. */
+  produced: number;
+  pollExpiries: number;
+  /** Of the first member that was removed. */
+  lastContactMs: number | null;
+}
+
+/** Plays the text that a scenario file would hold, so that a replay gives the same figures. */
+export function playTrial({ experiment, seed }: Trial): { story: RunStory; summary: Summary } {
+  const { scenario } = parseScenario(stringify(experiment), "advise.yaml").resolve();
+  const story = readLog(simulate(scenario, seed));
+  const summary = summarize(story, null);
+  const [violation] = summary.violations;
+  if (violation) throw new LabFailure(`The lab broke its invariant ${violation.invariant}: ${violation.message}`);
+  return { story, summary };
+}
+
+export function runTrial(trial: Trial): Outcome {
+  const { story, summary } = playTrial(trial);
+  const { groups: _, ...metrics } = summary.metrics;
+  // Work is counted in samples, so the count begins at the last sample before the window.
+  const { fromMs, toMs } = story.window;
+  const sinceMs = ofType(story.events, "members-sampled").findLast(({ atMs }) => atMs < fromMs)?.atMs ?? 0;
+  return {
+    ...metrics,
+    produced: ((story.start.scenario.topics[0]?.rate ?? 0) * (toMs - sinceMs)) / 1000,
+    pollExpiries: ofType(story.events, "poll-expired").length,
+    lastContactMs: ofType(story.events, "member-removed")[0]?.lastContactMs ?? null,
+  };
+}
+
+export function evictionsOf({ evictions }: Metrics): number {
+  return evictions.sessionTimeout + evictions.maxPoll + evictions.rebalanceTimeout;
+}
+
+/** Plays an experiment. It may do so on another thread. */
+export type Lab = (experiment: Experiment) => Promise<Outcome>;
+
+/** A lab that plays no experiment twice. */
+export function labOf(run: (trial: Trial) => Promise<Outcome>, seed: number): Lab {
+  const played = new Map<string, Promise<Outcome>>();
+  return (experiment) => {
+    const key = JSON.stringify(experiment);
+    const outcome = played.get(key) ?? run({ experiment, seed });
+    played.set(key, outcome);
+    return outcome;
+  };
+}

@@ -1,0 +1,108 @@
+import { type Names, type Setup, supports, timersOf } from "../advise/setup.ts";
+import { BadInput } from "../protocol/failures.ts";
+import type { ClientName } from "../protocol/scenario.ts";
+import { BROKER_DEFAULTS } from "../protocol/settings.ts";
+import { type ConsumerConfigFile, readConsumerConfig } from "../runner/config-file/read.ts";
+import { LIMITS } from "../runner/input/limits.ts";
+import { readTextFile } from "../runner/input/text-file.ts";
+import { decimal, parseDurationMs } from "../runner/input/values.ts";
+import { quote } from "../runner/input/wording.ts";
+
+export interface AdviseFlags {
+  replicas: number;
+  partitions: number;
+  rate: string;
+  record: string;
+  concurrency?: number;
+  names?: Names;
+  client?: ClientName;
+  restart: string;
+  pause: string;
+  slowRecord?: string;
+  maxRecovery?: string;
+  seed: number;
+  out?: string;
+  json?: boolean;
+}
+
+export interface Question {
+  file: ConsumerConfigFile;
+  group: Omit<Setup, "names">;
+  /** Null when neither a flag nor the file tells. */
+  names: Names | null;
+  warnings: string[];
+}
+
+const LONGEST_MS = 3_600_000;
+/** The scale-out adds a quarter. */
+const MOST_MEMBERS = LIMITS.members / 2;
+
+async function readStandardInput(): Promise<string> {
+  let text = "";
+  for await (const chunk of process.stdin.setEncoding("utf8")) {
+    text += chunk;
+    if (text.length > LIMITS.fileBytes) break;
+  }
+  return text;
+}
+
+function durationOf(flag: string, typed: string, leastMs = 1): number {
+  const ms = parseDurationMs(typed.trim());
+  if (ms >= leastMs && ms <= LONGEST_MS) return ms;
+  throw new BadInput(`${flag} is ${quote(typed)}, but must be a duration with its unit, from ${leastMs}ms to 1h.`);
+}
+
+function countOf(flag: string, count: number, most: number): number {
+  if (count >= 1 && count <= most) return count;
+  throw new BadInput(`${flag} is ${count}, but must be from 1 to ${most}.`);
+}
+
+function rateOf(typed: string): number {
+  const { data, error } = decimal(0.001, LIMITS.recordsPerSecond).safeParse(typed);
+  if (data === undefined) throw new BadInput(`--rate is ${quote(typed)}, but ${error?.issues[0]?.message}.`);
+  return data;
+}
+
+function remarks(setup: Setup): string[] {
+  const members = setup.replicas * setup.concurrency;
+  const { sessionMs } = timersOf(setup);
+  const [min, max] = [BROKER_DEFAULTS["group.min.session.timeout.ms"], BROKER_DEFAULTS["group.max.session.timeout.ms"]];
+  return [
+    ...(members > setup.partitions ? [`${members - setup.partitions} of the ${members} members get no partition`] : []),
+    ...(sessionMs < min || sessionMs > max
+      ? [`a broker refuses a session timeout outside ${min} to ${max} ms by default; this assumes that yours allows it`]
+      : []),
+  ];
+}
+
+export async function readQuestion(path: string, flags: AdviseFlags): Promise<Question> {
+  const recordMs = durationOf("--record", flags.record, 0.001);
+  const slowRecord = flags.slowRecord ?? `${Math.min(Math.max(1_000, 10 * recordMs), LONGEST_MS)}ms`;
+  const load = {
+    replicas: countOf("--replicas", flags.replicas, MOST_MEMBERS),
+    partitions: countOf("--partitions", flags.partitions, LIMITS.partitions),
+    rate: rateOf(flags.rate),
+    recordMs,
+    goals: {
+      restartMs: durationOf("--restart", flags.restart),
+      pauseMs: durationOf("--pause", flags.pause),
+      slowRecordMs: durationOf("--slow-record", slowRecord),
+      maxRecoveryMs: flags.maxRecovery === undefined ? null : durationOf("--max-recovery", flags.maxRecovery),
+    },
+  };
+  const [text, fileName] = path === "-" ? [await readStandardInput(), "stdin"] : [readTextFile(path), path];
+  const file = readConsumerConfig(text, fileName, flags.client ? { client: flags.client } : {});
+  // Ids change no figure, and so stay out of the results. The commit mode stands for enable.auto.commit.
+  const { "group.id": _group, "client.id": _client, "enable.auto.commit": _auto, ...settings } = file.settings;
+  const concurrency = flags.concurrency ?? file.concurrency ?? 1;
+  const group = {
+    ...load,
+    client: file.client,
+    settings,
+    commit: file.commit,
+    concurrency: countOf("--concurrency", concurrency, Math.floor(MOST_MEMBERS / load.replicas)),
+  };
+  // An instance id that changes at every start is fresh, whatever the pods are called.
+  const names = file.names ?? flags.names ?? (supports(file, "group.instance.id") ? null : "stable");
+  return { file, group, names, warnings: [...file.warnings, ...remarks({ ...group, names: "stable" })] };
+}

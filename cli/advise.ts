@@ -1,0 +1,67 @@
+import { join } from "node:path";
+import { type Advice, advise } from "../advise/advise.ts";
+import { columnsOf, replayFiles } from "../advise/replays.ts";
+import { labOf, type Outcome, type Trial } from "../advise/trial.ts";
+import { plural } from "../analysis/wording.ts";
+import { type Page, renderPage } from "../report/html.ts";
+import { painter, plain } from "../report/text.ts";
+import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
+import { type AdviseFlags, readQuestion } from "./advise-input.ts";
+import { adviceJson, adviceLines, figureTable } from "./advise-output.ts";
+import { EXIT, print, widthOf } from "./output.ts";
+import { Progress } from "./progress.ts";
+import { Threads } from "./threads.ts";
+
+/** About how many experiments run side by side, and how long all of them last together. */
+const WIDTH = 8;
+const SIMULATED_SECONDS = 3_000;
+
+/** The timelines in which the configs differ most. */
+async function pageOf(advice: Advice, threads: Threads, seed: number): Promise<Page> {
+  const drawn = (["deploy", "crash", "slowdown"] as const).flatMap((drill) =>
+    columnsOf(advice).map(({ name, assessment }) => ({
+      label: `${drill}, ${name}`,
+      experiment: assessment.drills[drill],
+    })),
+  );
+  const { capacity } = advice.limits;
+  if (drawn.length === 0) drawn.push({ label: "just beyond capacity", experiment: capacity.at(capacity.breaks ?? 0) });
+  const views = await threads.map(
+    "viewTrial",
+    drawn.map(({ experiment }) => ({ experiment, seed })),
+  );
+  const runs = views.map((view, index) => ({ label: drawn[index]?.label ?? "", view }));
+  return { title: "Advice, simulated", runs, table: figureTable(advice) };
+}
+
+export async function adviseOn(path: string, flags: AdviseFlags): Promise<number> {
+  const question = await readQuestion(path, flags);
+  const { group, names } = question;
+  const folder = claimFolder("advise", flags.out);
+  const threads = new Threads(WIDTH, group.replicas * group.concurrency * SIMULATED_SECONDS);
+  const progress = new Progress();
+  let played = 0;
+  const run = async (trial: Trial): Promise<Outcome> => {
+    const [outcome] = await threads.map("runTrial", [trial], () => progress.show(`Played ${++played} experiments`));
+    return outcome as Outcome;
+  };
+  try {
+    const advice = await advise(labOf(run, flags.seed), group, names).finally(() => progress.clear());
+    const json = adviceJson(question, advice, flags.seed);
+    const stream = flags.json ? process.stderr : process.stdout;
+    if (flags.json) print(process.stdout, [JSON.stringify(json, null, 2)]);
+    else print(stream, adviceLines(question, advice, widthOf(stream), painter(stream)));
+
+    const files = replayFiles(advice);
+    for (const [name, text] of files) writeResult(folder, name, text);
+    writeResult(folder, "advice.json", json);
+    writeResult(folder, FILES.report, renderPage(await pageOf(advice, threads, flags.seed)));
+    print(stream, [
+      `Results of ${plural(played, "experiment")}: ${plain(join(folder, FILES.report))}`,
+      `Beside it are ${plural(files.size, "scenario file")}, which \`rebalance-lab compare FILE\` replays live.`,
+    ]);
+  } finally {
+    await threads.close();
+  }
+  return EXIT.pass;
+}
