@@ -8,6 +8,8 @@ import type { Topics } from "./topics.ts";
 /** Kafka's `offset.metadata.max.bytes`. */
 const MAX_METADATA_LENGTH = 4096;
 
+type AskedOffsets = NonNullable<RequestBody<"OffsetFetch">["topics"]>;
+
 /** Committed offsets. Whether a sender may commit is for its group to say. */
 export class Offsets {
   readonly #firstTopics: Map<string, string[]>;
@@ -67,7 +69,7 @@ export class Offsets {
 
   fetch({ groupId, topics }: RequestBody<"OffsetFetch">): ReplyBody<"OffsetFetch"> {
     const asked =
-      topics ??
+      (topics && distinct(topics)) ??
       this.topicsOf(groupId).map(({ spec, partitionCount }) => ({
         name: spec.name,
         partitionIndexes: [...Array(partitionCount).keys()],
@@ -80,6 +82,17 @@ export class Offsets {
       }),
     };
   }
+}
+
+/** A partition that is asked for twice is answered once, so that a small request cannot make an endless reply. */
+function distinct(topics: AskedOffsets): AskedOffsets {
+  const byName = new Map<string, Set<number>>();
+  for (const { name, partitionIndexes } of topics) {
+    const asked = byName.get(name) ?? new Set();
+    for (const index of partitionIndexes) asked.add(index);
+    byName.set(name, asked);
+  }
+  return Array.from(byName, ([name, asked]) => ({ name, partitionIndexes: [...asked] }));
 }
 
 function judge(log: TopicLog | undefined, partition: CommittedOffset, verdict: ErrorCode): ErrorCode {
