@@ -14,7 +14,8 @@ export type Paint = (style: Style, text: string) => string;
 /** Colour is for terminals only, and not under NO_COLOR. */
 export function painter(stream: { isTTY?: boolean }): Paint {
   const coloured = stream.isTTY === true && !process.env.NO_COLOR;
-  return (style, text) => (coloured ? styleText(style, text) : text);
+  // Left to itself, styleText would ask standard output, whichever stream this is.
+  return (style, text) => (coloured ? styleText(style, text, { validateStream: false }) : text);
 }
 
 /** Aligns cells in columns. Those from `rightFrom` on are numbers, and set to the right. */

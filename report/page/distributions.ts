@@ -15,13 +15,14 @@ function histogram({ title, bins, count }: DistributionView, everyBin: number[])
   const tickEvery = BINS_PER_DECADE * (shown.length > 3 * BINS_PER_DECADE ? 2 : 1);
   return chart(`Histogram: ${title}`, [shown.map((bin) => bin + 0.5), shares], {
     height: 104,
-    padding: [8, 20, 0, 0],
+    padding: [8, 22, 0, 0],
     scales: { x: { time: false, range: () => [first, last] }, y: { range: () => [0, 100] } },
     axes: [
       axis({
         size: 22,
         splits: () => [...shown, last].filter((bin) => (bin - first) % tickEvery === 0),
-        values: (_, splits) => splits.map((bin) => duration(10 ** (bin / BINS_PER_DECADE))),
+        values: (_, splits) =>
+          splits.map((bin) => 10 ** (bin / BINS_PER_DECADE)).map((ms) => (ms < 1000 ? duration(ms) : `${ms / 1000} s`)),
       }),
       axis({ size: 40, splits: () => [0, 50, 100], values: () => ["", "50%", "100%"] }),
     ],
@@ -36,15 +37,19 @@ function histogram({ title, bins, count }: DistributionView, everyBin: number[])
 export function distributions(view: RunView, all: RunView[]): HTMLElement {
   const figures = view.distributions.map((each, index) => {
     const { title, meaning, count, p50, p99, max } = each;
-    if (p50 === null || p99 === null || max === null) return null;
+
     const everyBin = all.flatMap((run) => run.distributions[index]?.bins.map(([bin]) => bin) ?? []);
-    const spread = count === 1 ? duration(max) : `p50 ${duration(p50)} · p99 ${duration(p99)} · max ${duration(max)}`;
+    // A run that lacks what another has keeps its place, so that the charts line up.
+    if (everyBin.length === 0) return null;
+    const spread = Object.entries(count === 1 ? { "": max } : { p50, p99, max }).map(
+      ([name, valueMs]) => valueMs !== null && el("span", {}, `${name} ${duration(valueMs)}`),
+    );
     return el(
       "figure",
       {},
       el("figcaption", {}, el("strong", {}, title), ` ${plural(count, "sample")}`, el("div", {}, meaning)),
       histogram(each, everyBin),
-      el("p", {}, spread),
+      el("p", { class: "spread" }, spread),
     );
   });
   return el(

@@ -50,11 +50,18 @@ export function disclosure(id: string, summary: Child, content: () => Child[], o
   return details;
 }
 
+/** A heading may break after a dot, as metric paths are long. */
 export function table(columns: string[], rows: HTMLElement[], numeric: (column: number) => boolean): HTMLElement {
   const head = el(
     "tr",
     {},
-    columns.map((name) => el("th", { scope: "col" }, name)),
+    columns.map((name) =>
+      el(
+        "th",
+        { scope: "col" },
+        name.split(/(?<=\.)/).flatMap((part) => [part, el("wbr")]),
+      ),
+    ),
   );
   for (const row of [head, ...rows]) {
     for (const [column, cell] of [...row.children].entries()) cell.classList.toggle("number", numeric(column));

@@ -4,19 +4,20 @@ import { firstFrom } from "../view/search.ts";
 import type { GroupView, MemberLane, MemberState, PartitionBand } from "../view/types.ts";
 import { type Lanes, TALLEST } from "./lanes.ts";
 import { LOOKS, type Look, MEMBER_LOOKS, ownerLook } from "./palette.ts";
-import { seconds } from "./time-axis.ts";
+import { moment } from "./time-axis.ts";
 
 export interface ManyLanes extends Lanes {
   /** Ranks the lanes by how much there is to see on them. */
   trouble(lane: number): number;
   key: [name: string, look: Look][];
+  order: string;
 }
 
 const ROUTINE: MemberState[] = ["consuming", "idle", "joining", "rejoining"];
-const MEMBER_HEIGHT = 20;
+const LANE_HEIGHT = { least: 14, most: 20 };
 
 function stretch(fromMs: number, toMs: number): string {
-  return `${duration(toMs - fromMs)}, from ${seconds(fromMs, 2)} to ${seconds(toMs, 2)}`;
+  return `${duration(toMs - fromMs)}, from ${moment(fromMs, 2)} to ${moment(toMs, 2)}`;
 }
 
 function troubleOf({ states, evictions }: MemberLane): number {
@@ -28,13 +29,14 @@ function troubleOf({ states, evictions }: MemberLane): number {
 
 export function memberLanes({ members }: GroupView, endMs: number): ManyLanes {
   const lanes = members.map((member, index) => ({ ...member, index, trouble: troubleOf(member) }));
-  if (lanes.length * MEMBER_HEIGHT > TALLEST) lanes.sort((a, b) => b.trouble - a.trouble);
+  if (lanes.length * LANE_HEIGHT.least > TALLEST) lanes.sort((a, b) => b.trouble - a.trouble);
   const seen = new Set(members.flatMap(({ states }) => states.map(([, state]) => state)));
   if (members.some(({ evictions }) => evictions.length > 0)) seen.add("evicted");
   return {
     title: "What each member was doing",
     count: lanes.length,
-    laneHeight: MEMBER_HEIGHT,
+    laneHeight: Math.max(LANE_HEIGHT.least, Math.min(LANE_HEIGHT.most, Math.floor(TALLEST / lanes.length))),
+    order: "the most troubled first",
     key: Object.entries(MEMBER_LOOKS).filter(([state]) => seen.has(state as MemberState)),
     trouble: (lane) => lanes[lane]?.trouble ?? 0,
     label: (lane) => lanes[lane]?.name ?? "",
@@ -67,7 +69,7 @@ export function memberLanes({ members }: GroupView, endMs: number): ManyLanes {
           name,
           `${state}: ${MEMBER_LOOKS[state].meaning}`,
           stretch(fromMs, states[next]?.[0] ?? endMs),
-          ...out.map(([from, , why]) => `Evicted at ${seconds(from, 2)}: ${why}`),
+          ...out.map(([from, , why]) => `Evicted at ${moment(from, 2)}: ${why}`),
           ...(foreign ? ["An outside client, shown as the coordinator sees it"] : []),
         ],
       };
@@ -94,20 +96,21 @@ export function partitionLanes(group: GroupView): ManyLanes {
   const who = (members: number[]): string => members.map((index) => group.members[index]?.name).join(" and ");
   const totalMs = (bands: PartitionBand[] = []): number =>
     bands.reduce((sum, [fromMs, toMs]) => sum + toMs - fromMs, 0);
-  const key: ManyLanes["key"] = [["owner's colour", ownerLook(0)]];
+  const key: ManyLanes["key"] = [["each owner has a colour", ownerLook(0)]];
   if (outages.length > 0) key.push(["paused: nobody can read it", LOOKS.outage]);
   if (overlaps.length > 0) key.push(["two owners", LOOKS.overlap]);
   return {
     title: "Who owned each partition, and when nobody or two did",
     count: names.length,
-    laneHeight: 14,
+    laneHeight: LANE_HEIGHT.least,
+    order: "in order",
     key,
     trouble: (lane) => totalMs(outages[lane]) + totalMs(overlaps[lane]),
     label: (lane) => names[lane] ?? "",
     paint(pen, lane) {
+      const covers = [...(outages[lane] ?? []), ...(overlaps[lane] ?? [])];
       for (const [fromMs, toMs, members] of holdings[lane] ?? []) {
         // A name is written only where nothing will cover it.
-        const covers = [...(outages[lane] ?? []), ...(overlaps[lane] ?? [])];
         const clearMs = covers.reduce(
           (first, [from, to]) => (to > fromMs + 50 && from < first ? Math.max(from, fromMs) : first),
           toMs,

@@ -17,7 +17,7 @@ export interface Lanes {
 }
 
 /** Taller than this, lanes scroll or are squeezed. */
-export const TALLEST = 300;
+export const TALLEST = 336;
 const LABEL_HEIGHT = 13;
 
 const scrolled = new Map<string, number>();

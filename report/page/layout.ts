@@ -14,7 +14,7 @@ function section(id: string, title: string, content: Child, controls: Child = nu
 
 function comparisonTable({ columns, rows }: NonNullable<Page["table"]>): HTMLElement {
   const text = (cell: string | number | null): string => (typeof cell === "number" ? number(cell) : (cell ?? "–"));
-  const isNumeric = (column: number): boolean => rows.every((cells) => /^[-\d–]/.test(text(cells[column] ?? null)));
+  const isNumeric = (column: number): boolean => column > 0 && rows.every((cells) => typeof cells[column] !== "string");
   return el(
     "div",
     { class: "card" },
@@ -35,7 +35,7 @@ export function layOut(page: Page, live: boolean, themeButton: HTMLElement): Chi
   const eachRun = (name: string, content: (id: string, view: RunView) => Child | Child[]): HTMLElement =>
     el(
       "div",
-      { class: `runs ${name}` },
+      { class: `runs ${name}${views.length % 3 === 0 ? " threes" : ""}` },
       page.runs.map(({ label, view }, index) =>
         el("div", { class: "card" }, several && el("h3", {}, label), content(`${name}-${index}`, view)),
       ),
@@ -62,11 +62,7 @@ export function layOut(page: Page, live: boolean, themeButton: HTMLElement): Chi
       eachRun("latencies", (_, view) => distributions(view, views)),
     ),
     section("rebalances", "Rebalances", eachRun("tables", rebalanceTable)),
-    section(
-      "figures",
-      "All figures",
-      eachRun("figures", (_, view) => el("div", { class: "pair" }, figures(view))),
-    ),
+    section("figures", "All figures", figures(page.runs)),
   ];
   const description = views.every((view) => view.description === views[0]?.description) && views[0]?.description;
   return [

@@ -1,6 +1,6 @@
 // How a timeline answers the mouse and the keyboard.
 import { el } from "./dom.ts";
-import { MARGIN, seconds, time } from "./time-axis.ts";
+import { MARGIN, moment, time } from "./time-axis.ts";
 
 /** What lies under the pointer. The first line is its title. */
 export interface Probe {
@@ -66,7 +66,7 @@ export function interact(timeline: HTMLElement): void {
     tip.hidden = !probe;
     if (!probe) return;
     const [title = "", ...lines] = probe.lines;
-    const at = el("span", {}, seconds(timeAt(x), time.spanMs < 10_000 ? 3 : 1));
+    const at = el("span", {}, moment(timeAt(x), time.spanMs < 10_000 ? 3 : 1));
     tip.replaceChildren(el("header", {}, el("b", {}, title), at), ...lines.map((line) => el("p", {}, line)));
     tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 24))}px`;
     tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 8)}px`;

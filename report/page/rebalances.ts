@@ -2,7 +2,7 @@ import { duration, number, plural, some } from "../../analysis/wording.ts";
 import type { RebalanceView, RunView } from "../view/types.ts";
 import { button, disclosure, el, row, table } from "./dom.ts";
 import { sequenceDiagram } from "./sequence.ts";
-import { seconds, time } from "./time-axis.ts";
+import { moment, time } from "./time-axis.ts";
 
 /** Any more are folded away. */
 const FIRST_ROWS = 25;
@@ -48,7 +48,7 @@ export function openRebalance(view: RunView, first: RebalanceView): void {
     };
     const facts = [
       view.groups.length > 1 && `group ${group}`,
-      `at ${seconds(startMs, 2)}`,
+      `at ${moment(startMs, 2)}`,
       endMs === null ? "unfinished" : `took ${took(rebalance)}`,
       generation !== null && `generation ${generation}`,
       cost && `${number(cost.pausedPartitionSeconds)} partition-seconds paused`,
@@ -103,7 +103,7 @@ export function rebalanceTable(id: string, view: RunView): HTMLElement {
     "Why",
     "Waited for",
     "Generation",
-    "Paused partition-s",
+    "Paused (partition\u2011s)",
     "Lag rise",
     "Duplicates",
   ];
@@ -115,7 +115,7 @@ export function rebalanceTable(id: string, view: RunView): HTMLElement {
         class: "badge",
         "aria-label": `${titleOf(each)}: show its messages`,
       }),
-      seconds(startMs),
+      moment(startMs),
       took(each),
       [
         el("b", {}, view.groups.length > 1 ? `${group}: ` : "", causeOf(each)),

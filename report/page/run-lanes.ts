@@ -68,7 +68,11 @@ export function groupLanes(view: RunView, { id, states }: GroupView): Lanes {
     label: (lane) => (lane === 0 ? "Rebalances" : "Group state"),
     paint(pen, lane) {
       if (lane === 1) {
-        for (const [index, [fromMs, state, generation]] of states.entries()) {
+        // Brief states come last, or Stable would cover them.
+        const stableFirst = [...states.entries()].sort(
+          ([, a], [, b]) => Number(b[1] === "Stable") - Number(a[1] === "Stable"),
+        );
+        for (const [index, [fromMs, state, generation]] of stableFirst) {
           const texts =
             state === "Stable"
               ? [`Stable, generation ${generation}`, `gen ${generation}`, `${generation}`]

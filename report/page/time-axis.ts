@@ -6,10 +6,16 @@ export const MARGIN = { left: 124, right: 18 };
 const SHORTEST_MS = 1;
 const CLOCK_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400];
 const TICK_STEPS_MS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, ...CLOCK_STEPS_S.map((each) => each * 1000)];
-const TICK_GAP = 70;
+const TICK_GAP = 60;
 
-export function seconds(timeMs: number, digits = 1): string {
-  return `${Number((timeMs / 1000).toFixed(digits))} s`;
+/** In runs longer than this, moments are given in minutes and seconds. */
+const LONG_RUN_MS = 600_000;
+
+export function moment(timeMs: number, digits = 1): string {
+  const whole = Number((timeMs / 1000).toFixed(digits));
+  if (time.wholeMs < LONG_RUN_MS || whole < 60) return `${whole} s`;
+  const rest = Number((whole % 60).toFixed(digits));
+  return `${Math.floor(whole / 60)} min${rest > 0 ? ` ${rest} s` : ""}`;
 }
 
 /** The one stretch of time that all tracks of all runs show. */
@@ -61,12 +67,12 @@ class TimeAxis {
   }
 
   ticks(width: number): { atMs: number; text: string }[] {
-    const leastMs = this.msPerPixel(width) * TICK_GAP;
+    const leastMs = this.msPerPixel(width) * (this.wholeMs < LONG_RUN_MS ? TICK_GAP : TICK_GAP * 1.5);
     const stepMs = TICK_STEPS_MS.find((each) => each >= leastMs) ?? leastMs;
     const first = Math.ceil(this.fromMs / stepMs);
     return Array.from({ length: Math.floor(this.toMs / stepMs) - first + 1 }, (_, index) => {
       const atMs = (first + index) * stepMs;
-      return { atMs, text: stepMs >= 120_000 ? `${Math.round(atMs / 60_000)} min` : seconds(atMs, 4) };
+      return { atMs, text: moment(atMs, 4) };
     });
   }
 }

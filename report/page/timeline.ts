@@ -8,7 +8,7 @@ import { interact } from "./pointer.ts";
 import { axisLane, faultLanes, groupLanes } from "./run-lanes.ts";
 import { type Peaks, seriesTracks } from "./series.ts";
 import { addSurface } from "./surfaces.ts";
-import { seconds, time } from "./time-axis.ts";
+import { moment, time } from "./time-axis.ts";
 
 /** Further groups start folded. */
 const OPEN_GROUPS = 2;
@@ -28,18 +28,21 @@ function manyLanes(id: string, noun: string, lanes: ManyLanes, squeezeAtFirst: b
   const heading = el("div", { class: "heading" }, el("h4", {}, plural(lanes.count, noun)), lanes.key.map(keyEntry));
   if (lanes.count * lanes.laneHeight <= TALLEST) return [heading, lanesTrack(id, lanes)];
   const holder = el("div");
+  const hint = el("span", { class: "hint" });
+  const fitted = squeezed(lanes, lanes.trouble);
   const isSqueezed = (): boolean => squeezedByChoice.get(id) ?? squeezeAtFirst;
   const show = (): void => {
     toggle.textContent = isSqueezed() ? "Show each" : "Fit all";
-    holder.replaceChildren(
-      isSqueezed() ? lanesTrack(`${id}-all`, squeezed(lanes, lanes.trouble)) : lanesTrack(id, lanes),
-    );
+    const sampled =
+      lanes.count > fitted.count ? `each line is the worst of ${Math.ceil(lanes.count / fitted.count)}` : "";
+    hint.textContent = isSqueezed() ? sampled : `${lanes.order}; scroll for more`;
+    holder.replaceChildren(isSqueezed() ? lanesTrack(`${id}-all`, fitted) : lanesTrack(id, lanes));
   };
   const toggle = button(`${id}-fit`, "", () => {
     squeezedByChoice.set(id, !isSqueezed());
     show();
   });
-  heading.append(toggle);
+  heading.append(hint, toggle);
   show();
   return [heading, holder];
 }
@@ -91,7 +94,7 @@ export function zoomControls(): HTMLElement {
   );
   const draw = (): void => {
     const digits = time.spanMs < 2_000 ? 3 : 1;
-    range.textContent = `${seconds(time.fromMs, digits)} to ${seconds(time.toMs, digits)}`;
+    range.textContent = `${moment(time.fromMs, digits)} to ${moment(time.toMs, digits)}`;
   };
   addSurface(controls, { draw, timed: true });
   return controls;

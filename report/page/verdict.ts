@@ -1,9 +1,9 @@
 // What a reader needs first: how the run came out, what it cost, and why.
 import { duration, number, plural } from "../../analysis/wording.ts";
-import type { RunView } from "../view/types.ts";
+import type { Page, RunView } from "../view/types.ts";
 import { button, type Child, disclosure, el, row, table } from "./dom.ts";
 import { showOnTimeline } from "./rebalances.ts";
-import { seconds } from "./time-axis.ts";
+import { moment } from "./time-axis.ts";
 
 const MARKS: Record<RunView["verdict"], string> = { pass: "✓", fail: "✕", disturbed: "!", running: "●" };
 
@@ -19,23 +19,29 @@ export function chips({ facts, endMs }: RunView): HTMLElement {
 }
 
 function meaningOf({ verdict, expectations, endMs, plannedMs }: RunView): string {
-  if (verdict === "running") return `${seconds(endMs, 0)} of ${seconds(plannedMs)}`;
+  if (verdict === "running") return `${moment(endMs, 0)} of ${moment(plannedMs)}`;
   if (verdict === "disturbed") return "These figures are not to be trusted.";
-  if (expectations.length === 0) return "The scenario sets no expectations.";
-  return `${expectations.filter(({ met }) => met).length} of ${plural(expectations.length, "expectation")} met`;
+  if (expectations.length === 0 && verdict === "fail") return "";
+  if (expectations.length === 0) return "No invariant was broken. The scenario sets no expectations.";
+  const met = `${expectations.filter((each) => each.met).length} of ${plural(expectations.length, "expectation")} met`;
+  return verdict === "pass" ? `The run went as its scenario expects: ${met}.` : `${met}.`;
 }
 
 function tiles({ metrics }: RunView): HTMLElement {
   const { evictions, recoveryMs, unrecovered } = metrics;
   const known = (value: number | null): string => (value === null ? "unknown" : number(value));
+  const counted = (count: number, noun: string): [string, string] => [number(count), count === 1 ? noun : `${noun}s`];
   const longest = recoveryMs.max === null ? "none" : duration(recoveryMs.max);
   const all: [value: string, name: string][] = [
-    [number(metrics.rebalances), "rebalances"],
-    [number(evictions.sessionTimeout + evictions.maxPoll + evictions.rebalanceTimeout), "evictions"],
-    [number(metrics.pausedPartitionSeconds), "paused partition-seconds"],
+    counted(metrics.rebalances, "rebalance"),
+    counted(evictions.sessionTimeout + evictions.maxPoll + evictions.rebalanceTimeout, "eviction"),
+    [
+      number(Number(metrics.pausedPartitionSeconds.toFixed(metrics.pausedPartitionSeconds < 100 ? 1 : 0))),
+      "partition-seconds paused",
+    ],
     unrecovered > 0 ? [number(unrecovered), "partitions still paused"] : [longest, "longest outage"],
     [known(metrics.records.duplicated), "duplicate records"],
-    [known(metrics.lag.max), "records of lag at most"],
+    [known(metrics.lag.max), "peak lag, in records"],
   ];
   return el(
     "div",
@@ -101,10 +107,20 @@ export function findings(id: string, view: RunView, first = FIRST_FINDINGS): Chi
   ];
 }
 
-export function figures(view: RunView): Child[] {
-  const outcomes = view.expectations.map(({ met, message }) => row([message, met ? "✓ met" : "✕ not met"]));
-  return [
-    table(["Figure", `From ${seconds(view.measuredFromMs)} on`], view.figures.map(row), () => false),
-    outcomes.length > 0 && view.verdict !== "running" && table(["Expectation", "Outcome"], outcomes, () => false),
+/** A column for each run. A single run's expectations stand beside its figures. */
+export function figures(runs: Page["runs"]): HTMLElement {
+  const names = new Set(runs.flatMap(({ view }) => view.figures.map(([name]) => name)));
+  const rows = [
+    ["Measured from", ...runs.map(({ view }) => moment(view.measuredFromMs))],
+    ...Array.from(names, (name) => [name, ...runs.map(({ view }) => new Map(view.figures).get(name) ?? "–")]),
   ];
+  const only = runs.length === 1 ? runs[0]?.view : undefined;
+  const judged = only && only.verdict !== "running" ? only.expectations : [];
+  const outcomes = judged.map(({ met, message }) => row([message, met ? "✓ met" : "✕ not met"]));
+  return el(
+    "div",
+    { class: "card pair" },
+    table(["Figure", ...runs.map(({ label }) => (only ? "Value" : label))], rows.map(row), () => false),
+    outcomes.length > 0 && table(["Expectation", "Outcome"], outcomes, () => false),
+  );
 }

@@ -6,7 +6,7 @@ import type { LabEvent } from "../../protocol/events.ts";
 import { countPartitions, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { MemberLane, MemberState } from "./types.ts";
 
-export const EVICTED_BY: Record<Eviction["kind"], string> = {
+const EVICTED_BY: Record<Eviction["kind"], string> = {
   sessionTimeout: "its session timed out",
   maxPoll: "max.poll.interval.ms ran out",
   rebalanceTimeout: "it missed the rebalance timeout",
@@ -18,6 +18,9 @@ const FAULT_CONDITIONS: Partial<Record<FaultSpan["fault"]["do"], Condition>> = {
   isolate: "cutOff",
   reset: "cutOff",
 };
+
+/** A batch counts as blocking from this share of the poll interval on. Shorter ones are ordinary work. */
+const LONG_BATCH = 0.1;
 
 type Condition = "running" | "paused" | "blocked" | "evicted" | "cutOff" | "joining" | "holding";
 
@@ -93,7 +96,9 @@ function followOwnEvents(conditions: Conditions, life: Life, sightings: Sighting
     conditions.set("holding", held > 0, atMs);
   }
   for (const event of life.events) {
-    if (event.type === "slow-batch") conditions.span("blocked", event.startMs, Math.min(event.endMs, life.endMs));
+    const isLong =
+      event.type === "slow-batch" && event.endMs - event.startMs >= life.settings["max.poll.interval.ms"] * LONG_BATCH;
+    if (isLong) conditions.span("blocked", event.startMs, Math.min(event.endMs, life.endMs));
   }
   conditions.set("holding", false, life.endMs);
 }

@@ -3,7 +3,7 @@ import type { GroupStory } from "../../analysis/group-story.ts";
 import { FENCING_ERRORS } from "../../analysis/metrics.ts";
 import type { Rebalance } from "../../analysis/rebalances.ts";
 import { duration, plural } from "../../analysis/wording.ts";
-import { COORDINATOR, type EventOf, type LabEvent } from "../../protocol/events.ts";
+import { COORDINATOR, type EventOf, type Grant, type LabEvent } from "../../protocol/events.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
 import { firstFrom } from "./search.ts";
 import type { Sequence, SequenceRow } from "./types.ts";
@@ -12,6 +12,9 @@ const MAX_MEMBERS = 6;
 const MAX_ROWS = 120;
 /** Replies are on their way for a while after the group is Stable. */
 const AFTERMATH_MS = 1_000;
+
+/** An event's time is rounded to this, and a request's arrival is not. */
+const ROUNDING_MS = 0.001;
 
 type Told = [kind: SequenceRow["kind"], text: string];
 
@@ -47,7 +50,10 @@ function noteOn(event: LabEvent): Told | null {
     case "group-state":
       return ["note", event.state];
     case "generation-reached":
-      return ["note", `generation ${event.generation}, ${plural(event.members, "member")}`];
+      return [
+        "note",
+        `${event.leader === null && event.members > 0 ? "epoch" : "generation"} ${event.generation}, ${plural(event.members, "member")}`,
+      ];
     default:
       return null;
   }
@@ -84,6 +90,54 @@ function eventsAround({ events, rebalances }: GroupStory, index: number, rebalan
   });
 }
 
+function answerTo({ api, error, generation }: EventOf<"exchange">, grant: Grant | undefined): string {
+  if (error !== "NONE") return error;
+  if (api === "JoinGroup") return `JoinGroup reply (generation ${generation})`;
+  if (api !== "ConsumerGroupHeartbeat" || !grant) return `${api} reply`;
+  const revoking = countPartitions(grant.revoking ?? []);
+  const holds = plural(countPartitions(grant.partitions), "partition");
+  return `epoch ${grant.epoch}: ${holds}${revoking > 0 ? `, revoke ${revoking}` : ""}`;
+}
+
+function rowsOf(events: LabEvent[], members: string[]): SequenceRow[] {
+  const rows: SequenceRow[] = [];
+  const refusals = new Map<string, SequenceRow[]>();
+  const grants = new Map<string, Grant>();
+  for (const event of events) {
+    if (event.type === "granted") for (const grant of event.grants) grants.set(grant.member, grant);
+    const name = memberOf(event);
+    const column = name === null ? null : members.indexOf(name);
+    if (column === -1) continue;
+    const row = (atMs: number, [kind, text]: Told): SequenceRow => ({ atMs, member: column, kind, text, count: 1 });
+    if (event.type !== "exchange") {
+      const told = noteOn(event);
+      if (told) rows.push(row(event.atMs, told));
+      continue;
+    }
+    const { api, error, generation, atMs, receivedMs } = event;
+    const key = `${column} ${api} ${error} ${generation}`;
+    const repeated = refusals.get(key);
+    for (const each of repeated ?? []) each.count++;
+    if (repeated) continue;
+
+    const term = api === "ConsumerGroupHeartbeat" ? "epoch" : "generation";
+    const text = generation === null || api === "JoinGroup" ? api : `${api} (${term} ${generation})`;
+    const request = row(receivedMs, ["request", text]);
+    const reply = row(atMs, [isFenced(event) ? "fenced" : "reply", answerTo(event, grants.get(event.member))]);
+    if (error !== "NONE") refusals.set(key, [request, reply]);
+    grants.delete(event.member);
+    // An exchange is logged with its reply, so its request goes back to before all that it set off.
+    const isHeld = api === "JoinGroup" || api === "SyncGroup";
+    const precedes = (earlier: SequenceRow): boolean =>
+      earlier.atMs < receivedMs - ROUNDING_MS ||
+      (earlier.atMs <= receivedMs + ROUNDING_MS &&
+        (error !== "NONE" || earlier.kind === "request" || (!isHeld && earlier.kind === "reply")));
+    rows.splice(rows.findLastIndex(precedes) + 1, 0, request);
+    rows.push(reply);
+  }
+  return rows;
+}
+
 export function sequenceOf(story: GroupStory, rebalance: Rebalance, index: number): Sequence {
   const events = eventsAround(story, index, rebalance);
   const { member, reached } = rebalance;
@@ -101,36 +155,7 @@ export function sequenceOf(story: GroupStory, rebalance: Rebalance, index: numbe
     .filter((name): name is string => typeof name === "string" && everyone.has(name))
     .slice(0, MAX_MEMBERS);
 
-  const rows: SequenceRow[] = [];
-  const refusals = new Map<string, SequenceRow[]>();
-  for (const event of events) {
-    const name = memberOf(event);
-    const column = name === null ? null : members.indexOf(name);
-    if (column === -1) continue;
-    const row = (atMs: number, [kind, text]: Told): SequenceRow => ({ atMs, member: column, kind, text, count: 1 });
-    if (event.type !== "exchange") {
-      const told = noteOn(event);
-      if (told) rows.push(row(event.atMs, told));
-      continue;
-    }
-    const { api, error, generation, atMs, receivedMs } = event;
-    const key = `${column} ${api} ${error} ${generation}`;
-    const repeated = refusals.get(key);
-    for (const each of repeated ?? []) each.count++;
-    if (repeated) continue;
-    const of = generation === null ? "" : ` (generation ${generation})`;
-    const joins = api === "JoinGroup";
-    const answer = error === "NONE" ? `${api} reply${joins ? of : ""}` : error;
-    // A request comes before all that it set off in the same instant.
-    const sentMs = error === "NONE" ? Math.min(receivedMs, atMs) - 0.001 : Math.min(receivedMs + 0.001, atMs);
-    const pair = [
-      row(sentMs, ["request", joins ? api : api + of]),
-      row(atMs, [isFenced(event) ? "fenced" : "reply", answer]),
-    ];
-    if (error !== "NONE") refusals.set(key, pair);
-    rows.push(...pair);
-  }
-  rows.sort((a, b) => a.atMs - b.atMs);
+  const rows = rowsOf(events, members);
   return {
     members,
     rows: rows.slice(0, MAX_ROWS).map((row) => ({ ...row, atMs: round(row.atMs) })),

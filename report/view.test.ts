@@ -1,0 +1,126 @@
+import { expect, test } from "vitest";
+import { readLog } from "../analysis/run-story.ts";
+import { summarize } from "../analysis/summary.ts";
+import { play } from "../runner/testing.ts";
+import { viewOf } from "./view.ts";
+
+function scenario(timeline, config = "session.timeout.ms: 6000, heartbeat.interval.ms: 1000") {
+  return `duration: 40s
+topics: { a: { partitions: 4, rate: 40 }, unread: { partitions: 9 } }
+members: { w: { count: 2, subscribe: [a], config: { ${config} }, app: { record: 2ms, commit: sync } } }
+timeline: [${timeline}]`;
+}
+
+function view(events) {
+  const story = readLog(events);
+  return viewOf(story, summarize(story, null));
+}
+
+function stateAt({ groups }, name, atMs) {
+  const { states } = groups[0].members.find((member) => member.name === name);
+  return states.findLast(([fromMs]) => fromMs <= atMs)?.[1];
+}
+
+function ownersAt({ groups: [{ holdings, members }] }, atMs) {
+  const owners = [[], [], [], []];
+  for (const [fromMs, toMs, [member], lanes] of holdings) {
+    if (fromMs <= atMs && atMs < toMs) for (const lane of lanes) owners[lane].push(members[member].name);
+  }
+  return owners.map((names) => names.sort().join("+")).sort();
+}
+
+const ZOMBIE = play(scenario("{ at: 10s, do: isolate, target: w-1, link: coordinator, for: 15s }"));
+
+test("a zombie is cut off, then evicted, and shares its partitions until it learns of it", () => {
+  const shown = view(ZOMBIE.events);
+  expect([1, 9, 12, 20, 35].map((s) => stateAt(shown, "w-1", s * 1000))).toEqual([
+    "joining",
+    "consuming",
+    "cut off",
+    "evicted",
+    "consuming",
+  ]);
+  expect(ownersAt(shown, 20_000)).toEqual(["w-0", "w-0", "w-0+w-1", "w-0+w-1"]);
+  expect(shown.groups[0].topics).toEqual([{ name: "a", partitions: 4 }]);
+  expect(shown.faults).toMatchObject([{ startMs: 10_000, endMs: 25_000, label: "isolate w-1" }]);
+  expect(JSON.parse(JSON.stringify(shown))).toEqual(shown);
+});
+
+test("the lanes add up to the metrics", () => {
+  const { story, summary } = play(
+    scenario("{ at: 10s, do: stall, target: w-1, for: 15s }", "max.poll.interval.ms: 5000"),
+  );
+  const [{ outages, overlaps }] = viewOf(story, summary).groups;
+  const totalMs = (bands) => bands.reduce((sum, [fromMs, toMs, , lanes]) => sum + (toMs - fromMs) * lanes.length, 0);
+  expect(summary.metrics.overlapMs).toBeGreaterThan(1000);
+  expect(totalMs(overlaps)).toBeCloseTo(summary.metrics.overlapMs, 0);
+  expect(totalMs(outages) / 1000).toBeCloseTo(summary.metrics.pausedPartitionSeconds, 1);
+});
+
+test("a sequence runs from the fault to the requests that were fenced, with repeats folded", () => {
+  const { members, rows } = view(ZOMBIE.events).rebalances.find(({ number }) => number === 1).sequence;
+  expect(members).toEqual(["w-1", "w-0"]);
+  expect(rows.slice(0, 14).map(({ text }) => text)).toEqual([
+    "isolate begins",
+    "removed: session timeout",
+    "PreparingRebalance",
+    "Heartbeat (generation 1)",
+    "REBALANCE_IN_PROGRESS",
+    "gives up 2 partitions",
+    "JoinGroup",
+    "generation 2, 1 member",
+    "CompletingRebalance",
+    "JoinGroup reply (generation 2)",
+    "SyncGroup (generation 2)",
+    "Stable",
+    "SyncGroup reply",
+    "takes 4 partitions",
+  ]);
+  const fenced = rows.filter(({ kind }) => kind === "fenced").reduce((sum, { count }) => sum + count, 0);
+  expect(fenced).toBeGreaterThan(0);
+  expect(fenced).toBe(ZOMBIE.summary.metrics.errors.UNKNOWN_MEMBER_ID);
+});
+
+test("a killed member is down, a stopped one too, and both return", () => {
+  const shown = view(
+    play(
+      scenario(
+        "{ at: 10s, do: kill, target: w-0 }, { at: 12s, do: start, target: w-0 }, { at: 25s, do: restart, target: w-1, down: 5s }",
+      ),
+    ).events,
+  );
+  expect([11, 13, 20].map((s) => stateAt(shown, "w-0", s * 1000))).toEqual(["down", "joining", "consuming"]);
+  expect([28, 39].map((s) => stateAt(shown, "w-1", s * 1000))).toEqual(["down", "consuming"]);
+});
+
+test("KIP-848 shows its states, and its members end up consuming", () => {
+  const shown = view(play(scenario("{ at: 16s, do: scale, target: w, to: 5 }", "group.protocol: consumer")).events);
+  expect(shown.groups[0].states.map(([, state]) => state)).toContain("Reconciling");
+  const last = shown.groups[0].members.map(({ states }) => states.at(-1)[1]);
+  expect(last.sort()).toEqual(["consuming", "consuming", "consuming", "consuming", "idle"]);
+  expect(
+    shown.rebalances.at(-1).sequence.rows.some(({ text }) => /^epoch \d+: 1 partition, revoke 1$/.test(text)),
+  ).toBe(true);
+});
+
+test("a client that reports nothing is drawn from what the coordinator saw", () => {
+  const COORDINATORS = /^(run-|member-|group-|granted|exchange|rebalance-|generation-|offsets-)/;
+  const shown = view(ZOMBIE.events.filter(({ type }) => COORDINATORS.test(type)));
+  expect(shown.groups[0].members.map(({ foreign }) => foreign)).toEqual([true, true]);
+  expect([1, 9, 20, 35].map((s) => stateAt(shown, "w-1", s * 1000))).toEqual([
+    "joining",
+    "consuming",
+    "down",
+    "consuming",
+  ]);
+  expect(ownersAt(shown, 9_000)).toEqual(["w-0", "w-0", "w-1", "w-1"]);
+  expect(ownersAt(shown, 20_000)).toEqual(["w-0", "w-0", "w-0", "w-0"]);
+});
+
+test("a log cut short anywhere gives a view that survives JSON", () => {
+  for (let length = 1; length < ZOMBIE.events.length; length += length < 40 ? 1 : 17) {
+    const shown = view(ZOMBIE.events.slice(0, length));
+    expect(shown.verdict).toBe("disturbed");
+    expect(JSON.parse(JSON.stringify(shown))).toEqual(shown);
+  }
+});
