@@ -122,7 +122,7 @@ test("a comparison has one scale and a plot, and hostile names stay text", async
   };
   const file = bench.write("hostile.yaml", JSON.stringify(scenario));
   const grid = ["--variant", "base", "--variant", hostile, "--vary", "session.timeout.ms=6000,9000"];
-await openReport(page, await reportOf("hostile", "compare", file, ...grid));
+  await openReport(page, await reportOf("hostile", "compare", file, ...grid));
   for (const place of [".top", "#comparison", "#sweep", "#findings", ".timeline summary", "#rebalances", "#figures"]) {
     expect(await text(place)).toContain(hostile);
   }
