@@ -12,12 +12,22 @@ const host = "127.0.0.1";
 
 type Topic = Pick<TopicSpec, "name" | "partitions"> & Partial<TopicSpec>;
 
+/** Notes the id of the process that it starts. */
+class NotingAgent extends LocalAgent {
+  pid = 0;
+
+  override adopt(pid: number): void {
+    this.pid = pid;
+    super.adopt(pid);
+  }
+}
+
 /** The built coordinator in a process of its own, without a runner, for tests that bring their own clients. */
 export class LabBroker {
   readonly reports: CoordinatorReport[] = [];
   /** Where the lab's own members connect. */
   readonly webSocket: Address = { host, port: 0 };
-  readonly #agent = new LocalAgent();
+  readonly #agent = new NotingAgent();
   readonly #heard = new EventEmitter();
   readonly #child: Child;
   #stopping = false;
@@ -51,6 +61,10 @@ export class LabBroker {
         if (!this.#stopping) throw new LabFailure(`The coordinator ended unbidden: ${output}`);
       },
     });
+  }
+
+  get pid(): number {
+    return this.#agent.pid;
   }
 
   /** Opens a Kafka listener. Its id is the member's name, or "shared". */
