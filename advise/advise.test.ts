@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import { play } from "../runner/testing.ts";
 import { type Advice, advise, type Plan } from "./advise.ts";
-import { fallsBehind } from "./breaking-points.ts";
+import { fallsBehind, pauseEvicts } from "./breaking-points.ts";
 import { breakingPointsOf } from "./figures.ts";
 import { LEVERS } from "./levers.ts";
 import { replayFiles } from "./replays.ts";
@@ -90,6 +90,16 @@ it("says that a group lacks capacity, by its busiest member, and what size keeps
     needs: { replicas: 5, partitions: 13 },
   });
   expect(await fallsBehind(lab, { ...group, replicas: 4 }, 11 * 1.2)).toBe(true);
+});
+
+it("does not take records that outlast the poll interval for a lack of capacity", async () => {
+  const group = { ...LIGHT, rate: 0.05, recordMs: 15_000, settings: { "max.poll.interval.ms": 10_000 } };
+  expect(await fallsBehind(lab, group, group.recordMs)).toBe(false);
+});
+
+it("finds that a pause runs down a poll timer shorter than the session", async () => {
+  const group = { ...LIGHT, settings: { "max.poll.interval.ms": 5_000 } };
+  expect([await pauseEvicts(lab, group, 4_900), await pauseEvicts(lab, group, 5_100)]).toEqual([false, true]);
 });
 
 it("keeps within a bound on recovery, and drops an instance id that never returns", async () => {

@@ -1,7 +1,7 @@
 // The scenarios that `advise` plays, as the data of a scenario file. The settings only size their windows.
 import { BROKER_DEFAULTS } from "../protocol/settings.ts";
 import { LIMITS } from "../runner/input/limits.ts";
-import { busiestPair, configOf, isClassic, type Setup, timersOf } from "./setup.ts";
+import { busiestPair, configOf, isClassic, type Setup, supports, timersOf, withChanges } from "./setup.ts";
 
 export type Experiment = Record<string, unknown>;
 
@@ -64,8 +64,10 @@ function withoutCommits(setup: Setup): Setup {
   return { ...busiestPair(setup), settings, commit: "auto" };
 }
 
+/** Its timer is lifted, so that evictions, which a setting can cure, do not pass for a lack of capacity. */
 export function steady(setup: Setup, recordMs: number): Experiment {
-  const pair = busiestPair({ ...setup, recordMs });
+  const timer = supports(setup, "max.poll.interval.ms") ? "max.poll.interval.ms" : "session.timeout.ms";
+  const pair = busiestPair({ ...withChanges(setup, { [timer]: 2 * HORIZON_MS }), recordMs });
   // Long enough that one producer batch, or one record, is a small part of the whole.
   const windowMs = Math.min(Math.max(150_000, (400_000 * pair.replicas) / pair.rate), HORIZON_MS);
   const warmupMs = calmMs(pair);
@@ -96,8 +98,11 @@ export function scout(setup: Setup, atMs: number): Experiment {
 
 export function pauseOf(setup: Setup, atMs: number, forMs: number): Experiment {
   const about = "One of two members is paused just before a heartbeat, with no commit to renew its session.";
-  const step = { at: time(atMs), do: "pause", target: VICTIM, for: time(forMs) };
-  return experiment(withoutCommits(setup), about, atMs + forMs + settleMs(setup), [step]);
+  // The stall keeps it outside poll(), as in the middle of a batch, where the poll timer runs too.
+  return experiment(withoutCommits(setup), about, atMs + forMs + settleMs(setup), [
+    { at: time(atMs - 1), do: "stall", target: VICTIM, for: time(forMs + 2) },
+    { at: time(atMs), do: "pause", target: VICTIM, for: time(forMs) },
+  ]);
 }
 
 export function restartOf(setup: Setup, atMs: number, downMs: number): Experiment {

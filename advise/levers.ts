@@ -101,17 +101,21 @@ const outlastSlowdown: Lever = async (lab, setup) => {
   const survives = async (changed: Setup): Promise<boolean> =>
     !(await evictsAt(lab, changed, targetMs)) && !(await fallsBehind(lab, changed, setup.recordMs));
   const now = configOf(setup)["max.poll.records"];
-  const sizes = supports(setup, "max.poll.records") ? POLL_SIZES.filter((size) => size < now) : [];
-  const fewer = sizes.map((size) => ({ "max.poll.records": size }));
-  const smaller = await firstThat(setup, fewer, survives);
+  // The largest that survives is wanted. Those that cannot fit are not worth a run.
+  const fewerWithin = (pollMs: number): ConfigChanges[] =>
+    POLL_SIZES.filter((size) => supports(setup, "max.poll.records") && size < now && size * targetMs <= pollMs).map(
+      (size) => ({ "max.poll.records": size }),
+    );
+  const smaller = await firstThat(setup, fewerWithin(timersOf(setup).pollMs), survives);
   if (smaller) return { title: "Fewer records a poll", changes: smaller };
   if (!supports(setup, "max.poll.interval.ms")) {
     const passes = async (changed: Setup) => (await survives(changed)) && recoversInTime(lab, changed);
     const changes = await firstThat(setup, longerSessions(setup, targetMs), passes);
     return changes && { title: "A session that outlasts a slow message", changes };
   }
-  const sized = [{}, ...fewer].reverse();
-  const longer = longerPollIntervals(setup, targetMs).flatMap((wait) => sized.map((size) => ({ ...wait, ...size })));
+  const longer = longerPollIntervals(setup, targetMs).flatMap((wait) =>
+    [{}, ...fewerWithin(wait["max.poll.interval.ms"] ?? 0)].map((size) => ({ ...wait, ...size })),
+  );
   const changes = await firstThat(setup, longer, survives);
   return changes && { title: "More time between polls", changes };
 };
