@@ -4,6 +4,7 @@ import { groupByTopic, partitionNames, type TopicPartitions } from "../partition
 import { ASSIGNOR_NAMES, type AssignorName } from "../settings.ts";
 import { stickyUserData } from "./claims.ts";
 import { assignGroup, joinProtocols } from "./classic.ts";
+import { joinedMember } from "./test-groups.ts";
 
 interface Joiner {
   topics?: string[];
@@ -20,14 +21,8 @@ function parse(had: string): TopicPartitions {
 
 function assign(assignor: AssignorName, counts: Record<string, number>, joiners: Record<string, Joiner>) {
   const members = Object.entries(joiners).map(([memberId, joiner]) => {
-    const { topics = Object.keys(counts), had, generation = had ? 1 : -1 } = joiner;
-    const partitions = parse(had ?? "");
-    const [{ metadata }] = joinProtocols([assignor], {
-      topics,
-      owned: assignor === "cooperative-sticky" ? partitions : [],
-      generation,
-      lastAssignment: had ? { partitions, generation } : null,
-    });
+    const { topics = Object.keys(counts), had, generation = 1 } = joiner;
+    const { metadata } = joinedMember(assignor, memberId, topics, had ? { partitions: parse(had), generation } : null);
     return { memberId, groupInstanceId: joiner.instance ?? null, metadata: joiner.metadata ?? metadata };
   });
   const { assignments } = assignGroup(assignor, members, new Map(Object.entries(counts)));

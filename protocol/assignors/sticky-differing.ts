@@ -29,7 +29,7 @@ function releaseUnsubscribed(topic: ClassicTopic): number {
 
 type Scope = "unclaimed" | "all";
 
-/** This ends, because each move narrows a gap of two or more. */
+/** This ends, because each move either narrows a gap, or widens none and undoes an earlier move. */
 function untilEven(balancers: readonly TopicBalancer[], scope: Scope): void {
   let moves: number;
   do moves = balancers.reduce((sum, balancer) => sum + balancer.pass(scope), 0);
@@ -63,7 +63,7 @@ class TopicBalancer {
       if (!from || from.load <= heap.least.load + 1 || (scope === "unclaimed" && this.#kept[partition])) continue;
       const former = this.#formerOwner(partition);
       const to = former && from.load > former.load + 1 ? former : heap.least;
-      handOver(heap, topic, this.#recordMove(partition, from, to), to);
+      this.#move(heap, partition, from, to);
       moves++;
     }
     return moves;
@@ -76,14 +76,21 @@ class TopicBalancer {
       .sort((a, b) => b.generation - a.generation)[0];
   }
 
-  /** Returns the partition to move: rather than let two members trade within a topic, an earlier move is undone. */
-  #recordMove(wanted: number, from: ClassicMember, to: ClassicMember): number {
-    const [partition = wanted] = this.#movedBetween(to, from);
-    const origin = this.#origins.get(partition) ?? from;
-    this.#origins.set(partition, origin);
-    this.#movedBetween(origin, from).delete(partition);
-    this.#movedBetween(origin, to).add(partition);
-    return partition;
+  /**
+   * Rather than let two members trade within a topic, an earlier move the other way is undone. Kafka also does so
+   * when that widens the gap between the two, and can then loop for ever. This does not.
+   */
+  #move(heap: LoadHeap<ClassicMember>, wanted: number, from: ClassicMember, to: ClassicMember): void {
+    const origin = this.#origins.get(wanted) ?? from;
+    const [undone] = origin.load > to.load ? this.#movedBetween(to, origin) : [];
+    if (undone === undefined) {
+      this.#movedBetween(origin, from).delete(wanted);
+      if (origin !== to) this.#movedBetween(origin, to).add(wanted);
+      this.#origins.set(wanted, origin);
+    } else {
+      this.#movedBetween(to, origin).delete(undone);
+    }
+    handOver(heap, this.#topic, undone ?? wanted, to);
   }
 
   #movedBetween(origin: ClassicMember, owner: ClassicMember): Set<number> {

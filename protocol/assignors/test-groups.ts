@@ -1,6 +1,24 @@
-// Seeded groups and the checks that the assignors' property tests share.
+// Seeded groups and the checks that the assignors' tests and benchmark share.
+
+import type { JoinedMember } from "../messages.ts";
 import { countPartitions, partitionName, partitionNames, type TopicPartitions } from "../partitions.ts";
 import type { Random } from "../ports.ts";
+import type { AssignorName } from "../settings.ts";
+import type { LastAssignment } from "./claims.ts";
+import { joinProtocols } from "./classic.ts";
+
+/** A member as the leader sees it. Only a cooperative one still owns its last assignment while it joins. */
+export function joinedMember(
+  assignor: AssignorName,
+  memberId: string,
+  topics: string[],
+  lastAssignment: LastAssignment | null,
+): JoinedMember {
+  const { partitions = [], generation = -1 } = lastAssignment ?? {};
+  const owned = assignor === "cooperative-sticky" ? partitions : [];
+  const [protocol] = joinProtocols([assignor], { topics, owned, generation, lastAssignment });
+  return { memberId, groupInstanceId: null, metadata: protocol?.metadata ?? new Uint8Array() };
+}
 
 /** A group that changes at random: members come, go and resubscribe, and topics appear and grow. */
 export class ChangingGroup {
