@@ -4,10 +4,14 @@ import { join } from "node:path";
 
 const MODULE = "github.com/Shopify/toxiproxy/v2";
 
+export function toxiproxyVersion(): string | undefined {
+  return readFileSync(join(import.meta.dirname, "go.mod"), "utf8").match(`${MODULE} v(\\S+)`)?.[1];
+}
+
 /** The folder that holds `toxiproxy-server`, built on first use at the version that go.mod pins. */
 export function toxiproxyBinDir(): string {
   const here = import.meta.dirname;
-  const version = readFileSync(join(here, "go.mod"), "utf8").match(`${MODULE} v(\\S+)`)?.[1];
+  const version = toxiproxyVersion();
   const folder = join(here, "..", ".cache", `toxiproxy-${version}`);
   const binary = join(folder, "toxiproxy-server");
   if (existsSync(binary)) return folder;

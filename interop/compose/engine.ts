@@ -1,0 +1,93 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { packagePath } from "../../protocol/package.ts";
+import { start, succeed } from "./command.ts";
+import { importStandIns } from "./stand-ins.ts";
+
+const START_TIMEOUT_MS = 60_000;
+
+/**
+ * The first process of new network, mount and PID namespaces, in which the machine's own Docker files are hidden.
+ * It ends when its standard input closes, however the test ends, and takes every container and mount with it.
+ */
+const ENGINE_SCRIPT = `
+exec >"$1/engine.log" 2>&1
+set -e
+ip link set lo up
+mount -t tmpfs tmpfs /run
+mount -t tmpfs tmpfs /etc/docker
+dockerd --host "unix://$1/docker.sock" --data-root "$1/data" --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent . \\
+  || kill -USR1 1 &
+trap 'exit 1' USR1
+read -r _ || kill "$(cat /run/docker.pid)"
+wait
+`;
+
+export interface Engine {
+  /** Leads `docker` and `docker compose` to it. */
+  env: NodeJS.ProcessEnv;
+  remove(): Promise<void>;
+}
+
+async function answers(env: NodeJS.ProcessEnv): Promise<boolean> {
+  return (await start("docker", ["ps"], { env }).ended).code === 0;
+}
+
+async function pluginDir(): Promise<string> {
+  const prefix = packagePath("interop", ".cache", "docker-compose");
+  if (!existsSync(join(prefix, "bin", "docker-compose")))
+    await succeed("micromamba", ["create", "-y", "-p", prefix, "-c", "conda-forge", "docker-compose"]);
+  return join(prefix, "bin");
+}
+
+async function startEngine(): Promise<Engine> {
+  if (process.getuid?.() !== 0 || (await start("which", ["dockerd"]).ended).code !== 0)
+    throw new Error("No Docker engine answers. Start yours, or run as root with dockerd and micromamba on PATH.");
+  const plugins = await pluginDir();
+  const scratch = mkdtempSync(join(tmpdir(), "rebalance-lab-engine-"));
+  const config = join(scratch, "config");
+  mkdirSync(config);
+  writeFileSync(join(config, "config.json"), JSON.stringify({ cliPluginsExtraDirs: [plugins] }));
+  const { DOCKER_CONTEXT: _, ...inherited } = process.env;
+  // Compose needs a recent buildx for BuildKit, and refuses conda-forge's, which reports no version.
+  const env = {
+    ...inherited,
+    DOCKER_HOST: `unix://${scratch}/docker.sock`,
+    DOCKER_CONFIG: config,
+    DOCKER_BUILDKIT: "0",
+  };
+
+  const log = join(scratch, "engine.log");
+  const namespaces = ["--net", "--mount", "--pid", "--fork", "--mount-proc"];
+  const engine = spawn("unshare", [...namespaces, "sh", "-c", ENGINE_SCRIPT, "sh", scratch], {
+    stdio: ["pipe", "inherit", "inherit"],
+  });
+  const ended = once(engine, "close");
+  const remove = async (): Promise<void> => {
+    engine.stdin.destroy();
+    await ended;
+    rmSync(scratch, { recursive: true });
+  };
+  try {
+    const giveUpMs = performance.now() + START_TIMEOUT_MS;
+    while (!(await answers(env))) {
+      if (engine.exitCode !== null || performance.now() > giveUpMs)
+        throw new Error(`dockerd did not start:\n${existsSync(log) ? readFileSync(log, "utf8") : ""}`);
+      await sleep(200);
+    }
+    await importStandIns(scratch, { env });
+    return { env, remove };
+  } catch (error) {
+    await remove();
+    throw error;
+  }
+}
+
+/** The user's own engine, with the real base images, or else one that is started for this test. */
+export async function openEngine(): Promise<Engine> {
+  return (await answers(process.env)) ? { env: process.env, remove: async () => {} } : startEngine();
+}
