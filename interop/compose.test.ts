@@ -29,14 +29,15 @@ function userScenario(duration: string, rest: string): string {
   return `
 duration: ${duration}
 topics: { orders: { partitions: 6, rate: 60 } }
-coordinator: { group.initial.rebalance.delay.ms: 0 }
+coordinator: { group.initial.rebalance.delay.ms: 500 }
 members: { worker: { count: 3 } }
 ${rest}
 `;
 }
 
 const USER_FILES = {
-  "wrong.yaml": userScenario("2s", "expect: { evictions.sessionTimeout: 7 }"),
+  "wrong.yaml": userScenario("3s", "expect: { evictions.sessionTimeout: 7 }"),
+  "short.yaml": userScenario("3s", "variants: { busy: { topics: { orders: { rate: 120 } } } }"),
   "long.yaml": userScenario(
     "2m",
     "timeline: [{ at: 0, do: isolate, target: worker-1 }, { at: 100ms, do: pause, target: worker-0 }]",
@@ -97,7 +98,10 @@ beforeAll(async () => {
 
 afterAll(async () => {
   try {
-    if (engine) await docker("compose", "down", "--volumes", "--remove-orphans", "--rmi", "local");
+    if (!engine) return;
+    await docker("compose", "down", "--volumes", "--remove-orphans");
+    // `down --rmi` removes them all at once, and trips over tags that name one image.
+    await docker("image", "rm", "--force", ...["coordinator", "member", "runner"].map((name) => `${project}-${name}`));
   } finally {
     await engine?.remove();
     rmSync(clone, { recursive: true });
@@ -132,7 +136,7 @@ describe("bundled scenarios, sharing one stack", () => {
 
   it("gives ./runs and all in it to the clone's owner", () => {
     const paths = ["", ...readdirSync(join(clone, "runs"), { recursive: true, encoding: "utf8" })];
-    expect(paths.filter((path) => basename(path) === "summary.json")).toHaveLength(runs.size);
+    expect(paths.filter((path) => basename(path) === "report.html")).toHaveLength(runs.size);
     expect(new Set(paths.map((path) => statSync(join(clone, "runs", path)).uid))).toEqual(
       new Set([statSync(clone).uid]),
     );
@@ -177,6 +181,13 @@ describe("the stack", () => {
     expect(reasons).toEqual([expect.stringContaining("evictions.sessionTimeout")]);
     expect(Object.keys(assignment)).toHaveLength(3);
     expect(outcome.code).toBe(1);
+  });
+
+  it("plays `compare` on the agents too", async () => {
+    const comparing = runner("compare", "mine/short.yaml", "--seeds", "1");
+    await vi.waitFor(async () => expect(await membersPerContainer()).toEqual([1, 1, 1]), PATIENT);
+    const { code, output } = await comparing.ended;
+    expect(code, output).toBe(0);
   });
 
   it("refuses the embedded proxy with exit 2", async () => {

@@ -18,8 +18,7 @@ const ENGINE_SCRIPT = `
 exec >"$1/engine.log" 2>&1
 set -e
 ip link set lo up
-mount -t tmpfs tmpfs /run
-mount -t tmpfs tmpfs /etc/docker
+for folder in /run /etc/docker /opt; do mount -t tmpfs tmpfs $folder; done
 dockerd --host "unix://$1/docker.sock" --data-root "$1/data" --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent . \\
   || kill -USR1 1 &
 trap 'exit 1' USR1
