@@ -1,7 +1,7 @@
 // LIVE_ROUNDS=10 also plays every variant through the embedded proxy, and the fencing scenarios that many times.
 import { delimiter } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { heartbeatIntervalMs } from "../analysis/disturbance.ts";
+import { heartbeatTimer } from "../analysis/diagnosis/timers.ts";
 import { Workbench } from "../cli/testing.ts";
 import { bundledPaths } from "../runner/scenario/bundled.ts";
 import { openScenario } from "../runner/scenario/load.ts";
@@ -53,7 +53,7 @@ describe.concurrent("each scenario of a minute or less passes live, and agrees w
 
       const { summary: sim, story } = play(source.text, { variant });
       expect(outline(live)).toEqual(outline(sim));
-      const intervalMs = Math.max(...story.lives.all.map((life) => heartbeatIntervalMs(life, story.start.scenario)));
+      const intervalMs = Math.max(...story.lives.all.map((life) => heartbeatTimer(life, story.start.scenario).valueMs));
       for (const metric of ["detectionMs", "rebalanceMs", "recoveryMs"]) {
         expect(Math.abs(live.metrics[metric].max - sim.metrics[metric].max), metric).toBeLessThanOrEqual(intervalMs);
       }
