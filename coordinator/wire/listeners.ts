@@ -3,8 +3,8 @@ import { type AddressInfo, createServer, type Socket } from "node:net";
 import type { Advertised, KafkaListening, KafkaOrder } from "../../protocol/child.ts";
 import type { CoordinatorReport } from "../../protocol/control.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
-import { decodeRequest, encodeReply } from "../../protocol/wire/frames.ts";
 import { MAX_FRAME_BYTES } from "../../protocol/wire/limits.ts";
+import { ServerCodec } from "../../protocol/wire/server-codec.ts";
 import { Connection } from "../connection.ts";
 import type { Coordinator } from "../coordinator.ts";
 import { guarded, socketFlow } from "../sockets.ts";
@@ -66,13 +66,14 @@ export class KafkaListeners {
     const own = { host: socket.localAddress?.replace(/^::ffff:/, "") ?? "", port: socket.localPort ?? 0 };
     const advertised = (): Advertised => this.#advertised.get(id) ?? { data: own, coordinator: own };
 
+    const codec = new ServerCodec();
     const close = (): void => {
       connection.closed();
       socket.destroy();
     };
     const send = ({ request, body, delivered }: WireReply): void => {
       if (body === "hang-up") close();
-      else if (body !== "silence") socket.write(encodeReply(request, body));
+      else if (body !== "silence") socket.write(codec.encode(request, body));
       if (delivered) this.#deliveries.add(request.member, delivered, coordinator.spec.sampleEveryMs);
     };
     const link = { send: guarded(send, close), close, flow: socketFlow(socket, socket) };
@@ -81,7 +82,7 @@ export class KafkaListeners {
     const splitter = new FrameSplitter(MAX_FRAME_BYTES);
     const receive = (chunk: Buffer): void => {
       for (const frame of splitter.push(chunk)) {
-        const { api, apiVersion, correlationId, clientId, body } = decodeRequest(frame);
+        const { api, apiVersion, correlationId, clientId, body } = codec.decode(frame);
         connection.message({ api, apiVersion, correlationId, clientId, body, member: member ?? clientId, advertised });
       }
     };
