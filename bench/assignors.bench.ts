@@ -95,16 +95,16 @@ function againstFranz(assignor: AssignorName, shape: string, group: Group, ownin
 
 function classicJoinMs(assignor: AssignorName, group: Group): number {
   const members = joinedMembers(assignor, group, true);
-  return timeMs(() => assignGroup(assignor, members, group.counts));
+  return timeMs(() => assignGroup(assignor, members, group.counts), RUNS);
 }
 
 /** The last member joins a settled group, and leaves again outside the timing. */
-function serverJoinMs(assignor: ServerAssignorName, { counts, subscriptions }: Group, runs = 5): number {
+function serverJoinMs(assignor: ServerAssignorName, { counts, subscriptions }: Group): number {
   const target = new TargetAssignment();
   for (const [index, topics] of subscriptions.slice(0, -1).entries()) target.setMember(memberId(index), null, topics);
   // It sorts first, which is the worst case for range: every block shifts.
   const joiner = "a-joiner";
-  const samples = Array.from({ length: runs }, () => {
+  const samples = Array.from({ length: RUNS }, () => {
     target.removeMember(joiner);
     target.assign(assignor, counts);
     const startMs = performance.now();
@@ -141,7 +141,7 @@ export async function run(): Promise<Figure[]> {
     ),
     {
       name: "broker uniform, 10,000 × 100,000 in 100 topics, identical, one joins",
-      value: serverJoinMs("uniform", identicalGroup(10_000, 100, 1_000), 21),
+      value: serverJoinMs("uniform", identicalGroup(10_000, 100, 1_000)),
       unit: "ms",
       atMost: 2,
     },
