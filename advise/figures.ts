@@ -26,6 +26,7 @@ const COSTS = {
   deployRevoked: ["deploy", "partitions revoked", (run) => run.partitionsRevoked],
   deployPaused: ["deploy", "paused partition-seconds", (run) => run.pausedPartitionSeconds],
   deployOutageMs: ["deploy", "longest outage", recoveryOf],
+  deployDuplicates: ["deploy", "duplicate records", (run) => run.records.duplicated],
   crashPaused: ["crash", "paused partition-seconds", (run) => run.pausedPartitionSeconds],
   lossRecoveryMs: ["loss", "partitions unread for", recoveryOf],
   pauseEvictions: ["gc-pause", "evictions", evictionsOf],
