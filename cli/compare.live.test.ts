@@ -17,14 +17,14 @@ async function compare(args: string, interruptAt?: string) {
 
 it("gives on several threads what each run gives alone", async () => {
   const { stdout, code, out } = await compare(
-    "detection-latency --sim --json --seeds 3 --set duration=10m --vary session.timeout.ms=6000,9000",
+    "detection-latency --sim --json --seeds 3 --set duration=30m --set topics.orders.rate=1 --vary session.timeout.ms=6000,9000",
   );
   const { cells }: Comparison = JSON.parse(stdout);
   expect([code, existsSync(join(out, "report.html"))]).toEqual([0, true]);
   expect(cells.map(({ runs }) => runs.map(({ summary }) => summary.seed).join())).toEqual(["1,2,3", "1,2,3"]);
   for (const { values, runs } of cells) {
     for (const { folder, summary, samples } of runs) {
-      const set = ["duration=10m", `session.timeout.ms=${values["session.timeout.ms"]}`];
+      const set = ["duration=30m", "topics.orders.rate=1", `session.timeout.ms=${values["session.timeout.ms"]}`];
       const { metrics } = play(openScenario("detection-latency").text, { set, seed: summary.seed }).summary;
       expect(summary.metrics).toEqual(metrics);
       expect(samples.detectionMs).toEqual([[metrics.detectionMs.max, 1]]);

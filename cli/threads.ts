@@ -7,8 +7,8 @@ import { LabFailure } from "../protocol/failures.ts";
 import { packagePath } from "../protocol/package.ts";
 import { type Batch, claim, type Finished, type JobOf, perform, type ResultOf, type TaskName } from "./sim-tasks.ts";
 
-/** A thread must boot and warm up, so it pays only when it gets about this much to simulate. */
-const MEMBER_SECONDS_PER_THREAD = 4_000;
+/** A thread must boot and compile the simulator anew, about a second of work, so it pays only when it gets about this much to simulate. */
+const MEMBER_SECONDS_PER_THREAD = 15_000;
 
 export class Threads {
   readonly #workers: Worker[];
