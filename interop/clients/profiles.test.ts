@@ -16,7 +16,7 @@ import { type Case, PARTITIONS, playProfile, playReal, RECORDS, startExample, TO
 /** Heartbeat phases differ, librdkafka looks at its timers only now and then, and the machine may be busy. */
 const TOLERANCE_MS = 2_000;
 
-vi.setConfig({ maxConcurrency: 16 });
+vi.setConfig({ maxConcurrency: 8 });
 
 let kafka: Kafka;
 let admin: Admin;
@@ -115,7 +115,10 @@ describe.concurrent("a profile and its real client", () => {
       expect((await admin.describeGroups([groupId])).groups[0]?.state).toBe("Empty");
     },
   );
+});
 
+// These come afterwards, so that their processes do not compete with the timed cases.
+describe.concurrent("the profile and real librdkafka", () => {
   test.for<Partial<ConsumerSettings>>([
     { "max.poll.interval.ms": 44_999 },
     { "max.poll.interval.ms": 45_000 },
@@ -124,7 +127,7 @@ describe.concurrent("a profile and its real client", () => {
     { "partition.assignment.strategy": ["sticky"] },
     { "partition.assignment.strategy": ["cooperative-sticky"] },
     { "partition.assignment.strategy": ["range", "cooperative-sticky"] },
-  ])("agree on whether librdkafka accepts %j", async (config, { expect }) => {
+  ])("agree on whether to accept %j", async (config, { expect }) => {
     const settings = Object.entries({ "group.id": "none", ...config }).map(([name, value]) => [name, String(value)]);
     const program =
       "import confluent_kafka, json, sys; confluent_kafka.Consumer(dict(json.loads(sys.argv[1]))).close()";
