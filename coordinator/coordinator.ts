@@ -31,7 +31,7 @@ export class Coordinator {
     private readonly ports: CoordinatorPorts,
   ) {
     const { clock, store, report } = ports;
-    this.topics = new Topics(spec, clock);
+    this.topics = new Topics(spec, clock, store);
     this.#offsets = new Offsets(spec, store, this.topics);
     this.#observer = new Observer(clock, this.#offsets, report);
 

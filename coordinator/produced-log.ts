@@ -18,11 +18,15 @@ export class ProducedLog {
     this.endOffset = batch.endOffset;
   }
 
-  dropOldest(): StoredBatch {
-    const batch = this.#batches.get(this.#first) as StoredBatch;
+  /** After a restart, where retention had got to. */
+  startAt(offset: number): void {
+    this.startOffset = offset;
+    this.endOffset = Math.max(this.endOffset, offset);
+  }
+
+  dropOldest(): void {
+    this.startOffset = (this.#batches.get(this.#first) as StoredBatch).endOffset;
     this.#batches.delete(this.#first++);
-    this.startOffset = batch.endOffset;
-    return batch;
   }
 
   /** The batch that holds `offset`, and all later ones. */

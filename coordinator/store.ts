@@ -1,8 +1,19 @@
 import type { TopicOffsets } from "../protocol/messages.ts";
+import type { TopicSpec } from "../protocol/scenario.ts";
+import type { StoredBatch } from "./produced-log.ts";
 
 /** One atomic write. A null value deletes its key. */
 export type StoreRecord =
-  { groupId: string; offsets: TopicOffsets[] } | { groupId: string; entries: [key: string, value: unknown][] };
+  | { groupId: string; offsets: TopicOffsets[] }
+  | { groupId: string; entries: [key: string, value: unknown][] }
+  | { data: [key: string, value: DataEntry | null][] };
+
+/** What clients have written. Generated records need no storing. */
+export type DataEntry =
+  | { kind: "topic"; spec: TopicSpec }
+  | { kind: "batch"; topic: string; partition: number; batch: StoredBatch }
+  /** Retention has taken all before this offset. */
+  | { kind: "start"; topic: string; partition: number; offset: number };
 
 export type CommittedOffset = TopicOffsets["partitions"][number];
 
@@ -13,14 +24,29 @@ export interface StoredGroup {
   entries: Map<string, unknown>;
 }
 
-/** What Kafka keeps in `__consumer_offsets`: all that outlives the coordinator's process. */
+function apply<Value>(map: Map<string, Value>, entries: [string, Value | null][]): void {
+  for (const [key, value] of entries) {
+    if (value === null) map.delete(key);
+    else map.set(key, value);
+  }
+}
+
+/** All that outlives the coordinator's process: what Kafka keeps in `__consumer_offsets`, and in its topics' logs. */
 export class Store {
   readonly groups = new Map<string, StoredGroup>();
+  /** In the order of writing. */
+  readonly data = new Map<string, DataEntry>();
 
   /** Called with each write before it returns, and so before any answer that depends on it. */
   persist: (record: StoreRecord) => void = () => {};
 
   write(record: StoreRecord): void {
+    if ("data" in record) apply(this.data, record.data);
+    else this.#writeGroup(record);
+    this.persist(record);
+  }
+
+  #writeGroup(record: Extract<StoreRecord, { groupId: string }>): void {
     let group = this.groups.get(record.groupId);
     if (!group) {
       group = { offsets: new Map(), entries: new Map() };
@@ -36,17 +62,13 @@ export class Store {
         for (const partition of partitions) committed[partition.partitionIndex] = partition;
       }
     } else {
-      for (const [key, value] of record.entries) {
-        if (value === null) group.entries.delete(key);
-        else group.entries.set(key, value);
-      }
+      apply(group.entries, record.entries);
     }
-    this.persist(record);
   }
 
   /** The fewest records that rebuild this state. */
   snapshot(): StoreRecord[] {
-    return [...this.groups].flatMap(([groupId, { offsets, entries }]) => [
+    const groups = [...this.groups].flatMap(([groupId, { offsets, entries }]) => [
       { groupId, entries: [...entries] },
       {
         groupId,
@@ -56,5 +78,6 @@ export class Store {
         })),
       },
     ]);
+    return [...groups, ...Array.from(this.data, (entry) => ({ data: [entry] }))];
   }
 }

@@ -9,6 +9,7 @@ import {
 } from "../protocol/messages.ts";
 import type { Clock, Timer } from "../protocol/ports.ts";
 import type { TopicSpec } from "../protocol/scenario.ts";
+import type { Store } from "./store.ts";
 import { TopicLog } from "./topic-log.ts";
 
 /** The broker's data side. It knows nothing of groups, so a zombie reads as well as anyone. */
@@ -21,12 +22,24 @@ export class Topics {
   constructor(
     private readonly spec: Pick<CoordinatorSpec, "seed" | "topics" | "topicChanges">,
     private readonly clock: Clock,
+    readonly store: Store,
   ) {
-    for (const topic of spec.topics) this.create(topic);
+    for (const topic of spec.topics) this.#open(topic);
     for (const change of spec.topicChanges) this.change(change);
+    for (const entry of store.data.values()) {
+      if (entry.kind === "topic") this.#open(entry.spec);
+      else if (entry.kind === "batch") this.named(entry.topic)?.written(entry.partition).append(entry.batch);
+      else this.named(entry.topic)?.written(entry.partition).startAt(entry.offset);
+    }
   }
 
-  create(topic: TopicSpec): TopicLog {
+  /** A topic that a client asked for. */
+  create(spec: TopicSpec): TopicLog {
+    this.store.write({ data: [[`topic ${spec.name}`, { kind: "topic", spec }]] });
+    return this.#open(spec);
+  }
+
+  #open(topic: TopicSpec): TopicLog {
     const log = new TopicLog(topic, this.spec.seed);
     this.#byName.set(topic.name, log);
     this.#byId.set(log.id, log);

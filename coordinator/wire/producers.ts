@@ -2,7 +2,7 @@ import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import { partitionName } from "../../protocol/partitions.ts";
 import type { ReplyDraft, WireRequestBody } from "../../protocol/wire/apis.ts";
 import { type BatchHeader, placeBatch, readBatchHeader } from "../../protocol/wire/record-batch.ts";
-import type { ProducedLog } from "../produced-log.ts";
+import type { DataEntry } from "../store.ts";
 import type { TopicLog } from "../topic-log.ts";
 import type { Topics } from "../topics.ts";
 import type { Answer } from "./request.ts";
@@ -21,11 +21,17 @@ const IDS_PER_INCARNATION = 2 ** 32;
 
 type Sequenced = BatchHeader & { baseOffset: number };
 
+type BatchEntry = Extract<DataEntry, { kind: "batch" }>;
+
 interface Outcome {
   errorCode: ErrorCode;
   errorMessage?: string;
   baseOffset: number;
   logStartOffset?: number;
+}
+
+function sequenceKey({ producerId }: BatchHeader, topic: string, partition: number): string {
+  return `${producerId} ${partitionName(topic, partition)}`;
 }
 
 function refusal(errorCode: ErrorCode, errorMessage?: string): Outcome {
@@ -50,9 +56,9 @@ function checkSequence(recent: Sequenced[], batch: BatchHeader): Outcome | null 
 export class Producers {
   /** By producer and partition. */
   readonly #recent = new Map<string, Sequenced[]>();
-  /** The log of each batch that is kept, by the batch's number. */
-  readonly #kept = new Map<number, ProducedLog>();
-  #oldest = 0;
+  /** The stored batches, oldest first. The iterator is kept, since a map is slow to find its first key after many deletions. */
+  readonly #kept = new Map<string, BatchEntry>();
+  readonly #oldest = this.#kept.entries();
   #keptBytes = 0;
   #nextId: number;
 
@@ -61,6 +67,12 @@ export class Producers {
     incarnation: number,
   ) {
     this.#nextId = incarnation * IDS_PER_INCARNATION;
+    // After a restart, a producer that sends a batch again must still find it known.
+    for (const [key, entry] of topics.store.data) {
+      if (entry.kind !== "batch") continue;
+      const header = readBatchHeader(entry.batch.bytes as Buffer) as BatchHeader;
+      this.#keep(key, entry, header);
+    }
   }
 
   initProducerId({ transactionalId }: WireRequestBody<"InitProducerId">): ReplyDraft<"InitProducerId"> {
@@ -99,33 +111,47 @@ export class Producers {
 
     const log = topic.written(partition);
     const baseOffset = log.endOffset;
-    if (header.producerId >= 0) {
-      const key = `${header.producerId} ${partitionName(topic.spec.name, partition)}`;
-      const recent = this.#recent.get(key) ?? [];
-      const outcome = checkSequence(recent, header);
-      if (outcome) return { ...outcome, logStartOffset: log.startOffset };
-      this.#remember(key, [...recent, { ...header, baseOffset }].slice(-REMEMBERED_BATCHES));
-    }
+    const { name } = topic.spec;
+    const outcome = checkSequence(this.#recent.get(sequenceKey(header, name, partition)) ?? [], header);
+    if (outcome) return { ...outcome, logStartOffset: log.startOffset };
     const { count, maxTimestamp } = header;
-    log.append({ endOffset: baseOffset + count, maxTimestamp, bytes: placeBatch(bytes, baseOffset) });
-    this.#retain(log, bytes.length);
+    const batch = { endOffset: baseOffset + count, maxTimestamp, bytes: placeBatch(bytes, baseOffset) };
+    const key = `batch ${partitionName(name, partition)} ${baseOffset}`;
+    const entry: BatchEntry = { kind: "batch", topic: name, partition, batch };
+    this.topics.store.write({ data: [[key, entry]] });
+    log.append(batch);
+    this.#keep(key, entry, header);
     return { errorCode: Code.NONE, baseOffset, logStartOffset: log.startOffset };
   }
 
-  #remember(key: string, recent: Sequenced[]): void {
+  #keep(key: string, entry: BatchEntry, header: BatchHeader): void {
+    const baseOffset = entry.batch.endOffset - header.count;
+    if (header.producerId >= 0)
+      this.#remember(sequenceKey(header, entry.topic, entry.partition), { ...header, baseOffset });
+    this.#kept.set(key, entry);
+    this.#keptBytes += entry.batch.bytes.length + BATCH_OVERHEAD_BYTES;
+    while (this.#keptBytes > RETENTION_BYTES) this.#dropOldest();
+  }
+
+  #remember(key: string, batch: Sequenced): void {
+    const recent = [...(this.#recent.get(key) ?? []), batch].slice(-REMEMBERED_BATCHES);
     // Set anew, so that the map's first key is the one that has been idle longest.
     this.#recent.delete(key);
     this.#recent.set(key, recent);
     if (this.#recent.size > MAX_SEQUENCE_STATES) this.#recent.delete(this.#recent.keys().next().value as string);
   }
 
-  #retain(log: ProducedLog, bytes: number): void {
-    this.#kept.set(this.#oldest + this.#kept.size, log);
-    this.#keptBytes += bytes + BATCH_OVERHEAD_BYTES;
-    while (this.#keptBytes > RETENTION_BYTES) {
-      const oldest = this.#kept.get(this.#oldest) as ProducedLog;
-      this.#kept.delete(this.#oldest++);
-      this.#keptBytes -= oldest.dropOldest().bytes.length + BATCH_OVERHEAD_BYTES;
-    }
+  #dropOldest(): void {
+    const [key, { topic, partition, batch }] = this.#oldest.next().value as [string, BatchEntry];
+    this.#kept.delete(key);
+    this.#keptBytes -= batch.bytes.length + BATCH_OVERHEAD_BYTES;
+    this.topics.named(topic)?.written(partition).dropOldest();
+    const start: DataEntry = { kind: "start", topic, partition, offset: batch.endOffset };
+    this.topics.store.write({
+      data: [
+        [key, null],
+        [`start ${partitionName(topic, partition)}`, start],
+      ],
+    });
   }
 }

@@ -1,6 +1,8 @@
+import { pack, unpack } from "msgpackr";
 import { expect, test } from "vitest";
 import { Code } from "../../protocol/errors.ts";
 import { readBatchHeader, writeBatch } from "../../protocol/wire/record-batch.ts";
+import { Store } from "../store.ts";
 import { RETENTION_BYTES } from "./producers.ts";
 import { WireTestBroker } from "./testing.ts";
 
@@ -68,6 +70,26 @@ test("retention drops the oldest batches", () => {
   const first = (offset: number) => broker.call("Fetch", 4, fetching("p", offset)).reply.responses[0].partitions[0];
   expect(first(2).errorCode).toBe(Code.OFFSET_OUT_OF_RANGE);
   expect(first(3).records.readBigInt64BE(0)).toBe(3n);
+});
+
+test("created topics, produced batches, retention and producers' sequences survive a restart", () => {
+  const before = new WireTestBroker();
+  const fits = Math.floor(RETENTION_BYTES / 1e6);
+  const large = batch(1, 1e6);
+  for (let count = 0; count < fits + 3; count++) produce(before, large);
+  const last = batch(2, 0, { producerId: 5, producerEpoch: 0, baseSequence: 0 });
+  produce(before, last);
+
+  const store = new Store();
+  for (const record of before.coordinator.topics.store.snapshot()) store.write(unpack(pack(record)));
+  const after = new WireTestBroker(store, 1);
+  const read = (broker) => broker.call("Fetch", 12, fetching("p", fits + 3)).reply.responses[0].partitions[0];
+  expect(read(after)).toEqual(read(before));
+  expect(read(after)).toMatchObject({ logStartOffset: 3, highWatermark: fits + 5 });
+  expect([produce(after, last).baseOffset, produce(after, large)]).toMatchObject([
+    fits + 3,
+    { baseOffset: fits + 5, logStartOffset: 4 },
+  ]);
 });
 
 test("generated records keep to the fetch's byte limit, and can be found by time", () => {

@@ -2,6 +2,7 @@ import type { Random } from "../../protocol/ports.ts";
 import type { RequestDraft, WireApi, WireReplyBody } from "../../protocol/wire/apis.ts";
 import type { Field } from "../../protocol/wire/fields.ts";
 import { decodeReply, decodeRequest, encodeReply, encodeRequest, SIZE_BYTES } from "../../protocol/wire/frames.ts";
+import { Store } from "../store.ts";
 import { TestBroker } from "../testing.ts";
 import { Deliveries } from "./deliveries.ts";
 import type { WirePorts } from "./request.ts";
@@ -19,8 +20,8 @@ export class WireTestBroker extends TestBroker {
   readonly deliveries = new Deliveries(this.#ports);
   readonly #handlers = new WireHandlers(this.coordinator, this.#ports, this.deliveries);
 
-  constructor() {
-    super();
+  constructor(store = new Store(), incarnation = 0) {
+    super({}, store, incarnation);
     this.call("CreateTopics", 7, { topics: [{ name: "p", numPartitions: 2, replicationFactor: 1 }] });
   }
 
