@@ -5,8 +5,8 @@ import { type Figure, timeMs } from "./figure.ts";
 const HEARTBEATS = 500_000;
 const PARTITIONS_PER_MEMBER = 10;
 
-/** The coordinator's own time for one routine heartbeat in a Stable group, with the members calling in turn. */
-function heartbeatUs(size: number): number {
+/** The coordinator's own time for one routine heartbeat in a Stable group, with `callers` of its members calling in turn. */
+function heartbeatUs(size: number, callers: number): number {
   const rig = new ConsumerRig();
   const { coordinator } = rig;
   coordinator.command({ do: "change-topic", topic: "a", atMs: 0, partitions: size * PARTITIONS_PER_MEMBER, rate: 0 });
@@ -24,7 +24,7 @@ function heartbeatUs(size: number): number {
     topicPartitions: null,
   };
   const subscription = { subscribedTopicNames: null, subscribedTopicRegex: null };
-  const requests = memberIds.map(
+  const requests = memberIds.slice(-callers).map(
     (memberId): RequestOf<"ConsumerGroupHeartbeat"> => ({
       api: "ConsumerGroupHeartbeat",
       clientId: "client",
@@ -34,7 +34,7 @@ function heartbeatUs(size: number): number {
   );
   const logged = rig.events.length;
   const totalMs = timeMs(() => {
-    for (let round = 0; round < HEARTBEATS / size; round++)
+    for (let round = 0; round < HEARTBEATS / callers; round++)
       for (const each of requests) coordinator.handle(each, () => {});
   });
   if (rig.events.length > logged) throw new Error("A heartbeat was not routine");
@@ -42,11 +42,16 @@ function heartbeatUs(size: number): number {
 }
 
 export async function run(): Promise<Figure[]> {
-  const [small, large] = [heartbeatUs(100), heartbeatUs(10_000)];
+  // As many callers in both groups, so that the ratio shows the group's size and not the processor's caches.
+  const [small, large] = [heartbeatUs(100, 100), heartbeatUs(10_000, 100)];
   return [
     { name: "ConsumerGroupHeartbeat among 100 members", value: small, unit: "µs" },
-    { name: "ConsumerGroupHeartbeat among 10,000 members", value: large, unit: "µs" },
-    // The larger group does not fit the processor's caches. A walk over the members would give about 100.
-    { name: "ConsumerGroupHeartbeat, 10,000 members against 100", value: large / small, unit: "times", atMost: 3 },
+    { name: "ConsumerGroupHeartbeat among 10,000 members, 100 calling", value: large, unit: "µs" },
+    { name: "ConsumerGroupHeartbeat, 10,000 members against 100", value: large / small, unit: "times", atMost: 2 },
+    {
+      name: "ConsumerGroupHeartbeat among 10,000 members, all calling",
+      value: heartbeatUs(10_000, 10_000),
+      unit: "µs",
+    },
   ];
 }
