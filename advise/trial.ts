@@ -46,7 +46,7 @@ export function runTrial(trial: Trial): Outcome {
 }
 
 export function evictionsOf({ evictions }: Metrics): number {
-  return evictions.sessionTimeout + evictions.maxPoll + evictions.rebalanceTimeout;
+  return evictions.sessionTimeout + (evictions.maxPoll ?? 0) + evictions.rebalanceTimeout;
 }
 
 /** Plays an experiment. It may do so on another thread. */

@@ -1,5 +1,5 @@
 import { lacksHeartbeatThread } from "../protocol/clients.ts";
-import { COORDINATOR, type EventOf } from "../protocol/events.ts";
+import { COORDINATOR, type EventOf, type LabEvent } from "../protocol/events.ts";
 import { type Admission, type FaultSpan, isSignal, type Life, type Lives, ofType } from "./lives.ts";
 
 /** An involuntary removal, with its root cause. */
@@ -37,6 +37,10 @@ function pollExpiryOf({ life, atMs, info }: Admission, removedMs: number): Event
   return ofType(life.events, "poll-expired").findLast((event) => event.atMs >= atMs && event.atMs <= untilMs) ?? null;
 }
 
+function mayWaitForData({ client }: Life): boolean {
+  return client === "app" || lacksHeartbeatThread(client);
+}
+
 function blame(eviction: Omit<Eviction, "fault">, lives: Lives): FaultSpan | null {
   const { removal, kind, life, admission, pollExpiry } = eviction;
   const barrierMs = removal.atMs - (admission?.info.rebalanceTimeoutMs ?? 0);
@@ -45,7 +49,7 @@ function blame(eviction: Omit<Eviction, "fault">, lives: Lives): FaultSpan | nul
   const own = lives.faultsOn(removal.member).filter((span) => !isSignal(span));
   const candidates = [...(life?.signals ?? []), ...own, ...lives.faultsOn(COORDINATOR)]
     .filter(({ startMs, endMs }) => startMs <= toMs && endMs > fromMs)
-    .filter(({ fault }) => !("link" in fault) || fault.link !== "data" || (life && lacksHeartbeatThread(life.client)))
+    .filter(({ fault }) => !("link" in fault) || fault.link !== "data" || (life && mayWaitForData(life)))
     .sort((a, b) => a.startMs - b.startMs);
   for (const kinds of SUSPECTS[kind]) {
     // Of a short fault and a later one that lasted, the one that lasted did it.
@@ -66,6 +70,17 @@ export function findEvictions(removals: EventOf<"member-removed">[], lives: Live
     const kind = pollExpiry ? "maxPoll" : reason === "session-timeout" ? "sessionTimeout" : "rebalanceTimeout";
     const eviction = { removal, kind, admission, life: admission?.life ?? null, pollExpiry } as const;
     return [{ ...eviction, fault: blame(eviction, lives) }];
+  });
+}
+
+/** Whether a real client left unasked and gave no reason, as all but the classic Java client do when the poll timer expires. */
+export function mayHidePollExpiry(events: LabEvent[], lives: Life[], fromMs: number): boolean {
+  const reasoned = new Set(ofType(events, "exchange").flatMap(({ reason, memberId }) => (reason ? memberId : [])));
+  const holders = new Map(lives.flatMap((life) => life.admissions.map(({ info }) => [info.memberId, life])));
+  return ofType(events, "member-removed").some(({ reason, memberId, atMs }) => {
+    const life = holders.get(memberId);
+    const unasked = life?.client === "app" && !life.signals.some(({ startMs }) => startMs <= atMs);
+    return reason === "left" && atMs >= fromMs && unasked && !reasoned.has(memberId);
   });
 }
 

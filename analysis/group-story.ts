@@ -15,6 +15,8 @@ export interface GroupStory {
   /** The group's own, and those that concern every group. */
   events: LabEvent[];
   lives: Life[];
+  /** Whether it had real clients, of which only the coordinator's view is known. */
+  foreign: boolean;
   /** When it was first Stable with all its first members in and every partition owned. */
   settledMs: number | null;
   evictions: Eviction[];
@@ -64,6 +66,8 @@ function afterHandOvers(stableMs: number | null, outages: Outage[]): number | nu
 
 export function tellStory(group: string, events: LabEvent[], lives: Lives, scenario: Scenario): GroupStory {
   const own = lives.all.filter((life) => life.group === group);
+  const joined = ofType(events, "member-added").flatMap(({ member, atMs }) => lives.at(member, atMs) ?? []);
+  const foreign = [...own, ...joined].some(({ client }) => client === "app");
   const evictions = findEvictions(ofType(events, "member-removed"), lives);
   const ownership = new Ownership(events, lives);
 
@@ -78,12 +82,13 @@ export function tellStory(group: string, events: LabEvent[], lives: Lives, scena
     group,
     events,
     lives: own,
+    foreign,
     settledMs: afterHandOvers(findSettledMs(events, own, scenario), ownership.outages),
     evictions,
     rebalances: findRebalances(events, lives, evictions),
     ownership,
     outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
-    records: accountRecords(events, lives),
+    records: accountRecords(events, lives, foreign),
     assignment,
     unownedPartitions:
       partitionsIn(topics, scenario, events) - countPartitions(owned.filter(({ topic }) => topics.has(topic))),

@@ -187,11 +187,10 @@ function checkPollTimers({ group, lives }: GroupStory): Violation[] {
   );
 }
 
-function checkRecords({ group, records, lives }: GroupStory, atMs: number): Violation[] {
+function checkRecords({ group, records, foreign }: GroupStory, atMs: number): Violation[] {
   // A user's own program may well lose records. That is a finding about it, and no error of the lab's.
-  const lost = lives.some(({ client }) => client === "app")
-    ? []
-    : records.skipped.filter(({ byReset, inHand }) => !byReset && !inHand);
+  if (foreign) return [];
+  const lost = records.skipped.filter(({ byReset, inHand }) => !byReset && !inHand);
   return [
     ...records.beyondEnd.map((range) => ({ range, what: "were processed but never produced" })),
     ...lost.map((range) => ({ range, what: "were passed over but never processed" })),

@@ -2,8 +2,9 @@ import { ERROR_NAMES, type ErrorName } from "../protocol/errors.ts";
 import type { EventOf, Histogram, LabEvent } from "../protocol/events.ts";
 import { CAUSES, type Metrics, RECOVERY_PARTS, type RecoveryPart } from "../protocol/metrics.ts";
 import { countPartitions } from "../protocol/partitions.ts";
+import { countRecords } from "../protocol/ranges.ts";
 import { distribution, histogramOf, round, sum } from "./distribution.ts";
-import { detectionsMs } from "./evictions.ts";
+import { detectionsMs, mayHidePollExpiry } from "./evictions.ts";
 import type { GroupStory } from "./group-story.ts";
 import { ofType } from "./lives.ts";
 import type { Outage, PartitionSpan } from "./ownership.ts";
@@ -97,14 +98,45 @@ function lagOf(stories: GroupStory[], window: Window): Metrics["lag"] {
 }
 
 function recordsOf(stories: GroupStory[], window: Window): Metrics["records"] {
-  const processed = sum(measured(stories, "members-sampled", window).map((sample) => sample.processed));
-  if (!window.whole) return { processed, duplicated: null, skipped: null };
-  const duplicates = stories.flatMap(({ records }) => records.duplicates).filter(({ atMs }) => atMs >= window.fromMs);
-  const skipped = stories.flatMap(({ records }) => records.skipped);
+  const ledgers = stories.map(({ records }) => records);
+  const foreign = stories.filter((story) => story.foreign);
+  const since = (counts: { atMs: number; count: number }[]): number =>
+    sum(counts.filter(({ atMs }) => atMs >= window.fromMs).map(({ count }) => count));
+  const redelivered = foreign.length > 0 ? since(ledgers.flatMap((ledger) => ledger.redelivered)) : null;
+  const unknown = { processed: null, duplicated: null, skipped: null, undecided: null, redelivered };
+  if (!ledgers.every(({ known }) => known)) return unknown;
+  // A program's ack of a record that does not exist is no work.
+  const invented = countRecords(foreign.flatMap(({ records }) => records.beyondEnd));
+  const processed = Math.max(
+    0,
+    sum(measured(stories, "members-sampled", window).map((each) => each.processed)) - invented,
+  );
+  if (!window.whole) return { ...unknown, processed };
+  const duplicated = since(ledgers.flatMap(({ duplicates }) => duplicates));
+  // What a program passed over shows only against the last commits, which a coordinator that is down cannot give.
+  if (foreign.some(({ events }) => ofType(events, "offsets-final").length === 0))
+    return { ...unknown, processed, duplicated };
+  const skipped = countRecords(ledgers.flatMap((ledger) => ledger.skipped));
+  return { processed, duplicated, skipped, undecided: sum(ledgers.map(({ undecided }) => undecided)), redelivered };
+}
+
+/** Takes out what only a member can know of itself. */
+function fromOutside(metrics: Metrics, stories: GroupStory[], { fromMs }: Window): Metrics {
+  const { causes, evictions, commits, recoveryParts, lag } = metrics;
+  const hidden = stories.some(({ events, lives }) => mayHidePollExpiry(events, lives, fromMs));
+  const committed = stories.some(({ events }) => events.some((event) => event.type === "commit-accepted"));
   return {
-    processed,
-    duplicated: sum(duplicates.map(({ count }) => count)),
-    skipped: sum(skipped.map(({ from, to }) => to - from)),
+    ...metrics,
+    causes: { ...causes, "max-poll": hidden ? null : causes["max-poll"] },
+    evictions: { ...evictions, maxPoll: hidden ? null : evictions.maxPoll },
+    commits: { ...commits, failedLocally: null },
+    recoveryParts: { ...recoveryParts, callbacksMs: distribution([]) },
+    // The coordinator learns from a group's commits which topics it reads, unless a scenario has told it.
+    lag: lag.max === 0 && !committed ? { max: null, final: null } : lag,
+    overlapMs: null,
+    heartbeatsUnanswered: null,
+    disconnects: null,
+    partitionsRevoked: null,
   };
 }
 
@@ -127,7 +159,7 @@ export function measure(stories: GroupStory[], window: Window, lateness: Histogr
     .flatMap(({ alive, partitions }) => (alive ? [countPartitions(partitions)] : []));
   const share = distribution(histogramOf(shares));
   const errorNames = ERROR_NAMES.filter((name) => name !== "NONE");
-  return {
+  const metrics: Metrics = {
     rebalances: rebalances.length,
     causes: countBy(
       CAUSES,
@@ -171,4 +203,5 @@ export function measure(stories: GroupStory[], window: Window, lateness: Histogr
     unownedPartitions: sum(stories.map((story) => story.unownedPartitions)),
     failedMembers: stories.flatMap(({ lives }) => lives).filter(({ failed }) => failed).length,
   };
+  return stories.some(({ foreign }) => foreign) ? fromOutside(metrics, stories, window) : metrics;
 }

@@ -1,5 +1,6 @@
 import type { EventOf, LabEvent, OffsetRange } from "../protocol/events.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";
+import { countRecords, cover, type Span, uncovered } from "../protocol/ranges.ts";
 import { type Lives, ofType } from "./lives.ts";
 
 export interface Duplicates {
@@ -26,6 +27,12 @@ export interface RecordLedger {
   skipped: Skipped[];
   /** Work on records that the log does not hold. */
   beyondEnd: OffsetRange[];
+  /** False if a real client took part and none wrote an ack. Only `redelivered` means anything then. */
+  known: boolean;
+  /** Records that the Kafka listener sent to the group once more. */
+  redelivered: { atMs: number; count: number }[];
+  /** Committed and unfinished at the end, in the hands of a program that may still have been working on them. */
+  undecided: number;
 }
 
 interface PartitionWork {
@@ -37,24 +44,14 @@ interface PartitionWork {
   resetTo: number;
   diedWith: Set<number>;
   /** Still being worked on when the run ended. */
-  pending: number[];
+  pending: Span[];
+  delivered: Span[];
 }
 
-/** Adds a run to sorted, disjoint ranges, and returns how many of its records they held already. */
-function cover(covered: { from: number; to: number }[], { from, to }: OffsetRange): number {
-  let last = covered.length;
-  while (last > 0 && (covered[last - 1]?.from ?? 0) > to) last--;
-  let first = last;
-  while (first > 0 && (covered[first - 1]?.to ?? 0) >= from) first--;
-  const touched = covered.slice(first, last);
-  covered.splice(first, last - first, {
-    from: Math.min(from, touched[0]?.from ?? from),
-    to: Math.max(to, touched.at(-1)?.to ?? to),
-  });
-  return touched.reduce((sum, range) => sum + Math.min(to, range.to) - Math.max(from, range.from), 0);
-}
-
-export function accountRecords(events: LabEvent[], lives: Lives): RecordLedger {
+export function accountRecords(events: LabEvent[], lives: Lives, foreign: boolean): RecordLedger {
+  const known =
+    !foreign || ofType(events, "processed").some((run) => lives.at(run.member, run.startMs)?.client === "app");
+  const ledger: RecordLedger = { duplicates: [], skipped: [], beyondEnd: [], known, redelivered: [], undecided: 0 };
   const table = new PartitionTable<PartitionWork>();
   const workOn = (topic: string, partition: number): PartitionWork =>
     table.get(topic, partition) ??
@@ -67,6 +64,7 @@ export function accountRecords(events: LabEvent[], lives: Lives): RecordLedger {
       resetTo: 0,
       diedWith: new Set(),
       pending: [],
+      delivered: [],
     });
   for (const run of ofType(events, "processed")) workOn(run.topic, run.partition).runs.push(run);
   for (const { topic, partition, offset } of ofType(events, "positioned").flatMap(({ reset }) => reset)) {
@@ -75,8 +73,23 @@ export function accountRecords(events: LabEvent[], lives: Lives): RecordLedger {
   }
   for (const { member, atMs, topic, partition, offset } of ofType(events, "left-in-hand")) {
     const work = workOn(topic, partition);
-    if (lives.at(member, atMs)?.endMs === Infinity) work.pending.push(offset);
+    if (lives.at(member, atMs)?.endMs === Infinity) work.pending.push({ from: offset, to: offset + 1 });
     else work.diedWith.add(offset);
+  }
+  for (const { finished, undecided } of ofType(events, "in-flight")) {
+    for (const range of [...finished, ...undecided]) workOn(range.topic, range.partition).pending.push(range);
+    ledger.undecided += countRecords(undecided);
+  }
+  for (const event of events) {
+    for (const range of event.type === "delivered" ? event.ranges : []) {
+      const count = cover(workOn(range.topic, range.partition).delivered, range);
+      if (count > 0) ledger.redelivered.push({ atMs: event.atMs, count });
+    }
+    // With no offset to go by, a real client that asks for more than was ever sent has reset to the end.
+    for (const { topic, partition, from, committed } of event.type === "fetch-started" ? event.positions : []) {
+      const work = workOn(topic, partition);
+      if (committed < 0 && from > (work.delivered.at(-1)?.to ?? 0)) work.resetTo = Math.max(work.resetTo, from);
+    }
   }
   for (const { topic, committed, end } of ofType(events, "offsets-final")) {
     committed.forEach((offset, partition) => {
@@ -84,29 +97,24 @@ export function accountRecords(events: LabEvent[], lives: Lives): RecordLedger {
     });
   }
 
-  const ledger: RecordLedger = { duplicates: [], skipped: [], beyondEnd: [] };
+  if (!known) return ledger;
   for (const { topic, partition, runs, committed, end, resetTo, diedWith, pending } of table.values()) {
-    const covered: { from: number; to: number }[] = [];
+    const covered: Span[] = [];
     const earlier: typeof runs = [];
     for (const run of runs.sort((a, b) => a.startMs - b.startMs)) {
-      const count = cover(covered, run);
+      const count = cover(covered, { from: run.from, to: run.to });
       const before = count > 0 && earlier.findLast(({ from, to }) => from < run.to && to > run.from);
       if (before) ledger.duplicates.push({ member: run.member, topic, partition, atMs: run.startMs, count, before });
       earlier.push(run);
     }
-    const highest = covered.at(-1)?.to ?? 0;
-    if (highest > end) ledger.beyondEnd.push({ topic, partition, from: end, to: highest });
-    for (const from of pending.filter((offset) => offset < committed))
-      cover(covered, { topic, partition, from, to: from + 1 });
-    const frontier = Math.max(committed, resetTo);
-    let from = 0;
-    for (const range of [...covered, { from: frontier, to: frontier }]) {
-      const to = range.from;
-      if (to > from) {
-        const inHand = [...diedWith].filter((offset) => from <= offset && offset < to).length === to - from;
-        ledger.skipped.push({ topic, partition, from, to, byReset: to <= resetTo, inHand });
-      }
-      from = Math.max(from, range.to);
+    for (const { from, to } of covered.filter((span) => span.to > end))
+      ledger.beyondEnd.push({ topic, partition, from: Math.max(from, end), to });
+    // A real client may work out of order, and what it has not committed comes again.
+    const frontier = Math.max(committed, resetTo, foreign ? 0 : (covered.at(-1)?.to ?? 0));
+    for (const span of pending) cover(covered, span);
+    for (const { from, to } of uncovered(covered, { from: 0, to: frontier })) {
+      const inHand = [...diedWith].filter((offset) => from <= offset && offset < to).length === to - from;
+      ledger.skipped.push({ topic, partition, from, to, byReset: to <= resetTo, inHand });
     }
   }
   return ledger;

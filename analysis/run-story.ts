@@ -1,6 +1,7 @@
 import { type EventOf, FORMAT_VERSION, type LabEvent } from "../protocol/events.ts";
 import { BadInput } from "../protocol/failures.ts";
-import { groupsOf } from "../protocol/scenario.ts";
+import { emptyTopic, groupsOf, type Scenario } from "../protocol/scenario.ts";
+import { withForeignClients } from "./foreign.ts";
 import { type GroupStory, tellStory } from "./group-story.ts";
 import { Lives, ofType } from "./lives.ts";
 import type { Window } from "./metrics.ts";
@@ -30,15 +31,26 @@ const SHARED = new Set<LabEvent["type"]>([
   "topic-changed",
 ]);
 
+/** With the topics that clients created, and the steps that came while it ran. */
+function asPlayed(scenario: Scenario, log: LabEvent[]): Scenario {
+  const created = new Map(ofType(log, "topic-created").map(({ topic, partitions }) => [topic, partitions]));
+  return {
+    ...scenario,
+    topics: [...scenario.topics, ...Array.from(created, ([name, partitions]) => emptyTopic(name, partitions))],
+    timeline: [...scenario.timeline, ...ofType(log, "step-added").map(({ step }) => step)],
+  };
+}
+
 export function readLog(log: LabEvent[]): RunStory {
-  const [start] = log;
-  if (start?.type !== "run-started") throw new BadInput("This is no event log: it does not begin with run-started.");
-  if (start.formatVersion > FORMAT_VERSION) {
-    throw new BadInput(`This log has format ${start.formatVersion}, and needs a newer rebalance-lab.`);
+  const [first] = log;
+  if (first?.type !== "run-started") throw new BadInput("This is no event log: it does not begin with run-started.");
+  if (first.formatVersion > FORMAT_VERSION) {
+    throw new BadInput(`This log has format ${first.formatVersion}, and needs a newer rebalance-lab.`);
   }
-  const { scenario } = start;
+  const scenario = asPlayed(first.scenario, log);
+  const start = { ...first, scenario };
   // Live events arrive from many processes, not quite in order.
-  const events = log.toSorted((a, b) => a.atMs - b.atMs);
+  const events = withForeignClients(log.toSorted((a, b) => a.atMs - b.atMs));
   const end = ofType(events, "run-ended")[0] ?? null;
   const lives = new Lives(events, scenario);
 
@@ -46,6 +58,7 @@ export function readLog(log: LabEvent[]): RunStory {
   for (const event of events) if ("group" in event && !byGroup.has(event.group)) byGroup.set(event.group, []);
   for (const event of events) {
     if ("group" in event) byGroup.get(event.group)?.push(event);
+    else if (event.type === "delivered") byGroup.get(lives.at(event.member, event.startMs)?.group ?? "")?.push(event);
     else if (SHARED.has(event.type)) for (const list of byGroup.values()) list.push(event);
   }
   const groups = Array.from(byGroup, ([group, own]) => tellStory(group, own, lives, scenario));

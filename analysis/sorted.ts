@@ -1,12 +1,8 @@
+import { firstWhere } from "../protocol/search.ts";
+
 /** How many items of a list in the order of time lie before `timeMs`. */
 export function countBefore<Item>(items: Item[], timeMs: number, timeOf: (item: Item) => number): number {
-  let [low, high] = [0, items.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (timeOf(items[middle] as Item) < timeMs) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return firstWhere(0, items.length, (index) => timeOf(items[index] as Item) >= timeMs);
 }
 
 /** Times in the log are rounded to a microsecond, so nothing lies between a time and this much later. */

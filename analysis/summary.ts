@@ -53,7 +53,7 @@ function idleSteps({ start, events }: RunStory): string[] {
 
 function cutShort({ end }: RunStory): string[] {
   if (!end) return ["the log ends before the run did"];
-  if (end.reason === "completed") return [];
+  if (end.reason === "completed" || end.reason === "program-failed") return [];
   return [end.message ?? `the run was interrupted at ${(end.atMs / 1000).toFixed(1)} s`];
 }
 
@@ -74,6 +74,7 @@ export function summarize(story: RunStory, environment: Environment | null): Sum
   const violations = groups.flatMap((group) => checkInvariants(group, end?.atMs ?? null)).slice(0, MAX_VIOLATIONS);
   const disturbances = [...cutShort(story), ...findDisturbances(events, groups, scenario, window.fromMs)];
   const played = end?.reason === "completed";
+  const programFailure = end?.reason === "program-failed" ? end.message : null;
   const failures = [
     ...violations.map(({ invariant, message }) => `invariant ${invariant}: ${message}`),
     ...(played ? idleSteps(story) : []),
@@ -91,8 +92,8 @@ export function summarize(story: RunStory, environment: Environment | null): Sum
     network,
     fencing: scenario.coordinator.fencing,
     environment,
-    verdict: disturbances.length > 0 ? "disturbed" : failures.length > 0 ? "fail" : "pass",
-    reasons: [...disturbances, ...failures],
+    verdict: programFailure ? "fail" : disturbances.length > 0 ? "disturbed" : failures.length > 0 ? "fail" : "pass",
+    reasons: [...(programFailure ? [programFailure] : []), ...disturbances, ...failures],
     durationMs: round(window.toMs),
     measuredFromMs: round(window.fromMs),
     metrics,

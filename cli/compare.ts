@@ -13,6 +13,7 @@ import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import { type GridCell, type GridOptions, planGrid } from "../runner/scenario/grid.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { EXIT, exitCodeOf, interruption, print, widthOf } from "./output.ts";
+import { commandFor } from "./play.ts";
 import { type CellJob, type PlayedCell, playCell } from "./play-cell.ts";
 import { Progress } from "./progress.ts";
 import { networkOf, type PlayFlags } from "./run.ts";
@@ -67,15 +68,15 @@ async function simulateAll(jobs: Job[]): Promise<PlayedCell[]> {
 }
 
 /** One at a time, since runs that share the cores disturb each other. Each joins `runs` as it ends. */
-async function playAllLive(jobs: Job[], flags: CompareFlags, signal: AbortSignal, runs: PlayedCell[]): Promise<void> {
+async function playAllLive(jobs: Job[], live: NonNullable<Job["live"]>, runs: PlayedCell[]): Promise<void> {
   const say = (text: string): void => print(process.stderr, [plain(text)]);
   say(`Playing ${plural(jobs.length, "run")} live, one at a time, will take about ${duration(liveTimeMs(jobs))}.`);
   say("Ctrl-C keeps the results so far; --sim plays in virtual time.");
   for (const [index, job] of jobs.entries()) {
-    if (signal.aborted) return;
+    if (live.signal?.aborted) return;
     const name = cellName({ ...job.resolved.scenario, values: job.resolved.values });
     say(`[${index + 1}/${jobs.length}] ${name}, seed ${job.seed}; ${duration(liveTimeMs(jobs.slice(index)))} to go`);
-    runs.push(await playCell({ ...job, live: { ...networkOf(flags), signal, event: () => {} } }));
+    runs.push(await playCell({ ...job, live }));
   }
 }
 
@@ -92,13 +93,18 @@ function present(root: string, comparison: Comparison, played: PlayedCell[], fla
   writeResult(root, FILES.report, renderPage(comparisonPage(comparison, flags.metric, views)));
 }
 
-export async function compare(nameOrPath: string, flags: CompareFlags): Promise<number> {
+export async function compare(nameOrPath: string, flags: CompareFlags, typed: string[]): Promise<number> {
   if (flags.seeds < 1) throw new BadInput("--seeds must be at least 1.");
   const unknown = flags.metric.find((path) => !METRIC_PATHS.includes(path));
   if (unknown !== undefined) throw new BadInput(`--metric: ${unknownName("metric", unknown, METRIC_PATHS)}`);
   networkOf(flags);
   const source = openScenario(nameOrPath);
-  const grid = planGrid(source, flags);
+  const grid = planGrid(source, { ...flags, ownProgram: typed.length > 0 });
+  const command = commandFor(
+    grid.map(({ scenario }) => scenario),
+    typed,
+    flags.sim,
+  );
   for (const notice of new Set(grid.flatMap(({ notices }) => notices)))
     print(process.stderr, [`Note: ${plain(notice)}`]);
 
@@ -108,7 +114,7 @@ export async function compare(nameOrPath: string, flags: CompareFlags): Promise<
   const signal = flags.sim ? null : interruption();
   const played = signal ? [] : await simulateAll(jobs);
   try {
-    if (signal) await playAllLive(jobs, flags, signal, played);
+    if (signal) await playAllLive(jobs, { ...networkOf(flags), command, signal, event: () => {} }, played);
   } finally {
     const cells = grid.map(({ scenario: { variant }, values }, index) => ({
       variant,

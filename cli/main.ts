@@ -15,8 +15,17 @@ function collect(value: string, earlier: string[]): string[] {
   return [...earlier, value];
 }
 
+/** A stray word must never be run as a program. */
+function afterDashes(command: string[]): string[] {
+  if (command.length > 0 && process.argv.at(-command.length - 1) !== "--")
+    throw new BadInput("Too many arguments. A command to run as the members comes last, after --.");
+  return command;
+}
+
 function withPlayFlags(command: Command): Command {
   return command
+    .argument("[command...]", "after --: your own consumer, to run as the members")
+    .usage("[options] <scenario> [-- command...]")
     .option("--sim", "play in virtual time, on a seeded event queue")
     .option("--set <key=value>", "change a Kafka setting, or a path into the scenario; may be repeated", collect, [])
     .option("--seed <number>", "decides member ids, phases and jitter", wholeNumber, 1)
@@ -45,8 +54,8 @@ const program = new Command("rebalance-lab")
 withPlayFlags(program.command("run").description("play a scenario").argument("<scenario>", "a bundled name or a file"))
   .option("--variant <name>", "play this variant, not the base")
   .option("--watch", "serve the report on loopback, and update it as the run goes")
-  .action(async (scenario, flags) => {
-    process.exitCode = await (await import("./run.ts")).run(scenario, flags);
+  .action(async (scenario, command, flags) => {
+    process.exitCode = await (await import("./run.ts")).run(scenario, flags, afterDashes(command));
   });
 
 withPlayFlags(
@@ -60,8 +69,8 @@ withPlayFlags(
   .option("--seeds <count>", "play each row on this many seeds, from --seed on", wholeNumber, 1)
   .option("--metric <path>", "show this metric in place of the usual ones; may be repeated", collect, [])
   .addOption(new Option("--csv", "print a row for each run, alone, on standard output").conflicts("json"))
-  .action(async (scenario, flags) => {
-    process.exitCode = await (await import("./compare.ts")).compare(scenario, flags);
+  .action(async (scenario, command, flags) => {
+    process.exitCode = await (await import("./compare.ts")).compare(scenario, flags, afterDashes(command));
   });
 
 program

@@ -1,14 +1,16 @@
 import { rmSync } from "node:fs";
 import { arch, availableParallelism, cpus, platform, release } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { type RunStory, readLog } from "../analysis/run-story.ts";
 import { type Environment, type Summary, summarize } from "../analysis/summary.ts";
 import type { LabEvent } from "../protocol/events.ts";
+import { BadInput } from "../protocol/failures.ts";
 import { packageVersion } from "../protocol/package.ts";
+import type { Scenario } from "../protocol/scenario.ts";
 import { renderPage } from "../report/html.ts";
 import { runName } from "../report/summary-table.ts";
 import { viewOf } from "../report/view.ts";
-import type { LiveOptions } from "../runner/live/live-run.ts";
+import type { Command, LiveOptions } from "../runner/live/live-run.ts";
 import { FILES, RunFolder, writeResult } from "../runner/run-folder.ts";
 import type { ResolvedScenario } from "../runner/scenario/load.ts";
 import { simulate } from "../runner/sim/simulate.ts";
@@ -16,7 +18,7 @@ import { simulate } from "../runner/sim/simulate.ts";
 export interface PlayOptions {
   seed: number;
   /** Null plays in virtual time. */
-  live: Omit<LiveOptions, "seed"> | null;
+  live: (Omit<LiveOptions, "seed" | "program"> & { command?: Command }) | null;
 }
 
 export interface Played {
@@ -31,6 +33,18 @@ export function describeEnvironment(): Environment {
     cpuModel: cpus()[0]?.model ?? "unknown",
     versions: { "rebalance-lab": packageVersion(), node: process.versions.node },
   };
+}
+
+/** The command as it was typed, if there is one and it can be played so. */
+export function commandFor(scenarios: Scenario[], typed: string[], sim = false): Command | undefined {
+  const [program, ...args] = typed;
+  const pool = scenarios.flatMap(({ pools }) => pools).find(({ client }) => client === "app");
+  if (pool && sim)
+    throw new BadInput("--sim cannot play your own program: a real process does not run in virtual time.");
+  if (pool && program === undefined)
+    throw new BadInput(`Pool ${pool.name} runs your own program (client: app). Give its command after --.`);
+  if (program === "") throw new BadInput("The command is empty.");
+  return program === undefined ? undefined : [program, ...args];
 }
 
 /** Plays one run and stores it in `path`, an empty folder. */
@@ -52,6 +66,7 @@ export async function playInto(
       await playLive(scenario, {
         ...live,
         seed,
+        program: live.command && { command: live.command, folder: resolve(path) },
         networkOpened: (network) => {
           if (network.version !== null) environment.versions.toxiproxy = network.version;
           live.networkOpened?.(network);
@@ -68,10 +83,13 @@ export async function playInto(
       events = simulate(scenario, seed);
       folder.append(events);
     }
+  } catch (error) {
+    // A run that never began leaves its folder free for the next try.
+    if (events.length === 0 || error instanceof BadInput)
+      for (const file of Object.values(FILES)) rmSync(join(path, file), { recursive: true, force: true });
+    throw error;
   } finally {
     folder.close();
-    // A run that never began leaves its folder free for the next try.
-    if (events.length === 0) rmSync(join(path, FILES.events));
   }
   const story = readLog(events);
   return { story, summary: summarize(story, environment) };

@@ -8,7 +8,7 @@ import { claimFolder, FILES } from "../runner/run-folder.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { openDisplay } from "./live-display.ts";
 import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
-import { playInto, writeResults } from "./play.ts";
+import { commandFor, playInto, writeResults } from "./play.ts";
 
 /** The flags that say how and where a scenario is played. */
 export interface PlayFlags {
@@ -36,9 +36,11 @@ export function networkOf({ sim, network: kind, toxiproxy: url }: PlayFlags): {
   return { kind, url: url ?? null };
 }
 
-export async function run(nameOrPath: string, flags: RunFlags): Promise<number> {
-  const resolved = openScenario(nameOrPath).resolve({ variant: flags.variant, set: flags.set });
+export async function run(nameOrPath: string, flags: RunFlags, typed: string[]): Promise<number> {
+  const ownProgram = typed.length > 0;
+  const resolved = openScenario(nameOrPath).resolve({ variant: flags.variant, set: flags.set, ownProgram });
   const { scenario, notices } = resolved;
+  const command = commandFor([scenario], typed, flags.sim);
   const network = networkOf(flags);
   if (flags.watch && flags.sim)
     throw new BadInput("--watch follows a live run. Under --sim, open report.html afterwards.");
@@ -68,7 +70,7 @@ export async function run(nameOrPath: string, flags: RunFlags): Promise<number> 
     stream,
     flags.watch ? runName({ scenario: scenario.name, variant: scenario.variant }) : null,
   );
-  const live = signal && { ...network, signal, event: display.event, networkOpened };
+  const live = signal && { ...network, command, signal, event: display.event, networkOpened };
   const { story, summary } = await playInto(path, resolved, { seed: flags.seed, live })
     .catch((error) => {
       if (flags.out === undefined) removeIfEmpty(path);

@@ -53,7 +53,9 @@ export class Workbench {
   }
 
   /** `run` with `--json`. */
-  async play(...args: string[]): Promise<{ code: number | null; summary: Summary; events: LabEvent[] }> {
+  async play(
+    ...args: string[]
+  ): Promise<{ code: number | null; summary: Summary; events: LabEvent[]; folder: string }> {
     for (let attempt = 1; ; attempt++) {
       const out = mkdtempSync(join(this.folder, "run-"));
       const { code, stdout, stderr } = await this.run("run", "--json", "--out", out, ...args);
@@ -62,7 +64,7 @@ export class Workbench {
       const noisy = summary.verdict === "disturbed" && summary.reasons[0]?.includes(" ms late at ");
       if (noisy && attempt < ATTEMPTS) continue;
       const lines = readFileSync(join(out, "events.jsonl"), "utf8").trimEnd().split("\n");
-      return { code, summary, events: lines.map((line) => JSON.parse(line)) };
+      return { code, summary, events: lines.map((line) => JSON.parse(line)), folder: out };
     }
   }
 

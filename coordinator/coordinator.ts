@@ -22,7 +22,7 @@ const OK = { errorCode: Code.NONE };
 export class Coordinator {
   readonly topics: Topics;
   readonly groups: Groups;
-  readonly #offsets: Offsets;
+  readonly offsets: Offsets;
   readonly #observer: Observer;
   readonly #drops = new Set<Drop & { member: string }>();
 
@@ -32,8 +32,8 @@ export class Coordinator {
   ) {
     const { clock, store, report } = ports;
     this.topics = new Topics(spec, clock, store);
-    this.#offsets = new Offsets(spec, store, this.topics);
-    this.#observer = new Observer(clock, this.#offsets, report);
+    this.offsets = new Offsets(spec, store, this.topics);
+    this.#observer = new Observer(clock, this.offsets, report);
 
     const minted = new Map<string, number>();
     const newUuid = (member: string): string => {
@@ -97,7 +97,7 @@ export class Coordinator {
       case "OffsetCommit": {
         const { memberId, generationIdOrMemberEpoch: generation } = request.body;
         const errorCode = this.groups.admitCommit(request);
-        const reply = this.#offsets.commit(request.body, errorCode);
+        const reply = this.offsets.commit(request.body, errorCode);
         if (errorCode === Code.NONE) observer.commitAccepted(request);
         else observer.exchange(request, { memberId, generation, errorCode });
         respond(reply);
@@ -129,8 +129,9 @@ export class Coordinator {
       case "LeaveGroup": {
         const receivedMs = this.ports.clock.nowMs();
         const reply = this.groups.leave(request.body);
-        for (const { memberId, errorCode } of reply.members) {
-          observer.exchange(request, { memberId, generation: null, errorCode }, receivedMs);
+        for (const [index, { memberId, errorCode }] of reply.members.entries()) {
+          const reason = request.body.members[index]?.reason;
+          observer.exchange(request, { memberId, generation: null, errorCode, reason }, receivedMs);
         }
         respond(reply);
         break;
@@ -139,7 +140,7 @@ export class Coordinator {
         const errorCode = this.groups.admitOffsetFetch(request.body);
         const { memberId, memberEpoch: generation = null } = request.body;
         if (errorCode !== Code.NONE) observer.exchange(request, { memberId: memberId ?? "", generation, errorCode });
-        respond(errorCode === Code.NONE ? this.#offsets.fetch(request.body) : { errorCode, topics: [] });
+        respond(errorCode === Code.NONE ? this.offsets.fetch(request.body) : { errorCode, topics: [] });
         break;
       }
       case "ListOffsets":

@@ -5,6 +5,9 @@ import type { Api, RequestOf } from "../protocol/messages.ts";
 import type { Clock } from "../protocol/ports.ts";
 import type { Offsets } from "./offsets.ts";
 
+/** The Java client cuts its own to this. */
+const MAX_REASON_CHARS = 255;
+
 interface Tally {
   commits: number;
   /** The generation of each member's last commit that went into the log whole. */
@@ -33,11 +36,11 @@ export class Observer {
 
   exchange(
     request: { api: Api; member: string; body: { groupId: string } },
-    outcome: { memberId: string; generation: number | null; errorCode: ErrorCode },
+    outcome: { memberId: string; generation: number | null; errorCode: ErrorCode; reason?: string | null },
     receivedMs = this.clock.nowMs(),
   ): void {
     const { api, member, body } = request;
-    const { memberId, generation, errorCode } = outcome;
+    const { memberId, generation, errorCode, reason } = outcome;
     this.report({
       type: "exchange",
       group: body.groupId,
@@ -47,6 +50,7 @@ export class Observer {
       receivedMs,
       generation,
       error: errorName(errorCode),
+      ...(reason && { reason: reason.slice(0, MAX_REASON_CHARS) }),
     });
   }
 

@@ -1,3 +1,5 @@
+import { firstWhere } from "../protocol/search.ts";
+
 export interface StoredBatch {
   /** Exclusive. */
   endOffset: number;
@@ -48,15 +50,4 @@ export class ProducedLog {
     }
     return { nextOffset, bytes };
   }
-}
-
-/** Bisects for the number from which on `holds` is true; `end` if there is none before it. */
-export function firstWhere(start: number, end: number, holds: (index: number) => boolean): number {
-  let [low, high] = [start, end];
-  while (low < high) {
-    const middle = low + Math.floor((high - low) / 2);
-    if (holds(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
 }

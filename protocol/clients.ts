@@ -109,7 +109,8 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     stopsWhenSessionLapses: false,
     autoCommit: "after-batch",
   },
-  app: JAVA,
+  // The user's own program may have any setting.
+  app: { ...JAVA, unsupported: [] },
 };
 
 export function commitsInBackground({ client, app }: { client: ClientName; app: AppSpec }): boolean {

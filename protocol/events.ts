@@ -3,7 +3,7 @@ import type { ErrorName } from "./errors.ts";
 import type { Api } from "./messages.ts";
 import type { Cause } from "./metrics.ts";
 import type { TopicPartitions } from "./partitions.ts";
-import type { ClientName, Drop, Fault, LinkName, Scenario } from "./scenario.ts";
+import type { ClientName, Drop, Fault, LinkName, Scenario, Step } from "./scenario.ts";
 import type { ConsumerSettings } from "./settings.ts";
 
 export const FORMAT_VERSION = 1;
@@ -25,6 +25,11 @@ export interface OffsetRange {
   to: number;
 }
 
+export interface FetchPosition extends Omit<OffsetRange, "to"> {
+  /** The group's offset at that moment; -1 for none. */
+  committed: number;
+}
+
 export type RunnerEvent =
   | {
       type: "run-started";
@@ -34,7 +39,13 @@ export type RunnerEvent =
       mode: "live" | "sim";
       network: "toxiproxy" | "embedded" | "virtual";
     }
-  | { type: "run-ended"; reason: "completed" | "interrupted" | "lab-failure"; message: string | null }
+  | {
+      type: "run-ended";
+      reason: "completed" | "interrupted" | "lab-failure" | "program-failed";
+      message: string | null;
+    }
+  /** The timeline of a standing lab grows as its user injects faults. */
+  | { type: "step-added"; step: Step }
   /** `step` is an index into the timeline. */
   | { type: "step-fired"; step: number; targets: string[] }
   /** `step` is null for the first processes and for a restart after a crash. */
@@ -74,6 +85,8 @@ export type RecorderEvent =
   | ({ type: "processed"; member: string; group: string; startMs: number; endMs: number } & OffsetRange)
   /** The record that a member was working on when it or the run ended, if its client may have committed that record. */
   | { type: "left-in-hand"; member: string; group: string; topic: string; partition: number; offset: number }
+  /** Of a user's program: the records that it finished just after the run, and committed ones that it may yet finish. */
+  | { type: "in-flight"; member: string; group: string; finished: OffsetRange[]; undecided: OffsetRange[] }
   /** A long batch, when it ends or when the poll timer expires in it. `slowest` is the record that took longest. */
   | {
       type: "slow-batch";
@@ -159,13 +172,15 @@ export type CoordinatorEvent =
       receivedMs: number;
       generation: number | null;
       error: ErrorName;
+      /** Why the member says that it leaves. */
+      reason?: string;
     } & MemberRef)
   /** A member's first accepted commit since anything changed that could fence it. */
   | ({ type: "commit-accepted"; group: string; generation: number; partitions: TopicPartitions } & MemberRef)
   | { type: "message-dropped"; member: string; api: Api; lose: "request" | "reply" }
   | { type: "topic-created"; topic: string; partitions: number }
   /** A client of the Kafka listener asked for these partitions, for the first time since their latest grant to it. */
-  | { type: "fetch-started"; group: string; member: string; positions: Omit<OffsetRange, "to">[] }
+  | { type: "fetch-started"; group: string; member: string; positions: FetchPosition[] }
   /**
    * What the Kafka listener sent to a client since `startMs`. Contiguous ranges are merged, and a partition's are in order.
    * A fetch names no group. What was sent may yet be lost on the way, or be dropped by the client unprocessed.
@@ -191,6 +206,8 @@ export type MemberEvent =
   | { type: "fenced"; api: Api; error: ErrorName }
   | { type: "commit-failed"; exception: CommitFailure; local: boolean }
   | { type: "disconnected"; link: LinkName; reason: "closed" | "request-timeout" | "session-timeout" }
+  /** Lines in the acks file of a user's program that were no acks. */
+  | { type: "acks-ignored"; lines: number; first: string }
   | { type: "fatal"; error: string };
 
 export type EventBody =

@@ -37,8 +37,8 @@ export interface Distribution {
 /** Null stands for what cannot be known. docs/metrics.md defines each figure. */
 export interface Metrics {
   rebalances: number;
-  causes: Record<Cause, number>;
-  evictions: { sessionTimeout: number; maxPoll: number; rebalanceTimeout: number };
+  causes: Record<Exclude<Cause, "max-poll">, number> & { "max-poll": number | null };
+  evictions: { sessionTimeout: number; maxPoll: number | null; rebalanceTimeout: number };
   errors: Record<Exclude<ErrorName, "NONE">, number>;
   commits: { accepted: number; fenced: number; failedLocally: number | null };
   detectionMs: Distribution;
@@ -55,7 +55,7 @@ export interface Metrics {
   disconnects: number | null;
   partitionsMoved: number;
   partitionsRevoked: number | null;
-  records: { processed: number | null; duplicated: number | null; skipped: number | null };
+  records: Record<"processed" | "duplicated" | "skipped" | "undecided" | "redelivered", number | null>;
   lag: { max: number | null; final: number | null };
   partitionsPerMember: { min: number | null; max: number | null };
   idleMembers: number;
@@ -85,7 +85,7 @@ const FIELDS: Record<keyof Metrics, readonly string[]> = {
   disconnects: [],
   partitionsMoved: [],
   partitionsRevoked: [],
-  records: ["processed", "duplicated", "skipped"],
+  records: ["processed", "duplicated", "skipped", "undecided", "redelivered"],
   lag: ["max", "final"],
   partitionsPerMember: ["min", "max"],
   idleMembers: [],

@@ -1,4 +1,5 @@
 import type { OffsetRange } from "./events.ts";
+import { firstWhere } from "./search.ts";
 
 export function countRecords(ranges: OffsetRange[]): number {
   let count = 0;
@@ -19,4 +20,37 @@ export function splitRanges(ranges: OffsetRange[], count: number): [OffsetRange[
     room -= cut - range.from;
   }
   return [head, tail];
+}
+
+/** Offsets of one partition. `to` is exclusive. */
+export type Span = Pick<OffsetRange, "from" | "to">;
+
+/** Adds a run to sorted, disjoint spans, and returns how many of its records they held already. */
+export function cover<Kind extends Span>(covered: Kind[], run: Kind): number {
+  const { from, to } = run;
+  const first = firstEndingFrom(covered, from);
+  let last = first;
+  while ((covered[last]?.from ?? Infinity) <= to) last++;
+  const touched = covered.slice(first, last);
+  covered.splice(first, last - first, {
+    ...run,
+    from: Math.min(from, touched[0]?.from ?? from),
+    to: Math.max(to, touched.at(-1)?.to ?? to),
+  });
+  return touched.reduce((sum, range) => sum + Math.min(to, range.to) - Math.max(from, range.from), 0);
+}
+
+/** The parts of a run that sorted, disjoint spans do not hold. */
+export function uncovered<Kind extends Span>(covered: Span[], run: Kind): Kind[] {
+  const gaps: Kind[] = [];
+  for (let index = firstEndingFrom(covered, run.from), { from } = run; from < run.to; index++) {
+    const next = covered[index] ?? { from: Infinity, to: Infinity };
+    if (next.from > from) gaps.push({ ...run, from, to: Math.min(next.from, run.to) });
+    from = next.to;
+  }
+  return gaps;
+}
+
+function firstEndingFrom(covered: Span[], offset: number): number {
+  return firstWhere(0, covered.length, (index) => (covered[index] as Span).to >= offset);
 }

@@ -6,6 +6,8 @@ export interface Scenario {
   name: string;
   variant: string | null;
   description: string;
+  /** Set where the lab serves clients that it did not start. It has no duration, and runs until it is closed. */
+  standing?: true;
   durationMs: number;
   drainMs: number;
   warmupMs: number | null;
@@ -27,6 +29,10 @@ export interface TopicSpec {
   backlog: number;
   batchEveryMs: number;
   recordBytes: number;
+}
+
+export function emptyTopic(name: string, partitions: number): TopicSpec {
+  return { name, partitions, rate: 0, backlog: 0, batchEveryMs: 500, recordBytes: 1000 };
 }
 
 export type ClientName = "java" | "librdkafka" | "kafkajs" | "app";
@@ -73,6 +79,8 @@ export interface AppSpec {
 export type Target =
   | { kind: "coordinator" }
   | { kind: "leader" }
+  /** One that the lab did not start, and gave an address of its own. */
+  | { kind: "client"; name: string }
   | { kind: "pool"; pool: string }
   /** `worker-1`: every member of that replica. */
   | { kind: "replica"; pool: string; index: number }

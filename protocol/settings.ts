@@ -1,6 +1,18 @@
 export const ASSIGNOR_NAMES = ["range", "roundrobin", "sticky", "cooperative-sticky"] as const;
 export type AssignorName = (typeof ASSIGNOR_NAMES)[number];
 
+const ASSIGNOR_CLASSES: Record<AssignorName, string> = {
+  range: "RangeAssignor",
+  roundrobin: "RoundRobinAssignor",
+  sticky: "StickyAssignor",
+  "cooperative-sticky": "CooperativeStickyAssignor",
+};
+
+/** What the Java client's settings call an assignor. */
+export function assignorClass(name: AssignorName): string {
+  return `org.apache.kafka.clients.consumer.${ASSIGNOR_CLASSES[name]}`;
+}
+
 export const SERVER_ASSIGNOR_NAMES = ["uniform", "range"] as const;
 export type ServerAssignorName = (typeof SERVER_ASSIGNOR_NAMES)[number];
 

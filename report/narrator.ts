@@ -1,6 +1,7 @@
 import { duration, partitionList, plural, some } from "../analysis/wording.ts";
 import type { EventOf, LabEvent } from "../protocol/events.ts";
 import type { Cause } from "../protocol/metrics.ts";
+import { groupByTopic } from "../protocol/partitions.ts";
 import type { Scenario } from "../protocol/scenario.ts";
 import { describeStep } from "./steps.ts";
 import type { Style } from "./text.ts";
@@ -17,6 +18,9 @@ const CHATTY_MEMBERS = 8;
 
 /** In a larger group, so many lines of one kind are told between two calm moments. */
 const LINES_OF_A_KIND = 3;
+
+/** Clients that are refused and never come back must not add up. */
+const REMEMBERED_MEMBERS = 10_000;
 
 const TRIGGERS: Record<Cause, string> = {
   "member-joined": "joined",
@@ -75,6 +79,10 @@ export class Narrator {
       case "granted":
         for (const { member } of event.grants) this.#refusals.delete(member);
         return null;
+      case "fetch-started":
+        return this.#chatty ? [`  ${event.member} reads ${partitionList(groupByTopic(event.positions))}`, "dim"] : null;
+      case "topic-created":
+        return [`Topic ${event.topic} is created with ${plural(event.partitions, "partition")}`, null];
       case "step-fired": {
         const step = this.#scenario?.timeline[event.step];
         return step ? [describeStep(step, some(event.targets) || "nobody"), "yellow"] : null;
@@ -100,6 +108,8 @@ export class Narrator {
         this.#pollExpired.delete(event.member);
         return null;
       case "member-removed":
+        // Nothing is kept of the clients that pass through a standing lab.
+        if (this.#scenario?.standing) this.#members.delete(event.member);
         return this.#removal(event);
       case "rebalance-triggered":
         if (!this.#triggeredMs.has(event.group)) this.#triggeredMs.set(event.group, event.atMs);
@@ -112,11 +122,14 @@ export class Narrator {
       case "group-state":
         return this.#migration(event) ?? (event.state === "Stable" ? this.#stable(event) : null);
       case "exchange": {
+        if (event.reason) return this.#chatty ? [`  ${event.member} gives its reason: ${event.reason}`, "dim"] : null;
         if (["NONE", "REBALANCE_IN_PROGRESS", "MEMBER_ID_REQUIRED"].includes(event.error)) return null;
         const refusals = this.#refusals.get(event.member) ?? new Set<string>();
         const refusal = `${event.api} ${event.error}`;
         if (refusals.has(refusal)) return null;
         this.#refusals.set(event.member, refusals.add(refusal));
+        if (this.#refusals.size > REMEMBERED_MEMBERS)
+          this.#refusals.delete(this.#refusals.keys().next().value as string);
         const generation = event.generation === null ? "" : ` of ${this.#counter(event.group)} ${event.generation}`;
         return [`${event.member} is refused: ${event.error} for its ${event.api}${generation}`, "red"];
       }

@@ -20,10 +20,18 @@ function longestParts(parts: Metrics["recoveryParts"]): string {
     .join(", ");
 }
 
-function nonZero(counts: Record<string, number>): string {
+function nonZero(counts: Record<string, number | null>): string {
   return Object.entries(counts)
-    .flatMap(([name, value]) => (value > 0 ? [`${name} ${number(value)}`] : []))
+    .flatMap(([name, value]) => (value ? [`${name} ${number(value)}`] : []))
     .join(", ");
+}
+
+function recordCounts({ processed, duplicated, skipped, undecided, redelivered }: Metrics["records"]): string {
+  const again = redelivered === null ? [] : [`${number(redelivered)} redelivered`];
+  if (processed === null) return `${again}; without acks, losses and duplicates are unknown`;
+  const open = undecided ? [`${number(undecided)} undecided`] : [];
+  const counts = [`${count(processed)} processed`, `${count(duplicated)} duplicated`, `${count(skipped)} skipped`];
+  return [...counts, ...open, ...again].join(", ");
 }
 
 /** A run's main figures, as rows of a name and a text. Rows with nothing to say are left out. */
@@ -40,13 +48,10 @@ export function figureRows({ metrics }: Summary): [string, string][] {
     ["Recovery parts, max", longestParts(metrics.recoveryParts)],
     ["Paused", `${number(metrics.pausedPartitionSeconds)} partition-seconds`],
     ["Zombie overlap", metrics.overlapMs ? duration(metrics.overlapMs) : ""],
-    [
-      "Records",
-      `${count(records.processed)} processed, ${count(records.duplicated)} duplicated, ${count(records.skipped)} skipped`,
-    ],
+    ["Records", recordCounts(records)],
     [
       "Commits",
-      `${number(commits.accepted)} accepted, ${number(commits.fenced)} fenced, ${count(commits.failedLocally)} failed locally`,
+      `${number(commits.accepted)} accepted, ${number(commits.fenced)} fenced${commits.failedLocally === null ? "" : `, ${number(commits.failedLocally)} failed locally`}`,
     ],
     ["Lag", `max ${count(lag.max)}, final ${count(lag.final)}`],
     [
@@ -113,6 +118,8 @@ export function summaryLines(summary: Summary, paint: Paint): string[] {
     ...findingLines(summary, paint),
     "",
     `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdict === "disturbed" ? "these figures are not to be trusted" : met}`,
-    ...reasons.map((reason) => `  - ${plain(reason)}`),
+    ...reasons.flatMap((reason) =>
+      reason.split("\n").map((line, row) => `  ${row === 0 ? "-" : "   "} ${plain(line)}`),
+    ),
   ];
 }

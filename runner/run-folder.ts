@@ -9,6 +9,8 @@ export const FILES = {
   events: "events.jsonl",
   summary: "summary.json",
   report: "report.html",
+  /** A folder, for the output and the acks of the user's program. */
+  members: "members",
 } as const;
 
 /** Lines are joined this many at a time, which keeps each string well below the engine's limit. */
@@ -18,7 +20,7 @@ function isCode(error: unknown, code: string): boolean {
   return (error as NodeJS.ErrnoException).code === code;
 }
 
-function writing<Result>(path: string, write: () => Result): Result {
+export function writing<Result>(path: string, write: () => Result): Result {
   try {
     return write();
   } catch (error) {

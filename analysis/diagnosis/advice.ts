@@ -102,7 +102,8 @@ export function quickerHeartbeat(life: Life, scenario: Scenario): Tip | null {
   const leastMs = isClassic(life)
     ? QUICK_HEARTBEAT_MS
     : scenario.coordinator["group.consumer.min.heartbeat.interval.ms"];
-  if (valueMs <= leastMs) return null;
+  // A real client does not tell the coordinator its interval.
+  if (valueMs <= leastMs || (life.client === "app" && isClassic(life))) return null;
   return [
     `Members hear of a rebalance at their next heartbeat, so ${setting}=${leastMs} (it is ${valueMs}) shortens each one.`,
     setting,

@@ -1,4 +1,5 @@
 import type { RunStory } from "../run-story.ts";
+import { unconfirmedDrafts } from "./acks.ts";
 import { assignmentDrafts } from "./assignment.ts";
 import { capacityDrafts } from "./capacity.ts";
 import { deployDrafts, eagerDrafts, growthDrafts } from "./changes.ts";
@@ -30,6 +31,7 @@ const DETECTORS: ((dossier: Dossier) => Draft[])[] = [
   deployDrafts,
   eagerDrafts,
   duplicateDrafts,
+  unconfirmedDrafts,
   fencingDrafts,
   assignmentDrafts,
   slowLinkDrafts,

@@ -17,7 +17,7 @@ export const FINDING_TIERS = [
     "late-partitions",
     "deploy-tax",
   ],
-  ["zombie-overlap", "duplicates-on-revoke", "fenced-requests"],
+  ["zombie-overlap", "duplicates-on-revoke", "repeated-records", "unconfirmed-records", "fenced-requests"],
   ["near-miss", "skew", "idle-members", "slow-link", "ridden-out"],
   ["eager-rebalance"],
 ] as const;
@@ -70,5 +70,6 @@ export interface Cost {
   pausedPartitionSeconds: number;
   /** How far the group's lag rose; null if it was not sampled. */
   lag: number | null;
-  duplicates: number;
+  /** Null for real clients that wrote no acks. */
+  duplicates: number | null;
 }

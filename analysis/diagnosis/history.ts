@@ -137,7 +137,7 @@ export function historyOf(dossier: Dossier): HistoryEntry[] {
       cost: {
         pausedPartitionSeconds: pausedIn(dossier, index),
         lag: dossier.lagRise(sinceMs, Math.min(latestMs, after?.startMs ?? Infinity)),
-        duplicates: dossier.duplicatesIn([round]),
+        duplicates: dossier.story.records.known ? dossier.duplicatesIn([round]) : null,
       },
     };
   });

@@ -6,6 +6,7 @@ import { FENCING_ERRORS, lengthWithin } from "../metrics.ts";
 import type { Holding } from "../ownership.ts";
 import type { Duplicates } from "../records.ts";
 import { duration, listed, plural } from "../wording.ts";
+import { lossDraft, repeatDrafts } from "./acks.ts";
 import { appOf } from "./advice.ts";
 import type { Dossier } from "./dossier.ts";
 import type { Draft, Tip } from "./draft.ts";
@@ -27,11 +28,13 @@ function wereProcessedTwice(count: number): string {
   return `${plural(count, "record")} ${count === 1 ? "was" : "were"} processed twice`;
 }
 
-export function skipDrafts({ story, window, growths, lives }: Dossier): Draft[] {
+export function skipDrafts(dossier: Dossier): Draft[] {
+  const { story, window, growths, lives } = dossier;
   const skipped = window.whole ? story.records.skipped : [];
   const resets = ofType(story.events, "positioned").filter(({ reset }) => reset.length > 0);
   return [...groupBy(skipped, ({ byReset }) => byReset)].map(([byReset, ranges]): Draft => {
     const lost = `${plural(sum(ranges.map(({ from, to }) => to - from)), "record")} of ${listed(ranges.map(nameOf))} will never be processed`;
+    if (story.foreign && !byReset) return lossDraft(dossier, lost, ranges);
     const steps = growths.map(({ step }) => step);
     const [startMs, endMs] = [resets[0]?.atMs ?? window.fromMs, resets.at(-1)?.atMs ?? window.toMs];
     const members = byReset ? resets.map(({ member }) => member) : [];
@@ -133,6 +136,7 @@ function revokeDraft(dossier: Dossier, revoked: (Duplicates & { life: Life })[])
 export function duplicateDrafts(dossier: Dossier): Draft[] {
   const { ownership, records } = dossier.story;
   const duplicates = records.duplicates.filter(({ atMs }) => atMs >= dossier.window.fromMs);
+  if (dossier.story.foreign) return repeatDrafts(dossier, duplicates);
   const overlaps = groupBy(ownership.overlaps, nameOf);
   const holdings = groupBy(duplicates.length > 0 ? ownership.holdings : [], nameOf);
   const byZombies: Duplicates[] = [];

@@ -3,6 +3,7 @@ import type { Address, Advertised } from "../../protocol/child.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import { NO_TOPIC_ID } from "../../protocol/messages.ts";
 import { isKafkaName } from "../../protocol/partitions.ts";
+import { emptyTopic } from "../../protocol/scenario.ts";
 import { type ReplyDraft, WIRE_APIS, type WireRequestBody } from "../../protocol/wire/apis.ts";
 import { isServed } from "../../protocol/wire/frames.ts";
 import type { Topics } from "../topics.ts";
@@ -97,7 +98,7 @@ export function createTopics(
       const accepted = { name, errorMessage: null, numPartitions: partitions, replicationFactor: 1 };
       if (request.validateOnly) return accepted;
       room -= partitions;
-      const log = topics.create({ name, partitions, rate: 0, backlog: 0, batchEveryMs: 500, recordBytes: 1000 });
+      const log = topics.create(emptyTopic(name, partitions));
       report({ type: "topic-created", topic: name, partitions });
       return { ...accepted, topicId: log.id };
     }),

@@ -3,6 +3,7 @@ import type { OffsetRange } from "../../protocol/events.ts";
 import type { RequestBody } from "../../protocol/messages.ts";
 import { partitionName, partitionNames } from "../../protocol/partitions.ts";
 import type { Timer } from "../../protocol/ports.ts";
+import type { Offsets } from "../offsets.ts";
 import type { WirePorts } from "./request.ts";
 
 interface Merged {
@@ -31,12 +32,17 @@ export class Deliveries {
     }
   }
 
-  fetching(member: string, topics: RequestBody<"Fetch">["topics"]): void {
+  fetching(member: string, topics: RequestBody<"Fetch">["topics"], offsets: Offsets): void {
     for (const [memberId, { group, names }] of this.#unfetched.get(member) ?? []) {
       const positions = topics.flatMap(({ topic, partitions }) =>
         partitions
           .filter(({ partition }) => names.delete(partitionName(topic, partition)))
-          .map(({ partition, fetchOffset }) => ({ topic, partition, from: fetchOffset })),
+          .map(({ partition, fetchOffset }) => ({
+            topic,
+            partition,
+            from: fetchOffset,
+            committed: offsets.committed(group, topic)(partition).committedOffset,
+          })),
       );
       if (names.size === 0) this.#forget(member, memberId);
       if (positions.length === 0) continue;

@@ -108,18 +108,23 @@ test("generated records keep to the fetch's byte limit, and can be found by time
 });
 
 test("deliveries are merged, and a first fetch is reported once per grant", () => {
-  const { deliveries, events, clock } = new WireTestBroker();
+  const { deliveries, events, clock, coordinator } = new WireTestBroker();
   const partitions = [{ topic: "a", partitions: [1] }];
   const range = (from: number, to: number) => ({ topic: "a", partition: 1, from, to });
   events.length = 0;
   deliveries.observe({ type: "granted", group: "g", grants: [{ member: "m", memberId: "id", epoch: 1, partitions }] });
   for (const from of [5, 10, 5]) {
-    deliveries.fetching("m", fetching("a", from).topics);
+    deliveries.fetching("m", fetching("a", from).topics, coordinator.offsets);
     deliveries.add("m", [range(from, from + 5)], 100);
   }
   clock.advance(100);
   expect(events).toEqual([
-    { type: "fetch-started", group: "g", member: "m", positions: [{ topic: "a", partition: 1, from: 5 }] },
+    {
+      type: "fetch-started",
+      group: "g",
+      member: "m",
+      positions: [{ topic: "a", partition: 1, from: 5, committed: -1 }],
+    },
     { type: "delivered", member: "m", startMs: 0, ranges: [range(5, 15), range(5, 10)] },
   ]);
 });

@@ -41,7 +41,7 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
       case "OffsetCommit":
         return coordinator.handle(request, answer);
       case "Fetch":
-        this.deliveries.fetching(request.member, request.body.topics);
+        this.deliveries.fetching(request.member, request.body.topics, coordinator.offsets);
         return coordinator.topics.fetch(request.body, ({ responses }) =>
           respond({ request, ...this.#records.fetchReply(request.body, responses) }),
         );

@@ -34,7 +34,7 @@ function tiles({ metrics }: RunView): HTMLElement {
   const longest = recoveryMs.max === null ? "none" : duration(recoveryMs.max);
   const all: [value: string, name: string][] = [
     counted(metrics.rebalances, "rebalance"),
-    counted(evictions.sessionTimeout + evictions.maxPoll + evictions.rebalanceTimeout, "eviction"),
+    counted(evictions.sessionTimeout + (evictions.maxPoll ?? 0) + evictions.rebalanceTimeout, "eviction"),
     [
       number(Number(metrics.pausedPartitionSeconds.toFixed(metrics.pausedPartitionSeconds < 100 ? 1 : 0))),
       "partition-seconds paused",

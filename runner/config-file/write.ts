@@ -1,6 +1,6 @@
 import { stringify as stringifyProperties } from "dot-properties";
 import { Document } from "yaml";
-import type { AssignorName, ConsumerSettings } from "../../protocol/settings.ts";
+import { type AssignorName, assignorClass, type ConsumerSettings } from "../../protocol/settings.ts";
 import { CONSUMER_KEYS } from "../input/setting-values.ts";
 import { OWN_NAMES, type SettingKey, wordsOf } from "./names.ts";
 import type { ConsumerConfigFile } from "./read.ts";
@@ -10,13 +10,6 @@ import { SPRING_NAMES } from "./spring.ts";
 export type ConfigChanges = { [Key in SettingKey]?: ConsumerSettings[Key] | null };
 
 type Value = string | number | boolean;
-
-const ASSIGNOR_CLASSES: Record<AssignorName, string> = {
-  range: "RangeAssignor",
-  roundrobin: "RoundRobinAssignor",
-  sticky: "StickyAssignor",
-  "cooperative-sticky": "CooperativeStickyAssignor",
-};
 
 /** Prints changed settings in the format and naming of the file that was read. A removal is a comment. */
 export function writeConsumerConfig(changes: ConfigChanges, like: ConsumerConfigFile): string {
@@ -62,9 +55,7 @@ function inStyleOf(sample: string, words: string[]): string {
 function spelled(value: Value | AssignorName[], path: string[], { client }: ConsumerConfigFile): Value {
   if (Array.isArray(value)) {
     const usesClasses = client === "java" || client === "app";
-    return value
-      .map((name) => (usesClasses ? `org.apache.kafka.clients.consumer.${ASSIGNOR_CLASSES[name]}` : name))
-      .join(",");
+    return value.map((name) => (usesClasses ? assignorClass(name) : name)).join(",");
   }
   if (/from.?beginning$/i.test(path.join("."))) return value === "earliest";
   // A pod's host name is its name.

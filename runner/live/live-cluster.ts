@@ -13,7 +13,9 @@ import type { LiveClock } from "../../protocol/live-clock.ts";
 import type { LinkName } from "../../protocol/scenario.ts";
 import { type Cluster, linkOf, type ProcessHandle, type ProcessListener } from "../play/cluster.ts";
 import type { Agent } from "./agent.ts";
+import { KafkaPorts } from "./kafka-ports.ts";
 import { LiveProcess } from "./live-process.ts";
+import type { Programs } from "./programs/programs.ts";
 
 /** Where the processes run. */
 export interface Site {
@@ -31,6 +33,8 @@ export class LiveCluster implements Cluster {
   /** Those that have booted ahead of time 0. */
   readonly #waiting = new Map<string, LiveProcess>();
   readonly #links = new Map<string, Promise<Record<LinkName, Address>>>();
+  readonly #kafka: KafkaPorts;
+  readonly #bootstraps = new Map<string, Promise<Address>>();
   #port = 0;
   #spawned = 0;
 
@@ -39,7 +43,10 @@ export class LiveCluster implements Cluster {
     readonly network: LiveNetwork,
     private readonly site: Site,
     private readonly failed: (failure: LabFailure) => void,
-  ) {}
+    readonly programs?: Programs,
+  ) {
+    this.#kafka = new KafkaPorts(failed);
+  }
 
   /** Boots the coordinator and the first members, so that time 0 finds them all ready. */
   async prepare(members: string[]): Promise<void> {
@@ -55,7 +62,25 @@ export class LiveCluster implements Cluster {
 
   /** A proxy to the coordinator that no fault touches. */
   openProbeLink(): Promise<Address> {
-    return this.network.open("probe", this.#upstream);
+    return this.network.open("probe", this.webSocket);
+  }
+
+  /** A Kafka listener for whoever connects, which no network fault touches. Resolves to its port. */
+  listenKafka(address: Address): Promise<number> {
+    return this.#kafka.open("", address, null);
+  }
+
+  /** Where a real client bootstraps to count as this member. All that it is told there leads through its own links. */
+  bootstrapOf(member: string): Promise<Address> {
+    const open = async (): Promise<Address> => {
+      const port = await this.#kafka.open(member, { host: this.site.bindHost, port: 0 }, member);
+      const links = await this.#linksOf(member, { host: this.site.host, port });
+      this.#kafka.advertise(member, links);
+      return links.data;
+    };
+    const bootstrap = this.#bootstraps.get(member) ?? open();
+    this.#bootstraps.set(member, bootstrap);
+    return bootstrap;
   }
 
   startCoordinator(
@@ -69,6 +94,7 @@ export class LiveCluster implements Cluster {
   }
 
   startMember(spec: MemberSpec, listener: ProcessListener<MemberReport>): ProcessHandle<MemberCommand> {
+    if (spec.client === "app" && this.programs) return this.programs.start(spec, listener, this.bootstrapOf(spec.name));
     const process = this.#take(spec.name) ?? this.#spawnMember(spec.name);
     process.listener = listener;
     const begun = this.#linksOf(spec.name).then(
@@ -81,7 +107,8 @@ export class LiveCluster implements Cluster {
     };
   }
 
-  get #upstream(): Address {
+  /** Where the coordinator listens for the lab's own members. */
+  get webSocket(): Address {
     return { host: this.site.host, port: this.#port };
   }
 
@@ -95,6 +122,8 @@ export class LiveCluster implements Cluster {
   #spawnCoordinator(): LiveProcess {
     const process = new LiveProcess(this.site.coordinator, "coordinator", "the coordinator", this.failed);
     process.send({ do: "listen", host: this.site.bindHost, port: this.#port });
+    process.listening = (answer) => this.#kafka.answered(answer);
+    this.#kafka.attach((order) => process.send(order));
     return process;
   }
 
@@ -103,8 +132,8 @@ export class LiveCluster implements Cluster {
     return new LiveProcess(members[this.#spawned++ % members.length] as Agent, "member", name, this.failed);
   }
 
-  #linksOf(member: string): Promise<Record<LinkName, Address>> {
-    const open = (link: LinkName): Promise<Address> => this.network.open(linkOf(member, link), this.#upstream);
+  #linksOf(member: string, upstream = this.webSocket): Promise<Record<LinkName, Address>> {
+    const open = (link: LinkName): Promise<Address> => this.network.open(linkOf(member, link), upstream);
     const links =
       this.#links.get(member) ??
       Promise.all([open("coordinator"), open("data")]).then(([coordinator, data]) => ({ coordinator, data }));

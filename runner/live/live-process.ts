@@ -1,4 +1,9 @@
-import { type CoordinatorOrder, EXIT_CONSUMER_FAILED, type MemberOrder } from "../../protocol/child.ts";
+import {
+  type CoordinatorOrder,
+  EXIT_CONSUMER_FAILED,
+  type KafkaListening,
+  type MemberOrder,
+} from "../../protocol/child.ts";
 import type { CoordinatorReport, MemberReport } from "../../protocol/control.ts";
 import { LabFailure } from "../../protocol/failures.ts";
 import type { ExitReason, ProcessListener, Signal } from "../play/cluster.ts";
@@ -14,6 +19,7 @@ export class LiveProcess {
   /** With the coordinator's port. It never settles if the process dies first. */
   readonly booted: Promise<number | undefined>;
   listener: ProcessListener<never> | null = null;
+  listening: (answer: KafkaListening) => void = () => {};
   readonly #child: Child;
   readonly #signalled = new Set<string | null>();
 
@@ -27,6 +33,7 @@ export class LiveProcess {
         const listener = this.listener as ProcessListener<MemberReport | CoordinatorReport> | null;
         if ("booted" in message) boot(message.port);
         else if ("report" in message) listener?.report(message.report, message.atMs);
+        else this.listening(message);
       },
       exited: (exit) => {
         const reason = this.#reason(exit);

@@ -5,33 +5,55 @@ import { BadInput, LabFailure } from "../../protocol/failures.ts";
 import { measuredClock } from "../../protocol/lateness.ts";
 import { hostTimeMs } from "../../protocol/live-clock.ts";
 import { firstMembers, type Scenario } from "../../protocol/scenario.ts";
+import { quote } from "../input/wording.ts";
 import { Director } from "../play/director.ts";
 import { LiveCluster } from "./live-cluster.ts";
 import { LocalAgent } from "./local-agent.ts";
 import { startProbes } from "./probes.ts";
+import { Programs } from "./programs/programs.ts";
 import { openRemoteSite } from "./remote/remote-site.ts";
 import { readStack } from "./remote/stack.ts";
 
 /** Booting takes a tenth of a second a process, on an idle machine. */
 const BOOT_TIMEOUT_MS = { base: 60_000, perMember: 1_000 };
 
+export type Command = [program: string, ...args: string[]];
+
+/** The program is not there, or is none. Any other failure to start it is the machine's. */
+const UNSTARTABLE = new Map([
+  ["ENOENT", "there is no such program"],
+  ["ENOTDIR", "there is no such program"],
+  ["EACCES", "it is not executable"],
+  ["ENOEXEC", "it is not executable"],
+]);
+
 export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed"> {
+  /** The user's program, for the pools with `client: app`, and the run's folder, which gets its output. */
+  program?: { command: Command; folder: string };
   /** Ends the run early, with its results so far. */
   signal?: AbortSignal;
   /** Hears which network is in use, before the processes boot. */
   networkOpened?(network: { kind: LiveNetwork["kind"]; version: string | null }): void;
+  /** The processes have booted. If it rejects, the run does not begin. */
+  prepared?(cluster: LiveCluster): Promise<void>;
+  began?(director: Director): void;
   /** If it throws a `LabFailure`, the run ends with that. */
   event(event: LabEvent): void;
 }
 
 /**
- * Plays a scenario on real processes, and leaves none behind. It rejects if the run could not begin;
- * after that, a failure of the lab is the log's last event.
+ * Plays a scenario on real processes, and leaves none behind. It rejects if the run could not begin, or the user's
+ * program could not be started; after that, a failure of the lab is the log's last event.
  */
 export async function playLive(scenario: Scenario, options: LiveOptions): Promise<void> {
   const stack = readStack(process.env);
   if (stack?.toxiproxy && options.kind === "embedded")
     throw new BadInput("Under Compose, members reach the coordinator only through Toxiproxy: leave out --network.");
+  if (stack && options.program)
+    throw new BadInput(
+      "Your own program cannot run under Compose, whose containers do not have it: run the lab locally.",
+    );
+  if (stack && scenario.standing) throw new BadInput("A standing lab cannot run under Compose: run it locally.");
   let director: Director | null = null;
   let abandon: (reason: unknown) => void = () => {};
   const abandoned = new Promise<never>((_, reject) => {
@@ -40,6 +62,13 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
   abandoned.catch(() => {});
   const failed = (failure: LabFailure): void =>
     director ? director.end("lab-failure", failure.message) : abandon(failure);
+  let refusal: BadInput | null = null;
+  const threw = (error: unknown): void => {
+    const { code = "", message } = error as NodeJS.ErrnoException;
+    const why = UNSTARTABLE.get(code);
+    if (why) refusal ??= new BadInput(`Cannot start ${quote(options.program?.command[0] ?? "")}: ${why}.`);
+    failed(new LabFailure(message));
+  };
   const interrupted = (): void => (director ? director.end("interrupted") : abandon(options.signal?.reason));
   const undo: (() => unknown)[] = [() => options.signal?.removeEventListener("abort", interrupted)];
   options.signal?.throwIfAborted();
@@ -60,14 +89,21 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
 
     undo.push(() => clock.stop());
     const site = remote ?? { coordinator: agent, bindHost: LOOPBACK, host: LOOPBACK, members: [agent] };
-    const cluster = new LiveCluster(clock, network, site, failed);
-    const members = scenario.pools.flatMap(firstMembers);
+    const programFailed = (message: string): void => director?.end("program-failed", message);
+    const programs =
+      options.program && new Programs({ ...options.program, agent, clock, threw, failed: programFailed });
+    undo.push(() => programs?.close());
+    const cluster = new LiveCluster(clock, network, site, failed, programs);
+    const members = scenario.pools.filter(({ client }) => client !== "app").flatMap(firstMembers);
     const timeoutMs = BOOT_TIMEOUT_MS.base + BOOT_TIMEOUT_MS.perMember * members.length;
     const timeout = setTimeout(
       () => failed(new LabFailure(`The processes did not boot within ${timeoutMs / 1000} s.`)),
       timeoutMs,
     );
-    const ready = cluster.prepare(members).then(() => cluster.openProbeLink());
+    const ready = cluster
+      .prepare(members)
+      .then(() => options.prepared?.(cluster))
+      .then(() => cluster.openProbeLink());
     const probeLink = await Promise.race([ready, abandoned]).finally(() => clearTimeout(timeout));
 
     await new Promise<void>((ended) => {
@@ -83,7 +119,9 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
       clock.originMs = hostTimeMs();
       undo.push(startProbes(clock, probeLink, director));
       director.begin();
+      options.began?.(director);
     });
+    if (refusal) throw refusal;
   } finally {
     for (const step of undo.reverse()) await step();
   }

@@ -7,16 +7,27 @@ import type { Duplex } from "node:stream";
 import { pack } from "msgpackr";
 import { APP_REPORT_FD, CONTROL_FD, readValues } from "../../protocol/child.ts";
 import { packagePath } from "../../protocol/package.ts";
+import type { Signal } from "../play/cluster.ts";
 import type { Agent, Child, ChildListener, Role } from "./agent.ts";
 import { signalGroup } from "./signal-group.ts";
 
 const KEPT_OUTPUT_CHARS = 2_000;
+/** A child that has left its process group survives a kill, and may keep the output open for ever. */
+const LAST_OUTPUT_MS = 500;
 
 /** A member does little, and there are hundreds: a small heap and no helper threads keep each one light. */
 const MEMBER_FLAGS = ["--max-semi-space-size=1", "--v8-pool-size=1", "--single-threaded"];
 
 function script(name: string): string {
   return packagePath("dist", `${name}.cjs`);
+}
+
+export interface ProgramListener {
+  /** Its standard output and error. */
+  output(bytes: Buffer): void;
+  /** Nothing else follows. */
+  unstartable(error: NodeJS.ErrnoException): void;
+  exited(code: number | null, signal: string | null): void;
 }
 
 /** Starts processes on this machine, each in a process group of its own, with a reaper behind it. */
@@ -27,7 +38,8 @@ export class LocalAgent implements Agent {
     stdio: ["pipe", "ignore", "ignore"],
   });
   readonly #ended: Promise<unknown> = once(this.#reaper, "close").catch(() => {});
-  readonly #children = new Set<ChildProcess>();
+  /** Each with what kills it. */
+  readonly #children = new Map<ChildProcess, () => void>();
 
   constructor() {
     this.#reaper.stdin.on("error", () => {});
@@ -71,13 +83,52 @@ export class LocalAgent implements Agent {
       setImmediate(() => listener.exited({ code, signal, output }));
     });
     if (pid !== undefined) this.adopt(pid);
-    this.#children.add(child);
+    this.#children.set(child, () => signalChild(child, "SIGKILL"));
     return { send: (order) => control?.write(pack(order)), signal: (signal) => signalChild(child, signal) };
   }
 
+  /**
+   * Starts a user's program without a shell, and returns what signals it and its children. After SIGTERM it has ended
+   * once they all have, since a wrapper script goes at once while the consumer under it is still closing.
+   */
+  launch(
+    [program, ...args]: [string, ...string[]],
+    env: Record<string, string>,
+    listener: ProgramListener,
+  ): (signal: Signal) => void {
+    const child = spawn(program, args, {
+      detached: true,
+      env: { ...process.env, ...env },
+      stdio: ["ignore", "pipe", "pipe"],
+    });
+    const { pid } = child;
+    child.on("error", listener.unstartable);
+    if (pid === undefined) return () => {};
+    const streams = [child.stdout, child.stderr];
+    for (const stream of streams) stream.on("data", listener.output);
+    let closing = false;
+    const send = (signal: Signal): void => {
+      if (!this.#children.has(child)) return;
+      closing ||= signal === "SIGTERM";
+      signalGroup(pid, signal);
+      if (signal === "SIGKILL")
+        for (const stream of streams) setTimeout(() => stream.destroy(), LAST_OUTPUT_MS).unref();
+    };
+    child.on("exit", () => closing || send("SIGKILL"));
+    child.on("close", (code, signal) => {
+      signalGroup(pid, "SIGKILL");
+      this.#children.delete(child);
+      this.#reaper.stdin.write(`-${pid}\n`);
+      listener.exited(code, signal);
+    });
+    this.adopt(pid);
+    this.#children.set(child, () => send("SIGKILL"));
+    return send;
+  }
+
   async close(): Promise<void> {
-    const closed = [...this.#children].map((child) => new Promise((resolve) => child.once("close", resolve)));
-    for (const child of this.#children) signalChild(child, "SIGKILL");
+    const closed = [...this.#children.keys()].map((child) => new Promise((resolve) => child.once("close", resolve)));
+    for (const kill of this.#children.values()) kill();
     await Promise.all(closed);
     this.#reaper.stdin.end();
     await this.#ended;

@@ -7,7 +7,7 @@ import type {
   MemberReport,
   MemberSpec,
 } from "../../protocol/control.ts";
-import type { EventBody } from "../../protocol/events.ts";
+import type { EventBody, LabEvent } from "../../protocol/events.ts";
 import type { Clock } from "../../protocol/ports.ts";
 import type { LinkName } from "../../protocol/scenario.ts";
 
@@ -25,11 +25,28 @@ export interface ProcessHandle<Command> {
   command(command: Command): void;
 }
 
+export interface Settlement {
+  /** What became of the records that were in flight. */
+  events: EventBody[];
+  /** Set if a program never took part. */
+  failure: string | null;
+}
+
+/** The members that are the user's own program. */
+export interface UserPrograms {
+  see(event: LabEvent): void;
+  /** The run ends: they report the last of their work. */
+  closeBooks(): void;
+  /** Lets them run on for as long as it takes to tell a record in flight from a lost one. */
+  settle(done: (settlement: Settlement) => void): void;
+}
+
 /** Where a scenario is played: on real processes and sockets, or on an event queue. */
 export interface Cluster {
   readonly mode: "live" | "sim";
   readonly clock: Clock;
   readonly network: Network;
+  readonly programs?: UserPrograms;
   startCoordinator(
     spec: CoordinatorSpec,
     listener: ProcessListener<CoordinatorReport>,

@@ -2,7 +2,7 @@ import { COORDINATOR, type EventBody, FORMAT_VERSION, type LabEvent } from "../.
 import { seededRandom } from "../../protocol/random.ts";
 import { type Action, groupsOf, type Scenario } from "../../protocol/scenario.ts";
 import { Broker } from "./broker.ts";
-import type { Cluster, Emit } from "./cluster.ts";
+import type { Cluster, Emit, Settlement } from "./cluster.ts";
 import { Deployment } from "./deployment.ts";
 import { Faults } from "./faults.ts";
 import { GroupWatch } from "./group-watch.ts";
@@ -12,6 +12,7 @@ import { groupsConcerned, perform, type Stage } from "./steps.ts";
 
 const MAX_SAMPLES = 1_000;
 const MIN_SAMPLE_EVERY_MS = 250;
+const STANDING_SAMPLE_EVERY_MS = 1_000;
 /** How long the end of a run waits for the coordinator's last sample. */
 const LAST_SAMPLE_TIMEOUT_MS = 2_000;
 
@@ -28,7 +29,8 @@ export class Director {
   readonly recorder: Recorder;
   readonly #stage: Stage;
   readonly #sampleEveryMs: number;
-  #phase: "playing" | "ending" | "ended" = "playing";
+  #phase: "playing" | "ending" | "settling" | "ended" = "playing";
+  #addedSteps = 0;
   /** Once the producers have stopped: the groups that still lag, and from when a sample can show that they do not. */
   #drain: { lagging: Set<string>; fromMs: number } | null = null;
 
@@ -41,7 +43,7 @@ export class Director {
     const { clock } = cluster;
     const { emit } = this;
     const sampleEveryMs = Math.max(
-      MIN_SAMPLE_EVERY_MS,
+      scenario.standing ? STANDING_SAMPLE_EVERY_MS : MIN_SAMPLE_EVERY_MS,
       Math.ceil((scenario.durationMs + scenario.drainMs) / MAX_SAMPLES),
     );
     this.#sampleEveryMs = sampleEveryMs;
@@ -62,10 +64,11 @@ export class Director {
   }
 
   readonly emit: Emit = (body, atMs = this.cluster.clock.nowMs()) => {
-    if (this.#phase === "ended") return;
+    if (this.#phase === "ended" || this.#phase === "settling") return;
     const event: LabEvent = { atMs: Math.round(atMs * 1000) / 1000, ...body };
     this.audience.event(event);
     this.#stage.watch.see(event);
+    this.cluster.programs?.see(event);
     if (this.#drain && event.type === "offsets-sampled" && event.lag === 0 && atMs >= this.#drain.fromMs) {
       this.#drain.lagging.delete(event.group);
       if (this.#drain.lagging.size === 0) this.#at(atMs, () => this.end("completed"));
@@ -88,6 +91,7 @@ export class Director {
       });
     });
     this.#sampleAt(this.#sampleEveryMs);
+    if (scenario.standing) return;
     this.#at(scenario.durationMs, () => (scenario.drainMs > 0 ? this.#stopProducers() : this.end("completed")));
   }
 
@@ -96,19 +100,39 @@ export class Director {
     this.emit({ type: "step-fired", step, targets: perform(action, step, this.#stage) }, atMs);
   }
 
+  /** Carries out a step that the scenario does not have, and returns what heals its fault. */
+  add(action: Action): () => void {
+    const step = this.scenario.timeline.length + this.#addedSteps++;
+    this.emit({ type: "step-added", step: { ...action, atMs: this.cluster.clock.nowMs(), withinMs: 0, when: null } });
+    this.perform(action, step);
+    return () => this.#stage.faults.heal(step);
+  }
+
   end(reason: Ended["reason"], message: string | null = null): void {
     if (this.#phase !== "playing") return;
     this.#phase = "ending";
-    const { clock } = this.cluster;
+    const { clock, programs } = this.cluster;
     const { processes } = this.#stage;
     const finish = (): void => {
       timeout.cancel();
-      if (this.#phase === "ended") return;
+      if (this.#phase !== "ending") return;
       this.recorder.finish();
-      this.emit({ type: "run-ended", reason, message });
-      this.#phase = "ended";
-      this.audience.ended();
+      const endMs = clock.nowMs();
+      const settled = ({ events, failure }: Settlement): void => {
+        this.#phase = "ending";
+        const outcome: Omit<Ended, "type"> =
+          failure !== null && reason === "completed"
+            ? { reason: "program-failed", message: failure }
+            : { reason, message };
+        for (const event of [...events, { type: "run-ended", ...outcome } as const]) this.emit(event, endMs);
+        this.#phase = "ended";
+        this.audience.ended();
+      };
+      this.#phase = "settling";
+      if (programs) programs.settle(settled);
+      else settled({ events: [], failure: null });
     };
+    programs?.closeBooks();
     const answers =
       processes.isRunning(COORDINATOR) && !processes.isPaused(COORDINATOR) && !processes.isEnding(COORDINATOR);
     const timeout = clock.at(clock.nowMs() + (answers ? LAST_SAMPLE_TIMEOUT_MS : 0), finish);

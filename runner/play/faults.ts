@@ -26,18 +26,22 @@ export class Faults {
     private readonly emit: Emit,
   ) {}
 
-  /** Returns the members that were hit, and what heals them. */
-  inject(step: number, fault: Fault | Drop, members: string[], pools: string[]): { hit: string[]; heal: () => void } {
+  /** Returns the members that were hit. */
+  inject(step: number, fault: Fault | Drop, members: string[], pools: string[]): string[] {
     const injection: Injection = { step, fault, pools: AMBIENT.includes(fault.do) ? pools : [], healers: new Map() };
     this.#active.add(injection);
     const needsProcess = fault.do === "pause" || fault.do === "stall";
     const hit = members.filter((member) => !needsProcess || this.processes.isRunning(member));
     for (const member of hit) this.#apply(injection, member);
-    const heal = (): void => {
+    return hit;
+  }
+
+  heal(step: number): void {
+    for (const injection of this.#active) {
+      if (injection.step !== step) continue;
       this.#active.delete(injection);
       for (const member of [...injection.healers.keys()]) this.#heal(injection, member);
-    };
-    return { hit, heal };
+    }
   }
 
   started(member: string, pool: string): void {

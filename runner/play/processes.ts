@@ -1,5 +1,6 @@
 import type { CoordinatorCommand, CoordinatorSpec, MemberCommand, MemberSpec } from "../../protocol/control.ts";
 import { COORDINATOR, type EventOf } from "../../protocol/events.ts";
+import { groupByTopic } from "../../protocol/partitions.ts";
 import type { Cluster, Emit, ExitReason, ProcessHandle } from "./cluster.ts";
 import type { Recorder } from "./recorder.ts";
 
@@ -49,6 +50,7 @@ export class Processes {
           if (report.type === "sampled") this.sampled();
           else if (report.type === "lateness") this.recorder.lateness(COORDINATOR, report);
           else this.emit(report, atMs);
+          if (report.type === "fetch-started") this.recorder.assigned(report.member, groupByTopic(report.positions));
         },
         exited: (reason) => this.#exited(COORDINATOR, reason),
       },

@@ -1,6 +1,7 @@
 import { commitsInBackground } from "../../protocol/clients.ts";
 import type { LatenessReport, MemberReport, MemberSpec } from "../../protocol/control.ts";
 import { LARGE_LATENESS_MS, MAX_SILENCE_MS } from "../../protocol/lateness.ts";
+import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { Clock } from "../../protocol/ports.ts";
 import type { Emit } from "./cluster.ts";
 import { Tally } from "./histogram.ts";
@@ -85,6 +86,11 @@ export class Recorder {
           this.emit({ ...report, member, group }, atMs);
       }
     };
+  }
+
+  /** For a user's program, which does not say so itself. */
+  assigned(member: string, partitions: TopicPartitions): void {
+    this.#tracks.get(member)?.progress.assigned(partitions);
   }
 
   paused(process: string): void {

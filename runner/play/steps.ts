@@ -18,6 +18,7 @@ export interface Stage {
 
 function resolve(target: Target, { deployments, watch }: Stage): string[] {
   if (target.kind === "coordinator") return [COORDINATOR];
+  if (target.kind === "client") return [target.name];
   if (target.kind === "leader") return [...watch.leaders.values()].filter((leader) => leader !== null);
   const deployment = deployments.get(target.pool) as Deployment;
   const { pool } = deployment;
@@ -78,8 +79,9 @@ export function perform(action: Action, step: number, stage: Stage): string[] {
     }
     default: {
       const pools = action.targets.flatMap((target) => (target.kind === "pool" ? [target.pool] : []));
-      const { hit, heal } = faults.inject(step, faultOf(action), names, pools);
-      if (action.do !== "drop" && action.forMs !== null) clock.at(clock.nowMs() + action.forMs, heal);
+      const hit = faults.inject(step, faultOf(action), names, pools);
+      if (action.do !== "drop" && action.forMs !== null)
+        clock.at(clock.nowMs() + action.forMs, () => faults.heal(step));
       return hit;
     }
   }

@@ -15,7 +15,7 @@ import {
 import { at, child, entriesOf, refuse, type Tree, topmost, withoutKeys } from "../input/tree.ts";
 import { duration, nameList } from "../input/values.ts";
 import { quote, unknownName } from "../input/wording.ts";
-import { mapAt, present, read } from "./read.ts";
+import { mapAt, present, presentEntries, read } from "./read.ts";
 import { appSchema, percentilesSchema, regexSchema } from "./schema.ts";
 import type { Topics } from "./topics.ts";
 
@@ -70,6 +70,11 @@ export function readConsumer(
     refuse(topmost(settings, pool), refusal.reason);
   }
   const subscribe = readSubscription(present(pool, "subscribe"), config, context);
+  if (client === "app") {
+    const [unreachable] = presentEntries(mapAt(pool, "app")).filter(([key]) => key !== "commit");
+    if (unreachable) context.notices.add(`${unreachable[1].where}: of app, only commit reaches your own program`);
+    if (present(mapAt(pool, "app"), "commit")) values["enable.auto.commit"] = config["enable.auto.commit"];
+  }
   const given = CONSUMER_KEYS.filter((key) => key in values);
   return { consumer: { config, given, subscribe, app }, kept, dropped: [...dropped.values()] };
 }

@@ -12,6 +12,7 @@ export interface GridOptions {
   vary: string[];
   set: string[];
   seeds: number;
+  ownProgram?: boolean;
 }
 
 export interface GridCell extends ResolvedScenario {
@@ -51,7 +52,8 @@ function readAxis(flag: string): Axis {
 }
 
 /** Resolves every cell, so that a bad one is refused before any is played. */
-export function planGrid(source: ScenarioSource, { variant, vary, set, seeds }: GridOptions): GridCell[] {
+export function planGrid(source: ScenarioSource, options: GridOptions): GridCell[] {
+  const { variant, vary, set, seeds, ownProgram } = options;
   const axes = vary.map(readAxis);
   const repeated = axes.find(({ key }, index) => axes.findIndex((axis) => axis.key === key) < index);
   if (repeated) throw new BadInput(`--vary ${repeated.key}: give all of a key's values in one flag`);
@@ -72,7 +74,10 @@ export function planGrid(source: ScenarioSource, { variant, vary, set, seeds }: 
     points.map((point) => {
       const varied = point.map(([key, value]) => `${key}=${value}`);
       try {
-        return { ...source.resolve({ variant: name, set: [...common, ...varied] }), values: Object.fromEntries(point) };
+        return {
+          ...source.resolve({ variant: name, set: [...common, ...varied], ownProgram }),
+          values: Object.fromEntries(point),
+        };
       } catch (error) {
         if (!(error instanceof BadInput) || !(name === null || source.variants.includes(name))) throw error;
         const isVaried = axes.some(({ key }) => error.message.startsWith(`--set ${key}:`));

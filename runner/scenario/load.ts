@@ -4,14 +4,14 @@ import { BadInput } from "../../protocol/failures.ts";
 import type { Scenario } from "../../protocol/scenario.ts";
 import { LIMITS } from "../input/limits.ts";
 import { cleanText, readTextFile } from "../input/text-file.ts";
-import { at, entriesOf, refuse, type Tree } from "../input/tree.ts";
+import { at, entriesOf, refuse, type Tree, withEntry } from "../input/tree.ts";
 import { whole } from "../input/values.ts";
 import { overLimit, quote, unknownName } from "../input/wording.ts";
 import { parseYaml } from "../input/yaml-tree.ts";
 import { bundledPaths } from "./bundled.ts";
 import { inlineConfigFiles } from "./config-files.ts";
 import { applyFlag, applyVariant, baseOf, LAYER } from "./layers.ts";
-import { present, read } from "./read.ts";
+import { present, presentEntries, read } from "./read.ts";
 import { buildScenario, printScenario } from "./resolve.ts";
 import { FORMAT_VERSION, fileSchema } from "./schema.ts";
 
@@ -19,6 +19,8 @@ export interface ResolveOptions {
   variant?: string | null;
   /** Each is `key=value`, as `--set` takes it. */
   set?: string[];
+  /** Whether the user's program is played: in the pools with `client: app`, or else in all. */
+  ownProgram?: boolean;
 }
 
 export interface ResolvedScenario {
@@ -55,12 +57,13 @@ export function parseScenario(text: string, fileName: string): ScenarioSource {
   const variants = entriesOf(present(file, "variants"));
   if (variants.size > LIMITS.variants) refuse(at(file, "variants"), overLimit("variants", LIMITS.variants));
 
-  const build = ({ variant = null, set = [] }: ResolveOptions) => {
+  const build = ({ variant = null, set = [], ownProgram = false }: ResolveOptions) => {
     const changes = variant === null ? null : variants.get(variant);
     if (changes === undefined) refuse({ where: fileName }, unknownName("variant", variant ?? "", variants.keys()));
     const notices = new Set<string>();
     const layered = set.reduce(applyFlag, changes === null ? base : applyVariant(base, changes));
-    const merged = inlineConfigFiles(layered, fileName, notices);
+    const inlined = inlineConfigFiles(layered, fileName, notices);
+    const merged = ownProgram ? withOwnProgram(inlined) : inlined;
     return { merged, notices, ...buildScenario(merged, { name, variant }, notices) };
   };
 
@@ -83,6 +86,15 @@ export function parseScenario(text: string, fileName: string): ScenarioSource {
       return { scenario, notices: [...notices], yaml: printScenario(merged, omitted) };
     },
   };
+}
+
+function withOwnProgram(file: Tree): Tree {
+  const members = at(file, "members");
+  const pools = presentEntries(members);
+  if (pools.some(([, pool]) => present(pool, "client")?.value === "app")) return file;
+  const client = { value: "app", where: "the command", layer: Infinity };
+  const changed = pools.map(([name, pool]) => [name, withEntry(pool, "client", client)] as const);
+  return withEntry(file, "members", { ...members, value: new Map(changed) });
 }
 
 function parseFile(text: string, fileName: string): Tree {

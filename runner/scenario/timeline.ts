@@ -8,7 +8,7 @@ import { present, read } from "./read.ts";
 import { actionSchema, STEP_SCHEMAS, type StepName, type WrittenStep } from "./schema.ts";
 import { readTarget } from "./targets.ts";
 
-const COORDINATOR_STEPS: StepName[] = ["pause", "kill", "stop", "start", "restart"];
+export const COORDINATOR_STEPS: StepName[] = ["pause", "kill", "stop", "start", "restart"];
 
 type StepOf<Name extends StepName> = Extract<WrittenStep, { do: Name }>;
 type TargetedStep = Exclude<WrittenStep, StepOf<"partitions" | "rate">>;
@@ -124,13 +124,13 @@ export class TimelineReader {
 
   /** The pools whose members a target can hit. */
   #poolsOf(target: Target): PoolPlan[] {
-    if (target.kind === "coordinator") return [];
+    if (target.kind === "coordinator" || target.kind === "client") return [];
     if (target.kind === "leader") return [...this.#pools.values()];
     return [this.#pools.get(target.pool)].filter((plan) => plan !== undefined);
   }
 }
 
-function targetedAction(
+export function targetedAction(
   step: Exclude<TargetedStep, StepOf<"scale" | "rollout">>,
   written: Tree,
   targets: Target[],

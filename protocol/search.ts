@@ -1,0 +1,10 @@
+/** Bisects for the number from which on `holds` is true; `end` if there is none before it. */
+export function firstWhere(start: number, end: number, holds: (index: number) => boolean): number {
+  let [low, high] = [start, end];
+  while (low < high) {
+    const middle = low + Math.floor((high - low) / 2);
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}

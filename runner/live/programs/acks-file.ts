@@ -1,0 +1,78 @@
+import { closeSync, openSync, readSync } from "node:fs";
+import type { OffsetRange } from "../../../protocol/events.ts";
+import { compareStrings } from "../../../protocol/partitions.ts";
+
+export interface Ack {
+  topic: string;
+  partition: number;
+  offset: number;
+}
+
+/** Of a longer line only the end is kept. */
+const MAX_LINE_CHARS = 65_536;
+const chunk = Buffer.allocUnsafe(65_536);
+
+/** KafkaJS has offsets as strings. */
+function wholeNumber(value: unknown): number | null {
+  const number = typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
+  return typeof number === "number" && Number.isSafeInteger(number) && number >= 0 ? number : null;
+}
+
+function parse(text: string): Ack | null {
+  try {
+    const value = JSON.parse(text);
+    const [partition, offset] = [wholeNumber(value.partition), wholeNumber(value.offset)];
+    return typeof value.topic === "string" && partition !== null && offset !== null
+      ? { topic: value.topic, partition, offset }
+      : null;
+  } catch {
+    return null;
+  }
+}
+
+/** Follows the file to which one process appends a line for each record that it has finished. */
+export class AcksFile {
+  /** Whole lines that were no ack. */
+  readonly ignored = { lines: 0, first: "" };
+  #file: number | null;
+  #unfinished = "";
+
+  constructor(readonly path: string) {
+    this.#file = openSync(path, "a+");
+  }
+
+  /** The acks that are new. After the `last` reading there are none. */
+  read(last = false): Ack[] {
+    const acks: Ack[] = [];
+    if (this.#file === null) return acks;
+    for (let bytes = readSync(this.#file, chunk); bytes > 0; bytes = readSync(this.#file, chunk)) {
+      // A topic's name is ASCII, so a character that is split between chunks does no harm.
+      const lines = (this.#unfinished + chunk.toString("utf8", 0, bytes)).split("\n");
+      this.#unfinished = (lines.pop() as string).slice(-MAX_LINE_CHARS);
+      for (const line of lines) {
+        // A child that died in the middle of a line leaves its stump in front of the next writer's.
+        const ack = parse(line) ?? parse(line.slice(line.lastIndexOf("{")));
+        if (ack) acks.push(ack);
+        else if (line.trim() !== "" && this.ignored.lines++ === 0) this.ignored.first = line.slice(0, 100);
+      }
+    }
+    if (!last) return acks;
+    closeSync(this.#file);
+    this.#file = null;
+    return acks.concat(parse(this.#unfinished) ?? []);
+  }
+}
+
+/** One range for each run of consecutive offsets. A record that was finished twice is in two. */
+export function rangesOf(acks: Ack[]): OffsetRange[] {
+  const ranges: OffsetRange[] = [];
+  const sorted = acks.toSorted(
+    (a, b) => compareStrings(a.topic, b.topic) || a.partition - b.partition || a.offset - b.offset,
+  );
+  for (const { topic, partition, offset } of sorted) {
+    const last = ranges.at(-1);
+    if (last?.topic === topic && last.partition === partition && last.to === offset) last.to++;
+    else ranges.push({ topic, partition, from: offset, to: offset + 1 });
+  }
+  return ranges;
+}
