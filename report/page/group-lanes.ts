@@ -1,7 +1,7 @@
 // A lane for each member, and one for each partition.
 import { duration } from "../../analysis/wording.ts";
 import { firstFrom } from "../view/search.ts";
-import type { GroupView, MemberLane, MemberState, PartitionBand } from "../view/types.ts";
+import type { GroupView, MemberLane, MemberState, PartitionBand, RunView } from "../view/types.ts";
 import { type Lanes, TALLEST } from "./lanes.ts";
 import { LOOKS, type Look, MEMBER_LOOKS, ownerLook } from "./palette.ts";
 import { moment } from "./time-axis.ts";
@@ -27,8 +27,13 @@ function troubleOf({ states, evictions }: MemberLane): number {
   return evictions.length * 10 + odd.size * 2 - Number(odd.has("blocked")) + Number(late);
 }
 
-export function memberLanes({ members }: GroupView, endMs: number): ManyLanes {
-  const lanes = members.map((member, index) => ({ ...member, index, trouble: troubleOf(member) }));
+export function memberLanes({ members }: GroupView, { endMs, findings }: RunView): ManyLanes {
+  const blamed = new Set(findings.flatMap((finding) => finding.members));
+  const lanes = members.map((member, index) => ({
+    ...member,
+    index,
+    trouble: troubleOf(member) + (blamed.has(member.name) ? 3 : 0),
+  }));
   if (lanes.length * LANE_HEIGHT.least > TALLEST) lanes.sort((a, b) => b.trouble - a.trouble);
   const seen = new Set(members.flatMap(({ states }) => states.map(([, state]) => state)));
   if (members.some(({ evictions }) => evictions.length > 0)) seen.add("evicted");

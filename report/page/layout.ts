@@ -20,7 +20,16 @@ function comparisonTable({ columns, rows }: NonNullable<Page["table"]>): HTMLEle
     { class: "card" },
     table(
       columns,
-      rows.map((cells) => row(cells.map(text))),
+      // A cell may break before its range, and nowhere else.
+      rows.map((cells) =>
+        row(
+          cells.map((cell) =>
+            text(cell)
+              .split(/ (?=\()/)
+              .flatMap((part) => [el("span", { class: "whole" }, part), " "]),
+          ),
+        ),
+      ),
       isNumeric,
     ),
   );

@@ -17,7 +17,8 @@ export function axisLane(): Lanes {
     paint(pen) {
       pen.context.clearRect(0, 0, pen.width, 16);
       for (const { atMs, text } of time.ticks(pen.width)) {
-        pen.write(text, pen.x(atMs) - pen.measure(text) / 2, colour("muted"));
+        const width = pen.measure(text);
+        pen.write(text, Math.min(pen.x(atMs) - width / 2, pen.width - width), colour("muted"));
       }
     },
   };
@@ -40,12 +41,21 @@ export function faultLanes({ faults }: RunView): Lanes {
     laneHeight: 20,
     label: (lane) => (lane === 0 ? "Faults" : ""),
     paint(pen, lane) {
-      for (const { startMs, endMs, label, text } of lanes[lane] ?? []) {
+      const own = lanes[lane] ?? [];
+      let freeX = MARGIN.left;
+      for (const [index, { startMs, endMs, label, text }] of own.entries()) {
         const shownEndMs = Math.max(endMs, startMs + time.msPerPixel(pen.width) * 5);
+        const [left, right, limit] = [pen.x(startMs), pen.x(shownEndMs), pen.x(own[index + 1]?.startMs ?? Infinity)];
+        const roomBefore = left - freeX;
+        freeX = right;
         if (pen.span(startMs, shownEndMs, LOOKS.fault, [text, label])) continue;
-        const after = pen.x(shownEndMs) + 4;
-        const fits = after + pen.measure(label) < pen.width - MARGIN.right;
-        pen.write(label, fits ? after : pen.x(startMs) - 4 - pen.measure(label), colour("text"));
+        // A name too long for its bar stands beside it, cut to its verb if need be.
+        const fits = (name: string): boolean => pen.measure(name) + 8 <= Math.max(limit - right, roomBefore);
+        const name = [label, label.split(" ")[0] ?? ""].find(fits);
+        if (name === undefined) continue;
+        const isAfter = pen.measure(name) + 8 <= limit - right;
+        pen.write(name, isAfter ? right + 4 : left - 4 - pen.measure(name), colour("text"));
+        if (isAfter) freeX = right + 4 + pen.measure(name);
       }
     },
     probe(lane, atMs, pixelMs) {

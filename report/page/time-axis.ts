@@ -67,7 +67,9 @@ class TimeAxis {
   }
 
   ticks(width: number): { atMs: number; text: string }[] {
-    const leastMs = this.msPerPixel(width) * (this.wholeMs < LONG_RUN_MS ? TICK_GAP : TICK_GAP * 1.5);
+    // Labels with both minutes and seconds need more room.
+    const leastMs =
+      this.msPerPixel(width) * TICK_GAP * (this.wholeMs >= LONG_RUN_MS && this.spanMs < LONG_RUN_MS ? 1.5 : 1);
     const stepMs = TICK_STEPS_MS.find((each) => each >= leastMs) ?? leastMs;
     const first = Math.ceil(this.fromMs / stepMs);
     return Array.from({ length: Math.floor(this.toMs / stepMs) - first + 1 }, (_, index) => {

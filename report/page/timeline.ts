@@ -50,7 +50,7 @@ function manyLanes(id: string, noun: string, lanes: ManyLanes, squeezeAtFirst: b
 function groupTracks(id: string, view: RunView, group: GroupView, peaks: Peaks): Child[] {
   return [
     lanesTrack(`${id}-state`, groupLanes(view, group)),
-    ...manyLanes(`${id}-members`, "member", memberLanes(group, view.endMs), false),
+    ...manyLanes(`${id}-members`, "member", memberLanes(group, view), false),
     ...manyLanes(`${id}-partitions`, "partition", partitionLanes(group), true),
     ...seriesTracks(group, peaks),
   ];
