@@ -34,7 +34,9 @@ it("gives on several threads what each run gives alone", async () => {
 });
 
 it("exits with 1 when a run fails, and prints a CSV row for each", async () => {
-  const { stdout, stderr, code } = await compare("gc-pause --sim --csv --set session.timeout.ms=20000");
+  const { stdout, stderr, code } = await compare(
+    "gc-pause --variant base --variant patient --sim --csv --set session.timeout.ms=20000",
+  );
   expect(code).toBe(1);
   expect(stdout).toMatch(
     /^scenario,variant,seed,mode,.*\ngc-pause,base,1,sim,virtual,fail,.*\n.*patient,1,sim,virtual,pass/,

@@ -9,7 +9,7 @@ const plan = (options: Partial<GridOptions>) =>
 describe("a comparison's cells", () => {
   it("are the base and every variant, with their expectations", () => {
     const cells = plan({});
-    expect(cells.map(({ scenario }) => scenario.variant)).toEqual([null, "patient", "kip848"]);
+    expect(cells.map(({ scenario }) => scenario.variant)).toEqual([null, ...source.variants]);
     for (const { scenario } of cells) expect(scenario.expect).not.toEqual([]);
   });
 
@@ -46,7 +46,7 @@ describe("a comparison's cells", () => {
     [{ vary: ["ssl.key.password=hunter2"] }, /^--vary ssl.key.password: the lab ignores this setting[a-z ,]+$/],
     [{ variant: ["patent"] }, /did you mean "patient"/],
     [{ vary: ["a", "b", "c", "d", "e"].map((key) => `${key}=${hundred}`) }, /too many cells \(10000000000\)/],
-    [{ seeds: 5001 }, /too many runs \(15003\)/],
+    [{ variant: ["base", "patient"], seeds: 5001 }, /too many runs \(10002\)/],
   ])("refuse mistake %#", (options, message) => {
     expect(() => plan(options)).toThrow(message);
   });
