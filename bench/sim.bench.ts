@@ -16,10 +16,10 @@ timeline: [{ at: 20s, do: scale, target: worker, to: 1000 }]
 expect: { unrecovered: 0, partitionsMoved: 1000 }`;
 
 const crash = (config: string): string => `
-duration: 90s
+duration: 65s
 topics: { orders: { partitions: 100000, rate: 2000 } }
 members: { worker: { count: 10000, config: { ${config} }, app: { record: 8ms } } }
-timeline: [{ at: 30s, do: kill, target: worker-17 }]
+timeline: [{ at: 12s, do: kill, target: worker-17 }]
 expect: { evictions.sessionTimeout: 1, unownedPartitions: 0 }`;
 
 export async function run(): Promise<Figure[]> {

@@ -13,17 +13,15 @@ interface Segment {
   base: number;
 }
 
-interface Partition {
-  /** When in each `batchEveryMs` its producer batch lands. */
-  phaseMs: number;
-  createdMs: number;
-  /** Added before rounding down. It holds the backlog, and a fraction that makes the partitions add up to the rate. */
-  lead: number;
-  endOffset: number;
-  growsAtMs: number;
-  /** What clients have written. Generated records come after it. */
-  written: ProducedLog | null;
-}
+/** Each partition is a row of one typed array, since every fetch reads many and boxed numbers would miss the cache. */
+const END_OFFSET = 0;
+const GROWS_AT_MS = 1;
+/** When in each `batchEveryMs` its producer batch lands. */
+const PHASE_MS = 2;
+const CREATED_MS = 3;
+/** Added before rounding down. It holds the backlog, and a fraction that makes the partitions add up to the rate. */
+const LEAD = 4;
+const COLUMNS = 5;
 
 /** Absorbs floating-point error, which would otherwise hold a record back by one batch. */
 const EPSILON = 1e-6;
@@ -32,12 +30,14 @@ const EPSILON = 1e-6;
 export class TopicLog {
   readonly id: string;
   /** Parked fetches that a producer should wake. */
-  readonly waiters = new Set<() => void>();
+  readonly waiters = new Set<{ attempt(): void }>();
   /** Once a topic has a rate or a backlog, clients cannot write to it. */
   generates = false;
   readonly #random: Random;
   readonly #segments: Segment[] = [];
-  readonly #partitions: Partition[] = [];
+  #rows = new Float64Array(0);
+  /** What clients have written, by partition. Generated records come after it. */
+  readonly #written: (ProducedLog | undefined)[] = [];
   #metadata: TopicMetadata | null = null;
 
   constructor(
@@ -50,11 +50,11 @@ export class TopicLog {
   }
 
   get partitionCount(): number {
-    return this.#partitions.length;
+    return this.#rows.length / COLUMNS;
   }
 
   has(partition: number): boolean {
-    return this.#partitions[partition] !== undefined;
+    return partition >= 0 && partition * COLUMNS < this.#rows.length;
   }
 
   metadata(): TopicMetadata {
@@ -62,7 +62,7 @@ export class TopicLog {
       errorCode: Code.NONE,
       name: this.spec.name,
       topicId: this.id,
-      partitions: this.#partitions.map((_, partitionIndex) => ({ partitionIndex })),
+      partitions: Array.from({ length: this.partitionCount }, (_, partitionIndex) => ({ partitionIndex })),
     };
     return this.#metadata;
   }
@@ -71,34 +71,36 @@ export class TopicLog {
     this.generates ||= rate > 0 || backlog > 0;
     const base = this.#produced(atMs);
     this.#segments.push({ fromMs: atMs, perMs: rate / partitions / 1000, base });
-    for (const partition of this.#partitions) partition.growsAtMs = 0;
-    for (let index = this.#partitions.length; index < partitions; index++) {
-      const lead = (backlog + index) / partitions - base + EPSILON;
-      const phaseMs = this.#random() * this.spec.batchEveryMs;
-      this.#partitions.push({ phaseMs, createdMs: atMs, lead, endOffset: 0, growsAtMs: 0, written: null });
+    const before = this.partitionCount;
+    const rows = new Float64Array(Math.max(before, partitions) * COLUMNS);
+    rows.set(this.#rows);
+    for (let index = 0; index < before; index++) rows[index * COLUMNS + GROWS_AT_MS] = 0;
+    for (let index = before; index < partitions; index++) {
+      rows[index * COLUMNS + PHASE_MS] = this.#random() * this.spec.batchEveryMs;
+      rows[index * COLUMNS + CREATED_MS] = atMs;
+      rows[index * COLUMNS + LEAD] = (backlog + index) / partitions - base + EPSILON;
     }
+    this.#rows = rows;
     this.#metadata = null;
   }
 
   endOffset(index: number, nowMs: number): number {
-    const partition = this.#partitions[index] as Partition;
-    if (nowMs >= partition.growsAtMs) this.#advance(partition, nowMs);
-    return partition.endOffset + (partition.written?.endOffset ?? 0);
+    if (nowMs >= this.growsAtMs(index)) this.#advance(index, nowMs);
+    return this.#cell(index, END_OFFSET) + (this.#written[index]?.endOffset ?? 0);
   }
 
   startOffset(index: number): number {
-    return this.#partitions[index]?.written?.startOffset ?? 0;
+    return this.#written[index]?.startOffset ?? 0;
   }
 
   written(index: number): ProducedLog {
-    const partition = this.#partitions[index] as Partition;
-    partition.written ??= new ProducedLog();
-    return partition.written;
+    this.#written[index] ??= new ProducedLog();
+    return this.#written[index];
   }
 
   /** How far one fetch gets. It always gets something, however small `maxBytes` is. */
   read(index: number, from: number, endOffset: number, maxBytes: number): { nextOffset: number; bytes: number } {
-    const written = this.#partitions[index]?.written;
+    const written = this.#written[index];
     if (written && from < written.endOffset) return written.read(from, maxBytes);
     const count = Math.min(endOffset - from, Math.max(1, Math.floor(maxBytes / this.spec.recordBytes)));
     return { nextOffset: from + count, bytes: count * this.spec.recordBytes };
@@ -106,28 +108,34 @@ export class TopicLog {
 
   /** When the rate called for a generated record. The backlog is there at time 0. */
   generatedAtMs(index: number, offset: number): number {
-    const { lead, written, createdMs } = this.#partitions[index] as Partition;
-    const due = offset - (written?.endOffset ?? 0) + 1 - lead;
+    const due = offset - (this.#written[index]?.endOffset ?? 0) + 1 - this.#cell(index, LEAD);
     const segment = this.#segments.findLast(({ base, perMs }) => base < due && perMs > 0);
-    return Math.max(createdMs, segment ? segment.fromMs + (due - segment.base) / segment.perMs : 0);
+    return Math.max(this.#cell(index, CREATED_MS), segment ? segment.fromMs + (due - segment.base) / segment.perMs : 0);
   }
 
   /** When the end offset that was last asked for may next grow. */
   growsAtMs(index: number): number {
-    return (this.#partitions[index] as Partition).growsAtMs;
+    return this.#cell(index, GROWS_AT_MS);
   }
 
-  #advance(partition: Partition, nowMs: number): void {
-    const { batchEveryMs } = this.spec;
-    const batch = Math.floor((nowMs - partition.phaseMs) / batchEveryMs + EPSILON);
-    const batchMs = Math.max(partition.phaseMs + batch * batchEveryMs, partition.createdMs);
-    partition.endOffset = Math.max(partition.endOffset, Math.floor(this.#produced(batchMs) + partition.lead));
+  #cell(index: number, column: number): number {
+    return this.#rows[index * COLUMNS + column] as number;
+  }
 
-    const { fromMs, perMs, base } = this.#segments.at(-1) as Segment;
-    const missing = partition.endOffset + 1 - partition.lead - base;
+  #advance(index: number, nowMs: number): void {
+    const { batchEveryMs } = this.spec;
+    const phaseMs = this.#cell(index, PHASE_MS);
+    const lead = this.#cell(index, LEAD);
+    const batch = Math.floor((nowMs - phaseMs) / batchEveryMs + EPSILON);
+    const batchMs = Math.max(phaseMs + batch * batchEveryMs, this.#cell(index, CREATED_MS));
+    const endOffset = Math.max(this.#cell(index, END_OFFSET), Math.floor(this.#produced(batchMs) + lead));
+
+    const { fromMs, perMs, base } = this.#segments[this.#segments.length - 1] as Segment;
+    const missing = endOffset + 1 - lead - base;
     const nextRecordMs = missing > 0 ? fromMs + missing / perMs : 0;
-    const nextBatch = Math.max(batch + 1, Math.ceil((nextRecordMs - partition.phaseMs) / batchEveryMs));
-    partition.growsAtMs = partition.phaseMs + nextBatch * batchEveryMs;
+    const nextBatch = Math.max(batch + 1, Math.ceil((nextRecordMs - phaseMs) / batchEveryMs));
+    this.#rows[index * COLUMNS + END_OFFSET] = endOffset;
+    this.#rows[index * COLUMNS + GROWS_AT_MS] = phaseMs + nextBatch * batchEveryMs;
   }
 
   #produced(timeMs: number): number {

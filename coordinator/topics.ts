@@ -1,14 +1,9 @@
 import type { CoordinatorSpec, TopicChange } from "../protocol/control.ts";
 import { Code } from "../protocol/errors.ts";
-import {
-  EARLIEST_TIMESTAMP,
-  type FetchedPartition,
-  NO_TOPIC_ID,
-  type ReplyBody,
-  type RequestBody,
-} from "../protocol/messages.ts";
+import { EARLIEST_TIMESTAMP, NO_TOPIC_ID, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
 import type { Clock, Timer } from "../protocol/ports.ts";
 import type { TopicSpec } from "../protocol/scenario.ts";
+import { ParkedFetch } from "./parked-fetch.ts";
 import type { Store } from "./store.ts";
 import { TopicLog } from "./topic-log.ts";
 
@@ -95,57 +90,6 @@ export class Topics {
 
   /** Parks until there are records, and `minBytes` of them, or `maxWaitMs` has passed. The timer abandons it. */
   fetch(request: RequestBody<"Fetch">, respond: (reply: ReplyBody<"Fetch">) => void): Timer {
-    const deadlineMs = this.clock.nowMs() + request.maxWaitMs;
-    const writable: TopicLog[] = [];
-    let timer: Timer | undefined;
-    const cancel = (): void => {
-      timer?.cancel();
-      for (const log of writable) log.waiters.delete(attempt);
-    };
-    const attempt = (): void => {
-      const nowMs = this.clock.nowMs();
-      const { responses, bytes, growsAtMs } = this.#read(request, nowMs);
-      if ((responses.length > 0 && bytes >= (request.minBytes ?? 0)) || nowMs >= deadlineMs) {
-        cancel();
-        respond({ responses });
-        return;
-      }
-      timer?.cancel();
-      timer = this.clock.at(Math.min(growsAtMs, deadlineMs), attempt);
-    };
-    for (const { topic } of request.topics) {
-      const log = this.named(topic);
-      if (log?.generates !== false) continue;
-      log.waiters.add(attempt);
-      writable.push(log);
-    }
-    attempt();
-    return { cancel };
-  }
-
-  /** An error counts as endless bytes, since it is answered at once. */
-  #read(request: RequestBody<"Fetch">, nowMs: number): ReplyBody<"Fetch"> & { bytes: number; growsAtMs: number } {
-    const responses: FetchedPartition[] = [];
-    let bytes = 0;
-    let growsAtMs = Infinity;
-    for (const { topic, partitions } of request.topics) {
-      const log = this.named(topic);
-      for (const { partition, fetchOffset, partitionMaxBytes } of partitions) {
-        const known = log?.has(partition) === true;
-        const endOffset = known ? log.endOffset(partition, nowMs) : -1;
-        if (!known || fetchOffset < log.startOffset(partition) || fetchOffset > endOffset) {
-          const errorCode = known ? Code.OFFSET_OUT_OF_RANGE : Code.UNKNOWN_TOPIC_OR_PARTITION;
-          responses.push({ topic, partitionIndex: partition, errorCode, fetchOffset, nextOffset: fetchOffset });
-          bytes = Infinity;
-          continue;
-        }
-        growsAtMs = Math.min(growsAtMs, log.growsAtMs(partition));
-        if (fetchOffset === endOffset) continue;
-        const { nextOffset, bytes: size } = log.read(partition, fetchOffset, endOffset, partitionMaxBytes);
-        responses.push({ topic, partitionIndex: partition, errorCode: Code.NONE, fetchOffset, nextOffset });
-        bytes += size;
-      }
-    }
-    return { responses, bytes, growsAtMs };
+    return new ParkedFetch(this, this.clock, request, respond);
   }
 }

@@ -91,7 +91,7 @@ export class Producers {
       })),
     }));
     for (const name of new Set(topicData.map((topic) => topic.name))) {
-      for (const wake of this.topics.named(name)?.waiters ?? []) wake();
+      for (const fetch of this.topics.named(name)?.waiters ?? []) fetch.attempt();
     }
     if (acks !== 0) return { responses };
     const failed = responses.some(({ partitionResponses }) => partitionResponses.some(({ errorCode }) => errorCode));

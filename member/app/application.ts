@@ -46,6 +46,7 @@ export class Application {
     this.#workload = new Workload(spec, ports, this.#thread);
     this.#fetcher = new Fetcher(spec, ports, {
       wake: () => this.#thread.wake(),
+      onlyWaits: () => this.#idle && !this.#handlerLoop && !this.#closing,
       fetchCommitted: (partitions) => ports.post({ kind: "fetch-offsets", partitions }),
       fail: (error) => this.#fail(error),
     });

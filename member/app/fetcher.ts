@@ -48,6 +48,7 @@ export class Fetcher {
     private readonly ports: ThreadPorts,
     private readonly owner: {
       wake(): void;
+      onlyWaits(): boolean;
       fetchCommitted(partitions: TopicPartitions): void;
       fail(error: string): void;
     },
@@ -230,6 +231,8 @@ export class Fetcher {
       slot.fetchedTo = nextOffset;
       this.#buffered.push(slot);
     }
-    this.owner.wake();
+    // A poll that is only waiting would do nothing else, and most fetches of a large group come back empty.
+    if (reply?.responses.length === 0 && this.owner.onlyWaits()) this.refill();
+    else this.owner.wake();
   };
 }
