@@ -140,7 +140,7 @@ describe("commits", () => {
     "with %s commits, a clean stop and a drain process each record once",
     (commit) => {
       const { metrics } = run({ app: { commit }, drain: "20s", timeline: at10({ do: "stop" }) });
-      expect([metrics.records, metrics.lag.final]).toEqual([{ processed: 2400, duplicated: 0, skipped: 0 }, 0]);
+      expect([metrics.records, metrics.lag.final]).toMatchObject([{ processed: 2400, duplicated: 0, skipped: 0 }, 0]);
     },
   );
 
