@@ -1,4 +1,4 @@
-/** What a scenario or a config file may hold. docs/scenarios.md lists these for users. */
+/** What a scenario or a config file may hold. docs/limits.md lists these for users. */
 export const LIMITS = {
   fileBytes: 2 * 1024 * 1024,
   /** Counted with every alias expanded. */
@@ -6,6 +6,7 @@ export const LIMITS = {
   yamlAliases: 10_000,
   yamlDepth: 32,
   members: 50_000,
+  liveMembers: 5_000,
   pools: 1_000,
   topics: 10_000,
   partitions: 1_000_000,

@@ -1,9 +1,22 @@
-import { type ErrorCode, isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseAllDocuments } from "yaml";
+import {
+  CST,
+  type ErrorCode,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  type ParsedNode,
+  parseAllDocuments,
+} from "yaml";
 import { LIMITS } from "./limits.ts";
 import { entriesOf, itemsOf, refuse, type Tree } from "./tree.ts";
 import { overLimit, quote } from "./wording.ts";
 
 const TOO_DEEP = `nested deeper than the limit of ${LIMITS.yamlDepth} levels`;
+const TOO_MANY_VALUES = overLimit("values, with aliases expanded", LIMITS.yamlValues);
+const TOO_MANY_ALIASES = overLimit("aliases", LIMITS.yamlAliases);
 
 // The parser's own messages may quote the source, and so a password.
 const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
@@ -17,8 +30,36 @@ const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: "indent with spaces, not tabs",
 };
 
+/**
+ * Refuses what the tokens alone show to be beyond a limit, since the parser would take seconds over it. It never
+ * counts too much; what only indentation or an alias adds is left to the builder.
+ */
+function screen(text: string, place: (line: number) => string): void {
+  const brackets: string[] = [];
+  let [line, dashes, values, aliases] = [1, 0, 0, 0];
+  let type: CST.TokenType | null = null;
+  for (const token of new Lexer().lex(text)) {
+    // What follows the mark of a scalar is its text, whatever it looks like.
+    type = type === "scalar" ? null : CST.tokenType(token);
+    if (type === "flow-seq-start" || type === "flow-map-start") brackets.push(token);
+    else if (type === "flow-seq-end" || type === "flow-map-end") brackets.pop();
+    else if (type === "flow-error-end") brackets.length = 0;
+    else if (type === "seq-item-ind" || type === "explicit-key-ind") dashes++;
+    else if (type === "alias") aliases++;
+    const inFlowMap = brackets.at(-1) === "{";
+    if (type === "seq-item-ind" || type === "doc-start" || (type === "map-value-ind" && !inFlowMap) || type === "comma")
+      values++;
+    if (brackets.length + dashes > LIMITS.yamlDepth + 1) refuse({ where: place(line) }, TOO_DEEP);
+    if (values > LIMITS.yamlValues) refuse({ where: place(line) }, TOO_MANY_VALUES);
+    if (aliases > LIMITS.yamlAliases) refuse({ where: place(line) }, TOO_MANY_ALIASES);
+    if (type === "newline" || type === "comma") dashes = 0;
+    if (token.includes("\n")) line += token.split("\n").length - 1;
+  }
+}
+
 /** One tree for each document that is not empty. `place` names a line for messages. */
 export function parseYaml(text: string, place: (line: number) => string, layer: number): Tree[] {
+  screen(text, place);
   const lineCounter = new LineCounter();
   const whereIs = (offset: number): string => place(lineCounter.linePos(offset).line);
   // The builder finds repeated keys, in linear time and by name.
@@ -48,9 +89,7 @@ class TreeBuilder {
 
   build(node: ParsedNode | null, where: string, depth: number): Tree {
     if (depth > LIMITS.yamlDepth) refuse({ where }, TOO_DEEP);
-    if (++this.#values > LIMITS.yamlValues) {
-      refuse({ where }, overLimit("values, with aliases expanded", LIMITS.yamlValues));
-    }
+    if (++this.#values > LIMITS.yamlValues) refuse({ where }, TOO_MANY_VALUES);
     if (node?.anchor !== undefined) this.#anchors.set(node.anchor, node);
     const source = isAlias(node) ? this.#follow(node, node.source, where) : node;
     return { where, layer: this.#layer, value: this.#valueOf(source, depth + 1) };
@@ -60,7 +99,6 @@ class TreeBuilder {
     const source = this.#aliases.get(alias) ?? this.#anchors.get(name);
     if (source === undefined) refuse({ where }, "broken YAML: no such anchor; a value that starts with * needs quotes");
     this.#aliases.set(alias, source);
-    if (this.#aliases.size > LIMITS.yamlAliases) refuse({ where }, overLimit("aliases", LIMITS.yamlAliases));
     return source;
   }
 
