@@ -1,5 +1,6 @@
 import { appendFileSync, closeSync, openSync, readFileSync, renameSync } from "node:fs";
 import { pack, unpack } from "msgpackr";
+import { LabFailure } from "../protocol/failures.ts";
 import { Store, type StoreRecord } from "./store.ts";
 
 const LENGTH_BYTES = 4;
@@ -17,6 +18,18 @@ function frame(record: StoreRecord): Buffer {
  * A torn last record was therefore never acknowledged, and is dropped.
  */
 export function openStoreFile(path: string): Store {
+  return storing(path, () => open(path));
+}
+
+function storing<Result>(path: string, write: () => Result): Result {
+  try {
+    return write();
+  } catch (error) {
+    throw new LabFailure(`cannot write its store ${path} (${(error as Error).message}). Make room, or set TMPDIR.`);
+  }
+}
+
+function open(path: string): Store {
   const store = new Store();
   const bytes = readFileSync(path, { flag: "a+" });
   for (let start = LENGTH_BYTES; start <= bytes.length; ) {
@@ -36,7 +49,7 @@ export function openStoreFile(path: string): Store {
     return fresh;
   };
   let file = compact();
-  store.persist = (record) => {
+  const persist = (record: StoreRecord): void => {
     const framed = frame(record);
     appendFileSync(file, framed);
     budgetBytes -= framed.length;
@@ -44,5 +57,6 @@ export function openStoreFile(path: string): Store {
     closeSync(file);
     file = compact();
   };
+  store.persist = (record) => storing(path, () => persist(record));
   return store;
 }

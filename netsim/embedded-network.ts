@@ -9,6 +9,9 @@ import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-
 /** With this much waiting in one direction the proxy stops reading, and TCP pushes back on the sender. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
 
+/** A link is one member's, whose client makes a few. */
+const MAX_LINK_CONNECTIONS = 256;
+
 /** Half-open, because a close goes through the lanes like data, and is not answered by the proxy itself. */
 const SOCKET_OPTIONS = { noDelay: true, allowHalfOpen: true };
 
@@ -81,6 +84,7 @@ export class EmbeddedNetwork extends ShapedNetwork implements LiveNetwork {
       if (link.faults.resetting) client.destroy();
       else relay(link, client, upstream);
     });
+    server.maxConnections = MAX_LINK_CONNECTIONS;
     this.#proxies.push({ link, server });
     await once(server.listen(0, LOOPBACK), "listening").catch((error: Error) => {
       throw new LabFailure(`The embedded proxy could not listen for ${name}: ${error.message}`);

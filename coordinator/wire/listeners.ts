@@ -3,7 +3,7 @@ import { type AddressInfo, createServer, type Socket } from "node:net";
 import type { Advertised, KafkaListening, KafkaOrder } from "../../protocol/child.ts";
 import type { CoordinatorReport } from "../../protocol/control.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
-import { MAX_FRAME_BYTES } from "../../protocol/wire/limits.ts";
+import { MAX_CONNECTIONS, MAX_FRAME_BYTES } from "../../protocol/wire/limits.ts";
 import { ServerCodec } from "../../protocol/wire/server-codec.ts";
 import { Connection } from "../connection.ts";
 import type { Coordinator } from "../coordinator.ts";
@@ -31,6 +31,7 @@ export class KafkaListeners {
   async listen(order: Order<"listen-kafka">): Promise<KafkaListening> {
     const { id: listening, host, port } = order;
     const server = createServer({ noDelay: true }, (socket) => this.#accept(socket, order));
+    server.maxConnections = MAX_CONNECTIONS;
     try {
       await once(server.listen(port, host), "listening");
       return { listening, port: (server.address() as AddressInfo).port };

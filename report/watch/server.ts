@@ -7,6 +7,7 @@ import type { LabEvent } from "../../protocol/events.ts";
 import { packPage, renderLivePage } from "../html.ts";
 import { viewOf } from "../view.ts";
 
+const MAX_CONNECTIONS = 64;
 const UPDATE_EVERY_MS = 500;
 /** Each update reads the whole log again, so a long log is read less often: this share of one core at most. */
 const CPU_SHARE = 0.05;
@@ -38,6 +39,7 @@ export class WatchServer {
 
   /** Resolves to the page's address. */
   async listen(): Promise<string> {
+    this.#http.maxConnections = MAX_CONNECTIONS;
     await once(this.#http.listen(0, "127.0.0.1"), "listening");
     this.#update();
     return `http://127.0.0.1:${(this.#http.address() as AddressInfo).port}/`;

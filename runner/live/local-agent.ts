@@ -8,6 +8,7 @@ import { pack } from "msgpackr";
 import { APP_REPORT_FD, CONTROL_FD, readValues } from "../../protocol/child.ts";
 import { packagePath } from "../../protocol/package.ts";
 import type { Signal } from "../play/cluster.ts";
+import { writing } from "../run-folder.ts";
 import type { Agent, Child, ChildListener, Role } from "./agent.ts";
 import { signalGroup } from "./signal-group.ts";
 
@@ -32,7 +33,7 @@ export interface ProgramListener {
 
 /** Starts processes on this machine, each in a process group of its own, with a reaper behind it. */
 export class LocalAgent implements Agent {
-  readonly #scratch = mkdtempSync(join(tmpdir(), "rebalance-lab-"));
+  readonly #scratch = writing(`in ${tmpdir()} (TMPDIR)`, () => mkdtempSync(join(tmpdir(), "rebalance-lab-")));
   readonly #reaper = spawn(process.execPath, [script("reaper"), this.#scratch], {
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],

@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { pack, unpack } from "msgpackr";
-import { type WebSocket, WebSocketServer } from "ws";
+import type { WebSocket } from "ws";
 import type { Address, CoordinatorOrder, MemberOrder } from "../../../protocol/child.ts";
 import { LabFailure } from "../../../protocol/failures.ts";
 import { LARGE_LATENESS_MS } from "../../../protocol/lateness.ts";
 import { hostTimeMs } from "../../../protocol/live-clock.ts";
+import { boundedWebSocketServer } from "../../../protocol/websocket-server.ts";
 import type { Child } from "../agent.ts";
 import { LocalAgent } from "../local-agent.ts";
 import { ensureCredentials, sameCredentials } from "./token.ts";
@@ -14,6 +15,8 @@ import { type AgentOrder, type AgentReport, agentOrder, watchSilence } from "./w
 /** A runner that vanished without closing its connection keeps its processes this long. */
 const RUNNER_SILENCE_MS = 30_000;
 const POLICY_VIOLATION = 1008;
+/** A runner makes one. */
+const MAX_CONNECTIONS = 64;
 
 function readOrder(frame: Buffer): AgentOrder | null {
   try {
@@ -68,12 +71,9 @@ function serveRunner(socket: WebSocket): void {
 }
 
 /** Starts processes for every runner that has the token, which it makes if there is none. Resolves to the port. */
-export async function listenAsAgent({ host, port }: Address, tokenFile: string): Promise<number> {
+export async function listenAsAgent(address: Address, tokenFile: string): Promise<number> {
   const credentials = ensureCredentials(tokenFile);
-  const server = new WebSocketServer({
-    host,
-    port,
-    clientTracking: false,
+  const server = boundedWebSocketServer(address, MAX_CONNECTIONS, {
     verifyClient: ({ origin, req }, answer) => {
       // Only browsers send an origin.
       if (origin !== undefined) answer(false, 403);

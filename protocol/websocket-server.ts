@@ -1,0 +1,18 @@
+import { createServer } from "node:http";
+import { type ServerOptions, WebSocketServer } from "ws";
+import type { Address } from "./child.ts";
+
+const UPGRADE_REQUIRED = 426;
+
+/** Starts to listen. A connection beyond `maxConnections` is closed at once; those that never shook hands count too. */
+export function boundedWebSocketServer(
+  { host, port }: Address,
+  maxConnections: number,
+  options: ServerOptions,
+): WebSocketServer {
+  const server = createServer((_, response) => response.writeHead(UPGRADE_REQUIRED).end());
+  server.maxConnections = maxConnections;
+  const webSockets = new WebSocketServer({ ...options, server, clientTracking: false });
+  server.listen(port, host);
+  return webSockets.on("close", () => server.close());
+}
