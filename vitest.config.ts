@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-const exclude = ["**/node_modules/**", "interop/.cache/**", "examples/**"];
+const exclude = ["**/node_modules/**", "interop/.cache/**"];
 const build = ["scripts/build-for-tests.mjs"];
 
 export default defineConfig({
@@ -9,7 +9,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          exclude: [...exclude, "**/*.live.test.ts", "interop/**"],
+          exclude: [...exclude, "**/*.live.test.ts", "interop/**", "examples/**"],
           testTimeout: 60_000,
           // The core keeps no global state, so test files can share loaded modules.
           isolate: false,
@@ -18,7 +18,7 @@ export default defineConfig({
       {
         test: {
           name: "live",
-          include: ["**/*.live.test.ts"],
+          include: ["**/*.live.test.ts", "examples/*.test.ts"],
           exclude: [...exclude, "interop/**"],
           globalSetup: build,
           testTimeout: 120_000,

@@ -67,7 +67,7 @@ class Inference {
     }
     if (event.type === "member-added") this.#admitted(event);
     if (event.type === "member-removed") this.#removed(event);
-    this.events.push(event);
+    else this.events.push(event);
     if (event.type === "generation-reached") this.#assignors.set(event.group, event.assignor);
     if (event.type === "fault-started" || event.type === "fault-ended")
       this.#lastFaultMs.set(event.member, event.type === "fault-ended" ? event.atMs : Infinity);
@@ -150,9 +150,13 @@ class Inference {
     }
   }
 
-  #removed({ member, memberId, reason, lastContactMs, atMs }: EventOf<"member-removed">): void {
+  #removed(removal: EventOf<"member-removed">): void {
+    const { member, memberId, reason, lastContactMs, atMs } = removal;
     const seat = this.#seats.get(memberId);
-    if (!seat) return;
+    if (!seat) {
+      this.events.push(removal);
+      return;
+    }
     this.#seats.delete(memberId);
     const { client, info } = seat;
     const expired = this.#pollTimeouts.has(memberId);
@@ -162,10 +166,11 @@ class Inference {
     const vanished = client.start.pool === GUESTS && reason === "session-timeout" && !explained;
     const stoppedMs = vanished ? Math.max(lastContactMs, seat.grantedMs) : atMs;
     this.#release(seat, reason === "left" && !expired ? "revoked" : "lost", seat.held, stoppedMs);
+    this.events.push(removal);
     client.memberIds.delete(memberId);
-    if (client.start.pool !== GUESTS || client.memberIds.size > 0 || reason === "replaced") return;
+    if (client.start.pool !== GUESTS || client.memberIds.size > 0) return;
     this.#clients.delete(member);
-    this.#add({ type: "process-exited", member, reason: "closed" }, atMs + TICK_MS);
+    this.#add({ type: "process-exited", member, reason: "closed" }, reason === "replaced" ? atMs : atMs + TICK_MS);
   }
 }
 

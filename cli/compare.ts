@@ -13,10 +13,10 @@ import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import { type GridCell, type GridOptions, planGrid } from "../runner/scenario/grid.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { EXIT, exitCodeOf, interruption, print, widthOf } from "./output.ts";
-import { commandFor } from "./play.ts";
+import { commandFor, networkOf } from "./play.ts";
 import { type CellJob, type PlayedCell, playCell } from "./play-cell.ts";
 import { Progress } from "./progress.ts";
-import { networkOf, type PlayFlags } from "./run.ts";
+import type { PlayFlags } from "./run.ts";
 import { Threads } from "./threads.ts";
 
 export interface CompareFlags extends PlayFlags, GridOptions {

@@ -74,6 +74,20 @@ withPlayFlags(
   });
 
 program
+  .command("serve")
+  .description("serve any Kafka client until Ctrl-C, and record what its groups do")
+  .option("--port <number>", "for Kafka clients; 0 takes a free one", wholeNumber, 9092)
+  .option("--host <address>", "where that port listens; there is no authentication", "127.0.0.1")
+  .option("--topic <name:partitions[:rate]>", "a topic, with generated records a second; may be repeated", collect, [])
+  .option("--set <key=value>", "change a broker setting; may be repeated", collect, [])
+  .option("--watch", "serve the report on loopback, and update it as the run goes")
+  .option("--out <folder>", "where the results go (default: a new folder in ./runs)")
+  .option("--json", "print the summary as JSON, alone, on standard output")
+  .action(async (flags) => {
+    process.exitCode = await (await import("./serve.ts")).serve(flags);
+  });
+
+program
   .command("report")
   .description("rebuild a run's summary and report from its event log")
   .argument("<folder>", "a run's folder")

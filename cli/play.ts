@@ -11,7 +11,7 @@ import { renderPage } from "../report/html.ts";
 import { runName } from "../report/summary-table.ts";
 import { viewOf } from "../report/view.ts";
 import type { Command, LiveOptions } from "../runner/live/live-run.ts";
-import { FILES, RunFolder, writeResult } from "../runner/run-folder.ts";
+import { FILES, RunFolder, readEvents, writeResult } from "../runner/run-folder.ts";
 import type { ResolvedScenario } from "../runner/scenario/load.ts";
 import { simulate } from "../runner/sim/simulate.ts";
 
@@ -33,6 +33,18 @@ export function describeEnvironment(): Environment {
     cpuModel: cpus()[0]?.model ?? "unknown",
     versions: { "rebalance-lab": packageVersion(), node: process.versions.node },
   };
+}
+
+export function networkOf(flags: {
+  sim?: boolean;
+  network?: LiveOptions["kind"];
+  toxiproxy?: string;
+}): Pick<LiveOptions, "kind" | "url"> {
+  const { sim, network: kind = "auto", toxiproxy: url } = flags;
+  if (sim && (url !== undefined || kind !== "auto"))
+    throw new BadInput("--sim has its own network: leave out --network and --toxiproxy.");
+  if (url !== undefined && kind === "embedded") throw new BadInput("--toxiproxy contradicts --network embedded.");
+  return { kind, url: url ?? null };
 }
 
 /** The command as it was typed, if there is one and it can be played so. */
@@ -60,6 +72,7 @@ export async function playInto(
     writeResult(path, FILES.environment, environment);
   };
   let events: LabEvent[] = [];
+  let began = false;
   try {
     if (live) {
       const { playLive } = await import("../runner/live/live-run.ts");
@@ -73,25 +86,29 @@ export async function playInto(
         },
         // Each event is on disk at once, so that a crash keeps the log so far.
         event: (event) => {
-          if (events.push(event) === 1) describeRun();
+          if (!began) describeRun();
+          began = true;
+          // A standing lab may run for days, so its log is on disk only.
+          if (!scenario.standing) events.push(event);
           live.event(event);
           folder.append([event]);
         },
       });
     } else {
       describeRun();
+      began = true;
       events = simulate(scenario, seed);
       folder.append(events);
     }
   } catch (error) {
     // A run that never began leaves its folder free for the next try.
-    if (events.length === 0 || error instanceof BadInput)
+    if (!began || error instanceof BadInput)
       for (const file of Object.values(FILES)) rmSync(join(path, file), { recursive: true, force: true });
     throw error;
   } finally {
     folder.close();
   }
-  const story = readLog(events);
+  const story = readLog(scenario.standing ? await readEvents(join(path, FILES.events)) : events);
   return { story, summary: summarize(story, environment) };
 }
 

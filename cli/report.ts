@@ -1,49 +1,14 @@
-import { createReadStream, existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { readLog } from "../analysis/run-story.ts";
 import { type Environment, summarize } from "../analysis/summary.ts";
-import type { LabEvent } from "../protocol/events.ts";
 import { BadInput } from "../protocol/failures.ts";
 import { rebalancesCsv, seriesCsv } from "../report/series-csv.ts";
 import { summaryLines } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
-import { FILES, writeResult } from "../runner/run-folder.ts";
+import { FILES, parseOrNull, readEvents, writeResult } from "../runner/run-folder.ts";
 import { exitCodeOf, print } from "./output.ts";
 import { writeResults } from "./play.ts";
-
-function parseOrNull(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return null;
-  }
-}
-
-function isEvent(value: unknown): value is LabEvent {
-  const { type, atMs, scenario } = Object(value);
-  return (
-    typeof type === "string" && typeof atMs === "number" && (type !== "run-started" || Array.isArray(scenario?.pools))
-  );
-}
-
-/** Line by line, since a log can be longer than any string. A crash may have torn the last line, and only that. */
-async function readEvents(path: string): Promise<LabEvent[]> {
-  const events: LabEvent[] = [];
-  let lines = 0;
-  try {
-    for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
-      if (lines++ > events.length) break;
-      const event = parseOrNull(line);
-      if (isEvent(event)) events.push(event);
-    }
-  } catch (error) {
-    throw new BadInput(`Cannot read ${path}: ${(error as Error).message}`);
-  }
-  if (lines > events.length + 1) throw new BadInput(`${path} is damaged: line ${events.length + 1} is no event.`);
-  if (events.length === 0) throw new BadInput(`${path} holds no event.`);
-  return events;
-}
 
 function readEnvironment(path: string): Environment | null {
   return existsSync(path) ? (parseOrNull(readFileSync(path, "utf8")) as Environment | null) : null;

@@ -8,7 +8,7 @@ import { claimFolder, FILES } from "../runner/run-folder.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { openDisplay } from "./live-display.ts";
 import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
-import { commandFor, playInto, writeResults } from "./play.ts";
+import { commandFor, networkOf, type Played, playInto, writeResults } from "./play.ts";
 
 /** The flags that say how and where a scenario is played. */
 export interface PlayFlags {
@@ -24,16 +24,6 @@ export interface PlayFlags {
 export interface RunFlags extends PlayFlags {
   variant?: string;
   watch?: boolean;
-}
-
-export function networkOf({ sim, network: kind, toxiproxy: url }: PlayFlags): {
-  kind: PlayFlags["network"];
-  url: string | null;
-} {
-  if (sim && (url !== undefined || kind !== "auto"))
-    throw new BadInput("--sim has its own network: leave out --network and --toxiproxy.");
-  if (url !== undefined && kind === "embedded") throw new BadInput("--toxiproxy contradicts --network embedded.");
-  return { kind, url: url ?? null };
 }
 
 export async function run(nameOrPath: string, flags: RunFlags, typed: string[]): Promise<number> {
@@ -77,23 +67,29 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
       throw error;
     })
     .finally(display.close);
-  try {
-    writeResults(path, { story, summary });
-  } finally {
-    // Even when the disk is full, the figures reach the screen.
-    print(stream, [
-      ...(live ? [""] : []),
-      ...summaryLines(summary, paint),
-      `Report: ${plain(join(path, FILES.report))}`,
-      `Results: ${plain(path)}`,
-    ]);
-    if (flags.json) print(process.stdout, [JSON.stringify(summary, null, 2)]);
-  }
+  if (live) print(stream, [""]);
+  present(path, { story, summary }, flags);
   // `docker compose up` answers a lost container by stopping the runner, which must not hide the loss.
   const interrupted = live?.signal.aborted && story.end?.reason !== "lab-failure";
   return interrupted ? EXIT.interrupted : exitCodeOf(summary.verdict);
 }
 
-function removeIfEmpty(path: string): void {
+/** Writes a run's results, and prints them. */
+export function present(path: string, played: Played, { json }: { json?: boolean }): void {
+  const stream = json ? process.stderr : process.stdout;
+  try {
+    writeResults(path, played);
+  } finally {
+    // Even when the disk is full, the figures reach the screen.
+    print(stream, [
+      ...summaryLines(played.summary, painter(stream)),
+      `Report: ${plain(join(path, FILES.report))}`,
+      `Results: ${plain(path)}`,
+    ]);
+    if (json) print(process.stdout, [JSON.stringify(played.summary, null, 2)]);
+  }
+}
+
+export function removeIfEmpty(path: string): void {
   if (readdirSync(path).length === 0) rmdirSync(path);
 }

@@ -19,6 +19,8 @@ const ATTEMPTS = 3;
 export class Workbench {
   readonly folder = mkdtempSync(join(tmpdir(), "rebalance-lab-test-"));
 
+  readonly #children: ChildProcess[] = [];
+
   constructor(private readonly env: NodeJS.ProcessEnv = {}) {}
 
   write(name: string, text: string): string {
@@ -26,11 +28,16 @@ export class Workbench {
     return name;
   }
 
-  start(...args: string[]): { child: ChildProcess; printed(text: string): Promise<void>; finished: Promise<Finished> } {
+  start(...args: string[]): {
+    child: ChildProcess;
+    printed(text: string): Promise<string>;
+    finished: Promise<Finished>;
+  } {
     const child = spawn(process.execPath, [packagePath("dist", "cli.js"), ...args], {
       cwd: this.folder,
       env: { ...process.env, ...this.env },
     });
+    this.#children.push(child);
     const output = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"] as const) {
       child[name].setEncoding("utf8").on("data", (text) => {
@@ -38,11 +45,11 @@ export class Workbench {
       });
     }
     const finished = new Promise<Finished>((resolve) => child.on("close", (code) => resolve({ code, ...output })));
-    const printed = (text: string): Promise<void> =>
+    const printed = (text: string): Promise<string> =>
       new Promise((resolve, reject) => {
-        child.stdout.on("data", () => output.stdout.includes(text) && resolve());
+        child.stdout.on("data", () => output.stdout.includes(text) && resolve(output.stdout));
         finished.then(({ stdout, stderr }) =>
-          stdout.includes(text) ? resolve() : reject(new Error(`Never printed "${text}":\n${stdout}${stderr}`)),
+          stdout.includes(text) ? resolve(stdout) : reject(new Error(`Never printed "${text}":\n${stdout}${stderr}`)),
         );
       });
     return { child, printed, finished };
@@ -68,8 +75,10 @@ export class Workbench {
     }
   }
 
+  /** Also ends what a failed test left running. */
   remove(): void {
-    rmSync(this.folder, { recursive: true, force: true });
+    for (const child of this.#children) child.kill("SIGKILL");
+    rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });
   }
 }
 

@@ -16,6 +16,7 @@ export interface CoordinatorPorts {
   report(report: CoordinatorReport): void;
 }
 
+const MAX_COUNTED_NAMES = 10_000;
 const OK = { errorCode: Code.NONE };
 
 /** One broker: the handlers behind every listener, live or virtual. */
@@ -36,8 +37,16 @@ export class Coordinator {
     this.#observer = new Observer(clock, this.offsets, report);
 
     const minted = new Map<string, number>();
+    let floor = 0;
+    let total = 0;
     const newUuid = (member: string): string => {
-      const count = minted.get(member) ?? 0;
+      // Client ids may all differ. Once their counts are forgotten, counting goes on above any that was used.
+      if (minted.size >= MAX_COUNTED_NAMES) {
+        minted.clear();
+        floor = total;
+      }
+      total++;
+      const count = minted.get(member) ?? floor;
       minted.set(member, count + 1);
       return seededUuid(spec.seed, "member-id", member, spec.incarnation, count);
     };

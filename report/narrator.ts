@@ -1,7 +1,7 @@
 import { duration, partitionList, plural, some } from "../analysis/wording.ts";
 import type { EventOf, LabEvent } from "../protocol/events.ts";
 import type { Cause } from "../protocol/metrics.ts";
-import { groupByTopic } from "../protocol/partitions.ts";
+import { groupByTopic, sortPartitions } from "../protocol/partitions.ts";
 import type { Scenario } from "../protocol/scenario.ts";
 import { describeStep } from "./steps.ts";
 import type { Style } from "./text.ts";
@@ -80,7 +80,9 @@ export class Narrator {
         for (const { member } of event.grants) this.#refusals.delete(member);
         return null;
       case "fetch-started":
-        return this.#chatty ? [`  ${event.member} reads ${partitionList(groupByTopic(event.positions))}`, "dim"] : null;
+        return this.#chatty
+          ? [`  ${event.member} reads ${partitionList(sortPartitions(groupByTopic(event.positions)))}`, "dim"]
+          : null;
       case "topic-created":
         return [`Topic ${event.topic} is created with ${plural(event.partitions, "partition")}`, null];
       case "step-fired": {

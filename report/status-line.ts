@@ -34,7 +34,7 @@ export class StatusLine {
   }
 
   text(nowMs: number): string {
-    const filled = Math.round(BAR_WIDTH * Math.min(1, nowMs / this.#plannedMs));
+    const filled = Math.round(BAR_WIDTH * Math.min(1, nowMs / Math.max(1, this.#plannedMs)));
     const bar = `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)}`;
     const groups = [...this.#groups.values()];
     const total = (of: (group: GroupStatus) => number): number => groups.reduce((sum, group) => sum + of(group), 0);
@@ -44,7 +44,9 @@ export class StatusLine {
         ? `${only.state}, generation ${only.generation}`
         : `${total(({ state }) => Number(state === "Stable"))} of ${groups.length} groups Stable`;
     const elapsed = `${Math.floor(nowMs / 1000)}/${Math.round(this.#plannedMs / 1000)} s`;
-    return `${bar} ${elapsed}  ${state}, ${plural(
+    // A standing lab has no end to count towards.
+    const progress = this.#plannedMs > 0 ? `${bar} ${elapsed}` : `${Math.floor(nowMs / 1000)} s`;
+    return `${progress}  ${state}, ${plural(
       total(({ members }) => members.size),
       "member",
     )}, lag ${number(total(({ lag }) => lag))}`;

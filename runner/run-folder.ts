@@ -1,5 +1,6 @@
-import { appendFileSync, closeSync, mkdirSync, openSync, readdirSync, writeFileSync } from "node:fs";
+import { appendFileSync, closeSync, createReadStream, mkdirSync, openSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import type { LabEvent } from "../protocol/events.ts";
 import { BadInput, LabFailure } from "../protocol/failures.ts";
 
@@ -79,4 +80,37 @@ export function writeResult(folder: string, file: string, content: string | obje
   writing(path, () =>
     writeFileSync(path, typeof content === "string" ? content : `${JSON.stringify(content, null, 2)}\n`),
   );
+}
+
+export function parseOrNull(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}
+
+function isEvent(value: unknown): value is LabEvent {
+  const { type, atMs, scenario } = Object(value);
+  return (
+    typeof type === "string" && typeof atMs === "number" && (type !== "run-started" || Array.isArray(scenario?.pools))
+  );
+}
+
+/** Line by line, since a log can be longer than any string. A crash may have torn the last line, and only that. */
+export async function readEvents(path: string): Promise<LabEvent[]> {
+  const events: LabEvent[] = [];
+  let lines = 0;
+  try {
+    for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
+      if (lines++ > events.length) break;
+      const event = parseOrNull(line);
+      if (isEvent(event)) events.push(event);
+    }
+  } catch (error) {
+    throw new BadInput(`Cannot read ${path}: ${(error as Error).message}`);
+  }
+  if (lines > events.length + 1) throw new BadInput(`${path} is damaged: line ${events.length + 1} is no event.`);
+  if (events.length === 0) throw new BadInput(`${path} holds no event.`);
+  return events;
 }

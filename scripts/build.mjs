@@ -1,4 +1,5 @@
 // Bundles the product into dist/. A bundled member starts faster, and in less memory, than one that loads modules.
+import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { build } from "esbuild";
 
@@ -21,7 +22,12 @@ rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   build({
     ...common,
-    entryPoints: { cli: "cli/main.ts", "sim-worker": "cli/sim-worker.ts", "watch-worker": "report/watch/worker.ts" },
+    entryPoints: {
+      cli: "cli/main.ts",
+      index: "cli/index.ts",
+      "sim-worker": "cli/sim-worker.ts",
+      "watch-worker": "report/watch/worker.ts",
+    },
     format: "esm",
     splitting: true,
     chunkNames: "chunks/[name]-[hash]",
@@ -53,3 +59,6 @@ await Promise.all([
     logLevel: "warning",
   }),
 ]);
+
+// The library's types.
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], { stdio: "inherit" });

@@ -173,7 +173,9 @@ function tipsFor(kind: Kind, worst: Ouster, dossier: Dossier): (Tip | null)[] {
       return [
         fetchWaitTip(life),
         [
-          `No fault or slow batch explains it. Look for a long callback or commit, or raise ${timer.setting}.`,
+          life.client === "app"
+            ? `The lab did nothing to it, and cannot see inside. Look for a crash, a long pause or slow work between ${eviction.kind === "maxPoll" ? "polls" : "heartbeats"}, or raise ${timer.setting}.`
+            : `No fault or slow batch explains it. Look for a long callback or commit, or raise ${timer.setting}.`,
           timer.setting,
         ],
       ];

@@ -2,6 +2,7 @@ import type { Contact } from "../../protocol/events.ts";
 import type { Cause } from "../../protocol/metrics.ts";
 import { round as rounded, sum } from "../distribution.ts";
 import type { Eviction } from "../evictions.ts";
+import { GUESTS } from "../foreign.ts";
 import { ofType } from "../lives.ts";
 import { lengthWithin } from "../metrics.ts";
 import { between } from "../sorted.ts";
@@ -77,7 +78,7 @@ function tellTrigger(round: Round): string {
   if (ouster && eviction) return tellOuster(ouster);
   switch (cause) {
     case "member-joined":
-      return `${who} joined${because || (life?.incarnation ? " after a crash" : "")}`;
+      return `${who} joined${because || (life?.incarnation && life.pool !== GUESTS ? " after a crash" : "")}`;
     case "member-left":
       return `${who} left${because || (life?.failed ? " after a fatal error" : "")}`;
     case "cooperative-follow-up":

@@ -24,7 +24,10 @@ function show(page: Page): void {
   // While a run goes on, its axis stands still and the lanes grow into it. One with no end in sight gets twice its age.
   const extentMs = ({ verdict, endMs, plannedMs }: Page["runs"][number]["view"]): number =>
     verdict === "running"
-      ? Math.max(endMs, Math.min(plannedMs, 60_000 * 2 ** Math.max(0, Math.ceil(Math.log2(endMs / 60_000)))))
+      ? Math.max(
+          endMs,
+          Math.min(plannedMs || Infinity, 60_000 * 2 ** Math.max(0, Math.ceil(Math.log2(endMs / 60_000)))),
+        )
       : endMs;
   time.wholeMs = Math.max(1, ...page.runs.map(({ view }) => extentMs(view)));
   const focused = document.activeElement?.id;

@@ -19,7 +19,7 @@ export function chips({ facts, endMs }: RunView): HTMLElement {
 }
 
 function meaningOf({ verdict, expectations, endMs, plannedMs }: RunView): string {
-  if (verdict === "running") return `${moment(endMs, 0)} of ${moment(plannedMs)}`;
+  if (verdict === "running") return `${moment(endMs, 0)}${plannedMs > 0 ? ` of ${moment(plannedMs)}` : ""}`;
   if (verdict === "disturbed") return "These figures are not to be trusted.";
   if (expectations.length === 0 && verdict === "fail") return "";
   if (expectations.length === 0) return "No invariant was broken. The scenario sets no expectations.";

@@ -16,6 +16,8 @@ export interface Watch {
 export type WatchMessage = LabEvent[] | null;
 
 const BATCH_EVERY_MS = 200;
+/** The view holds the whole log in memory, and a standing lab's has no end. */
+const STANDING_EVENTS = 100_000;
 
 /**
  * Serves the report of a run in progress, on loopback. The analysis has a thread of its own, so it delays none of
@@ -29,11 +31,16 @@ export async function openWatch(title: string, failed: (message: string) => void
   });
   worker.on("error", (error) => failed(`The live view failed: ${error.message}`));
   const batch: LabEvent[] = [];
+  let room = Infinity;
   const post = (message: WatchMessage): void => worker.postMessage(message);
   const timer = setInterval(() => batch.length > 0 && post(batch.splice(0)), BATCH_EVERY_MS);
   return {
     url,
-    event: (event) => void batch.push(event),
+    event(event) {
+      if (event.type === "run-started" && event.scenario.standing) room = STANDING_EVENTS;
+      if (room-- > 0) batch.push(event);
+      else if (room === -1) failed("The live view is full, and stays as it is now. The log and the report go on.");
+    },
     async close() {
       clearInterval(timer);
       post(batch.splice(0));

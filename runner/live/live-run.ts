@@ -69,7 +69,9 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     if (why) refusal ??= new BadInput(`Cannot start ${quote(options.program?.command[0] ?? "")}: ${why}.`);
     failed(new LabFailure(message));
   };
-  const interrupted = (): void => (director ? director.end("interrupted") : abandon(options.signal?.reason));
+  // A standing lab has no other end.
+  const ending = scenario.standing ? "completed" : "interrupted";
+  const interrupted = (): void => (director ? director.end(ending) : abandon(options.signal?.reason));
   const undo: (() => unknown)[] = [() => options.signal?.removeEventListener("abort", interrupted)];
   options.signal?.throwIfAborted();
   options.signal?.addEventListener("abort", interrupted);

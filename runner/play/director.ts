@@ -100,44 +100,59 @@ export class Director {
     this.emit({ type: "step-fired", step, targets: perform(action, step, this.#stage) }, atMs);
   }
 
-  /** Carries out a step that the scenario does not have, and returns what heals its fault. */
-  add(action: Action): () => void {
-    const step = this.scenario.timeline.length + this.#addedSteps++;
+  /** The number that the next added step gets. */
+  get nextStep(): number {
+    return this.scenario.timeline.length + this.#addedSteps;
+  }
+
+  /** Carries out a step that the scenario does not have. */
+  add(action: Action): void {
+    const step = this.nextStep;
+    this.#addedSteps++;
     this.emit({ type: "step-added", step: { ...action, atMs: this.cluster.clock.nowMs(), withinMs: 0, when: null } });
     this.perform(action, step);
-    return () => this.#stage.faults.heal(step);
+  }
+
+  heal(step: number): void {
+    this.#stage.faults.heal(step);
+  }
+
+  /** Runs `then` once the coordinator has logged its offsets and counts, or has failed to. */
+  sampleCoordinator(then: () => void): void {
+    const { clock } = this.cluster;
+    const { processes } = this.#stage;
+    const finish = (): void => {
+      timeout.cancel();
+      processes.awaitingSample.delete(finish);
+      then();
+    };
+    const answers =
+      processes.isRunning(COORDINATOR) && !processes.isPaused(COORDINATOR) && !processes.isEnding(COORDINATOR);
+    const timeout = clock.at(clock.nowMs() + (answers ? LAST_SAMPLE_TIMEOUT_MS : 0), finish);
+    processes.awaitingSample.add(finish);
+    processes.tellCoordinator({ do: "sample" });
   }
 
   end(reason: Ended["reason"], message: string | null = null): void {
     if (this.#phase !== "playing") return;
     this.#phase = "ending";
     const { clock, programs } = this.cluster;
-    const { processes } = this.#stage;
-    const finish = (): void => {
-      timeout.cancel();
-      if (this.#phase !== "ending") return;
+    programs?.closeBooks();
+    this.sampleCoordinator(() => {
       this.recorder.finish();
       const endMs = clock.nowMs();
       const settled = ({ events, failure }: Settlement): void => {
         this.#phase = "ending";
-        const outcome: Omit<Ended, "type"> =
-          failure !== null && reason === "completed"
-            ? { reason: "program-failed", message: failure }
-            : { reason, message };
-        for (const event of [...events, { type: "run-ended", ...outcome } as const]) this.emit(event, endMs);
+        for (const event of events) this.emit(event, endMs);
+        if (failure === null || reason !== "completed") this.emit({ type: "run-ended", reason, message }, endMs);
+        else this.emit({ type: "run-ended", reason: "program-failed", message: failure }, endMs);
         this.#phase = "ended";
         this.audience.ended();
       };
       this.#phase = "settling";
       if (programs) programs.settle(settled);
       else settled({ events: [], failure: null });
-    };
-    programs?.closeBooks();
-    const answers =
-      processes.isRunning(COORDINATOR) && !processes.isPaused(COORDINATOR) && !processes.isEnding(COORDINATOR);
-    const timeout = clock.at(clock.nowMs() + (answers ? LAST_SAMPLE_TIMEOUT_MS : 0), finish);
-    processes.sampled = finish;
-    processes.tellCoordinator({ do: "sample" });
+    });
   }
 
   /** A timer of the timeline, which lapses when the run ends. */

@@ -1,0 +1,76 @@
+import { BadInput } from "../protocol/failures.ts";
+import { painter, plain } from "../report/text.ts";
+import { quote } from "../runner/input/wording.ts";
+import { claimFolder } from "../runner/run-folder.ts";
+import { standingScenario } from "../runner/scenario/standing.ts";
+import { StandingLab } from "./library/standing-lab.ts";
+import { openDisplay } from "./live-display.ts";
+import { exitCodeOf, interruption, print } from "./output.ts";
+import { present, removeIfEmpty } from "./run.ts";
+
+export interface ServeFlags {
+  host: string;
+  port: number;
+  topic: string[];
+  set: string[];
+  out?: string;
+  json?: boolean;
+  watch?: boolean;
+}
+
+function readTopics(flags: string[]): object {
+  const topics = new Map<string, object>();
+  for (const flag of flags) {
+    const [name = "", partitions, rate, ...rest] = flag.split(":");
+    if (partitions === undefined || rest.length > 0)
+      throw new BadInput(`--topic: ${quote(flag)} must be name:partitions, such as orders:12`);
+    if (topics.has(name)) throw new BadInput(`--topic: ${quote(name)} is given twice`);
+    topics.set(name, { partitions, rate });
+  }
+  return Object.fromEntries(topics);
+}
+
+function readSetting(flag: string): [string, string] {
+  const [, key, value] = /^([^=]+)=(.*)$/s.exec(flag) ?? [];
+  if (key === undefined || value === undefined)
+    throw new BadInput("--set takes key=value, such as group.initial.rebalance.delay.ms=0");
+  return [key, value];
+}
+
+/** Serves until Ctrl-C, which is how it is meant to end. */
+export async function serve(flags: ServeFlags): Promise<number> {
+  const parts = { topics: readTopics(flags.topic), coordinator: Object.fromEntries(flags.set.map(readSetting)) };
+  const resolved = standingScenario(parts, { topics: "--topic", coordinator: "--set" });
+  const stream = flags.json ? process.stderr : process.stdout;
+  const paint = painter(stream);
+  const path = claimFolder("serve", flags.out);
+  const signal = interruption();
+  const display = await openDisplay(stream, flags.watch ? "serve" : null);
+  const { host, port } = flags;
+  const lab = new StandingLab(path, resolved, {
+    host,
+    port,
+    signal,
+    kind: "embedded",
+    url: null,
+    seed: 1,
+    event: display.event,
+  });
+  const played = await lab.ready
+    .then(() => {
+      print(stream, [
+        `Kafka clients: ${paint("bold", plain(lab.bootstrap))}`,
+        `WebSocket: ${lab.webSocket}`,
+        `Recording to ${plain(path)}. Ctrl-C ends the run and writes its results.`,
+      ]);
+      return lab.played;
+    })
+    .catch((error) => {
+      if (flags.out === undefined) removeIfEmpty(path);
+      throw error;
+    })
+    .finally(display.close);
+  print(stream, [""]);
+  present(path, played, flags);
+  return exitCodeOf(played.summary.verdict);
+}
