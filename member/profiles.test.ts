@@ -201,3 +201,11 @@ members:
     expect(run.of("fatal")).toMatchObject([{ member: "node-0", error: "INCONSISTENT_GROUP_PROTOCOL" }]);
   });
 });
+
+test("librdkafka commits as it closes only if it has read something new", () => {
+  const commits = (topic: string) =>
+    playAs("librdkafka", ["at: 10s, do: stop, target: worker-0"], { topic, config: "auto.commit.interval.ms: 0" })
+      .summary.metrics.commits.accepted;
+  expect(commits("rate: 0")).toBe(0);
+  expect(commits("rate: 40")).toBeGreaterThan(0);
+});

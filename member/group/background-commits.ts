@@ -13,6 +13,8 @@ export class BackgroundCommits {
   /** By partition, the last records handed out, until they are committed. */
   readonly #stored = new PartitionTable<OffsetRange>();
   #run: Run | null = null;
+  /** Whether the partitions last forgotten had offsets that their revocation must commit. */
+  #forgotNews = false;
 
   constructor(
     spec: MemberSpec,
@@ -29,6 +31,11 @@ export class BackgroundCommits {
     timer.set(spec.startAtMs + intervalMs);
   }
 
+  /** Without a new offset it sends no commit, not even as it closes, so none renews its session. */
+  hasNews(): boolean {
+    return this.#forgotNews || this.#run !== null || this.#stored.values().length > 0;
+  }
+
   begin(run: Run): void {
     this.#store((startMs, recordMs) => Math.round((run.startMs - startMs) / recordMs));
     this.#run = run;
@@ -38,7 +45,9 @@ export class BackgroundCommits {
   forget(partitions: TopicPartitions): void {
     this.#store(() => Infinity);
     this.#run = null;
-    for (const { topic, partition } of this.#stored.select(partitions)) this.#stored.delete(topic, partition);
+    const forgotten = this.#stored.select(partitions);
+    this.#forgotNews = forgotten.length > 0;
+    for (const { topic, partition } of forgotten) this.#stored.delete(topic, partition);
   }
 
   /** Stores as many records of the run as `handedOut` says. */

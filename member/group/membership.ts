@@ -157,7 +157,9 @@ export abstract class Membership implements CommitRules {
 
   #commit(offsets: TopicOffsets[], mode: CommitMode, timeoutMs: number): void {
     const { post } = this.ports;
-    if (mode === "sync") {
+    if (this.#backgroundCommits?.hasNews() === false) {
+      post({ kind: "sync-commit-ended", failure: null });
+    } else if (mode === "sync") {
       this.committer.sendSync(offsets, timeoutMs, (failure) => post({ kind: "sync-commit-ended", failure }));
     } else if (mode === "async") {
       this.committer.send(offsets, (outcome) => {
