@@ -38,6 +38,7 @@ interface PoolPlan {
   count: number;
   isStatic: boolean;
   groupId: string;
+  subscribe: string[];
   /** What a rollout sets to make its members speak either protocol. */
   protocols: Record<Protocol, Fields>;
   file: Fields;
@@ -96,13 +97,16 @@ function pool(dice: Dice, name: string, topics: string[], { sharedAssignor, clie
     config: Object.fromEntries(Object.entries(config).filter(([key]) => !unsupported.some((name) => name === key))),
     app,
   };
-  return { name, count, isStatic, groupId: config["group.id"], protocols, file };
+  return { name, count, isStatic, groupId: config["group.id"], subscribe: file.subscribe, protocols, file };
 }
 
 /** A rollout to either protocol. Only the new one can subscribe by regex. */
-function migration(dice: Dice, { name, protocols }: PoolPlan, topics: string[]): Fields {
+function migration(dice: Dice, plan: PoolPlan, topics: string[]): Fields {
+  const { name, isStatic, protocols } = plan;
   const protocol = dice.pick<Protocol>("classic", "consumer");
-  const subscribe = protocol === "consumer" && dice.chance(0.3) ? { regex: dice.pick("a", "[ab]", ".*") } : topics;
+  // As in a plain rollout, a static classic member keeps its topics.
+  const named = isStatic && protocol === "classic" ? plan.subscribe : topics;
+  const subscribe = protocol === "consumer" && dice.chance(0.3) ? { regex: dice.pick("a", "[ab]", ".*") } : named;
   return { ...rollout(dice, name), config: protocols[protocol], subscribe };
 }
 
@@ -155,8 +159,11 @@ function step(dice: Dice, pools: PoolPlan[], topics: string[]): Fields {
   );
 }
 
-/** A random group, settings and timeline, as a scenario file. It expects a settled group once the faults have ended. */
-export function generateScenario(seed: number): string {
+/**
+ * A random group, settings and timeline, as a scenario file. It expects a settled group once the faults have ended.
+ * Each group in `nudged` then gets one more member, and so a rebalance.
+ */
+export function generateScenario(seed: number, nudged: string[] = []): string {
   const dice = new Dice(seededRandom(seed, "search"));
   const topics = dice.pick(["a"], ["a", "b"]);
   // KafkaJS can share a group with no other client.
@@ -187,8 +194,7 @@ export function generateScenario(seed: number): string {
     const when = dice.pick("preparing-rebalance", "completing-rebalance");
     timeline.unshift({ at: 0, when, ...step(dice, pools, topics) });
   }
-  // A migration by static members causes no rebalance, and can leave partitions unread until one comes (docs/kip848.md).
-  const latecomers = protocols.length > 1 ? pools.filter(({ isStatic }) => isStatic).map(latecomerTo) : [];
+  const latecomers = pools.filter(({ isStatic, groupId }) => isStatic && nudged.includes(groupId)).map(latecomerTo);
   for (const [target] of latecomers) timeline.push({ at: `${CALM_FROM_MS + 2_000}ms`, do: "scale", target, to: 1 });
   timeline.push({ at: `${CALM_FROM_MS}ms`, do: "start", target: pools.map(({ name }) => name) });
   // Quiet topics make the long calm cheap.

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { play } from "../testing.ts";
 import { findProblems, searchSeed } from "./check.ts";
+import { trappedGroups } from "./traps.ts";
 
 test("200 random groups keep the invariants, and settle once their faults end", () => {
   const failures = Array.from({ length: 200 }, (_, index) => searchSeed(index + 1)).filter((found) => found !== null);
@@ -13,5 +15,20 @@ topics: { a: { partitions: 2 } }
 members: { p: { count: 2 } }
 timeline: [{ at: 10s, do: stall, target: p-0 }, { at: 11s, do: scale, target: p, to: 3 }]
 expect: { unrecovered: 0 }`;
-  expect(findProblems(stuck, 1)).toEqual(["unrecovered is 2, expected 0", "group lab did not settle"]);
+  expect(findProblems(play(stuck))).toEqual(["unrecovered is 2, expected 0", "group lab did not settle"]);
+});
+
+test.each([
+  ["a downgrade by static members", "consumer", "classic", "$member", ["lab"]],
+  ["a downgrade by dynamic members", "consumer", "classic", null, []],
+  ["an upgrade of a stable group", "classic", "consumer", "$member", []],
+])("%s is excused only if Kafka misses new partitions after it", (_, from, to, instanceId, trapped) => {
+  const run = play(`
+duration: 80s
+topics: { a: { partitions: 2 } }
+members: { p: { count: 2, config: { group.protocol: ${from}, group.instance.id: ${instanceId}, metadata.max.age.ms: 5000 } } }
+timeline:
+  - { at: 20s, do: rollout, target: p, down: 1s, every: 10s, config: { group.protocol: ${to} } }
+  - { at: 50s, do: partitions, topic: a, to: 4 }`);
+  expect([trappedGroups(run.story), run.summary.metrics.unownedPartitions]).toEqual([trapped, 2 * trapped.length]);
 });

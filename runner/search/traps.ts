@@ -1,0 +1,22 @@
+// The migrations that leave a group stuck on real Kafka too, as docs/kip848.md lists them. All need static members.
+import { ofType } from "../../analysis/lives.ts";
+import type { RunStory } from "../../analysis/run-story.ts";
+import type { LabEvent } from "../../protocol/events.ts";
+
+function isTrapped(events: LabEvent[]): boolean {
+  const states = ofType(events, "group-state");
+  const round = ofType(events, "generation-reached").at(-1);
+  // Failed upgrades turn the parked joins away, and the first barrier then waits for their members.
+  if (!round) return ofType(events, "exchange").some(({ error }) => error === "UNKNOWN_SERVER_ERROR");
+
+  const index = states.findLastIndex(({ protocol }) => protocol !== states.at(-1)?.protocol);
+  const [before, after] = [states[index], states[index + 1]];
+  if (!before || !after || events.indexOf(round) > events.indexOf(after)) return false;
+  // A cooperative group is Stable between its two rounds too.
+  return after.protocol === "classic" || before.state !== "Stable" || round.assignor === "cooperative-sticky";
+}
+
+/** The groups that have had no assignment since a downgrade, or since an upgrade in the middle of a round. */
+export function trappedGroups({ groups }: RunStory): string[] {
+  return groups.filter(({ events }) => isTrapped(events)).map(({ group }) => group);
+}
