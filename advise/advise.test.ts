@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { play } from "../runner/testing.ts";
 import { type Advice, advise, type Plan } from "./advise.ts";
 import { fallsBehind, pauseEvicts } from "./breaking-points.ts";
-import { breakingPointsOf } from "./figures.ts";
+import { breakingPointsOf, drillOf } from "./figures.ts";
 import { LEVERS } from "./levers.ts";
 import { replayFiles } from "./replays.ts";
 import { deploysOf, rolloutOf } from "./rollout.ts";
@@ -83,12 +83,9 @@ describe("advice on Kafka's defaults", () => {
 it("says that a group lacks capacity, by its busiest member, and what size keeps up", async () => {
   // The average member would keep up: 13 partitions leave one of the three with five.
   const group = { ...DEFAULTS, partitions: 13, recordMs: 11 };
-  const { verdict, plans, needs } = await advise(lab, group, null);
-  expect({ verdict, plans, needs }).toEqual({
-    verdict: "lacks-capacity",
-    plans: [],
-    needs: { replicas: 5, partitions: 13 },
-  });
+  const advice = await advise(lab, group, null);
+  expect(advice).toMatchObject({ verdict: "lacks-capacity", plans: [], needs: { replicas: 5, partitions: 13 } });
+  expect(play(replayFiles(advice).get("needed-size.yaml") ?? "").summary.metrics.lag.max).toBeLessThan(1_000);
   expect(await fallsBehind(lab, { ...group, replicas: 4 }, 11 * 1.2)).toBe(true);
 });
 
@@ -131,4 +128,11 @@ it("changes the assignor in two deploys, since one loses members", async () => {
   const deploys = deploysOf(setup, { "partition.assignment.strategy": ["cooperative-sticky"] });
   expect((await lab(rolloutOf(setup, deploys))).failedMembers).toBe(0);
   expect((await lab(rolloutOf(setup, deploys.slice(1)))).failedMembers).toBeGreaterThan(0);
+});
+
+it("finds the worst heartbeat phase of the whole group under KIP-848", async () => {
+  const settings = { "group.protocol": "consumer" } as const;
+  const setup: Setup = { ...LIGHT, replicas: 8, partitions: 32, settings, goals: { ...goals, pauseMs: 40_100 } };
+  expect((await lab(await drillOf(lab, setup, "loss"))).detectionMs.max).toBeGreaterThan(44_900);
+  expect(evictionsOf(await lab(await drillOf(lab, setup, "gc-pause")))).toBe(1);
 });

@@ -2,7 +2,7 @@ import { duration } from "../analysis/wording.ts";
 import type { ConfigChanges } from "../runner/config-file/write.ts";
 import { LIMITS } from "../runner/input/limits.ts";
 import { fallsBehind, findLimits, type Limits } from "./breaking-points.ts";
-import type { Experiment } from "./experiments.ts";
+import { type Experiment, steady } from "./experiments.ts";
 import { type Assessment, assess, type Shift, shiftsOf, textOf } from "./figures.ts";
 import { consumerProtocol, LEVERS, largerPolls, type Proposal } from "./levers.ts";
 import { type Deploy, deploysOf, rolloutOf } from "./rollout.ts";
@@ -37,7 +37,7 @@ export interface Advice {
   /** KIP-848 on top of the first plan. It is not proposed, since it depends on the versions in use. */
   alternative: { change: Change; assessment: Assessment } | null;
   /** When it lacks capacity: a size that was seen to keep up. */
-  needs: Pick<Setup, "replicas" | "partitions"> | null;
+  needs: (Pick<Setup, "replicas" | "partitions"> & { experiment: Experiment }) | null;
 }
 
 /** A size is proposed with this much to spare, since a group at its limit never catches up. */
@@ -51,7 +51,9 @@ async function sizeNeeded(lab: Lab, setup: Setup): Promise<Advice["needs"]> {
     const partitions = Math.max(setup.partitions, replicas * concurrency);
     const fewest = Math.ceil(partitions / Math.ceil(partitions / replicas / concurrency) / concurrency);
     const size = { replicas: fewest, partitions };
-    if (!(await fallsBehind(lab, { ...setup, ...size }, recordMs * SPARE))) return size;
+    const sized = { ...setup, ...size };
+    if (!(await fallsBehind(lab, sized, recordMs * SPARE)))
+      return { ...size, experiment: steady(sized, recordMs * SPARE) };
   }
   return null;
 }

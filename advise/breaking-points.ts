@@ -1,14 +1,24 @@
 // Each breaking point is the boundary between two runs. Arithmetic only says where to look first.
 import { LabFailure } from "../protocol/failures.ts";
 import { type Boundary, findBoundary } from "./boundary.ts";
-import { backlog, calmMs, type Experiment, HORIZON_MS, pauseOf, restartOf, scout, steady } from "./experiments.ts";
+import {
+  backlog,
+  calmMs,
+  type Experiment,
+  HORIZON_MS,
+  pauseOf,
+  restartOf,
+  scout,
+  steady,
+  withoutCommits,
+} from "./experiments.ts";
 import { busiestPair, configOf, isStatic, type Setup, supports, timersOf } from "./setup.ts";
 import { evictionsOf, type Lab, type Outcome } from "./trial.ts";
 
 const RECORD_RANGE_MS: [number, number] = [0.001, 3_600_000];
 const GAP_RANGE_MS: [number, number] = [1, HORIZON_MS];
 
-/** When a member sends a heartbeat after a whole interval of silence. */
+/** When a member of just this group makes contact after a whole interval of silence. */
 export async function contactMs(lab: Lab, setup: Setup): Promise<number> {
   const lastBefore = async (atMs: number): Promise<number> => {
     const { lastContactMs } = await lab(scout(setup, atMs));
@@ -39,7 +49,7 @@ function evicts(outcome: Outcome): boolean {
 
 /** Just before a heartbeat. */
 async function worstMs(lab: Lab, setup: Setup): Promise<number> {
-  return (await contactMs(lab, setup)) - 2;
+  return (await contactMs(lab, withoutCommits(setup))) - 2;
 }
 
 /** With no records there are no commits after a poll, which would renew the session. */

@@ -59,7 +59,7 @@ export function experiment(setup: Setup, description: string, durationMs: number
 }
 
 /** A commit renews a session too, so the worst phase has none. */
-function withoutCommits(setup: Setup): Setup {
+export function withoutCommits(setup: Setup): Setup {
   const settings = { ...setup.settings, "auto.commit.interval.ms": 2 ** 31 - 1 };
   return { ...busiestPair(setup), settings, commit: "auto" };
 }
@@ -93,7 +93,7 @@ export function backlog(setup: Setup, recordMs: number): Experiment {
 /** Its eviction tells when the member last made contact before `atMs`. */
 export function scout(setup: Setup, atMs: number): Experiment {
   const durationMs = atMs + timersOf(setup).sessionMs + 1_000;
-  return experiment(withoutCommits(setup), "", durationMs, [{ at: time(atMs), do: "kill", target: VICTIM }]);
+  return experiment(setup, "", durationMs, [{ at: time(atMs), do: "kill", target: VICTIM }]);
 }
 
 export function pauseOf(setup: Setup, atMs: number, forMs: number): Experiment {

@@ -1,8 +1,8 @@
 // All that is measured of one config, and how two configs differ.
 import { duration, number } from "../analysis/wording.ts";
 import { contactMs, findLimits, type Limits } from "./breaking-points.ts";
-import { DRILLS, type DrillName, type Experiment } from "./experiments.ts";
-import type { Setup } from "./setup.ts";
+import { DRILLS, type DrillName, type Experiment, withoutCommits } from "./experiments.ts";
+import { isClassic, type Setup } from "./setup.ts";
 import { evictionsOf, type Lab, type Outcome } from "./trial.ts";
 
 /** The larger, the safer. Null lies beyond the range that is searched. */
@@ -60,7 +60,8 @@ export function breakingPointsOf({ capacity, eviction, pause, restart }: Limits)
 }
 
 export async function drillOf(lab: Lab, setup: Setup, name: DrillName): Promise<Experiment> {
-  return DRILLS[name](setup, await contactMs(lab, setup));
+  // Classic members all take their phase from the barrier. Under KIP-848 it depends on how the whole group formed.
+  return DRILLS[name](setup, await contactMs(lab, isClassic(setup) ? withoutCommits(setup) : setup));
 }
 
 export async function assess(lab: Lab, setup: Setup): Promise<Assessment> {

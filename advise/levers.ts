@@ -24,6 +24,8 @@ const POLL_INTERVALS_MS = [0.5, 1, 2, 5, 10, 15, 30, 60, 120, 360].map((minutes)
 const HEADROOM = 2;
 /** And this far beyond a pause or a restart, where more would slow the detection of a crash. */
 const MARGIN = 1.05;
+const UNRELEASED =
+  "Under KIP-848 a crashed static member's successor fails with UNRELEASED_INSTANCE_ID until the old session has ended, so it must be started again.";
 
 /** Whether a lost replica's partitions are read again in time, with a heartbeat to spare for the survivors' phase. */
 async function recoversInTime(lab: Lab, setup: Setup): Promise<boolean> {
@@ -180,18 +182,20 @@ const keepPlace: Lever = async (lab, setup, names) => {
     !(await restartRebalances(lab, changed, restartMs * MARGIN)) && recoversInTime(lab, changed);
   const changes = await firstThat(setup, candidates, passes);
   if (changes && isStatic(setup)) return { title: "A session that outlasts a restart", changes };
-  const caveat =
+  const naming =
     "HOSTNAME stands for the replica's name, which your application or deploy tool must fill in: consumers that share an id fence each other.";
+  const caveat = isClassic(setup) ? naming : `${naming} ${UNRELEASED}`;
   return changes && { title: "Static membership", changes, caveat };
 };
 
 export function consumerProtocol(setup: Setup): Proposal | null {
   if (!isClassic(setup) || !supports(setup, "group.protocol")) return null;
   const refused = CLASSIC_ONLY_SETTINGS.filter((key) => key in setup.settings).map((key) => [key, null]);
+  const needs = "It needs Kafka 4.0 brokers and a client that has it. The broker then sets the session timeout.";
   return {
     title: "KIP-848",
     changes: { "group.protocol": "consumer", ...Object.fromEntries(refused) },
-    caveat: "It needs Kafka 4.0 brokers and a client that has it. The broker then sets the session timeout.",
+    caveat: isStatic(setup) ? `${needs} ${UNRELEASED}` : needs,
   };
 }
 

@@ -75,6 +75,7 @@ export function replayFiles(advice: Advice): Map<string, string> {
     const others = columns.slice(1).flatMap(({ name, assessment }) => sidesOf(name, assessment.limits[limit]));
     files.set(`limit-${limit}.yaml`, fileOf([...sidesOf("now", advice.limits[limit]), ...others]));
   }
+  if (advice.needs) files.set("needed-size.yaml", fileOf([["", advice.needs.experiment]]));
   if (columns.length === 0) return files;
   for (const drill of Object.keys(DRILLS) as DrillName[])
     files.set(`${drill}.yaml`, fileOf(columns.map(({ name, assessment }) => [name, assessment.drills[drill]])));

@@ -10,7 +10,7 @@ import { CLIENTS, settingsOfOtherProtocol } from "../protocol/clients.ts";
 import { FORMAT_VERSION } from "../protocol/events.ts";
 import type { ConsumerSettings } from "../protocol/settings.ts";
 import { type Paint, plain, table, wrapped } from "../report/text.ts";
-import { type ConfigChanges, writeConsumerConfig } from "../runner/config-file/write.ts";
+import { describeChanges, writeConsumerConfig } from "../runner/config-file/write.ts";
 import { CONSUMER_KEYS } from "../runner/input/setting-values.ts";
 import type { Question } from "./advise-input.ts";
 
@@ -52,12 +52,6 @@ function shiftText({ figure, before, after }: Shift): string {
   return `${labelOf(figure)} ${textOf(figure, before)} → ${textOf(figure, after)}`;
 }
 
-function changesText(changes: ConfigChanges): string {
-  return Object.entries(changes)
-    .map(([key, value]) => (value === null ? `remove ${key}` : value === "$member" ? `set ${key}` : `${key}=${value}`))
-    .join(", ");
-}
-
 /** Each figure of each config. A group that lacks capacity has only its breaking points. */
 export function figureTable(advice: Advice): { columns: string[]; rows: string[][] } {
   const columns = columnsOf(advice).map(({ name, assessment }) => ({ name, figures: assessment.figures }));
@@ -71,11 +65,12 @@ export function figureTable(advice: Advice): { columns: string[]; rows: string[]
 }
 
 export function verdictText({ group }: Question, advice: Advice): string {
-  const { verdict, limits, needs } = advice;
+  const { verdict, limits, needs, plans, alternative } = advice;
   if (verdict === "good")
-    return "This config is already good: it withstood all of this, and no setting that was tried helps.";
+    return `This config is already good: it meets every goal, and no setting that was tried helps${alternative ? ", short of KIP-848" : ""}.`;
   if (verdict === "goals-unmet") return "No setting that was tried reaches every goal.";
-  if (verdict === "improvable") return "This config can be improved.";
+  if (verdict === "improvable")
+    return `This config can be improved${plans.some(({ unmet }) => unmet.length > 0) ? ", but not every goal is reached" : ""}.`;
   const [limit, record] = [limits.capacity.holds ?? 0, group.recordMs].map((ms) => textOf("capacityRecordMs", ms));
   const more = needs && needs.partitions > group.partitions ? ` and ${plural(needs.partitions, "partition")}` : "";
   const remedy = needs ? ` With ${plural(needs.replicas, "replica")}${more} it keeps up, with a fifth to spare.` : "";
@@ -93,9 +88,10 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
     (shifts.length > 0 ? shifts.map(shiftText) : ["none measured"]).flatMap((text, index) =>
       item(`    ${index === 0 ? label : ""}`.padEnd(11), text),
     );
-  const changeLines = ({ title, changes, gains, price, caveat }: Change, withFigures = true): string[] => [
-    ...item("  ", `${title}: ${changesText(changes)}`).map((line) => paint("cyan", line)),
-    ...(withFigures ? [...shiftLines("gain", gains.slice(0, SHOWN_GAINS)), ...shiftLines("price", price)] : []),
+  const changeLines = ({ title, changes, gains, price, caveat }: Change): string[] => [
+    ...item("  ", `${title}: ${describeChanges(changes, file)}`).map((line) => paint("cyan", line)),
+    ...shiftLines("gain", gains.slice(0, SHOWN_GAINS)),
+    ...shiftLines("price", price),
     ...(caveat ? item("    note   ", caveat) : []),
   ];
   const planLines = (plan: Plan, index: number, plans: Plan[]): string[] => {
@@ -103,7 +99,7 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
     const kind = names === "stable" ? "stable names (a StatefulSet)" : "fresh names (a Deployment)";
     const isTold = (change: Change): boolean =>
       index > 0 && !!plans[0]?.changes.some((each) => isDeepStrictEqual(each, change));
-    const told = changes.filter(isTold).map(({ title }) => title.toLowerCase());
+    const told = changes.filter(isTold).map(({ title }) => title.replace(/^./, (first) => first.toLowerCase()));
     const checked = rollout?.safe ? "no member failed, no record was skipped" : "IT LOST A MEMBER OR RECORDS";
     return [
       ...heading(`${changes.length > 0 ? "Proposed" : "Nothing to change"}${plans.length > 1 ? `, with ${kind}` : ""}`),
@@ -119,7 +115,10 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
             "",
             ...item("  ", `Deploy in this order (played: ${checked}):`),
             ...deploys.flatMap(({ changes: some, rolling, why }, step) =>
-              item(`  ${step + 1}. `, `${rolling ? "" : "Stop every replica first. "}${changesText(some)} (${why})`),
+              item(
+                `  ${step + 1}. `,
+                `${rolling ? "" : "Stop every replica first. "}${describeChanges(some, file)} (${why})`,
+              ),
             ),
           ]),
     ];
@@ -132,11 +131,13 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
         DECISIVE.includes(key) || (given && (file.format !== "java-log" || value !== defaults[key])),
     )
     .map(({ key, value, given }) => [key, valueText(value), given ? "given" : "default"]);
-  const commit = ["commits", group.commit, "enable.auto.commit" in file.settings || file.spring ? "given" : "default"];
+  const isCommitGiven = "enable.auto.commit" in file.settings || group.commit === "per-record";
+  const commit = ["commits", group.commit, isCommitGiven ? "given" : "default"];
   const members = `${plural(replicas, "replica")}${concurrency > 1 ? ` of ${concurrency} consumers` : ""}`;
   const load = `${plural(partitions, "partition")}, ${rate < 1 ? rate : number(rate)} records/s, ${textOf("capacityRecordMs", recordMs)} a record`;
   const { columns, rows } = figureTable(advice);
   const plans = distinctPlans(advice);
+  const basis = columnsOf(advice).find(({ assessment }) => assessment.setup === plans[0]?.after.setup)?.name ?? "now";
   const assumed = [
     `A deploy is played on ${plural(Math.min(replicas, DEPLOYED_REPLICAS), "replica")}`,
     `--restart ${duration(goals.restartMs)}`,
@@ -154,7 +155,7 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
     ...(plans.length > 0 ? item("  ", `${assumed.join("; ")}.`).map((line) => paint("dim", line)) : []),
     ...(advice.verdict === "good" ? [] : plans.flatMap(planLines)),
     ...(advice.alternative
-      ? [...heading("Also possible, on top; see the table"), ...changeLines(advice.alternative.change, false)]
+      ? [...heading(`Also possible, on top of the ${basis} column`), ...changeLines(advice.alternative.change)]
       : []),
     ...heading(verdictText(question, advice)),
   ];
@@ -175,10 +176,11 @@ export function adviceJson(question: Question, advice: Advice, seed: number): ob
     ignored: file.ignored,
     warnings,
     breakingPoints: breakingPointsOf(advice.limits),
-    needs: advice.needs,
+    needs: advice.needs && { replicas: advice.needs.replicas, partitions: advice.needs.partitions },
     plans: advice.plans.map(({ before, after, rollout, ...plan }) => ({
       ...plan,
       config: writeConsumerConfig(plan.settings, file),
+      deploys: plan.deploys.map((deploy) => ({ ...deploy, config: writeConsumerConfig(deploy.changes, file) })),
       before: before.figures,
       after: after.figures,
       rolloutSafe: rollout?.safe ?? null,

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { BadInput } from "../../protocol/failures.ts";
 import { readConsumerConfig } from "./read.ts";
-import { type ConfigChanges, writeConsumerConfig } from "./write.ts";
+import { type ConfigChanges, describeChanges, writeConsumerConfig } from "./write.ts";
 
 const SECRET = "hunter2";
 const JAVA = {
@@ -214,4 +214,10 @@ test("a removal is printed as a comment", () => {
     paste("group.id=a"),
   );
   expect(printed).toBe("# remove session.timeout.ms\ngroup.protocol=consumer\n");
+});
+
+test("a step of a rollout is told in names and values that the client takes", () => {
+  const step = describeChanges({ "partition.assignment.strategy": ["range"] }, paste("group.id=a"));
+  expect(step).toBe("partition.assignment.strategy=org.apache.kafka.clients.consumer.RangeAssignor");
+  expect(describeChanges({ "session.timeout.ms": 9 }, paste('{"groupId": "a"}'))).toBe("sessionTimeout=9");
 });

@@ -25,6 +25,16 @@ export function writeConsumerConfig(changes: ConfigChanges, like: ConsumerConfig
   return removals + (written.length > 0 ? print(written, like) : "");
 }
 
+/** The changes on one line, with the names and values that the client itself takes. */
+export function describeChanges(changes: ConfigChanges, like: ConsumerConfigFile): string {
+  return (Object.keys(changes) as SettingKey[])
+    .map((key) => {
+      const [name, value] = [OWN_NAMES[like.client][key] ?? key, changes[key] ?? null];
+      return value === null ? `remove ${name}` : `${name}=${spelled(value, [name], like)}`;
+    })
+    .join(", ");
+}
+
 function springPath(key: SettingKey, { format }: ConsumerConfigFile): string[] {
   // max-poll-interval is recent, while `properties` works in every Spring Boot.
   const ownName = key === "max.poll.interval.ms" ? undefined : SPRING_NAMES[key];
