@@ -5,6 +5,11 @@ import type { Ending, Processes } from "./processes.ts";
 
 type Template = Pick<Pool, "config" | "subscribe" | "app" | "given">;
 
+/** The log tells a name's processes apart by time, so one never starts at the instant at which the last one ended. */
+const SUCCESSION_MS = 0.01;
+/** A virtual process boots in no time, so a crash loop would otherwise spin thousands of times a second. */
+const MIN_CRASH_LOOP_MS = 1_000;
+
 export interface DeploymentContext {
   clock: Clock;
   seed: number;
@@ -27,7 +32,10 @@ interface Slot {
 export class Deployment {
   /** The replicas that should exist, running or not. */
   readonly #replicas = new Map<number, Slot[]>();
+  /** By replica: the old members that run on until it has taken over from them in a surge. */
+  readonly #outgoing = new Map<number, Slot[]>();
   readonly #slots = new Map<string, Slot>();
+  readonly #exitsMs = new Map<string, number>();
   #template: Template;
   #nextIndex = 0;
 
@@ -44,7 +52,7 @@ export class Deployment {
   }
 
   members(): string[] {
-    return [...this.#replicas.values()].flatMap((slots) => slots.map(({ name }) => name));
+    return [...this.#outgoing.values(), ...this.#replicas.values()].flatMap((slots) => slots.map(({ name }) => name));
   }
 
   scale(to: number, graceMs: number, step: number | null): void {
@@ -61,6 +69,7 @@ export class Deployment {
     const slot = this.#slots.get(name);
     if (!slot || (slot.wanted && this.context.processes.isRunning(name) && !this.context.processes.isEnding(name)))
       return false;
+    this.#reinstate(slot);
     this.#startWhenGone(slot, 0, step);
     return true;
   }
@@ -82,6 +91,7 @@ export class Deployment {
         continue;
       }
       for (const slot of hit) {
+        this.#reinstate(slot);
         this.#unwant(slot);
         this.context.processes.end(slot.name, ending, step);
         this.#startWhenGone(slot, downMs, step);
@@ -102,13 +112,15 @@ export class Deployment {
   }
 
   #surge(index: number, ending: Ending, step: number): void {
-    const old = this.#replicas.get(index) ?? [];
-    this.#replicas.delete(index);
-    const slots = this.#create(this.#nextIndex);
+    const old = this.#remove(index);
+    const successor = this.#nextIndex;
+    const slots = this.#create(successor);
+    this.#outgoing.set(successor, old);
     let waiting = slots.length;
     for (const slot of slots) {
       this.context.whenAssigned(slot.name, () => {
-        if (--waiting === 0) for (const { name } of old) this.end(name, ending, step);
+        if (--waiting > 0 || !this.#outgoing.delete(successor)) return;
+        for (const { name } of old) this.end(name, ending, step);
       });
       this.#startWhenGone(slot, 0, step);
     }
@@ -121,13 +133,27 @@ export class Deployment {
   }
 
   #retire(index: number, ending: Ending, step: number): Slot[] {
-    const slots = this.#replicas.get(index) ?? [];
-    this.#replicas.delete(index);
+    const slots = this.#remove(index);
     for (const slot of slots) {
       this.#unwant(slot);
       this.context.processes.end(slot.name, ending, step);
     }
     return slots;
+  }
+
+  /** Takes a replica off the books, with the old members from which it never took over. */
+  #remove(index: number): Slot[] {
+    const slots = [this.#outgoing, this.#replicas].flatMap((books) => books.get(index) ?? []);
+    this.#outgoing.delete(index);
+    this.#replicas.delete(index);
+    return slots;
+  }
+
+  /** A replica that was scaled away or replaced belongs to the pool again once a step brings it back. */
+  #reinstate({ name, index }: Slot): void {
+    if (this.#replicas.has(index) || this.members().includes(name)) return;
+    const slots = [...this.#slots.values()].filter((slot) => slot.index === index);
+    this.#replicas.set(index, slots);
   }
 
   #create(index: number): Slot[] {
@@ -159,8 +185,9 @@ export class Deployment {
     for (const { name } of predecessors) {
       processes.afterExit(name, () => {
         if (--waiting > 0 || slot.pendingStart !== pending) return;
-        if (delayMs === 0) this.#launch(slot, step);
-        else timer = clock.at(clock.nowMs() + delayMs, () => this.#launch(slot, step));
+        const startMs = Math.max(clock.nowMs() + delayMs, (this.#exitsMs.get(slot.name) ?? -Infinity) + SUCCESSION_MS);
+        if (startMs <= clock.nowMs()) this.#launch(slot, step);
+        else timer = clock.at(startMs, () => this.#launch(slot, step));
       });
     }
   }
@@ -180,8 +207,11 @@ export class Deployment {
       { name, seed, client: pool.client, subscribe, settings, given, app, startAtMs: clock.nowMs() + pool.startupMs },
       { pool: pool.name, settings: Object.fromEntries(own), topics: subscribe.topics, step },
     );
+    const soonestRestartMs = clock.nowMs() + MIN_CRASH_LOOP_MS;
     processes.afterExit(name, () => {
-      if (slot.wanted && pool.restartAfterMs !== null) this.#startWhenGone(slot, pool.restartAfterMs, null);
+      this.#exitsMs.set(name, clock.nowMs());
+      if (!slot.wanted || pool.restartAfterMs === null) return;
+      this.#startWhenGone(slot, Math.max(pool.restartAfterMs, soonestRestartMs - clock.nowMs()), null);
     });
     this.context.started(name, pool.name);
   }

@@ -1,4 +1,4 @@
-import type { GroupState, LabEvent } from "../../protocol/events.ts";
+import { COORDINATOR, type GroupState, type LabEvent } from "../../protocol/events.ts";
 import type { Step } from "../../protocol/scenario.ts";
 
 type Moment = NonNullable<Step["when"]>;
@@ -42,6 +42,9 @@ export class GroupWatch {
         this.#awaitingMoment.delete(waiter);
         this.defer(waiter.then);
       }
+    } else if (event.type === "process-signalled" && event.member === COORDINATOR) {
+      // A group is in no state until the next coordinator has loaded it.
+      this.#moments.clear();
     } else if (event.type === "granted" && this.#awaitingAssignment.size > 0) {
       for (const { member } of event.grants) {
         const then = this.#awaitingAssignment.get(member);

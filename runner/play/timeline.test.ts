@@ -43,6 +43,17 @@ describe("a rollout", () => {
     expect(processes).toEqual(["20 w-2 started", "25 w-0 closed", "30 w-3 started", "35 w-1 closed"]);
   });
 
+  test("that mends a failed surge stops the members which that one left running", () => {
+    const surge = (at, sessionMs) => rollout({ at, surge: true, config: { "session.timeout.ms": sessionMs } });
+    const { summary } = run({ names: "fresh" }, [...surge("10s", 5000), ...surge("30s", 6000)]);
+    expect([summary.metrics.failedMembers, Object.keys(summary.assignment)]).toEqual([2, ["w-4", "w-5"]]);
+  });
+
+  test("leaves old members in their pool until a surge has replaced them", () => {
+    const timeline = [...rollout({ surge: true }), { at: "12s", do: "scale", target: "w", to: 0 }];
+    expect(run({ names: "fresh", startup: "8s" }, timeline).summary.assignment).toEqual({});
+  });
+
   test("kills a member that outstays its grace period", () => {
     const timeline = [{ at: "9s", do: "stall", target: "w-0" }, ...rollout({ grace: "5s" })];
     expect(run({}, timeline).processes.slice(0, 2)).toEqual(["15 w-0 killed", "15 w-0 started"]);
@@ -54,7 +65,32 @@ describe("a rollout", () => {
   });
 });
 
+describe("a process that comes back at once is not taken for the old one", () => {
+  test.each([
+    ["a static rollout", { config: { "group.instance.id": "$member" } }, rollout()],
+    ["a restart by SIGKILL", {}, [{ at: "10s", do: "restart", signal: "kill", target: "w-0" }]],
+    ["restartAfter: 0", { restartAfter: 0 }, [{ at: "10s", do: "kill", target: "w-0" }]],
+  ])("after %s", (_, pool, timeline) => {
+    const { overlapMs, recoveryMs } = run(pool, timeline).summary.metrics;
+    expect([overlapMs, recoveryMs.count]).toEqual([0, 4]);
+  });
+});
+
 describe("a pool", () => {
+  test("in a crash loop restarts once a second at most", () => {
+    const { summary } = run({ count: 1, restartAfter: 0, config: { "session.timeout.ms": 5000 } }, []);
+    expect(summary.metrics.failedMembers).toBe(60);
+  });
+
+  test.each(["start", "restart"])("counts a replica again that a %s has brought back", (step) => {
+    const timeline = [
+      { at: "10s", do: "scale", target: "w", to: 1 },
+      { at: "20s", do: step, target: "w-1" },
+      { at: "30s", do: "scale", target: "w", to: 1 },
+    ];
+    expect(run({}, timeline).processes).toEqual(["10 w-1 closed", "20 w-1 started", "30 w-1 closed"]);
+  });
+
   test("with restartAfter comes back from a kill, but not from a stop", () => {
     const timeline = [
       { at: "10s", do: "kill", target: "w-0" },
@@ -111,6 +147,14 @@ describe("a step", () => {
       verdict: "fail",
       reasons: ["step 2 (pause at 11 s) found no process to pause", "step 3 (kill at 40 s) never fired"],
     });
+  });
+
+  test("with `when` waits for a coordinator that is down", () => {
+    const timeline = [
+      { at: "10s", do: "restart", target: "coordinator", down: "5s" },
+      { at: "12s", when: "stable", do: "kill", target: "w-0" },
+    ];
+    expect(run({}, timeline).processes).toContain("15 w-0 killed");
   });
 
   test("that overlaps another pause holds the member until the later one ends", () => {
