@@ -3,7 +3,7 @@ import type { Scenario } from "../protocol/scenario.ts";
 import { heartbeatTimer } from "./diagnosis/timers.ts";
 import type { Eviction } from "./evictions.ts";
 import type { GroupStory } from "./group-story.ts";
-import { ofType } from "./lives.ts";
+import { during, ofType } from "./lives.ts";
 
 /** By how much the evicted member missed its deadline. Less lateness than this cannot have caused the eviction. */
 function marginMs(
@@ -13,6 +13,13 @@ function marginMs(
 ): number {
   if (!life || life.endMs <= removal.atMs) return Infinity;
   const deadlineMs = pollExpiry?.atMs ?? removal.atMs;
+  // A paused process fires its timer on waking, so that every margin would look like none.
+  if (fault?.fault.do === "pause" && admission && kind !== "rebalanceTimeout") {
+    const dueMs = pollExpiry
+      ? pollExpiry.lastPollMs + life.settings["max.poll.interval.ms"]
+      : removal.lastContactMs + admission.info.sessionTimeoutMs;
+    if (during(fault, dueMs) && fault.endMs <= deadlineMs) return fault.endMs - dueMs;
+  }
   const heardFrom = (event: LabEvent): boolean =>
     event.type === "exchange" && event.member === life.member && event.receivedMs > removal.atMs;
   const backMs =

@@ -52,9 +52,9 @@ function blame(eviction: Omit<Eviction, "fault">, lives: Lives): FaultSpan | nul
     .filter(({ fault }) => !("link" in fault) || fault.link !== "data" || (life && mayWaitForData(life)))
     .sort((a, b) => a.startMs - b.startMs);
   for (const kinds of SUSPECTS[kind]) {
-    // Of a short fault and a later one that lasted, the one that lasted did it.
+    // Of a short fault and a later one that lasted, the one that lasted did it. One that ended with the process lasted.
     const alike = candidates.filter(({ fault }) => kinds.includes(fault.do));
-    const found = alike.find(({ endMs }) => endMs >= toMs) ?? alike[0];
+    const found = alike.find(({ endMs }) => endMs >= Math.min(toMs, life?.endMs ?? Infinity)) ?? alike[0];
     if (found) return found;
   }
   return null;

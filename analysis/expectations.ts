@@ -28,16 +28,21 @@ export function metricAt(metrics: RunMetrics, path: string): number | null {
   return typeof value === "number" ? value : null;
 }
 
+/** Why the true figure may be higher than the measured one, if it may. */
+function whyOpenEnded({ unrecovered, lag }: Metrics, path: string): string | null {
+  if (path.startsWith("recovery") && !path.endsWith(".count") && unrecovered > 0)
+    return `with ${unrecovered} outages still open`;
+  return path === "lag.max" && lag.max !== null && lag.final === null ? "up to the coordinator's last sample" : null;
+}
+
 export function judge(expectation: Expectation, metrics: RunMetrics): Outcome {
   const { path, equals, atLeast, atMost } = expectation;
   const actual = metricAt(metrics, path);
   const { scope, inner } = locate(metrics, path);
-  // An outage that is still open may be longer than any that closed.
-  const bounded = (atMost ?? equals) !== undefined && inner.startsWith("recovery") && !inner.endsWith(".count");
-  const open = bounded ? (scope?.unrecovered ?? 0) : 0;
+  const open = scope && (atMost ?? equals) !== undefined ? whyOpenEnded(scope, inner) : null;
   const met =
     actual !== null &&
-    open === 0 &&
+    open === null &&
     actual === (equals ?? actual) &&
     actual >= (atLeast ?? actual) &&
     actual <= (atMost ?? actual);
@@ -46,7 +51,7 @@ export function judge(expectation: Expectation, metrics: RunMetrics): Outcome {
     atLeast === undefined ? undefined : `at least ${atLeast}`,
     atMost === undefined ? undefined : `at most ${atMost}`,
   ];
-  const found = `${actual ?? "unknown"}${open > 0 ? ` with ${open} outages still open` : ""}`;
+  const found = `${actual ?? "unknown"}${open ? ` ${open}` : ""}`;
   return {
     ...expectation,
     actual,

@@ -66,7 +66,7 @@ export function samplesOf(stories: GroupStory[], window: Window): Samples {
   const sampled = measured(stories, "members-sampled", window);
   const evictions = stories.flatMap((story) => story.evictions).filter(({ removal }) => removal.atMs >= window.fromMs);
   const closedIn = ({ outages }: GroupStory): Outage[] =>
-    outages.filter(({ startMs, endMs }) => startMs >= window.fromMs && endMs < Infinity);
+    outages.filter(({ endMs }) => endMs >= window.fromMs && endMs < Infinity);
   const closed = stories.flatMap(closedIn);
   const recoveries = stories.flatMap((story) => splitRecoveries(story, closedIn(story)));
   const rebalancesMs = measuredRebalances(stories, window).flatMap(({ endMs, unstableSinceMs }) =>

@@ -40,6 +40,11 @@ describe("causes", () => {
     expect(quiet?.lastContact).toBe("heartbeat");
   });
 
+  test("detection counts from the pause, even if the paused member is killed later", () => {
+    const steps = ["at: 3s, do: pause, target: worker-1", "at: 5s, do: kill, target: worker-1"];
+    expect(playSteps(steps).summary.evictions).toMatchObject([{ fault: { kind: "pause" } }]);
+  });
+
   test("a static member that got over a poll expiry is later evicted for what it did then", () => {
     const steps = ["at: 2s, do: stall, target: worker-1, for: 11s", "at: 18s, do: kill, target: worker-1"];
     const kip848 = ["group.protocol=consumer", "duration=70s"];
@@ -58,6 +63,10 @@ describe("outages", () => {
     ["slow, record: 100ms", 0],
   ])("2 s of %s on two partitions pause %d partition-seconds", (fault, paused) => {
     expect(metricsOf([`at: 3s, do: ${fault}, target: worker-1, for: 2s`]).pausedPartitionSeconds).toBe(paused);
+  });
+
+  test("one that closes after the warmup is a recovery, at its whole length", () => {
+    expect(metricsOf(["at: 3s, do: pause, target: worker-1, for: 2s"], ["warmup=4s"]).recoveryMs.max).toBe(2000);
   });
 
   test("one that is open counts up to the end, and is no recovery", () => {
@@ -134,6 +143,12 @@ describe("expectations", () => {
   ])("with nothing detected and an outage open, %j is %s", (expectation, met) => {
     expect(judge(expectation, metrics).met).toBe(met);
   });
+
+  test("lag has no upper bound if the coordinator is down at the end", () => {
+    const bound = { path: "lag.max", atMost: 1e9 };
+    const down = metricsOf(["at: 3s, do: kill, target: coordinator"]);
+    expect([judge(bound, metrics).met, judge(bound, down).met]).toEqual([true, false]);
+  });
 });
 
 describe("disturbed", () => {
@@ -163,6 +178,15 @@ describe("disturbed", () => {
     ]);
     expect(judged(missedBy(50), late("worker-2", 3400, 100)).verdict).toBe("pass");
     expect(judged(missedBy(2000), late("worker-1", 3400, 100)).verdict).toBe("pass");
+  });
+
+  test.each([
+    ["coordinator", []],
+    ["worker-1", ["session.timeout.ms=25000", "members.worker.app.record=49ms"]],
+  ])("not if %s was paused far beyond the deadline that it noticed on waking", (target, set) => {
+    const { events, summary } = playSteps([`at: 3500ms, do: pause, target: ${target}, for: 15s`], set);
+    expect(summary.evictions[0]?.fault?.kind).toBe("pause");
+    expect(judged(events, late("proxy", 3600, 20)).verdict).toBe("pass");
   });
 
   test("by a machine that slept, which outranks a failure", () => {

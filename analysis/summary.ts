@@ -1,4 +1,4 @@
-import { FORMAT_VERSION } from "../protocol/events.ts";
+import { COORDINATOR, FORMAT_VERSION } from "../protocol/events.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
 import { type Diagnosis, diagnose } from "./diagnosis/diagnose.ts";
 import { round } from "./distribution.ts";
@@ -41,13 +41,30 @@ export interface Summary extends Diagnosis {
 /** One broken guarantee can show on every partition. */
 const MAX_VIOLATIONS = 20;
 
-function idleSteps({ start, events }: RunStory): string[] {
+const VERBS: Record<string, string> = { latency: "delay", bandwidth: "throttle" };
+
+/** Whether any process felt this step's fault. A link can be faulted before its member starts, or after it has gone. */
+function wasFelt(index: number, { events, lives }: RunStory): boolean {
+  return lives.faults.some(({ step, member, fault, startMs, endMs }) => {
+    if (step !== index) return false;
+    if (fault.do !== "drop")
+      return member === COORDINATOR || lives.of(member).some((life) => life.startMs < endMs && life.endMs > startMs);
+    return ofType(events, "message-dropped").some(
+      (each) => each.member === member && each.api === fault.api && each.lose === fault.lose && each.atMs >= startMs,
+    );
+  });
+}
+
+function idleSteps(story: RunStory): string[] {
+  const { start, events } = story;
   const fired = new Map(ofType(events, "step-fired").map(({ step, targets }) => [step, targets]));
   return start.scenario.timeline.flatMap((step, index) => {
     const targets = fired.get(index);
     const name = `step ${index + 1} (${step.do} at ${step.atMs / 1000} s)`;
     if (!targets) return [`${name} never fired`];
-    return targets.length === 0 ? [`${name} found no process to ${step.do}`] : [];
+    if (step.do === "drop") return wasFelt(index, story) ? [] : [`${name} met no ${step.api} ${step.lose} to drop`];
+    const hit = "forMs" in step ? wasFelt(index, story) : targets.length > 0;
+    return hit ? [] : [`${name} found no process to ${VERBS[step.do] ?? step.do}`];
   });
 }
 

@@ -173,12 +173,17 @@ export function firstMembers(pool: Pool): string[] {
 /** The scenario's groups, with the topics that each reads at first. */
 export function groupsOf({ pools }: Scenario): { groupId: string; topics: string[] }[] {
   const groups = new Map<string, Set<string>>();
+  // A pool that starts empty counts only for a group that has no other.
+  const manned = new Set<string>();
+  for (const pool of pools) {
+    for (const member of firstMembers(pool)) manned.add(settingsFor(pool.config, member)["group.id"]);
+  }
   for (const pool of pools) {
     for (const member of pool.count > 0 ? firstMembers(pool) : [memberName(pool, 0, 0)]) {
       const groupId = settingsFor(pool.config, member)["group.id"];
       const topics = groups.get(groupId) ?? new Set<string>();
       groups.set(groupId, topics);
-      if (pool.count > 0) for (const topic of pool.subscribe.topics) topics.add(topic);
+      if (pool.count > 0 || !manned.has(groupId)) for (const topic of pool.subscribe.topics) topics.add(topic);
     }
   }
   return Array.from(groups, ([groupId, topics]) => ({ groupId, topics: [...topics] }));

@@ -77,6 +77,11 @@ describe("a process that comes back at once is not taken for the old one", () =>
 });
 
 describe("a pool", () => {
+  test("that starts empty has the lag that builds up meanwhile", () => {
+    const { summary } = run({ count: 0 }, [{ at: "30s", do: "scale", target: "w", to: 1 }]);
+    expect(summary.metrics.lag.max).toBeGreaterThan(30 * 8);
+  });
+
   test("in a crash loop restarts once a second at most", () => {
     const { summary } = run({ count: 1, restartAfter: 0, config: { "session.timeout.ms": 5000 } }, []);
     expect(summary.metrics.failedMembers).toBe(60);
@@ -147,6 +152,25 @@ describe("a step", () => {
       verdict: "fail",
       reasons: ["step 2 (pause at 11 s) found no process to pause", "step 3 (kill at 40 s) never fired"],
     });
+  });
+
+  test("whose fault nobody felt fails the run", () => {
+    const timeline = [
+      { at: "10s", do: "drop", target: "w-0", request: "JoinGroup" },
+      { at: "40s", do: "stop", target: "w-0" },
+      { at: "45s", do: "isolate", target: "w-0" },
+    ];
+    expect(run({ count: 1 }, timeline).summary.reasons).toEqual([
+      "step 1 (drop at 10 s) met no JoinGroup request to drop",
+      "step 3 (isolate at 45 s) found no process to isolate",
+    ]);
+  });
+
+  test("that pauses the coordinator for over a session evicts everybody, whatever the phase, as it does live", () => {
+    for (const at of ["20500ms", "21500ms", "22500ms"]) {
+      const { summary } = run({}, [{ at, do: "pause", target: "coordinator", for: "8s" }]);
+      expect(summary.metrics.evictions.sessionTimeout).toBe(2);
+    }
   });
 
   test("with `when` waits for a coordinator that is down", () => {

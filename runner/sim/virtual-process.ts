@@ -56,7 +56,7 @@ class ProcessTimer implements Timer {
 
   due(): void {
     if (this.process.running) this.fire?.();
-    else if (this.fire) this.process.run(() => this.due());
+    else if (this.fire) this.process.overdueTimers.push(() => this.due());
   }
 }
 
@@ -65,7 +65,9 @@ export class VirtualProcess implements Clock {
   alive = true;
   running = true;
   readonly sockets = new Set<Link<never>>();
-  /** What fell due while it was stopped. */
+  /** On waking, a real process fires these before it reads its sockets. */
+  readonly overdueTimers: (() => void)[] = [];
+  /** What else came while it was stopped. */
   readonly #held: (() => void)[] = [];
 
   constructor(
@@ -112,7 +114,7 @@ export class VirtualProcess implements Clock {
     if (signal === "SIGKILL") this.exit("killed");
     else if (signal === "SIGTERM") this.soon(this.hooks.terminate);
     else this.running = this.alive && signal === "SIGCONT";
-    if (this.running) for (const work of this.#held.splice(0)) this.soon(work);
+    if (this.running) for (const work of [...this.overdueTimers.splice(0), ...this.#held.splice(0)]) this.soon(work);
   }
 
   exit(reason: ExitReason): void {
