@@ -2,6 +2,7 @@ import { defineConfig } from "vitest/config";
 
 const exclude = ["**/node_modules/**", "interop/.cache/**"];
 const build = ["scripts/build-for-tests.mjs"];
+const setupFiles = ["scripts/end-with-vitest.mjs"];
 
 export default defineConfig({
   test: {
@@ -21,6 +22,7 @@ export default defineConfig({
           include: ["**/*.live.test.ts", "examples/*.test.ts"],
           exclude: [...exclude, "interop/**"],
           globalSetup: build,
+          setupFiles,
           testTimeout: 120_000,
           // Real clocks need the cores to themselves, so these follow the unit tests.
           sequence: { groupOrder: 1 },
@@ -32,6 +34,7 @@ export default defineConfig({
           include: ["interop/**/*.test.ts"],
           exclude,
           globalSetup: build,
+          setupFiles,
           fileParallelism: false,
           testTimeout: 600_000,
           hookTimeout: 900_000,

@@ -1,4 +1,5 @@
 import { COORDINATOR, FORMAT_VERSION } from "../protocol/events.ts";
+import { sortPartitions } from "../protocol/partitions.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
 import { type Diagnosis, diagnose } from "./diagnosis/diagnose.ts";
 import { round } from "./distribution.ts";
@@ -120,7 +121,7 @@ export function summarize(story: RunStory, environment: Environment | null): Sum
     assignment: Object.fromEntries(
       assigned.map(({ member, partitions }) => [
         member,
-        Object.fromEntries(partitions.map((each) => [each.topic, each.partitions])),
+        Object.fromEntries(sortPartitions(partitions).map((each) => [each.topic, each.partitions])),
       ]),
     ),
   };

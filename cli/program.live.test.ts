@@ -33,6 +33,14 @@ describe.concurrent("run -- command", () => {
     expect(code).toBe(1);
   });
 
+  test("what that consumer has in flight when the run ends is no loss", async () => {
+    const calm = ["--set", "timeline=null", "--set", "drain=0", "--set", "duration=3s"];
+    const command = [node, example("commit-first-consumer.mjs")];
+    const { summary, events } = await bench.play(example("does-it-lose.yaml"), ...calm, "--", ...command);
+    expect(events.filter(({ type }) => type === "in-flight")).not.toEqual([]);
+    expect(summary.metrics.records).toMatchObject({ skipped: 0, undecided: 0 });
+  });
+
   test("the KafkaJS example loses nothing, also under a wrapper whose child the kill must reach", async () => {
     const wrapped = ["sh", "-c", '"$0" "$1"; true', node, example("kafkajs-consumer.mjs")];
     const { summary } = await bench.play(example("does-it-lose.yaml"), "--", ...wrapped);

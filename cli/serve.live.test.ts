@@ -12,7 +12,12 @@ afterAll(() => bench.remove());
 
 async function consume(bootstrap: string, clientId: string) {
   const kafka = new Kafka({ brokers: [bootstrap], clientId, logLevel: logLevel.NOTHING });
-  const consumer = kafka.consumer({ groupId: "g", sessionTimeout: 6_000, heartbeatInterval: 200, maxWaitTimeInMs: 100 });
+  const consumer = kafka.consumer({
+    groupId: "g",
+    sessionTimeout: 6_000,
+    heartbeatInterval: 200,
+    maxWaitTimeInMs: 100,
+  });
   await consumer.subscribe({ topics: ["orders"] });
   await consumer.run({ eachMessage: async () => {} });
   return consumer;

@@ -47,7 +47,12 @@ export class Workbench {
     const finished = new Promise<Finished>((resolve) => child.on("close", (code) => resolve({ code, ...output })));
     const printed = (text: string): Promise<string> =>
       new Promise((resolve, reject) => {
-        child.stdout.on("data", () => output.stdout.includes(text) && resolve(output.stdout));
+        const check = (): void => {
+          if (!output.stdout.includes(text)) return;
+          child.stdout.off("data", check);
+          resolve(output.stdout);
+        };
+        child.stdout.on("data", check);
         finished.then(({ stdout, stderr }) =>
           stdout.includes(text) ? resolve(stdout) : reject(new Error(`Never printed "${text}":\n${stdout}${stderr}`)),
         );

@@ -144,7 +144,9 @@ function whyUnowned(dossier: Dossier): Reason {
 
 function unownedDrafts(dossier: Dossier): Draft[] {
   const count = dossier.story.unownedPartitions;
-  if (count === 0 || !dossier.window.whole) return [];
+  // The clients of a standing lab come and go as they please.
+  const deserted = dossier.scenario.standing && dossier.living.length === 0;
+  if (count === 0 || !dossier.window.whole || deserted) return [];
   const { why, tip, ...incident } = whyUnowned(dossier);
   return [
     {

@@ -2,6 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LabFailure } from "../../protocol/failures.ts";
+import { Reaper } from "../../runner/live/reaper-process.ts";
 import { kafkaClasspath } from "./classpath.ts";
 
 /** Many short-lived JVMs share few cores. A benchmark must not use these: they cost peak speed. */
@@ -35,9 +36,8 @@ export function loggedAtMs(line: string): number {
 }
 
 const running = new Set<Jvm>();
-process.once("exit", () => {
-  for (const jvm of running) jvm.signal("SIGKILL");
-});
+/** A test's worker is ended by a signal, so no exit handler could do this. */
+let reaper: Reaper | undefined;
 
 /** A Java process, and all that it has printed so far. */
 export class Jvm {
@@ -50,7 +50,9 @@ export class Jvm {
 
   constructor(name: string, [program, ...args]: [string, ...string[]], env: Record<string, string> = {}) {
     this.#name = name;
-    this.#child = spawn(program, args, { env: { ...process.env, ...env } });
+    this.#child = spawn(program, args, { detached: true, env: { ...process.env, ...env } });
+    reaper ??= new Reaper();
+    if (this.pid !== undefined) reaper.adopt(this.pid);
     running.add(this);
     createInterface(this.#child.stdout).on("line", (line) => this.output.push(line));
     createInterface(this.#child.stderr).on("line", (line) => this.log.push(line));
@@ -59,6 +61,7 @@ export class Jvm {
     this.exited = new Promise((resolve) => {
       this.#child.on("close", (code) => {
         running.delete(this);
+        reaper?.release(this.pid);
         resolve(code);
       });
     });

@@ -1,15 +1,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { pack } from "msgpackr";
 import { APP_REPORT_FD, CONTROL_FD, readValues } from "../../protocol/child.ts";
 import { packagePath } from "../../protocol/package.ts";
 import type { Signal } from "../play/cluster.ts";
-import { writing } from "../run-folder.ts";
 import type { Agent, Child, ChildListener, Role } from "./agent.ts";
+import { Reaper } from "./reaper-process.ts";
 import { signalGroup } from "./signal-group.ts";
 
 const KEPT_OUTPUT_CHARS = 2_000;
@@ -33,29 +30,20 @@ export interface ProgramListener {
 
 /** Starts processes on this machine, each in a process group of its own, with a reaper behind it. */
 export class LocalAgent implements Agent {
-  readonly #scratch = writing(`in ${tmpdir()} (TMPDIR)`, () => mkdtempSync(join(tmpdir(), "rebalance-lab-")));
-  readonly #reaper = spawn(process.execPath, [script("reaper"), this.#scratch], {
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-  });
-  readonly #ended: Promise<unknown> = once(this.#reaper, "close").catch(() => {});
+  readonly #reaper = new Reaper();
   /** Each with what kills it. */
   readonly #children = new Map<ChildProcess, () => void>();
 
-  constructor() {
-    this.#reaper.stdin.on("error", () => {});
-  }
-
   /** Has the reaper kill this process group too, however the agent ends. */
   adopt(pid: number): void {
-    this.#reaper.stdin.write(`${pid}\n`);
+    this.#reaper.adopt(pid);
   }
 
   spawn(role: Role, listener: ChildListener): Child {
     const isMember = role === "member";
     const args = isMember
       ? [...MEMBER_FLAGS, script("member"), script("member-worker")]
-      : [script("coordinator"), join(this.#scratch, "store")];
+      : [script("coordinator"), join(this.#reaper.scratch, "store")];
     const child = spawn(process.execPath, args, {
       detached: true,
       stdio: ["ignore", "ignore", "pipe", "pipe", isMember ? "pipe" : "ignore"],
@@ -77,7 +65,7 @@ export class LocalAgent implements Agent {
     child.on("error", (error) => {
       output = error.message;
     });
-    child.on("exit", () => this.#reaper.stdin.write(`-${pid}\n`));
+    child.on("exit", () => this.#reaper.release(pid));
     child.on("close", (code, signal) => {
       this.#children.delete(child);
       // The last reports are still on their way through the decoder.
@@ -119,7 +107,7 @@ export class LocalAgent implements Agent {
     child.on("close", (code, signal) => {
       signalGroup(pid, "SIGKILL");
       this.#children.delete(child);
-      this.#reaper.stdin.write(`-${pid}\n`);
+      this.#reaper.release(pid);
       listener.exited(code, signal);
     });
     this.adopt(pid);
@@ -131,8 +119,7 @@ export class LocalAgent implements Agent {
     const closed = [...this.#children.keys()].map((child) => new Promise((resolve) => child.once("close", resolve)));
     for (const kill of this.#children.values()) kill();
     await Promise.all(closed);
-    this.#reaper.stdin.end();
-    await this.#ended;
+    await this.#reaper.close();
   }
 }
 

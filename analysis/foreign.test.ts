@@ -1,0 +1,70 @@
+import { expect, test } from "vitest";
+import type { LabEvent } from "../protocol/events.ts";
+import { play } from "../runner/testing.ts";
+import { readLog } from "./run-story.ts";
+import { summarize } from "./summary.ts";
+
+/** What the log would hold if these members were a user's program without acks. */
+function fromOutside({ events, lives }): LabEvent[] {
+  const own = new Set(lives.all.flatMap((life) => life.events));
+  return events.flatMap((event) => {
+    if (event.type === "run-started") {
+      const pools = event.scenario.pools.map((pool) => ({ ...pool, client: "app" }));
+      return { ...event, scenario: { ...event.scenario, pools } };
+    }
+    if (event.type === "process-started") return { ...event, client: "app" };
+    if (event.type === "positioned") {
+      const positions = event.partitions.flatMap(({ topic, partitions }) =>
+        partitions.map((partition) => ({ topic, partition, from: 0, committed: 0 })),
+      );
+      return { ...event, type: "fetch-started", positions };
+    }
+    return own.has(event) || event.type === "processed" ? [] : event;
+  });
+}
+
+function both(config: object, timeline: object[], edit = (event) => event) {
+  const { story } = play(
+    JSON.stringify({
+      duration: "3m",
+      topics: { orders: { partitions: 6, rate: 60 } },
+      members: { worker: { count: 3, config } },
+      timeline,
+    }),
+  );
+  return [story, readLog(fromOutside(story).map(edit))].map((each) => summarize(each, null));
+}
+
+test.for([
+  { "partition.assignment.strategy": "range" },
+  { "partition.assignment.strategy": "cooperative-sticky" },
+  { "group.protocol": "consumer" },
+])("the coordinator's view gives the outages that the members know of: %j", (config) => {
+  const [inside, outside] = both(config, [
+    { at: "30s", do: "kill", target: "worker-0" },
+    { at: "100s", do: "scale", target: "worker", to: 5 },
+    { at: "140s", do: "stop", target: "worker-1" },
+  ]);
+  const { metrics } = outside;
+  expect(metrics.recoveryMs.count).toBe(inside.metrics.recoveryMs.count);
+  expect(metrics.pausedPartitionSeconds / inside.metrics.pausedPartitionSeconds).toBeCloseTo(1, 1);
+  expect(metrics).toMatchObject({
+    evictions: inside.metrics.evictions,
+    causes: inside.metrics.causes,
+    unrecovered: 0,
+    overlapMs: null,
+    partitionsRevoked: null,
+    records: { processed: null, duplicated: null, skipped: null },
+  });
+});
+
+test("a leave is put down to the poll timer if it says so, and else leaves that count unknown", () => {
+  const stall = [{ at: "30s", do: "stall", target: "worker-0", for: "30s" }];
+  const maxPoll = (reason?: string) =>
+    both({ "max.poll.interval.ms": 10_000 }, stall, (event) =>
+      event.api === "LeaveGroup" ? { ...event, reason } : event,
+    )[1].metrics.evictions.maxPoll;
+  expect(maxPoll("consumer poll timeout has expired.")).toBe(1);
+  expect(maxPoll("the consumer is being closed")).toBe(0);
+  expect(maxPoll()).toBe(null);
+});
