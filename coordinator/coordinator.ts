@@ -105,10 +105,12 @@ export class Coordinator {
       }
       case "OffsetCommit": {
         const { memberId, generationIdOrMemberEpoch: generation } = request.body;
-        const errorCode = this.groups.admitCommit(request);
+        // Kafka does not ask the group about a commit to no known partition, which so creates none and renews nobody.
+        const known = this.offsets.namesKnownPartition(request.body);
+        const errorCode = known ? this.groups.admitCommit(request) : Code.NONE;
         const reply = this.offsets.commit(request.body, errorCode);
-        if (errorCode === Code.NONE) observer.commitAccepted(request);
-        else observer.exchange(request, { memberId, generation, errorCode });
+        if (errorCode !== Code.NONE) observer.exchange(request, { memberId, generation, errorCode });
+        else if (known) observer.commitAccepted(request);
         respond(reply);
         break;
       }

@@ -69,8 +69,13 @@ export class Groups {
     if (groupId === "") respond(refuseJoin(Code.INVALID_GROUP_ID, memberId));
     else if (!inBounds) respond(refuseJoin(Code.INVALID_SESSION_TIMEOUT, memberId));
     else if (this.#dead) respond(refuseJoin(Code.COORDINATOR_NOT_AVAILABLE, memberId));
-    else if (!group && memberId !== "") respond(refuseJoin(Code.UNKNOWN_MEMBER_ID, memberId));
-    else (group ?? this.#openClassic(groupId)).join(request, respond);
+    else if (group || memberId === "") (group ?? this.#openClassic(groupId)).join(request, respond);
+    else {
+      // Kafka has deleted the empty consumer group by the time that it finds the member unknown.
+      if (found) this.#openClassic(groupId);
+      this.#groups.delete(groupId);
+      respond(refuseJoin(Code.UNKNOWN_MEMBER_ID, memberId));
+    }
   }
 
   consumerHeartbeat(request: Heartbeat): HeartbeatReply {

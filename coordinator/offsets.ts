@@ -42,6 +42,12 @@ export class Offsets {
       stored?.[partitionIndex] ?? { partitionIndex, committedOffset: partitionIndex < seededPartitions ? 0 : -1 };
   }
 
+  namesKnownPartition({ topics }: RequestBody<"OffsetCommit">): boolean {
+    return topics.some(({ name, partitions }) =>
+      partitions.some(({ partitionIndex }) => this.topics.named(name)?.has(partitionIndex)),
+    );
+  }
+
   commit({ groupId, topics }: RequestBody<"OffsetCommit">, verdict: ErrorCode): ReplyBody<"OffsetCommit"> {
     let whole = true;
     const reply = topics.map(({ name, partitions }) => {

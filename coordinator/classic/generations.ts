@@ -127,7 +127,8 @@ export class Generations {
       lastContact,
     });
     join?.(refuseJoin(refusal, refusal === Code.UNKNOWN_MEMBER_ID ? "" : memberId));
-    sync?.(refuseSync(refusal));
+    // Kafka never answers the SyncGroup of a member that leaves meanwhile.
+    if (reason === "replaced") sync?.(refuseSync(refusal));
   }
 
   renew(member: ClassicMember, contact: Contact, timeoutMs = member.record.sessionTimeoutMs): void {

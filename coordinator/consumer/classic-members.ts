@@ -83,10 +83,12 @@ export class ClassicMembers {
     if (typeof known === "number") return refuseJoin(known, "");
     const [first] = protocols;
     const subscription = first && tryDecodeSubscription(first.metadata);
-    if (!subscription) return refuseJoin(Code.UNKNOWN_SERVER_ERROR, "");
+    if (!subscription) return refuseJoin(Code.INCONSISTENT_GROUP_PROTOCOL, "");
 
     const sender = { member: request.member, memberId };
-    const holder = known ? undefined : roster.withInstanceId(instanceId);
+    const holder = roster.withInstanceId(instanceId);
+    const succeedsConsumer = holder?.record.classic === null;
+    const { groupEpoch } = epochs;
     const member = known ?? (holder ? epochs.replace(holder, sender) : epochs.add(blankRecord(sender)));
     const fields = {
       ...(instanceId !== null && { instanceId }),
@@ -98,11 +100,13 @@ export class ClassicMembers {
     };
     const changed = epochs.subscribe(member, fields, "join", !known && !holder);
     epochs.refreshMetadata();
-    const downgrades = holder?.record.classic === null && epochs.canDowngrade();
-    if (!downgrades) epochs.computeTargetIfDue();
+    const downgrades = succeedsConsumer && epochs.canDowngrade();
+    if (!downgrades) epochs.computeTargetIfDue(member.record);
     const stale = downgrades && epochs.assignmentEpoch < epochs.groupEpoch;
     if (!stale) epochs.reconcile(member, subscription.owned, changed);
     if (downgrades) {
+      // The generation goes on from the epoch that this join found, even if it raised it.
+      epochs.groupEpoch = groupEpoch;
       epochs.downgrade(stale ? { cause: "member-rejoined", by: sender } : null);
     } else {
       member.timers.join.cancel();

@@ -82,11 +82,14 @@ export class ConsumerGroup extends ClassicMembers implements Group {
     if (invalid) return invalid;
 
     const member = known && body.memberEpoch !== MemberEpoch.JOIN ? known : this.#admit(request, known);
-    const { assigned } = member.record;
+    const { assigned, instanceId } = member.record;
+    const { assignmentEpoch } = epochs;
     const changed = epochs.subscribe(member, fieldsOf(request, member.record), "heartbeat", !known);
     epochs.refreshMetadata();
-    epochs.computeTargetIfDue();
-    epochs.reconcile(member, owned, changed);
+    epochs.computeTargetIfDue(member.record);
+    // Kafka looks up a stored target by instance id, and finds none under one that the member has just taken.
+    const missesTarget = member.record.instanceId !== instanceId && epochs.assignmentEpoch === assignmentEpoch;
+    epochs.reconcile(member, owned, changed, missesTarget ? [] : undefined);
     epochs.commit();
 
     const { record } = member;
@@ -126,7 +129,7 @@ export class ConsumerGroup extends ClassicMembers implements Group {
   }
 
   describe(): ConsumerGroupDescription {
-    const { groupId, state, groupEpoch, assignmentEpoch, assignor, roster } = this.epochs;
+    const { groupId, state, groupEpoch, assignmentEpoch, roster } = this.epochs;
     const named = (set: TopicPartitions): { topicPartitions: NamedPartitions } => ({
       topicPartitions: sortPartitions(set).map(({ topic, partitions }) => ({
         topicId: this.#idOf(topic),
@@ -143,21 +146,20 @@ export class ConsumerGroup extends ClassicMembers implements Group {
       clientHost: record.member,
       subscribedTopicNames: record.topics,
       subscribedTopicRegex: record.regex,
-      assignment: named(groupByTopic(record.assigned)),
+      assignment: named(groupByTopic([...record.assigned, ...record.revoking])),
       targetAssignment: named(roster.targets.targetOf(record.memberId)),
       memberType: record.classic ? (0 as const) : (1 as const),
     }));
-    return { groupId, groupState: state, groupEpoch, assignmentEpoch, assignorName: assignor, members };
+    return { groupId, groupState: state, groupEpoch, assignmentEpoch, assignorName: this.epochs.assignor(), members };
   }
 
   /** The member whose place a joiner takes, if any. Unlike in a classic group, of two with one instance id the newcomer loses. */
   #findJoiner({ memberId, instanceId }: Heartbeat["body"]): ConsumerMember | HeartbeatReply | undefined {
     const { roster } = this.epochs;
     const holder = roster.withInstanceId(instanceId);
-    const namesake = roster.members.get(memberId);
-    if (!holder) return namesake;
+    if (!holder) return roster.members.get(memberId);
     const released = holder.record.classic !== null || holder.record.epoch === MemberEpoch.STATIC_LEAVE;
-    if (released && (namesake ?? holder) === holder) return holder;
+    if (released) return holder;
     return refuse(Code.UNRELEASED_INSTANCE_ID, `Member ${holder.record.memberId} still has instance id ${instanceId}.`);
   }
 

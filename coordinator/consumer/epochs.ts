@@ -63,8 +63,8 @@ export class Epochs {
     return this.#reconciledCount < size ? "Reconciling" : "Stable";
   }
 
-  get assignor(): ServerAssignorName {
-    const named = this.roster.assignors.mostNamed() as ServerAssignorName | null;
+  assignor(sender?: MemberRecord): ServerAssignorName {
+    const named = this.roster.preferredAssignor(sender) as ServerAssignorName | null;
     return named ?? this.context.settings["group.consumer.assignors"][0] ?? "uniform";
   }
 
@@ -144,6 +144,8 @@ export class Epochs {
     // Its regular expression must not lose its last subscriber meanwhile.
     roster.subscriptions.count(record, 1);
     this.#remove(holder, heir.memberId === record.memberId ? null : "replaced");
+    const namesake = roster.members.get(heir.memberId);
+    if (namesake) this.#remove(namesake, "replaced");
     const member = this.add({ ...record, ...heir, epoch: 0, previousEpoch: 0 }, target);
     roster.subscriptions.count(record, -1);
     return member;
@@ -169,13 +171,14 @@ export class Epochs {
       ([key, value]) => !isDeepStrictEqual(value, before[key as keyof MemberRecord]),
     );
     let [changed, raises] = [false, false];
-    if (changes.length > 0) {
-      const { assignor } = this;
+    if (changes.length > 0 || this.roster.assignors.size > 1) {
+      const assignor = this.assignor();
       const after: MemberRecord = { ...before, ...Object.fromEntries(changes) };
-      this.update(member, after);
+      if (changes.length > 0) this.update(member, after);
+      const newAssignor = !after.classic && assignor !== this.assignor(after);
       const [newNames, newRegex] = [after.topics !== before.topics, after.regex !== before.regex];
       changed = newNames || newRegex;
-      raises = newNames || (newRegex && subscriptions.isResolved(after.regex)) || assignor !== this.assignor;
+      raises = newNames || (newRegex && subscriptions.isResolved(after.regex)) || newAssignor;
     }
     this.renew(member, contact);
     if (raises) this.#raise(isNew ? "member-joined" : "subscription-changed", member.record);
@@ -192,12 +195,13 @@ export class Epochs {
     if (this.#topicsChanged()) this.#raise("partitions-added", null);
   }
 
-  computeTargetIfDue(): void {
+  computeTargetIfDue(sender: MemberRecord): void {
     if (this.assignmentEpoch >= this.groupEpoch) return;
     const { clock, emit, settings } = this.context;
     const nowMs = clock.nowMs();
     if (nowMs < (this.#assignedAtMs ?? -Infinity) + settings["group.consumer.assignment.interval.ms"]) return;
-    const { assignor, roster } = this;
+    const { roster } = this;
+    const assignor = this.assignor(sender);
     for (const [memberId, target] of roster.targets.assign(assignor, this.#partitionCounts)) {
       this.#unwritten.set(targetKey(memberId), target);
     }
@@ -218,14 +222,19 @@ export class Epochs {
     this.#announceState();
   }
 
-  reconcile(member: ConsumerMember, owned: TopicPartitions | null, subscriptionChanged: boolean): void {
+  reconcile(
+    member: ConsumerMember,
+    owned: TopicPartitions | null,
+    subscriptionChanged: boolean,
+    target = this.roster.targets.targetOf(member.record.memberId),
+  ): void {
     const { roster, assignmentEpoch } = this;
     const before = member.record;
     if (!subscriptionChanged && isReconciled(before, assignmentEpoch)) return;
     const subscribed = new Set(roster.subscriptions.topicsOf(before));
     const after = reconcile(before, {
       assignmentEpoch,
-      target: roster.targets.targetOf(before.memberId),
+      target,
       owned,
       subscriptionChanged,
       subscribes: (topic) => subscribed.has(topic),

@@ -72,6 +72,15 @@ export class Roster extends Members<ConsumerMember> {
     this.targets.setMember(record.memberId, record.instanceId, this.subscriptions.topicsOf(record));
   }
 
+  /**
+   * At one vote each, Kafka's recount for a request puts its sender's choice first. So every heartbeat of the member
+   * that lost the tie changes the assignor, and raises the group epoch.
+   */
+  preferredAssignor(sender?: MemberRecord): string | null {
+    const most = this.assignors.mostNamed();
+    return most !== null && this.assignors.of(most) === 1 ? (sender?.serverAssignor ?? most) : most;
+  }
+
   heldByOther(member: ConsumerMember, topic: string, partition: number): boolean {
     return (this.#holders.get(topic, partition) ?? member) !== member;
   }

@@ -51,7 +51,8 @@ export function describeGroups(groups: Groups, request: WireRequest<"DescribeGro
           groupInstanceId: record.instanceId,
           clientId: record.clientId,
           clientHost: record.member,
-          ...(stable && { memberMetadata: metadataFor(record, protocolName), memberAssignment: record.assignment }),
+          memberAssignment: record.assignment,
+          ...(stable && { memberMetadata: metadataFor(record, protocolName) }),
         })),
       };
     }),
