@@ -1,0 +1,113 @@
+// Kafka settles two things by the hash order of random ids: who succeeds a leader, and which of several equally good
+// targets a KIP-848 group gets. The lab makes its own choice, which must be as good, and then goes on from Kafka's.
+// So all that follows can be compared exactly.
+import { isDeepStrictEqual } from "node:util";
+import { ClassicGroup } from "../../coordinator/classic/classic-group.ts";
+import { ConsumerGroup } from "../../coordinator/consumer/consumer-group.ts";
+import type { Coordinator } from "../../coordinator/coordinator.ts";
+import { Code } from "../../protocol/errors.ts";
+import { partitionNames, type TopicPartitions } from "../../protocol/partitions.ts";
+import { type Call, type Endpoint, type Outcome, Side } from "./side.ts";
+
+type Described = Outcome["consumer"]["members"][number];
+
+function targetOf(member: Described | undefined): TopicPartitions {
+  const topics = member?.targetAssignment.topicPartitions ?? [];
+  return topics.map(({ topicName: topic, partitions }) => ({ topic, partitions }));
+}
+
+function leaderIn({ answers }: Outcome): string | undefined {
+  return answers.flatMap(
+    ({ api, reply }) => (api === "JoinGroup" && reply.errorCode === Code.NONE && reply.leader) || [],
+  )[0];
+}
+
+export class LabSide {
+  /** Where the lab's own target was not as good as Kafka's. */
+  readonly faults: string[] = [];
+  readonly #side: Side;
+  #kafka: Outcome | null = null;
+  #before: Outcome | null = null;
+  /** The instance id, or else the member id, of the last leader that Kafka named, while it is a member. */
+  #leader: string | null = null;
+
+  constructor(
+    endpoint: Endpoint,
+    private readonly coordinator: Coordinator,
+    private readonly groupId: string,
+  ) {
+    this.#side = new Side(endpoint, groupId);
+  }
+
+  play(call: Call, kafka: Outcome): Promise<Outcome> {
+    [this.#before, this.#kafka] = [this.#kafka, kafka];
+    const identities = new Map(
+      kafka.classic.members.map((each) => [each.memberId, each.groupInstanceId ?? each.memberId]),
+    );
+    if (![...identities.values()].includes(this.#leader ?? "")) this.#leader = null;
+    if (call.api === "JoinGroup" && this.#leader === null) this.#followAfterDowngrade(call.body, kafka);
+    return this.#side.play(call).finally(() => {
+      this.#leader = identities.get(leaderIn(kafka) ?? "") ?? this.#leader;
+    });
+  }
+
+  /** To be called as the lab reaches a generation or computes a target, before it tells any member. */
+  followKafka(): void {
+    const group = this.coordinator.groups.all().get(this.groupId);
+    if (!this.#kafka) return;
+    const leader = leaderIn(this.#kafka);
+    if (group instanceof ConsumerGroup) this.#followTarget(group, this.#kafka.consumer);
+    else if (group && leader && this.#leader === null) this.#elect(group, leader);
+  }
+
+  close(): void {
+    this.#side.close();
+  }
+
+  #elect({ generations }: ClassicGroup, name: string): void {
+    const ids = [...generations.roster.members.keys()];
+    generations.leaderId = ids.find((id) => this.#side.nameOf(id) === name) ?? generations.leaderId;
+  }
+
+  /** A downgrade picks a leader and tells nobody. The next join shows it: by name, or by being the leader's own. */
+  #followAfterDowngrade(join: Extract<Call, { api: "JoinGroup" }>["body"], kafka: Outcome): void {
+    const group = this.coordinator.groups.all().get(this.groupId);
+    if (!(group instanceof ClassicGroup) || group.generations.state !== "Stable") return;
+    const named = leaderIn(kafka) ?? join.memberId ?? "";
+    const known = this.#before?.classic.members ?? [];
+    const member =
+      known.find(({ memberId }) => memberId === named) ??
+      known.find(({ groupInstanceId }) => groupInstanceId !== null && groupInstanceId === join.groupInstanceId);
+    if (member) this.#elect(group, member.memberId);
+  }
+
+  /**
+   * The one known difference (docs/fidelity.md). When a joiner without topics causes a target, Kafka may take all
+   * subscriptions for alike, and assign by that of the member that comes first in hash order.
+   */
+  #kafkaErrs(members: Described[]): boolean {
+    const earlier = new Set(
+      [...(this.#before?.consumer.members ?? []), ...(this.#before?.classic.members ?? [])].map(
+        ({ memberId }) => memberId,
+      ),
+    );
+    return members.some((each) => !earlier.has(each.memberId) && each.subscribedTopicNames.length === 0);
+  }
+
+  #followTarget({ epochs }: ConsumerGroup, { members, assignorName }: Outcome["consumer"]): void {
+    const { targets } = epochs.roster;
+    const rows = [...epochs.roster.members.keys()].map((id) => {
+      const member = members.find(({ memberId }) => memberId === this.#side.nameOf(id));
+      return { id, lab: targets.targetOf(id), kafka: targetOf(member) };
+    });
+    // With differing subscriptions, hash order also decides how even the shares are.
+    const alike = new Set(members.map(({ subscribedTopicNames }) => subscribedTopicNames.join())).size === 1;
+    const [lab, kafka] = (["lab", "kafka"] as const).map((side) => {
+      const shares = rows.map((row) => partitionNames(row[side]));
+      return { partitions: shares.flat().sort(), sizes: alike && shares.map(({ length }) => length).sort() };
+    });
+    if (!isDeepStrictEqual(lab, kafka) && !this.#kafkaErrs(members))
+      this.faults.push(`${assignorName}: ${JSON.stringify(rows)}`);
+    for (const { id, kafka } of rows) targets.seed(id, kafka);
+  }
+}
