@@ -13,9 +13,9 @@ import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import { type GridCell, type GridOptions, planGrid } from "../runner/scenario/grid.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { EXIT, exitCodeOf, interruption, print, widthOf } from "./output.ts";
-import { commandFor, networkOf } from "./play.ts";
+import { checkFits, commandFor, networkOf } from "./play.ts";
 import { type CellJob, type PlayedCell, playCell } from "./play-cell.ts";
-import { Progress } from "./progress.ts";
+import { Progress, REDRAW_EVERY_MS } from "./progress.ts";
 import type { PlayFlags } from "./run.ts";
 import { Threads } from "./threads.ts";
 
@@ -25,6 +25,8 @@ export interface CompareFlags extends PlayFlags, GridOptions {
 }
 
 type Job = CellJob & { resolved: GridCell };
+/** In the jobs' order, with gaps where a comparison was cut short. */
+type Runs = (PlayedCell | null)[];
 
 /** Booting and ending a live run's processes, on a laptop. */
 const OVERHEAD_MS = { base: 500, perMember: 80 };
@@ -54,21 +56,33 @@ function jobsOf(root: string, grid: GridCell[], seeds: number[]): Job[] {
   );
 }
 
-async function simulateAll(jobs: Job[]): Promise<PlayedCell[]> {
+/** Each run takes its place in `runs` as it ends. */
+async function simulateAll(jobs: Job[], signal: AbortSignal, runs: Runs): Promise<void> {
   const sizes = jobs.map(({ resolved: { scenario } }) => (membersOf(scenario) * scenario.durationMs) / 1000);
   const threads = new Threads(jobs.length, sum(sizes));
+  const stop = new Uint8Array(new SharedArrayBuffer(1));
+  const shares = new Float32Array(new SharedArrayBuffer(Float32Array.BYTES_PER_ELEMENT * jobs.length));
+  const halt = (): void => void Atomics.store(stop, 0, 1);
+  signal.addEventListener("abort", halt);
   const progress = new Progress();
-  let done = 0;
+  const show = (): void =>
+    progress.showShare(`Simulating ${plural(jobs.length, "run")}`, sum([...shares]) / jobs.length);
+  const timer = setInterval(show, REDRAW_EVERY_MS);
   try {
-    return await threads.map("playCell", jobs, () => progress.show(`Simulated ${++done} of ${jobs.length} runs`));
+    const shared = jobs.map((job, index) => ({ ...job, index, stop, shares }));
+    await threads.map("simulateCell", shared, (run, index) => {
+      runs[index] = run;
+    });
   } finally {
+    halt();
+    clearInterval(timer);
     progress.clear();
     await threads.close();
   }
 }
 
 /** One at a time, since runs that share the cores disturb each other. Each joins `runs` as it ends. */
-async function playAllLive(jobs: Job[], live: NonNullable<Job["live"]>, runs: PlayedCell[]): Promise<void> {
+async function playAllLive(jobs: Job[], live: NonNullable<Job["live"]>, runs: Runs): Promise<void> {
   const say = (text: string): void => print(process.stderr, [plain(text)]);
   say(`Playing ${plural(jobs.length, "run")} live, one at a time, will take about ${duration(liveTimeMs(jobs))}.`);
   say("Ctrl-C keeps the results so far; --sim plays in virtual time.");
@@ -86,7 +100,7 @@ function present(root: string, comparison: Comparison, played: PlayedCell[], fla
   const stream = flags.json || flags.csv ? process.stderr : process.stdout;
   // The screen comes first, so that the figures reach it even when the disk is full.
   print(stream, [...comparisonLines(comparison, flags.metric, widthOf(stream)), `Results: ${plain(root)}`]);
-  if (flags.json || flags.csv) process.stdout.write(flags.json ? json : csv);
+  if (flags.json || flags.csv) print(process.stdout, [(flags.json ? json : csv).slice(0, -1)]);
   writeResult(root, "comparison.json", json);
   writeResult(root, "comparison.csv", csv);
   const views = played.flatMap(({ view }) => view ?? []);
@@ -105,25 +119,28 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
     typed,
     flags.sim,
   );
+  for (const { scenario } of grid) checkFits(scenario, flags);
   for (const notice of new Set(grid.flatMap(({ notices }) => notices)))
     print(process.stderr, [`Note: ${plain(notice)}`]);
 
   const root = claimFolder(`${source.name}-compare`, flags.out);
   const seeds = Array.from({ length: flags.seeds }, (_, index) => flags.seed + index);
   const jobs = jobsOf(root, grid, seeds);
-  const signal = flags.sim ? null : interruption();
-  const played = signal ? [] : await simulateAll(jobs);
+  const signal = interruption();
+  const runs: Runs = [];
   try {
-    if (signal) await playAllLive(jobs, { ...networkOf(flags), command, signal, event: () => {} }, played);
+    if (flags.sim) await simulateAll(jobs, signal, runs);
+    else await playAllLive(jobs, { ...networkOf(flags), command, signal, event: () => {} }, runs);
   } finally {
+    const played = runs.filter((run) => run !== null);
     const cells = grid.map(({ scenario: { variant }, values }, index) => ({
       variant,
       values,
-      runs: played.filter((_, position) => position % grid.length === index).map(({ run }) => run),
+      runs: runs.flatMap((each, position) => (each && position % grid.length === index ? [each.run] : [])),
     }));
     const varied = Object.keys(grid[0]?.values ?? {});
     if (played.length > 0)
-      present(root, { scenario: source.name, mode: signal ? "live" : "sim", varied, seeds, cells }, played, flags);
+      present(root, { scenario: source.name, mode: flags.sim ? "sim" : "live", varied, seeds, cells }, played, flags);
   }
-  return signal?.aborted ? EXIT.interrupted : exitCodeOf(worstVerdict(played.map(({ run }) => run)));
+  return signal.aborted ? EXIT.interrupted : exitCodeOf(worstVerdict(runs.flatMap((each) => each?.run ?? [])));
 }

@@ -4,9 +4,7 @@ import { StatusLine } from "../report/status-line.ts";
 import { painter, plain } from "../report/text.ts";
 import { openWatch } from "../report/watch/watch.ts";
 import { print } from "./output.ts";
-import { Progress } from "./progress.ts";
-
-const REDRAW_EVERY_MS = 250;
+import { Progress, REDRAW_EVERY_MS } from "./progress.ts";
 
 export interface Display {
   event(event: LabEvent): void;

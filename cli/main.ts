@@ -148,8 +148,15 @@ program
   .requiredOption("--token-file <path>", "shared with the runner, and made if it is missing")
   .action(async (flags) => (await import("./agent.ts")).agent(flags));
 
-// A reader that has had enough, such as `head`, ends the output and not the run.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+process.stdout.once("error", ({ code, message }: NodeJS.ErrnoException) => {
+  // A reader that has had enough, such as `head`, ends the output and not the run.
+  if (code === "EPIPE") return print(process.stderr, ["Standard output was closed, so the rest is not shown."]);
+  print(process.stderr, [`Cannot write to standard output: ${message}`]);
+  process.on("exit", () => {
+    process.exitCode = EXIT.labFailed;
+  });
+});
 
 function fail(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.pass : EXIT.badInput;

@@ -1,3 +1,4 @@
+import { Socket } from "node:net";
 import type { Summary } from "../analysis/summary.ts";
 
 export const EXIT = { pass: 0, fail: 1, badInput: 2, labFailed: 3, interrupted: 130 } as const;
@@ -6,8 +7,11 @@ export function exitCodeOf(verdict: Summary["verdict"]): number {
   return verdict === "disturbed" ? EXIT.labFailed : EXIT[verdict];
 }
 
-export function print(stream: NodeJS.WriteStream, lines: string[]): void {
-  stream.write(lines.map((line) => `${line}\n`).join(""));
+export function print(stream: NodeJS.WritableStream, lines: string[]): void {
+  const text = lines.map((line) => `${line}\n`).join("");
+  // Node overlooks a write to a file that only partly fits. The last byte then fails by itself.
+  const parts = stream instanceof Socket ? [text] : [text.slice(0, -1), text.slice(-1)];
+  for (const part of parts) stream.write(part);
 }
 
 /** A pipe or a file has no width, and gets that of a wide terminal. */

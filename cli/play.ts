@@ -10,15 +10,19 @@ import type { Scenario } from "../protocol/scenario.ts";
 import { renderPage } from "../report/html.ts";
 import { runName } from "../report/summary-table.ts";
 import { viewOf } from "../report/view.ts";
+import { checkLiveFits, checkSimulationFits } from "../runner/fit/check.ts";
+import { HeapWatch } from "../runner/fit/heap-watch.ts";
 import type { Command, LiveOptions } from "../runner/live/live-run.ts";
-import { FILES, RunFolder, readEvents, writeResult } from "../runner/run-folder.ts";
+import { FILES, RunFolder, readEvents, writeResult, writing } from "../runner/run-folder.ts";
 import type { ResolvedScenario } from "../runner/scenario/load.ts";
-import { simulate } from "../runner/sim/simulate.ts";
+import { type GoOn, playSimulated } from "./play-sim.ts";
 
 export interface PlayOptions {
   seed: number;
   /** Null plays in virtual time. */
   live: (Omit<LiveOptions, "seed" | "program"> & { command?: Command }) | null;
+  /** Only in virtual time. */
+  goOn?: GoOn;
 }
 
 export interface Played {
@@ -59,11 +63,17 @@ export function commandFor(scenarios: Scenario[], typed: string[], sim = false):
   return program === undefined ? undefined : [program, ...args];
 }
 
+/** Refuses what this machine cannot hold. */
+export function checkFits(scenario: Scenario, flags: Parameters<typeof networkOf>[0]): void {
+  if (flags.sim) checkSimulationFits(scenario);
+  else checkLiveFits(scenario, networkOf(flags).kind);
+}
+
 /** Plays one run and stores it in `path`, an empty folder. */
 export async function playInto(
   path: string,
   { scenario, yaml }: ResolvedScenario,
-  { seed, live }: PlayOptions,
+  { seed, live, goOn }: PlayOptions,
 ): Promise<Played> {
   const environment = describeEnvironment();
   const folder = new RunFolder(path);
@@ -76,6 +86,7 @@ export async function playInto(
   try {
     if (live) {
       const { playLive } = await import("../runner/live/live-run.ts");
+      const heap = new HeapWatch();
       await playLive(scenario, {
         ...live,
         seed,
@@ -89,16 +100,20 @@ export async function playInto(
           if (!began) describeRun();
           began = true;
           // A standing lab may run for days, so its log is on disk only.
-          if (!scenario.standing) events.push(event);
+          if (!scenario.standing) {
+            events.push(event);
+            heap.keep(event);
+          }
           live.event(event);
           folder.append([event]);
+          const failure = folder.failure ?? (scenario.standing ? null : heap.check("The run's log"));
+          if (failure) throw failure;
         },
       });
     } else {
       describeRun();
       began = true;
-      events = simulate(scenario, seed);
-      folder.append(events);
+      events = await playSimulated(scenario, seed, folder, goOn);
     }
   } catch (error) {
     // A run that never began leaves its folder free for the next try.
@@ -108,6 +123,10 @@ export async function playInto(
   } finally {
     folder.close();
   }
+  // The disk may have filled with the very last events.
+  const end = events.at(-1);
+  if (folder.failure && end?.type === "run-ended")
+    Object.assign(end, { reason: "lab-failure", message: folder.failure.message });
   const story = readLog(scenario.standing ? await readEvents(join(path, FILES.events)) : events);
   return { story, summary: summarize(story, environment) };
 }
@@ -116,5 +135,10 @@ export async function playInto(
 export function writeResults(path: string, { story, summary }: Played): void {
   writeResult(path, FILES.summary, summary);
   const title = runName(summary);
-  writeResult(path, FILES.report, renderPage({ title, runs: [{ label: title, view: viewOf(story, summary) }] }));
+  const page = { title, runs: [{ label: title, view: viewOf(story, summary) }] };
+  writeResult(
+    path,
+    FILES.report,
+    writing(join(path, FILES.report), () => renderPage(page)),
+  );
 }

@@ -1,7 +1,13 @@
+import { duration } from "../analysis/wording.ts";
+
+export const REDRAW_EVERY_MS = 250;
 const LOG_EVERY_MS = 5_000;
+/** Work that is done sooner needs no estimate. */
+const QUIET_MS = 1_000;
 
 /** Progress on standard error: one line that changes on a terminal, and a line every few seconds elsewhere. */
 export class Progress {
+  readonly #startMs = performance.now();
   #loggedMs = performance.now();
 
   show(text: string): void {
@@ -10,6 +16,15 @@ export class Progress {
       this.#loggedMs = performance.now();
       process.stderr.write(`${text}\n`);
     }
+  }
+
+  /** For work that Ctrl-C may end, of which `share` is done. */
+  showShare(what: string, share: number): void {
+    const spentMs = performance.now() - this.#startMs;
+    if (spentMs < QUIET_MS) return;
+    const leftMs = Math.ceil((spentMs / share - spentMs) / 1000) * 1000;
+    const left = share > 0 && leftMs > 0 ? `, about ${duration(leftMs)} to go` : "";
+    this.show(`${what}: ${Math.floor(100 * share)}%${left}. Ctrl-C keeps the results.`);
   }
 
   clear(): void {

@@ -20,16 +20,18 @@ export async function report(folder: string, flags: { csv?: boolean; json?: bool
   if (!existsSync(logPath)) throw new BadInput(`${folder} is no run's folder: there is no ${FILES.events} in it.`);
   const story = readLog(await readEvents(logPath));
   const summary = summarize(story, readEnvironment(join(folder, FILES.environment)));
+  const stream = flags.json ? process.stderr : process.stdout;
+  // The screen comes first, so that the figures reach it even when the folder cannot be written.
+  print(stream, summaryLines(summary, painter(stream)));
+  if (flags.json) print(process.stdout, [JSON.stringify(summary, null, 2)]);
+
   writeResults(folder, { story, summary });
   const exports = flags.csv ? { "series.csv": seriesCsv(story), "rebalances.csv": rebalancesCsv(summary) } : {};
   for (const [file, text] of Object.entries(exports)) writeResult(folder, file, text);
-
-  const stream = flags.json ? process.stderr : process.stdout;
   const written = [FILES.summary, FILES.report, ...Object.keys(exports)];
-  print(stream, [
-    ...summaryLines(summary, painter(stream)),
-    ...written.map((file) => `Wrote ${plain(join(folder, file))}`),
-  ]);
-  if (flags.json) print(process.stdout, [JSON.stringify(summary, null, 2)]);
+  print(
+    stream,
+    written.map((file) => `Wrote ${plain(join(folder, file))}`),
+  );
   return exitCodeOf(summary.verdict);
 }

@@ -144,6 +144,9 @@ describe("the command line", () => {
   test("a closed pipe ends the output, and not the run", async () => {
     const { child, finished } = bench.start("run", "crash", "--sim");
     child.stdout.destroy();
-    expect(await finished).toMatchObject({ code: 0, stderr: "" });
+    expect(await finished).toMatchObject({
+      code: 0,
+      stderr: "Standard output was closed, so the rest is not shown.\n",
+    });
   });
 });

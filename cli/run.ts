@@ -8,7 +8,8 @@ import { claimFolder, FILES } from "../runner/run-folder.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { openDisplay } from "./live-display.ts";
 import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
-import { commandFor, networkOf, type Played, playInto, writeResults } from "./play.ts";
+import { checkFits, commandFor, networkOf, type Played, playInto, writeResults } from "./play.ts";
+import { Progress } from "./progress.ts";
 
 /** The flags that say how and where a scenario is played. */
 export interface PlayFlags {
@@ -34,6 +35,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
   const network = networkOf(flags);
   if (flags.watch && flags.sim)
     throw new BadInput("--watch follows a live run. Under --sim, open report.html afterwards.");
+  checkFits(scenario, flags);
   print(
     process.stderr,
     notices.map((notice) => `Note: ${plain(notice)}`),
@@ -55,13 +57,19 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     scenario.variant === null ? scenario.name : `${scenario.name}-${scenario.variant}`,
     flags.out,
   );
-  const signal = flags.sim ? null : interruption();
+  const signal = interruption();
   const display = await openDisplay(
     stream,
     flags.watch ? runName({ scenario: scenario.name, variant: scenario.variant }) : null,
   );
-  const live = signal && { ...network, command, signal, event: display.event, networkOpened };
-  const { story, summary } = await playInto(path, resolved, { seed: flags.seed, live })
+  const progress = new Progress();
+  const goOn = (share: number): boolean => {
+    progress.showShare(`Simulating ${duration(scenario.durationMs + scenario.drainMs)}`, share);
+    return !signal.aborted;
+  };
+  const live = flags.sim ? null : { ...network, command, signal, event: display.event, networkOpened };
+  const { story, summary } = await playInto(path, resolved, { seed: flags.seed, live, goOn })
+    .finally(() => progress.clear())
     .catch((error) => {
       if (flags.out === undefined) removeIfEmpty(path);
       throw error;
@@ -70,22 +78,20 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
   if (live) print(stream, [""]);
   present(path, { story, summary }, flags);
   // `docker compose up` answers a lost container by stopping the runner, which must not hide the loss.
-  const interrupted = live?.signal.aborted && story.end?.reason !== "lab-failure";
+  const interrupted = signal.aborted && story.end?.reason !== "lab-failure";
   return interrupted ? EXIT.interrupted : exitCodeOf(summary.verdict);
 }
 
 /** Writes a run's results, and prints them. */
 export function present(path: string, played: Played, { json }: { json?: boolean }): void {
   const stream = json ? process.stderr : process.stdout;
+  const written: string[] = [];
   try {
     writeResults(path, played);
+    written.push(`Report: ${plain(join(path, FILES.report))}`);
   } finally {
     // Even when the disk is full, the figures reach the screen.
-    print(stream, [
-      ...summaryLines(played.summary, painter(stream)),
-      `Report: ${plain(join(path, FILES.report))}`,
-      `Results: ${plain(path)}`,
-    ]);
+    print(stream, [...summaryLines(played.summary, painter(stream)), ...written, `Results: ${plain(path)}`]);
     if (json) print(process.stdout, [JSON.stringify(played.summary, null, 2)]);
   }
 }

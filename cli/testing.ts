@@ -12,6 +12,14 @@ export interface Finished {
   stderr: string;
 }
 
+interface Started {
+  child: ChildProcess;
+  printed(text: string): Promise<string>;
+  finished: Promise<Finished>;
+}
+
+const CLI = packagePath("dist", "cli.js");
+
 /** A noisy machine may disturb a run, and the lab says so. Only that verdict is tried again. */
 const ATTEMPTS = 3;
 
@@ -28,12 +36,17 @@ export class Workbench {
     return name;
   }
 
-  start(...args: string[]): {
-    child: ChildProcess;
-    printed(text: string): Promise<string>;
-    finished: Promise<Finished>;
-  } {
-    const child = spawn(process.execPath, [packagePath("dist", "cli.js"), ...args], {
+  start(...args: string[]): Started {
+    return this.#spawn(process.execPath, [CLI, ...args]);
+  }
+
+  /** `setup` is shell text, such as a `ulimit`. */
+  startAfter(setup: string, ...args: string[]): Started {
+    return this.#spawn("/bin/sh", ["-c", `${setup}; exec "$@"`, "sh", process.execPath, CLI, ...args]);
+  }
+
+  #spawn(program: string, args: string[]): Started {
+    const child = spawn(program, args, {
       cwd: this.folder,
       env: { ...process.env, ...this.env },
     });

@@ -28,7 +28,11 @@ export class Threads {
   }
 
   /** The results, in the jobs' order. `each` hears of every job that ends. */
-  map<Name extends TaskName>(task: Name, jobs: JobOf<Name>[], each?: () => void): Promise<ResultOf<Name>[]> {
+  map<Name extends TaskName>(
+    task: Name,
+    jobs: JobOf<Name>[],
+    each?: (result: ResultOf<Name>, index: number) => void,
+  ): Promise<ResultOf<Name>[]> {
     if (jobs.length === 0) return Promise.resolve([]);
     const batch: Batch = { id: this.#batches++, task, jobs, claimed: new Int32Array(new SharedArrayBuffer(4)) };
     return new Promise((resolve, failed) => {
@@ -36,7 +40,7 @@ export class Threads {
       let left = jobs.length;
       const finished = ({ index, result }: Finished): void => {
         results[index] = result as ResultOf<Name>;
-        each?.();
+        each?.(result as ResultOf<Name>, index);
         if (--left > 0) return;
         this.#open.delete(batch.id);
         resolve(results);

@@ -25,11 +25,11 @@ export class VirtualClock implements Clock {
     return timer;
   }
 
-  /** Fires every timer up to and including `timeMs`, unless one of them calls `stop`. */
-  runUntil(timeMs: number): void {
+  /** Fires every timer up to and including `timeMs`, unless one of them calls `stop`, and `atMost` so many. */
+  runUntil(timeMs: number, atMost = Infinity): void {
     const [present, near, far] = [this.#present, this.#near, this.#far];
     this.#stopped = false;
-    while (!this.#stopped) {
+    for (let visited = 0; visited < atMost && !this.#stopped; visited++) {
       const nearMs = near.firstMs;
       const farMs = far.firstMs;
       const laterMs = Math.min(nearMs, farMs);

@@ -1,8 +1,22 @@
-import { appendFileSync, closeSync, createReadStream, mkdirSync, openSync, readdirSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  appendFileSync,
+  closeSync,
+  constants,
+  createReadStream,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { getSystemErrorMap } from "node:util";
 import type { LabEvent } from "../protocol/events.ts";
 import { BadInput, LabFailure } from "../protocol/failures.ts";
+import { HeapWatch } from "./fit/heap-watch.ts";
 
 export const FILES = {
   scenario: "scenario.yaml",
@@ -14,25 +28,42 @@ export const FILES = {
   members: "members",
 } as const;
 
-/** Lines are joined this many at a time, which keeps each string well below the engine's limit. */
-const LINES_PER_WRITE = 2_000;
+/** Far below the longest string that the engine can make. */
+const CHARS_PER_WRITE = 2 ** 20;
+/** A log that was ended for its size can still be read again. */
+const READING_SLACK = 1.4;
 
 function isCode(error: unknown, code: string): boolean {
   return (error as NodeJS.ErrnoException).code === code;
+}
+
+function cannotWrite(path: string, error: unknown): LabFailure {
+  const { errno = 0, message } = error as NodeJS.ErrnoException;
+  return new LabFailure(`Cannot write ${path}: ${getSystemErrorMap().get(errno)?.[1] ?? message}`);
 }
 
 export function writing<Result>(path: string, write: () => Result): Result {
   try {
     return write();
   } catch (error) {
-    throw error instanceof BadInput ? error : new LabFailure(`Cannot write ${path}: ${(error as Error).message}`);
+    throw error instanceof BadInput ? error : cannotWrite(path, error);
   }
+}
+
+function makeFolder(path: string): void {
+  try {
+    mkdirSync(path, { recursive: true });
+  } catch (error) {
+    if (!isCode(error, "EEXIST") && !isCode(error, "ENOTDIR")) throw error;
+    throw new BadInput(`${path} cannot be the folder for the results: a file is in the way. Give another --out.`);
+  }
+  accessSync(path, constants.W_OK);
 }
 
 /** Makes `runs/<name>-<time>`, or takes `out` if that holds nothing: earlier results are never overwritten. */
 export function claimFolder(name: string, out: string | undefined): string {
   return writing(out ?? "runs", () => {
-    mkdirSync(out ?? "runs", { recursive: true });
+    makeFolder(out ?? "runs");
     if (out !== undefined) {
       if (readdirSync(out).length > 0)
         throw new BadInput(`${out} is not empty, and results are never overwritten. Give another --out.`);
@@ -54,6 +85,8 @@ export function claimFolder(name: string, out: string | undefined): string {
 
 /** One run's results on disk. */
 export class RunFolder {
+  /** Why the log is incomplete. Nothing is written after that, so only its last line can be torn. */
+  failure: LabFailure | null = null;
   readonly #logPath: string;
   readonly #log: number;
 
@@ -64,9 +97,17 @@ export class RunFolder {
   }
 
   append(events: LabEvent[]): void {
-    for (let start = 0; start < events.length; start += LINES_PER_WRITE) {
-      const lines = events.slice(start, start + LINES_PER_WRITE).map((event) => `${JSON.stringify(event)}\n`);
-      writing(this.#logPath, () => appendFileSync(this.#log, lines.join("")));
+    if (this.failure) return;
+    try {
+      let text = "";
+      for (const [index, event] of events.entries()) {
+        text += `${JSON.stringify(event)}\n`;
+        if (text.length < CHARS_PER_WRITE && index < events.length - 1) continue;
+        appendFileSync(this.#log, text);
+        text = "";
+      }
+    } catch (error) {
+      this.failure = cannotWrite(this.#logPath, error);
     }
   }
 
@@ -75,11 +116,18 @@ export class RunFolder {
   }
 }
 
+/** Whole or not at all: a full disk leaves an earlier file of that name as it was. */
 export function writeResult(folder: string, file: string, content: string | object): void {
   const path = join(folder, file);
-  writing(path, () =>
-    writeFileSync(path, typeof content === "string" ? content : `${JSON.stringify(content, null, 2)}\n`),
-  );
+  const draft = `${path}.${process.pid}.part`;
+  writing(path, () => {
+    try {
+      writeFileSync(draft, typeof content === "string" ? content : `${JSON.stringify(content, null, 2)}\n`);
+      renameSync(draft, path);
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  });
 }
 
 export function parseOrNull(text: string): unknown {
@@ -100,14 +148,20 @@ function isEvent(value: unknown): value is LabEvent {
 /** Line by line, since a log can be longer than any string. A crash may have torn the last line, and only that. */
 export async function readEvents(path: string): Promise<LabEvent[]> {
   const events: LabEvent[] = [];
+  const heap = new HeapWatch();
   let lines = 0;
   try {
     for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
       if (lines++ > events.length) break;
       const event = parseOrNull(line);
-      if (isEvent(event)) events.push(event);
+      if (!isEvent(event)) continue;
+      events.push(event);
+      heap.keep(event);
+      const failure = heap.check(path, READING_SLACK);
+      if (failure) throw failure;
     }
   } catch (error) {
+    if (error instanceof LabFailure) throw error;
     throw new BadInput(`Cannot read ${path}: ${(error as Error).message}`);
   }
   if (lines > events.length + 1) throw new BadInput(`${path} is damaged: line ${events.length + 1} is no event.`);

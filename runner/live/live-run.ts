@@ -5,6 +5,7 @@ import { BadInput, LabFailure } from "../../protocol/failures.ts";
 import { measuredClock } from "../../protocol/lateness.ts";
 import { hostTimeMs } from "../../protocol/live-clock.ts";
 import { firstMembers, type Scenario } from "../../protocol/scenario.ts";
+import { checkLiveFits } from "../fit/check.ts";
 import { quote } from "../input/wording.ts";
 import { Director } from "../play/director.ts";
 import { LiveCluster } from "./live-cluster.ts";
@@ -87,6 +88,7 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     const url = options.url ?? stack?.toxiproxy ?? null;
     const network = await openNetwork({ ...options, url, spawned: (pid) => agent.adopt(pid), failed });
     undo.push(() => network.close());
+    checkLiveFits(scenario, network.kind);
     options.networkOpened?.(network);
 
     undo.push(() => clock.stop());

@@ -1,16 +1,57 @@
 import type { LabEvent } from "../../protocol/events.ts";
+import { LabFailure } from "../../protocol/failures.ts";
 import type { Scenario } from "../../protocol/scenario.ts";
+import { checkSimulationFits } from "../fit/check.ts";
+import { HeapWatch } from "../fit/heap-watch.ts";
 import { Director } from "../play/director.ts";
 import { VirtualCluster } from "./virtual-cluster.ts";
 
-/** Plays a scenario in virtual time. One seed gives one log, byte for byte. */
+/** Counted in timers and not in virtual time, of which one instant can hold any amount of work. */
+const TIMERS_PER_SLICE = 500;
+
+/** A scenario in virtual time, played a slice at a time. One seed gives one log, byte for byte. */
+export class Simulation {
+  readonly events: LabEvent[] = [];
+  readonly director: Director;
+  readonly #cluster: VirtualCluster;
+  readonly #heap = new HeapWatch();
+  #ended = false;
+
+  constructor(scenario: Scenario, seed: number) {
+    checkSimulationFits(scenario);
+    this.#cluster = new VirtualCluster(seed);
+    this.director = new Director(scenario, seed, this.#cluster, {
+      event: (event) => {
+        this.events.push(event);
+        this.#heap.keep(event);
+      },
+      ended: () => {
+        this.#ended = true;
+        this.#cluster.clock.stop();
+      },
+    });
+    this.director.begin();
+  }
+
+  get nowMs(): number {
+    return this.#cluster.clock.nowMs();
+  }
+
+  /** Plays one slice, and says whether more are to come. */
+  advance(): boolean {
+    this.#cluster.clock.runUntil(Infinity, TIMERS_PER_SLICE);
+    if (this.#ended) return false;
+    const failure = this.#heap.check("The simulation");
+    if (failure) this.director.end("lab-failure", failure.message);
+    return true;
+  }
+}
+
+/** The whole log at once. It throws if the lab failed, so that a part is never taken for the whole. */
 export function simulate(scenario: Scenario, seed: number): LabEvent[] {
-  const events: LabEvent[] = [];
-  const cluster = new VirtualCluster(seed);
-  new Director(scenario, seed, cluster, {
-    event: (event) => events.push(event),
-    ended: () => cluster.clock.stop(),
-  }).begin();
-  cluster.clock.runUntil(Infinity);
-  return events;
+  const simulation = new Simulation(scenario, seed);
+  while (simulation.advance());
+  const end = simulation.events.at(-1);
+  if (end?.type === "run-ended" && end.reason === "lab-failure") throw new LabFailure(end.message ?? "");
+  return simulation.events;
 }

@@ -1,0 +1,78 @@
+// What a scenario asks of the machine. The figures are measured, and lean low: what passes may still run short.
+import type { Pool, Scenario, Step } from "../../protocol/scenario.ts";
+
+export const MIB = 2 ** 20;
+/** How long after its boot a surge's new member is taken to need until the old one has gone. */
+const HANDOVER_MS = 5_000;
+
+const PROCESS_BYTES = { member: 21 * MIB, others: 128 * MIB };
+const HEAP_BYTES = { member: 18_000, subscription: 50, partition: 700 };
+/** For a member: three pipes, and on each of its two links a proxy's listener and both its sockets. */
+const FILES = { own: 40, pipes: 3, proxies: 6, links: 2 };
+
+/** The most replicas that a surge adds at one time, and until when. */
+function surgeOf(step: Extract<Step, { do: "rollout" }>, pool: Pool, size: number) {
+  const overlapMs = pool.startupMs + HANDOVER_MS;
+  const replicas = Math.min(size, step.batch * Math.ceil(overlapMs / step.everyMs));
+  const untilMs = step.atMs + step.withinMs + (Math.ceil(size / step.batch) - 1) * step.everyMs + overlapMs;
+  return { members: replicas * pool.concurrency, untilMs };
+}
+
+/** The most members that run at one time. */
+export function peakMembers({ pools, timeline }: Scenario): number {
+  const sizes = new Map(pools.map((pool) => [pool.name, { pool, size: pool.count }]));
+  let steady = pools.reduce((sum, { count, concurrency }) => sum + count * concurrency, 0);
+  let peak = steady;
+  let surges: ReturnType<typeof surgeOf>[] = [];
+  for (const step of timeline.toSorted((a, b) => a.atMs - b.atMs)) {
+    const current = "pool" in step && sizes.get(step.pool);
+    if (!current) continue;
+    surges = surges.filter(({ untilMs }) => untilMs > step.atMs);
+    if (step.do === "scale") {
+      steady += (step.to - current.size) * current.pool.concurrency;
+      current.size = step.to;
+    } else if (step.surge) surges.push(surgeOf(step, current.pool, current.size));
+    peak = Math.max(peak, steady + surges.reduce((sum, { members }) => sum + members, 0));
+  }
+  return peak;
+}
+
+export function liveBytes(members: number): number {
+  return PROCESS_BYTES.others + members * PROCESS_BYTES.member;
+}
+
+/** The limit on open files holds for each process by itself. */
+export function liveFiles(members: number, embedded: boolean): { process: string; files: number }[] {
+  const each = {
+    "the runner": FILES.pipes + (embedded ? FILES.proxies : 0),
+    "the coordinator": FILES.links,
+    ...(embedded ? {} : { Toxiproxy: FILES.proxies }),
+  };
+  return Object.entries(each).map(([process, files]) => ({ process, files: FILES.own + members * files }));
+}
+
+/** A simulation's state, without its log. Every group keeps its own record of each partition that it reads. */
+export function simulatedBytes(scenario: Scenario): number {
+  const partitions = new Map(scenario.topics.map(({ name, partitions }) => [name, partitions]));
+  const replicas = new Map(scenario.pools.map(({ name, count }) => [name, count]));
+  const grow = (counts: Map<string, number>, name: string, to: number) =>
+    counts.set(name, Math.max(to, counts.get(name) ?? 0));
+  for (const step of scenario.timeline) {
+    if (step.do === "partitions") grow(partitions, step.topic, step.to);
+    if (step.do === "scale") grow(replicas, step.pool, step.to);
+  }
+  const read = new Map<string, number>();
+  let subscriptions = 0;
+  for (const { name, concurrency, config, subscribe } of scenario.pools) {
+    const members = (replicas.get(name) ?? 0) * concurrency;
+    const own = subscribe.topics.reduce((sum, topic) => sum + (partitions.get(topic) ?? 0), 0);
+    subscriptions += members * subscribe.topics.length;
+    if (config["group.id"].includes("$member")) grow(read, `${config["group.id"]} ${name}`, members * own);
+    else if (members > 0) grow(read, config["group.id"], own);
+  }
+  return (
+    peakMembers(scenario) * HEAP_BYTES.member +
+    subscriptions * HEAP_BYTES.subscription +
+    [...read.values()].reduce((sum, each) => sum + each, 0) * HEAP_BYTES.partition
+  );
+}
