@@ -140,6 +140,8 @@ export class Groups {
 
   #createConsumer(groupId: string, image: GroupImage): ConsumerGroup {
     const handOver = (trigger: Trigger | null): void => {
+      // Each session starts anew with the member's own timeout, which after a restart is news to the log.
+      for (const member of epochs.roster.members.values()) epochs.renew(member, "migration");
       epochs.dispose();
       this.#createClassic(groupId).generations.takeOver(downgrade(epochs), trigger);
     };

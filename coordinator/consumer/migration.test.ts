@@ -86,6 +86,15 @@ describe("a downgrade", () => {
     expect(new ConsumerRig({}, store, 1).classicSync(at(2))).toEqual([0, 1]);
   });
 
+  test("after a restart tells the log that a classic member has its own session timeout again", () => {
+    const { rig: before, store, memberId } = mixed();
+    const timeoutIn = ({ events }) =>
+      events.findLast((event) => event.type === "member-added" && event.memberId === memberId)?.sessionTimeoutMs;
+    const rig = new ConsumerRig({ "group.consumer.session.timeout.ms": 59_000 }, store, 1);
+    rig.beat("N", -1);
+    expect(timeoutIn(rig)).toBe(timeoutIn(before));
+  });
+
   test("by a static replacement needs no rebalance", () => {
     const { rig } = mixed();
     const { memberId, generationId } = rig.classicJoin("", "n").reply;

@@ -7,7 +7,7 @@ function isTrapped(events: LabEvent[]): boolean {
   const states = ofType(events, "group-state");
   const round = ofType(events, "generation-reached").at(-1);
   // Failed upgrades turn the parked joins away, and the first barrier then waits for their members.
-  if (!round) return ofType(events, "exchange").some(({ error }) => error === "UNKNOWN_SERVER_ERROR");
+  if (!round?.members) return ofType(events, "exchange").at(-1)?.error === "UNKNOWN_SERVER_ERROR";
 
   const index = states.findLastIndex(({ protocol }) => protocol !== states.at(-1)?.protocol);
   const [before, after] = [states[index], states[index + 1]];
