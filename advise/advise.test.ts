@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { play } from "../runner/testing.ts";
 import { type Advice, advise, type Plan } from "./advise.ts";
 import { fallsBehind, pauseEvicts } from "./breaking-points.ts";
-import { breakingPointsOf, drillOf } from "./figures.ts";
+import { breakingPointsOf, drillOf, shiftsOf } from "./figures.ts";
 import { LEVERS } from "./levers.ts";
 import { replayFiles } from "./replays.ts";
 import { deploysOf, rolloutOf } from "./rollout.ts";
@@ -56,6 +56,12 @@ describe("advice on Kafka's defaults", () => {
       ["fresh", cooperative, true],
     ]);
     expect(plan.changes.at(-1)?.price.map(({ figure }) => figure)).toContain("deployOutageMs");
+  });
+
+  it("takes less than a heartbeat's pause for no gain", () => {
+    const paused = (scaleOutPaused: number) => ({ ...plan.before.figures, scaleOutPaused });
+    const gainsFrom = (seconds: number) => shiftsOf(paused(seconds), paused(1), { heartbeatMs: 3_000 }).gains.length;
+    expect([gainsFrom(3), gainsFrom(5)]).toEqual([0, 1]);
   });
 
   it("writes scenarios that replay its figures", () => {

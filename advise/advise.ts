@@ -97,7 +97,9 @@ async function propose(lab: Lab, start: Setup, names: Names) {
 
 async function measured(lab: Lab, proposal: Proposal, from: Setup, to: Setup): Promise<Change> {
   const [before, after] = await Promise.all([assess(lab, from), assess(lab, to)]);
-  return { ...proposal, ...shiftsOf(before.figures, after.figures, timersOf(from)) };
+  // The two protocols count different things as a rebalance.
+  const { deployRebalances } = (isClassic(from) === isClassic(to) ? after : before).figures;
+  return { ...proposal, ...shiftsOf(before.figures, { ...after.figures, deployRebalances }, timersOf(from)) };
 }
 
 async function planFor(lab: Lab, start: Setup, names: Names): Promise<Plan> {

@@ -110,7 +110,8 @@ export function shiftsOf(before: Figures, after: Figures, { heartbeatMs }: { hea
     const [low, high] = [Math.min(from, to), Math.max(from, to)];
     // The heartbeat's phase moves a time by up to one interval, and a count by a good part of itself.
     const isTime = figure.endsWith("Ms");
-    const noise = isBreakingPoint(figure) ? low * 0.03 : isTime ? heartbeatMs : low * 0.4 + 0.5;
+    const least = figure.endsWith("Paused") ? heartbeatMs / 1000 : 0.5;
+    const noise = isBreakingPoint(figure) ? low * 0.03 : isTime ? heartbeatMs : low * 0.4 + least;
     if (from === to || high - low <= noise) continue;
     (to > from === isBreakingPoint(figure) ? gains : price).push({
       figure,
