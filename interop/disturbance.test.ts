@@ -34,14 +34,18 @@ async function play(set: string[], settled = (): void => {}) {
   };
   await playLive(scenario, { kind: "embedded", url: null, seed: 1, event });
   const summary = summarize(readLog(events), null);
-  return { ...summary, removed: ofType(events, "member-removed").map(({ member }) => member) };
+  return {
+    ...summary,
+    late: ofType(events, "timer-late"),
+    removed: ofType(events, "member-removed").map(({ member }) => member),
+  };
 }
 
-/** One of the members that this process started. */
-function memberPid(): number {
-  const member = livingProcesses().find(({ parent, command }) => parent === process.pid && /member\.cjs/.test(command));
-  if (member === undefined) throw new Error("Found no member process.");
-  return member.pid;
+/** One of the processes that this one started. */
+function childPid(entry: string): number {
+  const child = livingProcesses().find(({ parent, command }) => parent === process.pid && command.includes(entry));
+  if (child === undefined) throw new Error(`Found no ${entry} process.`);
+  return child.pid;
 }
 
 it("is right or disturbed with every core saturated", async () => {
@@ -63,10 +67,20 @@ it.each([
   { how: "to the end", frozenMs: null },
 ])("is disturbed, and names the member, when one is frozen from outside $how", async ({ frozenMs }) => {
   const { verdict, reasons, removed } = await play(["session.timeout.ms=1000", "heartbeat.interval.ms=400"], () => {
-    const pid = memberPid();
+    const pid = childPid("member.cjs");
     process.kill(pid, "SIGSTOP");
     if (frozenMs !== null) setTimeout(() => process.kill(pid, "SIGCONT"), frozenMs);
   });
   expect(verdict).toBe("disturbed");
   expect(reasons.join("\n")).toMatch(new RegExp(`${removed[0]} ran \\d{4} ms late`));
+});
+
+it("is disturbed, and names the coordinator, when that is frozen from outside to the end", async () => {
+  const { verdict, reasons, late } = await play(["session.timeout.ms=1000", "heartbeat.interval.ms=400"], () =>
+    process.kill(childPid("coordinator.cjs"), "SIGSTOP"),
+  );
+  expect(verdict).toBe("disturbed");
+  expect(reasons.join("\n")).toMatch(/coordinator ran \d{4} ms late/);
+  // The probe gets no answer either, which is all that a frozen proxy would show.
+  expect(late.filter(({ process, lateMs }) => process === "proxy" && lateMs > 1_000)).not.toEqual([]);
 });

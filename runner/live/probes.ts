@@ -9,6 +9,8 @@ import type { Director } from "../play/director.ts";
 const PROBE_EVERY_MS = 50;
 /** The monotonic clock stands still while a machine sleeps, and the wall clock does not. */
 const SLEEP_MS = 1_000;
+/** A proxy that froze for good never answers, so a wait is also reported at this length, and each time that it doubles. */
+const OVERDUE_MS = 1_000;
 const PING: Request = { api: "FindCoordinator", body: { key: "probe" }, clientId: "probe", member: "probe" };
 
 /** Watches for what no process can see in its own timers: a slow proxy, and a machine that slept. Returns what closes its link. */
@@ -17,14 +19,18 @@ export function startProbes(clock: Clock, proxy: Address, director: Director): (
   let link: Link<Request> | null = null;
   let sentMs: number | null = null;
   let connected = false;
+  let overdueMs = OVERDUE_MS;
   let wallOffsetMs = Date.now() - clock.nowMs();
 
-  const answered = (): void => {
+  const reportWait = (): void => {
     const lateMs = clock.nowMs() - (sentMs ?? 0);
     // The first answer also waited for a handshake, and perhaps for a coordinator that was booting.
     if (connected && lateMs > LARGE_LATENESS_MS) {
       director.recorder.lateness("proxy", { smallMs: [], large: [{ dueMs: sentMs ?? 0, lateMs }] }, COORDINATOR);
     }
+  };
+  const answered = (): void => {
+    reportWait();
     connected = true;
     sentMs = null;
   };
@@ -38,8 +44,14 @@ export function startProbes(clock: Clock, proxy: Address, director: Director): (
     wallOffsetMs += sleptMs;
     if (sleptMs > SLEEP_MS) director.emit({ type: "machine-slept", sleptMs });
     link ??= dial({ message: answered, closed });
-    if (sentMs === null) link.send(PING);
-    sentMs ??= nowMs;
+    if (sentMs === null) {
+      link.send(PING);
+      sentMs = nowMs;
+      overdueMs = OVERDUE_MS;
+    } else if (nowMs - sentMs > overdueMs) {
+      reportWait();
+      overdueMs *= 2;
+    }
     clock.at(nowMs + PROBE_EVERY_MS, tick);
   };
   clock.at(clock.nowMs() + PROBE_EVERY_MS, tick);

@@ -48,7 +48,7 @@ export class Processes {
       {
         report: (report, atMs) => {
           if (report.type === "sampled") for (const then of this.awaitingSample) then();
-          else if (report.type === "lateness") this.recorder.lateness(COORDINATOR, report);
+          else if (report.type === "lateness") this.recorder.pulse(COORDINATOR, report, atMs);
           else this.emit(report, atMs);
           if (report.type === "fetch-started") this.recorder.assigned(report.member, groupByTopic(report.positions));
         },

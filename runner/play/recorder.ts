@@ -17,8 +17,6 @@ interface GroupTotals {
 }
 
 interface Track {
-  /** By when a live member will next report its lateness. */
-  reportDueMs?: number;
   progress: Progress;
   counted: number;
   totals: GroupTotals;
@@ -33,6 +31,8 @@ export class Recorder {
   readonly #tracks = new Map<string, Track>();
   readonly #groups = new Map<string, GroupTotals>();
   readonly #lateness = new Tally();
+  /** By when each live process will next report its lateness. */
+  readonly #reportsDueMs = new Map<string, number>();
   /** Each process's injected pauses, which are not the lab's error. */
   readonly #pauses = new Map<string, { startMs: number; endMs: number }[]>();
 
@@ -76,8 +76,7 @@ export class Recorder {
           return;
         }
         case "lateness":
-          track.reportDueMs = atMs + MAX_SILENCE_MS;
-          return this.lateness(member, report);
+          return this.pulse(member, report, atMs);
         default:
           if (report.type === "assigned") progress.assigned(report.partitions);
           if (report.type === "poll-expired") progress.describeBatch(atMs, report.lastPollMs);
@@ -102,6 +101,12 @@ export class Recorder {
     if (pause?.endMs === Infinity) pause.endMs = this.clock.nowMs();
   }
 
+  /** A report from a process that sends them all the time, so that its silence tells too. */
+  pulse(process: string, report: LatenessReport, atMs: number): void {
+    this.#reportsDueMs.set(process, atMs + MAX_SILENCE_MS);
+    this.lateness(process, report);
+  }
+
   /** `heldUpBy` is the process whose injected pauses explain this one's lateness. */
   lateness(process: string, { smallMs, large }: Omit<LatenessReport, "type">, heldUpBy = process): void {
     for (const lateMs of smallMs) this.#lateness.add(lateMs);
@@ -122,17 +127,18 @@ export class Recorder {
     if (track) {
       track.progress.end(this.#lastRanMs(process));
       this.#count(process, track);
-      // A member that something outside the lab froze, and never woke, cannot say so itself.
-      const dueMs = Math.max(
-        track.reportDueMs ?? Infinity,
-        (this.#pauses.get(process)?.at(-1)?.endMs ?? 0) + MAX_SILENCE_MS,
-      );
-      if (nowMs > dueMs) this.lateness(process, { smallMs: [], large: [{ dueMs, lateMs: nowMs - dueMs }] });
       for (const sentMs of track.heartbeats.filter((sentMs) => nowMs - sentMs > track.patienceMs)) {
         track.totals.heartbeatRtt.add(nowMs - sentMs);
         track.totals.heartbeatsUnanswered++;
       }
     }
+    // A process that something outside the lab froze, and never woke, cannot say so itself.
+    const dueMs = Math.max(
+      this.#reportsDueMs.get(process) ?? Infinity,
+      (this.#pauses.get(process)?.at(-1)?.endMs ?? 0) + MAX_SILENCE_MS,
+    );
+    if (nowMs > dueMs) this.lateness(process, { smallMs: [], large: [{ dueMs, lateMs: nowMs - dueMs }] });
+    this.#reportsDueMs.delete(process);
     this.#tracks.delete(process);
     this.resumed(process);
   }
@@ -156,7 +162,7 @@ export class Recorder {
   }
 
   finish(): void {
-    for (const member of this.#tracks.keys()) this.close(member);
+    for (const process of new Set([...this.#tracks.keys(), ...this.#reportsDueMs.keys()])) this.close(process);
     this.sample();
   }
 
