@@ -93,8 +93,18 @@ export function runTitle(summary: Summary): string {
 const FINDINGS_SHOWN = 5;
 const TEXT_COLUMNS = 96;
 
+/** A change that went well is no finding, but the reader still wants to know why the group rebalanced. */
+function causeLines({ history }: Summary, paint: Paint): string[] {
+  if (history.length === 0) return [];
+  const shown = history
+    .slice(0, FINDINGS_SHOWN)
+    .flatMap(({ startMs, explanation }) => wrapped(`At ${duration(startMs)}: ${explanation}`, TEXT_COLUMNS));
+  const more = history.length - FINDINGS_SHOWN;
+  const rest = more > 0 ? [`And ${number(more)} more in the report.`] : [];
+  return ["", paint("bold", "No findings. Why it rebalanced"), ...[...shown, ...rest].map((line) => `  ${line}`)];
+}
+
 function findingLines({ findings, metrics }: Summary, paint: Paint): string[] {
-  if (findings.length === 0) return [];
   const several = Object.keys(metrics.groups).length > 1;
   const shown = findings
     .slice(0, FINDINGS_SHOWN)
@@ -111,11 +121,14 @@ function findingLines({ findings, metrics }: Summary, paint: Paint): string[] {
 
 export function summaryLines(summary: Summary, paint: Paint): string[] {
   const { verdict, reasons, expectations } = summary;
-  const met = `${expectations.filter((each) => each.met).length} of ${expectations.length} expectations met`;
+  const met =
+    expectations.length === 0
+      ? "the scenario sets no expectations"
+      : `${expectations.filter((each) => each.met).length} of ${expectations.length} expectations met`;
   return [
     paint("bold", plain(runTitle(summary))),
     ...table(figureRows(summary)).map((line) => `  ${line}`),
-    ...findingLines(summary, paint),
+    ...(summary.findings.length > 0 ? findingLines : causeLines)(summary, paint),
     "",
     `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdict === "disturbed" ? "these figures are not to be trusted" : met}`,
     ...reasons.flatMap((reason) =>

@@ -3,6 +3,7 @@ import { play } from "../runner/testing.ts";
 import { toCsv } from "./csv.ts";
 import { Narrator } from "./narrator.ts";
 import { StatusLine } from "./status-line.ts";
+import { summaryLines } from "./summary-table.ts";
 import { painter } from "./text.ts";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -44,6 +45,13 @@ test("the status line shows the progress and the group's state", () => {
   for (const event of playWith(3, "{ at: 8s, do: kill, target: w-1 }").events)
     if (event.atMs <= 20_000) status.see(event);
   expect(status.text(20_000)).toMatch(/^█{10}░{10} 20\/40 s {2}Stable, generation 2, 2 members, lag \d+$/);
+});
+
+test("a change that went well is no finding, but its cause is told", () => {
+  const { summary } = playWith(2, "{ at: 10s, do: scale, target: w, to: 3 }");
+  const text = summaryLines({ ...summary, findings: [] }, (_, words) => words).join("\n");
+  expect(text).toContain("Why it rebalanced\n  At 10 s: w-2 joined because the w pool was scaled to 3.");
+  expect(text).toContain("PASS  the scenario sets no expectations");
 });
 
 test("colour is for terminals, and not under NO_COLOR", () => {

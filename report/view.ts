@@ -94,7 +94,7 @@ function rebalancesOf(story: RunStory, { history }: Summary): RebalanceView[] {
           endMs: endMs === null ? null : round(endMs),
           cause,
           explanation: entry?.explanation ?? "This came before the measurement began, and is not counted.",
-          waitedFor: reached?.waitedFor ?? null,
+          waitedFor: entry?.heldUpBy ?? reached?.waitedFor ?? null,
           absent: reached?.absent ?? [],
           cost: entry?.cost ?? null,
           sequence: sequenceOf(group, rebalance, index),

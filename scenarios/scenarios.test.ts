@@ -25,7 +25,7 @@ const LEADING: Record<string, Record<string, FindingKind | null>> = {
   "gc-pause": { base: "long-pause", patient: "ridden-out" },
   "group-size": { base: "slow-joiner", "four-groups": "deploy-tax", kip848: "deploy-tax" },
   "idle-members": { base: "idle-members", "more-partitions": "eager-rebalance" },
-  "illegal-generation": { base: "missed-barrier", kip848: "ridden-out" },
+  "illegal-generation": { base: "missed-barrier", kip848: "slow-joiner" },
   "kip848-migration": { base: "deploy-tax", disabled: "refused-member" },
   latency: { base: "slow-link", reset: "ridden-out" },
   "leader-dies": { base: "dead-leader" },
@@ -72,6 +72,10 @@ describe.each([...bundledPaths().keys()])("%s", (name) => {
     const { findings, history } = diagnoseBlind(story);
     const named = [...findings.flatMap(({ steps }) => steps), ...history.map(({ fault }) => fault?.step)];
     expect(named).toEqual(expect.arrayContaining([...story.start.scenario.timeline.keys()]));
+    // A change that went well is no finding, and the reader is then shown these explanations instead.
+    if (findings.length === 0)
+      for (const { fault, explanation } of history)
+        expect(fault && explanation).toMatch(/was (stopped|scaled|being rolled out)|gave up partitions/);
     const leading = LEADING[name] ?? {};
     expect(findings[0]?.kind ?? null).toBe(leading[variant !== null && variant in leading ? variant : "base"]);
   });

@@ -1,8 +1,9 @@
 import type { RecordTime } from "../../protocol/scenario.ts";
-import { highest, sum } from "../distribution.ts";
+import { distribution, highest, sum } from "../distribution.ts";
 import { during, groupBy, type Life, ofType } from "../lives.ts";
+import { between } from "../sorted.ts";
 import { duration, listed, number, plural } from "../wording.ts";
-import { appOf } from "./advice.ts";
+import { appOf, has } from "./advice.ts";
 import type { Dossier } from "./dossier.ts";
 import type { Draft, Tip } from "./draft.ts";
 
@@ -16,17 +17,63 @@ function meanMs({ p50Ms, p99Ms }: RecordTime): number {
   return p50Ms === 0 ? 0 : p50Ms * Math.exp((Math.log(p99Ms / p50Ms) / Z_99) ** 2 / 2);
 }
 
+/** Less of a record's time than this is left out, so that a reader can redo the sum. */
+const NOTABLE_COMMIT_SHARE = 0.05;
+
+/** The application thread waits `ms` for a commit after each `records`. */
+interface CommitWait {
+  ms: number;
+  records: number;
+}
+
+/** Round trips are sampled for the whole group, so the delays on the members' links tell whose are whose. */
+function commitTimer({ story, lives }: Dossier, running: Life[], fromMs: number, atMs: number): (life: Life) => number {
+  const delayOf = ({ member }: Life): number =>
+    sum(
+      lives
+        .faultsOn(member)
+        .filter((span) => during(span, atMs))
+        .map(({ fault }) =>
+          fault.do === "latency" && fault.link !== "data" ? fault.delayMs * (fault.direction === "both" ? 2 : 1) : 0,
+        ),
+    );
+  const rtts = ofType(between(story.events, fromMs, atMs), "members-sampled").flatMap(({ commitRtt }) => commitRtt);
+  const delaysMs = [...new Set(running.map(delayOf))];
+  const bands = groupBy(rtts, ([rttMs]) => highest(delaysMs, (delayMs) => -Math.abs(rttMs - delayMs)));
+  const mediansMs = new Map([...bands].map(([delayMs, band]) => [delayMs, distribution(band).p50]));
+  return (life) => mediansMs.get(delayOf(life)) ?? 0;
+}
+
+function commitWait(life: Life, workMs: number, rttMs: number, { scenario }: Dossier): CommitWait | null {
+  const commit = life.client === "app" ? null : appOf(life, scenario)?.commit;
+  // A member that is behind polls full batches.
+  const batch = commit === "sync" && has(life, "max.poll.records") ? life.settings["max.poll.records"] : Infinity;
+  const records = commit === "per-record" ? 1 : batch;
+  return rttMs / records > workMs * NOTABLE_COMMIT_SHARE ? { ms: rttMs, records } : null;
+}
+
+interface MemberLoad {
+  life: Life;
+  workMs: number;
+  commit: CommitWait | null;
+  /** The work, and a record's share of the commit. */
+  recordMs: number;
+  arriving: number;
+  able: number;
+  step: number | null;
+}
+
 /** Rates are in records a second. */
 interface Load {
   atMs: number;
   partitions: number;
   arriving: number;
-  members: { life: Life; recordMs: number; arriving: number; able: number; step: number | null }[];
+  members: MemberLoad[];
   able: number;
   excess: number;
 }
 
-function loadAt(dossier: Dossier, atMs: number): Load {
+function loadAt(dossier: Dossier, fromMs: number, atMs: number): Load {
   const { story, lives, scenario } = dossier;
   const running = story.lives.filter((life) => during(life, atMs));
   const topics = dossier.topicsAt(
@@ -38,12 +85,15 @@ function loadAt(dossier: Dossier, atMs: number): Load {
     story.ownership.holdings.filter((holding) => during(holding, atMs)),
     ({ life }) => life,
   );
+  const commitMsOf = commitTimer(dossier, running, fromMs, atMs);
   const members = running.map((life) => {
     const slow = lives.faultsOn(life.member).findLast((span) => span.fault.do === "slow" && during(span, atMs));
     const record = slow?.fault.do === "slow" ? slow.fault.record : appOf(life, scenario)?.record;
-    const recordMs = record ? meanMs(record) : 0;
+    const workMs = record ? meanMs(record) : 0;
+    const commit = commitWait(life, workMs, commitMsOf(life), dossier);
+    const recordMs = workMs + (commit ? commit.ms / commit.records : 0);
     const arriving = sum((held.get(life) ?? []).map(({ topic }) => rates.get(topic) ?? 0));
-    return { life, recordMs, arriving, able: 1000 / recordMs, step: slow?.step ?? null };
+    return { life, workMs, commit, recordMs, arriving, able: 1000 / recordMs, step: slow?.step ?? null };
   });
   const partitions = sum(topics.map((topic) => topic.partitions));
   const arriving = sum(topics.map(({ rate }) => rate));
@@ -74,14 +124,30 @@ function growTip({ arriving, partitions }: Load, recordMs: number): Tip {
   ];
 }
 
+/** Set where the member would keep up, with a fifth to spare, if it waited for fewer commits. */
+function commitTip({ life, workMs, commit, arriving }: MemberLoad, { scenario }: Dossier): Tip | null {
+  const spareMs = 800 / arriving - workMs;
+  if (!commit || arriving === 0 || spareMs <= 0) return null;
+  if (appOf(life, scenario)?.commit === "per-record")
+    return ["Waiting for a commit after each record is what holds it back: commit once a batch, or asynchronously."];
+  const text = `Waiting for commits is what holds it back: set max.poll.records=${Math.ceil(commit.ms / spareMs)} or more (it is ${commit.records}), or commit asynchronously.`;
+  return [text, "max.poll.records"];
+}
+
+function paceOf({ workMs, commit }: MemberLoad): string {
+  const work = `at ${duration(workMs)} a record`;
+  if (!commit) return work;
+  return `${work}, and ${duration(commit.ms)} for a commit after ${commit.records === 1 ? "each" : `every ${number(commit.records)}`},`;
+}
+
 export function capacityDrafts(dossier: Dossier): Draft[] {
   const { run, scenario, window, faults } = dossier;
   // The load is the same from one of these moments to the next, so it is enough to look just before each.
   const changes = ofType(run.events, "step-fired").filter(({ step }) =>
-    ["rate", "scale", "slow", "start"].includes(scenario.timeline[step]?.do ?? ""),
+    ["rate", "scale", "slow", "start", "latency"].includes(scenario.timeline[step]?.do ?? ""),
   );
   const healings = faults.flatMap(({ fault, step, endMs }) =>
-    fault.do === "slow" && endMs < Infinity ? [[step, endMs] as const] : [],
+    (fault.do === "slow" || fault.do === "latency") && endMs < Infinity ? [[step, endMs] as const] : [],
   );
   const edgesMs = [
     ...changes.map(({ atMs }) => atMs),
@@ -93,7 +159,7 @@ export function capacityDrafts(dossier: Dossier): Draft[] {
   const overloads = edgesMs.flatMap((endMs, index) => {
     const startMs = edgesMs[index - 1] ?? window.fromMs;
     const rise = dossier.lagRise(startMs, endMs) ?? 0;
-    const load = rise > 0 && endMs - startMs > NOTABLE_MS ? loadAt(dossier, endMs - 1) : null;
+    const load = rise > 0 && endMs - startMs > NOTABLE_MS ? loadAt(dossier, startMs, endMs - 1) : null;
     return load && load.members.length > 0 && load.excess > 0 && rise >= (load.excess * NOTABLE_MS) / 1000
       ? [{ load, rise, startMs, endMs }]
       : [];
@@ -103,11 +169,8 @@ export function capacityDrafts(dossier: Dossier): Draft[] {
   const { load, rise, startMs, endMs } = worst;
   const whole = load.arriving > load.able;
   const behind = whole ? load.members : load.members.filter(({ arriving, able }) => arriving > able);
-  const slowest = highest(
-    behind,
-    ({ recordMs, arriving }) => recordMs * (whole ? 1 : arriving),
-  ) as Load["members"][number];
-  const pace = `at ${duration(slowest.recordMs)} a record`;
+  const slowest = highest(behind, ({ recordMs, arriving }) => recordMs * (whole ? 1 : arriving)) as MemberLoad;
+  const pace = paceOf(slowest);
   const names = behind.map(({ life }) => life.member);
   const cause = changes.findLast(({ atMs }) => atMs <= startMs)?.step;
   return [
@@ -125,11 +188,12 @@ export function capacityDrafts(dossier: Dossier): Draft[] {
         `Lag rose by ${number(rise)} between ${duration(startMs)} and ${duration(endMs)}.`,
       ],
       tips: [
-        whole
-          ? growTip(load, slowest.recordMs)
-          : [
-              "Kafka assigns by partition count and not by load, so the others cannot help. Make the slow members quicker, or add members so that each owns less.",
-            ],
+        commitTip(slowest, dossier) ??
+          (whole
+            ? growTip(load, slowest.recordMs)
+            : [
+                "Kafka assigns by partition count and not by load, so the others cannot help. Make the slow members quicker, or add members so that each owns less.",
+              ]),
       ],
       weight: rise,
     },

@@ -70,6 +70,29 @@ describe.each([
     expect(finding).toMatchObject({ kind: "slow-joiner", members: ["worker-1"], steps: [0, 1] });
   });
 
+  test.each([
+    ["for a commit after each", "members.worker.app.commit=per-record", "members.worker.app.commit=sync"],
+    ["for a commit after every 2", "max.poll.records=2", null],
+  ])("the wait %s counts against capacity", (words, cause, cure) => {
+    const steps = ["at: 3s, do: latency, target: worker-1, link: coordinator, delay: 100ms"];
+    const [finding] = playSteps(steps, [...protocol, cause]).summary.findings;
+    expect(finding).toMatchObject({ kind: "too-little-capacity", members: ["worker-1"], steps: [0] });
+    expect(finding?.message).toMatch(new RegExp(`20\\d ms ${words},`));
+    const advised = cure ?? String(finding?.advice.match(/max.poll.records=\d+/));
+    expect(kindsOf(steps, [...protocol, advised])).toEqual(["slow-link"]);
+  });
+
+  test("a slow onPartitionsAssigned is named", () => {
+    const set = [...protocol, "members.worker.app.onAssign=3s"];
+    expect(kindsOf([], set)).toEqual([]);
+    expect(kindsOf(["at: 15s, do: scale, target: worker, to: 4"], set)[0]).toBe("slow-callback");
+  });
+
+  test("a data link that stays cut is not waved through", () => {
+    const [finding] = playSteps(["at: 5s, do: isolate, target: worker-1, link: data"], protocol).summary.findings;
+    expect(finding?.advice).toContain("no timeout will ever hand its partitions on");
+  });
+
   test("a full group names the broker's setting", () => {
     const setting = protocol.length > 0 ? "group.consumer.max.size" : "group.max.size";
     const { findings } = playSteps(["at: 5s, do: scale, target: worker, to: 4"], [...protocol, `${setting}=3`]).summary;
@@ -88,6 +111,32 @@ test("the timer and the log phrases are those of the run's protocol", () => {
   expect(consumer.history[0]?.timer).toEqual({ setting: "group.consumer.session.timeout.ms", valueMs: 6000 });
   expect(classic.findings[0]?.kafkaLog.broker).toContain("on heartbeat expiration");
   expect(consumer.findings[0]?.kafkaLog.broker).toEqual(["fenced from the group because the member session expired"]);
+});
+
+test.each(["pause", "isolate, link: coordinator"])(
+  "under KIP-848, a hand-over that waits out a %s is a hold-up",
+  (fault) => {
+    const steps = [`at: 5s, do: ${fault}, target: worker-1, for: 4900ms`, "at: 5s, do: scale, target: worker, to: 6"];
+    expect(playSteps(steps, KIP_848).summary.findings).toMatchObject([
+      { kind: "slow-joiner", members: ["worker-1"], steps: [0, 1], settings: ["group.consumer.session.timeout.ms"] },
+    ]);
+  },
+);
+
+test("a barrier that an eviction closes names the member that it waited for", () => {
+  const steps = ["at: 5s, do: restart, target: worker-1, signal: kill, down: 1s"];
+  const { history, findings } = playSteps(steps).summary;
+  expect(history[0]?.heldUpBy).toBe("worker-1");
+  expect(findings[0]?.settings).toContain("group.instance.id");
+  expect(playSteps(steps, [STATIC]).summary.history).toEqual([]);
+  expect(history[0]?.explanation).toMatch(/barrier waited [\d.]+ s for worker-1, which was killed at 5 s/);
+});
+
+test("a lost reply is charged with the rebalance that it caused", () => {
+  const steps = ["at: 3s, do: drop, target: leader, reply: SyncGroup", "at: 5s, do: scale, target: worker, to: 4"];
+  const { history, findings } = playSteps(steps).summary;
+  expect(history.map(({ fault }) => fault?.kind)).toEqual(["scale", "drop"]);
+  expect(findings.find(({ kind }) => kind === "ridden-out")?.message).toContain("cost 1 rebalance");
 });
 
 test("repeats fold into one finding", () => {

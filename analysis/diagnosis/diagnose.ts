@@ -8,7 +8,7 @@ import type { Draft } from "./draft.ts";
 import { evictionDrafts } from "./evicted.ts";
 import { failureDrafts } from "./failed.ts";
 import { FINDING_TIERS, type Finding } from "./finding.ts";
-import { holdupDrafts } from "./held-up.ts";
+import { callbackDrafts, holdupDrafts } from "./held-up.ts";
 import { type EvictionEntry, evictionsOf, type HistoryEntry, historyOf } from "./history.ts";
 import { duplicateDrafts, fencingDrafts, skipDrafts } from "./records.ts";
 import { coordinatorDrafts, nearMissDrafts, riddenOutDrafts, slowLinkDrafts } from "./weathered.ts";
@@ -25,6 +25,7 @@ const DETECTORS: ((dossier: Dossier) => Draft[])[] = [
   failureDrafts,
   evictionDrafts,
   holdupDrafts,
+  callbackDrafts,
   capacityDrafts,
   coordinatorDrafts,
   growthDrafts,

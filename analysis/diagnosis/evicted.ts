@@ -3,7 +3,16 @@ import { commitsInBackground, lacksHeartbeatThread } from "../../protocol/client
 import { COORDINATOR } from "../../protocol/events.ts";
 import { groupBy, isSignal, type Life } from "../lives.ts";
 import { duration, listed, number, plural, sentence } from "../wording.ts";
-import { appOf, isStatic, lowerSession, raisePollToo, raiseSession, raiseTimer, smallerBatches } from "./advice.ts";
+import {
+  appOf,
+  has,
+  isStatic,
+  lowerSession,
+  raisePollToo,
+  raiseSession,
+  raiseTimer,
+  smallerBatches,
+} from "./advice.ts";
 import { hasPoison, recordName } from "./culprits.ts";
 import type { Dossier, Ouster } from "./dossier.ts";
 import { bill, type Draft, foldBy, type Incident, repeats, type Tip } from "./draft.ts";
@@ -85,7 +94,19 @@ function staticTips({ life }: Ouster, { scenario, story }: Dossier): (Tip | null
   ];
 }
 
-function crashTips({ life }: Ouster, { scenario }: Dossier): Tip[] {
+/** A new process is a new member, so the barrier that it begins waits for its dead predecessor. */
+function successorTip({ life, eviction }: Ouster, { lives }: Dossier): Tip | null {
+  const backMs = lives.of(life.member)[life.incarnation + 1]?.admissions[0]?.atMs ?? Infinity;
+  if (backMs >= eviction.removal.atMs || isStatic(life) || !isClassic(life) || !has(life, "group.instance.id"))
+    return null;
+  return [
+    `It was back ${duration(backMs - life.endMs)} after it died, but as a new member, and the group waited for the old one. With a stable group.instance.id it would take its place at once.`,
+    "group.instance.id",
+  ];
+}
+
+function crashTips(worst: Ouster, dossier: Dossier): (Tip | null)[] {
+  const { life } = worst;
   const [first, second] = life.signals;
   const clean = isStatic(life)
     ? "only then can a new process take its place before the session ends"
@@ -96,7 +117,11 @@ function crashTips({ life }: Ouster, { scenario }: Dossier): Tip[] {
       : [`Where the stop is planned, send SIGTERM and close the consumer: ${clean}.`];
   const grace: Tip = ["It was killed before it had closed: give it a grace period that outlasts a batch."];
   const unheard: Tip = ["It closed, but its leave did not reach the coordinator."];
-  return [first?.fault.do === "stop" ? (second ? grace : unheard) : planned, lowerSession(life, scenario)];
+  return [
+    successorTip(worst, dossier),
+    first?.fault.do === "stop" ? (second ? grace : unheard) : planned,
+    lowerSession(life, dossier.scenario),
+  ];
 }
 
 function cutOffTips(worst: Ouster, { scenario }: Dossier): (Tip | null)[] {

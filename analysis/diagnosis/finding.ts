@@ -13,6 +13,7 @@ export const FINDING_TIERS = [
     "unexplained-eviction",
     "missed-barrier",
     "slow-joiner",
+    "slow-callback",
     "coordinator-outage",
     "late-partitions",
     "deploy-tax",

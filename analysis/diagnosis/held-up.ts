@@ -1,7 +1,8 @@
-// Findings about members that kept a rebalance open.
+// Findings about members that kept a rebalance open, or its partitions waiting.
 import { CLIENTS } from "../../protocol/clients.ts";
-import { groupBy, isSignal } from "../lives.ts";
-import { sentence } from "../wording.ts";
+import { highest } from "../distribution.ts";
+import { groupBy, isSignal, ofType } from "../lives.ts";
+import { duration, sentence } from "../wording.ts";
 import { appOf, goCooperative, isEager, isStatic, lowerSession, smallerBatches } from "./advice.ts";
 import { hasPoison } from "./culprits.ts";
 import type { Dossier } from "./dossier.ts";
@@ -9,7 +10,7 @@ import { bill, type Draft, foldBy, repeats, type Tip } from "./draft.ts";
 import { tellHoldup } from "./history.ts";
 import { kafkaLog } from "./kafka-log.ts";
 import type { Holdup } from "./rounds.ts";
-import { heartbeatTimer, isClassic, rebalanceTimer } from "./timers.ts";
+import { heartbeatTimer, isClassic, rebalanceTimer, sessionTimer } from "./timers.ts";
 
 function remedy(holdup: Holdup, { scenario }: Dossier): Tip | null {
   const { life, fault, batch, waitMs } = holdup;
@@ -34,9 +35,11 @@ function remedy(holdup: Holdup, { scenario }: Dossier): Tip | null {
   if (isSignal(fault)) return lowerSession(life, scenario);
   if (fault.fault.do === "stall" || fault.fault.do === "slow")
     return [`${onlyInPoll}: give the call that blocked a timeout.`];
-  const { setting } = rebalanceTimer(life);
+  // Under KIP-848 the rebalance timeout runs only once the member has been told, which a silent one has not.
+  const untold = !isClassic(life) && holdup.outcome === "late";
+  const { setting } = untold ? sessionTimer(life, scenario) : rebalanceTimer(life);
   return [
-    `${fault.fault.do === "pause" ? "Shorten the pause" : "Mend the link"}; a lower ${setting} on every member bounds such a wait.`,
+    `${fault.fault.do === "pause" ? "Shorten the pause" : "Mend the link"}; a lower ${setting} ${untold ? "" : "on every member "}bounds such a wait.`,
     setting,
   ];
 }
@@ -84,4 +87,46 @@ export function holdupDrafts(dossier: Dossier): Draft[] {
       };
     },
   );
+}
+
+const SLOW_CALLBACK_MS = 1_000;
+
+/** The group is Stable by the time that onPartitionsAssigned runs, so no round shows this wait. */
+export function callbackDrafts(dossier: Dossier): Draft[] {
+  const { story, scenario, window } = dossier;
+  const calls = story.lives.flatMap((life) => {
+    const takesMs = appOf(life, scenario)?.onAssignMs ?? 0;
+    return (takesMs < SLOW_CALLBACK_MS ? [] : ofType(life.events, "assigned")).flatMap(({ atMs, partitions }) => {
+      const round = atMs > window.fromMs && partitions.length > 0 ? dossier.roundAt(atMs) : undefined;
+      return round ? [{ life, round, takesMs, atMs }] : [];
+    });
+  });
+  const worst = highest(calls, ({ takesMs }) => takesMs);
+  if (!worst) return [];
+  const { cost, weight } = bill(
+    dossier,
+    calls.map(({ round }) => round),
+  );
+  return [
+    {
+      kind: "slow-callback",
+      incidents: calls.map(({ life, round, takesMs, atMs }) => ({
+        members: [life.member],
+        startMs: atMs,
+        endMs: atMs + takesMs,
+        steps: [round.ouster ? null : round.culprit?.step],
+      })),
+      sentences: [
+        `${worst.life.member} spent ${duration(worst.takesMs)} in onPartitionsAssigned, and read nothing meanwhile.`,
+        repeats(calls.map(({ life }) => life.member)),
+        `With that wait, the change cost ${cost}.`,
+      ],
+      tips: [
+        ["Move that work out of the callback, or keep what it loads from one assignment to the next."],
+        goCooperative(worst.life, "it would run only for the partitions that move"),
+      ],
+      log: kafkaLog("rebalance", worst.life),
+      weight,
+    },
+  ];
 }

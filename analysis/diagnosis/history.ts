@@ -23,6 +23,8 @@ export interface HistoryEntry {
   waitedFor: string | null;
   /** Members that the barrier waited for in vain. */
   absent: string[];
+  /** The member that kept the round open for longer than it takes to hear of one, also if it never came. */
+  heldUpBy: string | null;
   explanation: string;
   fault: Culprit | null;
   timer: Timer | null;
@@ -132,6 +134,7 @@ export function historyOf(dossier: Dossier): HistoryEntry[] {
       member,
       waitedFor: reached?.waitedFor ?? null,
       absent: reached?.absent ?? [],
+      heldUpBy: holdup?.life.member ?? null,
       explanation: sentence([tellTrigger(round), ...(holdup ? [tellHoldup(holdup)] : [])].join("; ")),
       fault: round.culprit ?? holdup?.culprit ?? null,
       timer: (eviction && ouster?.timer) ?? syncTimer(round) ?? holdup?.timer ?? null,

@@ -32,6 +32,12 @@ type Facts = Pick<Dossier, "story" | "scenario" | "window" | "lives" | "growths"
 /** Round trips and an ordinary batch, on top of the heartbeat that brings the news. */
 const ORDINARY_DELAY_MS = 1_000;
 
+/** Whether the member lost a connection between its last two joins. */
+function justCutOff({ events, startMs }: Life, atMs: number): boolean {
+  const before = ofType(between(events, startMs, atMs), "joining").at(-2);
+  return ofType(between(events, before?.atMs ?? atMs, atMs), "disconnected").length > 0;
+}
+
 function stepBehind({ cause, life, member, startMs }: Rebalance, { scenario, lives, growths }: Facts): Culprit | null {
   if (cause === "partitions-added") {
     const growth = growths.findLast(({ atMs }) => atMs <= startMs);
@@ -50,8 +56,11 @@ function stepBehind({ cause, life, member, startMs }: Rebalance, { scenario, liv
     cause === "member-rejoined" && ofType(between(life.events, life.startMs, startMs), "joining").length > 1;
   if (!settled && !retries) return stepCulprit(life.step, life.member, life.startMs, scenario);
   const fault = lives.faultsOn(life.member).findLast((span) => span.startMs <= startMs && span.startMs >= life.startMs);
-  const fenced = ofType(life.events, "fenced").some(({ atMs }) => fault && atMs >= fault.startMs && atMs <= startMs);
-  return fault && fenced ? faultCulprit(fault) : null;
+  if (!fault) return null;
+  const fenced = ofType(life.events, "fenced").some(({ atMs }) => atMs >= fault.startMs && atMs <= startMs);
+  // A join or sync that is lost with its connection makes the member join again.
+  const lost = ["drop", "reset"].includes(fault.fault.do) && cause === "member-rejoined" && justCutOff(life, startMs);
+  return fenced || lost ? faultCulprit(fault) : null;
 }
 
 interface Wait {
@@ -68,8 +77,13 @@ function barrierWaits({ startMs, reached }: Rebalance, { lives, story }: Facts, 
   // The barrier lasts for the longest of the members' timeouts.
   const present = reached.absent.length > 0 ? story.lives.filter((life) => during(life, startMs)) : [];
   const barrier = highest(present.map(rebalanceTimer), ({ valueMs }) => valueMs);
-  return [...reached.absent, reached.waitedFor].flatMap((member): Wait[] => {
-    const life = lives.at(member ?? "", startMs);
+  // A barrier also closes when the last member that it waits for is evicted.
+  const removed = ofType(between(story.events, startMs, reached.atMs), "member-removed").at(-1);
+  const closer = removed && reached.atMs - removed.atMs < ORDINARY_DELAY_MS ? [removed.member] : [];
+  return [...reached.absent, reached.waitedFor, ...closer].flatMap((member): Wait[] => {
+    const closes = removed && closer.includes(member ?? "");
+    // A dead process's successor may have the same name.
+    const life = closes ? lives.admission(removed.memberId, removed.atMs)?.life : lives.at(member ?? "", startMs);
     const joined = life?.admissions.some(({ atMs }) => atMs < startMs);
     if (!life || !joined || !isClassic(life)) return [];
     const wait = { life, fromMs: startMs, toMs: reached.atMs };
@@ -87,24 +101,29 @@ function barrierWaits({ startMs, reached }: Rebalance, { lives, story }: Facts, 
 }
 
 /** KIP-848 has no barrier, but a partition cannot move until its owner has released it. */
-function revocationWaits({ story, lives }: Facts): (Wait & { atMs: number })[] {
-  const sinceMs = new Map<string, number>();
+function revocationWaits({ story, lives, scenario }: Facts): (Wait & { atMs: number })[] {
+  const told = new Map<string, { atMs: number; targetMs: number }>();
+  let targetMs = 0;
   const waits: (Wait & { atMs: number })[] = [];
   const end = (memberId: string, toMs: number, outcome: Wait["outcome"]): void => {
-    const fromMs = sinceMs.get(memberId);
-    if (fromMs === undefined) return;
-    sinceMs.delete(memberId);
-    const life = lives.admission(memberId, fromMs)?.life;
-    const timer = life && outcome === "timed-out" ? rebalanceTimer(life) : null;
-    if (life) waits.push({ life, atMs: fromMs, fromMs, toMs, outcome, timer });
+    const order = told.get(memberId);
+    told.delete(memberId);
+    const life = order && lives.admission(memberId, order.atMs)?.life;
+    if (!life) return;
+    // Only a heartbeat's reply can tell it, so a silent member holds on before it even knows.
+    const silent = order.atMs - order.targetMs > heartbeatTimer(life, scenario).valueMs + ORDINARY_DELAY_MS;
+    const timer = outcome === "timed-out" ? rebalanceTimer(life) : null;
+    waits.push({ life, atMs: order.atMs, fromMs: silent ? order.targetMs : order.atMs, toMs, outcome, timer });
   };
   for (const event of story.events) {
-    if (event.type === "member-removed") {
+    if (event.type === "generation-reached") {
+      targetMs = event.atMs;
+    } else if (event.type === "member-removed") {
       end(event.memberId, event.atMs, event.reason === "rebalance-timeout" ? "timed-out" : "expired");
     } else if (event.type === "granted") {
       for (const { memberId, revoking } of event.grants) {
         if (!revoking?.length) end(memberId, event.atMs, "late");
-        else if (!sinceMs.has(memberId)) sinceMs.set(memberId, event.atMs);
+        else if (!told.has(memberId)) told.set(memberId, { atMs: event.atMs, targetMs });
       }
     }
   }

@@ -152,6 +152,16 @@ export function nearMissDrafts({ story, ousters, window, scenario }: Dossier): D
   ];
 }
 
+function riddenOutTip({ fault }: FaultSpan, lasted: boolean, waited: boolean): string {
+  if (lasted && (fault.do === "isolate" || fault.do === "reset") && fault.link === "data")
+    return "It still heartbeats and polls, so no timeout will ever hand its partitions on. Mend the link, and alert on each partition's lag.";
+  if (lasted && fault.do !== "slow" && fault.do !== "drop")
+    return "The run ended too soon to tell: give it a longer duration.";
+  return waited
+    ? "Nothing needs changing, unless that wait is too long: a member's partitions wait for it while it keeps its place."
+    : "Nothing needs changing.";
+}
+
 /** Takes the steps that other findings have told of. */
 export function riddenOutDrafts(dossier: Dossier, told: Set<number>): Draft[] {
   const { lives, scenario } = dossier;
@@ -177,7 +187,11 @@ export function riddenOutDrafts(dossier: Dossier, told: Set<number>): Draft[] {
       const mild = kind === "slow" || kind === "drop";
       const timed = !mild && !("link" in span.fault && span.fault.link === "data");
       const outages = mild ? [] : dossier.outagesFrom(all.map((each) => each.span));
-      const { cost, weight } = bill(dossier, [], outages);
+      const steps = new Set(all.map((each) => each.span.step));
+      const rejoins = dossier.rounds.filter(
+        ({ cause, culprit, ouster }) => cause === "member-rejoined" && !ouster && culprit && steps.has(culprit.step),
+      );
+      const { cost, weight } = bill(dossier, rejoins, outages);
       const expired = ofType(between(life.events, span.startMs, endMs), "poll-expired").length > 0;
       const within = endMs - span.startMs < timer.valueMs && !expired && timed ? `, within ${named(timer)}` : "";
       const back = kind === "kill" ? `. It was back ${duration(endMs - span.startMs)} later` : "";
@@ -193,13 +207,7 @@ export function riddenOutDrafts(dossier: Dossier, told: Set<number>): Draft[] {
           repeats(all.map((each) => each.life.member)),
           `That cost ${cost}.`,
         ],
-        tips: [
-          [
-            weight > 0
-              ? "Nothing needs changing, unless that wait is too long: a member's partitions wait for it while it keeps its place."
-              : "Nothing needs changing.",
-          ],
-        ],
+        tips: [[riddenOutTip(span, endMs === Infinity, weight > 0 && rejoins.length === 0)]],
         log: kafkaLog(kind === "kill" ? "deploy" : "none", life),
         weight,
       };

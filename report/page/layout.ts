@@ -70,7 +70,11 @@ export function layOut(page: Page, live: boolean, themeButton: HTMLElement): Chi
       "Latency",
       eachRun("latencies", (_, view) => distributions(view, views)),
     ),
-    section("rebalances", "Rebalances", eachRun("tables", rebalanceTable)),
+    section(
+      "rebalances",
+      "Rebalances",
+      eachRun("tables", (id, view) => rebalanceTable(id, view, several)),
+    ),
     section("figures", "All figures", figures(page.runs)),
   ];
   const description = views.every((view) => view.description === views[0]?.description) && views[0]?.description;

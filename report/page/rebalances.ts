@@ -5,7 +5,7 @@ import { sequenceDiagram } from "./sequence.ts";
 import { moment, time } from "./time-axis.ts";
 
 /** Any more are folded away. */
-const FIRST_ROWS = 25;
+const FIRST_ROWS = { alone: 25, compared: 5 };
 
 export function titleOf({ number }: RebalanceView): string {
   return number === null ? "Warm-up rebalance" : `Rebalance ${number}`;
@@ -93,7 +93,8 @@ export function openRebalance(view: RunView, first: RebalanceView): void {
   dialog.showModal();
 }
 
-export function rebalanceTable(id: string, view: RunView): HTMLElement {
+export function rebalanceTable(id: string, view: RunView, compared: boolean): HTMLElement {
+  const firstRows = compared ? FIRST_ROWS.compared : FIRST_ROWS.alone;
   const counted = view.rebalances.filter((each) => each.number !== null);
   if (counted.length === 0) return el("p", { class: "hint" }, "No rebalance after the warm-up.");
   const columns = [
@@ -132,11 +133,11 @@ export function rebalanceTable(id: string, view: RunView): HTMLElement {
   };
   const tableOf = (some: RebalanceView[]): HTMLElement =>
     table(columns, some.map(rowOf), (column) => column !== 0 && column !== 3 && column !== 4);
-  const rest = counted.slice(FIRST_ROWS);
+  const rest = counted.slice(firstRows);
   return el(
     "div",
     {},
-    tableOf(counted.slice(0, FIRST_ROWS)),
+    tableOf(counted.slice(0, firstRows)),
     rest.length > 0 && disclosure(`${id}-rest`, plural(rest.length, "more rebalance"), () => [tableOf(rest)]),
   );
 }

@@ -2,7 +2,7 @@
 import { duration, number, plural } from "../../analysis/wording.ts";
 import type { Page, RunView } from "../view/types.ts";
 import { button, type Child, disclosure, el, row, table } from "./dom.ts";
-import { showOnTimeline } from "./rebalances.ts";
+import { showOnTimeline, titleOf } from "./rebalances.ts";
 import { moment } from "./time-axis.ts";
 
 const MARKS: Record<RunView["verdict"], string> = { pass: "✓", fail: "✕", disturbed: "!", running: "●" };
@@ -97,7 +97,13 @@ function finding(id: string, view: RunView, each: RunView["findings"][number]): 
 
 export function findings(id: string, view: RunView, first = FIRST_FINDINGS): Child[] {
   if (view.findings.length === 0)
-    return [el("p", { class: "hint" }, view.verdict === "running" ? "No findings so far." : "No findings.")];
+    return [
+      el("p", { class: "hint" }, view.verdict === "running" ? "No findings so far." : "No findings."),
+      ...view.rebalances
+        .filter((each) => each.number !== null)
+        .slice(0, first)
+        .map((each) => el("p", {}, `${titleOf(each)}, at ${moment(each.startMs)}: ${each.explanation}`)),
+    ];
   const cards = view.findings.map((each, index) => finding(`${id}-${index}`, view, each));
   const rest = cards.slice(first);
   return [
