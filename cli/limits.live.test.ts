@@ -57,6 +57,12 @@ describe.concurrent("a full disk", () => {
     expect(run.stdout).toContain("Cannot write live/events.jsonl");
   });
 
+  test("that is full from the start keeps a live run from beginning", async () => {
+    const run = await under("ulimit -f 0", `run ${SHORT} --network embedded --out never`);
+    expect(complaints(run)).toEqual([3, "Cannot write never/scenario.yaml: file too large\n"]);
+    expect(readdirSync(join(bench.folder, "never"))).toEqual([]);
+  });
+
   test("leaves a comparison its table and the runs that fitted", async () => {
     const run = await under("ulimit -f 200", `compare ${SHORT} --sim --vary duration=1s,20m --out grid`);
     expect([run.code, run.stdout]).toEqual([3, expect.stringMatching(/Cannot write grid\/2-.*: file too large/)]);

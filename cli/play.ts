@@ -93,11 +93,11 @@ export async function playInto(
         program: live.command && { command: live.command, folder: resolve(path) },
         networkOpened: (network) => {
           if (network.version !== null) environment.versions.toxiproxy = network.version;
+          describeRun();
           live.networkOpened?.(network);
         },
         // Each event is on disk at once, so that a crash keeps the log so far.
         event: (event) => {
-          if (!began) describeRun();
           began = true;
           // A standing lab may run for days, so its log is on disk only.
           if (!scenario.standing) {
