@@ -29,6 +29,8 @@ type Protocol = "classic" | "consumer";
 
 interface PoolKind {
   sharedAssignor: AssignorName;
+  /** One for all: Kafka 4.4 rebalances without end while two have one vote each. */
+  remoteAssignor: string;
   client: ClientName;
   protocol: Protocol;
 }
@@ -51,7 +53,8 @@ function assignors(dice: Dice, shared: AssignorName, client: ClientName): string
   return other === shared || refused || dice.chance(0.6) ? [shared] : dice.pick([shared, other], [other, shared]);
 }
 
-function pool(dice: Dice, name: string, topics: string[], { sharedAssignor, client, protocol }: PoolKind): PoolPlan {
+function pool(dice: Dice, name: string, topics: string[], kind: PoolKind): PoolPlan {
+  const { sharedAssignor, remoteAssignor, client, protocol } = kind;
   const { unsupported, allowsMaxPollBelowSession } = CLIENTS[client];
   const count = dice.int(1, 4);
   const isStatic = dice.chance(0.4) && !unsupported.includes("group.instance.id");
@@ -63,7 +66,7 @@ function pool(dice: Dice, name: string, topics: string[], { sharedAssignor, clie
       "session.timeout.ms": sessionMs,
       "heartbeat.interval.ms": dice.int(1_000, sessionMs / 3),
     },
-    consumer: { "group.protocol": "consumer", "group.remote.assignor": dice.pick(null, null, "uniform", "range") },
+    consumer: { "group.protocol": "consumer", "group.remote.assignor": dice.pick(null, remoteAssignor) },
   };
   const config = {
     "group.id": dice.chance(0.15) ? "other" : "lab",
@@ -175,7 +178,13 @@ export function generateScenario(seed: number, nudged: string[] = []): string {
   const protocols: Protocol[] = clients.includes("kafkajs")
     ? ["classic"]
     : dice.pick<Protocol[]>(["classic"], ["consumer"], ["classic", "consumer"]);
-  const kind = (): PoolKind => ({ sharedAssignor, client: dice.pick(...clients), protocol: dice.pick(...protocols) });
+  const remoteAssignor = dice.pick("uniform", "range");
+  const kind = (): PoolKind => ({
+    sharedAssignor,
+    remoteAssignor,
+    client: dice.pick(...clients),
+    protocol: dice.pick(...protocols),
+  });
   const pools = dice.pick(["p"], ["p", "q"]).map((name) => pool(dice, name, topics, kind()));
   const timeline = Array.from({ length: dice.int(1, 6) }, (): Fields => {
     const at = dice.duration(0, FAULTS_UNTIL_MS);

@@ -3,8 +3,10 @@ import { play } from "../testing.ts";
 import { findProblems, searchSeed } from "./check.ts";
 import { trappedGroups } from "./traps.ts";
 
-test("200 random groups keep the invariants, and settle once their faults end", () => {
-  const failures = Array.from({ length: 200 }, (_, index) => searchSeed(index + 1)).filter((found) => found !== null);
+test.each([1, 51, 101, 151])("50 random groups from seed %i keep the invariants, and settle", (first) => {
+  const failures = Array.from({ length: 50 }, (_, index) => searchSeed(first + index)).filter(
+    (found) => found !== null,
+  );
   expect(failures[0]).toBeUndefined();
 });
 
