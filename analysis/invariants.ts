@@ -34,6 +34,7 @@ class Checker {
   #storedGeneration = 0;
   /** When the join or sync timer was started, and for how long at the least. */
   #phase = { startMs: 0, timeoutMs: 0 };
+  readonly #reloadedSessionMs = new Map<string, number>();
   /** KIP-848: since when each member has had something to give up. */
   readonly #behindSinceMs = new Map<string, number>();
   /** Classic members of a mixed group: when each last joined, and when it was first asked to do so again. */
@@ -54,9 +55,7 @@ class Checker {
           );
         }
         this.#generation = event.generation;
-        this.#members.clear();
-        this.#grants.see(event);
-        for (const member of event.members) this.#members.set(member.memberId, member);
+        this.#load(event);
         return;
       case "group-state":
         this.#enter(event);
@@ -98,6 +97,17 @@ class Checker {
     this.violations.push({ invariant, group: this.group, atMs, message });
   }
 
+  /** A reload gives a classic member of a mixed group the group's session timeout, until its next contact. */
+  #load(event: EventOf<"group-loaded">): void {
+    const before = new Map(this.#members);
+    this.#members.clear();
+    this.#grants.see(event);
+    for (const member of event.members) {
+      this.#members.set(member.memberId, before.get(member.memberId) ?? member);
+      this.#reloadedSessionMs.set(member.memberId, member.sessionTimeoutMs);
+    }
+  }
+
   #enter({ state, protocol, atMs }: EventOf<"group-state">): void {
     // An empty group that changes its protocol is a new group, and counts from the start.
     if (protocol !== this.#protocol && this.#state === "Empty") this.#generation = this.#storedGeneration = 0;
@@ -132,10 +142,11 @@ class Checker {
     }
   }
 
-  #checkRemoval({ member, memberId, reason, atMs, lastContactMs }: EventOf<"member-removed">): void {
+  #checkRemoval({ member, memberId, reason, atMs, lastContactMs, lastContact }: EventOf<"member-removed">): void {
     const info = this.#members.get(memberId);
     if (!info || !reason.endsWith("timeout")) return;
-    let dueMs = lastContactMs + info.sessionTimeoutMs;
+    let dueMs =
+      lastContactMs + ((lastContact === "reload" && this.#reloadedSessionMs.get(memberId)) || info.sessionTimeoutMs);
     if (reason !== "session-timeout") {
       const clocks = reason === "sync-timeout" ? [this.#joinedMs] : [this.#behindSinceMs, this.#askedToJoinMs];
       const ownDueMs = Math.min(...clocks.map((since) => since.get(memberId) ?? Infinity)) + info.rebalanceTimeoutMs;

@@ -8,9 +8,11 @@ export type StoreRecord =
   | { groupId: string; entries: [key: string, value: unknown][] }
   | { data: [key: string, value: DataEntry | null][] };
 
-/** What clients have written. Generated records need no storing. */
+/** What the logs are rebuilt from. Generated records themselves need no storing. */
 export type DataEntry =
   | { kind: "topic"; spec: TopicSpec }
+  /** When one of the timeline's changes of a topic took effect. */
+  | { kind: "change"; atMs: number }
   | { kind: "batch"; topic: string; partition: number; batch: StoredBatch }
   /** Retention has taken all before this offset. */
   | { kind: "start"; topic: string; partition: number; offset: number };

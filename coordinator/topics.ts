@@ -11,6 +11,8 @@ import { TopicLog } from "./topic-log.ts";
 export class Topics {
   /** Rises with every change of the topics, so that a group can tell cheaply that there was none. */
   version = 0;
+  #changes = 0;
+  #changedMs = 0;
   readonly #byName = new Map<string, TopicLog>();
   readonly #byId = new Map<string, TopicLog>();
 
@@ -20,11 +22,14 @@ export class Topics {
     readonly store: Store,
   ) {
     for (const topic of spec.topics) this.#open(topic);
-    for (const change of spec.topicChanges) this.change(change);
+    for (const change of spec.topicChanges) {
+      const stored = store.data.get(`change ${this.#changes}`);
+      this.#apply(change, stored?.kind === "change" ? stored.atMs : change.atMs);
+    }
     for (const entry of store.data.values()) {
       if (entry.kind === "topic") this.#open(entry.spec);
       else if (entry.kind === "batch") this.named(entry.topic)?.written(entry.partition).append(entry.batch);
-      else this.named(entry.topic)?.written(entry.partition).startAt(entry.offset);
+      else if (entry.kind === "start") this.named(entry.topic)?.written(entry.partition).startAt(entry.offset);
     }
   }
 
@@ -54,8 +59,17 @@ export class Topics {
     return [...this.#byName.values()];
   }
 
+  /** It holds from now, not from when it was ordered: a paused broker hears late, and what it has served stands. */
   change(change: TopicChange): void {
-    this.named(change.topic)?.change(change);
+    const atMs = Math.max(change.atMs, this.clock.nowMs());
+    this.store.write({ data: [[`change ${this.#changes}`, { kind: "change", atMs }]] });
+    this.#apply(change, atMs);
+  }
+
+  #apply(change: TopicChange, atMs: number): void {
+    this.#changedMs = Math.max(this.#changedMs, atMs);
+    this.named(change.topic)?.change({ ...change, atMs: this.#changedMs });
+    this.#changes++;
     this.version++;
   }
 

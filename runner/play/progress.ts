@@ -8,6 +8,9 @@ import type { Emit } from "./cluster.ts";
 type Work = Extract<MemberReport, { type: "work" }>;
 type Processed = Extract<EventBody, { type: "processed" }>;
 
+/** A member adds up its deadline in another order, and may reach it by a hair less. */
+const ROUNDING_MS = 1e-6;
+
 interface Batch {
   startMs: number;
   endMs: number;
@@ -116,7 +119,7 @@ export class Progress {
     if (!this.#work) return 0;
     const { startMs, recordMs, ranges } = this.#work;
     const count = countRecords(ranges);
-    if (recordMs === 0 || timeMs >= startMs + count * recordMs) return count;
+    if (recordMs === 0 || timeMs + ROUNDING_MS >= startMs + count * recordMs) return count;
     return Math.max(0, Math.floor((timeMs - startMs) / recordMs));
   }
 

@@ -87,7 +87,13 @@ function pool(dice: Dice, name: string, topics: string[], kind: PoolKind): PoolP
     commitOnRevoke: dice.chance(0.3),
     onRevoke: dice.pick("0s", "0s", "300ms"),
     onAssign: dice.pick("0s", "0s", "300ms"),
-    onCommitError: dice.pick("continue", "continue", "retry", "crash"),
+    // Cooperative members commit during rebalances, so crashing on that and rejoining feeds itself for ever.
+    onCommitError: dice.pick(
+      "continue",
+      "continue",
+      "retry",
+      sharedAssignor === "cooperative-sticky" ? "retry" : "crash",
+    ),
   };
   const file = {
     client,

@@ -1,4 +1,4 @@
-// The migrations that leave a group stuck on real Kafka too, as docs/kip848.md lists them. All need static members.
+// What leaves a group stuck on real Kafka too, as docs/kip848.md and docs/beliefs.md list it. All need static members.
 import { ofType } from "../../analysis/lives.ts";
 import type { RunStory } from "../../analysis/run-story.ts";
 import type { LabEvent } from "../../protocol/events.ts";
@@ -8,6 +8,11 @@ function isTrapped(events: LabEvent[]): boolean {
   const round = ofType(events, "generation-reached").at(-1);
   // Failed upgrades turn the parked joins away, and the first barrier then waits for their members.
   if (!round?.members) return ofType(events, "exchange").at(-1)?.error === "UNKNOWN_SERVER_ERROR";
+  // The process that owed the second round is gone, and its successor has nothing to give up.
+  const replaced = ofType(events, "member-removed").some(
+    ({ reason, atMs }) => reason === "replaced" && atMs >= round.atMs,
+  );
+  if (replaced && round.assignor === "cooperative-sticky") return true;
 
   const index = states.findLastIndex(({ protocol }) => protocol !== states.at(-1)?.protocol);
   const [before, after] = [states[index], states[index + 1]];
@@ -16,7 +21,7 @@ function isTrapped(events: LabEvent[]): boolean {
   return after.protocol === "classic" || before.state !== "Stable" || round.assignor === "cooperative-sticky";
 }
 
-/** The groups that have had no assignment since a downgrade, or since an upgrade in the middle of a round. */
+/** The groups that have had no assignment since a downgrade, or since an upgrade or a restart in the middle of a round. */
 export function trappedGroups({ groups }: RunStory): string[] {
   return groups.filter(({ events }) => isTrapped(events)).map(({ group }) => group);
 }
