@@ -15,6 +15,13 @@ async function compare(args: string, interruptAt?: string) {
   return { ...(await finished), out: join(bench.folder, "out") };
 }
 
+it("leaves a folder for which report points to the runs inside", async () => {
+  const bench = new Workbench();
+  onTestFinished(() => bench.remove());
+  await bench.run("compare", "crash", "--sim", "--variant", "base", "--out", "out");
+  expect(await bench.run("report", "out")).toMatchObject({ code: 2, stderr: expect.stringContaining("a comparison") });
+});
+
 it("gives on several threads what each run gives alone", async () => {
   const { stdout, code, out } = await compare(
     "detection-latency --sim --json --seeds 3 --set duration=30m --set topics.orders.rate=1 --vary session.timeout.ms=6000,9000",

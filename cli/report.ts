@@ -17,6 +17,8 @@ function readEnvironment(path: string): Environment | null {
 /** Derives a run's results again from its log, which it leaves as it is. */
 export async function report(folder: string, flags: { csv?: boolean; json?: boolean }): Promise<number> {
   const logPath = join(folder, FILES.events);
+  if (existsSync(join(folder, "comparison.json")))
+    throw new BadInput(`${folder} holds a comparison: name one of the runs' folders inside it.`);
   if (!existsSync(logPath)) throw new BadInput(`${folder} is no run's folder: there is no ${FILES.events} in it.`);
   const story = readLog(await readEvents(logPath));
   const summary = summarize(story, readEnvironment(join(folder, FILES.environment)));

@@ -132,6 +132,12 @@ test("a barrier that an eviction closes names the member that it waited for", ()
   expect(history[0]?.explanation).toMatch(/barrier waited [\d.]+ s for worker-1, which was killed at 5 s/);
 });
 
+test("no timeout is advised against a round that a slow link drew out", () => {
+  const steps = ["at: 3s, do: latency, target: worker-1, delay: 1500ms", "at: 8s, do: scale, target: worker, to: 4"];
+  const finding = playSteps(steps).summary.findings.find(({ kind }) => kind === "slow-joiner");
+  expect(finding?.settings).toEqual(["partition.assignment.strategy"]);
+});
+
 test("a lost reply is charged with the rebalance that it caused", () => {
   const steps = ["at: 3s, do: drop, target: leader, reply: SyncGroup", "at: 5s, do: scale, target: worker, to: 4"];
   const { history, findings } = playSteps(steps).summary;

@@ -35,6 +35,8 @@ function remedy(holdup: Holdup, { scenario }: Dossier): Tip | null {
   if (isSignal(fault)) return lowerSession(life, scenario);
   if (fault.fault.do === "stall" || fault.fault.do === "slow")
     return [`${onlyInPoll}: give the call that blocked a timeout.`];
+  if ((fault.fault.do === "latency" || fault.fault.do === "bandwidth") && holdup.outcome === "late")
+    return ["A rebalance takes several round trips of its slowest member, so only a quicker link shortens this."];
   // Under KIP-848 the rebalance timeout runs only once the member has been told, which a silent one has not.
   const untold = !isClassic(life) && holdup.outcome === "late";
   const { setting } = untold ? sessionTimer(life, scenario) : rebalanceTimer(life);

@@ -119,7 +119,7 @@ export function rebalanceTable(id: string, view: RunView, compared: boolean): HT
       moment(startMs),
       took(each),
       [
-        el("b", {}, view.groups.length > 1 ? `${group}: ` : "", causeOf(each)),
+        el("b", {}, view.groups.length > 1 && [el("bdi", {}, group), ": "], causeOf(each)),
         el("div", { class: "why" }, explanation),
       ],
       heldUpBy(each),
