@@ -24,12 +24,14 @@ export class ToxiproxyMissing extends LabFailure {}
 
 /** Asked without the client library, which has no timeout and reduces every cause to "fetch failed". */
 export async function askVersion(url: string): Promise<string> {
-  const response = await fetch(`${url}/version`, { signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) }).catch(
-    (error: Error) => {
+  // A first fetch can miss that its socket was closed, and the signal's own timer does not keep the process alive.
+  const alive = setInterval(() => {}, ANSWER_TIMEOUT_MS);
+  const response = await fetch(`${url}/version`, { signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) })
+    .catch((error: Error) => {
       const cause = (error.cause ?? error) as NodeJS.ErrnoException;
       throw new Error(cause.message || cause.code);
-    },
-  );
+    })
+    .finally(() => clearInterval(alive));
   // JSON in recent releases, bare text in older ones.
   const version = /^(?:\{"version": ?")?(v?\d[\w.+-]*|git)(?:"\})?\s*$/.exec(await response.text())?.[1];
   if (!response.ok || !version) throw new Error(`what answers there (HTTP ${response.status}) is not Toxiproxy`);
