@@ -23,6 +23,11 @@ export interface Kafka {
   stop(): Promise<void>;
 }
 
+/** The broker's log lines about a group. */
+export function linesAbout({ jvm }: Kafka, groupId: string): string[] {
+  return jvm.log.filter((line) => line.split(/[\s\],.]/).includes(groupId));
+}
+
 export async function listenOnLoopback(server: Server): Promise<Address> {
   await once(server.listen(0, LOOPBACK), "listening");
   return { host: LOOPBACK, port: (server.address() as AddressInfo).port };

@@ -12,6 +12,8 @@ export interface ConsumerSpec {
   config?: KafkaProperties;
   app?: Partial<AppSpec>;
   acksFile?: string;
+  /** Joins and leaves another group while it boots, so that a cold JVM does not slow its real join. */
+  rehearse?: boolean;
 }
 
 /** `atMs` is on the clock of `Date.now()`. */
@@ -56,6 +58,7 @@ export class JavaConsumer extends Jvm {
       KAFKA_CONSUMER_CONFIG: JSON.stringify(spec.config ?? {}),
       DRIVER_APP: JSON.stringify(spec.app ?? {}),
       DRIVER_STANDBY: "1",
+      ...(spec.rehearse && { DRIVER_REHEARSE: "1" }),
       ...(spec.acksFile && { REBALANCE_LAB_ACKS: spec.acksFile }),
     });
     try {
@@ -71,7 +74,7 @@ export class JavaConsumer extends Jvm {
     this.input.write("start\n");
   }
 
-  /** Blocks the application thread, from the end of its current `poll()` or commit until `forMs` from now. */
+  /** Blocks the application thread, from the end of its current `poll()` or commit until `forMs` from now. 0 ends a stall. */
   stall(forMs: number): void {
     this.input.write(`stall ${Math.round(forMs)}\n`);
   }

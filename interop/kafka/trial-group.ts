@@ -1,4 +1,4 @@
-import type { Kafka } from "./broker.ts";
+import { type Kafka, linesAbout } from "./broker.ts";
 import { type ConsumerSpec, JavaConsumer } from "./consumer.ts";
 
 type MemberSpec = Partial<Omit<ConsumerSpec, "name" | "groupId" | "topics">>;
@@ -57,9 +57,8 @@ export class TrialGroup {
     });
   }
 
-  /** The broker's log lines about this group. */
   brokerLog(): string[] {
-    return this.#kafka.jvm.log.filter((line) => line.split(/[\s\],.]/).includes(this.#id));
+    return linesAbout(this.#kafka, this.#id);
   }
 
   brokerSays(phrase: string): Promise<string> {

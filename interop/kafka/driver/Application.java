@@ -13,6 +13,7 @@ final class Application {
     /** The standard normal distribution's 99th percentile. */
     private static final double Z_99 = 2.326348;
 
+    private final Thread thread = Thread.currentThread();
     private final JsonNode app;
     private final Random random;
     private final OutputStream acks;
@@ -28,6 +29,7 @@ final class Application {
 
     void stall(long forMs) {
         stalledUntilNs = System.nanoTime() + forMs * 1_000_000;
+        LockSupport.unpark(thread);
     }
 
     /** Work starts again now, after time inside the consumer. */
@@ -57,10 +59,12 @@ final class Application {
     private void work(double ms) {
         busyUntilNs += (long) (ms * 1e6);
         while (true) {
-            busyUntilNs = Math.max(busyUntilNs, stalledUntilNs);
-            long leftNs = busyUntilNs - System.nanoTime();
-            if (leftNs <= 0) return;
-            LockSupport.parkNanos(leftNs);
+            long nowNs = System.nanoTime();
+            long stallNs = stalledUntilNs - nowNs;
+            if (stallNs <= 0 && busyUntilNs <= nowNs) return;
+            LockSupport.parkNanos(stallNs > 0 ? stallNs : busyUntilNs - nowNs);
+            // A stall holds the work up, and does none of it.
+            if (stallNs > 0) busyUntilNs += System.nanoTime() - nowNs;
         }
     }
 

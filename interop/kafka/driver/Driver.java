@@ -8,6 +8,7 @@ import java.util.Comparator;
 import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
 import org.apache.kafka.clients.consumer.CommitFailedException;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
@@ -31,6 +32,7 @@ public final class Driver implements ConsumerRebalanceListener {
     private final CompletableFuture<Void> started = new CompletableFuture<>();
     private volatile boolean closing;
     private KafkaConsumer<byte[], byte[]> consumer;
+    private boolean commitOwed;
     private RuntimeException asyncCommitFailure;
 
     private Driver(Settings settings) throws IOException {
@@ -67,8 +69,8 @@ public final class Driver implements ConsumerRebalanceListener {
     }
 
     private int run() {
-        Properties properties = settings.consumerProperties();
-        try (var opened = new KafkaConsumer<>(properties, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
+        if (settings.rehearse) rehearse();
+        try (var opened = open(settings.consumerProperties())) {
             consumer = opened;
             System.out.println(event("booted"));
             if (settings.standby) started.join();
@@ -83,11 +85,26 @@ public final class Driver implements ConsumerRebalanceListener {
         return 0;
     }
 
+    private static KafkaConsumer<byte[], byte[]> open(Properties properties) {
+        return new KafkaConsumer<>(properties, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+    }
+
+    private void rehearse() {
+        Properties properties = settings.consumerProperties();
+        properties.put("group.id", "rehearsal-" + ProcessHandle.current().pid());
+        try (var understudy = open(properties)) {
+            understudy.subscribe(settings.topics);
+            while (understudy.assignment().isEmpty()) understudy.poll(POLL_TIMEOUT);
+            understudy.assignment().forEach(understudy::position);
+            understudy.poll(POLL_TIMEOUT);
+        }
+    }
+
     private void pollOnce() {
         application.spend(0);
         ConsumerRecords<byte[], byte[]> records = consumer.poll(POLL_TIMEOUT);
         if (asyncCommitFailure != null) throw asyncCommitFailure;
-        if (records.isEmpty()) return;
+        if (records.isEmpty() && !commitOwed) return;
         application.resume();
         for (var record : records) {
             application.process(record);
@@ -96,34 +113,39 @@ public final class Driver implements ConsumerRebalanceListener {
             commit(() -> consumer.commitSync(Map.of(partition, new OffsetAndMetadata(record.offset() + 1))));
             application.resume();
         }
-        if (settings.commit.equals("sync")) commit(consumer::commitSync);
+        boolean owed = commitOwed;
+        commitOwed = false;
         if (settings.commit.equals("async")) consumer.commitAsync(this::onAsyncCommit);
+        else if (settings.commit.equals("sync") || owed) commit(consumer::commitSync);
     }
 
     private void commit(Runnable commitSync) {
-        for (int attempt = 1; ; attempt++) {
-            try {
-                commitSync.run();
-                return;
-            } catch (CommitFailedException | RebalanceInProgressException | TimeoutException error) {
-                report("commit-error", error);
-                if (settings.onCommitError.equals("crash")) throw error;
-                // Only poll() can repair a membership, so more than one retry would be in vain.
-                if (!settings.onCommitError.equals("retry") || attempt == 2) return;
-            }
+        try {
+            commitSync.run();
+        } catch (CommitFailedException | RebalanceInProgressException | TimeoutException error) {
+            commitFailed(error);
+            if (settings.onCommitError.equals("crash")) throw error;
         }
     }
 
     private void onAsyncCommit(Map<TopicPartition, OffsetAndMetadata> offsets, Exception error) {
         if (error == null) return;
-        report("commit-error", error);
+        commitFailed(error);
         if (settings.onCommitError.equals("crash")) asyncCommitFailure = new IllegalStateException(error);
+    }
+
+    /** Only poll() can repair a membership, so a retry comes after the next one. */
+    private void commitFailed(Exception error) {
+        report("commit-error", error);
+        commitOwed = settings.onCommitError.equals("retry") && !settings.commit.equals("auto");
     }
 
     @Override
     public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
         callback("revoked", partitions, "onRevokeMs");
-        if (settings.app.path("commitOnRevoke").asBoolean()) commit(consumer::commitSync);
+        if (!settings.app.path("commitOnRevoke").asBoolean()) return;
+        commit(() -> consumer.commitSync(partitions.stream()
+            .collect(Collectors.toMap(partition -> partition, partition -> new OffsetAndMetadata(consumer.position(partition))))));
     }
 
     @Override
@@ -144,7 +166,7 @@ public final class Driver implements ConsumerRebalanceListener {
             .sorted(Comparator.comparing(TopicPartition::topic).thenComparing(TopicPartition::partition))
             .forEach(partition -> byTopic.withArrayProperty(partition.topic()).add(partition.partition()));
         System.out.println(event);
-        application.spend(settings.app.path(durationKey).asDouble());
+        if (!partitions.isEmpty()) application.spend(settings.app.path(durationKey).asDouble());
     }
 
     private void report(String type, Exception error) {

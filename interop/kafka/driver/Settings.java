@@ -11,7 +11,7 @@ import org.apache.kafka.clients.consumer.RangeAssignor;
 import org.apache.kafka.clients.consumer.RoundRobinAssignor;
 import org.apache.kafka.clients.consumer.StickyAssignor;
 
-/** The driver's environment: what the lab gives any program, and two optional variables of its own. */
+/** The driver's environment: what the lab gives any program, and three optional variables of its own. */
 final class Settings {
     static final ObjectMapper JSON = new ObjectMapper();
     private static final Map<String, String> ASSIGNORS = Map.of(
@@ -25,6 +25,8 @@ final class Settings {
     final String acksFile = System.getenv("REBALANCE_LAB_ACKS");
     /** Wait for `start` on standard input, so that the JVM's boot is no part of a timeline. */
     final boolean standby = System.getenv("DRIVER_STANDBY") != null;
+    /** First go through a group of its own, so that the client's classes are loaded. */
+    final boolean rehearse = System.getenv("DRIVER_REHEARSE") != null;
     /** Any part of an AppSpec. */
     final JsonNode app = json("DRIVER_APP");
     private final JsonNode config = json("KAFKA_CONSUMER_CONFIG");

@@ -1,0 +1,94 @@
+// What a scenario's two runs are compared by. Both are counted from the first step: a group's forming races.
+import { ofType } from "../../analysis/lives.ts";
+import { type RunStory, readLog } from "../../analysis/run-story.ts";
+import type { LabEvent } from "../../protocol/events.ts";
+import { countPartitions } from "../../protocol/partitions.ts";
+import type { Scenario } from "../../protocol/scenario.ts";
+import { loggedAtMs } from "../kafka/jvm.ts";
+import type { KafkaCluster } from "./kafka-cluster.ts";
+
+export interface MemberAccount {
+  /** Such as `revoked 4`. Which partitions they are follows from random member ids. */
+  callbacks: string[];
+  /** Each kind of refusal that the coordinator sent it, such as `Heartbeat UNKNOWN_MEMBER_ID`. */
+  errors: string[];
+  commitsFailed: boolean;
+  exits: string[];
+}
+
+export interface Account {
+  rebalances: number;
+  members: Record<string, MemberAccount>;
+  /** The longest outage that began after each step or healing; 0 for none, Infinity if it never ended. */
+  recoveryMs: number[];
+}
+
+interface Facts {
+  rebalancesAtMs: number[];
+  errors: { atMs: number; member: string; api: string; error: string }[];
+  failedCommits: { atMs: number; member: string }[];
+}
+
+const KAFKA_REBALANCE = /Stabilized group|is now empty|Computed a new target assignment/;
+
+function momentsOf({ timeline }: Scenario): number[] {
+  const moments = timeline.flatMap((step) => [step.atMs, step.atMs + (("forMs" in step && step.forMs) || 0)]);
+  return [...new Set(moments)].sort((a, b) => a - b);
+}
+
+function account({ start, events, groups }: RunStory, facts: Facts): Account {
+  const moments = momentsOf(start.scenario);
+  const [fromMs = 0] = moments;
+  const counts = ({ atMs }: { atMs: number }): boolean => atMs >= fromMs && atMs <= start.scenario.durationMs;
+  const members = ofType(events, "process-started").map(({ member }): [string, MemberAccount] => {
+    const own = <T extends { atMs: number; member: string }>(list: T[]): T[] =>
+      list.filter((each) => each.member === member && counts(each));
+    const callbacks = events.flatMap((event) =>
+      event.type === "assigned" || event.type === "revoked" || event.type === "lost" ? event : [],
+    );
+    return [
+      member,
+      {
+        callbacks: own(callbacks).map(({ type, partitions }) => `${type} ${countPartitions(partitions)}`),
+        errors: [...new Set(own(facts.errors).map(({ api, error }) => `${api} ${error}`))].sort(),
+        commitsFailed: own(facts.failedCommits).length > 0,
+        exits: own(ofType(events, "process-exited")).map(({ reason }) => reason),
+      },
+    ];
+  });
+  const outages = groups.flatMap(({ ownership }) => ownership.outages);
+  const recoveryMs = moments.map((atMs, index) => {
+    const begun = outages.filter(({ startMs }) => startMs >= atMs && startMs < (moments[index + 1] ?? Infinity));
+    return Math.round(Math.max(0, ...begun.map(({ startMs, endMs }) => endMs - startMs)));
+  });
+  const rebalances = facts.rebalancesAtMs.filter((atMs) => counts({ atMs })).length;
+  return { rebalances, members: Object.fromEntries(members), recoveryMs };
+}
+
+export function labAccount(story: RunStory): Account {
+  const { events } = story;
+  return account(story, {
+    rebalancesAtMs: ofType(events, "generation-reached").map(({ atMs }) => atMs),
+    errors: ofType(events, "exchange").filter(({ error }) => error !== "NONE"),
+    failedCommits: ofType(events, "commit-failed"),
+  });
+}
+
+/** `OFFSET_COMMIT` becomes `OffsetCommit`. */
+function pascalCase(name: string): string {
+  return name.toLowerCase().replace(/(?:^|_)(.)/g, (_, first: string) => first.toUpperCase());
+}
+
+export function kafkaAccount(log: LabEvent[], { started, originMs }: KafkaCluster, brokerLog: string[]): Account {
+  return account(readLog(log), {
+    rebalancesAtMs: brokerLog.filter((line) => KAFKA_REBALANCE.test(line)).map((line) => loggedAtMs(line) - originMs),
+    errors: started.flatMap(({ name: member, consumer }) =>
+      consumer
+        .errorReplies()
+        .map(({ atMs, api, error }) => ({ atMs: atMs - originMs, member, api: pascalCase(api), error })),
+    ),
+    failedCommits: started.flatMap(({ name: member, consumer }) =>
+      consumer.events().flatMap(({ type, atMs }) => (type === "commit-error" ? { atMs: atMs - originMs, member } : [])),
+    ),
+  });
+}

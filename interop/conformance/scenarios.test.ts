@@ -1,0 +1,105 @@
+// Each scenario is played twice: by Java consumers on real Kafka, and by the lab's members on the lab's coordinator.
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { play } from "../../runner/testing.ts";
+import { type Kafka, linesAbout, startKafka } from "../kafka/broker.ts";
+import { WireClient } from "../wire/wire-client.ts";
+import { type Account, kafkaAccount, labAccount } from "./account.ts";
+import { BROKER, CASES, type Case, HEARTBEAT_MS, PARTITIONS, ROUTE_A, scenarioText } from "./cases.ts";
+import { KafkaCluster } from "./kafka-cluster.ts";
+
+/** Scenarios that run at once. More would disturb each other's times on two cores. */
+const WAVE = 7;
+/** So that their steps do not all want the processor at one moment. */
+const STAGGER_MS = HEARTBEAT_MS / WAVE;
+const ROUTINE = /MEMBER_ID_REQUIRED|REBALANCE_IN_PROGRESS/;
+
+interface Twice {
+  lab: Account;
+  real: Account;
+  cluster: KafkaCluster;
+}
+
+const results = new Map<string, Twice>();
+let kafka: Kafka;
+
+beforeAll(async () => {
+  kafka = await startKafka(BROKER);
+  const client = await WireClient.connect(kafka.address);
+  const names = ["idle", ...CASES.filter(({ rate }) => rate).map(({ name }) => name)];
+  const topics = names.map((name) => ({ name, numPartitions: PARTITIONS, replicationFactor: 1 }));
+  await client.send("CreateTopics", 7, { topics });
+  client.close();
+});
+
+afterAll(async () => {
+  await kafka?.stop();
+  const rows = Array.from(results, ([scenario, { lab, real }]) => ({
+    scenario,
+    "rebalances: Kafka": real.rebalances,
+    "rebalances: lab": lab.rebalances,
+    "recovery ms: Kafka": real.recoveryMs.join(" "),
+    "recovery ms: lab": lab.recoveryMs.join(" "),
+  }));
+  console.table(rows);
+});
+
+async function playTwice(cases: Case[]): Promise<void> {
+  const runs = cases.map((each) => {
+    const lab = play(scenarioText(each));
+    return { name: each.name, lab, cluster: new KafkaCluster(kafka, lab.story.start.scenario) };
+  });
+  try {
+    await Promise.all(runs.map(({ lab, cluster }) => cluster.prepare(lab.of("process-started"))));
+    await Promise.all(
+      runs.map(async ({ name, lab, cluster }, index) => {
+        await sleep(index * STAGGER_MS);
+        const real = kafkaAccount(await cluster.play(), cluster, linesAbout(kafka, name));
+        results.set(name, { lab: labAccount(lab.story), real, cluster });
+      }),
+    );
+  } finally {
+    await Promise.all(runs.map(({ cluster }) => cluster.close()));
+  }
+}
+
+const waves = Array.from({ length: Math.ceil(CASES.length / WAVE) }, (_, index) => ({
+  number: index + 1,
+  cases: CASES.slice(index * WAVE, (index + 1) * WAVE),
+}));
+
+describe.for(waves)("wave $number", ({ cases }) => {
+  beforeAll(() => playTwice(cases));
+
+  test.for(cases)("$name", ({ name, known }) => {
+    const { lab, real } = results.get(name) as Twice;
+    expect.soft(real.rebalances, "Kafka's rebalances").toBe(known.rebalances);
+    if (known.brokerSays) expect.soft(linesAbout(kafka, name).join("\n")).toContain(known.brokerSays);
+    if (known.member) {
+      const { callbacks, errors = [] } = real.members[known.member.name] ?? {};
+      expect.soft(known.member).toMatchObject({ callbacks, refusals: errors.filter((error) => !ROUTINE.test(error)) });
+    }
+
+    expect.soft(lab.rebalances, "the lab's rebalances").toBe(real.rebalances);
+    expect.soft(lab.members, "the lab's members").toEqual(real.members);
+    expect.soft(Math.max(...real.recoveryMs), "an outage on Kafka").toBeGreaterThan(0);
+    real.recoveryMs.forEach((realMs, index) => {
+      const gapMs = Math.abs(realMs - Number(lab.recoveryMs[index]));
+      expect.soft(realMs, "recovery on Kafka").toBeLessThan(Infinity);
+      expect.soft(gapMs, `the gap in recovery ${index}`).toBeLessThanOrEqual(HEARTBEAT_MS + 0.05 * realMs);
+    });
+  });
+
+  test.for(cases.filter(({ name }) => name === ROUTE_A))("$name: the member reads on, and keeps its id", ({ name }) => {
+    const { cluster } = results.get(name) as Twice;
+    const consumer = cluster.started.find((each) => each.name === "cut-0")?.consumer;
+    const events = consumer?.events() ?? [];
+    const [before, , after] = events.filter((event) => "partitions" in event);
+    expect(after).toMatchObject({ memberId: before?.memberId, generation: Number(before?.generation) + 1 });
+    // The driver commits only after a batch, so each of these stands for records that it read while cut off.
+    expect(consumer?.errorReplies().filter(({ api }) => api === "OFFSET_COMMIT").length).toBeGreaterThan(3);
+    // The second, if the reply finds the member already rejoining after a refused heartbeat.
+    const error = expect.toBeOneOf(["CommitFailedException", "RebalanceInProgressException"]);
+    expect(events.find(({ type }) => type === "commit-error")).toMatchObject({ error });
+  });
+});
