@@ -119,3 +119,12 @@ test("a member that joins again with a released instance id takes that member's 
   expect(rig.enter("B", { instanceId: "a" })).toEqual([3, [0, 1]]);
   expect(described(rig)?.members).toMatchObject([{ memberId: "B", instanceId: "a" }]);
 });
+
+test("what that member held before is free only at its next heartbeat", () => {
+  const rig = newRig();
+  rig.enter("B");
+  rig.enter("A", { instanceId: "a" });
+  rig.beat("A", -2, { instanceId: "a" });
+  expect(rig.enter("B", { instanceId: "a" })).toEqual([3, []]);
+  expect(rig.beat("B", 3)).toEqual([3, [2, 3]]);
+});

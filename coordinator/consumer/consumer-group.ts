@@ -6,7 +6,7 @@ import type { Group } from "../group.ts";
 import { ClassicMembers } from "./classic-members.ts";
 import { checkRegex, type Heartbeat, type HeartbeatReply, refuse, refuseFull } from "./heartbeat-checks.ts";
 import { blankRecord, type MemberRecord, topicSet } from "./member-record.ts";
-import { tableOf } from "./reconcile.ts";
+import { type Situation, tableOf } from "./reconcile.ts";
 import type { ConsumerMember } from "./roster.ts";
 
 const FIRST_COMMIT_VERSION_WITH_MEMBER_EPOCH = 9;
@@ -81,6 +81,7 @@ export class ConsumerGroup extends ClassicMembers implements Group {
     const invalid = regex !== null && epochs.roster.subscriptions.regexes.of(regex) === 0 && checkRegex(regex);
     if (invalid) return invalid;
 
+    const namesake = epochs.roster.members.get(body.memberId);
     const member = known && body.memberEpoch !== MemberEpoch.JOIN ? known : this.#admit(request, known);
     const { assigned, instanceId } = member.record;
     const { assignmentEpoch } = epochs;
@@ -89,7 +90,8 @@ export class ConsumerGroup extends ClassicMembers implements Group {
     epochs.computeTargetIfDue(member.record);
     // Kafka looks up a stored target by instance id, and finds none under one that the member has just taken.
     const missesTarget = member.record.instanceId !== instanceId && epochs.assignmentEpoch === assignmentEpoch;
-    epochs.reconcile(member, owned, changed, missesTarget ? [] : undefined);
+    const overrides = namesake && namesake !== known ? this.#whileStillHeld(namesake.record, member) : undefined;
+    epochs.reconcile(member, owned, changed, missesTarget ? { target: [] } : overrides);
     epochs.commit();
 
     const { record } = member;
@@ -169,6 +171,15 @@ export class ConsumerGroup extends ClassicMembers implements Group {
     if (known === this.epochs.roster.withInstanceId(body.instanceId)) return this.epochs.replace(known, sender);
     known.announced = null;
     return known;
+  }
+
+  /** A member that takes another's place gives up its own, but Kafka frees those partitions only after this request. */
+  #whileStillHeld({ assigned, revoking }: MemberRecord, member: ConsumerMember): Partial<Situation> {
+    const held = tableOf([...assigned, ...revoking]);
+    return {
+      heldByOther: (topic, partition) =>
+        held.get(topic, partition) !== undefined || this.epochs.roster.heldByOther(member, topic, partition),
+    };
   }
 
   #fence(body: Heartbeat["body"], owned: TopicPartitions | null): ConsumerMember | HeartbeatReply {

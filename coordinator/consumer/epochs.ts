@@ -6,7 +6,7 @@ import { groupByTopic, sortPartitions, type TopicPartitions } from "../../protoc
 import type { ServerAssignorName } from "../../protocol/settings.ts";
 import type { GroupContext, Trigger } from "../group.ts";
 import { isReconciled, type MemberRecord } from "./member-record.ts";
-import { reconcile } from "./reconcile.ts";
+import { reconcile, type Situation } from "./reconcile.ts";
 import { type ConsumerMember, Roster } from "./roster.ts";
 import { GROUP_KEY, type GroupImage, type GroupRecord, memberKey, targetKey } from "./stored-group.ts";
 
@@ -226,7 +226,7 @@ export class Epochs {
     member: ConsumerMember,
     owned: TopicPartitions | null,
     subscriptionChanged: boolean,
-    target = this.roster.targets.targetOf(member.record.memberId),
+    overrides: Partial<Situation> = {},
   ): void {
     const { roster, assignmentEpoch } = this;
     const before = member.record;
@@ -234,11 +234,12 @@ export class Epochs {
     const subscribed = new Set(roster.subscriptions.topicsOf(before));
     const after = reconcile(before, {
       assignmentEpoch,
-      target,
+      target: roster.targets.targetOf(before.memberId),
       owned,
       subscriptionChanged,
       subscribes: (topic) => subscribed.has(topic),
       heldByOther: (topic, partition) => roster.heldByOther(member, topic, partition),
+      ...overrides,
     });
     if (Object.entries(after).every(([key, value]) => value === before[key as keyof MemberRecord])) return;
     this.update(member, { ...before, ...after });
