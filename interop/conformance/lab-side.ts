@@ -25,6 +25,7 @@ function leaderIn({ answers }: Outcome): string | undefined {
 export class LabSide {
   /** Where the lab's own target was not as good as Kafka's. */
   readonly faults: string[] = [];
+  knownDifferences = 0;
   readonly #side: Side;
   #kafka: Outcome | null = null;
   #before: Outcome | null = null;
@@ -106,8 +107,10 @@ export class LabSide {
       const shares = rows.map((row) => partitionNames(row[side]));
       return { partitions: shares.flat().sort(), sizes: alike && shares.map(({ length }) => length).sort() };
     });
-    if (!isDeepStrictEqual(lab, kafka) && !this.#kafkaErrs(members))
-      this.faults.push(`${assignorName}: ${JSON.stringify(rows)}`);
+    if (!isDeepStrictEqual(lab, kafka)) {
+      if (this.#kafkaErrs(members)) this.knownDifferences++;
+      else this.faults.push(`${assignorName}: ${JSON.stringify(rows)}`);
+    }
     for (const { id, kafka } of rows) targets.seed(id, kafka);
   }
 }

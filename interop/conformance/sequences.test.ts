@@ -129,6 +129,7 @@ async function playSequence(seed: number): Promise<string | null> {
     }
     return null;
   } finally {
+    reached.add("the known difference in targets", lab.knownDifferences);
     real.close();
     lab.close();
   }
