@@ -28,7 +28,9 @@ export class Broker {
       if (!processes.isRunning(COORDINATOR))
         processes.startCoordinator({ ...this.#spec, topicChanges: [...this.#spec.topicChanges] });
     };
-    processes.afterExit(COORDINATOR, () => (delayMs > 0 ? clock.at(clock.nowMs() + delayMs, launch) : launch()));
+    // The exit may be the teardown's, and only a timer lapses with the run.
+    const waits = delayMs > 0 || processes.isRunning(COORDINATOR);
+    processes.afterExit(COORDINATOR, () => (waits ? clock.at(clock.nowMs() + delayMs, launch) : launch()));
     return true;
   }
 

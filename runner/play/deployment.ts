@@ -181,12 +181,15 @@ export class Deployment {
     let timer: Timer | null = null;
     const pending = { cancel: () => timer?.cancel() };
     slot.pendingStart = pending;
+    // An exit may be the teardown's, and only a timer lapses with the run.
+    const awaitsExit =
+      predecessors.some(({ name }) => processes.isRunning(name)) || (step === null && this.#exitsMs.has(slot.name));
     let waiting = predecessors.length;
     for (const { name } of predecessors) {
       processes.afterExit(name, () => {
         if (--waiting > 0 || slot.pendingStart !== pending) return;
         const startMs = Math.max(clock.nowMs() + delayMs, (this.#exitsMs.get(slot.name) ?? -Infinity) + SUCCESSION_MS);
-        if (startMs <= clock.nowMs()) this.#launch(slot, step);
+        if (!awaitsExit && startMs <= clock.nowMs()) this.#launch(slot, step);
         else timer = clock.at(startMs, () => this.#launch(slot, step));
       });
     }
