@@ -4,6 +4,7 @@ import { heartbeatTimer } from "./diagnosis/timers.ts";
 import type { Eviction } from "./evictions.ts";
 import type { GroupStory } from "./group-story.ts";
 import { during, ofType } from "./lives.ts";
+import { between } from "./sorted.ts";
 
 /** By how much the evicted member missed its deadline. Less lateness than this cannot have caused the eviction. */
 function marginMs(
@@ -25,7 +26,8 @@ function marginMs(
   const backMs =
     kind === "maxPoll"
       ? ofType(life.events, "joining").find(({ atMs }) => atMs >= deadlineMs)?.atMs
-      : (story.events.find(heardFrom) as EventOf<"exchange"> | undefined)?.receivedMs;
+      : (between(story.events, removal.atMs, life.endMs).find(heardFrom) as EventOf<"exchange"> | undefined)
+          ?.receivedMs;
   // With nothing to explain a silence, all the slack that the session had must have gone to the lab's error.
   const unexplained = kind === "sessionTimeout" && !fault && admission;
   const slackMs = unexplained ? admission.info.sessionTimeoutMs - heartbeatTimer(life, scenario).valueMs : Infinity;

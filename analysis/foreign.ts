@@ -72,6 +72,8 @@ class Inference {
     if (event.type === "fault-started" || event.type === "fault-ended")
       this.#lastFaultMs.set(event.member, event.type === "fault-ended" ? event.atMs : Infinity);
     if (event.type === "granted") this.#granted(event);
+    if (event.type === "coordinator-started") this.#disconnected(event.atMs);
+    if (event.type === "group-loaded") this.#loaded(event);
     if (event.type === "fetch-started" && this.#clients.get(event.member)) {
       const { member, group, positions, atMs } = event;
       this.#add({ type: "positioned", member, group, partitions: groupByTopic(positions), reset: [] }, atMs);
@@ -107,9 +109,32 @@ class Inference {
       "session.timeout.ms": sessionTimeoutMs,
       "max.poll.interval.ms": rebalanceTimeoutMs,
     } satisfies Partial<ConsumerSettings>);
+    // A client does not tell its heartbeat interval, and Kafka advises a third of the session at most.
+    if (client.start.pool === GUESTS)
+      client.start.settings["heartbeat.interval.ms"] = Math.min(
+        CONSUMER_DEFAULTS["heartbeat.interval.ms"],
+        sessionTimeoutMs / 3,
+      );
     client.memberIds.add(memberId);
     const fresh = { client, held: [], eager: false, grantedMs: -Infinity };
     this.#seats.set(memberId, { ...fresh, ...this.#seats.get(memberId), info });
+  }
+
+  /** A client reads again only once it has found the new coordinator. */
+  #disconnected(atMs: number): void {
+    // Ahead of the restart itself, which would end the outage.
+    for (const seat of this.#seats.values())
+      this.#say(seat, { type: "fetching-stopped", partitions: seat.held }, atMs - TICK_MS);
+  }
+
+  #loaded({ group, members, atMs }: EventOf<"group-loaded">): void {
+    const stored = new Set(members.map(({ memberId }) => memberId));
+    for (const [memberId, seat] of this.#seats) {
+      if (seat.info.group !== group || stored.has(memberId)) continue;
+      this.#release(seat, "lost", seat.held, atMs);
+      this.#seats.delete(memberId);
+      seat.client.memberIds.delete(memberId);
+    }
   }
 
   #joined({ memberId, receivedMs }: EventOf<"exchange">): void {

@@ -87,7 +87,8 @@ async function churn(address: Address, lane: number, untilMs: number): Promise<n
 }
 
 export async function run(): Promise<Figure[]> {
-  const bench = new Workbench();
+  // V8 widens its young generation by tens of MiB as it sees fit, which would hide a leak or pass for one.
+  const bench = new Workbench({ NODE_OPTIONS: "--max-semi-space-size=1" });
   try {
     const flags = [
       "--port",

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
 import { packagePath } from "../protocol/package.ts";
 import { livingProcesses, Workbench } from "./testing.ts";
 
@@ -34,10 +34,30 @@ describe.concurrent("run -- command", () => {
   });
 
   test("what that consumer has in flight when the run ends is no loss", async () => {
-    const calm = ["--set", "timeline=null", "--set", "drain=0", "--set", "duration=3s"];
-    const command = [node, example("commit-first-consumer.mjs")];
-    const { summary, events } = await bench.play(example("does-it-lose.yaml"), ...calm, "--", ...command);
-    expect(events.filter(({ type }) => type === "in-flight")).not.toEqual([]);
+    const calm = [
+      "--set",
+      "timeline=null",
+      "--set",
+      "duration=10m",
+      "--set",
+      "members.worker.count=1",
+      "--out",
+      "calm",
+    ];
+    const run = bench.start(
+      "run",
+      example("does-it-lose.yaml"),
+      ...calm,
+      "--",
+      node,
+      example("commit-first-consumer.mjs"),
+    );
+    const read = (...path: string[]): string => readFileSync(join(bench.folder, "calm", ...path), "utf8");
+    await vi.waitFor(() => expect(read("members", "worker-0.0.acks").length).toBeGreaterThan(500), 60_000);
+    run.child.kill("SIGINT");
+    await run.finished;
+    expect(read("events.jsonl")).toContain('"in-flight"');
+    const summary = JSON.parse(read("summary.json"));
     expect(summary.metrics.records).toMatchObject({ skipped: 0, undecided: 0 });
   });
 
@@ -53,7 +73,9 @@ describe.concurrent("run -- command", () => {
       lag: { final: 0 },
     });
   });
+});
 
+describe.concurrent("a program that does not take part", () => {
   test("a program gets only the settings that were given, and fails the run if it never joins", async () => {
     const config = { "partition.assignment.strategy": "sticky", "group.instance.id": "$member" };
     const file = scenario("silent", { duration: "2s", members: { worker: { config, app: { commit: "sync" } } } });

@@ -55,6 +55,8 @@ describe.concurrent("a standing lab", () => {
       const first = await consume(await lab.bootstrapFor("a"), "same");
       await vi.waitFor(async () => expect((await lab.summary()).metrics.commits.accepted).toBeGreaterThan(0), 30_000);
       await lab.inject({ do: "restart", target: "coordinator", signal: "kill" });
+      const recovered = { unrecovered: 0, recoveryMs: { min: expect.any(Number) } };
+      await vi.waitFor(async () => expect((await lab.summary()).metrics).toMatchObject(recovered), 30_000);
       const second = await consume(await lab.bootstrapFor("b"), "same");
       expect(Object.keys((await lab.stable("g", { members: 2 })).assignment).sort()).toEqual(["a", "b"]);
       await Promise.all([first.disconnect(), second.disconnect()]);

@@ -1,5 +1,5 @@
 // The coordinator's process. Its one argument is the file in which it stores groups and offsets.
-import { type CoordinatorOrder, type KafkaOrder, openControl } from "../protocol/child.ts";
+import { type CoordinatorOrder, openControl } from "../protocol/child.ts";
 import type { CoordinatorReport } from "../protocol/control.ts";
 import { measuredClock } from "../protocol/lateness.ts";
 import type { Accept } from "../protocol/ports.ts";
@@ -25,30 +25,32 @@ function probe(): void {
   clock.at(clock.nowMs() + PROBE_EVERY_MS, probe);
 }
 
-/** The wire code is loaded by the first order that needs it. */
-async function obeyKafka(order: KafkaOrder): Promise<void> {
-  const { KafkaListeners } = await import("./wire/listeners.ts");
-  kafka ??= new KafkaListeners({ clock, report, wallTimeMs: Date.now }, () => coordinator);
-  if (order.do === "advertise") kafka.advertise(order);
-  else send(await kafka.listen(order));
+async function obey(order: CoordinatorOrder): Promise<void> {
+  if (order.do === "listen") {
+    listenWebSocket(order, () => accept).then((port) => send({ booted: true, port }));
+  } else if (order.do === "begin") {
+    clock.originMs = order.originMs;
+    probe();
+    const started = new Coordinator(order.spec, { clock, store: openStoreFile(process.argv[2] as string), report });
+    coordinator = started;
+    accept = (link) => new Connection(started, clock, link);
+  } else if (order.do === "listen-kafka" || order.do === "advertise") {
+    // The wire code is loaded by the first order that needs it.
+    const { KafkaListeners } = await import("./wire/listeners.ts");
+    kafka ??= new KafkaListeners({ clock, report, wallTimeMs: Date.now }, () => coordinator);
+    if (order.do === "advertise") kafka.advertise(order);
+    else kafka.listen(order).then(send);
+  } else {
+    if (order.do === "sample") kafka?.flush();
+    coordinator?.command(order);
+  }
 }
 
+/** One after another, so that the Kafka listeners of a restarted coordinator hear of the grants that it loads. */
+let obeyed = Promise.resolve();
 const send = openControl<CoordinatorOrder>(
   (order) => {
-    if (order.do === "listen") {
-      listenWebSocket(order, () => accept).then((port) => send({ booted: true, port }));
-    } else if (order.do === "begin") {
-      clock.originMs = order.originMs;
-      probe();
-      const started = new Coordinator(order.spec, { clock, store: openStoreFile(process.argv[2] as string), report });
-      coordinator = started;
-      accept = (link) => new Connection(started, clock, link);
-    } else if (order.do === "listen-kafka" || order.do === "advertise") {
-      obeyKafka(order);
-    } else {
-      if (order.do === "sample") kafka?.flush();
-      coordinator?.command(order);
-    }
+    obeyed = obeyed.then(() => obey(order));
   },
   () => process.exit(),
 );

@@ -90,7 +90,8 @@ export function goCooperative(life: Life, gain: string): Tip | null {
   const staged = mixesAssignors
     ? "add it to the list in one rollout, and drop the others in the next"
     : "this client needs the whole group stopped for the change";
-  const text = `With partition.assignment.strategy=cooperative-sticky ${gain}${listed ? "" : `; ${staged}`}.`;
+  const given = life.client === "app" ? ", if your client has it," : "";
+  const text = `With partition.assignment.strategy=cooperative-sticky${given} ${gain}${listed ? "" : `; ${staged}`}.`;
   return [text, "partition.assignment.strategy"];
 }
 

@@ -40,7 +40,9 @@ function tiles({ metrics }: RunView): HTMLElement {
       "partition-seconds paused",
     ],
     unrecovered > 0 ? [number(unrecovered), "partitions still paused"] : [longest, "longest outage"],
-    [known(metrics.records.duplicated), "duplicate records"],
+    metrics.records.skipped
+      ? [number(metrics.records.skipped), "lost records"]
+      : [known(metrics.records.duplicated), "duplicate records"],
     [known(metrics.lag.max), "peak lag, in records"],
   ];
   return el(
