@@ -19,8 +19,8 @@ function scenario(name: string, changes: object): string {
   return bench.write(`${name}.yaml`, JSON.stringify({ ...base, ...changes }));
 }
 
-describe.concurrent("run -- command", () => {
-  test("a consumer that commits first loses exactly the records that its acks lack", async () => {
+describe("run -- command", () => {
+  test.concurrent("a consumer that commits first loses exactly the records that its acks lack", async () => {
     const args = [example("does-it-lose.yaml"), "--", node, example("commit-first-consumer.mjs")];
     const { code, summary, events, folder } = await bench.play(...args);
     const acks = readdirSync(join(folder, "members")).filter((file) => file.endsWith(".acks"));
@@ -29,11 +29,12 @@ describe.concurrent("run -- command", () => {
     const lost = committed.reduce((sum, offset) => sum + offset) - new Set(lines).size;
     expect(lost).toBeGreaterThan(0);
     expect(summary.metrics.records).toMatchObject({ skipped: lost, duplicated: 0, undecided: 0 });
-    expect(summary.findings[0]?.message).toContain("last sent to worker-1, which was killed");
+    // A rebalance also makes it drop its batch, so a slow start decides who loses them.
+    expect(summary.findings[0]?.message).toMatch(/last sent to worker-\d, which (was killed|went on without them)/);
     expect(code).toBe(1);
   });
 
-  test("what that consumer has in flight when the run ends is no loss", async () => {
+  test.concurrent("what that consumer has in flight when the run ends is no loss", async () => {
     const calm = [
       "--set",
       "timeline=null",
@@ -61,7 +62,7 @@ describe.concurrent("run -- command", () => {
     expect(summary.metrics.records).toMatchObject({ skipped: 0, undecided: 0 });
   });
 
-  test("the KafkaJS example loses nothing, also under a wrapper whose child the kill must reach", async () => {
+  test.concurrent("the KafkaJS example loses nothing, also under a wrapper whose child the kill must reach", async () => {
     const wrapped = ["sh", "-c", '"$0" "$1"; true', node, example("kafkajs-consumer.mjs")];
     const { summary } = await bench.play(example("does-it-lose.yaml"), "--", ...wrapped);
     expect(summary.reasons).toEqual([]);

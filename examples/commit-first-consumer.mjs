@@ -1,4 +1,4 @@
-// A KafkaJS consumer with a bug: it commits each batch before it has processed it, so a crash loses the rest of the batch.
+// A KafkaJS consumer with a bug: it commits each batch before it has processed it, so a crash or a rebalance loses the rest.
 //
 //   rebalance-lab run examples/does-it-lose.yaml -- node examples/commit-first-consumer.mjs
 import { appendFileSync } from "node:fs";

@@ -78,12 +78,14 @@ function barrierWaits({ startMs, reached }: Rebalance, { lives, story }: Facts, 
   const present = reached.absent.length > 0 ? story.lives.filter((life) => during(life, startMs)) : [];
   const barrier = highest(present.map(rebalanceTimer), ({ valueMs }) => valueMs);
   // A barrier also closes when the last member that it waits for is evicted.
-  const removed = ofType(between(story.events, startMs, reached.atMs), "member-removed").at(-1);
+  const removals = ofType(between(story.events, startMs, reached.atMs), "member-removed");
+  const removed = removals.at(-1);
   const closer = removed && reached.atMs - removed.atMs < ORDINARY_DELAY_MS ? [removed.member] : [];
   return [...reached.absent, reached.waitedFor, ...closer].flatMap((member): Wait[] => {
-    const closes = removed && closer.includes(member ?? "");
+    const missed = closer.includes(member ?? "") || reached.absent.includes(member ?? "");
+    const gone = missed && removals.findLast((removal) => removal.member === member);
     // A dead process's successor may have the same name.
-    const life = closes ? lives.admission(removed.memberId, removed.atMs)?.life : lives.at(member ?? "", startMs);
+    const life = gone ? lives.admission(gone.memberId, gone.atMs)?.life : lives.at(member ?? "", startMs);
     const joined = life?.admissions.some(({ atMs }) => atMs < startMs);
     if (!life || !joined || !isClassic(life)) return [];
     const wait = { life, fromMs: startMs, toMs: reached.atMs };
