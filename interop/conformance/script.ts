@@ -65,6 +65,8 @@ export class Script {
     const client = grows ? this.#start() : dice.pick(...ready);
     this.#senders.push(client);
     if (!dice.chance(this.#mistakeRate)) return this.#proper(client);
+    if (client.generation > 0 && dice.chance(0.15))
+      return this.#commit({ ...client, generation: client.generation + dice.pick(-1, 1) });
     if (dice.chance(0.3)) return this.#malform(this.#proper(client));
     return this.#proper({ ...client, ...this.#confusion(client) });
   }
