@@ -128,3 +128,10 @@ test("what that member held before is free only at its next heartbeat", () => {
   expect(rig.enter("B", { instanceId: "a" })).toEqual([3, []]);
   expect(rig.beat("B", 3)).toEqual([3, [2, 3]]);
 });
+
+test("a member of a full classic group can upgrade it under its own id", () => {
+  const rig = new ConsumerRig({ "group.consumer.max.size": 1 });
+  const memberId = rig.classicJoin("", "a").reply?.memberId ?? "";
+  expect(rig.enter("stranger")).toBe("GROUP_MAX_SIZE_REACHED");
+  expect(rig.enter(memberId)).toEqual([1, []]);
+});

@@ -11,7 +11,7 @@ import { type GroupImage, imageAt } from "./stored-group.ts";
 /** The consumer group that a classic one with members becomes, or the refusal for the heartbeat that asked. */
 export function upgrade(
   group: Generations,
-  { instanceId }: Heartbeat["body"],
+  { memberId, instanceId }: Heartbeat["body"],
   { settings, topics }: GroupContext,
 ): GroupImage | HeartbeatReply {
   const { groupId, generation, roster } = group;
@@ -50,7 +50,8 @@ export function upgrade(
     };
     members.push({ record, target });
   }
-  if (roster.members.size === maxSize && !roster.withInstanceId(instanceId)) return refuseFull(maxSize);
+  const known = roster.members.has(memberId) || roster.withInstanceId(instanceId) !== undefined;
+  if (roster.members.size === maxSize && !known) return refuseFull(maxSize);
   return imageAt(generation, members);
 }
 
