@@ -1,8 +1,8 @@
-import { firstWhere } from "../protocol/search.ts";
+import { firstFrom } from "../protocol/search.ts";
 
 /** How many items of a list in the order of time lie before `timeMs`. */
 export function countBefore<Item>(items: Item[], timeMs: number, timeOf: (item: Item) => number): number {
-  return firstWhere(0, items.length, (index) => timeOf(items[index] as Item) >= timeMs);
+  return firstFrom(items, (item) => timeOf(item) >= timeMs);
 }
 
 /** Times in the log are rounded to a microsecond, so nothing lies between a time and this much later. */

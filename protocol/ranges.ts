@@ -1,5 +1,5 @@
 import type { OffsetRange } from "./events.ts";
-import { firstWhere } from "./search.ts";
+import { firstFrom } from "./search.ts";
 
 export function countRecords(ranges: OffsetRange[]): number {
   let count = 0;
@@ -52,5 +52,5 @@ export function uncovered<Kind extends Span>(covered: Span[], run: Kind): Kind[]
 }
 
 function firstEndingFrom(covered: Span[], offset: number): number {
-  return firstWhere(0, covered.length, (index) => (covered[index] as Span).to >= offset);
+  return firstFrom(covered, ({ to }) => to >= offset);
 }

@@ -8,3 +8,8 @@ export function firstWhere(start: number, end: number, holds: (index: number) =>
   }
   return low;
 }
+
+/** The index of the first item that is `reached`, or the length. All after that item must be reached too. */
+export function firstFrom<Item>(items: Item[], reached: (item: Item) => boolean): number {
+  return firstWhere(0, items.length, (index) => reached(items[index] as Item));
+}

@@ -1,6 +1,7 @@
 // A lane for each member, and one for each partition.
+
 import { duration } from "../../analysis/wording.ts";
-import { firstFrom } from "../view/search.ts";
+import { firstFrom } from "../../protocol/search.ts";
 import type { GroupView, MemberLane, MemberState, PartitionBand, RunView } from "../view/types.ts";
 import { type Lanes, TALLEST } from "./lanes.ts";
 import { LOOKS, type Look, MEMBER_LOOKS, ownerLook } from "./palette.ts";

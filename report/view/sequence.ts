@@ -5,7 +5,7 @@ import type { Rebalance } from "../../analysis/rebalances.ts";
 import { duration, plural } from "../../analysis/wording.ts";
 import { COORDINATOR, type EventOf, type Grant, type LabEvent } from "../../protocol/events.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
-import { firstFrom } from "./search.ts";
+import { firstFrom } from "../../protocol/search.ts";
 import type { Sequence, SequenceRow } from "./types.ts";
 
 const MAX_MEMBERS = 6;
