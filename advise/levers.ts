@@ -1,5 +1,5 @@
 // The changes that are tried. Each is proposed only when a run shows that it helps.
-import { sum } from "../analysis/distribution.ts";
+import { sum } from "../analysis/collections.ts";
 import { CLIENTS, refusalOf } from "../protocol/clients.ts";
 import { BROKER_DEFAULTS, CLASSIC_ONLY_SETTINGS } from "../protocol/settings.ts";
 import type { ConfigChanges } from "../runner/config-file/write.ts";

@@ -1,20 +1,9 @@
 import type { Histogram } from "../protocol/events.ts";
 import type { Distribution } from "../protocol/metrics.ts";
+import { sum } from "./collections.ts";
 
 export function round(value: number): number {
   return Math.round(value * 100) / 100;
-}
-
-export function sum(values: number[]): number {
-  return values.reduce((total, value) => total + value, 0);
-}
-
-/** The first of the items that score highest. */
-export function highest<Item>(items: Item[], score: (item: Item) => number): Item | undefined {
-  return items.reduce<Item | undefined>(
-    (best, item) => (best !== undefined && score(best) >= score(item) ? best : item),
-    undefined,
-  );
 }
 
 export function histogramOf(samplesMs: number[]): Histogram {

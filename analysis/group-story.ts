@@ -1,7 +1,7 @@
 import type { LabEvent } from "../protocol/events.ts";
 import { countPartitions, type TopicPartitions } from "../protocol/partitions.ts";
 import type { Scenario } from "../protocol/scenario.ts";
-import { sum } from "./distribution.ts";
+import { sum } from "./collections.ts";
 import { type Eviction, findEvictions } from "./evictions.ts";
 import { Grants } from "./grants.ts";
 import { type Life, type Lives, ofType } from "./lives.ts";

@@ -1,6 +1,7 @@
 import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../protocol/events.ts";
 import type { ClientName, Drop, Fault, Scenario } from "../protocol/scenario.ts";
 import type { ConsumerSettings } from "../protocol/settings.ts";
+import { append } from "./collections.ts";
 
 /** Something that the timeline did to a process. Signals are faults that never heal. */
 export interface FaultSpan {
@@ -138,18 +139,6 @@ export class Lives {
     this.#admissions.set(info.memberId, admission);
     admission.life?.admissions.push(admission);
   }
-}
-
-export function append<Key, Value>(map: Map<Key, Value[]>, key: Key, value: Value): void {
-  const list = map.get(key);
-  if (list) list.push(value);
-  else map.set(key, [value]);
-}
-
-export function groupBy<Key, Item>(items: Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) append(groups, keyOf(item), item);
-  return groups;
 }
 
 export function during({ startMs, endMs }: { startMs: number; endMs: number }, atMs: number): boolean {

@@ -1,6 +1,7 @@
 import { RECOVERY_PARTS, type RecoveryPart } from "../protocol/metrics.ts";
+import { append } from "./collections.ts";
 import type { GroupStory } from "./group-story.ts";
-import { append, type Life, ofType } from "./lives.ts";
+import { type Life, ofType } from "./lives.ts";
 import type { Outage } from "./ownership.ts";
 import type { Rebalance } from "./rebalances.ts";
 import { between, touching } from "./sorted.ts";

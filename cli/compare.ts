@@ -1,5 +1,5 @@
+import { sum } from "../analysis/collections.ts";
 import { type Comparison, cellName, worstVerdict } from "../analysis/comparison.ts";
-import { sum } from "../analysis/distribution.ts";
 import { duration, plural } from "../analysis/wording.ts";
 import { BadInput } from "../protocol/failures.ts";
 import { METRIC_PATHS } from "../protocol/metrics.ts";

@@ -1,3 +1,4 @@
+import { sum } from "../analysis/collections.ts";
 import { number, plural } from "../analysis/wording.ts";
 import type { GroupState, LabEvent } from "../protocol/events.ts";
 
@@ -37,7 +38,7 @@ export class StatusLine {
     const filled = Math.round(BAR_WIDTH * Math.min(1, nowMs / Math.max(1, this.#plannedMs)));
     const bar = `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)}`;
     const groups = [...this.#groups.values()];
-    const total = (of: (group: GroupStatus) => number): number => groups.reduce((sum, group) => sum + of(group), 0);
+    const total = (of: (group: GroupStatus) => number): number => sum(groups.map(of));
     const [only] = groups;
     const state =
       only && groups.length === 1

@@ -1,6 +1,7 @@
+import { append } from "../analysis/collections.ts";
 import { round } from "../analysis/distribution.ts";
 import type { GroupStory } from "../analysis/group-story.ts";
-import { append, type FaultSpan, isSignal, ofType } from "../analysis/lives.ts";
+import { type FaultSpan, isSignal, ofType } from "../analysis/lives.ts";
 import { measuredRebalances, type Samples, samplesOf } from "../analysis/metrics.ts";
 import type { RunStory } from "../analysis/run-story.ts";
 import type { Summary } from "../analysis/summary.ts";

@@ -1,10 +1,11 @@
 // Findings about the records of a user's program, which are known from its acks and from what it was sent.
+
 import type { OffsetRange } from "../../protocol/events.ts";
 import { partitionName } from "../../protocol/partitions.ts";
 import { countRecords } from "../../protocol/ranges.ts";
-import { sum } from "../distribution.ts";
+import { groupBy, sum } from "../collections.ts";
 import { GUESTS } from "../foreign.ts";
-import { groupBy, type Life, ofType } from "../lives.ts";
+import { type Life, ofType } from "../lives.ts";
 import type { Duplicates } from "../records.ts";
 import { duration, listed, plural, some } from "../wording.ts";
 import { predicate } from "./culprits.ts";

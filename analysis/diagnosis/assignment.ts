@@ -1,8 +1,9 @@
 // Findings about the assignment that the run ended with.
+
 import { CLIENTS } from "../../protocol/clients.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
-import { highest, sum } from "../distribution.ts";
-import { groupBy, type Life, ofType } from "../lives.ts";
+import { groupBy, highest, sum } from "../collections.ts";
+import { type Life, ofType } from "../lives.ts";
 import { duration, listed, number, plural } from "../wording.ts";
 import { isStatic, lowerSession } from "./advice.ts";
 import { refreshTip } from "./changes.ts";

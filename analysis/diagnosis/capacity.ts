@@ -1,6 +1,7 @@
 import type { RecordTime } from "../../protocol/scenario.ts";
-import { distribution, highest, sum } from "../distribution.ts";
-import { during, groupBy, type Life, ofType } from "../lives.ts";
+import { groupBy, highest, sum } from "../collections.ts";
+import { distribution } from "../distribution.ts";
+import { during, type Life, ofType } from "../lives.ts";
 import { between } from "../sorted.ts";
 import { duration, listed, number, plural } from "../wording.ts";
 import { appOf, has } from "./advice.ts";

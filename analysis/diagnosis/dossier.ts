@@ -1,9 +1,9 @@
 import { COORDINATOR, type EventOf } from "../../protocol/events.ts";
 import type { Scenario } from "../../protocol/scenario.ts";
-import { highest, sum } from "../distribution.ts";
+import { append, groupBy, highest, sum } from "../collections.ts";
 import type { Eviction } from "../evictions.ts";
 import type { GroupStory } from "../group-story.ts";
-import { append, type FaultSpan, groupBy, isSignal, type Life, type Lives, ofType } from "../lives.ts";
+import { type FaultSpan, isSignal, type Life, type Lives, ofType } from "../lives.ts";
 import { lengthWithin, type Window } from "../metrics.ts";
 import type { Outage } from "../ownership.ts";
 import type { Duplicates } from "../records.ts";

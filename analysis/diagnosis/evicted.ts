@@ -1,7 +1,9 @@
 // Findings about evictions, one for each root cause.
+
 import { commitsInBackground, lacksHeartbeatThread } from "../../protocol/clients.ts";
 import { COORDINATOR } from "../../protocol/events.ts";
-import { groupBy, isSignal, type Life } from "../lives.ts";
+import { groupBy } from "../collections.ts";
+import { isSignal, type Life } from "../lives.ts";
 import { duration, listed, number, plural, sentence } from "../wording.ts";
 import {
   appOf,

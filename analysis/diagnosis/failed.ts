@@ -1,5 +1,6 @@
 // Findings about members that died of an error.
-import { groupBy, type Life, ofType } from "../lives.ts";
+import { groupBy } from "../collections.ts";
+import { type Life, ofType } from "../lives.ts";
 import { listed } from "../wording.ts";
 import type { Dossier } from "./dossier.ts";
 import type { Draft } from "./draft.ts";

@@ -1,7 +1,8 @@
 // Findings about members that kept a rebalance open, or its partitions waiting.
+
 import { CLIENTS } from "../../protocol/clients.ts";
-import { highest } from "../distribution.ts";
-import { groupBy, isSignal, ofType } from "../lives.ts";
+import { groupBy, highest } from "../collections.ts";
+import { isSignal, ofType } from "../lives.ts";
 import { duration, sentence } from "../wording.ts";
 import { appOf, goCooperative, isEager, isStatic, lowerSession, smallerBatches } from "./advice.ts";
 import { hasPoison } from "./culprits.ts";

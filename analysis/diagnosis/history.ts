@@ -1,6 +1,7 @@
 import type { Contact } from "../../protocol/events.ts";
 import type { Cause } from "../../protocol/metrics.ts";
-import { round as rounded, sum } from "../distribution.ts";
+import { sum } from "../collections.ts";
+import { round as rounded } from "../distribution.ts";
 import type { Eviction } from "../evictions.ts";
 import { GUESTS } from "../foreign.ts";
 import { ofType } from "../lives.ts";

@@ -1,7 +1,8 @@
 // Findings about records that were skipped or processed twice, and the fencing that limits the harm.
+
 import { partitionName } from "../../protocol/partitions.ts";
-import { highest, sum } from "../distribution.ts";
-import { during, groupBy, type Life, ofType } from "../lives.ts";
+import { groupBy, highest, sum } from "../collections.ts";
+import { during, type Life, ofType } from "../lives.ts";
 import { FENCING_ERRORS, lengthWithin } from "../metrics.ts";
 import type { Holding } from "../ownership.ts";
 import type { Duplicates } from "../records.ts";

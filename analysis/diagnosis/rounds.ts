@@ -1,6 +1,6 @@
 import { COORDINATOR } from "../../protocol/events.ts";
-import { highest } from "../distribution.ts";
-import { during, groupBy, type Life, ofType } from "../lives.ts";
+import { groupBy, highest } from "../collections.ts";
+import { during, type Life, ofType } from "../lives.ts";
 import { measuredRebalances } from "../metrics.ts";
 import type { Rebalance } from "../rebalances.ts";
 import { between } from "../sorted.ts";

@@ -1,7 +1,8 @@
 // Findings about faults that the group came through, or that hit the coordinator.
+
 import { COORDINATOR } from "../../protocol/events.ts";
-import { highest } from "../distribution.ts";
-import { type FaultSpan, groupBy, isSignal, ofType } from "../lives.ts";
+import { groupBy, highest } from "../collections.ts";
+import { type FaultSpan, isSignal, ofType } from "../lives.ts";
 import { between, touching } from "../sorted.ts";
 import { duration, listed, plural, sentence } from "../wording.ts";
 import { appOf, isStatic, raiseSession, smallerBatches } from "./advice.ts";

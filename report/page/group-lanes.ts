@@ -1,5 +1,6 @@
 // A lane for each member, and one for each partition.
 
+import { sum } from "../../analysis/collections.ts";
 import { duration } from "../../analysis/wording.ts";
 import { firstFrom } from "../../protocol/search.ts";
 import type { GroupView, MemberLane, MemberState, PartitionBand, RunView } from "../view/types.ts";
@@ -100,8 +101,7 @@ export function partitionLanes(group: GroupView): ManyLanes {
   );
   const [holdings, outages, overlaps] = [byLane(group.holdings), byLane(group.outages), byLane(group.overlaps)];
   const who = (members: number[]): string => members.map((index) => group.members[index]?.name).join(" and ");
-  const totalMs = (bands: PartitionBand[] = []): number =>
-    bands.reduce((sum, [fromMs, toMs]) => sum + toMs - fromMs, 0);
+  const totalMs = (bands: PartitionBand[] = []): number => sum(bands.map(([fromMs, toMs]) => toMs - fromMs));
   const key: ManyLanes["key"] = [["each owner has a colour", ownerLook(0)]];
   if (outages.length > 0) key.push(["paused: nobody can read it", LOOKS.outage]);
   if (overlaps.length > 0) key.push(["two owners", LOOKS.overlap]);

@@ -1,7 +1,8 @@
+import { append } from "../../analysis/collections.ts";
 import { round } from "../../analysis/distribution.ts";
 import type { Eviction } from "../../analysis/evictions.ts";
 import type { GroupStory } from "../../analysis/group-story.ts";
-import { append, type FaultSpan, type Life, type Lives } from "../../analysis/lives.ts";
+import type { FaultSpan, Life, Lives } from "../../analysis/lives.ts";
 import type { LabEvent } from "../../protocol/events.ts";
 import { countPartitions, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { MemberLane, MemberState } from "./types.ts";

@@ -1,4 +1,5 @@
 // What a scenario asks of the machine. The figures are measured, and lean low: what passes may still run short.
+import { sum } from "../../analysis/collections.ts";
 import type { Pool, Scenario, Step } from "../../protocol/scenario.ts";
 
 export const MIB = 2 ** 20;
@@ -21,7 +22,7 @@ function surgeOf(step: Extract<Step, { do: "rollout" }>, pool: Pool, size: numbe
 /** The most members that run at one time. */
 export function peakMembers({ pools, timeline }: Scenario): number {
   const sizes = new Map(pools.map((pool) => [pool.name, { pool, size: pool.count }]));
-  let steady = pools.reduce((sum, { count, concurrency }) => sum + count * concurrency, 0);
+  let steady = sum(pools.map(({ count, concurrency }) => count * concurrency));
   let peak = steady;
   let surges: ReturnType<typeof surgeOf>[] = [];
   for (const step of timeline.toSorted((a, b) => a.atMs - b.atMs)) {
@@ -32,7 +33,7 @@ export function peakMembers({ pools, timeline }: Scenario): number {
       steady += (step.to - current.size) * current.pool.concurrency;
       current.size = step.to;
     } else if (step.surge) surges.push(surgeOf(step, current.pool, current.size));
-    peak = Math.max(peak, steady + surges.reduce((sum, { members }) => sum + members, 0));
+    peak = Math.max(peak, steady + sum(surges.map(({ members }) => members)));
   }
   return peak;
 }
@@ -65,7 +66,7 @@ export function simulatedBytes(scenario: Scenario): number {
   let subscriptions = 0;
   for (const { name, concurrency, config, subscribe } of scenario.pools) {
     const members = (replicas.get(name) ?? 0) * concurrency;
-    const own = subscribe.topics.reduce((sum, topic) => sum + (partitions.get(topic) ?? 0), 0);
+    const own = sum(subscribe.topics.map((topic) => partitions.get(topic) ?? 0));
     subscriptions += members * subscribe.topics.length;
     if (config["group.id"].includes("$member")) grow(read, `${config["group.id"]} ${name}`, members * own);
     else if (members > 0) grow(read, config["group.id"], own);
@@ -73,6 +74,6 @@ export function simulatedBytes(scenario: Scenario): number {
   return (
     peakMembers(scenario) * HEAP_BYTES.member +
     subscriptions * HEAP_BYTES.subscription +
-    [...read.values()].reduce((sum, each) => sum + each, 0) * HEAP_BYTES.partition
+    sum([...read.values()]) * HEAP_BYTES.partition
   );
 }
