@@ -1,4 +1,4 @@
-import { round } from "./distribution.ts";
+import { median, round } from "./distribution.ts";
 import { metricAt } from "./expectations.ts";
 import type { Samples } from "./metrics.ts";
 import type { Summary } from "./summary.ts";
@@ -44,11 +44,9 @@ export function spreadOf(runs: Pick<ComparedRun, "summary">[], path: string): Sp
   const values = trusted(runs)
     .flatMap(({ metrics }) => metricAt(metrics, path) ?? [])
     .sort((a, b) => a - b);
-  const at = (index: number): number => values[index] ?? Number.NaN;
-  const last = values.length - 1;
-  if (last < 0) return null;
-  const median = round((at(Math.floor(last / 2)) + at(Math.ceil(last / 2))) / 2);
-  return { median, min: at(0), max: at(last), runs: values.length };
+  const middle = median(values);
+  if (middle === null) return null;
+  return { median: round(middle), min: Math.min(...values), max: Math.max(...values), runs: values.length };
 }
 
 export function worstVerdict(runs: Pick<ComparedRun, "summary">[]): Summary["verdict"] {

@@ -1,4 +1,5 @@
 import type uPlot from "uplot";
+import { median } from "../../analysis/distribution.ts";
 import { number } from "../../analysis/wording.ts";
 import type { Sweep } from "../view/types.ts";
 import { axis, chart, compact } from "./chart.ts";
@@ -18,8 +19,6 @@ function plotOf({ key, points }: Sweep, metric: string): HTMLElement[] {
       return (point?.metrics[metric] ?? []).filter((sample) => sample !== null).sort((a, b) => a - b);
     }),
   );
-  const median = (sorted: number[]): number | null =>
-    sorted.length === 0 ? null : ((sorted[(sorted.length - 1) >> 1] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
   const medians = samples.map((series) => series.map(median));
   const top = samples.flat(2).reduce((most, sample) => Math.max(most, sample), 0) || 1;
   const colourOf = (series: number): string => SERIES_COLOURS[series % SERIES_COLOURS.length] ?? "";
