@@ -1,8 +1,10 @@
 // What `compare` plays: a scenario's variants, or a grid of values.
+
 import { BadInput } from "../../protocol/failures.ts";
 import { LIMITS } from "../input/limits.ts";
 import { isUnmodelled } from "../input/setting-values.ts";
 import { overLimit, quote } from "../input/wording.ts";
+import { KEY_AND_VALUE } from "./layers.ts";
 import type { ResolvedScenario, ScenarioSource } from "./load.ts";
 
 export interface GridOptions {
@@ -39,7 +41,7 @@ function splitValues(text: string): string[] {
 }
 
 function readAxis(flag: string): Axis {
-  const [, key, typed] = /^\s*([\w.-][^=]*?)\s*=(.*)$/s.exec(flag) ?? [];
+  const [, key, typed] = KEY_AND_VALUE.exec(flag) ?? [];
   if (key === undefined || typed === undefined)
     throw new BadInput(`--vary: ${quote(flag)} must be key=a,b,c, such as session.timeout.ms=10000,45000`);
   // Values become labels, and an ignored setting's may be a password.

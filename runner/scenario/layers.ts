@@ -8,6 +8,9 @@ import { fileSchema } from "./schema.ts";
 
 export const LAYER = { configFile: 0, scenario: 1, variant: 2, flag: 3 };
 
+/** How `--set` and `--vary` are written. */
+export const KEY_AND_VALUE = /^\s*([\w.-][^=]*?)\s*=(.*)$/s;
+
 const WHOLE_FILE_KEYS = ["version", "variants"];
 
 const NAMED_SECTIONS = new Map([
@@ -56,7 +59,7 @@ export function applyVariant(base: Tree, written: Tree): Tree {
 
 /** Applies one `key=value`, where the key is a Kafka setting or a path. */
 export function applyFlag(scenario: Tree, flag: string): Tree {
-  const [, key, typed] = /^\s*([\w.-][^=]*?)\s*=(.*)$/s.exec(flag) ?? [];
+  const [, key, typed] = KEY_AND_VALUE.exec(flag) ?? [];
   if (key === undefined || typed === undefined) {
     refuse({ where: "--set" }, `${quote(flag)} must be key=value, such as session.timeout.ms=10000`);
   }
