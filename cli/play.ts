@@ -13,7 +13,8 @@ import { viewOf } from "../report/view.ts";
 import { checkLiveFits, checkSimulationFits } from "../runner/fit/check.ts";
 import { HeapWatch } from "../runner/fit/heap-watch.ts";
 import type { Command, LiveOptions } from "../runner/live/live-run.ts";
-import { FILES, RunFolder, readEvents, writeResult, writing } from "../runner/run-folder.ts";
+import { readEvents } from "../runner/read-events.ts";
+import { FILES, RunFolder, writeResult, writing } from "../runner/run-folder.ts";
 import type { ResolvedScenario } from "../runner/scenario/load.ts";
 import { type GoOn, playSimulated } from "./play-sim.ts";
 

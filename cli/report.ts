@@ -6,7 +6,8 @@ import { BadInput } from "../protocol/failures.ts";
 import { rebalancesCsv, seriesCsv } from "../report/series-csv.ts";
 import { summaryLines } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
-import { FILES, parseOrNull, readEvents, writeResult } from "../runner/run-folder.ts";
+import { parseOrNull, readEvents } from "../runner/read-events.ts";
+import { FILES, writeResult } from "../runner/run-folder.ts";
 import { exitCodeOf, print } from "./output.ts";
 import { writeResults } from "./play.ts";
 

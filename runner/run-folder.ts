@@ -3,7 +3,6 @@ import {
   appendFileSync,
   closeSync,
   constants,
-  createReadStream,
   mkdirSync,
   openSync,
   readdirSync,
@@ -12,11 +11,9 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { getSystemErrorMap } from "node:util";
 import type { LabEvent } from "../protocol/events.ts";
 import { BadInput, LabFailure } from "../protocol/failures.ts";
-import { HeapWatch } from "./fit/heap-watch.ts";
 
 export const FILES = {
   scenario: "scenario.yaml",
@@ -30,8 +27,6 @@ export const FILES = {
 
 /** Far below the longest string that the engine can make. */
 const CHARS_PER_WRITE = 2 ** 20;
-/** A log that was ended for its size can still be read again. */
-const READING_SLACK = 1.4;
 
 function isCode(error: unknown, code: string): boolean {
   return (error as NodeJS.ErrnoException).code === code;
@@ -128,43 +123,4 @@ export function writeResult(folder: string, file: string, content: string | obje
       rmSync(draft, { force: true });
     }
   });
-}
-
-export function parseOrNull(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return null;
-  }
-}
-
-function isEvent(value: unknown): value is LabEvent {
-  const { type, atMs, scenario } = Object(value);
-  return (
-    typeof type === "string" && typeof atMs === "number" && (type !== "run-started" || Array.isArray(scenario?.pools))
-  );
-}
-
-/** Line by line, since a log can be longer than any string. A crash may have torn the last line, and only that. */
-export async function readEvents(path: string): Promise<LabEvent[]> {
-  const events: LabEvent[] = [];
-  const heap = new HeapWatch();
-  let lines = 0;
-  try {
-    for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
-      if (lines++ > events.length) break;
-      const event = parseOrNull(line);
-      if (!isEvent(event)) continue;
-      events.push(event);
-      heap.keep(event);
-      const failure = heap.check(path, READING_SLACK);
-      if (failure) throw failure;
-    }
-  } catch (error) {
-    if (error instanceof LabFailure) throw error;
-    throw new BadInput(`Cannot read ${path}: ${(error as Error).message}`);
-  }
-  if (lines > events.length + 1) throw new BadInput(`${path} is damaged: line ${events.length + 1} is no event.`);
-  if (events.length === 0) throw new BadInput(`${path} holds no event.`);
-  return events;
 }
