@@ -1,7 +1,7 @@
 import type { Histogram } from "../../protocol/events.ts";
 
 /** Counts durations, to a hundredth of a millisecond below 10 ms and to three digits or a millisecond above. */
-export class Tally {
+export class HistogramBuilder {
   /** Keyed by hundredths, since small integers make the cheapest keys. */
   readonly #counts = new Map<number, number>();
 

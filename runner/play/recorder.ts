@@ -4,16 +4,16 @@ import { LARGE_LATENESS_MS, MAX_SILENCE_MS } from "../../protocol/lateness.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { Clock } from "../../protocol/ports.ts";
 import type { Emit } from "./cluster.ts";
-import { Tally } from "./histogram.ts";
+import { HistogramBuilder } from "./histogram.ts";
 import { Progress } from "./progress.ts";
 
 const MIN_SLOW_BATCH_MS = 1_000;
 
 interface GroupTotals {
   processed: number;
-  heartbeatRtt: Tally;
+  heartbeatRtt: HistogramBuilder;
   heartbeatsUnanswered: number;
-  commitRtt: Tally;
+  commitRtt: HistogramBuilder;
 }
 
 interface Track {
@@ -30,7 +30,7 @@ interface Track {
 export class Recorder {
   readonly #tracks = new Map<string, Track>();
   readonly #groups = new Map<string, GroupTotals>();
-  readonly #lateness = new Tally();
+  readonly #lateness = new HistogramBuilder();
   /** By when each live process will next report its lateness. */
   readonly #reportsDueMs = new Map<string, number>();
   /** Each process's injected pauses, which are not the lab's error. */
@@ -48,9 +48,9 @@ export class Recorder {
     const group = settings["group.id"];
     const totals = this.#groups.get(group) ?? {
       processed: 0,
-      heartbeatRtt: new Tally(),
+      heartbeatRtt: new HistogramBuilder(),
       heartbeatsUnanswered: 0,
-      commitRtt: new Tally(),
+      commitRtt: new HistogramBuilder(),
     };
     this.#groups.set(group, totals);
     const slowBatchMs = Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs);
