@@ -6,7 +6,7 @@ import { isClassic, type Setup } from "./setup.ts";
 import { evictionsOf, type Lab, type Outcome } from "./trial.ts";
 
 /** The larger, the safer. Null lies beyond the range that is searched. */
-export const BREAKING_POINTS = {
+const BREAKING_POINTS = {
   capacityRecordMs: "falls behind above a record time of",
   evictionRecordMs: "evictions begin at a record time of",
   pauseMs: "longest pause survived",

@@ -15,7 +15,7 @@ export interface Proposal {
   caveat?: string;
 }
 
-export type Lever = (lab: Lab, setup: Setup, names: Names) => Promise<Proposal | null>;
+type Lever = (lab: Lab, setup: Setup, names: Names) => Promise<Proposal | null>;
 
 const POLL_SIZES = [500, 250, 100, 50, 20, 10, 5, 2, 1];
 const SESSIONS_MS = [6, 8, 10, 12, 15, 20, 25, 30, 45, 60, 90, 120, 180, 300, 600, 900, 1800].map((s) => s * 1000);

@@ -6,7 +6,7 @@ import type { Limits } from "./breaking-points.ts";
 import { DRILLS, type DrillName, type Experiment } from "./experiments.ts";
 import type { Assessment } from "./figures.ts";
 
-export interface Column {
+interface Column {
   name: string;
   assessment: Assessment;
 }

@@ -26,7 +26,7 @@ export interface Comparison {
   cells: Cell[];
 }
 
-export interface Spread {
+interface Spread {
   median: number;
   min: number;
   max: number;

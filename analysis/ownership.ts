@@ -26,7 +26,7 @@ export interface Outage extends PartitionSpan {
   to: Life | null;
 }
 
-export interface Overlap extends PartitionSpan {
+interface Overlap extends PartitionSpan {
   lives: Life[];
 }
 

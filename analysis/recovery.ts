@@ -6,7 +6,7 @@ import type { Outage } from "./ownership.ts";
 import type { Rebalance } from "./rebalances.ts";
 import { between, touching } from "./sorted.ts";
 
-export type Recovery = Record<RecoveryPart, number>;
+type Recovery = Record<RecoveryPart, number>;
 
 type Phase = [part: RecoveryPart, startMs: number, endMs: number];
 

@@ -64,7 +64,7 @@ export function figureTable(advice: Advice): { columns: string[]; rows: string[]
   return { columns: ["", ...shown.map(({ name }) => name)], rows };
 }
 
-export function verdictText({ group }: Question, advice: Advice): string {
+function verdictText({ group }: Question, advice: Advice): string {
   const { verdict, limits, needs, plans, alternative } = advice;
   if (verdict === "good")
     return `This config is already good: it meets every goal, and no setting that was tried helps${alternative ? ", short of KIP-848" : ""}.`;

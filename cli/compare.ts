@@ -19,7 +19,7 @@ import { Progress, REDRAW_EVERY_MS } from "./progress.ts";
 import type { PlayFlags } from "./run.ts";
 import { Threads } from "./threads.ts";
 
-export interface CompareFlags extends PlayFlags, GridOptions {
+interface CompareFlags extends PlayFlags, GridOptions {
   metric: string[];
   csv?: boolean;
 }

@@ -6,7 +6,7 @@ import { openWatch } from "../report/watch/watch.ts";
 import { print } from "./output.ts";
 import { Progress, REDRAW_EVERY_MS } from "./progress.ts";
 
-export interface Display {
+interface Display {
   event(event: LabEvent): void;
   close(): Promise<void>;
 }

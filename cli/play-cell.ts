@@ -32,7 +32,7 @@ export async function playCell({ root, folder, resolved, seed, live, drawn, goOn
 }
 
 /** What the threads of a simulated comparison share, since one that is simulating reads no messages. */
-export interface Board {
+interface Board {
   /** Its one element turns 1 when the comparison is interrupted. */
   stop: Uint8Array;
   /** How much of each run has been played. */

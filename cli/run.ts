@@ -22,7 +22,7 @@ export interface PlayFlags {
   json?: boolean;
 }
 
-export interface RunFlags extends PlayFlags {
+interface RunFlags extends PlayFlags {
   variant?: string;
   watch?: boolean;
 }

@@ -10,7 +10,7 @@ import { Offsets } from "./offsets.ts";
 import type { Store } from "./store.ts";
 import { Topics } from "./topics.ts";
 
-export interface CoordinatorPorts {
+interface CoordinatorPorts {
   clock: Clock;
   store: Store;
   report(report: CoordinatorReport): void;

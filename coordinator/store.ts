@@ -19,7 +19,7 @@ export type DataEntry =
 
 export type CommittedOffset = TopicOffsets["partitions"][number];
 
-export interface StoredGroup {
+interface StoredGroup {
   /** By topic, then by partition number. */
   offsets: Map<string, (CommittedOffset | undefined)[]>;
   /** The group's own records, which each kind of group lays out for itself. Values are never changed once written. */

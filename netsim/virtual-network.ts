@@ -6,7 +6,7 @@ import type { Network } from "./network.ts";
 import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-network.ts";
 
 /** Each way, after the faults: what has left its lane arrives whatever happens next. */
-export const BASE_DELAY_MS = 0.25;
+const BASE_DELAY_MS = 0.25;
 
 /** Either half of a WebSocket upgrade is about this long. */
 const HANDSHAKE_BYTES = 200;

@@ -129,7 +129,7 @@ export function settingsOfOtherProtocol(
   return protocol === "consumer" ? CLASSIC_ONLY_SETTINGS : ["group.remote.assignor"];
 }
 
-export interface Refusal {
+interface Refusal {
   /** The settings that together break the rule. */
   settings: (keyof ConsumerSettings)[];
   reason: string;

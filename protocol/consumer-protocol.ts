@@ -6,14 +6,14 @@ import { sortPartitions, type TopicPartitions } from "./partitions.ts";
 export const CONSUMER_PROTOCOL_VERSION = 3;
 export const NO_GENERATION = -1;
 
-export interface Subscription {
+interface Subscription {
   topics: string[];
   userData: Uint8Array | null;
   owned: TopicPartitions;
   generation: number;
 }
 
-export interface Assignment {
+interface Assignment {
   partitions: TopicPartitions;
   userData: Uint8Array | null;
 }

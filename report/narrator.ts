@@ -6,7 +6,7 @@ import type { Scenario } from "../protocol/scenario.ts";
 import { describeStep } from "./steps.ts";
 import type { Style } from "./text.ts";
 
-export interface Line {
+interface Line {
   atMs: number;
   /** Raw: it holds users' names. */
   text: string;

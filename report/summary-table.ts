@@ -85,7 +85,7 @@ export function runFacts({ mode, network, seed, fencing }: Summary): string[] {
   return [how, `seed ${seed}`, `fencing ${fencing}`];
 }
 
-export function runTitle(summary: Summary): string {
+function runTitle(summary: Summary): string {
   return `${runName(summary)}: ${runFacts(summary).join(", ")}`;
 }
 

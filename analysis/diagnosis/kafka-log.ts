@@ -30,7 +30,7 @@ const CLASSIC = {
   none: NONE,
 } satisfies Record<string, KafkaLog>;
 
-export type Occasion = keyof typeof CLASSIC;
+type Occasion = keyof typeof CLASSIC;
 
 /** A static member sends no LeaveGroup, and the barrier does not remove it. */
 const CLASSIC_STATIC: Record<Occasion, KafkaLog> = {

@@ -8,7 +8,7 @@ import { assignedTo } from "./rejoin-cause.ts";
 import { NO_ASSIGNMENT, refuseJoin, refuseSync } from "./replies.ts";
 import { type ClassicMember, type MemberRecord, metadataFor, Roster } from "./roster.ts";
 
-export type ClassicState = "Empty" | "PreparingRebalance" | "CompletingRebalance" | "Stable";
+type ClassicState = "Empty" | "PreparingRebalance" | "CompletingRebalance" | "Stable";
 
 export const CLASSIC_KEY = "classic";
 

@@ -11,10 +11,10 @@ import type { ConsumerMember } from "./roster.ts";
 
 const FIRST_COMMIT_VERSION_WITH_MEMBER_EPOCH = 9;
 
-export type NamedPartitions = { topicId: string; topicName: string; partitions: number[] }[];
+type NamedPartitions = { topicId: string; topicName: string; partitions: number[] }[];
 
 /** A group of a ConsumerGroupDescribe reply, by Kafka's field names. */
-export interface ConsumerGroupDescription {
+interface ConsumerGroupDescription {
   groupId: string;
   groupState: GroupState;
   groupEpoch: number;

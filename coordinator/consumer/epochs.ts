@@ -11,7 +11,7 @@ import { type ConsumerMember, Roster } from "./roster.ts";
 import { GROUP_KEY, type GroupImage, type GroupRecord, memberKey, targetKey } from "./stored-group.ts";
 
 /** Hands the group over to the classic protocol, which rebalances if there is a trigger. */
-export type Downgrade = (trigger: Trigger | null) => void;
+type Downgrade = (trigger: Trigger | null) => void;
 
 const REMOVAL_CAUSES = {
   left: "member-left",

@@ -31,7 +31,7 @@ export interface Case {
   forMs: number;
 }
 
-export interface Outcome {
+interface Outcome {
   evictions: string[];
   /** The first eviction; 0 without one. */
   evictedMs: number;
@@ -93,7 +93,7 @@ export function playProfile(each: Case): Outcome {
   });
 }
 
-export interface ExampleSpec {
+interface ExampleSpec {
   name: string;
   bootstrap: string;
   groupId: string;

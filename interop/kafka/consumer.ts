@@ -17,7 +17,7 @@ export interface ConsumerSpec {
 }
 
 /** `atMs` is on the clock of `Date.now()`. */
-export type DriverEvent = { atMs: number; member: string } & (
+type DriverEvent = { atMs: number; member: string } & (
   | { type: "booted" | "closed" }
   /** Printed as the callback begins. Under KIP-848 the generation is the member epoch. */
   | {
@@ -30,7 +30,7 @@ export type DriverEvent = { atMs: number; member: string } & (
   | { type: "commit-error" | "fatal"; error: string; message: string | null }
 );
 
-export interface ErrorReply {
+interface ErrorReply {
   atMs: number;
   /** As Kafka logs it: `HEARTBEAT`, `OFFSET_COMMIT`. */
   api: string;

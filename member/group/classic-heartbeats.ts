@@ -7,7 +7,7 @@ import type { HeartbeatOutcome } from "../thread-messages.ts";
 import type { Identity } from "./committer.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
 
-export interface HeartbeatOwner {
+interface HeartbeatOwner {
   /** Null while there is no generation to keep alive. */
   identity(): Identity | null;
   pollDeadlineMs(): number;

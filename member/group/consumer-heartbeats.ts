@@ -9,7 +9,7 @@ import type { CoordinatorClient } from "./coordinator-client.ts";
 /** The Java client's background thread never sleeps longer than this. */
 const MAX_SLEEP_MS = 5_000;
 
-export interface ConsumerHeartbeatOwner {
+interface ConsumerHeartbeatOwner {
   /** Null while the member has nothing to keep alive. */
   identity(): Identity | null;
   /** The last assignment that the application has taken in. */

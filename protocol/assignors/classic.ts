@@ -10,7 +10,7 @@ import { assignRanges } from "./range.ts";
 import { assignRoundRobin } from "./round-robin.ts";
 import { assignCooperativeSticky, assignSticky } from "./sticky.ts";
 
-export interface JoinState {
+interface JoinState {
   topics: string[];
   owned: TopicPartitions;
   generation: number;

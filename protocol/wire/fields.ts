@@ -5,8 +5,7 @@ import { NO_TOPIC_ID } from "../messages.ts";
 export type Primitive = "bool" | "int8" | "int16" | "int32" | "int64" | "uuid" | "string" | "bytes" | "records";
 export type Shape = Record<string, Field<unknown>>;
 
-export type FieldType =
-  { kind: Primitive } | { kind: "array"; element: Field<unknown> } | { kind: "struct"; shape: Shape };
+type FieldType = { kind: Primitive } | { kind: "array"; element: Field<unknown> } | { kind: "struct"; shape: Shape };
 
 /** A field's type, the versions that carry it, and the value that stands in for it in the others. */
 export class Field<Value> {

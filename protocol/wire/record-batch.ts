@@ -7,10 +7,10 @@ const LENGTH_AT = 8;
 const LEADER_EPOCH_AT = 12;
 const CRC_AT = 17;
 const ATTRIBUTES_AT = 21;
-export const BATCH_HEADER_BYTES = 61;
+const BATCH_HEADER_BYTES = 61;
 const TRANSACTIONAL_OR_CONTROL = 0x30;
 
-export interface Producer {
+interface Producer {
   /** -1 without idempotence. */
   producerId: number;
   producerEpoch: number;
@@ -59,7 +59,7 @@ export function placeBatch(batch: Buffer, baseOffset: number): Buffer {
   return placed;
 }
 
-export interface PlainRecord {
+interface PlainRecord {
   timestamp: number;
   /** ASCII. */
   value: string;

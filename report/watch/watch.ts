@@ -4,7 +4,7 @@ import type { LabEvent } from "../../protocol/events.ts";
 import { LabFailure } from "../../protocol/failures.ts";
 import { packagePath } from "../../protocol/package.ts";
 
-export interface Watch {
+interface Watch {
   url: string;
   /** Takes every event of the log, from `run-started` on. */
   event(event: LabEvent): void;

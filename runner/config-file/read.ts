@@ -39,7 +39,7 @@ export interface ConsumerConfigFile {
   warnings: string[];
 }
 
-export interface ReadOptions {
+interface ReadOptions {
   client?: ClientName;
 }
 

@@ -1,7 +1,7 @@
 // Input as a tree in which every value remembers where it was written, also after merging.
 import { BadInput } from "../../protocol/failures.ts";
 
-export interface Origin {
+interface Origin {
   /** `file:line`, or the flag. */
   where: string;
   /** Higher layers lie on top: a config file, the scenario, a variant, `--set`. */

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { LIMITS } from "./limits.ts";
 import { didYouMean, unknownName } from "./wording.ts";
 
-export const INT32_MAX = 2 ** 31 - 1;
+const INT32_MAX = 2 ** 31 - 1;
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 type Reject = (message: string) => never;

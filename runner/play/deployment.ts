@@ -10,7 +10,7 @@ const SUCCESSION_MS = 0.01;
 /** A virtual process boots in no time, so a crash loop would otherwise spin thousands of times a second. */
 const MIN_CRASH_LOOP_MS = 1_000;
 
-export interface DeploymentContext {
+interface DeploymentContext {
   clock: Clock;
   seed: number;
   processes: Processes;

@@ -18,7 +18,7 @@ const LAST_SAMPLE_TIMEOUT_MS = 2_000;
 
 type Ended = Extract<EventBody, { type: "run-ended" }>;
 
-export interface Audience {
+interface Audience {
   event(event: LabEvent): void;
   /** The last event has been written. The processes are the cluster's to remove. */
   ended(): void;

@@ -4,7 +4,7 @@ import { groupByTopic } from "../../protocol/partitions.ts";
 import type { Cluster, Emit, ExitReason, ProcessHandle } from "./cluster.ts";
 import type { Recorder } from "./recorder.ts";
 
-export type Provenance = Pick<EventOf<"process-started">, "pool" | "settings" | "topics" | "step">;
+type Provenance = Pick<EventOf<"process-started">, "pool" | "settings" | "topics" | "step">;
 
 /** How a step ends a process: a clean stop within its grace period, or a kill. */
 export type Ending = { graceMs: number } | "kill";

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { parse } from "yaml";
 import { packagePath } from "../../protocol/package.ts";
 
-export interface BundledScenario {
+interface BundledScenario {
   name: string;
   path: string;
   description: string;
