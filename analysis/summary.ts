@@ -10,8 +10,6 @@ import { ofType } from "./lives.ts";
 import { measure } from "./metrics.ts";
 import type { RunStory } from "./run-story.ts";
 
-export type { EvictionEntry, HistoryEntry } from "./diagnosis/history.ts";
-
 export interface Environment {
   os: string;
   cpus: number;
