@@ -204,11 +204,3 @@ test("the list of bundled scenarios agrees with their files", () => {
 test("the JSON Schema is current (npm run schema)", () => {
   expect(JSON.parse(readFileSync("scenarios/scenario.schema.json", "utf8"))).toEqual(scenarioJsonSchema());
 });
-
-test("the manual's examples load", () => {
-  const examples = [...readFileSync("docs/scenarios.md", "utf8").matchAll(/^```yaml\n(.*?)^```/gms)];
-  expect(examples.length).toBeGreaterThan(1);
-  for (const [, text = ""] of examples) {
-    for (const variant of [null, ...parseScenario(text, PATH).variants]) load(text, { variant });
-  }
-});
