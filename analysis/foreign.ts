@@ -1,5 +1,6 @@
 // A real client tells the lab nothing about itself. What it must have done is inferred from what the coordinator saw,
 // and put into the words of the lab's own members, so that the rest of the analysis serves both.
+
 import {
   COORDINATOR,
   type EventBody,
@@ -11,14 +12,13 @@ import {
 import { groupByTopic, subtract, type TopicPartitions } from "../protocol/partitions.ts";
 import { ASSIGNOR_NAMES, CONSUMER_DEFAULTS, type ConsumerSettings } from "../protocol/settings.ts";
 import { ofType } from "./lives.ts";
+import { TICK_MS } from "./sorted.ts";
 
 /** The pool of the clients that the lab did not start. */
 export const GUESTS = "";
 
 /** What the Java client gives as its reason to leave. */
 const POLL_TIMEOUT = /poll timeout has expired/;
-/** The least step of the log's times. */
-const TICK_MS = 0.001;
 
 interface Client {
   start: EventOf<"process-started">;

@@ -5,6 +5,7 @@ import { withForeignClients } from "./foreign.ts";
 import { type GroupStory, tellStory } from "./group-story.ts";
 import { Lives, ofType } from "./lives.ts";
 import type { Window } from "./metrics.ts";
+import { TICK_MS } from "./sorted.ts";
 
 /** An event log, read: what the summary, the diagnosis and the report are all made from. */
 export interface RunStory {
@@ -17,9 +18,6 @@ export interface RunStory {
   groups: GroupStory[];
   window: Window;
 }
-
-/** Just after the event that settled the group, which belongs to its formation. */
-const TICK_MS = 0.001;
 
 /** Of the events that name no group, those that bear on every group. */
 const SHARED = new Set<LabEvent["type"]>([
@@ -64,6 +62,7 @@ export function readLog(log: LabEvent[]): RunStory {
   const groups = Array.from(byGroup, ([group, own]) => tellStory(group, own, lives, scenario));
 
   const settledMs = groups.reduce((last, story) => Math.max(last, story.settledMs ?? Infinity), 0);
+  // Just after the event that settled the group, which belongs to its formation.
   const soonerMs = Math.min(settledMs > 0 ? settledMs + TICK_MS : 0, ofType(events, "step-fired")[0]?.atMs ?? Infinity);
   const fromMs = scenario.warmupMs ?? (soonerMs === Infinity ? 0 : soonerMs);
   return { start, end, events, lives, groups, window: { fromMs, toMs: events.at(-1)?.atMs ?? 0, whole: end !== null } };

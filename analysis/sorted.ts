@@ -1,16 +1,16 @@
 import { firstFrom } from "../protocol/search.ts";
 
+/** The least step of the log's times, which are rounded to a microsecond. */
+export const TICK_MS = 0.001;
+
 /** How many items of a list in the order of time lie before `timeMs`. */
 export function countBefore<Item>(items: Item[], timeMs: number, timeOf: (item: Item) => number): number {
   return firstFrom(items, (item) => timeOf(item) >= timeMs);
 }
 
-/** Times in the log are rounded to a microsecond, so nothing lies between a time and this much later. */
-const JUST_AFTER_MS = 0.0005;
-
 /** How many lie at or before `timeMs`. */
 export function countUpTo<Item>(items: Item[], timeMs: number, timeOf: (item: Item) => number): number {
-  return countBefore(items, timeMs + JUST_AFTER_MS, timeOf);
+  return countBefore(items, timeMs + TICK_MS / 2, timeOf);
 }
 
 export function timeOfEvent({ atMs }: { atMs: number }): number {
