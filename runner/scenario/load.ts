@@ -13,7 +13,7 @@ import { inlineConfigFiles } from "./config-files.ts";
 import { applyFlag, applyVariant, baseOf, LAYER } from "./layers.ts";
 import { present, presentEntries, read } from "./read.ts";
 import { buildScenario, printScenario } from "./resolve.ts";
-import { FORMAT_VERSION, fileSchema } from "./schema.ts";
+import { fileSchema, SCENARIO_VERSION } from "./schema.ts";
 
 export interface ResolveOptions {
   variant?: string | null;
@@ -104,8 +104,11 @@ function parseFile(text: string, fileName: string): Tree {
   if (!(file.value instanceof Map)) refuse(file, "a scenario is a YAML map with duration, topics and members");
   // This comes before all else, since a newer format has keys that this one would call unknown.
   const version = present(file, "version");
-  if (version !== undefined && read(whole(1), version, "version") > FORMAT_VERSION) {
-    refuse(version, `version ${version.value} is newer than this rebalance-lab, which reads version ${FORMAT_VERSION}`);
+  if (version !== undefined && read(whole(1), version, "version") > SCENARIO_VERSION) {
+    refuse(
+      version,
+      `version ${version.value} is newer than this rebalance-lab, which reads version ${SCENARIO_VERSION}`,
+    );
   }
   return file;
 }

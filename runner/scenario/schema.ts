@@ -17,7 +17,7 @@ import {
   whole,
 } from "../input/values.ts";
 
-export const FORMAT_VERSION = 1;
+export const SCENARIO_VERSION = 1;
 
 /** A part that is read by itself. The JSON Schema has the definition of this name in its place. */
 function part(definition: string) {
