@@ -1,6 +1,6 @@
 import type { LabEvent } from "../protocol/events.ts";
 import { countPartitions, type TopicPartitions } from "../protocol/partitions.ts";
-import type { Scenario } from "../protocol/scenario.ts";
+import { groupsOf, type Scenario } from "../protocol/scenario.ts";
 import { sum } from "./collections.ts";
 import { type Eviction, findEvictions } from "./evictions.ts";
 import { Grants } from "./grants.ts";
@@ -67,7 +67,9 @@ function afterHandOvers(stableMs: number | null, outages: Outage[]): number | nu
 export function tellStory(group: string, events: LabEvent[], lives: Lives, scenario: Scenario): GroupStory {
   const own = lives.all.filter((life) => life.group === group);
   const joined = ofType(events, "member-added").flatMap(({ member, atMs }) => lives.at(member, atMs) ?? []);
-  const foreign = [...own, ...joined].some(({ client }) => client === "app");
+  // A group that the scenario lacks is a real client's even if nobody joined it: `assign()` and admin tools only commit.
+  const planned = groupsOf(scenario).some(({ groupId }) => groupId === group);
+  const foreign = !planned || [...own, ...joined].some(({ client }) => client === "app");
   const evictions = findEvictions(ofType(events, "member-removed"), lives);
   const ownership = new Ownership(events, lives);
 

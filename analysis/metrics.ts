@@ -103,9 +103,11 @@ function recordsOf(stories: GroupStory[], window: Window): Metrics["records"] {
   const foreign = stories.filter((story) => story.foreign);
   const since = (counts: { atMs: number; count: number }[]): number =>
     sum(counts.filter(({ atMs }) => atMs >= window.fromMs).map(({ count }) => count));
+  // In a standing lab, clients may read without any group.
+  const groupless = stories.length === 0;
   const redelivered = foreign.length > 0 ? since(ledgers.flatMap((ledger) => ledger.redelivered)) : null;
   const unknown = { processed: null, duplicated: null, skipped: null, undecided: null, redelivered };
-  if (!ledgers.every(({ known }) => known)) return unknown;
+  if (groupless || !ledgers.every(({ known }) => known)) return unknown;
   // A program's ack of a record that does not exist is no work.
   const invented = countRecords(foreign.flatMap(({ records }) => records.beyondEnd));
   const processed = Math.max(

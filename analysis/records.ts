@@ -1,7 +1,7 @@
 import type { EventOf, LabEvent, OffsetRange } from "../protocol/events.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";
 import { countRecords, cover, type Span, uncovered } from "../protocol/ranges.ts";
-import { type Lives, ofType } from "./lives.ts";
+import { type Life, type Lives, ofType } from "./lives.ts";
 
 export interface Duplicates {
   member: string;
@@ -46,6 +46,8 @@ interface PartitionWork {
   /** Still being worked on when the run ended. */
   pending: Span[];
   delivered: Span[];
+  /** How far each process has been sent it. */
+  sentTo: Map<Life | null, number>;
 }
 
 export function accountRecords(events: LabEvent[], lives: Lives, foreign: boolean): RecordLedger {
@@ -65,6 +67,7 @@ export function accountRecords(events: LabEvent[], lives: Lives, foreign: boolea
       diedWith: new Set(),
       pending: [],
       delivered: [],
+      sentTo: new Map(),
     });
   for (const run of ofType(events, "processed")) workOn(run.topic, run.partition).runs.push(run);
   for (const { topic, partition, offset } of ofType(events, "positioned").flatMap(({ reset }) => reset)) {
@@ -81,14 +84,21 @@ export function accountRecords(events: LabEvent[], lives: Lives, foreign: boolea
     ledger.undecided += countRecords(undecided);
   }
   for (const event of events) {
-    for (const range of event.type === "delivered" ? event.ranges : []) {
-      const count = cover(workOn(range.topic, range.partition).delivered, range);
-      if (count > 0) ledger.redelivered.push({ atMs: event.atMs, count });
+    if (event.type === "delivered") {
+      const life = lives.at(event.member, event.startMs);
+      for (const range of event.ranges) {
+        const { delivered, sentTo } = workOn(range.topic, range.partition);
+        const count = cover(delivered, range);
+        if (count > 0) ledger.redelivered.push({ atMs: event.atMs, count });
+        sentTo.set(life, Math.max(sentTo.get(life) ?? 0, range.to));
+      }
     }
-    // With no offset to go by, a real client that asks for more than was ever sent has reset to the end.
-    for (const { topic, partition, from, committed } of event.type === "fetch-started" ? event.positions : []) {
+    if (event.type !== "fetch-started") continue;
+    // With no offset to go by, a real client that asks for more than it was ever sent itself has reset to the end.
+    const life = lives.at(event.member, event.atMs);
+    for (const { topic, partition, from, committed } of event.positions) {
       const work = workOn(topic, partition);
-      if (committed < 0 && from > (work.delivered.at(-1)?.to ?? 0)) work.resetTo = Math.max(work.resetTo, from);
+      if (committed < 0 && from > (work.sentTo.get(life) ?? 0)) work.resetTo = Math.max(work.resetTo, from);
     }
   }
   for (const { topic, committed, end } of ofType(events, "offsets-final")) {

@@ -28,7 +28,7 @@ function nonZero(counts: Record<string, number | null>): string {
 
 function recordCounts({ processed, duplicated, skipped, undecided, redelivered }: Metrics["records"]): string {
   const again = redelivered === null ? [] : [`${number(redelivered)} redelivered`];
-  if (processed === null) return `${again}; without acks, losses and duplicates are unknown`;
+  if (processed === null) return [...again, "without acks, losses and duplicates are unknown"].join("; ");
   const open = undecided ? [`${number(undecided)} undecided`] : [];
   const counts = [`${count(processed)} processed`, `${count(duplicated)} duplicated`, `${count(skipped)} skipped`];
   return [...counts, ...open, ...again].join(", ");
