@@ -19,6 +19,8 @@ function collect(value: string, earlier: string[]): string[] {
 function afterDashes(command: string[]): string[] {
   if (command.length > 0 && process.argv.at(-command.length - 1) !== "--")
     throw new BadInput("Too many arguments. A command to run as the members comes last, after --.");
+  // An unset shell variable would otherwise test the lab's own members in the program's place, and pass.
+  if (command.length === 0 && process.argv.at(-1) === "--") throw new BadInput("There is no command after --.");
   return command;
 }
 

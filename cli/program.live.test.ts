@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { packagePath } from "../protocol/package.ts";
@@ -107,7 +107,14 @@ describe.concurrent("a program that does not take part", () => {
 
   const plain = scenario("plain", {});
   const stall = scenario("stall", { timeline: [{ at: 0, do: "stall", target: "worker" }] });
+  const orphan = bench.write("orphan.py", "#!/no/such/python\n");
+  chmodSync(join(bench.folder, orphan), 0o755);
   test.each([
+    [[plain, "--"], "There is no command after --."],
+    [[plain, "--", `./${orphan}`], "the interpreter that it names is missing"],
+    [[plain, "--", orphan], "write ./orphan.py"],
+    [[plain, "--", "A=1", "true"], "put env in front"],
+    [[plain, "--", "node x.js"], "leave out the quotes"],
     [[plain, "--", "./missing"], 'Cannot start "./missing": there is no such program.'],
     [[plain, "--", `./${plain}`], "it is not executable"],
     [[plain, "--sim", "--", "true"], "--sim cannot play your own program"],
@@ -117,6 +124,13 @@ describe.concurrent("a program that does not take part", () => {
   ])("%j is bad input", async (args, message) => {
     const { code, stderr } = await bench.run("run", ...args);
     expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);
+  });
+
+  test("Compose is refused before any agent is dialled", async () => {
+    const stack = ["COORDINATOR_AGENT=127.0.0.1:0", "MEMBER_AGENTS=127.0.0.1:0", "TOKEN_FILE=token"];
+    const setup = `export ${stack.map((each) => `REBALANCE_LAB_${each}`).join(" ")}`;
+    const { code, stderr } = await bench.startAfter(setup, "run", plain, "--", "true").finished;
+    expect([code, stderr]).toEqual([2, expect.stringContaining("cannot run under Compose")]);
   });
 });
 

@@ -68,6 +68,7 @@ describe.concurrent("a standing lab", () => {
   test("the library says what is wrong", async () => {
     await expect(startLab({ topics: { orders: { partitions: 0 } } })).rejects.toThrow(/^topics: partitions/);
     await expect(startLab({ port: 70_000 })).rejects.toThrow(BadInput);
+    await expect(startLab({ port: -1 })).rejects.toThrow("a port is a whole number up to 65535.");
     const lab = await startLab({ network: "embedded" });
     await expect(lab.inject({ do: "isolate", target: "a" })).rejects.toThrow('unknown client "a"');
     await expect(lab.inject({ do: "kill", target: "a" })).rejects.toThrow("the lab did not start");

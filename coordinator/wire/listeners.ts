@@ -12,6 +12,11 @@ import { Deliveries } from "./deliveries.ts";
 import type { WirePorts, WireReply } from "./request.ts";
 import { WireHandlers } from "./wire-handlers.ts";
 
+const REFUSALS = new Map([
+  ["EADDRINUSE", "the port is taken"],
+  ["ERR_SOCKET_BAD_PORT", "a port is a whole number up to 65535"],
+]);
+
 type Order<Do> = Extract<KafkaOrder, { do: Do }>;
 
 /** The coordinator's Kafka listeners. Each belongs to one member's process, or to whoever connects. */
@@ -37,7 +42,7 @@ export class KafkaListeners {
       return { listening, port: (server.address() as AddressInfo).port };
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
-      const reason = code === "EADDRINUSE" ? "the port is taken" : message;
+      const reason = REFUSALS.get(code ?? "") ?? message;
       return { listening, error: `Cannot listen for Kafka clients on ${host}:${port}: ${reason}.` };
     }
   }

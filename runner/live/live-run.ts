@@ -6,12 +6,12 @@ import { measuredClock } from "../../protocol/lateness.ts";
 import { hostTimeMs } from "../../protocol/live-clock.ts";
 import { firstMembers, type Scenario } from "../../protocol/scenario.ts";
 import { checkLiveFits } from "../fit/check.ts";
-import { quote } from "../input/wording.ts";
 import { Director } from "../play/director.ts";
 import { LiveCluster } from "./live-cluster.ts";
 import { LocalAgent } from "./local-agent.ts";
 import { startProbes } from "./probes.ts";
 import { Programs } from "./programs/programs.ts";
+import { unstartable } from "./programs/unstartable.ts";
 import { openRemoteSite } from "./remote/remote-site.ts";
 import { readStack } from "./remote/stack.ts";
 
@@ -19,14 +19,6 @@ import { readStack } from "./remote/stack.ts";
 const BOOT_TIMEOUT_MS = { base: 60_000, perMember: 1_000 };
 
 export type Command = [program: string, ...args: string[]];
-
-/** The program is not there, or is none. Any other failure to start it is the machine's. */
-const UNSTARTABLE = new Map([
-  ["ENOENT", "there is no such program"],
-  ["ENOTDIR", "there is no such program"],
-  ["EACCES", "it is not executable"],
-  ["ENOEXEC", "it is not executable"],
-]);
 
 export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed"> {
   /** The user's program, for the pools with `client: app`, and the run's folder, which gets its output. */
@@ -65,9 +57,8 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     director ? director.end("lab-failure", failure.message) : abandon(failure);
   let refusal: BadInput | null = null;
   const threw = (error: unknown): void => {
-    const { code = "", message } = error as NodeJS.ErrnoException;
-    const why = UNSTARTABLE.get(code);
-    if (why) refusal ??= new BadInput(`Cannot start ${quote(options.program?.command[0] ?? "")}: ${why}.`);
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (options.program) refusal ??= unstartable(options.program.command[0], code);
     failed(new LabFailure(message));
   };
   // A standing lab has no other end.

@@ -8,6 +8,7 @@ import { Program, type ProgramContext } from "./program.ts";
 const READ_ACKS_EVERY_MS = 100;
 /** A program that nothing hinders has joined by then, or never will. */
 const JOIN_TIMEOUT_MS = 60_000;
+const JOIN_RECHECK_MS = 1_000;
 /** The longest wait, after the run, for records that were committed and not yet finished. */
 const MAX_SETTLE_MS = 3 * PATIENCE_MS;
 
@@ -30,7 +31,7 @@ export class Programs implements UserPrograms {
     listener: ProcessListener<MemberReport>,
     bootstrap: Promise<Address>,
   ): ProcessHandle<MemberCommand> {
-    const { clock, threw, failed } = this.context;
+    const { clock, threw } = this.context;
     const { name, settings, startAtMs } = spec;
     const custody = this.#custodies.get(settings["group.id"]) ?? new Custody();
     this.#custodies.set(settings["group.id"], custody);
@@ -39,9 +40,7 @@ export class Programs implements UserPrograms {
     this.#byName.set(name, program);
     bootstrap.catch(threw);
     clock.at(startAtMs, () => void bootstrap.then((address) => program.launch(address)).catch(threw));
-    clock.at(startAtMs + JOIN_TIMEOUT_MS, () => {
-      if (program.isAlive && !program.hasJoined && !this.#hindered(name, startAtMs)) failed(this.#absence(program));
-    });
+    this.#expectJoin(program, startAtMs + JOIN_TIMEOUT_MS);
     return { signal: (signal) => program.signal(signal), command: () => {} };
   }
 
@@ -97,6 +96,16 @@ export class Programs implements UserPrograms {
   /** Lets go of their files. */
   close(): void {
     for (const program of this.#byName.values()) program.closeBooks(true);
+  }
+
+  /** A fault only puts the deadline off. */
+  #expectJoin(program: Program, dueMs: number): void {
+    this.context.clock.at(dueMs, () => {
+      if (!program.isAlive || program.hasJoined) return;
+      if (this.#hindered(program.spec.name, dueMs - JOIN_TIMEOUT_MS))
+        this.#expectJoin(program, dueMs + JOIN_RECHECK_MS);
+      else this.context.failed(this.#absence(program));
+    });
   }
 
   #inFlight(program: Program, endMs: number): EventBody[] {

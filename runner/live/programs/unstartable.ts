@@ -1,0 +1,20 @@
+import { existsSync } from "node:fs";
+import { BadInput } from "../../../protocol/failures.ts";
+import { quote } from "../../input/wording.ts";
+
+function whyMissing(program: string): string {
+  if (existsSync(program))
+    return program.includes("/")
+      ? "the interpreter that it names is missing; see its #! line"
+      : `it is not on the PATH; write ./${program}`;
+  if (/^\w+=/.test(program)) return "there is no shell to set a variable; put env in front of it";
+  if (/\s/.test(program)) return "there is no such program, and no shell to split it into words; leave out the quotes";
+  return "there is no such program";
+}
+
+/** The program is not there, or is none. Null for any other failure to start it, which is the machine's. */
+export function unstartable(program: string, code: string | undefined): BadInput | null {
+  const missing = code === "ENOENT" || code === "ENOTDIR";
+  if (!missing && code !== "EACCES" && code !== "ENOEXEC") return null;
+  return new BadInput(`Cannot start ${quote(program)}: ${missing ? whyMissing(program) : "it is not executable"}.`);
+}
