@@ -14,6 +14,7 @@ export default defineConfig({
           testTimeout: 60_000,
           // The core keeps no global state, so test files can share loaded modules.
           isolate: false,
+          maxWorkers: "100%",
         },
       },
       {
@@ -24,6 +25,8 @@ export default defineConfig({
           globalSetup: build,
           setupFiles,
           testTimeout: 120_000,
+          // They mostly wait.
+          maxWorkers: 3,
           // Real clocks need the cores to themselves, so these follow the unit tests.
           sequence: { groupOrder: 1 },
         },

@@ -84,11 +84,12 @@ describe.concurrent("a full disk", () => {
   });
 
   test("under the coordinator's store ends the run, and names the folder", async () => {
+    // Each commit stores 200 offsets, so the store is full long before the log, however slow the machine.
     const file = scenario(
       "commits",
       "10m",
-      "count: 1, app: { commit: per-record }",
-      "partitions: 1, backlog: 10000000",
+      "count: 1, config: { max.poll.records: 1 }, app: { commit: sync }",
+      "partitions: 200, backlog: 10000000",
     );
     const run = await under("ulimit -f 100", `run ${file} --network embedded --out store`);
     expect(run.code).toBe(3);

@@ -86,7 +86,14 @@ describe.concurrent("however a run ends, no process is left", () => {
     const { child, children, finished } = await startPaused("interrupted");
     child.kill("SIGINT");
     expect((await finished).code).toBe(130);
-    expect(summaryIn("interrupted")).toMatchObject({ verdict: "disturbed", metrics: { unrecovered: 2 } });
+    expect(summaryIn("interrupted")).toMatchObject({
+      verdict: "disturbed",
+      reasons: expect.arrayContaining([expect.stringContaining("interrupted at")]),
+    });
+    expect(summaryIn("interrupted").durationMs).toBeGreaterThan(1_000);
+    expect(readFileSync(join(bench.folder, "interrupted", "events.jsonl"), "utf8")).toMatch(
+      /fault-started.*offsets-final.*run-ended/s,
+    );
     await allEnd(children);
   });
 
