@@ -1,11 +1,7 @@
 import { readFileSync } from "node:fs";
 import { childrenOf, Workbench } from "../cli/testing.ts";
 import { type Figure, median } from "./figure.ts";
-
-/** Linux only: shared pages are split among the processes that map them. */
-export function pssMiB(pid: number): number {
-  return Number(/^Pss:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))?.[1]) / 1024;
-}
+import { pssMiB } from "./process.ts";
 
 /** Each member has five partitions with two batches a second, and so polls ten times a second. */
 export async function measureLive(members: number, duration: string): Promise<Figure[]> {

@@ -1,30 +1,46 @@
 import { spawnSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
 import type { Workbench } from "../cli/testing.ts";
 import { packagePath } from "../protocol/package.ts";
 import { median } from "./figure.ts";
 
-/** Prints the process's peak memory as it exits. */
-const REPORT_MEMORY =
-  'data:text/javascript,process.on("exit",()=>console.error("maxRSS",String(process.resourceUsage().maxRSS)))';
+/** Prints the process's peak memory and CPU time as it exits. */
+const REPORT_USAGE =
+  'data:text/javascript,process.on("exit",()=>console.error("usage",JSON.stringify(process.resourceUsage())))';
+
+export interface Cost {
+  seconds: number;
+  cpuSeconds: number;
+  peakMiB: number;
+}
 
 /** Times the built command line as a whole process, with its outputs written. The median of `runs`. */
-export function timeCommand(bench: Workbench, args: string[], runs = 3): { seconds: number; peakMiB: number } {
-  const samples = Array.from({ length: runs }, () => {
+export function timeCommand(bench: Workbench, args: string[], runs = 3): Cost {
+  const samples = Array.from({ length: runs }, (): Cost => {
     const startMs = performance.now();
-    const command = ["--import", REPORT_MEMORY, packagePath("dist", "cli.js"), ...args];
+    const command = ["--import", REPORT_USAGE, packagePath("dist", "cli.js"), ...args];
     const { status, stdout, stderr } = spawnSync(process.execPath, command, {
       cwd: bench.folder,
       encoding: "utf8",
       maxBuffer: 2 ** 28,
     });
     if (status !== 0) throw new Error(`${args.join(" ")} exited with ${status}:\n${stdout}${stderr}`);
-    return {
-      seconds: (performance.now() - startMs) / 1000,
-      peakMiB: Number(/maxRSS (\d+)\n$/.exec(stderr)?.[1]) / 1024,
-    };
+    const seconds = (performance.now() - startMs) / 1000;
+    const usage: NodeJS.ResourceUsage = JSON.parse(/usage (.*)\n$/.exec(stderr)?.[1] ?? "");
+    return { seconds, cpuSeconds: (usage.userCPUTime + usage.systemCPUTime) / 1e6, peakMiB: usage.maxRSS / 1024 };
   });
-  return {
-    seconds: median(samples.map(({ seconds }) => seconds)),
-    peakMiB: median(samples.map(({ peakMiB }) => peakMiB)),
-  };
+  const middle = (key: keyof Cost): number => median(samples.map((sample) => sample[key]));
+  return { seconds: middle("seconds"), cpuSeconds: middle("cpuSeconds"), peakMiB: middle("peakMiB") };
+}
+
+/** Linux only: shared pages are split among the processes that map them. */
+export function pssMiB(pid: number): number {
+  return Number(/^Pss:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))?.[1]) / 1024;
+}
+
+/** Linux only: user and system time, over all threads of these processes. */
+export function cpuMicros(pids: number[]): number {
+  return pids
+    .flatMap((pid) => readdirSync(`/proc/${pid}/task`).map((task) => `/proc/${pid}/task/${task}/schedstat`))
+    .reduce((sum, file) => sum + Number.parseInt(readFileSync(file, "utf8"), 10) / 1000, 0);
 }

@@ -8,7 +8,7 @@ import { WireClient } from "../interop/wire/wire-client.ts";
 import type { Address } from "../protocol/child.ts";
 import { encodeAssignment, encodeSubscription } from "../protocol/consumer-protocol.ts";
 import { type Figure, median } from "./figure.ts";
-import { pssMiB } from "./live.bench.ts";
+import { pssMiB } from "./process.ts";
 
 const DURATION_MS = 1000 * Number(process.env.CHURN_SECONDS ?? 1_800);
 /** Each has a group of its own, and sends one member after another through it. */

@@ -16,7 +16,8 @@ const LOG_FLAGS = [
 ].map((setting) => `-Dorg.slf4j.simpleLogger.${setting}`);
 
 export interface JvmOptions {
-  heapMiB?: number;
+  /** Null leaves it to the JVM. */
+  heapMiB?: number | null;
   /** In place of the flags that save CPU. */
   jvmFlags?: string[];
   /** Java classes or packages that log at DEBUG; the rest logs at INFO. */
@@ -27,7 +28,8 @@ export interface JvmOptions {
 export async function javaCommand(mainClass: string, options: JvmOptions = {}): Promise<[string, ...string[]]> {
   const { heapMiB = 96, jvmFlags = LIGHT_FLAGS, debug = [] } = options;
   const levels = debug.map((logger) => `-Dorg.slf4j.simpleLogger.log.${logger}=debug`);
-  return ["java", `-Xmx${heapMiB}m`, ...jvmFlags, ...LOG_FLAGS, ...levels, "-cp", await kafkaClasspath(), mainClass];
+  const heap = heapMiB === null ? [] : [`-Xmx${heapMiB}m`];
+  return ["java", ...heap, ...jvmFlags, ...LOG_FLAGS, ...levels, "-cp", await kafkaClasspath(), mainClass];
 }
 
 /** When a line of a log was written, on the clock of `Date.now()`; NaN inside a message of several lines. */
@@ -41,6 +43,8 @@ let reaper: Reaper | undefined;
 
 /** A Java process, and all that it has printed so far. */
 export class Jvm {
+  /** On the clock of `performance.now()`. */
+  readonly launchedMs = performance.now();
   readonly output: string[] = [];
   readonly log: string[] = [];
   /** The exit code, or null after a signal. By then `output` and `log` are complete. */

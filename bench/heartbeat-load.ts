@@ -1,0 +1,70 @@
+import { connect } from "node:net";
+import type { WireClient } from "../interop/wire/wire-client.ts";
+import type { Address } from "../protocol/child.ts";
+import { Code, type ErrorCode, errorName } from "../protocol/errors.ts";
+import type { RequestBody } from "../protocol/messages.ts";
+import { webSocketDial } from "../protocol/websocket-dial.ts";
+import { encodeRequest } from "../protocol/wire/frames.ts";
+import { cpuMicros } from "./process.ts";
+
+const MEMBERS = 50;
+const BEATS_PER_ROUND = 200;
+
+type Heartbeat = RequestBody<"Heartbeat">;
+export type Transport = (to: Address, body: Heartbeat, answered: () => void) => { send(): void; close(): void };
+
+export const overTcp: Transport = (to, body, answered) => {
+  const frame = encodeRequest({ api: "Heartbeat", apiVersion: 4, correlationId: 0, clientId: "worker" }, body);
+  const socket = connect({ ...to, noDelay: true }).on("data", answered);
+  return { send: () => socket.write(frame), close: () => socket.destroy() };
+};
+
+export const overWebSocket: Transport = (to, body, answered) => {
+  const closed = (): never => {
+    throw new Error("The server hung up.");
+  };
+  const link = webSocketDial(to)({ message: answered, closed });
+  return { send: () => link.send({ api: "Heartbeat", clientId: "worker", member: "worker", body }), close: link.close };
+};
+
+/** Each member has one connection, with one heartbeat in flight. */
+export function load(transport: Transport, to: Address, pids: number[], members: Heartbeat[]) {
+  let left = 0;
+  let done: () => void;
+  const links = members.map((body) => {
+    const link = transport(to, body, () => {
+      if (--left >= MEMBERS) link.send();
+      else if (left === 0) done();
+    });
+    return link;
+  });
+  return {
+    links,
+    async microsPerBeat(): Promise<number> {
+      const before = cpuMicros(pids);
+      left = MEMBERS * BEATS_PER_ROUND;
+      await new Promise<void>((resolve) => {
+        done = resolve;
+        for (const link of links) link.send();
+      });
+      return (cpuMicros(pids) - before) / (MEMBERS * BEATS_PER_ROUND);
+    },
+  };
+}
+
+/** A refusal is cheaper than the work, and must not be timed in its place. */
+export function accepted<Reply extends { errorCode: ErrorCode }>(reply: Reply): Reply {
+  if (reply.errorCode !== Code.NONE) throw new Error(`The server answered ${errorName(reply.errorCode)}.`);
+  return reply;
+}
+
+export async function joinAlone(client: WireClient, groupId: string): Promise<Heartbeat> {
+  const join = { groupId, sessionTimeoutMs: 300_000, protocolType: "consumer", protocols: [{ name: "range" }] };
+  const { memberId, generationId } = accepted(await client.send("JoinGroup", 0, join));
+  accepted(await client.send("SyncGroup", 0, { groupId, memberId, generationId }));
+  return { groupId, memberId, generationId, groupInstanceId: null };
+}
+
+export function joinEachAlone(client: WireClient): Promise<Heartbeat[]> {
+  return Promise.all(Array.from({ length: MEMBERS }, (_, index) => joinAlone(client, `group-${index}`)));
+}
