@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { totalmem } from "node:os";
 import { getHeapStatistics } from "node:v8";
 import { MIB } from "./needs.ts";
@@ -19,9 +19,9 @@ export function memoryBytes(): number {
 
 let openFiles: number | undefined;
 
-/** A child inherits the limit, which Node has raised as far as it may. */
+/** A child inherits the limit, which Node has raised as far as it may. One that Ctrl-C ends gives no answer. */
 export function openFilesLimit(): number {
-  openFiles ??= Number(execFileSync("/bin/sh", ["-c", "ulimit -n"], { encoding: "utf8" })) || Infinity;
+  openFiles ??= Number(spawnSync("/bin/sh", ["-c", "ulimit -n"], { encoding: "utf8" }).stdout) || Infinity;
   return openFiles;
 }
 

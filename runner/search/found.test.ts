@@ -1,6 +1,7 @@
 // What the seeded search found, each cut down to a small scenario.
 import { expect, test } from "vitest";
 import { play } from "../testing.ts";
+import { searchSeed } from "./check.ts";
 import { trappedGroups } from "./traps.ts";
 
 test("a topic that changes while the coordinator is paused has the same log after a restart", () => {
@@ -53,4 +54,8 @@ timeline:
   - { at: 10s, do: scale, target: p, to: 2 }
   - { at: 14s, do: restart, target: p-0, signal: kill }`);
   expect([summary.metrics.unownedPartitions, trappedGroups(story)]).toEqual([1, ["lab"]]);
+});
+
+test("an upgrade that fails before a reloaded group's first barrier is cured by one rebalance", () => {
+  expect(searchSeed(54_311)).toBeNull();
 });

@@ -7,7 +7,10 @@ function isTrapped(events: LabEvent[]): boolean {
   const states = ofType(events, "group-state");
   const round = ofType(events, "generation-reached").at(-1);
   // Failed upgrades turn the parked joins away, and the first barrier then waits for their members.
-  if (!round?.members) return ofType(events, "exchange").at(-1)?.error === "UNKNOWN_SERVER_ERROR";
+  // A restart can take a group back to before that barrier.
+  const loaded = ofType(events, "group-loaded").findLast(({ atMs }) => atMs >= (round?.atMs ?? 0));
+  if (!round?.members || loaded?.generation === 0)
+    return ofType(events, "exchange").at(-1)?.error === "UNKNOWN_SERVER_ERROR";
   // The process that owed the second round is gone, and its successor has nothing to give up.
   const replaced = ofType(events, "member-removed").some(
     ({ reason, atMs }) => reason === "replaced" && atMs >= round.atMs,
