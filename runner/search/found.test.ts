@@ -56,6 +56,9 @@ timeline:
   expect([summary.metrics.unownedPartitions, trappedGroups(story)]).toEqual([1, ["lab"]]);
 });
 
-test("an upgrade that fails before a reloaded group's first barrier is cured by one rebalance", () => {
-  expect(searchSeed(54_311)).toBeNull();
+test.each([
+  ["an upgrade that fails before a reloaded group's first barrier", 54_311],
+  ["a static downgrade that is upgraded again at once", 57_595],
+])("%s is cured by one rebalance", (_, seed) => {
+  expect(searchSeed(seed)).toBeNull();
 });

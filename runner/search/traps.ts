@@ -17,11 +17,13 @@ function isTrapped(events: LabEvent[]): boolean {
   );
   if (replaced && round.assignor === "cooperative-sticky") return true;
 
-  const index = states.findLastIndex(({ protocol }) => protocol !== states.at(-1)?.protocol);
-  const [before, after] = [states[index], states[index + 1]];
-  if (!before || !after || events.indexOf(round) > events.indexOf(after)) return false;
-  // A cooperative group is Stable between its two rounds too.
-  return after.protocol === "classic" || before.state !== "Stable" || round.assignor === "cooperative-sticky";
+  const roundIndex = events.indexOf(round);
+  return states.some((after, index) => {
+    const before = states[index - 1];
+    if (!before || before.protocol === after.protocol || events.indexOf(after) < roundIndex) return false;
+    // A cooperative group is Stable between its two rounds too.
+    return after.protocol === "classic" || before.state !== "Stable" || round.assignor === "cooperative-sticky";
+  });
 }
 
 /** The groups that have had no assignment since a downgrade, or since an upgrade or a restart in the middle of a round. */
