@@ -137,8 +137,9 @@ class Checker {
       // 0 and below are KIP-848's signs for joining and leaving, not epochs.
       if (epoch > 0 && epoch < before)
         this.#violated("generations-rise", atMs, `${member} went from epoch ${before} to ${epoch}`);
-      if (!revoking?.length) this.#behindSinceMs.delete(memberId);
-      else if (!this.#behindSinceMs.has(memberId)) this.#behindSinceMs.set(memberId, atMs);
+      // A static leave frees what was pending, but Kafka still counts the member as revoking after a reload.
+      if (!revoking?.length && epoch >= 0) this.#behindSinceMs.delete(memberId);
+      else if (revoking?.length && !this.#behindSinceMs.has(memberId)) this.#behindSinceMs.set(memberId, atMs);
     }
   }
 

@@ -4,7 +4,7 @@ drain: 5s
 topics:
   orders: { partitions: 12, rate: 240 }
 coordinator:
-  group.initial.rebalance.delay.ms: 500
+  group.initial.rebalance.delay.ms: 400
 members:
   worker:
     count: 3

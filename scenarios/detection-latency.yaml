@@ -6,44 +6,44 @@ duration: 13s
 topics:
   orders: { partitions: 12, rate: 240 }
 coordinator:
-  group.initial.rebalance.delay.ms: 500
+  group.initial.rebalance.delay.ms: 400
 members:
   worker:
     count: 3
     config:
       session.timeout.ms: 6000
-      heartbeat.interval.ms: 2000
+      heartbeat.interval.ms: 1900 # no divisor of the session, or the expiry would race a heartbeat
       auto.commit.interval.ms: 600000
     app: { record: 2ms }
 timeline:
-  - { at: 2s, within: 2s, do: kill, target: worker-1 }
+  - { at: 2s, within: 1900ms, do: kill, target: worker-1 }
 expect:
   evictions.sessionTimeout: 1
-  detectionMs.max: { atLeast: 3950, atMost: 6050 }
+  detectionMs.max: { atLeast: 4050, atMost: 6050 }
   unrecovered: 0
 variants:
   frequent-heartbeats: # detection is steadier, and no sooner
-    members: { worker: { config: { heartbeat.interval.ms: 500 } } }
+    members: { worker: { config: { heartbeat.interval.ms: 450 } } }
     timeline:
-      - { at: 2s, within: 500ms, do: kill, target: worker-1 }
-    expect: { detectionMs.max: { atLeast: 5450, atMost: 6050 } }
+      - { at: 2s, within: 450ms, do: kill, target: worker-1 }
+    expect: { detectionMs.max: { atLeast: 5500, atMost: 6050 } }
   long-session:
     duration: 19s
     members: { worker: { config: { session.timeout.ms: 12000 } } }
-    expect: { detectionMs.max: { atLeast: 9950, atMost: 12050 } }
+    expect: { detectionMs.max: { atLeast: 10050, atMost: 12050 } }
   short-pause: # below the session timeout less one heartbeat interval, no phase evicts
     timeline:
-      - { at: 2s, within: 2s, do: pause, target: worker-1, for: 3800ms }
+      - { at: 2s, within: 1900ms, do: pause, target: worker-1, for: 3800ms }
     expect: { evictions.sessionTimeout: 0, detectionMs.max: null }
   borderline-pause: # between the two, the heartbeat's phase decides
     duration: 15s
     timeline:
-      - { at: 2s, within: 2s, do: pause, target: worker-1, for: 5s }
+      - { at: 2s, within: 1900ms, do: pause, target: worker-1, for: 5s }
     expect: { evictions.sessionTimeout: { atMost: 1 }, detectionMs.max: null }
   long-pause: # above the session timeout, every phase evicts a member that is alive
     duration: 16s
     timeline:
-      - { at: 2s, within: 2s, do: pause, target: worker-1, for: 6200ms }
+      - { at: 2s, within: 1900ms, do: pause, target: worker-1, for: 6200ms }
   kip848: # the same rule, with the broker's timeouts; commits renew nothing
     duration: 15s
     coordinator:

@@ -3,7 +3,7 @@ duration: 23s
 topics:
   orders: { partitions: 12, rate: 240 }
 coordinator:
-  group.initial.rebalance.delay.ms: 500
+  group.initial.rebalance.delay.ms: 400
 members:
   worker:
     count: 3

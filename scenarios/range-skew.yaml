@@ -5,7 +5,7 @@ topics:
   payments: { partitions: 4, rate: 40 }
   refunds: { partitions: 4, rate: 40 }
 coordinator:
-  group.initial.rebalance.delay.ms: 500
+  group.initial.rebalance.delay.ms: 400
 members:
   worker:
     count: 3

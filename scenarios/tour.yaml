@@ -3,7 +3,7 @@ duration: 45s
 topics:
   orders: { partitions: 12, rate: 240 }
 coordinator:
-  group.initial.rebalance.delay.ms: 500
+  group.initial.rebalance.delay.ms: 400
   group.min.session.timeout.ms: 3000 # Kafka's is 6000; shorter timeouts keep the tour under a minute
 members:
   worker:

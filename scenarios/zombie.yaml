@@ -3,7 +3,7 @@ duration: 17s
 topics:
   orders: { partitions: 12, rate: 240 }
 coordinator:
-  group.initial.rebalance.delay.ms: 500
+  group.initial.rebalance.delay.ms: 400
   fencing: generation-first # Kafka itself would answer UNKNOWN_MEMBER_ID
 members:
   worker:

@@ -62,3 +62,7 @@ test.each([
 ])("%s is cured by one rebalance", (_, seed) => {
   expect(searchSeed(seed)).toBeNull();
 });
+
+test("a static member that left while revoking may time out after a reload", () => {
+  expect(searchSeed(66_673)).toBeNull();
+});
