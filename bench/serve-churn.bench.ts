@@ -1,6 +1,6 @@
 // Members with ever new client ids join, read, commit and go, under both protocols. CHURN_SECONDS sets for how long.
 import { randomUUID } from "node:crypto";
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { childrenOf, Workbench } from "../cli/testing.ts";
@@ -8,7 +8,6 @@ import { WireClient } from "../interop/wire/wire-client.ts";
 import type { Address } from "../protocol/child.ts";
 import { encodeAssignment, encodeSubscription } from "../protocol/consumer-protocol.ts";
 import { type Figure, median } from "./figure.ts";
-import { pssMiB } from "./process.ts";
 
 const DURATION_MS = 1000 * Number(process.env.CHURN_SECONDS ?? 1_800);
 /** Each has a group of its own, and sends one member after another through it. */
@@ -31,6 +30,11 @@ const SETTINGS = [
 
 const SUBSCRIPTION = encodeSubscription({ topics: ["orders"], userData: null, owned: [], generation: -1 });
 const ASSIGNMENT = encodeAssignment([{ topic: "orders", partitions: [0, 1, 2, 3] }]);
+
+/** Without the pages of Node's binary, whose share in a PSS moves as other Node processes come and go. */
+function ownMiB(pid: number): number {
+  return Number(/^RssAnon:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+}
 
 interface Seat {
   memberId: string;
@@ -108,7 +112,7 @@ export async function run(): Promise<Figure[]> {
       samples: [] as number[],
     }));
     const sampler = setInterval(() => {
-      for (const { pid, samples } of processes) samples.push(pssMiB(pid));
+      for (const { pid, samples } of processes) samples.push(ownMiB(pid));
     }, DURATION_MS / SAMPLES);
     const untilMs = performance.now() + DURATION_MS;
     const lanes = Array.from({ length: LANES }, (_, lane) => churn(address, lane, untilMs));
@@ -124,7 +128,7 @@ export async function run(): Promise<Figure[]> {
         // The first third warms the heap up.
         const [early, late] = [samples.slice(SAMPLES / 3, SAMPLES / 2), samples.slice(-SAMPLES / 6)];
         return [
-          { name: `${name}: PSS in the last sixth`, value: median(late), unit: "MiB" },
+          { name: `${name}: own memory in the last sixth`, value: median(late), unit: "MiB" },
           {
             name: `${name}: growth since the third sixth`,
             value: median(late) - median(early),
