@@ -72,7 +72,8 @@ function pool(dice: Dice, name: string, topics: string[], kind: PoolKind): PoolP
     "group.id": dice.chance(0.15) ? "other" : "lab",
     ...protocols[protocol],
     "max.poll.interval.ms": dice.int(allowsMaxPollBelowSession ? 4_000 : sessionMs, 15_000),
-    "rebalance.timeout.ms": dice.int(4_000, 15_000),
+    // KafkaJS can take a heartbeat interval and a fetch to hear of a rebalance. With less, it misses every barrier.
+    "rebalance.timeout.ms": dice.int(8_000, 15_000),
     "max.poll.records": dice.pick(1, 5, 50),
     "request.timeout.ms": dice.int(5_000, 15_000),
     "default.api.timeout.ms": dice.int(3_000, 20_000),
