@@ -72,7 +72,7 @@ test("the verdict and findings come first, and the lanes say what happened", asy
   ]);
   expect(await text("#findings")).toContain("session.timeout.ms");
   expect(await tipAt("What each member", 8 / 45, 28)).toMatch(/worker-1.*paused.*Evicted at 6\.\d+ s/s);
-  expect(await tipAt("Who owned", 33 / 45, 11 * 14 + 5)).toMatch(/orders-11.*Paused for 4\.2/s);
+  expect(await tipAt("Who owned", 33 / 45, 11 * 14 + 5)).toMatch(/orders-11.*Paused for 4\.19 s/s);
   const light = await pixels(track("Who owned"));
   await page.emulateMedia({ colorScheme: "dark" });
   await expect.poll(() => text("#theme"), PATIENT).toBe("Light");

@@ -113,7 +113,7 @@ export class StandingLab implements Omit<Lab, "close"> {
   async summary(): Promise<Summary> {
     if (this.#ended) return (await this.played).summary;
     const { director, cluster } = this.#open;
-    await this.#whileOpen(new Promise<void>((sampled) => director.sampleCoordinator(sampled)));
+    await this.#whileOpen(new Promise((sampled) => director.sampleCoordinator(sampled)));
     const events = await readEvents(join(this.path, FILES.events));
     events.push({ type: "run-ended", atMs: cluster.clock.nowMs(), reason: "completed", message: null });
     return summarize(readLog(events), describeEnvironment());

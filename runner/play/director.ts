@@ -15,6 +15,8 @@ const MIN_SAMPLE_EVERY_MS = 250;
 const STANDING_SAMPLE_EVERY_MS = 1_000;
 /** How long the end of a run waits for the coordinator's last sample. */
 const LAST_SAMPLE_TIMEOUT_MS = 2_000;
+/** Members' reports come through pipes of their own, and can be read after the sample that counts their commits. */
+const LAST_REPORTS_MS = 100;
 
 type Ended = Extract<EventBody, { type: "run-ended" }>;
 
@@ -31,6 +33,8 @@ export class Director {
   readonly #sampleEveryMs: number;
   #phase: "playing" | "ending" | "settling" | "ended" = "playing";
   #addedSteps = 0;
+  /** The instant of the coordinator's last sample, at which the run is cut. */
+  #endMs = Infinity;
   /** Once the producers have stopped: the groups that still lag, and from when a sample can show that they do not. */
   #drain: { lagging: Set<string>; fromMs: number } | null = null;
 
@@ -63,8 +67,8 @@ export class Director {
     this.#stage = { clock: context.clock, processes, broker, deployments, faults, watch };
   }
 
-  readonly emit: Emit = (body, atMs = this.cluster.clock.nowMs()) => {
-    if (this.#phase === "ended" || this.#phase === "settling") return;
+  readonly emit: Emit = (body, atMs = Math.min(this.cluster.clock.nowMs(), this.#endMs)) => {
+    if (atMs > this.#endMs || this.#phase === "ended" || this.#phase === "settling") return;
     const event: LabEvent = { atMs: Math.round(atMs * 1000) / 1000, ...body };
     this.audience.event(event);
     this.#stage.watch.see(event);
@@ -118,13 +122,13 @@ export class Director {
   }
 
   /** Runs `then` once the coordinator has logged its offsets and counts, or has failed to. */
-  sampleCoordinator(then: () => void): void {
+  sampleCoordinator(then: (sampledMs: number) => void): void {
     const { clock } = this.cluster;
     const { processes } = this.#stage;
-    const finish = (): void => {
+    const finish = (sampledMs = clock.nowMs()): void => {
       timeout.cancel();
       processes.awaitingSample.delete(finish);
-      then();
+      then(sampledMs);
     };
     const answers =
       processes.isRunning(COORDINATOR) && !processes.isPaused(COORDINATOR) && !processes.isEnding(COORDINATOR);
@@ -136,23 +140,30 @@ export class Director {
   end(reason: Ended["reason"], message: string | null = null): void {
     if (this.#phase !== "playing") return;
     this.#phase = "ending";
-    const { clock, programs } = this.cluster;
+    const { clock, mode, programs } = this.cluster;
     programs?.closeBooks();
-    this.sampleCoordinator(() => {
-      this.recorder.finish();
-      const endMs = clock.nowMs();
-      const settled = ({ events, failure }: Settlement): void => {
-        this.#phase = "ending";
-        for (const event of events) this.emit(event, endMs);
-        if (failure === null || reason !== "completed") this.emit({ type: "run-ended", reason, message }, endMs);
-        else this.emit({ type: "run-ended", reason: "program-failed", message: failure }, endMs);
-        this.#phase = "ended";
-        this.audience.ended();
-      };
-      this.#phase = "settling";
-      if (programs) programs.settle(settled);
-      else settled({ events: [], failure: null });
+    this.recorder.holdWork();
+    this.sampleCoordinator((sampledMs) => {
+      this.#endMs = sampledMs;
+      if (mode === "sim") this.#settle(reason, message);
+      else clock.at(clock.nowMs() + LAST_REPORTS_MS, () => this.#settle(reason, message));
     });
+  }
+
+  #settle(reason: Ended["reason"], message: string | null): void {
+    const { programs } = this.cluster;
+    this.recorder.finish(this.#endMs);
+    const settled = ({ events, failure }: Settlement): void => {
+      this.#phase = "ending";
+      for (const event of events) this.emit(event);
+      if (failure === null || reason !== "completed") this.emit({ type: "run-ended", reason, message });
+      else this.emit({ type: "run-ended", reason: "program-failed", message: failure });
+      this.#phase = "ended";
+      this.audience.ended();
+    };
+    this.#phase = "settling";
+    if (programs) programs.settle(settled);
+    else settled({ events: [], failure: null });
   }
 
   /** A timer of the timeline, which lapses when the run ends. */

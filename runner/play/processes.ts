@@ -19,7 +19,7 @@ interface Running {
 /** The running processes by name: it starts and signals them, and logs what became of each. */
 export class Processes {
   /** Each runs when the coordinator answers a `sample` command. */
-  readonly awaitingSample = new Set<() => void>();
+  readonly awaitingSample = new Set<(sampledMs: number) => void>();
   readonly #running = new Map<string, Running>();
   readonly #incarnations = new Map<string, number>();
 
@@ -47,7 +47,7 @@ export class Processes {
       { ...spec, incarnation: this.#nextIncarnation(COORDINATOR) },
       {
         report: (report, atMs) => {
-          if (report.type === "sampled") for (const then of this.awaitingSample) then();
+          if (report.type === "sampled") for (const then of this.awaitingSample) then(atMs);
           else if (report.type === "lateness") this.recorder.pulse(COORDINATOR, report, atMs);
           else this.emit(report, atMs);
           if (report.type === "fetch-started") this.recorder.assigned(report.member, groupByTopic(report.positions));

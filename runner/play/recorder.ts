@@ -16,9 +16,18 @@ interface GroupTotals {
   commitRtt: HistogramBuilder;
 }
 
+type WorkReport = Extract<MemberReport, { type: "work" | "work-cut" }>;
+
+function book(progress: Progress, report: WorkReport): void {
+  if (report.type === "work") progress.begin(report);
+  else progress.settle(report.done);
+}
+
 interface Track {
   progress: Progress;
   counted: number;
+  /** While the run ends: reports that may turn out to be from after its last instant. */
+  held: { report: WorkReport; atMs: number }[] | null;
   totals: GroupTotals;
   /** When each heartbeat that is still out was sent. */
   heartbeats: number[];
@@ -35,6 +44,7 @@ export class Recorder {
   readonly #reportsDueMs = new Map<string, number>();
   /** Each process's injected pauses, which are not the lab's error. */
   readonly #pauses = new Map<string, { startMs: number; endMs: number }[]>();
+  #endMs = Infinity;
 
   constructor(
     private readonly clock: Clock,
@@ -56,16 +66,15 @@ export class Recorder {
     const slowBatchMs = Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs);
     const progress = new Progress({ member, group }, slowBatchMs, commitsInBackground(spec), this.emit);
     const intervalMs = settings["heartbeat.interval.ms"];
-    const track: Track = { progress, counted: 0, totals, heartbeats: [], patienceMs: intervalMs };
+    const track: Track = { progress, counted: 0, totals, held: null, heartbeats: [], patienceMs: intervalMs };
     this.#tracks.set(member, track);
     return (report, atMs) => {
       switch (report.type) {
         case "work":
-          return progress.begin(report);
+        case "work-cut":
+          return track.held ? void track.held.push({ report, atMs }) : book(progress, report);
         case "commit-answered":
           return totals.commitRtt.add(report.rttMs);
-        case "work-cut":
-          return progress.settle(report.done);
         case "heartbeat-sent":
           return void track.heartbeats.push(atMs);
         case "heartbeat-ended": {
@@ -125,6 +134,7 @@ export class Recorder {
     const track = this.#tracks.get(process);
     const nowMs = this.clock.nowMs();
     if (track) {
+      for (const { report, atMs } of track.held ?? []) if (atMs <= this.#endMs) book(track.progress, report);
       track.progress.end(this.#lastRanMs(process));
       this.#count(process, track);
       for (const sentMs of track.heartbeats.filter((sentMs) => nowMs - sentMs > track.patienceMs)) {
@@ -161,14 +171,21 @@ export class Recorder {
     if (lateness.length > 0) this.emit({ type: "lateness-sampled", lateness });
   }
 
-  finish(): void {
+  /** The run is about to end, at an instant that is not known yet. */
+  holdWork(): void {
+    for (const track of this.#tracks.values()) track.held = [];
+  }
+
+  /** Work counts up to `endMs`, so that it matches the offsets of that instant. */
+  finish(endMs: number): void {
+    this.#endMs = endMs;
     for (const process of new Set([...this.#tracks.keys(), ...this.#reportsDueMs.keys()])) this.close(process);
     this.sample();
   }
 
   #lastRanMs(process: string): number {
     const pause = this.#pauses.get(process)?.at(-1);
-    return pause?.endMs === Infinity ? pause.startMs : this.clock.nowMs();
+    return pause?.endMs === Infinity ? pause.startMs : Math.min(this.clock.nowMs(), this.#endMs);
   }
 
   #count(member: string, track: Track): void {
