@@ -1,11 +1,13 @@
 import { readFileSync } from "node:fs";
+import { delimiter } from "node:path";
 import { childrenOf, Workbench } from "../cli/testing.ts";
+import { toxiproxyBinDir } from "../interop/toxiproxy/build.ts";
 import { type Figure, median } from "./figure.ts";
 import { pssMiB } from "./process.ts";
 
 /** Each member has five partitions with two batches a second, and so polls ten times a second. */
 export async function measureLive(members: number, duration: string): Promise<Figure[]> {
-  const bench = new Workbench();
+  const bench = new Workbench({ PATH: `${toxiproxyBinDir()}${delimiter}${process.env.PATH}` });
   const file = bench.write(
     "crowd.yaml",
     `duration: ${duration}

@@ -59,6 +59,7 @@ timeline:
 test.each([
   ["an upgrade that fails before a reloaded group's first barrier", 54_311],
   ["a static downgrade that is upgraded again at once", 57_595],
+  ["a downgrade whose rebalance a restarted coordinator forgot", 96_256],
 ])("%s is cured by one rebalance", (_, seed) => {
   expect(searchSeed(seed)).toBeNull();
 });

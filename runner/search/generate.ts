@@ -210,7 +210,11 @@ export function generateScenario(seed: number, nudged: string[] = []): string {
     const when = dice.pick("preparing-rebalance", "completing-rebalance");
     timeline.unshift({ at: 0, when, ...step(dice, pools, topics) });
   }
-  const latecomers = pools.filter(({ isStatic, groupId }) => isStatic && nudged.includes(groupId)).map(latecomerTo);
+  // Dynamic members are trapped only if a restart makes the coordinator forget the rebalance after a downgrade.
+  const forgets = timeline.some((each) => each.do === "restart" && each.target === "coordinator");
+  const latecomers = pools
+    .filter(({ isStatic, groupId }) => (isStatic || forgets) && nudged.includes(groupId))
+    .map(latecomerTo);
   for (const [target] of latecomers) timeline.push({ at: `${CALM_FROM_MS + 2_000}ms`, do: "scale", target, to: 1 });
   timeline.push({ at: `${CALM_FROM_MS}ms`, do: "start", target: pools.map(({ name }) => name) });
   // Quiet topics make the long calm cheap.

@@ -1,4 +1,4 @@
-// What leaves a group stuck on real Kafka too, as docs/kip848.md and docs/beliefs.md list it. All need static members.
+// What leaves a group stuck on real Kafka too, as docs/kip848.md and docs/beliefs.md list it.
 import { ofType } from "../../analysis/lives.ts";
 import type { RunStory } from "../../analysis/run-story.ts";
 import type { LabEvent } from "../../protocol/events.ts";
