@@ -70,7 +70,8 @@ export type MemberReport =
     }
   /** Only so many records of the last `work` were done. */
   | { type: "work-cut"; done: number }
-  | { type: "heartbeat-sent" }
+  /** Reported after the send, so that reporting is no part of the round trip. */
+  | { type: "heartbeat-sent"; sentMs: number }
   | { type: "heartbeat-ended"; answered: boolean }
   | { type: "commit-answered"; rttMs: number };
 

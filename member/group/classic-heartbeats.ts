@@ -92,7 +92,7 @@ export class ClassicHeartbeats {
       generationId: identity.generation,
     };
     this.#awaitsReply = this.#profile.heartbeats === "one-at-a-time";
-    report({ type: "heartbeat-sent" });
+    const sentMs = clock.nowMs();
     this.coordinator.broker.send("Heartbeat", body, (reply) => {
       report({ type: "heartbeat-ended", answered: reply !== null });
       this.#awaitsReply = false;
@@ -108,5 +108,6 @@ export class ClassicHeartbeats {
       if (errorCode !== Code.NONE) this.owner.refused(errorCode, identity);
       done?.(errorCode === Code.NONE ? "accepted" : alive ? "rebalancing" : "failed");
     });
+    report({ type: "heartbeat-sent", sentMs });
   }
 }

@@ -94,7 +94,7 @@ export class ConsumerHeartbeats {
     this.#reported = owned;
     this.#urgent = false;
     this.#dueMs = nowMs + this.#intervalMs;
-    report({ type: "heartbeat-sent" });
+    const sentMs = clock.nowMs();
     broker.send("ConsumerGroupHeartbeat", body, (reply) => {
       report({ type: "heartbeat-ended", answered: reply !== null });
       if (this.#inFlight !== body) return;
@@ -111,5 +111,6 @@ export class ConsumerHeartbeats {
       if (reply) this.owner.answered(reply);
       this.pass();
     });
+    report({ type: "heartbeat-sent", sentMs });
   }
 }

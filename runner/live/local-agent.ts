@@ -6,6 +6,7 @@ import { APP_REPORT_FD, CONTROL_FD, readValues } from "../../protocol/child.ts";
 import { packagePath } from "../../protocol/package.ts";
 import type { Signal } from "../play/cluster.ts";
 import type { Agent, Child, ChildListener, Role } from "./agent.ts";
+import { childEnvironment } from "./child-environment.ts";
 import { Reaper } from "./reaper-process.ts";
 import { signalGroup } from "./signal-group.ts";
 
@@ -13,8 +14,8 @@ const KEPT_OUTPUT_CHARS = 2_000;
 /** A child that has left its process group survives a kill, and may keep the output open for ever. */
 const LAST_OUTPUT_MS = 500;
 
-/** A member does little, and there are hundreds: a small heap and no helper threads keep each one light. */
-const MEMBER_FLAGS = ["--max-semi-space-size=1", "--v8-pool-size=1", "--single-threaded"];
+/** There are hundreds of members. V8's own flags would void Node's code cache, and add half to each start. */
+const MEMBER_FLAGS = ["--v8-pool-size=1"];
 
 function script(name: string): string {
   return packagePath("dist", `${name}.cjs`);
@@ -46,6 +47,7 @@ export class LocalAgent implements Agent {
       : [script("coordinator"), join(this.#reaper.scratch, "store")];
     const child = spawn(process.execPath, args, {
       detached: true,
+      env: childEnvironment(),
       stdio: ["ignore", "ignore", "pipe", "pipe", isMember ? "pipe" : "ignore"],
     });
     const { pid } = child;

@@ -5,12 +5,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { packagePath } from "../../protocol/package.ts";
 import { writing } from "../run-folder.ts";
+import { childEnvironment } from "./child-environment.ts";
 
 /** Kills the process groups that it was given, and removes a scratch folder, however this process ends. */
 export class Reaper {
   readonly scratch = writing(`in ${tmpdir()} (TMPDIR)`, () => mkdtempSync(join(tmpdir(), "rebalance-lab-")));
   readonly #child = spawn(process.execPath, [packagePath("dist", "reaper.cjs"), this.scratch], {
     detached: true,
+    env: childEnvironment(),
     stdio: ["pipe", "ignore", "ignore"],
   });
   readonly #ended: Promise<unknown> = once(this.#child, "close").catch(() => {});

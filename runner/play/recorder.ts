@@ -76,7 +76,7 @@ export class Recorder {
         case "commit-answered":
           return totals.commitRtt.add(report.rttMs);
         case "heartbeat-sent":
-          return void track.heartbeats.push(atMs);
+          return void track.heartbeats.push(report.sentMs);
         case "heartbeat-ended": {
           const waitedMs = atMs - (track.heartbeats.shift() ?? atMs);
           totals.heartbeatRtt.add(waitedMs);
