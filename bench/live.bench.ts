@@ -5,14 +5,14 @@ import { toxiproxyBinDir } from "../interop/toxiproxy/build.ts";
 import { type Figure, median } from "./figure.ts";
 import { pssMiB } from "./process.ts";
 
-/** Each member has five partitions with two batches a second, and so polls ten times a second. */
-export async function measureLive(members: number, duration: string): Promise<Figure[]> {
+/** A partition gets two batches a second, and each makes its owner poll. */
+export async function measureLive(members: number, pollsPerSecond: number, duration: string): Promise<Figure[]> {
   const bench = new Workbench({ PATH: `${toxiproxyBinDir()}${delimiter}${process.env.PATH}` });
   const file = bench.write(
     "crowd.yaml",
     `duration: ${duration}
 warmup: 15s
-topics: { orders: { partitions: ${5 * members}, rate: ${50 * members} } }
+topics: { orders: { partitions: ${(pollsPerSecond / 2) * members}, rate: ${5 * pollsPerSecond * members} } }
 members:
   worker:
     count: ${members}
@@ -34,7 +34,8 @@ timeline: [{ at: 30s, do: kill, target: worker-0 }]`,
     readFileSync(`${bench.folder}/out/summary.json`, "utf8"),
   );
   bench.remove();
-  const name = (what: string): string => `${members} members for ${duration} (${network}): ${what}`;
+  const name = (what: string): string =>
+    `${members} members at ${pollsPerSecond} polls a second for ${duration} (${network}): ${what}`;
   const evictions = Object.values<number>(metrics.evictions).reduce((a, b) => a + b);
   return [
     { name: name("from launch to Stable"), value: upSeconds, unit: "s", atMost: 40 },
@@ -52,5 +53,5 @@ timeline: [{ at: 30s, do: kill, target: worker-0 }]`,
 }
 
 export function run(): Promise<Figure[]> {
-  return measureLive(100, "60s");
+  return measureLive(100, 10, "60s");
 }

@@ -4,10 +4,11 @@ import { MessageChannel, Worker } from "node:worker_threads";
 import { pack } from "msgpackr";
 import { APP_REPORT_FD, type ChildMessage, EXIT_CONSUMER_FAILED, type MemberStart } from "../protocol/child.ts";
 import type { MemberReport } from "../protocol/control.ts";
-import { LARGE_LATENESS_MS } from "../protocol/lateness.ts";
+import { latenessMeter } from "../protocol/lateness.ts";
 import { LiveClock } from "../protocol/live-clock.ts";
 import { webSocketDial } from "../protocol/websocket-dial.ts";
 import { Application } from "./app/application.ts";
+import { Outbox } from "./outbox.ts";
 import { interruptsWork } from "./thread-messages.ts";
 import type { FromWorker, WorkerData } from "./worker.ts";
 
@@ -27,10 +28,14 @@ function report(body: MemberReport): void {
   writeFileSync(APP_REPORT_FD, pack({ atMs: clock.nowMs(), report: body } satisfies ChildMessage));
 }
 
+const woke = latenessMeter(report);
+const outbox = new Outbox(clock, (message) => port.postMessage(message));
+
 function block(untilMs: number, resume: () => void): void {
+  outbox.blockUntil(untilMs);
   Atomics.wait(unread, 0, 0, untilMs - clock.nowMs());
   const lateMs = clock.nowMs() - untilMs;
-  if (lateMs > LARGE_LATENESS_MS) report({ type: "lateness", smallMs: [], large: [{ dueMs: untilMs, lateMs }] });
+  if (lateMs >= 0) woke(untilMs, lateMs);
   // Two turns hold a whole poll phase, in which the messages and signals that came meanwhile are read.
   setImmediate(() => setImmediate(resume));
 }
@@ -41,7 +46,7 @@ function begin({ spec, originMs, links }: MemberStart): void {
     clock,
     dial: webSocketDial(links.data),
     report,
-    post: (message) => port.postMessage(message),
+    post: (message) => outbox.post(message),
     block,
     exit: (failed) => process.exit(failed ? EXIT_CONSUMER_FAILED : 0),
   });

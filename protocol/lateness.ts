@@ -14,14 +14,19 @@ export function keepPulse(clock: LiveClock): void {
 
 /** A clock that reports how late its timers fire. */
 export function measuredClock(report: (lateness: LatenessReport) => void): LiveClock {
+  return new LiveClock(latenessMeter(report));
+}
+
+/** Hears of every wake-up, so that the late ones are weighed against the punctual. */
+export function latenessMeter(report: (lateness: LatenessReport) => void): (dueMs: number, lateMs: number) => void {
   let smallMs: number[] = [];
   let reportAtMs = 0;
-  return new LiveClock((dueMs, lateMs) => {
+  return (dueMs, lateMs) => {
     const large = lateMs > LARGE_LATENESS_MS ? [{ dueMs, lateMs }] : [];
     if (large.length === 0) smallMs.push(lateMs);
     if (large.length === 0 && dueMs < reportAtMs) return;
     report({ type: "lateness", smallMs, large });
     smallMs = [];
     reportAtMs = dueMs + REPORT_EVERY_MS;
-  });
+  };
 }

@@ -14,8 +14,8 @@ const KEPT_OUTPUT_CHARS = 2_000;
 /** A child that has left its process group survives a kill, and may keep the output open for ever. */
 const LAST_OUTPUT_MS = 500;
 
-/** There are hundreds of members. V8's own flags would void Node's code cache, and add half to each start. */
-const MEMBER_FLAGS = ["--v8-pool-size=1"];
+/** Hundreds of like members would compile and compact at the same instant, and stall the machine. Each does little. */
+const MEMBER_FLAGS = ["--v8-pool-size=1", "--no-opt", "--no-memory-reducer"];
 
 function script(name: string): string {
   return packagePath("dist", `${name}.cjs`);
