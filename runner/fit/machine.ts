@@ -3,8 +3,8 @@ import { totalmem } from "node:os";
 import { getHeapStatistics } from "node:v8";
 import { MIB } from "./needs.ts";
 
-/** The heap's limit counts the young generation, in which nothing stays. */
-const YOUNG_BYTES = 48 * MIB;
+/** The heap's limit counts the young generation, in which nothing stays. Node 24 made it four times as large. */
+const YOUNG_BYTES = (Number.parseInt(process.versions.node, 10) < 24 ? 48 : 192) * MIB;
 
 export const RAISE_THE_HEAP = "raise Node's heap with NODE_OPTIONS=--max-old-space-size=<MiB>";
 
