@@ -27,11 +27,11 @@ variants:
     expect: { rebalances: 0, evictions.maxPoll: 0, detectionMs.max: null }
   static: # it sends no LeaveGroup, so its session has to run out too
     duration: 25s
-    members: { worker: { config: { group.instance.id: $member } } }
+    members: { worker: { config: { group.instance.id: $member, session.timeout.ms: 6500 } } } # ends between heartbeats
     timeline:
-      - { at: 3s, do: stall, target: worker-1, for: 17500ms }
+      - { at: 3300ms, do: stall, target: worker-1, for: 17s }
     expect:
-      detectionMs.max: { atLeast: 12500, atMost: 14200 }
+      detectionMs.max: { atLeast: 13000, atMost: 14700 }
   kip848: # the client may look at its poll timer only with its next heartbeat
     coordinator:
       group.consumer.session.timeout.ms: 6000
