@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { FINDING_TIERS } from "../analysis/diagnosis/finding.ts";
 import { readLog } from "../analysis/run-story.ts";
@@ -53,6 +54,26 @@ describe("the manual's scenarios", () => {
       for (const name of names) expect(openScenario(name).variants).toEqual(expect.arrayContaining(variants));
     }
   });
+});
+
+test.each(PAGES)("the links of %s lead somewhere", (page) => {
+  const dead = captures(textOf(page), /\]\((?!https:)(.+?)\)/g).filter((link) => {
+    const [file, anchor] = link.split("#");
+    const target = file ? join(dirname(page), file) : page;
+    if (!existsSync(packagePath(target))) return true;
+    const slugOf = (heading: string) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-");
+    return (
+      anchor !== undefined &&
+      !captures(textOf(target), /^#+ (.+)$/gm)
+        .map(slugOf)
+        .includes(anchor)
+    );
+  });
+  expect(dead).toEqual([]);
 });
 
 test.each([
