@@ -1,142 +1,70 @@
-// The few field types that ConsumerProtocol and the assignors' user data are made of.
+// The compound fields that ConsumerProtocol and the assignors' user data are made of. None is ever compact.
 import type { TopicPartitions } from "./partitions.ts";
+import { Reader, Writer } from "./wire/bytes.ts";
+import { BadFrame } from "./wire/limits.ts";
 
-const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
+export function readerOf(bytes: Uint8Array): Reader {
+  return new Reader(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+}
 
-/** A cursor over bytes that anyone may have sent: a length is checked against what is left before it is used. */
-export class FieldReader {
-  constructor(
-    readonly view: DataView,
-    public offset: number,
-    readonly end: number,
-  ) {}
+/** The length of an array that may not be null. */
+export function readCount(reader: Reader): number {
+  const count = reader.int32();
+  if (count < 0) throw new BadFrame("A list of the consumer protocol may not be null.");
+  return count;
+}
 
-  static of(bytes: Uint8Array): FieldReader {
-    return new FieldReader(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), 0, bytes.length);
+/** Drops empty lists and merges a repeated topic, which the format allows and `TopicPartitions` does not. */
+export function readPartitions(reader: Reader): TopicPartitions {
+  const byTopic = new Map<string, number[]>();
+  for (let topics = readCount(reader); topics > 0; topics--) {
+    const topic = reader.text(reader.int16());
+    const partitions = byTopic.get(topic) ?? [];
+    for (let count = readCount(reader); count > 0; count--) partitions.push(reader.int32());
+    if (partitions.length > 0) byTopic.set(topic, partitions);
   }
+  return Array.from(byTopic, ([topic, partitions]) => ({ topic, partitions }));
+}
 
-  get remaining(): number {
-    return this.end - this.offset;
+// A section is a field that is checked and stepped over, with a reader of its own for whoever needs its content.
+
+export function stringsSection(reader: Reader): Reader {
+  const start = reader.offset;
+  for (let count = readCount(reader); count > 0; count--) reader.skip(reader.int16());
+  return reader.since(start);
+}
+
+export function partitionsSection(reader: Reader): Reader {
+  const start = reader.offset;
+  for (let topics = readCount(reader); topics > 0; topics--) {
+    reader.skip(reader.int16());
+    reader.skip(4 * reader.int32());
   }
+  return reader.since(start);
+}
 
-  /** Returns where the skipped bytes start. */
-  skip(length: number): number {
-    if (length < 0 || length > this.remaining) throw this.#badLength(length);
-    this.offset += length;
-    return this.offset - length;
-  }
+export function nullableBytesSection(reader: Reader): Reader | null {
+  const length = reader.int32();
+  return length < 0 ? null : reader.since(reader.skip(length));
+}
 
-  int16(): number {
-    return this.view.getInt16(this.skip(2));
-  }
+/** What `write` wrote, in memory of its own: a writer's is a slice of a pool, and these bytes are kept for long. */
+export function written(write: (writer: Writer) => void): Uint8Array {
+  const writer = new Writer();
+  write(writer);
+  return new Uint8Array(writer.finish());
+}
 
-  int32(): number {
-    return this.view.getInt32(this.skip(4));
-  }
-
-  /** The length of an array. */
-  count(): number {
-    const count = this.int32();
-    if (count < 0 || count > this.remaining) throw this.#badLength(count);
-    return count;
-  }
-
-  bytes(length: number): Uint8Array {
-    return new Uint8Array(this.view.buffer, this.view.byteOffset + this.skip(length), length);
-  }
-
-  string(length = this.int16()): string {
-    return utf8.decode(this.bytes(length));
-  }
-
-  /** Drops empty lists and merges a repeated topic, which the format allows and `TopicPartitions` does not. */
-  partitions(): TopicPartitions {
-    const byTopic = new Map<string, number[]>();
-    for (let topics = this.count(); topics > 0; topics--) {
-      const topic = this.string();
-      const partitions = byTopic.get(topic) ?? [];
-      for (let count = this.count(); count > 0; count--) partitions.push(this.int32());
-      if (partitions.length > 0) byTopic.set(topic, partitions);
-    }
-    return Array.from(byTopic, ([topic, partitions]) => ({ topic, partitions }));
-  }
-
-  // A section is a field that is checked and stepped over, with a reader of its own for whoever needs its content.
-
-  stringsSection(): FieldReader {
-    const start = this.offset;
-    for (let count = this.count(); count > 0; count--) this.skip(this.int16());
-    return this.#since(start);
-  }
-
-  partitionsSection(): FieldReader {
-    const start = this.offset;
-    for (let topics = this.count(); topics > 0; topics--) {
-      this.skip(this.int16());
-      this.skip(4 * this.int32());
-    }
-    return this.#since(start);
-  }
-
-  nullableBytesSection(): FieldReader | null {
-    const length = this.int32();
-    return length < 0 ? null : this.#since(this.skip(length));
-  }
-
-  #since(start: number): FieldReader {
-    return new FieldReader(this.view, start, this.offset);
-  }
-
-  #badLength(length: number): RangeError {
-    return new RangeError(`Malformed consumer protocol: a length of ${length} with ${this.remaining} bytes left`);
+export function writePartitions(writer: Writer, set: TopicPartitions): void {
+  writer.int32(set.length);
+  for (const { topic, partitions } of set) {
+    writer.string(topic, false);
+    writer.int32(partitions.length);
+    for (const partition of partitions) writer.int32(partition);
   }
 }
 
-export class FieldWriter {
-  #buffer = Buffer.alloc(64);
-  #length = 0;
-
-  int16(value: number): this {
-    this.#length = this.#withRoomFor(2).writeInt16BE(value, this.#length);
-    return this;
-  }
-
-  int32(value: number): this {
-    this.#length = this.#withRoomFor(4).writeInt32BE(value, this.#length);
-    return this;
-  }
-
-  string(value: string): this {
-    const length = Buffer.byteLength(value);
-    this.int16(length);
-    this.#length += this.#withRoomFor(length).write(value, this.#length);
-    return this;
-  }
-
-  nullableBytes(value: Uint8Array | null): this {
-    if (value === null) return this.int32(-1);
-    this.int32(value.length);
-    this.#withRoomFor(value.length).set(value, this.#length);
-    this.#length += value.length;
-    return this;
-  }
-
-  partitions(set: TopicPartitions): this {
-    this.int32(set.length);
-    for (const { topic, partitions } of set) {
-      this.string(topic).int32(partitions.length);
-      for (const partition of partitions) this.int32(partition);
-    }
-    return this;
-  }
-
-  finish(): Uint8Array {
-    return new Uint8Array(this.#buffer.subarray(0, this.#length));
-  }
-
-  #withRoomFor(length: number): Buffer {
-    const needed = this.#length + length;
-    if (needed > this.#buffer.length) this.#buffer = Buffer.concat([this.#buffer], 2 * needed);
-    return this.#buffer;
-  }
+export function writeNullableBytes(writer: Writer, bytes: Uint8Array | null): void {
+  writer.int32(bytes?.length ?? -1);
+  if (bytes) writer.raw(bytes);
 }

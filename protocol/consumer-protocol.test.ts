@@ -7,6 +7,7 @@ import {
   tryDecodeAssignment,
   tryDecodeSubscription,
 } from "./consumer-protocol.ts";
+import { BadFrame } from "./wire/limits.ts";
 
 const hex = (text: string) => new Uint8Array(Buffer.from(text.replaceAll(" ", ""), "hex"));
 
@@ -67,8 +68,8 @@ describe("malformed bytes", () => {
     "0000 ffffffff ffffffff",
     "0000 00000001 ffff",
     "0000 00000000 7fffffff",
-  ])("throw a RangeError: %s", (text) => {
-    expect(() => decodeSubscription(hex(text))).toThrow(RangeError);
-    expect(() => decodeAssignment(hex(text))).toThrow(RangeError);
+  ])("throw a BadFrame: %s", (text) => {
+    expect(() => decodeSubscription(hex(text))).toThrow(BadFrame);
+    expect(() => decodeAssignment(hex(text))).toThrow(BadFrame);
   });
 });

@@ -1,4 +1,4 @@
-import { FieldReader } from "../consumer-bytes.ts";
+import type { Reader } from "../wire/bytes.ts";
 
 interface Entry<V> {
   view: DataView;
@@ -12,10 +12,10 @@ interface Entry<V> {
 export class BytesCache<V> {
   readonly #byHash = new Map<number, Entry<V>>();
 
-  constructor(private readonly decode: (reader: FieldReader) => V) {}
+  constructor(private readonly decode: (reader: Reader) => V) {}
 
   /** Consumes `length` bytes. */
-  read(reader: FieldReader, length: number): V {
+  read(reader: Reader, length: number): V {
     const { view } = reader;
     const start = reader.skip(length);
     const hash = hashOf(view, start, length);
@@ -23,7 +23,7 @@ export class BytesCache<V> {
     for (let entry = first; entry; entry = entry.next) {
       if (entry.length === length && matches(entry, view, start)) return entry.value;
     }
-    const value = this.decode(new FieldReader(view, start, start + length));
+    const value = this.decode(reader.since(start));
     this.#byHash.set(hash, { view, start, length, value, next: first });
     return value;
   }

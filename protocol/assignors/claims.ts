@@ -1,7 +1,8 @@
 // What members say that they had before, which the sticky assignors start from.
-import { type FieldReader, FieldWriter } from "../consumer-bytes.ts";
+import { partitionsSection, readCount, writePartitions, written } from "../consumer-bytes.ts";
 import { NO_GENERATION, type SubscriptionSections, unlessMalformed } from "../consumer-protocol.ts";
 import type { TopicPartitions } from "../partitions.ts";
+import type { Reader } from "../wire/bytes.ts";
 import { BytesCache } from "./bytes-cache.ts";
 import type { ClassicMember, ClassicTopic } from "./classic-group.ts";
 import { setOwner } from "./group.ts";
@@ -13,7 +14,7 @@ export interface LastAssignment {
 }
 
 interface Claim {
-  partitions: FieldReader | null;
+  partitions: Reader | null;
   generation: number;
 }
 
@@ -22,17 +23,20 @@ const NO_CLAIM: Claim = { partitions: null, generation: NO_GENERATION };
 export function stickyUserData(last: LastAssignment | null): Uint8Array | null {
   if (last === null) return null;
   const partitions = inJavaHashOrder(last.partitions, ({ topic }) => topic);
-  return new FieldWriter().partitions(partitions).int32(last.generation).finish();
+  return written((writer) => {
+    writePartitions(writer, partitions);
+    writer.int32(last.generation);
+  });
 }
 
 export function cooperativeUserData(last: LastAssignment | null): Uint8Array {
-  return new FieldWriter().int32(last?.generation ?? NO_GENERATION).finish();
+  return written((writer) => writer.int32(last?.generation ?? NO_GENERATION));
 }
 
 /** An eager member owns nothing while it joins, so its claim is in the user data. Unreadable data claims nothing. */
 export function stickyClaim({ userData }: SubscriptionSections): Claim {
   if (userData === null || userData.remaining === 0) return NO_CLAIM;
-  const partitions = unlessMalformed(() => userData.partitionsSection());
+  const partitions = unlessMalformed(() => partitionsSection(userData));
   if (partitions === null) return NO_CLAIM;
   return { partitions, generation: userData.remaining >= 4 ? userData.int32() : NO_GENERATION };
 }
@@ -69,7 +73,7 @@ export function settleClaims(
 ): TopicClaims[] {
   const all = topics.map((topic): TopicClaims => ({ topic, latest: [...topic.owners], disputes: new Map() }));
   const byName = new Map(all.map((claims) => [claims.topic.name, claims]));
-  const byBytes = new BytesCache((reader) => byName.get(reader.string(reader.remaining)));
+  const byBytes = new BytesCache((reader) => byName.get(reader.text(reader.remaining)));
   for (const member of members) {
     const { partitions, generation } = claimOf(member.subscription);
     member.generation = generation;
@@ -78,10 +82,10 @@ export function settleClaims(
   return all;
 }
 
-function readClaim(member: ClassicMember, reader: FieldReader, topics: BytesCache<TopicClaims | undefined>): void {
-  for (let left = reader.count(); left > 0; left--) {
+function readClaim(member: ClassicMember, reader: Reader, topics: BytesCache<TopicClaims | undefined>): void {
+  for (let left = readCount(reader); left > 0; left--) {
     const claims = topics.read(reader, reader.int16());
-    for (let count = reader.count(); count > 0; count--) {
+    for (let count = readCount(reader); count > 0; count--) {
       const partition = reader.int32();
       if (!claims || partition < 0 || partition >= claims.latest.length) continue;
       const rival = claims.latest[partition];

@@ -1,5 +1,5 @@
 // The leader's view of a classic group: read from the members' subscriptions, and written to their assignments.
-import { FieldWriter } from "../consumer-bytes.ts";
+import { readCount, written } from "../consumer-bytes.ts";
 import {
   CONSUMER_PROTOCOL_VERSION,
   NO_GENERATION,
@@ -36,10 +36,10 @@ export function readGroup(
   order: (a: Member, b: Member) => number,
 ): ClassicGroup {
   const union = new Set<string>();
-  const names = new BytesCache((reader) => reader.string(reader.remaining));
+  const names = new BytesCache((reader) => reader.text(reader.remaining));
   const lists = new BytesCache((reader) => {
     const list = new Set<string>();
-    for (let count = reader.count(); count > 0; count--) list.add(names.read(reader, reader.int16()));
+    for (let count = readCount(reader); count > 0; count--) list.add(names.read(reader, reader.int16()));
     for (const name of list) union.add(name);
     return list;
   });
@@ -102,7 +102,7 @@ export function writeAssignments({ members, topics }: ClassicGroup): MemberAssig
     }),
   );
   rankInOrder(members);
-  const named = topics.map((topic) => ({ topic, name: new FieldWriter().string(topic.name).finish() }));
+  const named = topics.map((topic) => ({ topic, name: written((writer) => writer.string(topic.name, false)) }));
   for (const { topic, name } of named) measureTopic(topic, name, drafts);
 
   const bytes = new Uint8Array(drafts.reduce((sum, { size }) => sum + size, 0));
@@ -138,12 +138,15 @@ function measureTopic(topic: Topic, name: Uint8Array, drafts: Draft[]): void {
 }
 
 function writeTopic(topic: Topic, name: Uint8Array, drafts: Draft[], view: DataView): void {
+  // The name is copied four bytes at a time. Up to three spill into the count behind it, which is written next.
+  const padded = Buffer.concat([name], name.length + 3);
+  const words = Int32Array.from({ length: Math.ceil(name.length / 4) }, (_, index) => padded.readInt32BE(4 * index));
   for (let partition = 0; partition < topic.owners.length; partition++) {
     const owner = topic.owners[partition];
     const draft = owner && drafts[owner.rank];
     if (!draft) continue;
     if (draft.topic !== topic) {
-      for (let i = 0; i < name.length; i++) view.setUint8(draft.offset + i, name[i] ?? 0);
+      for (let i = 0; i < words.length; i++) view.setInt32(draft.offset + 4 * i, words[i] ?? 0);
       draft.topic = topic;
       draft.countOffset = draft.offset + name.length;
       draft.count = 0;

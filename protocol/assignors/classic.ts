@@ -47,7 +47,7 @@ export function joinProtocols(assignors: readonly AssignorName[], state: JoinSta
 
 /**
  * The leader's work. `topics` is the union of the subscriptions; those missing from `partitionCounts` are not assigned.
- * A malformed subscription throws a RangeError, as it fails the Java leader.
+ * A malformed subscription throws a BadFrame, as it fails the Java leader.
  */
 export function assignGroup(
   assignor: AssignorName,

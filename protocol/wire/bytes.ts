@@ -4,32 +4,42 @@ import { BadFrame, MAX_REPLY_BYTES, MAX_STRING_BYTES } from "./limits.ts";
 const WORD = 2 ** 32;
 const MAX_VARINT_BYTES = 5;
 
-/** A cursor over one frame. Every length is checked against what is left before it is used. */
+/** A cursor over bytes that anyone may have sent. Every length is checked against what is left before it is used. */
 export class Reader {
-  #offset = 0;
-
   constructor(
     private readonly frame: Buffer,
     private elementsLeft = Infinity,
+    readonly view = new DataView(frame.buffer, frame.byteOffset, frame.length),
+    public offset = 0,
+    private readonly end = frame.length,
   ) {}
+
+  get remaining(): number {
+    return this.end - this.offset;
+  }
 
   /** Returns where the skipped bytes start. */
   skip(length: number): number {
-    if (length < 0 || length > this.frame.length - this.#offset) throw new BadFrame("A field runs past its frame.");
-    this.#offset += length;
-    return this.#offset - length;
+    if (length < 0 || length > this.remaining) throw new BadFrame("A field runs past the end of its message.");
+    this.offset += length;
+    return this.offset - length;
+  }
+
+  /** A reader of its own for the bytes from `start` up to here. */
+  since(start: number): Reader {
+    return new Reader(this.frame, this.elementsLeft, this.view, start, this.offset);
   }
 
   int8(): number {
-    return this.frame.readInt8(this.skip(1));
+    return this.view.getInt8(this.skip(1));
   }
 
   int16(): number {
-    return this.frame.readInt16BE(this.skip(2));
+    return this.view.getInt16(this.skip(2));
   }
 
   int32(): number {
-    return this.frame.readInt32BE(this.skip(4));
+    return this.view.getInt32(this.skip(4));
   }
 
   int64(): number {
@@ -55,16 +65,21 @@ export class Reader {
     const length = compact ? this.varint() - 1 : this.int16();
     if (length < 0) return null;
     if (length > MAX_STRING_BYTES) throw new BadFrame("A string is too long.");
-    const start = this.skip(length);
-    return this.frame.toString(undefined, start, start + length);
+    return this.text(length);
+  }
+
+  text(byteLength: number): string {
+    return this.frame.toString(undefined, this.skip(byteLength), this.offset);
+  }
+
+  bytes(compact: boolean): Buffer | null {
+    const length = compact ? this.varint() - 1 : this.int32();
+    return length < 0 ? null : this.raw(length);
   }
 
   /** A view of the frame. */
-  bytes(compact: boolean): Buffer | null {
-    const length = compact ? this.varint() - 1 : this.int32();
-    if (length < 0) return null;
-    const start = this.skip(length);
-    return this.frame.subarray(start, start + length);
+  raw(length: number): Buffer {
+    return this.frame.subarray(this.skip(length), this.offset);
   }
 
   count(compact: boolean): number {
