@@ -2,14 +2,14 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { play } from "../runner/testing.ts";
 import { type Advice, advise, type Plan } from "./advise.ts";
 import { fallsBehind, pauseEvicts } from "./breaking-points.ts";
-import { breakingPointsOf, drillOf, shiftsOf } from "./figures.ts";
+import { breakingPointsOf, playDrill, shiftsOf } from "./figures.ts";
 import { LEVERS } from "./levers.ts";
 import { replayFiles } from "./replays.ts";
 import { deploysOf, rolloutOf } from "./rollout.ts";
 import { type Setup, withChanges } from "./setup.ts";
-import { evictionsOf, labOf, runTrial } from "./trial.ts";
+import { evictionsOf, labOf, outcomeOf, playTrial } from "./trial.ts";
 
-const lab = labOf(async (trial) => runTrial(trial), 1);
+const lab = labOf(async (trial) => outcomeOf(playTrial(trial)), 1);
 const goals = { restartMs: 10_000, pauseMs: 10_000, slowRecordMs: 1_000, maxRecoveryMs: null };
 /** Each member is as loaded as one of 24, on 96 partitions at 2,000 records/s. */
 const DEFAULTS: Setup = {
@@ -139,6 +139,6 @@ it("changes the assignor in two deploys, since one loses members", async () => {
 it("finds the worst heartbeat phase of the whole group under KIP-848", async () => {
   const settings = { "group.protocol": "consumer" } as const;
   const setup: Setup = { ...LIGHT, replicas: 8, partitions: 32, settings, goals: { ...goals, pauseMs: 40_100 } };
-  expect((await lab(await drillOf(lab, setup, "loss"))).detectionMs.max).toBeGreaterThan(44_900);
-  expect(evictionsOf(await lab(await drillOf(lab, setup, "gc-pause")))).toBe(1);
+  expect((await playDrill(lab, setup, "loss")).detectionMs.max).toBeGreaterThan(44_900);
+  expect(evictionsOf(await playDrill(lab, setup, "gc-pause"))).toBe(1);
 });

@@ -59,9 +59,13 @@ export function breakingPointsOf({ capacity, eviction, pause, restart }: Limits)
   };
 }
 
-export async function drillOf(lab: Lab, setup: Setup, name: DrillName): Promise<Experiment> {
+async function drillOf(lab: Lab, setup: Setup, name: DrillName): Promise<Experiment> {
   // Classic members all take their phase from the barrier. Under KIP-848 it depends on how the whole group formed.
   return DRILLS[name](setup, await contactMs(lab, isClassic(setup) ? withoutCommits(setup) : setup));
+}
+
+export async function playDrill(lab: Lab, setup: Setup, name: DrillName): Promise<Outcome> {
+  return lab(await drillOf(lab, setup, name), name);
 }
 
 export async function assess(lab: Lab, setup: Setup): Promise<Assessment> {
@@ -72,7 +76,7 @@ export async function assess(lab: Lab, setup: Setup): Promise<Assessment> {
     Promise.all(
       Object.entries<Cost>(COSTS).map(async ([name, [drill, , read]]) => [
         name,
-        read(await lab(await drillOf(lab, setup, drill))),
+        read(await playDrill(lab, setup, drill)),
       ]),
     ),
   ]);

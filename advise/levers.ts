@@ -4,7 +4,7 @@ import { CLIENTS, refusalOf } from "../protocol/clients.ts";
 import { BROKER_DEFAULTS, CLASSIC_ONLY_SETTINGS } from "../protocol/settings.ts";
 import type { ConfigChanges } from "../runner/config-file/write.ts";
 import { evictsAt, fallsBehind, pauseEvicts, restartRebalances } from "./breaking-points.ts";
-import { drillOf, recoveryOf } from "./figures.ts";
+import { playDrill, recoveryOf } from "./figures.ts";
 import { configOf, isClassic, isStatic, type Names, type Setup, supports, timersOf, withChanges } from "./setup.ts";
 import type { Lab } from "./trial.ts";
 
@@ -31,7 +31,7 @@ const UNRELEASED =
 async function recoversInTime(lab: Lab, setup: Setup): Promise<boolean> {
   const { maxRecoveryMs } = setup.goals;
   if (maxRecoveryMs === null) return true;
-  const recoveryMs = recoveryOf(await lab(await drillOf(lab, setup, "loss"))) ?? Infinity;
+  const recoveryMs = recoveryOf(await playDrill(lab, setup, "loss")) ?? Infinity;
   return recoveryMs + timersOf(setup).heartbeatMs <= maxRecoveryMs;
 }
 
@@ -150,7 +150,7 @@ const cooperate: Lever = async (lab, setup) => {
   if (!isClassic(setup) || !isEager) return null;
   const costOf = async (each: Setup) => {
     const drills = ["deploy", "crash", "scale-out"] as const;
-    const runs = await Promise.all(drills.map(async (name) => lab(await drillOf(lab, each, name))));
+    const runs = await Promise.all(drills.map((name) => playDrill(lab, each, name)));
     const revoked = sum(runs.map((run) => run.partitionsRevoked ?? 0));
     return { revoked, paused: sum(runs.map((run) => run.pausedPartitionSeconds)) };
   };
@@ -166,7 +166,7 @@ const cooperate: Lever = async (lab, setup) => {
 
 const dropStatic: Lever = async (lab, setup, names) => {
   if (names === "stable" || !isStatic(setup)) return null;
-  const pausedIn = async (each: Setup) => (await lab(await drillOf(lab, each, "deploy"))).pausedPartitionSeconds;
+  const pausedIn = async (each: Setup) => (await playDrill(lab, each, "deploy")).pausedPartitionSeconds;
   const helps = async (changed: Setup) => (await pausedIn(changed)) < (await pausedIn(setup));
   const changes = await firstThat(setup, [{ "group.instance.id": null }], helps);
   return changes && { title: "No static membership, since a fresh name never returns", changes };

@@ -6,11 +6,13 @@ import { LabFailure } from "../protocol/failures.ts";
 import type { Metrics } from "../protocol/metrics.ts";
 import { parseScenario } from "../runner/scenario/load.ts";
 import { simulate } from "../runner/sim/simulate.ts";
-import type { Experiment } from "./experiments.ts";
+import type { DrillName, Experiment } from "./experiments.ts";
 
 export interface Trial {
   experiment: Experiment;
   seed: number;
+  /** Set if it is one. */
+  drill?: DrillName;
 }
 
 export interface Outcome extends Metrics {
@@ -21,8 +23,13 @@ export interface Outcome extends Metrics {
   lastContactMs: number | null;
 }
 
+interface PlayedTrial {
+  story: RunStory;
+  summary: Summary;
+}
+
 /** Plays the text that a scenario file would hold, so that a replay gives the same figures. */
-export function playTrial({ experiment, seed }: Trial): { story: RunStory; summary: Summary } {
+export function playTrial({ experiment, seed }: Trial): PlayedTrial {
   const { scenario } = parseScenario(stringify(experiment), "advise.yaml").resolve();
   const story = readLog(simulate(scenario, seed));
   const summary = summarize(story, null);
@@ -31,8 +38,7 @@ export function playTrial({ experiment, seed }: Trial): { story: RunStory; summa
   return { story, summary };
 }
 
-export function runTrial(trial: Trial): Outcome {
-  const { story, summary } = playTrial(trial);
+export function outcomeOf({ story, summary }: PlayedTrial): Outcome {
   const { groups: _, ...metrics } = summary.metrics;
   // Work is counted in samples, so the count begins at the last sample before the window.
   const { fromMs, toMs } = story.window;
@@ -50,14 +56,14 @@ export function evictionsOf({ evictions }: Metrics): number {
 }
 
 /** Plays an experiment. It may do so on another thread. */
-export type Lab = (experiment: Experiment) => Promise<Outcome>;
+export type Lab = (experiment: Experiment, drill?: DrillName) => Promise<Outcome>;
 
 /** A lab that plays no experiment twice. */
 export function labOf(run: (trial: Trial) => Promise<Outcome>, seed: number): Lab {
   const played = new Map<string, Promise<Outcome>>();
-  return (experiment) => {
+  return (experiment, drill) => {
     const key = JSON.stringify(experiment);
-    const outcome = played.get(key) ?? run({ experiment, seed });
+    const outcome = played.get(key) ?? run({ experiment, seed, drill });
     played.set(key, outcome);
     return outcome;
   };

@@ -47,11 +47,15 @@ function apportion({ startMs, endMs }: Outage, phases: Phase[]): Recovery {
   return parts;
 }
 
+function alike(a: Outage, b: Outage): boolean {
+  return a.from === b.from && a.to === b.to && a.startMs === b.startMs && a.endMs === b.endMs;
+}
+
 /** Takes closed outages of this group, and says where the time of each went. */
 export function splitRecoveries({ evictions, rebalances }: GroupStory, outages: Outage[]): Recovery[] {
   const removals = new Map<Life | null, { atMs: number }[]>();
   for (const { life, removal } of evictions) append(removals, life, removal);
-  return outages.map((outage) => {
+  const split = (outage: Outage): Recovery => {
     const { from, to, startMs, endMs } = outage;
     const callbacks = [from, to].flatMap((life) =>
       ofType(between(life?.events ?? [], startMs, endMs), "callback-ended"),
@@ -62,5 +66,12 @@ export function splitRecoveries({ evictions, rebalances }: GroupStory, outages: 
       ["detectionMs", startMs, removal?.atMs ?? startMs],
       ...(to ? roundPhases(touching(rebalances, outage), to, endMs) : []),
     ]);
+  };
+  // Partitions change hands together, so most outages are like the one before.
+  const recoveries: Recovery[] = [];
+  outages.forEach((outage, index) => {
+    const before = outages[index - 1];
+    recoveries.push(before && alike(before, outage) ? (recoveries[index - 1] as Recovery) : split(outage));
   });
+  return recoveries;
 }

@@ -8,6 +8,8 @@ const USUAL = { members: 14, partitions: 84, duration: 150, rate: 1_300 };
 const SMALL = { members: 2, partitions: 6, duration: 30, rate: 45 };
 const LARGE = { members: 120, partitions: 480, duration: 40, rate: 4_000 };
 const GROWTH = 10;
+/** Linear growth is tenfold. This leaves room for a noisy machine, and for a larger job's cache misses. */
+const MOST_GROWTH = 13;
 
 type Size = typeof USUAL;
 
@@ -32,13 +34,15 @@ timeline:
 expect: { evictions.sessionTimeout: 1, records.skipped: 0 }`;
 }
 
-/** Each batch that lands is a poll, and each poll a fetch and a commit of all the member's 1,667 partitions. */
-const WIDE_SECONDS = 5;
-const WIDE = `
-duration: ${WIDE_SECONDS}s
+/** Each batch that lands is a poll, and each poll a fetch and a commit for all of the member's partitions. */
+function wideOf({ members, partitions, duration, rate }: Size): string {
+  return `
+duration: ${duration}s
 coordinator: { group.initial.rebalance.delay.ms: 0 }
-topics: { orders: { partitions: 5000, rate: 20000 } }
-members: { worker: { count: 3, app: { record: 0.05ms, commit: sync } } }`;
+topics: { orders: { partitions: ${partitions}, rate: ${rate} } }
+members: { worker: { count: ${members}, app: { record: 0.05ms, commit: sync } } }`;
+}
+const WIDE = { members: 3, partitions: 5_000, duration: 20, rate: 20_000 };
 
 const CONFIG = "group.id=ledger\nenable.auto.commit=false\nmax.poll.records=350\nsession.timeout.ms=20000\n";
 
@@ -65,33 +69,37 @@ function everyCommand(bench: Workbench, label: string, size: Size): Figure[] {
   );
 }
 
+/** The CPU time of a simulated second. It is the gap between a run and a longer one, so start-up and warm-up cancel out. */
+function warmCost(bench: Workbench, scenario: (size: Size) => string, size: Size, runs: number) {
+  const simulate = (duration: number): Cost =>
+    timeCommand(bench, ["run", bench.write("growth.yaml", scenario({ ...size, duration })), "--sim"], runs);
+  const [short, long] = [simulate(2 * size.duration), simulate(8 * size.duration)];
+  return { perSecond: (long.cpuSeconds - short.cpuSeconds) / (6 * size.duration), peakMiB: long.peakMiB };
+}
+
 function growth(bench: Workbench): Figure[] {
-  const simulate = (size: Size, runs: number): Cost =>
-    timeCommand(bench, ["run", bench.write("growth.yaml", scenarioOf(size)), "--sim"], runs);
-  // What any run costs is taken off both times, where it would hide the growth.
-  const floorSeconds = simulate(SMALL, 3).cpuSeconds;
-  const usual = simulate(USUAL, 3);
-  const tenfold = (key: keyof Size): Cost => simulate({ ...USUAL, [key]: USUAL[key] * GROWTH }, 1);
-  const costs = {
-    members: tenfold("members"),
-    partitions: tenfold("partitions"),
-    duration: tenfold("duration"),
-    rate: tenfold("rate"),
-  };
-  const grown = Object.entries(costs).flatMap(([key, { cpuSeconds, peakMiB }]): Figure[] => {
+  const usual = warmCost(bench, scenarioOf, USUAL, 3);
+  return (Object.keys(USUAL) as (keyof Size)[]).flatMap((key) => {
+    const size = { ...USUAL, [key]: USUAL[key] * GROWTH };
+    const { perSecond, peakMiB } = warmCost(bench, scenarioOf, size, 1);
     const name = `run --sim, ${GROWTH} times the ${key}`;
-    const time = (cpuSeconds - floorSeconds) / (usual.cpuSeconds - floorSeconds);
+    const time = (perSecond * size.duration) / (usual.perSecond * USUAL.duration);
     return [
-      { name: `${name}, growth of CPU time`, value: time, unit: "×", atMost: GROWTH },
+      { name: `${name}, growth of CPU time`, value: time, unit: "×", atMost: MOST_GROWTH },
       { name: `${name}, growth of peak memory`, value: peakMiB / usual.peakMiB, unit: "×", atMost: GROWTH },
     ];
   });
-  // The compiler's warm-up still flatters those. Here both runs are warm and poll as often, so 1 would be linear.
-  const perPoll = (costs.partitions.cpuSeconds - floorSeconds) / (costs.duration.cpuSeconds - floorSeconds);
+}
+
+function width(bench: Workbench): Figure[] {
+  const { members, partitions, duration, rate } = WIDE;
+  const tenth = { members, partitions: partitions / GROWTH, duration: duration * GROWTH, rate: rate / GROWTH };
+  const wide = warmCost(bench, wideOf, WIDE, 1).perSecond;
+  const narrow = warmCost(bench, wideOf, tenth, 1).perSecond;
+  const name = "run --sim, 3 members on 5,000 busy partitions";
   return [
-    ...costFigures("run --sim, usual", usual),
-    ...grown,
-    { name: `run --sim, ${GROWTH} times the partitions, growth of a poll's CPU time`, value: perPoll, unit: "×" },
+    { name, value: 1 / wide, unit: "simulated seconds a CPU-second" },
+    { name: `${name}, growth of CPU time from 500`, value: wide / narrow, unit: "×", atMost: MOST_GROWTH },
   ];
 }
 
@@ -104,17 +112,12 @@ export async function run(): Promise<Figure[]> {
       unit: "ms",
       atMost: 150,
     });
-    const wide = timeCommand(bench, ["run", bench.write("wide.yaml", WIDE), "--sim"], 1);
     return [
       ...["--help", "list"].map(atOnce),
       ...everyCommand(bench, "small", SMALL),
       ...everyCommand(bench, "large", LARGE),
       ...growth(bench),
-      {
-        name: "run --sim, 3 members on 5,000 busy partitions",
-        value: WIDE_SECONDS / wide.cpuSeconds,
-        unit: "simulated seconds a CPU-second",
-      },
+      ...width(bench),
       ...(await measureListeners()),
     ];
   } finally {

@@ -1,10 +1,12 @@
 import { join } from "node:path";
 import { type Advice, advise } from "../advise/advise.ts";
+import type { DrillName, Experiment } from "../advise/experiments.ts";
 import { columnsOf, replayFiles } from "../advise/replays.ts";
 import { labOf, type Outcome, type Trial } from "../advise/trial.ts";
 import { plural } from "../analysis/wording.ts";
 import { type Page, renderPage } from "../report/html.ts";
 import { painter, plain } from "../report/text.ts";
+import type { RunView } from "../report/view.ts";
 import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import { type AdviseFlags, readQuestion } from "./advise-input.ts";
 import { adviceJson, adviceLines, figureTable } from "./advise-output.ts";
@@ -16,9 +18,11 @@ import { Threads } from "./threads.ts";
 const WIDTH = 8;
 const SIMULATED_SECONDS = 3_000;
 
-/** The timelines in which the configs differ most. */
-async function pageOf(advice: Advice, threads: Threads, seed: number): Promise<Page> {
-  const drawn = (["deploy", "crash", "slowdown"] as const).flatMap((drill) =>
+/** The timelines in which the configs differ most. They are the longest to play, so each is drawn as it is measured. */
+const DRAWN: DrillName[] = ["deploy", "crash", "slowdown"];
+
+async function pageOf(advice: Advice, viewOf: (experiment: Experiment) => Promise<RunView>): Promise<Page> {
+  const drawn = DRAWN.flatMap((drill) =>
     columnsOf(advice).map(({ name, assessment }) => ({
       label: `${drill}, ${name}`,
       experiment: assessment.drills[drill],
@@ -26,11 +30,9 @@ async function pageOf(advice: Advice, threads: Threads, seed: number): Promise<P
   );
   const { capacity } = advice.limits;
   if (drawn.length === 0) drawn.push({ label: "just beyond capacity", experiment: capacity.at(capacity.breaks ?? 0) });
-  const views = await threads.map(
-    "viewTrial",
-    drawn.map(({ experiment }) => ({ experiment, seed })),
+  const runs = await Promise.all(
+    drawn.map(async ({ label, experiment }) => ({ label, view: await viewOf(experiment) })),
   );
-  const runs = views.map((view, index) => ({ label: drawn[index]?.label ?? "", view }));
   return { title: "Advice, simulated", runs, table: figureTable(advice) };
 }
 
@@ -41,10 +43,17 @@ export async function adviseOn(path: string, flags: AdviseFlags): Promise<number
   const threads = new Threads(WIDTH, group.replicas * group.concurrency * SIMULATED_SECONDS);
   const progress = new Progress();
   let played = 0;
+  const views = new Map<string, RunView>();
   const run = async (trial: Trial): Promise<Outcome> => {
-    const [outcome] = await threads.map("runTrial", [trial], () => progress.show(`Played ${++played} experiments`));
-    return outcome as Outcome;
+    const drawn = DRAWN.some((drill) => drill === trial.drill);
+    const { outcome, view } = await threads.run("runTrial", { ...trial, drawn });
+    progress.show(`Played ${++played} experiments`);
+    if (view) views.set(JSON.stringify(trial.experiment), view);
+    return outcome;
   };
+  const viewOf = async (experiment: Experiment): Promise<RunView> =>
+    views.get(JSON.stringify(experiment)) ??
+    ((await threads.run("runTrial", { experiment, seed: flags.seed, drawn: true })).view as RunView);
   try {
     const advice = await advise(labOf(run, flags.seed), group, names).finally(() => progress.clear());
     const json = adviceJson(question, advice, flags.seed);
@@ -55,7 +64,7 @@ export async function adviseOn(path: string, flags: AdviseFlags): Promise<number
     const files = replayFiles(advice);
     for (const [name, text] of files) writeResult(folder, name, text);
     writeResult(folder, "advice.json", json);
-    writeResult(folder, FILES.report, renderPage(await pageOf(advice, threads, flags.seed)));
+    writeResult(folder, FILES.report, renderPage(await pageOf(advice, viewOf)));
     print(stream, [
       `Results of ${plural(played, "experiment")}: ${plain(join(folder, FILES.report))}`,
       `Beside it are ${plural(files.size, "scenario file")}, which \`rebalance-lab compare FILE\` replays live.`,

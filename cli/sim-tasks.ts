@@ -1,14 +1,14 @@
 // The work that any thread can do. Jobs and results are plain data.
-import { playTrial, runTrial, type Trial } from "../advise/trial.ts";
+import { type Outcome, outcomeOf, playTrial, type Trial } from "../advise/trial.ts";
 import { type RunView, viewOf } from "../report/view.ts";
 import { simulateCell } from "./play-cell.ts";
 
-function viewTrial(trial: Trial): RunView {
-  const { story, summary } = playTrial(trial);
-  return viewOf(story, summary);
+function runTrial(trial: Trial & { drawn: boolean }): { outcome: Outcome; view: RunView | null } {
+  const played = playTrial(trial);
+  return { outcome: outcomeOf(played), view: trial.drawn ? viewOf(played.story, played.summary) : null };
 }
 
-const TASKS = { simulateCell, runTrial, viewTrial };
+const TASKS = { simulateCell, runTrial };
 
 export type TaskName = keyof typeof TASKS;
 export type JobOf<Name extends TaskName> = Parameters<(typeof TASKS)[Name]>[0];

@@ -52,6 +52,11 @@ export class Threads {
     });
   }
 
+  async run<Name extends TaskName>(task: Name, job: JobOf<Name>): Promise<ResultOf<Name>> {
+    const [result] = await this.map(task, [job]);
+    return result as ResultOf<Name>;
+  }
+
   async close(): Promise<void> {
     this.#queue.length = 0;
     await Promise.all(this.#workers.map((worker) => worker.terminate()));

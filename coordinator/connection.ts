@@ -1,5 +1,6 @@
 import type { Clock, Link, LinkListener, Timer } from "../protocol/ports.ts";
 import type { Drop } from "../protocol/scenario.ts";
+import { Sessions } from "./sessions.ts";
 
 interface Call {
   member: string;
@@ -10,7 +11,7 @@ interface Call {
 export interface Handlers<In extends Call, Out> {
   drops(member: string, api: string, lose: Drop["lose"]): boolean;
   /** Returns a timer if the request is parked and nobody else has an interest in it. */
-  handle(request: In, respond: (reply: Out) => void): Timer | undefined;
+  handle(request: In, respond: (reply: Out) => void, sessions: Sessions): Timer | undefined;
 }
 
 /** Lets a connection push back on a real socket, so that neither requests nor replies pile up in memory. */
@@ -31,6 +32,7 @@ const MAX_QUEUED_REQUESTS = 10_000;
 /** Serves one request at a time, as Kafka does: a parked one holds up all behind it. Closing evicts nobody. */
 export class Connection<In extends Call, Out> implements LinkListener<In> {
   readonly #queue: In[] = [];
+  readonly #sessions = new Sessions();
   #current: In | null = null;
   #parked: Timer | undefined;
   #reading = true;
@@ -64,7 +66,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
       const request = this.#queue.shift() as In;
       this.#current = request;
       if (this.handlers.drops(request.member, request.api, "request")) this.#hangUp();
-      else this.#parked = this.handlers.handle(request, this.#respond);
+      else this.#parked = this.handlers.handle(request, this.#respond, this.#sessions);
     }
     this.#serving = false;
     // Reading goes on behind a lone parked request, so that a close is seen.

@@ -1,12 +1,14 @@
 import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../protocol/control.ts";
 import { Code } from "../protocol/errors.ts";
-import type { Reply, Request } from "../protocol/messages.ts";
+import type { Reply, Request, RequestOf } from "../protocol/messages.ts";
 import type { Clock, Timer } from "../protocol/ports.ts";
 import { seededUuid } from "../protocol/random.ts";
 import type { Drop } from "../protocol/scenario.ts";
+import type { CommitSession } from "./commit-session.ts";
 import { Groups } from "./groups.ts";
 import { Observer } from "./observer.ts";
 import { Offsets } from "./offsets.ts";
+import type { Sessions } from "./sessions.ts";
 import type { Store } from "./store.ts";
 import { Topics } from "./topics.ts";
 
@@ -91,11 +93,11 @@ export class Coordinator {
   }
 
   /** `respond` runs once: at once, or when a parked request is released. It must not call `handle` before it returns. */
-  handle(request: Request, respond: (reply: Reply) => void): Timer | undefined {
+  handle(request: Request, respond: (reply: Reply) => void, sessions?: Sessions): Timer | undefined {
     const observer = this.#observer;
     switch (request.api) {
       case "Fetch":
-        return this.topics.fetch(request.body, respond);
+        return this.topics.fetch(request.body, respond, sessions?.fetch(request.body, this.topics));
       case "Heartbeat": {
         const { memberId, generationId: generation } = request.body;
         const errorCode = this.groups.heartbeat(request.body);
@@ -103,17 +105,9 @@ export class Coordinator {
         respond(errorCode === Code.NONE ? OK : { errorCode });
         break;
       }
-      case "OffsetCommit": {
-        const { memberId, generationIdOrMemberEpoch: generation } = request.body;
-        // Kafka does not ask the group about a commit to no known partition, which so creates none and renews nobody.
-        const known = this.offsets.namesKnownPartition(request.body);
-        const errorCode = known ? this.groups.admitCommit(request) : Code.NONE;
-        const reply = this.offsets.commit(request.body, errorCode);
-        if (errorCode !== Code.NONE) observer.exchange(request, { memberId, generation, errorCode });
-        else if (known) observer.commitAccepted(request);
-        respond(reply);
+      case "OffsetCommit":
+        respond(this.#commit(request, sessions?.commit(request.body) ?? null));
         break;
-      }
       case "JoinGroup": {
         const receivedMs = this.ports.clock.nowMs();
         this.groups.join(request, (reply) => {
@@ -176,5 +170,17 @@ export class Coordinator {
         respond(reply);
       }
     }
+  }
+
+  #commit(sent: RequestOf<"OffsetCommit">, session: CommitSession | null): Reply {
+    const request = session ? session.inFull(sent) : sent;
+    const { memberId, generationIdOrMemberEpoch: generation } = request.body;
+    // Kafka does not ask the group about a commit to no known partition, which so creates none and renews nobody.
+    const known = Boolean(session?.storedIn) || this.offsets.namesKnownPartition(request.body);
+    const errorCode = known ? this.groups.admitCommit(request) : Code.NONE;
+    const reply = this.offsets.commit(request.body, errorCode, session);
+    if (errorCode !== Code.NONE) this.#observer.exchange(request, { memberId, generation, errorCode });
+    else if (known) this.#observer.commitAccepted(request);
+    return reply;
   }
 }

@@ -1,6 +1,8 @@
 import type { CoordinatorSpec } from "../protocol/control.ts";
 import { Code, type ErrorCode } from "../protocol/errors.ts";
-import type { ReplyBody, RequestBody } from "../protocol/messages.ts";
+import type { ReplyBody, RequestBody, TopicOffsets } from "../protocol/messages.ts";
+import { PartitionTable } from "../protocol/partition-table.ts";
+import type { CommitSession } from "./commit-session.ts";
 import type { CommittedOffset, Store } from "./store.ts";
 import type { TopicLog } from "./topic-log.ts";
 import type { Topics } from "./topics.ts";
@@ -13,6 +15,8 @@ type AskedOffsets = NonNullable<RequestBody<"OffsetFetch">["topics"]>;
 /** Committed offsets. Whether a sender may commit is for its group to say. */
 export class Offsets {
   readonly #firstTopics: Map<string, string[]>;
+  /** By group, the session that last wrote each partition. */
+  readonly #writers = new Map<string, PartitionTable<CommitSession | null>>();
 
   constructor(
     private readonly spec: Pick<CoordinatorSpec, "groups" | "freshGroup">,
@@ -43,12 +47,21 @@ export class Offsets {
   }
 
   namesKnownPartition({ topics }: RequestBody<"OffsetCommit">): boolean {
-    return topics.some(({ name, partitions }) =>
-      partitions.some(({ partitionIndex }) => this.topics.named(name)?.has(partitionIndex)),
-    );
+    return topics.some(({ name, partitions }) => {
+      const log = this.topics.named(name);
+      return partitions.some(({ partitionIndex }) => log?.has(partitionIndex));
+    });
   }
 
-  commit({ groupId, topics }: RequestBody<"OffsetCommit">, verdict: ErrorCode): ReplyBody<"OffsetCommit"> {
+  commit(
+    { groupId, topics }: RequestBody<"OffsetCommit">,
+    verdict: ErrorCode,
+    session: CommitSession | null,
+  ): ReplyBody<"OffsetCommit"> {
+    if (verdict === Code.NONE && session?.storedIn === groupId) {
+      if (session.moved.length > 0) this.store.write({ groupId, offsets: session.moved });
+      return session.accepted;
+    }
     let whole = true;
     const reply = topics.map(({ name, partitions }) => {
       const log = this.topics.named(name);
@@ -70,7 +83,23 @@ export class Offsets {
           }))
           .filter(({ partitions }) => partitions.length > 0);
     if (offsets.length > 0) this.store.write({ groupId, offsets });
+    this.#noteWriter(groupId, offsets, session);
+    if (session) session.storedIn = whole ? groupId : null;
     return { topics: reply };
+  }
+
+  /** A session whose offsets were overwritten writes all of its own again with its next commit, as Kafka would. */
+  #noteWriter(groupId: string, offsets: TopicOffsets[], writer: CommitSession | null): void {
+    if (writer && offsets.length > 0 && !this.#writers.has(groupId)) this.#writers.set(groupId, new PartitionTable());
+    const writers = this.#writers.get(groupId);
+    if (!writers) return;
+    for (const { name, partitions } of offsets) {
+      for (const { partitionIndex } of partitions) {
+        const former = writers.get(name, partitionIndex);
+        if (former) former.storedIn = null;
+        writers.set(name, partitionIndex, writer);
+      }
+    }
   }
 
   fetch({ groupId, topics }: RequestBody<"OffsetFetch">): ReplyBody<"OffsetFetch"> {

@@ -3,6 +3,7 @@ import { Code } from "../protocol/errors.ts";
 import { EARLIEST_TIMESTAMP, NO_TOPIC_ID, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
 import type { Clock, Timer } from "../protocol/ports.ts";
 import type { TopicSpec } from "../protocol/scenario.ts";
+import { FetchSession } from "./fetch-session.ts";
 import { ParkedFetch } from "./parked-fetch.ts";
 import type { Store } from "./store.ts";
 import { TopicLog } from "./topic-log.ts";
@@ -11,6 +12,7 @@ import { TopicLog } from "./topic-log.ts";
 export class Topics {
   /** Rises with every change of the topics, so that a group can tell cheaply that there was none. */
   version = 0;
+  #writes = 0;
   #changes = 0;
   #changedMs = 0;
   readonly #byName = new Map<string, TopicLog>();
@@ -31,6 +33,17 @@ export class Topics {
       else if (entry.kind === "batch") this.named(entry.topic)?.written(entry.partition).append(entry.batch);
       else if (entry.kind === "start") this.named(entry.topic)?.written(entry.partition).startAt(entry.offset);
     }
+  }
+
+  /** Rises with whatever makes a log grow at another time than it said. */
+  get revision(): number {
+    return this.version + this.#writes;
+  }
+
+  /** A client has produced to this topic. */
+  wrote(name: string): void {
+    this.#writes++;
+    for (const fetch of this.named(name)?.waiters ?? []) fetch.attempt();
   }
 
   /** A topic that a client asked for. */
@@ -103,7 +116,11 @@ export class Topics {
   }
 
   /** Parks until there are records, and `minBytes` of them, or `maxWaitMs` has passed. The timer abandons it. */
-  fetch(request: RequestBody<"Fetch">, respond: (reply: ReplyBody<"Fetch">) => void): Timer {
-    return new ParkedFetch(this, this.clock, request, respond);
+  fetch(
+    request: RequestBody<"Fetch">,
+    respond: (reply: ReplyBody<"Fetch">) => void,
+    session = new FetchSession(this, request.topics),
+  ): Timer {
+    return new ParkedFetch(this, this.clock, session, request, respond);
   }
 }

@@ -32,7 +32,11 @@ export function backoffMs(initialMs: number, maxMs: number, attempts: number, ra
 /** One connection to the broker: made on demand, with backoff, and dropped when a request times out. */
 export class BrokerClient {
   readonly random: Random;
+  /** Counts the connections that were lost, and so names the one that a request sent now will take. */
+  connection = 0;
   readonly #clientId: string;
+  readonly #member: string;
+  readonly #requestTimeoutMs: number;
   readonly #timeout: Deadline;
   readonly #reconnect: Deadline;
   #link: Link<Request> | null = null;
@@ -50,6 +54,8 @@ export class BrokerClient {
     const { settings } = spec;
     this.random = seededRandom(spec.seed, spec.name, spec.incarnation, linkName);
     this.#clientId = settings["client.id"] ?? `consumer-${settings["group.id"]}-${settings["group.instance.id"] ?? 1}`;
+    this.#member = spec.name;
+    this.#requestTimeoutMs = settings["request.timeout.ms"];
     this.#timeout = new Deadline(ports.clock, () => this.#checkTimeouts());
     this.#reconnect = new Deadline(ports.clock, () => this.#connect());
   }
@@ -59,10 +65,10 @@ export class BrokerClient {
     api: A,
     body: RequestBody<A>,
     done: (reply: ReplyBody<A> | null) => void,
-    timeoutMs = this.spec.settings["request.timeout.ms"],
+    timeoutMs = this.#requestTimeoutMs,
   ): void {
     const nowMs = this.ports.clock.nowMs();
-    const request = { api, body, clientId: this.#clientId, member: this.spec.name } as Request;
+    const request = { api, body, clientId: this.#clientId, member: this.#member } as Request;
     const deadlineMs = Math.max(nowMs, this.#reconnectAtMs) + timeoutMs;
     this.#inFlight.push({ request, deadlineMs, done } as InFlight);
     if (deadlineMs < this.#timeoutAtMs) this.#watch(deadlineMs);
@@ -75,6 +81,7 @@ export class BrokerClient {
     const { settings } = this.spec;
     this.#link?.close();
     this.#link = null;
+    this.connection++;
     // Attempts that fail in a row are one outage.
     if (this.#failures === 0) this.ports.report({ type: "disconnected", link: this.linkName, reason });
     this.#reconnectAtMs =

@@ -1,7 +1,7 @@
 // What a member's two threads say to each other. The application thread knows nothing of the group protocol.
 import type { MemberOrder } from "../protocol/child.ts";
 import type { CommitFailure, OffsetRange } from "../protocol/events.ts";
-import type { TopicOffsets } from "../protocol/messages.ts";
+import type { Move, TopicOffsets } from "../protocol/messages.ts";
 import type { TopicPartitions } from "../protocol/partitions.ts";
 
 export type CommitMode = "sync" | "async" | "auto";
@@ -12,6 +12,9 @@ export interface Run {
   recordMs: number;
   ranges: OffsetRange[];
 }
+
+/** All of the application's positions: in full, or by how they differ from the last ones. */
+export type Positions = { all: TopicOffsets[] } | { moves: Move[] };
 
 export type HeartbeatOutcome = "accepted" | "rebalancing" | "failed";
 
@@ -25,7 +28,7 @@ export type ToMembership =
   /** Answers a summons, from inside poll. Callbacks follow, then `dismiss`. */
   | { kind: "attend"; positions: TopicOffsets[] }
   | { kind: "callback-done" }
-  | { kind: "commit"; offsets: TopicOffsets[]; mode: CommitMode; timeoutMs: number }
+  | { kind: "commit"; offsets: TopicOffsets[] | Positions; mode: CommitMode; timeoutMs: number }
   | { kind: "fetch-offsets"; partitions: TopicPartitions }
   /** Callbacks follow, then `dismiss` once the group has been left. */
   | { kind: "close" };

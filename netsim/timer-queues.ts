@@ -1,11 +1,17 @@
 // Times sit in typed arrays: as fields they would be boxed, and each comparison would miss the cache twice.
 import type { Timer } from "../protocol/ports.ts";
 
-export class Scheduled implements Timer {
+/** It carries an argument, so that the busiest callers need not make a closure for each timer. */
+export class Scheduled<Argument = unknown> implements Timer {
   constructor(
     readonly order: number,
-    public fire: (() => void) | null,
+    private fire: ((argument: Argument, timer: Scheduled) => void) | null,
+    private readonly argument: Argument,
   ) {}
+
+  run(): void {
+    this.fire?.(this.argument, this as Scheduled);
+  }
 
   cancel(): void {
     this.fire = null;
@@ -61,60 +67,5 @@ export class TimerLine {
     const [head, size] = [this.#head, this.#size];
     this.#times = doubled(this.#times).copyWithin(size, 0, head).fill(Infinity, 0, head);
     this.#timers = this.#timers.concat(Array(size).fill(null)).copyWithin(size, 0, head).fill(null, 0, head);
-  }
-}
-
-export class TimerHeap {
-  #times: Float64Array = new Float64Array(64).fill(Infinity);
-  readonly #timers: Scheduled[] = [];
-
-  /** Infinity when empty. */
-  get firstMs(): number {
-    return this.#times[0] as number;
-  }
-
-  get first(): Scheduled {
-    return this.#timers[0] as Scheduled;
-  }
-
-  /** The newest timer loses every tie. */
-  push(timeMs: number, timer: Scheduled): void {
-    const timers = this.#timers;
-    if (timers.length + 1 === this.#times.length) this.#times = doubled(this.#times);
-    const times = this.#times;
-    let index = timers.push(timer) - 1;
-    for (let parent = (index - 1) >> 1; index > 0 && timeMs < (times[parent] as number); parent = (index - 1) >> 1) {
-      times[index] = times[parent] as number;
-      timers[index] = timers[parent] as Scheduled;
-      index = parent;
-    }
-    times[index] = timeMs;
-    timers[index] = timer;
-  }
-
-  shift(): Scheduled {
-    const times = this.#times;
-    const timers = this.#timers;
-    const { first } = this;
-    const last = timers.length - 1;
-    let index = 0;
-    for (let child = 1; child < last; child = 2 * index + 1) {
-      if (child + 1 < last && this.#before(child + 1, child)) child++;
-      if (!this.#before(child, last)) break;
-      times[index] = times[child] as number;
-      timers[index] = timers[child] as Scheduled;
-      index = child;
-    }
-    times[index] = times[last] as number;
-    timers[index] = timers[last] as Scheduled;
-    times[last] = Infinity;
-    timers.pop();
-    return first;
-  }
-
-  #before(a: number, b: number): boolean {
-    const aMs = this.#times[a] as number;
-    const bMs = this.#times[b] as number;
-    return aMs < bMs || (aMs === bMs && (this.#timers[a] as Scheduled).order < (this.#timers[b] as Scheduled).order);
   }
 }

@@ -1,8 +1,11 @@
 import type { Clock, Timer } from "../protocol/ports.ts";
-import { Scheduled, TimerHeap, TimerLine } from "./timer-queues.ts";
+import { TimeHeap } from "../protocol/time-heap.ts";
+import { Scheduled, TimerLine } from "./timer-queues.ts";
 
 /** Most timers are for this instant or one network hop away. They come in order, and so need no heap. */
 const NEAR_MS = 0.25;
+
+const invoke = (fire: () => void): void => fire();
 
 /** An event queue that visits each deadline in turn. Timers of one instant fire in the order in which they were set. */
 export class VirtualClock implements Clock {
@@ -11,14 +14,18 @@ export class VirtualClock implements Clock {
   #stopped = false;
   readonly #present = new TimerLine();
   readonly #near = new TimerLine();
-  readonly #far = new TimerHeap();
+  readonly #far = new TimeHeap<Scheduled>();
 
   nowMs(): number {
     return this.#nowMs;
   }
 
   at(timeMs: number, fire: () => void): Timer {
-    const timer = new Scheduled(this.#order++, fire);
+    return this.callAt(timeMs, invoke, fire);
+  }
+
+  callAt<Argument>(timeMs: number, fire: (argument: Argument, timer: Scheduled) => void, argument: Argument): Timer {
+    const timer = new Scheduled(this.#order++, fire, argument) as Scheduled;
     if (timeMs <= this.#nowMs) this.#present.push(this.#nowMs, timer);
     else if (timeMs <= this.#nowMs + NEAR_MS && this.#near.takes(timeMs)) this.#near.push(timeMs, timer);
     else if (timeMs < Infinity) this.#far.push(timeMs, timer);
@@ -43,9 +50,8 @@ export class VirtualClock implements Clock {
       if (dueMs < laterMs) timer = present.shift();
       else if (nearMs < farMs || (nearMs === farMs && near.first.order < far.first.order)) timer = near.shift();
       else timer = far.shift();
-      if (!timer.fire) continue;
       this.#nowMs = dueMs;
-      timer.fire();
+      timer.run();
     }
   }
 

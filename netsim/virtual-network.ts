@@ -4,6 +4,7 @@ import type { Accept, Dial, Link, LinkListener } from "../protocol/ports.ts";
 import { Lane, type Road } from "./lane.ts";
 import type { Network } from "./network.ts";
 import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-network.ts";
+import type { VirtualClock } from "./virtual-clock.ts";
 
 /** Each way, after the faults: what has left its lane arrives whatever happens next. */
 const BASE_DELAY_MS = 0.25;
@@ -23,9 +24,9 @@ class Wire<Message extends object> {
   #lane: Lane<Packet<Message>> | null = null;
 
   constructor(
+    private readonly clock: VirtualClock,
     private readonly road: Road,
-    private readonly connection: VirtualConnection,
-    private readonly arrive: (this: VirtualConnection, packet: Packet<Message>) => void,
+    private readonly arrive: (packet: Packet<Message>) => void,
   ) {}
 
   push(packet: Packet<Message>): void {
@@ -47,8 +48,7 @@ class Wire<Message extends object> {
   }
 
   #travel(packet: Packet<Message>): void {
-    const { clock } = this.road;
-    clock.at(clock.nowMs() + BASE_DELAY_MS, () => this.arrive.call(this.connection, packet));
+    this.clock.callAt(this.clock.nowMs() + BASE_DELAY_MS, this.arrive, packet);
   }
 }
 
@@ -80,12 +80,12 @@ class VirtualConnection implements Link<Request>, ShapedConnection {
   /** Nothing more enters the lanes. */
   #over = false;
 
-  constructor(link: ShapedLink, upstream: () => Accept | null, client: LinkListener<Reply>) {
+  constructor(clock: VirtualClock, link: ShapedLink, upstream: () => Accept | null, client: LinkListener<Reply>) {
     this.#link = link;
     this.#upstream = upstream;
     this.#client = client;
-    this.#toBroker = new Wire<Request>(link.roads["to-broker"], this, this.#atBroker);
-    this.#fromBroker = new Wire<Reply>(link.roads["from-broker"], this, this.#atClient);
+    this.#toBroker = new Wire<Request>(clock, link.roads["to-broker"], this.#atBroker.bind(this));
+    this.#fromBroker = new Wire<Reply>(clock, link.roads["from-broker"], this.#atClient.bind(this));
     link.connections.add(this);
     if (link.faults.resetting) this.reset();
     else this.#toBroker.push("handshake");
@@ -166,13 +166,20 @@ class VirtualConnection implements Link<Request>, ShapedConnection {
   }
 }
 
-/** Connections on any clock, which pass messages as objects. */
+/** Connections on the virtual clock, which pass messages as objects. */
 export class VirtualNetwork extends ShapedNetwork implements Network {
   readonly kind = "virtual";
+
+  constructor(
+    private readonly clock: VirtualClock,
+    seed: number,
+  ) {
+    super(clock, seed);
+  }
 
   /** `upstream` is asked when a handshake arrives; null refuses the connection. */
   dial(link: string, upstream: () => Accept | null): Dial {
     const shaped = this.link(link);
-    return (listener) => new VirtualConnection(shaped, upstream, listener);
+    return (listener) => new VirtualConnection(this.clock, shaped, upstream, listener);
   }
 }

@@ -28,6 +28,13 @@ export interface TopicOffsets {
   partitions: { partitionIndex: number; committedOffset: number; committedMetadata?: string | null }[];
 }
 
+/** A new offset for one place in a commit session's list: `topics[topicAt].partitions[partitionAt]`. */
+export interface Move {
+  topicAt: number;
+  partitionAt: number;
+  committedOffset: number;
+}
+
 export type TopicIdPartitions = { topicId: string; partitions: number[] }[];
 
 export interface TopicMetadata {
@@ -105,8 +112,22 @@ export interface Apis {
     };
   };
   OffsetCommit: {
-    request: GroupIdentity & { generationIdOrMemberEpoch: number; topics: TopicOffsets[] };
-    reply: { topics: { name: string; partitions: { partitionIndex: number; errorCode: ErrorCode }[] }[] };
+    /** The optional fields are the lab's own: a session spares its members from naming every position each time. */
+    request: GroupIdentity & {
+      generationIdOrMemberEpoch: number;
+      topics: TopicOffsets[];
+      /** The connection keeps `topics`. */
+      opensSession?: boolean;
+      /** In place of `topics`: commits all that the connection keeps, after these changes. */
+      moves?: Move[] | null;
+      /** Stands for the partitions that are not named. */
+      payload?: Uint8Array;
+    };
+    /** A reply in a session may leave out partitions without an error. */
+    reply: {
+      topics: { name: string; partitions: { partitionIndex: number; errorCode: ErrorCode }[] }[];
+      payload?: Uint8Array;
+    };
   };
   OffsetFetch: {
     request: {
@@ -129,6 +150,7 @@ export interface Apis {
     request: {
       maxWaitMs: number;
       minBytes?: number;
+      sessionEpoch?: number;
       topics: { topic: string; partitions: { partition: number; fetchOffset: number; partitionMaxBytes: number }[] }[];
     };
     /** Records are an offset range, `fetchOffset` up to `nextOffset`. As in a fetch session, idle partitions are left out. */
@@ -146,6 +168,9 @@ export interface FetchedPartition {
 
 /** The member epochs that are signs, not epochs. */
 export const MemberEpoch = { JOIN: 0, LEAVE: -1, STATIC_LEAVE: -2 } as const;
+
+/** A session belongs to its connection, which keeps order, so it needs no id and its epoch no counting. */
+export const FetchEpoch = { FULL: 0, INCREMENTAL: 1 } as const;
 
 export const NO_TOPIC_ID = "00000000-0000-0000-0000-000000000000";
 export const LATEST_TIMESTAMP = -1;

@@ -90,9 +90,7 @@ export class Producers {
           : this.#append(this.topics.named(name), index, records as Buffer | null)),
       })),
     }));
-    for (const name of new Set(topicData.map((topic) => topic.name))) {
-      for (const fetch of this.topics.named(name)?.waiters ?? []) fetch.attempt();
-    }
+    for (const name of new Set(topicData.map((topic) => topic.name))) this.topics.wrote(name);
     if (acks !== 0) return { responses };
     const failed = responses.some(({ partitionResponses }) => partitionResponses.some(({ errorCode }) => errorCode));
     return failed ? "hang-up" : "silence";

@@ -6,6 +6,7 @@ import type { ThreadPorts } from "../broker-client.ts";
 import {
   type Callback,
   CLOSE_TIMEOUT_MS,
+  type Positions,
   type Run,
   type ToApplication,
   type ToMembership,
@@ -139,7 +140,7 @@ export class Application {
       }
       if (clock.nowMs() >= this.#autoCommitAtMs) {
         this.#restartAutoCommit();
-        post({ kind: "commit", offsets: this.#fetcher.positions(), mode: "auto", timeoutMs: 0 });
+        post({ kind: "commit", offsets: this.#fetcher.takePositions(), mode: "auto", timeoutMs: 0 });
       }
       const batch = pollsEachRecord ? this.#fetcher.peek() : this.#fetcher.poll();
       if (pollsEachRecord) this.#fetcher.refill();
@@ -180,7 +181,7 @@ export class Application {
     const { commit } = this.spec.app;
     if (commit === "per-record" && !this.#commitOwed) return;
     this.#commitOwed = false;
-    const offsets = this.#fetcher.positions();
+    const offsets = this.#fetcher.takePositions();
     if (commit === "async") this.ports.post({ kind: "commit", offsets, mode: "async", timeoutMs: 0 });
     else if (commit === "auto") yield* this.#commitSync(offsets, this.spec.settings["request.timeout.ms"]);
     else this.#commitFailed(yield* this.#commitSync(offsets));
@@ -232,10 +233,10 @@ export class Application {
   }
 
   *#commitSync(
-    offsets: TopicOffsets[],
+    offsets: TopicOffsets[] | Positions,
     timeoutMs = this.spec.settings["default.api.timeout.ms"],
   ): Task<CommitFailure | null> {
-    if (offsets.length === 0) return null;
+    if (Array.isArray(offsets) && offsets.length === 0) return null;
     this.#commitFailure = undefined;
     this.ports.post({ kind: "commit", offsets, mode: "sync", timeoutMs });
     while (this.#commitFailure === undefined) yield Infinity;

@@ -3,6 +3,7 @@ import { Code } from "../../protocol/errors.ts";
 import type { OffsetRange } from "../../protocol/events.ts";
 import {
   EARLIEST_TIMESTAMP,
+  FetchEpoch,
   LATEST_TIMESTAMP,
   type ReplyBody,
   type RequestBody,
@@ -11,21 +12,15 @@ import {
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
 import { BrokerClient, type ThreadPorts } from "../broker-client.ts";
+import type { Positions } from "../thread-messages.ts";
+import { offsetsOf, type Position, PositionLedger } from "./position-ledger.ts";
 
 type FetchRequest = RequestBody<"Fetch">;
-type Cursor = FetchRequest["topics"][number]["partitions"][number];
 
 type FetchState = "in-flight" | "answered" | "lost";
 
-interface Slot {
-  topic: string;
-  partition: number;
+interface Slot extends Position {
   state: "assigned" | "awaiting-committed" | "needs-reset" | "awaiting-reset" | "fetching" | "stopped";
-  /**
-   * Its `fetchOffset` is the position: the next offset to hand out, or -1 until that is known. Every fetch carries
-   * this same object, which is safe because a position moves only while no fetch is out.
-   */
-  cursor: Cursor;
   /** Records up to here are in memory. */
   fetchedTo: number;
 }
@@ -38,8 +33,11 @@ export class Fetcher {
   #list: Slot[] = [];
   /** Those with records in memory, in the order in which they came. */
   #buffered: Slot[] = [];
-  /** Null once the set of fetching partitions has changed. */
-  #request: FetchRequest | null = null;
+  readonly #ledger = new PositionLedger();
+  /** The slots that the last reply named. Null when the next fetch must be a full one, which opens a new session. */
+  #answered: Slot[] | null = null;
+  /** Names nothing, since nothing came last time. */
+  readonly #idleFetch: FetchRequest;
   #lastFetch: FetchState = "answered";
   #unpositioned = false;
 
@@ -53,16 +51,19 @@ export class Fetcher {
       fail(error: string): void;
     },
   ) {
-    this.#client = new BrokerClient("data", spec, ports);
+    this.#client = new BrokerClient("data", spec, ports, () => this.#endSession());
+    this.#idleFetch = this.#requestFor([], FetchEpoch.INCREMENTAL);
   }
 
   add(set: TopicPartitions): void {
-    const partitionMaxBytes = this.spec.settings["max.partition.fetch.bytes"];
     this.#slots.select(set, (topic, partition) => ({
       topic,
       partition,
       state: "assigned",
-      cursor: { partition, fetchOffset: -1, partitionMaxBytes },
+      offset: -1,
+      topicAt: -1,
+      partitionAt: -1,
+      moved: false,
       fetchedTo: -1,
     }));
     this.#unpositioned = true;
@@ -72,27 +73,23 @@ export class Fetcher {
   /** The positions stay, for a last commit. */
   stop(set: TopicPartitions): void {
     for (const slot of this.#slots.select(set)) slot.state = "stopped";
-    this.#request = null;
+    this.#endSession();
   }
 
   remove(set: TopicPartitions): void {
     this.stop(set);
     for (const { topic, partition } of this.#slots.select(set)) this.#slots.delete(topic, partition);
     this.#list = this.#slots.values();
+    this.#ledger.relist();
   }
 
   positions(only?: TopicPartitions): TopicOffsets[] {
-    const topics: TopicOffsets[] = [];
-    let last: TopicOffsets | undefined;
-    for (const { topic, partition, cursor } of only ? this.#slots.select(only) : this.#list) {
-      if (cursor.fetchOffset < 0) continue;
-      if (last?.name !== topic) {
-        last = { name: topic, partitions: [] };
-        topics.push(last);
-      }
-      last.partitions.push({ partitionIndex: partition, committedOffset: cursor.fetchOffset });
-    }
-    return topics;
+    return offsetsOf(only ? this.#slots.select(only) : this.#list);
+  }
+
+  /** For a commit of all positions. It must be posted, since the next one builds on it. */
+  takePositions(): TopicOffsets[] | Positions {
+    return this.#ledger.take(this.#list);
   }
 
   /** Hands out up to `max.poll.records`, one partition after another, and asks for what is missing. */
@@ -101,10 +98,10 @@ export class Fetcher {
     let room = this.spec.settings["max.poll.records"];
     for (let slot = this.#buffered[0]; slot && room > 0; slot = this.#buffered[0]) {
       if (slot.state === "fetching") {
-        const to = Math.min(slot.fetchedTo, slot.cursor.fetchOffset + room);
-        ranges.push({ topic: slot.topic, partition: slot.partition, from: slot.cursor.fetchOffset, to });
-        room -= to - slot.cursor.fetchOffset;
-        slot.cursor.fetchOffset = to;
+        const to = Math.min(slot.fetchedTo, slot.offset + room);
+        ranges.push({ topic: slot.topic, partition: slot.partition, from: slot.offset, to });
+        room -= to - slot.offset;
+        this.#ledger.move(slot, to);
         if (to < slot.fetchedTo) break;
       }
       this.#buffered.shift();
@@ -125,13 +122,11 @@ export class Fetcher {
 
   /** All records in memory, a range a partition. They stay there until `advance` or `discard`. */
   peek(): OffsetRange[] {
-    this.#buffered = this.#buffered.filter(
-      (slot) => slot.state === "fetching" && slot.cursor.fetchOffset < slot.fetchedTo,
-    );
-    return this.#buffered.map(({ topic, partition, cursor, fetchedTo }) => ({
+    this.#buffered = this.#buffered.filter((slot) => slot.state === "fetching" && slot.offset < slot.fetchedTo);
+    return this.#buffered.map(({ topic, partition, offset, fetchedTo }) => ({
       topic,
       partition,
-      from: cursor.fetchOffset,
+      from: offset,
       to: fetchedTo,
     }));
   }
@@ -139,7 +134,7 @@ export class Fetcher {
   advance(done: OffsetRange[]): void {
     for (const { topic, partition, to } of done) {
       const slot = this.#slots.get(topic, partition);
-      if (slot) slot.cursor.fetchOffset = to;
+      if (slot) this.#ledger.move(slot, to);
     }
   }
 
@@ -153,7 +148,7 @@ export class Fetcher {
       for (const { partitionIndex, committedOffset } of partitions) {
         const slot = this.#slots.get(name, partitionIndex);
         if (slot?.state !== "awaiting-committed") continue;
-        slot.cursor.fetchOffset = committedOffset;
+        this.#ledger.seek(slot, committedOffset);
         if (committedOffset >= 0) found.push(slot);
         else this.#needReset(slot);
       }
@@ -163,17 +158,15 @@ export class Fetcher {
 
   #needReset(slot: Slot): void {
     slot.state = "needs-reset";
-    this.#request = null;
+    this.#endSession();
     this.#unpositioned = true;
   }
 
   #startFetching(slots: Slot[], wereReset: boolean): void {
     if (slots.length === 0) return;
     for (const slot of slots) slot.state = "fetching";
-    this.#request = null;
-    const reset = wereReset
-      ? slots.map(({ topic, partition, cursor }) => ({ topic, partition, offset: cursor.fetchOffset }))
-      : [];
+    this.#endSession();
+    const reset = wereReset ? slots.map(({ topic, partition, offset }) => ({ topic, partition, offset })) : [];
     this.ports.report({ type: "positioned", partitions: groupByTopic(slots), reset });
   }
 
@@ -199,33 +192,47 @@ export class Fetcher {
     this.#client.send("ListOffsets", { topics }, (reply) => {
       const found = lacking.filter((slot, index) => {
         if (slot.state !== "awaiting-reset") return false;
-        slot.cursor.fetchOffset = reply?.topics[index]?.partitions[0]?.offset ?? -1;
-        if (slot.cursor.fetchOffset < 0) this.#needReset(slot);
-        return slot.cursor.fetchOffset >= 0;
+        this.#ledger.seek(slot, reply?.topics[index]?.partitions[0]?.offset ?? -1);
+        if (slot.offset < 0) this.#needReset(slot);
+        return slot.offset >= 0;
       });
       this.#startFetching(found, true);
       this.owner.wake();
     });
   }
 
+  #endSession(): void {
+    this.#answered = null;
+  }
+
   #fetch(): void {
-    this.#request ??= {
-      maxWaitMs: this.spec.settings["fetch.max.wait.ms"],
-      topics: groupByTopic(this.#list.filter(({ state }) => state === "fetching")).map((set) => ({
-        topic: set.topic,
-        partitions: this.#slots.select([set]).map(({ cursor }) => cursor),
-      })),
-    };
-    if (this.#request.topics.length === 0) return;
+    const named = this.#answered ?? this.#list.filter(({ state }) => state === "fetching");
+    const epoch = this.#answered ? FetchEpoch.INCREMENTAL : FetchEpoch.FULL;
+    if (named.length === 0 && epoch === FetchEpoch.FULL) return;
+    if (named.length > 0) this.#answered = [];
     this.#lastFetch = "in-flight";
-    this.#client.send("Fetch", this.#request, this.#fetched);
+    this.#client.send("Fetch", named.length > 0 ? this.#requestFor(named, epoch) : this.#idleFetch, this.#fetched);
+  }
+
+  #requestFor(slots: Slot[], sessionEpoch: number): FetchRequest {
+    const { settings } = this.spec;
+    const partitionMaxBytes = settings["max.partition.fetch.bytes"];
+    const topics: FetchRequest["topics"] = [];
+    for (const { topic, partition, offset } of slots) {
+      const asked = { partition, fetchOffset: offset, partitionMaxBytes };
+      const last = topics.at(-1);
+      if (last?.topic === topic) last.partitions.push(asked);
+      else topics.push({ topic, partitions: [asked] });
+    }
+    return { maxWaitMs: settings["fetch.max.wait.ms"], sessionEpoch, topics };
   }
 
   readonly #fetched = (reply: ReplyBody<"Fetch"> | null): void => {
     this.#lastFetch = reply ? "answered" : "lost";
     for (const { topic, partitionIndex, errorCode, fetchOffset, nextOffset } of reply?.responses ?? []) {
       const slot = this.#slots.get(topic, partitionIndex);
-      if (slot?.state !== "fetching" || slot.cursor.fetchOffset !== fetchOffset) continue;
+      if (slot) this.#answered?.push(slot);
+      if (slot?.state !== "fetching" || slot.offset !== fetchOffset) continue;
       if (errorCode === Code.OFFSET_OUT_OF_RANGE) this.#needReset(slot);
       if (errorCode !== Code.NONE) continue;
       slot.fetchedTo = nextOffset;

@@ -4,6 +4,7 @@ import { Code, coordinatorMoved, type ErrorCode } from "../../protocol/errors.ts
 import type { CommitFailure } from "../../protocol/events.ts";
 import type { ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
 import { backoffMs, type ThreadPorts } from "../broker-client.ts";
+import { alone, type CommitSession } from "./commit-session.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
 
 export interface Identity {
@@ -46,11 +47,11 @@ export class Committer {
   }
 
   /** One attempt. */
-  send(topics: TopicOffsets[], done: (outcome: CommitOutcome) => void): void {
+  send(offsets: TopicOffsets[] | CommitSession, done: (outcome: CommitOutcome) => void): void {
     const { clock, report } = this.ports;
     const { settings } = this.spec;
     const identity = this.rules.commitIdentity();
-    if (topics.length === 0) {
+    if (Array.isArray(offsets) && offsets.length === 0) {
       done(null);
     } else if (!this.coordinator.known) {
       done("retriable");
@@ -59,14 +60,21 @@ export class Committer {
       done(identity);
     } else {
       const sentMs = clock.nowMs();
+      const { broker } = this.coordinator;
+      const { topics, opensSession, moves, payload } = Array.isArray(offsets)
+        ? alone(offsets)
+        : offsets.take(broker.connection);
       const body = {
         groupId: settings["group.id"],
         memberId: identity.memberId,
         groupInstanceId: settings["group.instance.id"],
         generationIdOrMemberEpoch: identity.generation,
         topics,
+        opensSession,
+        moves,
+        payload,
       };
-      this.coordinator.broker.send("OffsetCommit", body, (reply) => {
+      broker.send("OffsetCommit", body, (reply) => {
         if (!reply) return done("retriable");
         report({ type: "commit-answered", rttMs: clock.nowMs() - sentMs });
         const errorCode = firstError(reply);
@@ -80,7 +88,11 @@ export class Committer {
   }
 
   /** Tries until the coordinator has answered, or the time is up. */
-  sendSync(topics: TopicOffsets[], timeoutMs: number, done: (failure: CommitFailure | null) => void): void {
+  sendSync(
+    offsets: TopicOffsets[] | CommitSession,
+    timeoutMs: number,
+    done: (failure: CommitFailure | null) => void,
+  ): void {
     const { clock } = this.ports;
     const { settings } = this.spec;
     const end = (failure: CommitFailure | null): void => {
@@ -91,7 +103,7 @@ export class Committer {
     let attempts = 0;
     const attempt = (): void => {
       if (this.#endSync !== end) return;
-      this.send(topics, (outcome) => {
+      this.send(offsets, (outcome) => {
         if (this.#endSync !== end) return;
         if (outcome !== "retriable") return end(outcome);
         const { random } = this.coordinator.broker;

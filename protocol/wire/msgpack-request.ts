@@ -1,8 +1,8 @@
 // The lab's own members send msgpack. It is held to the same field tables before a handler sees it.
 import { unpack } from "msgpackr";
-import { API_NAMES, type Request } from "../messages.ts";
+import { API_NAMES, type Api, type Request } from "../messages.ts";
 import { WIRE_APIS } from "./apis.ts";
-import { type Field, type Primitive, type Shape, string, struct } from "./fields.ts";
+import { bool, type Field, int32, int64, type Primitive, type Shape, string, struct, structs } from "./fields.ts";
 import { OFFSET_FETCH_GROUP } from "./group-apis.ts";
 import { BadFrame, MAX_REQUEST_ELEMENTS, MAX_STRING_BYTES } from "./limits.ts";
 
@@ -61,11 +61,18 @@ function conformer({ type, fallback: fallbacks }: Field<unknown>): Conform {
   };
 }
 
+/** Where a member's request is not laid out as Kafka's. */
+const OWN_SHAPES: Partial<Record<Api, Shape>> = {
+  OffsetFetch: OFFSET_FETCH_GROUP,
+  OffsetCommit: {
+    ...WIRE_APIS.OffsetCommit.request,
+    opensSession: bool,
+    moves: structs({ topicAt: int32, partitionAt: int32, committedOffset: int64 }).optional(),
+  },
+};
+
 const bodies = new Map<unknown, Conform>(
-  API_NAMES.map((api) => {
-    const shape: Shape = api === "OffsetFetch" ? OFFSET_FETCH_GROUP : WIRE_APIS[api].request;
-    return [api, conformer(struct(shape))];
-  }),
+  API_NAMES.map((api) => [api, conformer(struct(OWN_SHAPES[api] ?? WIRE_APIS[api].request))]),
 );
 const conformName = conformer(string);
 

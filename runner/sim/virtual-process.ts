@@ -1,3 +1,5 @@
+import type { Scheduled } from "../../netsim/timer-queues.ts";
+import type { VirtualClock } from "../../netsim/virtual-clock.ts";
 import type { Reply, Request } from "../../protocol/messages.ts";
 import type { Accept, Clock, Dial, Link, LinkListener, Timer } from "../../protocol/ports.ts";
 import type { ExitReason, Signal } from "../play/cluster.ts";
@@ -44,34 +46,18 @@ class VirtualSocket<In, Out> implements Link<Out>, LinkListener<In> {
   }
 }
 
-class ProcessTimer implements Timer {
-  constructor(
-    private readonly process: VirtualProcess,
-    private fire: (() => void) | null,
-  ) {}
-
-  cancel(): void {
-    this.fire = null;
-  }
-
-  due(): void {
-    if (this.process.running) this.fire?.();
-    else if (this.fire) this.process.overdueTimers.push(() => this.due());
-  }
-}
-
 /** What an operating system gives a process: timers and sockets that stand still under SIGSTOP and go with its death. */
 export class VirtualProcess implements Clock {
   alive = true;
   running = true;
   readonly sockets = new Set<Link<never>>();
   /** On waking, a real process fires these before it reads its sockets. */
-  readonly overdueTimers: (() => void)[] = [];
+  readonly #overdueTimers: (() => void)[] = [];
   /** What else came while it was stopped. */
   readonly #held: (() => void)[] = [];
 
   constructor(
-    private readonly clock: Clock,
+    private readonly clock: VirtualClock,
     private readonly hooks: { terminate(): void; exited(reason: ExitReason): void },
   ) {}
 
@@ -80,20 +66,23 @@ export class VirtualProcess implements Clock {
   }
 
   at(timeMs: number, fire: () => void): Timer {
-    const timer = new ProcessTimer(this, fire);
-    this.clock.at(timeMs, () => timer.due());
-    return timer;
+    return this.clock.callAt(timeMs, this.#due, fire);
   }
 
+  readonly #due = (fire: () => void, timer: Scheduled): void => {
+    if (this.running) fire();
+    else if (this.alive) this.#overdueTimers.push(() => timer.run());
+  };
+
   /** Now, or once it runs again. */
-  run(work: () => void): void {
+  readonly run = (work: () => void): void => {
     if (this.running) work();
     else if (this.alive) this.#held.push(work);
-  }
+  };
 
   /** Like `run`, once the caller has returned. */
   soon(work: () => void): void {
-    this.clock.at(this.clock.nowMs(), () => this.run(work));
+    this.clock.callAt(this.clock.nowMs(), this.run, work);
   }
 
   dial(dial: Dial, listener: LinkListener<Reply>): Link<Request> {
@@ -114,7 +103,7 @@ export class VirtualProcess implements Clock {
     if (signal === "SIGKILL") this.exit("killed");
     else if (signal === "SIGTERM") this.soon(this.hooks.terminate);
     else this.running = this.alive && signal === "SIGCONT";
-    if (this.running) for (const work of [...this.overdueTimers.splice(0), ...this.#held.splice(0)]) this.soon(work);
+    if (this.running) for (const work of [...this.#overdueTimers.splice(0), ...this.#held.splice(0)]) this.soon(work);
   }
 
   exit(reason: ExitReason): void {
