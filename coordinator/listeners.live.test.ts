@@ -7,6 +7,7 @@ import { WebSocket } from "ws";
 import { LabBroker } from "../interop/wire/lab-broker.ts";
 import { WireClient } from "../interop/wire/wire-client.ts";
 import type { Address } from "../protocol/child.ts";
+import { Code } from "../protocol/errors.ts";
 import { encodeRequest } from "../protocol/wire/frames.ts";
 import { MAX_FRAME_BYTES } from "../protocol/wire/limits.ts";
 
@@ -94,4 +95,12 @@ describe.for(Object.entries(LISTENERS))("%s", ([name, { encode, open, bad }]) =>
 
 test("a taken port is refused in one line", async () => {
   await expect(broker.listen("second", kafka.port)).rejects.toThrow(/:\d+: the port is taken\.$/);
+});
+
+test("the built coordinator finds its regular expression engine", async () => {
+  const join = { groupId: "regex", memberId: "m", rebalanceTimeoutMs: 1000, topicPartitions: [] };
+  const errorFor = async (subscribedTopicRegex: string) =>
+    (await bystander.send("ConsumerGroupHeartbeat", 1, { ...join, subscribedTopicRegex })).errorCode;
+  expect(await errorFor("(")).toBe(Code.INVALID_REGULAR_EXPRESSION);
+  expect(await errorFor("ord.*")).toBe(Code.NONE);
 });

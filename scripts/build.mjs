@@ -9,6 +9,8 @@ const common = {
   target: "node20",
   outdir: "dist",
   logLevel: "warning",
+  // Less to parse at each start. Names stay, for stack traces.
+  minifyWhitespace: true,
   // Their optional native helpers gain nothing on messages this small.
   external: ["bufferutil", "utf-8-validate", "msgpackr-extract"],
   define: {
@@ -42,12 +44,11 @@ await Promise.all([
       coordinator: "coordinator/main.ts",
       member: "member/main.ts",
       "member-worker": "member/worker.ts",
-      reaper: "runner/live/reaper.ts",
     },
     format: "cjs",
     outExtension: { ".js": ".cjs" },
-    minifyWhitespace: true,
-    logOverride: { "empty-import-meta": "silent" },
+    // Its one use is in `createRequire`, which takes a path too.
+    define: { ...common.define, "import.meta.url": "__filename" },
   }),
   build({
     entryPoints: { page: "report/page/main.ts" },
