@@ -30,10 +30,8 @@ export function sentence(clause: string): string {
   return `${clause.replace(/^(the|an?) /, (article) => article.charAt(0).toUpperCase() + article.slice(1))}.`;
 }
 
-const NATURAL_ORDER = new Intl.Collator("en", { numeric: true });
-
 /** Each name once and in order, for use in a sentence. */
 export function listed(names: string[]): string {
-  const sorted = [...new Set(names)].sort(NATURAL_ORDER.compare);
+  const sorted = [...new Set(names)].sort(new Intl.Collator("en", { numeric: true }).compare);
   return sorted.length > 4 ? some(sorted) : sorted.join(", ").replace(/, (?!.*, )/, " and ");
 }

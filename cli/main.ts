@@ -86,7 +86,9 @@ program
   .option("--out <folder>", "where the results go (default: a new folder in ./runs)")
   .option("--json", "print the summary as JSON, alone, on standard output")
   .action(async (flags) => {
-    process.exitCode = await (await import("./serve.ts")).serve(flags);
+    const agent = new (await import("../runner/live/local-agent.ts")).LocalAgent();
+    agent.bootCoordinatorAhead();
+    process.exitCode = await import("./serve.ts").then(({ serve }) => serve(flags, agent)).finally(() => agent.close());
   });
 
 program

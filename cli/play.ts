@@ -16,7 +16,7 @@ import type { Command, LiveOptions } from "../runner/live/live-run.ts";
 import { readEvents } from "../runner/read-events.ts";
 import { FILES, RunFolder, writeResult, writing } from "../runner/run-folder.ts";
 import type { ResolvedScenario } from "../runner/scenario/load.ts";
-import { type GoOn, playSimulated } from "./play-sim.ts";
+import type { GoOn } from "./play-sim.ts";
 
 export interface PlayOptions {
   seed: number;
@@ -106,12 +106,13 @@ export async function playInto(
             heap.keep(event);
           }
           live.event(event);
-          folder.append([event]);
+          folder.appendSoon(event);
           const failure = folder.failure ?? (scenario.standing ? null : heap.check("The run's log"));
           if (failure) throw failure;
         },
       });
     } else {
+      const { playSimulated } = await import("./play-sim.ts");
       describeRun();
       began = true;
       events = await playSimulated(scenario, seed, folder, goOn);

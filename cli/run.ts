@@ -1,14 +1,13 @@
-import { readdirSync, rmdirSync } from "node:fs";
-import { join } from "node:path";
 import { duration } from "../analysis/wording.ts";
 import { BadInput } from "../protocol/failures.ts";
-import { runName, summaryLines } from "../report/summary-table.ts";
+import { runName } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
-import { claimFolder, FILES } from "../runner/run-folder.ts";
+import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
 import { openScenario } from "../runner/scenario/load.ts";
 import { openDisplay } from "./live-display.ts";
 import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
-import { checkFits, commandFor, networkOf, type Played, playInto, writeResults } from "./play.ts";
+import { checkFits, commandFor, networkOf, playInto } from "./play.ts";
+import { present } from "./present.ts";
 import { Progress } from "./progress.ts";
 
 /** The flags that say how and where a scenario is played. */
@@ -80,22 +79,4 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
   // `docker compose up` answers a lost container by stopping the runner, which must not hide the loss.
   const interrupted = signal.aborted && story.end?.reason !== "lab-failure";
   return interrupted ? EXIT.interrupted : exitCodeOf(summary.verdict);
-}
-
-/** Writes a run's results, and prints them. */
-export function present(path: string, played: Played, { json }: { json?: boolean }): void {
-  const stream = json ? process.stderr : process.stdout;
-  const written: string[] = [];
-  try {
-    writeResults(path, played);
-    written.push(`Report: ${plain(join(path, FILES.report))}`);
-  } finally {
-    // Even when the disk is full, the figures reach the screen.
-    print(stream, [...summaryLines(played.summary, painter(stream)), ...written, `Results: ${plain(path)}`]);
-    if (json) print(process.stdout, [JSON.stringify(played.summary, null, 2)]);
-  }
-}
-
-export function removeIfEmpty(path: string): void {
-  if (readdirSync(path).length === 0) rmdirSync(path);
 }

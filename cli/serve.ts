@@ -1,12 +1,13 @@
 import { BadInput } from "../protocol/failures.ts";
 import { painter, plain } from "../report/text.ts";
 import { quote } from "../runner/input/wording.ts";
-import { claimFolder } from "../runner/run-folder.ts";
+import type { LocalAgent } from "../runner/live/local-agent.ts";
+import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
 import { standingScenario } from "../runner/scenario/standing.ts";
 import { StandingLab } from "./library/standing-lab.ts";
 import { openDisplay } from "./live-display.ts";
 import { exitCodeOf, interruption, print } from "./output.ts";
-import { present, removeIfEmpty } from "./run.ts";
+import { present } from "./present.ts";
 
 export interface ServeFlags {
   host: string;
@@ -38,7 +39,7 @@ function readSetting(flag: string): [string, string] {
 }
 
 /** Serves until Ctrl-C, which is how it is meant to end. */
-export async function serve(flags: ServeFlags): Promise<number> {
+export async function serve(flags: ServeFlags, agent: LocalAgent): Promise<number> {
   const parts = { topics: readTopics(flags.topic), coordinator: Object.fromEntries(flags.set.map(readSetting)) };
   const resolved = standingScenario(parts, { topics: "--topic", coordinator: "--set" });
   const stream = flags.json ? process.stderr : process.stdout;
@@ -51,6 +52,7 @@ export async function serve(flags: ServeFlags): Promise<number> {
     host,
     port,
     signal,
+    agent,
     kind: "embedded",
     url: null,
     seed: 1,

@@ -7,6 +7,7 @@ import {
   openSync,
   readdirSync,
   renameSync,
+  rmdirSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
@@ -78,12 +79,17 @@ export function claimFolder(name: string, out: string | undefined): string {
   });
 }
 
+export function removeIfEmpty(path: string): void {
+  if (readdirSync(path).length === 0) rmdirSync(path);
+}
+
 /** One run's results on disk. */
 export class RunFolder {
   /** Why the log is incomplete. Nothing is written after that, so only its last line can be torn. */
   failure: LabFailure | null = null;
   readonly #logPath: string;
   readonly #log: number;
+  #due: LabEvent[] = [];
 
   constructor(readonly path: string) {
     this.#logPath = join(path, FILES.events);
@@ -106,7 +112,17 @@ export class RunFolder {
     }
   }
 
+  /** Events that come together share one write, before the process turns to anything else. */
+  appendSoon(event: LabEvent): void {
+    if (this.#due.push(event) === 1) queueMicrotask(() => this.#appendDue());
+  }
+
+  #appendDue(): void {
+    this.append(this.#due.splice(0));
+  }
+
   close(): void {
+    this.#appendDue();
     closeSync(this.#log);
   }
 }

@@ -20,7 +20,7 @@ import type { Injection, Lab, StableGroup } from "./types.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
-export interface StandingOptions extends Pick<LiveOptions, "kind" | "url" | "seed" | "signal">, Address {
+export interface StandingOptions extends Pick<LiveOptions, "kind" | "url" | "seed" | "signal" | "agent">, Address {
   event?(event: LabEvent): void;
 }
 

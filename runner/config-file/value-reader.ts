@@ -1,5 +1,5 @@
 // Reads a value as people save it. A message names the key and never the value, which may have swallowed a password.
-import type { z } from "zod";
+import type * as z from "zod";
 import { CONSUMER_DEFAULTS } from "../../protocol/settings.ts";
 import { CONSUMER_VALUES } from "../input/setting-values.ts";
 import { refuse } from "../input/tree.ts";

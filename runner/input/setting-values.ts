@@ -1,5 +1,5 @@
 // The values that each modelled Kafka setting takes, with Kafka's bounds.
-import { z } from "zod";
+import * as z from "zod";
 import { isKafkaName } from "../../protocol/partitions.ts";
 import {
   ASSIGNOR_NAMES,

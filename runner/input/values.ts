@@ -1,5 +1,5 @@
 // Schemas for the kinds of value that users type. A message completes "<key> …" and never holds the value.
-import { z } from "zod";
+import * as z from "zod";
 import { LIMITS } from "./limits.ts";
 import { didYouMean, unknownName } from "./wording.ts";
 

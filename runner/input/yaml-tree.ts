@@ -15,8 +15,8 @@ import { entriesOf, itemsOf, refuse, type Tree } from "./tree.ts";
 import { overLimit, quote } from "./wording.ts";
 
 const TOO_DEEP = `nested deeper than the limit of ${LIMITS.yamlDepth} levels`;
-const TOO_MANY_VALUES = overLimit("values, with aliases expanded", LIMITS.yamlValues);
-const TOO_MANY_ALIASES = overLimit("aliases", LIMITS.yamlAliases);
+const tooManyValues = (): string => overLimit("values, with aliases expanded", LIMITS.yamlValues);
+const tooManyAliases = (): string => overLimit("aliases", LIMITS.yamlAliases);
 
 // The parser's own messages may quote the source, and so a password.
 const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
@@ -50,8 +50,8 @@ function screen(text: string, place: (line: number) => string): void {
     if (type === "seq-item-ind" || type === "doc-start" || (type === "map-value-ind" && !inFlowMap) || type === "comma")
       values++;
     if (brackets.length + dashes > LIMITS.yamlDepth + 1) refuse({ where: place(line) }, TOO_DEEP);
-    if (values > LIMITS.yamlValues) refuse({ where: place(line) }, TOO_MANY_VALUES);
-    if (aliases > LIMITS.yamlAliases) refuse({ where: place(line) }, TOO_MANY_ALIASES);
+    if (values > LIMITS.yamlValues) refuse({ where: place(line) }, tooManyValues());
+    if (aliases > LIMITS.yamlAliases) refuse({ where: place(line) }, tooManyAliases());
     if (type === "newline" || type === "comma") dashes = 0;
     if (token.includes("\n")) line += token.split("\n").length - 1;
   }
@@ -89,7 +89,7 @@ class TreeBuilder {
 
   build(node: ParsedNode | null, where: string, depth: number): Tree {
     if (depth > LIMITS.yamlDepth) refuse({ where }, TOO_DEEP);
-    if (++this.#values > LIMITS.yamlValues) refuse({ where }, TOO_MANY_VALUES);
+    if (++this.#values > LIMITS.yamlValues) refuse({ where }, tooManyValues());
     if (node?.anchor !== undefined) this.#anchors.set(node.anchor, node);
     const source = isAlias(node) ? this.#follow(node, node.source, where) : node;
     return { where, layer: this.#layer, value: this.#valueOf(source, depth + 1) };

@@ -23,6 +23,8 @@ export type Command = [program: string, ...args: string[]];
 export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed"> {
   /** The user's program, for the pools with `client: app`, and the run's folder, which gets its output. */
   program?: { command: Command; folder: string };
+  /** One that the caller has made already. The run closes it. */
+  agent?: LocalAgent;
   /** Ends the run early, with its results so far. */
   signal?: AbortSignal;
   /** Hears which network is in use, before the processes boot. */
@@ -69,7 +71,7 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
   options.signal?.addEventListener("abort", interrupted);
 
   try {
-    const agent = new LocalAgent();
+    const { agent = new LocalAgent() } = options;
     undo.push(() => agent.close());
     const clock = measuredClock((lateness) => director?.recorder.lateness("runner", lateness));
     const late = (sentMs: number, lateMs: number): void =>

@@ -1,13 +1,11 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
-import { pack } from "msgpackr";
-import { APP_REPORT_FD, CONTROL_FD, readValues } from "../../protocol/child.ts";
+import { APP_REPORT_FD, CONTROL_FD, readValues, valuePacker } from "../../protocol/child.ts";
 import { packagePath } from "../../protocol/package.ts";
 import type { Signal } from "../play/cluster.ts";
 import type { Agent, Child, ChildListener, Role } from "./agent.ts";
-import { childEnvironment } from "./child-environment.ts";
-import { Reaper } from "./reaper-process.ts";
+import { Reaper } from "./reaper.ts";
 import { signalGroup } from "./signal-group.ts";
 
 const KEPT_OUTPUT_CHARS = 2_000;
@@ -34,23 +32,24 @@ export class LocalAgent implements Agent {
   readonly #reaper = new Reaper();
   /** Each with what kills it. */
   readonly #children = new Map<ChildProcess, () => void>();
+  readonly #ahead = new Map<Role, ChildProcess>();
 
   /** Has the reaper kill this process group too, however the agent ends. */
   adopt(pid: number): void {
     this.#reaper.adopt(pid);
   }
 
+  /** The first coordinator then boots while the caller still loads its code. */
+  bootCoordinatorAhead(): void {
+    const forget = (): void => {
+      this.#ahead.delete("coordinator");
+    };
+    this.#ahead.set("coordinator", this.#start("coordinator").on("exit", forget).on("error", forget));
+  }
+
   spawn(role: Role, listener: ChildListener): Child {
-    const isMember = role === "member";
-    const args = isMember
-      ? [...MEMBER_FLAGS, script("member"), script("member-worker")]
-      : [script("coordinator"), join(this.#reaper.scratch, "store")];
-    const child = spawn(process.execPath, args, {
-      detached: true,
-      env: childEnvironment(),
-      stdio: ["ignore", "ignore", "pipe", "pipe", isMember ? "pipe" : "ignore"],
-    });
-    const { pid } = child;
+    const child = this.#ahead.get(role) ?? this.#start(role);
+    this.#ahead.delete(role);
     // Out of file descriptors, a child has no streams at all.
     const [control, appReports] = [CONTROL_FD, APP_REPORT_FD].map((fd) => child.stdio?.[fd] as Duplex | undefined);
     for (const stream of [control, appReports])
@@ -67,15 +66,26 @@ export class LocalAgent implements Agent {
     child.on("error", (error) => {
       output = error.message;
     });
-    child.on("exit", () => this.#reaper.release(pid));
-    child.on("close", (code, signal) => {
-      this.#children.delete(child);
-      // The last reports are still on their way through the decoder.
-      setImmediate(() => listener.exited({ code, signal, output }));
+    // The last reports are still on their way through the decoder.
+    child.on("close", (code, signal) => setImmediate(() => listener.exited({ code, signal, output })));
+    const pack = valuePacker();
+    return { send: (order) => control?.write(pack([order])), signal: (signal) => signalChild(child, signal) };
+  }
+
+  #start(role: Role): ChildProcess {
+    const isMember = role === "member";
+    const args = isMember
+      ? [...MEMBER_FLAGS, script("member"), script("member-worker")]
+      : [script("coordinator"), join(this.#reaper.scratch, "store")];
+    const child = spawn(process.execPath, args, {
+      detached: true,
+      // They speak no TLS, and reading extra certificates would add 40 ms to each start.
+      env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined },
+      stdio: ["ignore", "ignore", "pipe", "pipe", isMember ? "pipe" : "ignore"],
     });
-    if (pid !== undefined) this.adopt(pid);
+    if (child.pid !== undefined) this.adopt(child.pid);
     this.#children.set(child, () => signalChild(child, "SIGKILL"));
-    return { send: (order) => control?.write(pack(order)), signal: (signal) => signalChild(child, signal) };
+    return child.on("exit", () => this.#reaper.release(child.pid)).on("close", () => this.#children.delete(child));
   }
 
   /**

@@ -1,5 +1,5 @@
 // The scenario format for editors. `npm run schema` writes it to scenarios/scenario.schema.json.
-import { z } from "zod";
+import * as z from "zod";
 import { METRIC_PATHS } from "../../protocol/metrics.ts";
 import { BROKER_VALUES, CONSUMER_VALUES, UNMODELLED_FAMILIES, UNMODELLED_KEYS } from "../input/setting-values.ts";
 import { DURATION_JSON, duration, type JsonSchema, nameList } from "../input/values.ts";

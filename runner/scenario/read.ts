@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { at, child, entriesOf, plain, refuse, type Tree } from "../input/tree.ts";
 import { quote } from "../input/wording.ts";
 

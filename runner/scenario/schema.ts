@@ -1,5 +1,5 @@
 // The shape of each part of a scenario file. Rules that span parts are in the files that read them.
-import { z } from "zod";
+import * as z from "zod";
 import { CLIENT_NAMES } from "../../protocol/clients.ts";
 import { API_NAMES } from "../../protocol/messages.ts";
 import { LIMITS } from "../input/limits.ts";

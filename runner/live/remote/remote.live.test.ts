@@ -64,7 +64,7 @@ function childrenOf({ child }: TestAgent): string[] {
   const lines = execFileSync("ps", ["-A", "-ww", "-o", "ppid=,args="], { encoding: "utf8" }).split("\n");
   return lines
     .filter((line) => Number.parseInt(line, 10) === child.pid)
-    .map((line) => /(\w+)\.cjs/.exec(line)?.[1] ?? line);
+    .map((line) => /\w+(?=\.cjs)|reaper/.exec(line)?.[0] ?? line);
 }
 
 /** Resolves once worker-0 is paused. */

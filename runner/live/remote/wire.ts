@@ -1,6 +1,6 @@
 // What a runner and a remote agent say to each other: one msgpack value per WebSocket frame.
 import type { WebSocket } from "ws";
-import { z } from "zod";
+import * as z from "zod";
 import type { ChildMessage } from "../../../protocol/child.ts";
 import type { ChildExit } from "../agent.ts";
 
