@@ -6,7 +6,7 @@ import { seededUuid } from "../protocol/random.ts";
 import type { Drop } from "../protocol/scenario.ts";
 import type { CommitSession } from "./commit-session.ts";
 import { Groups } from "./groups.ts";
-import { Observer } from "./observer.ts";
+import { exchangeOf, Observer } from "./observer.ts";
 import { Offsets } from "./offsets.ts";
 import type { Sessions } from "./sessions.ts";
 import type { Store } from "./store.ts";
@@ -16,6 +16,8 @@ interface CoordinatorPorts {
   clock: Clock;
   store: Store;
   report(report: CoordinatorReport): void;
+  /** For a host that gains by reporting several at once. `then` runs when the report is safe from a kill. */
+  reportThen?(report: CoordinatorReport, then: () => void): void;
 }
 
 const MAX_COUNTED_NAMES = 10_000;
@@ -113,12 +115,8 @@ export class Coordinator {
         this.groups.join(request, (reply) => {
           const { errorCode, generationId } = reply;
           const memberId = reply.memberId || request.body.memberId;
-          observer.exchange(
-            request,
-            { memberId, generation: generationId < 0 ? null : generationId, errorCode },
-            receivedMs,
-          );
-          respond(reply);
+          const outcome = { memberId, generation: generationId < 0 ? null : generationId, errorCode };
+          this.#reportThen(exchangeOf(request, outcome, receivedMs), () => respond(reply));
         });
         break;
       }
@@ -126,8 +124,8 @@ export class Coordinator {
         const receivedMs = this.ports.clock.nowMs();
         const { memberId, generationId: generation } = request.body;
         this.groups.sync(request, (reply) => {
-          observer.exchange(request, { memberId, generation, errorCode: reply.errorCode }, receivedMs);
-          respond(reply);
+          const outcome = { memberId, generation, errorCode: reply.errorCode };
+          this.#reportThen(exchangeOf(request, outcome, receivedMs), () => respond(reply));
         });
         break;
       }
@@ -182,5 +180,14 @@ export class Coordinator {
     if (errorCode !== Code.NONE) this.#observer.exchange(request, { memberId, generation, errorCode });
     else if (known) this.#observer.commitAccepted(request);
     return reply;
+  }
+
+  #reportThen(report: CoordinatorReport, then: () => void): void {
+    if (this.ports.reportThen) {
+      this.ports.reportThen(report, then);
+    } else {
+      this.ports.report(report);
+      then();
+    }
   }
 }

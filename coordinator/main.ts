@@ -5,6 +5,7 @@ import { measuredClock } from "../protocol/lateness.ts";
 import type { Accept } from "../protocol/ports.ts";
 import { Connection } from "./connection.ts";
 import { Coordinator } from "./coordinator.ts";
+import { Outbox } from "./outbox.ts";
 import { openStoreFile } from "./store-file.ts";
 import { listenWebSocket } from "./websocket-listener.ts";
 import type { KafkaListeners } from "./wire/listeners.ts";
@@ -13,8 +14,10 @@ const PROBE_EVERY_MS = 20;
 
 const report = (body: CoordinatorReport): void => {
   kafka?.observe(body);
-  send({ atMs: clock.nowMs(), report: body });
+  outbox.send({ atMs: clock.nowMs(), report: body });
 };
+const reportThen = (body: CoordinatorReport, then: () => void): void =>
+  outbox.sendThen({ atMs: clock.nowMs(), report: body }, then);
 const clock = measuredClock(report);
 let coordinator: Coordinator | null = null;
 let accept: Accept | null = null;
@@ -27,11 +30,12 @@ function probe(): void {
 
 async function obey(order: CoordinatorOrder): Promise<void> {
   if (order.do === "listen") {
-    listenWebSocket(order, () => accept).then((port) => send({ booted: true, port }));
+    listenWebSocket(order, () => accept).then((port) => outbox.send({ booted: true, port }));
   } else if (order.do === "begin") {
     clock.originMs = order.originMs;
     probe();
-    const started = new Coordinator(order.spec, { clock, store: openStoreFile(process.argv[2] as string), report });
+    const store = openStoreFile(process.argv[2] as string);
+    const started = new Coordinator(order.spec, { clock, store, report, reportThen });
     coordinator = started;
     accept = (link) => new Connection(started, clock, link);
   } else if (order.do === "listen-kafka" || order.do === "advertise") {
@@ -39,7 +43,7 @@ async function obey(order: CoordinatorOrder): Promise<void> {
     const { KafkaListeners } = await import("./wire/listeners.ts");
     kafka ??= new KafkaListeners({ clock, report, wallTimeMs: Date.now }, () => coordinator);
     if (order.do === "advertise") kafka.advertise(order);
-    else kafka.listen(order).then(send);
+    else kafka.listen(order).then((answer) => outbox.send(answer));
   } else {
     if (order.do === "sample") kafka?.flush();
     coordinator?.command(order);
@@ -48,11 +52,13 @@ async function obey(order: CoordinatorOrder): Promise<void> {
 
 /** One after another, so that the Kafka listeners of a restarted coordinator hear of the grants that it loads. */
 let obeyed = Promise.resolve();
-const send = openControl<CoordinatorOrder>(
-  (order) => {
-    obeyed = obeyed.then(() => obey(order));
-  },
-  () => process.exit(),
+const outbox = new Outbox(
+  openControl<CoordinatorOrder>(
+    (order) => {
+      obeyed = obeyed.then(() => obey(order));
+    },
+    () => process.exit(),
+  ),
 );
 
 process.on("SIGTERM", () => {

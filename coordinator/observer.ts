@@ -14,6 +14,29 @@ interface Tally {
   logged: Map<string, number>;
 }
 
+type GroupRequest = { api: Api; member: string; body: { groupId: string } };
+type Outcome = { memberId: string; generation: number | null; errorCode: ErrorCode; reason?: string | null };
+
+export function exchangeOf(
+  { api, member, body }: GroupRequest,
+  outcome: Outcome,
+  receivedMs: number,
+): CoordinatorEvent {
+  const { memberId, generation, errorCode, reason } = outcome;
+  const error = errorName(errorCode);
+  const event = {
+    type: "exchange",
+    group: body.groupId,
+    member,
+    memberId,
+    api,
+    receivedMs,
+    generation,
+    error,
+  } as const;
+  return reason ? { ...event, reason: reason.slice(0, MAX_REASON_CHARS) } : event;
+}
+
 /** Turns the coordinator's traffic into events: routine requests become counts, and the rest stays whole. */
 export class Observer {
   readonly #tallies = new Map<string, Tally>();
@@ -34,24 +57,8 @@ export class Observer {
     this.report(event);
   };
 
-  exchange(
-    request: { api: Api; member: string; body: { groupId: string } },
-    outcome: { memberId: string; generation: number | null; errorCode: ErrorCode; reason?: string | null },
-    receivedMs = this.clock.nowMs(),
-  ): void {
-    const { api, member, body } = request;
-    const { memberId, generation, errorCode, reason } = outcome;
-    this.report({
-      type: "exchange",
-      group: body.groupId,
-      member,
-      memberId,
-      api,
-      receivedMs,
-      generation,
-      error: errorName(errorCode),
-      ...(reason && { reason: reason.slice(0, MAX_REASON_CHARS) }),
-    });
+  exchange(request: GroupRequest, outcome: Outcome, receivedMs = this.clock.nowMs()): void {
+    this.report(exchangeOf(request, outcome, receivedMs));
   }
 
   commitAccepted({ member, body }: RequestOf<"OffsetCommit">): void {

@@ -1,8 +1,13 @@
 // A member's process, and its main thread: the application. Its one argument is the background thread's script.
 import { writeFileSync } from "node:fs";
 import { MessageChannel, Worker } from "node:worker_threads";
-import { pack } from "msgpackr";
-import { APP_REPORT_FD, type ChildMessage, EXIT_CONSUMER_FAILED, type MemberStart } from "../protocol/child.ts";
+import {
+  APP_REPORT_FD,
+  type ChildMessage,
+  EXIT_CONSUMER_FAILED,
+  type MemberStart,
+  valuePacker,
+} from "../protocol/child.ts";
 import type { MemberReport } from "../protocol/control.ts";
 import { latenessMeter } from "../protocol/lateness.ts";
 import { LiveClock } from "../protocol/live-clock.ts";
@@ -24,8 +29,10 @@ new Worker(process.argv[2] as string, {
 const clock = new LiveClock();
 let application: Application | null = null;
 
+const pack = valuePacker<ChildMessage>();
+
 function report(body: MemberReport): void {
-  writeFileSync(APP_REPORT_FD, pack({ atMs: clock.nowMs(), report: body } satisfies ChildMessage));
+  writeFileSync(APP_REPORT_FD, pack([{ atMs: clock.nowMs(), report: body }]));
 }
 
 const woke = latenessMeter(report);

@@ -24,7 +24,7 @@ function post(message: FromWorker): void {
   if (urgent) Atomics.notify(unread, 0);
 }
 
-const report = (body: MemberReport): void => send({ atMs: clock.nowMs(), report: body });
+const report = (body: MemberReport): void => send([{ atMs: clock.nowMs(), report: body }]);
 const clock = measuredClock(report);
 
 const send = openControl<MemberOrder>(
@@ -45,4 +45,4 @@ const send = openControl<MemberOrder>(
   // The main thread may be blocked for good, so only a signal ends the process.
   () => process.kill(process.pid, "SIGKILL"),
 );
-send({ booted: true });
+send([{ booted: true }]);

@@ -1,7 +1,7 @@
-// How an agent talks to a process that it started: a stream of msgpack values on inherited sockets.
+// How an agent talks to a process that it started: a stream of msgpack arrays on inherited sockets.
 import { Socket } from "node:net";
 import type { Readable } from "node:stream";
-import { pack, UnpackrStream } from "msgpackr";
+import { Packr, UnpackrStream } from "msgpackr";
 import type {
   CoordinatorCommand,
   CoordinatorReport,
@@ -56,18 +56,32 @@ export type ChildMessage =
   /** The coordinator gives the port that it listens on. */
   { booted: true; port?: number } | KafkaListening | { atMs: number; report: MemberReport | CoordinatorReport };
 
-/** A value that was torn off by the writer's death is dropped. */
+/** The packer for one stream. It sends the keys of each shape of object once. */
+export function valuePacker<Value>(): (values: Value[]) => Buffer {
+  const packr = new Packr({ sequential: true });
+  return (values) => packr.pack(values);
+}
+
+/** Values that were torn off by the writer's death are dropped. */
 export function readValues<Value>(stream: Readable, each: (value: Value) => void): void {
-  stream.pipe(new UnpackrStream({ useRecords: false })).on("data", each);
+  stream
+    .pipe(new UnpackrStream())
+    .on("data", (values: Value[]) => {
+      for (const value of values) each(value);
+    })
+    .on("error", (error: Error & { incomplete?: boolean }) => {
+      if (!error.incomplete) throw error;
+    });
 }
 
 /** The child's end. `orphaned` runs when the agent is gone. */
 export function openControl<Order>(
   obey: (order: Order) => void,
   orphaned: () => void,
-): (message: ChildMessage) => void {
+): (messages: ChildMessage[]) => void {
   const socket = new Socket({ fd: CONTROL_FD });
+  const pack = valuePacker<ChildMessage>();
   readValues(socket, obey);
   socket.on("close", orphaned).on("error", orphaned);
-  return (message) => socket.write(pack(message));
+  return (messages) => socket.write(pack(messages));
 }
