@@ -1,13 +1,16 @@
 import { appendFileSync, closeSync, openSync, readFileSync, renameSync } from "node:fs";
-import { pack, unpack } from "msgpackr";
+import { Packr } from "msgpackr";
 import { LabFailure } from "../protocol/failures.ts";
 import { Store, type StoreRecord } from "./store.ts";
 
 const LENGTH_BYTES = 4;
 const MIN_COMPACTION_BYTES = 8 * 2 ** 20;
 
+/** It writes the keys of like objects once a record, and a group's record holds one for each member. */
+const packr = new Packr();
+
 function frame(record: StoreRecord): Buffer {
-  const body = pack(record);
+  const body = packr.pack(record);
   const length = Buffer.allocUnsafe(LENGTH_BYTES);
   length.writeUInt32BE(body.length);
   return Buffer.concat([length, body]);
@@ -35,7 +38,7 @@ function open(path: string): Store {
   for (let start = LENGTH_BYTES; start <= bytes.length; ) {
     const end = start + bytes.readUInt32BE(start - LENGTH_BYTES);
     if (end > bytes.length) break;
-    store.write(unpack(bytes.subarray(start, end)));
+    store.write(packr.unpack(bytes.subarray(start, end)));
     start = end + LENGTH_BYTES;
   }
 

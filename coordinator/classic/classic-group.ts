@@ -198,7 +198,8 @@ export class ClassicGroup implements Group {
       return;
     }
 
-    const after = { ...recordOf(request, memberId, before.assignment), instanceId: before.instanceId };
+    const after = recordOf(request, before.memberId, before.assignment);
+    after.instanceId = before.instanceId;
     group.roster.update(member, after);
     if (after.sessionTimeoutMs !== before.sessionTimeoutMs || after.rebalanceTimeoutMs !== before.rebalanceTimeoutMs) {
       this.context.emit({ type: "member-added", group: group.groupId, ...memberInfo(after) });

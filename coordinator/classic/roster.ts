@@ -26,10 +26,14 @@ export function metadataFor({ protocols }: MemberRecord, protocolName: string | 
   return protocols.find(({ name }) => name === protocolName)?.metadata ?? new Uint8Array(0);
 }
 
+function sameNames(a: JoinProtocol[], b: JoinProtocol[]): boolean {
+  return a.length === b.length && a.every(({ name }, index) => b[index]?.name === name);
+}
+
 export function sameProtocols(a: JoinProtocol[], b: JoinProtocol[]): boolean {
   return (
-    a.length === b.length &&
-    a.every(({ name, metadata }, index) => b[index]?.name === name && Buffer.compare(metadata, b[index].metadata) === 0)
+    sameNames(a, b) &&
+    a.every(({ metadata }, index) => Buffer.compare(metadata, (b[index] as JoinProtocol).metadata) === 0)
   );
 }
 
@@ -58,8 +62,10 @@ export class Roster extends Members<ClassicMember> {
   }
 
   update(member: ClassicMember, record: MemberRecord): void {
-    this.#countSupport(member.record, -1);
+    const before = member.record;
     member.record = record;
+    if (sameNames(before.protocols, record.protocols)) return;
+    this.#countSupport(before, -1);
     this.#countSupport(record, 1);
   }
 

@@ -1,7 +1,7 @@
 import type { CoordinatorReport } from "../../protocol/control.ts";
 import type { OffsetRange } from "../../protocol/events.ts";
 import type { RequestBody } from "../../protocol/messages.ts";
-import { partitionName, partitionNames } from "../../protocol/partitions.ts";
+import { partitionName, partitionNames, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { Timer } from "../../protocol/ports.ts";
 import type { Offsets } from "../offsets.ts";
 import type { WirePorts } from "./request.ts";
@@ -13,10 +13,17 @@ interface Merged {
   latest: Map<string, OffsetRange>;
 }
 
+interface Unfetched {
+  group: string;
+  granted: TopicPartitions;
+  /** Made at the member's first fetch, which keeps this work out of the rebalance. */
+  names?: Set<string>;
+}
+
 /** What a real client shows of itself by fetching, as events for the analysis. */
 export class Deliveries {
   /** By member and then by member id: the partitions that were granted and not yet asked for. */
-  readonly #unfetched = new Map<string, Map<string, { group: string; names: Set<string> }>>();
+  readonly #unfetched = new Map<string, Map<string, Unfetched>>();
   readonly #merged = new Map<string, Merged>();
   #timer: Timer | null = null;
 
@@ -27,13 +34,15 @@ export class Deliveries {
     if (report.type !== "granted") return;
     for (const { member, memberId, partitions } of report.grants) {
       const grants = this.#unfetched.get(member) ?? new Map();
-      grants.set(memberId, { group: report.group, names: new Set(partitionNames(partitions)) });
+      grants.set(memberId, { group: report.group, granted: partitions });
       this.#unfetched.set(member, grants);
     }
   }
 
   fetching(member: string, topics: RequestBody<"Fetch">["topics"], offsets: Offsets): void {
-    for (const [memberId, { group, names }] of this.#unfetched.get(member) ?? []) {
+    for (const [memberId, unfetched] of this.#unfetched.get(member) ?? []) {
+      unfetched.names ??= new Set(partitionNames(unfetched.granted));
+      const { group, names } = unfetched;
       const positions = topics.flatMap(({ topic, partitions }) =>
         partitions
           .filter(({ partition }) => names.delete(partitionName(topic, partition)))

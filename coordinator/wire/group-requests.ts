@@ -24,9 +24,9 @@ export function joinGroup(
   answer: (reply: ReplyDraft<"JoinGroup">) => void,
 ): void {
   const { body, apiVersion } = request;
-  const rebalanceTimeoutMs = apiVersion === 0 ? body.sessionTimeoutMs : body.rebalanceTimeoutMs;
-  forward<"JoinGroup">(coordinator, request, { ...body, rebalanceTimeoutMs }, (reply) =>
-    answer(reply.errorCode === Code.NONE ? { ...reply, protocolType: body.protocolType } : reply),
+  const join = apiVersion === 0 ? { ...body, rebalanceTimeoutMs: body.sessionTimeoutMs } : body;
+  forward<"JoinGroup">(coordinator, request, join, (reply) =>
+    answer(reply.errorCode === Code.NONE ? Object.assign(reply, { protocolType: body.protocolType }) : reply),
   );
 }
 
@@ -40,8 +40,8 @@ export function syncGroup(
     answer({ errorCode: Code.INCONSISTENT_GROUP_PROTOCOL });
     return;
   }
-  forward<"SyncGroup">(coordinator, request, request.body, (reply) =>
-    answer(reply.errorCode === Code.NONE ? { ...reply, protocolType, protocolName } : reply),
+  forward<"SyncGroup">(coordinator, request, request.body, ({ errorCode, assignment }) =>
+    answer(errorCode === Code.NONE ? { errorCode, assignment, protocolType, protocolName } : { errorCode, assignment }),
   );
 }
 

@@ -1,14 +1,12 @@
 // Turns a field table into a reader and a writer for one version.
 import type { Reader, Writer } from "./bytes.ts";
-import type { Field, Shape } from "./fields.ts";
+import { type Field, type Shape, struct } from "./fields.ts";
 import { BadFrame } from "./limits.ts";
 
 export interface Codec {
   read(reader: Reader): unknown;
   write(writer: Writer, value: unknown): void;
 }
-
-type Struct = Record<string, unknown>;
 
 const FIXED: Record<"bool" | "int8" | "int16" | "int32" | "int64" | "uuid", Codec> = {
   bool: { read: (reader) => reader.int8() !== 0, write: (writer, value) => writer.int8(value ? 1 : 0) },
@@ -33,7 +31,7 @@ export function compile(field: Field<unknown>, version: number, flexible: boolea
     case "array":
       return arrayCodec(compile(type.element, version, flexible), flexible);
     case "struct": {
-      const codec = structCodec(type.shape, field.fallback as Struct, version, flexible);
+      const codec = structCodec(type.shape, version, flexible);
       return version >= field.nullableFrom ? withPresenceByte(codec) : codec;
     }
     default:
@@ -71,32 +69,36 @@ function arrayCodec(element: Codec, flexible: boolean): Codec {
   };
 }
 
-function structCodec(shape: Shape, fallbacks: Struct, version: number, flexible: boolean): Codec {
-  const fields = Object.entries(shape)
-    .filter(([, field]) => field.isIn(version))
-    .map(([name, field]) => ({
-      name,
-      fallback: field.fallback,
-      nullable: version >= field.nullableFrom,
-      codec: compile(field, version, flexible),
-    }));
-  return {
+/**
+ * Written out as source, from the table alone, so that each struct has code of its own for the engine to specialize.
+ */
+function structCodec(shape: Shape, version: number, flexible: boolean): Codec {
+  const reads: string[] = [];
+  const writes: string[] = [];
+  const codecs: Record<string, Codec> = {};
+  for (const [name, field] of Object.entries(shape)) {
+    const [codec, value, fallback] = [`codecs.${name}`, `struct.${name}`, `fallbacks.${name}`];
+    if (!field.isIn(version)) {
+      reads.push(`${name}: ${fallback}`);
+      continue;
+    }
+    codecs[name] = compile(field, version, flexible);
+    const nullable = version >= field.nullableFrom;
+    reads.push(`${name}: ${codec}.read(reader) ?? ${nullable ? "null" : `refuseNull("${name}")`}`);
+    writes.push(`${codec}.write(writer, ${nullable ? `${value} === null ? null : ` : ""}${value} ?? ${fallback});`);
+  }
+  const source = `return {
     read(reader) {
-      const struct = { ...fallbacks };
-      for (const { name, nullable, codec } of fields) {
-        struct[name] = codec.read(reader) ?? (nullable ? null : refuseNull(name));
-      }
-      if (flexible) reader.skipTaggedFields();
+      const struct = { ${reads.join(", ")} };
+      ${flexible ? "reader.skipTaggedFields();" : ""}
       return struct;
     },
-    write(writer, struct: Struct) {
-      for (const { name, fallback, nullable, codec } of fields) {
-        const value = struct[name];
-        codec.write(writer, value === null && nullable ? null : (value ?? fallback));
-      }
-      if (flexible) writer.int8(0);
+    write(writer, struct) {
+      ${writes.join("\n")}
+      ${flexible ? "writer.int8(0);" : ""}
     },
-  };
+  };`;
+  return new Function("codecs", "fallbacks", "refuseNull", source)(codecs, struct(shape).fallback, refuseNull);
 }
 
 function withPresenceByte(codec: Codec): Codec {

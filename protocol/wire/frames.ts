@@ -14,6 +14,8 @@ import { type ApiTable, struct } from "./fields.ts";
 import { BadFrame, MAX_REQUEST_ELEMENTS } from "./limits.ts";
 
 export const SIZE_BYTES = 4;
+/** Room for a follower's JoinGroup reply, with its two member ids. */
+const USUAL_FRAME_BYTES = 192;
 
 export interface Header<A extends WireApi = WireApi> {
   api: A;
@@ -61,7 +63,7 @@ function spokenVersion(api: WireApi, version: number): number {
 }
 
 function startFrame(): Writer {
-  const writer = new Writer();
+  const writer = new Writer(USUAL_FRAME_BYTES);
   writer.int32(0);
   return writer;
 }
