@@ -1,8 +1,9 @@
-// The floor for the heartbeat benchmark: servers that do nothing but answer. It prints their ports.
+// The floor for the listeners' benchmarks: servers that do nothing but answer. It prints their addresses.
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { pack, unpack } from "msgpackr";
 import { WebSocketServer } from "ws";
+import type { Address } from "../protocol/child.ts";
 
 const host = "127.0.0.1";
 const tcp = createServer({ noDelay: true }, (socket) => {
@@ -13,5 +14,9 @@ const webSocket = new WebSocketServer({ host, port: 0 }).on("connection", (socke
 });
 
 await Promise.all([once(tcp, "listening"), once(webSocket, "listening")]);
-console.log(JSON.stringify([tcp, webSocket].map((server) => (server.address() as AddressInfo).port)));
+const addressOf = (server: typeof tcp | typeof webSocket): Address => ({
+  host,
+  port: (server.address() as AddressInfo).port,
+});
+console.log(JSON.stringify({ tcp: addressOf(tcp), webSocket: addressOf(webSocket) }));
 process.stdin.resume().on("end", () => process.exit());

@@ -20,3 +20,14 @@ export function timeMs(work: () => unknown, runs = 5, warmups = 2): number {
   });
   return median(samples.slice(warmups));
 }
+
+/** Each side's samples. The sides take turns, so that a change in the machine's speed hits them all. */
+export async function inTurns<Sample>(
+  sides: (() => Promise<Sample>)[],
+  { warmup, measured }: { warmup: number; measured: number },
+): Promise<Sample[][]> {
+  const samples = sides.map((): Sample[] => []);
+  for (let round = 0; round < warmup + measured; round++)
+    for (const [index, side] of sides.entries()) samples[index]?.push(await side());
+  return samples.map((all) => all.slice(warmup));
+}

@@ -1,12 +1,16 @@
-import { WireClient } from "../interop/wire/wire-client.ts";
+import { once } from "node:events";
+import { connect, type Socket } from "node:net";
 import type { Address } from "../protocol/child.ts";
 import { encodeAssignment, encodeSubscription } from "../protocol/consumer-protocol.ts";
 import { Code } from "../protocol/errors.ts";
+import { FrameSplitter } from "../protocol/wire/frame-splitter.ts";
+import { decodeReply, encodeRequest, type Header } from "../protocol/wire/frames.ts";
+import { MAX_REPLY_BYTES } from "../protocol/wire/limits.ts";
 import { accepted } from "./heartbeat-load.ts";
 
 const groupId = "growing";
 const metadata = encodeSubscription({ topics: ["orders"], userData: null, owned: [], generation: -1 });
-const JOIN = {
+const JOIN_BODY = {
   groupId,
   sessionTimeoutMs: 300_000,
   rebalanceTimeoutMs: 300_000,
@@ -14,60 +18,149 @@ const JOIN = {
   protocols: [{ name: "range", metadata }],
 };
 
-interface Member {
-  client: WireClient;
-  memberId: string;
+const JOIN: Header<"JoinGroup"> = { api: "JoinGroup", apiVersion: 5, correlationId: 0, clientId: "member" };
+const SYNC: Header<"SyncGroup"> = { ...JOIN, api: "SyncGroup", apiVersion: 3 };
+const HEARTBEAT: Header<"Heartbeat"> = { ...JOIN, api: "Heartbeat", apiVersion: 3 };
+
+const READ_BUFFER = Buffer.alloc(2 ** 16);
+
+/** A connection with one request in flight, which costs the driver little more than its system calls. */
+class Member {
+  memberId = "";
+  readonly socket: Socket;
+  #answered: (frame: Buffer) => void = () => {};
+
+  static async connect(address: Address): Promise<Member> {
+    const member = new Member(address);
+    await once(member.socket, "connect");
+    return member;
+  }
+
+  private constructor(address: Address) {
+    const splitter = new FrameSplitter(MAX_REPLY_BYTES);
+    const callback = (length: number): boolean => {
+      for (const frame of splitter.push(Buffer.from(READ_BUFFER.subarray(0, length)))) this.#answered(frame);
+      return true;
+    };
+    this.socket = connect({ ...address, noDelay: true, onread: { buffer: READ_BUFFER, callback } });
+  }
+
+  send(request: Buffer, answered: (frame: Buffer) => void): void {
+    this.#answered = answered;
+    this.socket.write(request);
+  }
+
+  ask(request: Buffer): Promise<Buffer> {
+    return new Promise((resolve) => this.send(request, resolve));
+  }
 }
 
-/** A classic group on any broker. Each member has a connection of its own, and is assigned one partition. */
+interface Part {
+  member: Member;
+  share: Uint8Array;
+  join: Buffer;
+  sync: Buffer;
+  replies: Buffer[];
+}
+
+/**
+ * A classic group on any broker. Each member has a connection of its own, and is assigned one partition. Requests are
+ * encoded before a round and replies are checked after it, so that the round times the broker and not the driver.
+ */
 export class GrowingGroup {
   readonly #members: Member[] = [];
-  readonly #shares: Uint8Array[] = [];
-  #settled = 0;
-  #generationId = -1;
+  #generationId = 0;
 
   constructor(private readonly address: Address) {}
 
-  /** They connect and get their ids, which starts no rebalance yet. */
-  async invite(count: number): Promise<void> {
-    for (let index = 0; index < count; index++) {
-      const client = await WireClient.connect(this.address, `member-${this.#members.length}`);
-      const { memberId } = await client.send("JoinGroup", 5, { ...JOIN, memberId: "" });
-      this.#shares.push(encodeAssignment([{ topic: "orders", partitions: [this.#members.length] }]));
-      this.#members.push({ client, memberId });
+  /** Adds members, and has `timed` play the rebalance: from their JoinGroup to the last SyncGroup's reply. */
+  async grow<Result>(count: number, timed: (rebalance: () => Promise<void>) => Promise<Result>): Promise<Result> {
+    const settled = this.#members.length;
+    while (this.#members.length < settled + count) await this.#invite();
+    const parts = this.#rehearse();
+    const result = await timed(() => this.#rebalance(parts.slice(0, settled), parts.slice(settled)));
+    this.#generationId++;
+    for (const { member, share, replies } of parts) {
+      const { generationId } = accepted(decodeReply(JOIN, replies[0] as Buffer));
+      const { assignment } = accepted(decodeReply(SYNC, replies[1] as Buffer));
+      if (generationId !== this.#generationId || Buffer.compare(assignment, share) !== 0)
+        throw new Error(`${member.memberId} did not get its share in this round.`);
     }
-  }
-
-  /** The invited join. Once a heartbeat tells of it the others rejoin, and all sync. */
-  async rebalance(): Promise<void> {
-    const veterans = this.#members.slice(0, this.#settled);
-    const joins = this.#members.slice(this.#settled).map(this.#joinAndSync);
-    if (veterans[0]) await this.#hearOfRebalance(veterans[0]);
-    const generations = await Promise.all([...joins, ...veterans.map(this.#joinAndSync)]);
-    if (new Set(generations).size !== 1) throw new Error("The members did not all join in one round.");
-    this.#generationId = generations[0] as number;
-    this.#settled = this.#members.length;
+    return result;
   }
 
   close(): void {
-    for (const { client } of this.#members) client.close();
+    for (const { socket } of this.#members) socket.destroy();
   }
 
-  async #hearOfRebalance({ client, memberId }: Member): Promise<void> {
+  /** It connects and gets its id, which starts no rebalance yet. */
+  async #invite(): Promise<void> {
+    const member = await Member.connect(this.address);
+    member.memberId = decodeReply(JOIN, await member.ask(encodeRequest(JOIN, JOIN_BODY))).memberId;
+    this.#members.push(member);
+  }
+
+  /** The founder leads every generation. */
+  #rehearse(): Part[] {
+    const generationId = this.#generationId + 1;
+    const assignments = this.#members.map(({ memberId }, partition) => ({
+      memberId,
+      assignment: encodeAssignment([{ topic: "orders", partitions: [partition] }]),
+    }));
+    return assignments.map(({ memberId, assignment }, index) => ({
+      member: this.#members[index] as Member,
+      share: assignment,
+      join: encodeRequest(JOIN, { ...JOIN_BODY, memberId }),
+      sync: encodeRequest(SYNC, { groupId, memberId, generationId, assignments: index === 0 ? assignments : [] }),
+      replies: [],
+    }));
+  }
+
+  /** The newcomers join. Once a heartbeat tells of it the veterans rejoin, and all sync. */
+  async #rebalance(veterans: Part[], newcomers: Part[]): Promise<void> {
+    const joined = joinAndSync(newcomers);
+    if (veterans[0]) await this.#hearOfRebalance(veterans[0].member);
+    await Promise.all([joined, joinAndSync(veterans)]);
+  }
+
+  async #hearOfRebalance(member: Member): Promise<void> {
+    const request = encodeRequest(HEARTBEAT, { groupId, memberId: member.memberId, generationId: this.#generationId });
     for (;;) {
-      const reply = await client.send("Heartbeat", 3, { groupId, memberId, generationId: this.#generationId });
+      const reply = decodeReply(HEARTBEAT, await member.ask(request));
       if (reply.errorCode === Code.REBALANCE_IN_PROGRESS) return;
       accepted(reply);
     }
   }
+}
 
-  readonly #joinAndSync = async ({ client, memberId }: Member): Promise<number> => {
-    const { generationId, members } = accepted(await client.send("JoinGroup", 5, { ...JOIN, memberId }));
-    const assignments = members.map((each, index) => ({ memberId: each.memberId, assignment: this.#shares[index] }));
-    const { assignment } = accepted(
-      await client.send("SyncGroup", 3, { groupId, memberId, generationId, assignments }),
-    );
-    if (assignment.length === 0) throw new Error(`${memberId} was assigned nothing.`);
-    return generationId;
+/** The floor: a rebalance's requests on as many connections, to a server that only echoes them. */
+export async function echoedRebalance(
+  address: Address,
+  size: number,
+): Promise<{ play(): Promise<void>; close(): void }> {
+  const join = encodeRequest(JOIN, JOIN_BODY);
+  const sync = encodeRequest(SYNC, { groupId });
+  const members: Member[] = [];
+  while (members.length < size) members.push(await Member.connect(address));
+  return {
+    play: () => joinAndSync(members.map((member) => ({ member, join, sync, replies: [] }))),
+    close: () => {
+      for (const { socket } of members) socket.destroy();
+    },
   };
+}
+
+function joinAndSync(parts: Omit<Part, "share">[]): Promise<void> {
+  return new Promise((resolve) => {
+    let left = parts.length;
+    if (left === 0) resolve();
+    for (const { member, join, sync, replies } of parts) {
+      member.send(join, (joined) =>
+        member.send(sync, (synced) => {
+          replies.push(joined, synced);
+          if (--left === 0) resolve();
+        }),
+      );
+    }
+  });
 }

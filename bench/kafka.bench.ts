@@ -11,15 +11,17 @@ import { WireClient } from "../interop/wire/wire-client.ts";
 import type { Address } from "../protocol/child.ts";
 import { Code, coordinatorMoved } from "../protocol/errors.ts";
 import { FILES } from "../runner/run-folder.ts";
-import { type Figure, median } from "./figure.ts";
-import { GrowingGroup } from "./growing-group.ts";
+import { type EchoServer, startEcho } from "./echo.ts";
+import { type Figure, inTurns, median } from "./figure.ts";
+import { echoedRebalance, GrowingGroup } from "./growing-group.ts";
 import { accepted, joinEachAlone, load, overTcp } from "./heartbeat-load.ts";
 import { cpuMicros, pssMiB } from "./process.ts";
 
 const GROUP_SIZE = 1_000;
-/** Long enough for the JVM's optimizing compiler: 200,000 heartbeats, and 20,000 joins. */
-const WARMUP_ROUNDS = 20;
-const ROUNDS = 11;
+/** The warm-up is long enough for the JVM's optimizing compiler: 200,000 heartbeats, and 20,000 joins. */
+const ROUNDS = { warmup: 20, measured: 21 };
+const LAUNCHES = { warmup: 0, measured: 5 };
+const SETTLE_MS = 30;
 
 /** What kafka-server-start.sh and kafka-run-class.sh pass. */
 const KAFKA_JVM = {
@@ -41,85 +43,129 @@ interface Server {
   address: Address;
   launchedMs: number;
   pids(): number[];
+  stop(): Promise<unknown>;
 }
 
 /** Kafka makes its offsets topic at the first FindCoordinator, and refuses joins until it has loaded that. */
-async function firstJoin(client: WireClient): Promise<void> {
+async function firstJoin(address: Address): Promise<void> {
+  const client = await WireClient.connect(address);
   const request = { groupId: "first", sessionTimeoutMs: 300_000, protocolType: "consumer" };
   for (const deadlineMs = performance.now() + 60_000; performance.now() < deadlineMs; await sleep(10)) {
     if ((await client.send("FindCoordinator", 0, { key: request.groupId })).errorCode !== Code.NONE) continue;
     const reply = await client.send("JoinGroup", 0, { ...request, protocols: [{ name: "range" }] });
     if (coordinatorMoved(reply.errorCode) || reply.errorCode === Code.COORDINATOR_LOAD_IN_PROGRESS) continue;
     accepted(reply);
-    return;
+    return client.close();
   }
   throw new Error("No JoinGroup succeeded within a minute.");
 }
 
-async function warmRounds<Sample>(round: () => Promise<Sample>): Promise<Sample[]> {
-  const samples: Sample[] = [];
-  while (samples.length < WARMUP_ROUNDS + ROUNDS) samples.push(await round());
-  return samples.slice(WARMUP_ROUNDS);
-}
-
-async function beatsPerCpuSecond(client: WireClient, address: Address, pids: number[]): Promise<number> {
-  const members = await joinEachAlone(client);
-  const { links, microsPerBeat } = load(overTcp, address, pids, members);
-  const micros = median(await warmRounds(microsPerBeat));
-  for (const link of links) link.close();
-  // The load reads no replies, but a member that was refused once would be refused now.
-  for (const member of members) accepted(await client.send("Heartbeat", 4, member));
-  return 1e6 / micros;
-}
-
-/** Each round adds a member, and the first that counts makes it `GROUP_SIZE`. */
-async function rebalance(address: Address, pids: number[]): Promise<{ rebalanceMs: number; rebalanceCpuMs: number }> {
-  const group = new GrowingGroup(address);
-  // The founder comes alone, because a new group's first round waits for nobody.
-  for (const count of [1, GROUP_SIZE - WARMUP_ROUNDS - 2]) {
-    await group.invite(count);
-    await group.rebalance();
-  }
-  const rounds = await warmRounds(async () => {
-    await group.invite(1);
-    const [startMicros, startMs] = [cpuMicros(pids), performance.now()];
-    await group.rebalance();
-    return { ms: performance.now() - startMs, cpuMs: (cpuMicros(pids) - startMicros) / 1000 };
-  });
-  group.close();
-  return { rebalanceMs: median(rounds.map(({ ms }) => ms)), rebalanceCpuMs: median(rounds.map(({ cpuMs }) => cpuMs)) };
-}
-
-/** The one driver, for both. */
-async function drive(server: Server) {
-  const client = await WireClient.connect(server.address);
-  await firstJoin(client);
-  const servingMs = performance.now() - server.launchedMs;
-  const pids = server.pids();
-  const memoryMiB = (): number => pids.reduce((sum, pid) => sum + pssMiB(pid), 0);
-  const freshMiB = memoryMiB();
-  const beats = await beatsPerCpuSecond(client, server.address, pids);
-  const rounds = await rebalance(server.address, pids);
-  client.close();
-  return { servingMs, freshMiB, beats, ...rounds, warmMiB: memoryMiB() };
-}
-
-type Results = Awaited<ReturnType<typeof drive>>;
-
-function driveLab(bench: Workbench): Promise<Results> {
+function launchLab(bench: Workbench): Promise<Server> {
   const launchedMs = performance.now();
   const { child, printed, finished } = bench.start("serve", "--port", "0", "--set", `${NO_DELAY}=0`);
-  const pids = (): number[] => [child.pid as number, ...childrenOf(child).map(({ pid }) => pid)];
-  return printed("Ctrl-C")
-    .then((text) => ({ host: "127.0.0.1", port: Number(/Kafka clients: .*:(\d+)/.exec(text)?.[1]) }))
-    .then((address) => drive({ address, launchedMs, pids }))
-    .finally(() => child.kill("SIGKILL") && finished);
+  return printed("Ctrl-C").then((text) => ({
+    address: { host: "127.0.0.1", port: Number(/Kafka clients: .*:(\d+)/.exec(text)?.[1]) },
+    launchedMs,
+    pids: () => [child.pid as number, ...childrenOf(child).map(({ pid }) => pid)],
+    stop: () => (child.kill("SIGKILL") ? finished : Promise.resolve()),
+  }));
 }
 
 /** Its storage is formatted before the launch. Its offsets topic has one partition, not 50, which is in its favour. */
-async function driveKafka(): Promise<Results> {
+async function launchKafka(): Promise<Server> {
   const { address, jvm, stop } = await startKafka({ [NO_DELAY]: 0 }, KAFKA_JVM);
-  return drive({ address, launchedMs: jvm.launchedMs, pids: () => [jvm.pid as number] }).finally(stop);
+  return { address, launchedMs: jvm.launchedMs, pids: () => [jvm.pid as number], stop };
+}
+
+function memoryMiB(pids: number[]): number {
+  return pids.reduce((sum, pid) => sum + pssMiB(pid), 0);
+}
+
+async function coldStart(launch: () => Promise<Server>): Promise<{ ms: number; mib: number }> {
+  const server = await launch();
+  try {
+    await firstJoin(server.address);
+    return { ms: performance.now() - server.launchedMs, mib: memoryMiB(server.pids()) };
+  } finally {
+    await server.stop();
+  }
+}
+
+async function heartbeatMicros(servers: Server[]): Promise<number[][]> {
+  const sides = await Promise.all(
+    servers.map(async ({ address, pids }) => {
+      const client = await WireClient.connect(address);
+      const members = await joinEachAlone(client);
+      return { client, members, ...load(overTcp, address, pids(), members) };
+    }),
+  );
+  const micros = await inTurns(
+    sides.map(({ microsPerBeat }) => microsPerBeat),
+    ROUNDS,
+  );
+  for (const { client, members, links } of sides) {
+    for (const link of links) link.close();
+    // The load reads no replies, but a member that was refused once would be refused now.
+    for (const member of members) accepted(await client.send("Heartbeat", 4, member));
+    client.close();
+  }
+  return micros;
+}
+
+/** A server's work after its last reply must not count against the next one. */
+async function timed(pids: number[], play: () => Promise<void>): Promise<{ ms: number; cpuMs: number }> {
+  await sleep(SETTLE_MS);
+  const [startMicros, startMs] = [cpuMicros(pids), performance.now()];
+  await play();
+  return { ms: performance.now() - startMs, cpuMs: (cpuMicros(pids) - startMicros) / 1000 };
+}
+
+/** Each round adds a member, and the first that counts makes it `GROUP_SIZE`. The last side is the echo's. */
+async function rebalances(servers: Server[], echo: EchoServer): Promise<{ ms: number; cpuMs: number }[][]> {
+  const floor = await echoedRebalance(echo.tcp, GROUP_SIZE);
+  const groups = servers.map(({ address, pids }) => ({ group: new GrowingGroup(address), pids: pids() }));
+  try {
+    // The founder comes alone, because a new group's first round waits for nobody.
+    for (const { group } of groups)
+      for (const count of [1, GROUP_SIZE - ROUNDS.warmup - 2]) await group.grow(count, (play) => play());
+    const sides = groups.map(
+      ({ group, pids }) =>
+        () =>
+          group.grow(1, (play) => timed(pids, play)),
+    );
+    return await inTurns([...sides, () => timed([echo.pid], floor.play)], ROUNDS);
+  } finally {
+    floor.close();
+    for (const { group } of groups) group.close();
+  }
+}
+
+async function underLoad(bench: Workbench): Promise<Figure[]> {
+  const servers = [await launchLab(bench), await launchKafka()];
+  const echo = await startEcho();
+  try {
+    for (const { address } of servers) await firstJoin(address);
+    const beats = (await heartbeatMicros(servers)).map((micros) => 1e6 / median(micros));
+    const rounds = await rebalances(servers, echo);
+    const ms = medians(rounds, "ms");
+    const [, kafkaMs, echoMs] = ms as [number, number, number];
+    await echo.stop();
+    return [
+      ...beside("heartbeats", "a CPU-second", beats, { atLeast: 2 }),
+      ...beside("a rebalance of 1,000", "ms", ms, { atMost: 0.5 }),
+      { name: "an echo of its requests", value: echoMs, unit: "ms" },
+      { name: "an echo of its requests, over Kafka", value: echoMs / kafkaMs, unit: "×" },
+      ...beside("the server's CPU in that rebalance", "ms", medians(rounds, "cpuMs")),
+      ...beside(
+        "PSS after the load",
+        "MiB",
+        servers.map(({ pids }) => memoryMiB(pids())),
+        { atMost: 0.25 },
+      ),
+    ];
+  } finally {
+    await Promise.all([...servers, echo].map(({ stop }) => stop()));
+  }
 }
 
 /** Two groups read one topic. There are several of each kind, so that both share pages with their like. */
@@ -148,7 +194,11 @@ async function memberMiB(bench: Workbench): Promise<[ours: number, java: number]
   return sizes;
 }
 
-function beside(name: string, unit: string, [lab, kafka]: [number, number], bound: Partial<Figure> = {}): Figure[] {
+function medians<Key extends string>(sides: Record<Key, number>[][], key: Key): number[] {
+  return sides.map((samples) => median(samples.map((sample) => sample[key])));
+}
+
+function beside(name: string, unit: string, [lab = NaN, kafka = NaN]: number[], bound: Partial<Figure> = {}): Figure[] {
   return [
     { name: `${name}, lab`, value: lab, unit },
     { name: `${name}, Kafka`, value: kafka, unit },
@@ -159,16 +209,11 @@ function beside(name: string, unit: string, [lab, kafka]: [number, number], boun
 export async function run(): Promise<Figure[]> {
   const bench = new Workbench();
   try {
-    const kafka = await driveKafka();
-    const lab = await driveLab(bench);
-    const both = (key: keyof Results): [number, number] => [lab[key], kafka[key]];
+    const starts = await inTurns([() => coldStart(() => launchLab(bench)), () => coldStart(launchKafka)], LAUNCHES);
     return [
-      ...beside("from launch to the first JoinGroup", "ms", both("servingMs"), { atMost: 0.1 }),
-      ...beside("PSS once serving", "MiB", both("freshMiB"), { atMost: 0.25 }),
-      ...beside("PSS after the load", "MiB", both("warmMiB"), { atMost: 0.25 }),
-      ...beside("heartbeats", "a CPU-second", both("beats"), { atLeast: 2 }),
-      ...beside("a rebalance of 1,000", "ms", both("rebalanceMs"), { atMost: 0.5 }),
-      ...beside("the server's CPU in that rebalance", "ms", both("rebalanceCpuMs")),
+      ...beside("from launch to the first JoinGroup", "ms", medians(starts, "ms"), { atMost: 0.1 }),
+      ...beside("PSS once serving", "MiB", medians(starts, "mib"), { atMost: 0.25 }),
+      ...(await underLoad(bench)),
       ...beside("PSS of a consumer", "MiB", await memberMiB(bench), { atMost: 0.25 }),
     ];
   } finally {
