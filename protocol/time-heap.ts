@@ -1,51 +1,70 @@
-/** Items by the time at which they are due, and then by `order`. The times sit apart, since as fields they would be boxed. */
+/**
+ * Items by the time at which they are due, and then by `order`. Only numbers move within the heap: times as fields
+ * would be boxed, and moving a young item costs a write barrier.
+ */
 export class TimeHeap<Item extends { order: number }> {
-  readonly #times: number[] = [];
-  readonly #items: Item[] = [];
+  #size = 0;
+  readonly #times: number[] = [Infinity];
+  /** Where in `#items` each one is. Those beyond `#size` are free. */
+  readonly #slots: number[] = [];
+  readonly #items: (Item | null)[] = [];
 
   /** Infinity when empty. */
   get firstMs(): number {
-    return this.#times.length > 0 ? (this.#times[0] as number) : Infinity;
+    return this.#times[0] as number;
   }
 
   get first(): Item {
-    return this.#items[0] as Item;
+    return this.#items[this.#slots[0] as number] as Item;
   }
 
   push(timeMs: number, item: Item): void {
-    let index = this.#items.length;
-    for (let parent = (index - 1) >> 1; index > 0 && !this.#before(parent, timeMs, item); parent = (index - 1) >> 1) {
-      this.#put(index, this.#times[parent] as number, this.#items[parent] as Item);
+    let index = this.#size++;
+    if (index === this.#slots.length) {
+      this.#slots.push(index);
+      this.#times.push(Infinity);
+    }
+    const slot = this.#slots[index] as number;
+    this.#items[slot] = item;
+    for (let parent = (index - 1) >> 1; index > 0 && !this.#before(parent, timeMs, slot); parent = (index - 1) >> 1) {
+      this.#put(index, this.#times[parent] as number, this.#slots[parent] as number);
       index = parent;
     }
-    this.#put(index, timeMs, item);
+    this.#put(index, timeMs, slot);
   }
 
   shift(): Item {
     const times = this.#times;
-    const items = this.#items;
+    const slots = this.#slots;
     const { first } = this;
-    const lastMs = times.pop() as number;
-    const last = items.pop() as Item;
-    if (items.length === 0) return first;
+    const freed = slots[0] as number;
+    const size = --this.#size;
+    const lastMs = times[size] as number;
+    const last = slots[size] as number;
     let index = 0;
-    for (let child = 1; child < items.length; child = 2 * index + 1) {
-      if (child + 1 < items.length && this.#before(child + 1, times[child] as number, items[child] as Item)) child++;
+    for (let child = 1; child < size; child = 2 * index + 1) {
+      if (child + 1 < size && this.#before(child + 1, times[child] as number, slots[child] as number)) child++;
       if (!this.#before(child, lastMs, last)) break;
-      this.#put(index, times[child] as number, items[child] as Item);
+      this.#put(index, times[child] as number, slots[child] as number);
       index = child;
     }
     this.#put(index, lastMs, last);
+    this.#put(size, Infinity, freed);
+    this.#items[freed] = null;
     return first;
   }
 
-  #put(index: number, timeMs: number, item: Item): void {
+  #put(index: number, timeMs: number, slot: number): void {
     this.#times[index] = timeMs;
-    this.#items[index] = item;
+    this.#slots[index] = slot;
   }
 
-  #before(index: number, timeMs: number, item: Item): boolean {
+  #before(index: number, timeMs: number, slot: number): boolean {
     const ownMs = this.#times[index] as number;
-    return ownMs < timeMs || (ownMs === timeMs && (this.#items[index] as Item).order < item.order);
+    return ownMs < timeMs || (ownMs === timeMs && this.#orderIn(this.#slots[index] as number) < this.#orderIn(slot));
+  }
+
+  #orderIn(slot: number): number {
+    return (this.#items[slot] as Item).order;
   }
 }

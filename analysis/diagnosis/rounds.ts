@@ -3,7 +3,7 @@ import { groupBy, highest } from "../collections.ts";
 import { during, type Life, ofType } from "../lives.ts";
 import { measuredRebalances } from "../metrics.ts";
 import type { Rebalance } from "../rebalances.ts";
-import { between } from "../sorted.ts";
+import { between, countUpTo } from "../sorted.ts";
 import { type Blame, blameWait, faultCulprit, stepCulprit } from "./culprits.ts";
 import type { Dossier, Ouster } from "./dossier.ts";
 import type { Culprit, Timer } from "./finding.ts";
@@ -71,11 +71,28 @@ interface Wait {
   timer: Timer | null;
 }
 
+/** Who was running at a time. Times must not go back, so that a long log's lives are each visited once. */
+function presenceOf(lives: Life[]): (atMs: number) => Life[] {
+  let present: Life[] = [];
+  let seen = 0;
+  return (atMs) => {
+    const started = countUpTo(lives, atMs, ({ startMs }) => startMs);
+    present = [...present, ...lives.slice(seen, started)].filter((life) => during(life, atMs));
+    seen = started;
+    return present;
+  };
+}
+
 /** Everybody that the join barrier may have waited for last. */
-function barrierWaits({ startMs, reached }: Rebalance, { lives, story }: Facts, ousters: Map<Life, Ouster[]>): Wait[] {
+function barrierWaits(
+  { startMs, reached }: Rebalance,
+  { lives, story }: Facts,
+  ousters: Map<Life, Ouster[]>,
+  presentAt: (atMs: number) => Life[],
+): Wait[] {
   if (!reached) return [];
   // The barrier lasts for the longest of the members' timeouts.
-  const present = reached.absent.length > 0 ? story.lives.filter((life) => during(life, startMs)) : [];
+  const present = reached.absent.length > 0 ? presentAt(startMs) : [];
   const barrier = highest(present.map(rebalanceTimer), ({ valueMs }) => valueMs);
   // A barrier also closes when the last member that it waits for is evicted.
   const removals = ofType(between(story.events, startMs, reached.atMs), "member-removed");
@@ -148,6 +165,7 @@ export function explainRounds(facts: Facts, ousters: Ouster[]): Round[] {
   const byEviction = new Map(ousters.map((ouster) => [ouster.eviction, ouster]));
   const byLife = groupBy(ousters, ({ life }) => life);
   const revocations = revocationWaits(facts);
+  const presentAt = presenceOf(facts.story.lives);
   const rounds: Round[] = [];
   for (const rebalance of measuredRebalances([facts.story], facts.window)) {
     const { cause, eviction, life, startMs, endMs } = rebalance;
@@ -160,7 +178,10 @@ export function explainRounds(facts: Facts, ousters: Ouster[]): Round[] {
     const origin = { ouster, culprit: ouster ? ouster.culprit : stepBehind(rebalance, facts) };
     // A round that cuts another short, with no cause of its own, carries that one on.
     const carriesOn = cause === "cooperative-follow-up" || (before?.endMs === startMs && !ouster && !origin.culprit);
-    const waits = [...barrierWaits(rebalance, facts, byLife), ...between(revocations, startMs, endMs ?? Infinity)];
+    const waits = [
+      ...barrierWaits(rebalance, facts, byLife, presentAt),
+      ...between(revocations, startMs, endMs ?? Infinity),
+    ];
     rounds.push({
       ...rebalance,
       ...(carriesOn && before ? { ouster: before.ouster, culprit: before.culprit } : origin),

@@ -1,5 +1,5 @@
 import type { Move, RequestBody, TopicOffsets } from "../../protocol/messages.ts";
-import { applyMove, payloadFor, copyOffsets } from "../../protocol/positions.ts";
+import { applyMove, copyOffsets, payloadFor } from "../../protocol/positions.ts";
 import type { Positions } from "../thread-messages.ts";
 
 type Offsets = Pick<RequestBody<"OffsetCommit">, "topics" | "opensSession" | "moves" | "payload">;

@@ -29,10 +29,16 @@ function firstError({ topics }: ReplyBody<"OffsetCommit">): ErrorCode {
   return Code.NONE;
 }
 
+interface SyncCommit {
+  offsets: TopicOffsets[] | CommitSession;
+  attempts: number;
+  done(failure: CommitFailure | null): void;
+}
+
 export class Committer {
   readonly #syncTimeout: Deadline;
-  /** Ends the one synchronous commit that can be out. */
-  #endSync: ((failure: CommitFailure | null) => void) | null = null;
+  /** The one synchronous commit that can be out. */
+  #sync: SyncCommit | null = null;
 
   constructor(
     private readonly spec: MemberSpec,
@@ -42,7 +48,7 @@ export class Committer {
   ) {
     this.#syncTimeout = new Deadline(ports.clock, () => {
       ports.report({ type: "commit-failed", exception: "TimeoutException", local: false });
-      this.#endSync?.("TimeoutException");
+      this.#endSync("TimeoutException");
     });
   }
 
@@ -93,26 +99,35 @@ export class Committer {
     timeoutMs: number,
     done: (failure: CommitFailure | null) => void,
   ): void {
+    this.#sync = { offsets, attempts: 0, done };
+    this.#syncTimeout.setAfter(timeoutMs);
+    this.#attempt(this.#sync);
+  }
+
+  #attempt(sync: SyncCommit): void {
+    if (this.#sync !== sync) return;
+    if (!this.coordinator.known) this.coordinator.whenKnown(() => this.#attempt(sync));
+    else this.send(sync.offsets, (outcome) => this.#attempted(sync, outcome));
+  }
+
+  #attempted(sync: SyncCommit, outcome: CommitOutcome): void {
+    if (this.#sync !== sync) return;
+    if (outcome === "retriable") this.#retryLater(sync);
+    else this.#endSync(outcome);
+  }
+
+  #retryLater(sync: SyncCommit): void {
     const { clock } = this.ports;
     const { settings } = this.spec;
-    const end = (failure: CommitFailure | null): void => {
-      this.#endSync = null;
-      this.#syncTimeout.set(Infinity);
-      done(failure);
-    };
-    let attempts = 0;
-    const attempt = (): void => {
-      if (this.#endSync !== end) return;
-      this.send(offsets, (outcome) => {
-        if (this.#endSync !== end) return;
-        if (outcome !== "retriable") return end(outcome);
-        const { random } = this.coordinator.broker;
-        const waitMs = backoffMs(settings["retry.backoff.ms"], settings["retry.backoff.max.ms"], attempts++, random);
-        clock.at(clock.nowMs() + waitMs, () => this.coordinator.whenKnown(attempt));
-      });
-    };
-    this.#endSync = end;
-    this.#syncTimeout.setAfter(timeoutMs);
-    this.coordinator.whenKnown(attempt);
+    const { random } = this.coordinator.broker;
+    const waitMs = backoffMs(settings["retry.backoff.ms"], settings["retry.backoff.max.ms"], sync.attempts++, random);
+    clock.at(clock.nowMs() + waitMs, () => this.#attempt(sync));
+  }
+
+  #endSync(failure: CommitFailure | null): void {
+    const sync = this.#sync;
+    this.#sync = null;
+    this.#syncTimeout.set(Infinity);
+    sync?.done(failure);
   }
 }
