@@ -1,5 +1,5 @@
 import type { Move, ReplyBody, RequestOf, TopicOffsets } from "../protocol/messages.ts";
-import { applyMove, payloadFor, copyOffsets } from "../protocol/positions.ts";
+import { applyMove, copyOffsets, payloadFor } from "../protocol/positions.ts";
 
 /** A member's positions, kept from one commit to the next. Each commit in a session counts as naming them all. */
 export class CommitSession {

@@ -99,7 +99,7 @@ export class Coordinator {
     const observer = this.#observer;
     switch (request.api) {
       case "Fetch":
-        return this.topics.fetch(request.body, respond, sessions?.fetch(request.body, this.topics));
+        return this.topics.fetch(request.body, respond, sessions);
       case "Heartbeat": {
         const { memberId, generationId: generation } = request.body;
         const errorCode = this.groups.heartbeat(request.body);

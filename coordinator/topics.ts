@@ -1,10 +1,10 @@
 import type { CoordinatorSpec, TopicChange } from "../protocol/control.ts";
 import { Code } from "../protocol/errors.ts";
-import { EARLIEST_TIMESTAMP, NO_TOPIC_ID, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
+import { EARLIEST_TIMESTAMP, FetchEpoch, NO_TOPIC_ID, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
 import type { Clock, Timer } from "../protocol/ports.ts";
 import type { TopicSpec } from "../protocol/scenario.ts";
-import { FetchSession } from "./fetch-session.ts";
 import { ParkedFetch } from "./parked-fetch.ts";
+import type { Sessions } from "./sessions.ts";
 import type { Store } from "./store.ts";
 import { TopicLog } from "./topic-log.ts";
 
@@ -116,11 +116,10 @@ export class Topics {
   }
 
   /** Parks until there are records, and `minBytes` of them, or `maxWaitMs` has passed. The timer abandons it. */
-  fetch(
-    request: RequestBody<"Fetch">,
-    respond: (reply: ReplyBody<"Fetch">) => void,
-    session = new FetchSession(this, request.topics),
-  ): Timer {
-    return new ParkedFetch(this, this.clock, session, request, respond);
+  fetch(request: RequestBody<"Fetch">, respond: (reply: ReplyBody<"Fetch">) => void, sessions?: Sessions): Timer {
+    if (!sessions)
+      return new ParkedFetch(this, this.clock).park({ ...request, sessionEpoch: FetchEpoch.FULL }, respond);
+    sessions.fetch ??= new ParkedFetch(this, this.clock);
+    return sessions.fetch.park(request, respond);
   }
 }

@@ -2,7 +2,7 @@ import type { MemberReport, MemberSpec } from "../protocol/control.ts";
 import { Deadline } from "../protocol/deadline.ts";
 import { coordinatorMoved } from "../protocol/errors.ts";
 import type { Api, Reply, ReplyBody, Request, RequestBody } from "../protocol/messages.ts";
-import type { Clock, Dial, Link, Random } from "../protocol/ports.ts";
+import type { Clock, Dial, Link, LinkListener, Random } from "../protocol/ports.ts";
 import { seededRandom } from "../protocol/random.ts";
 import type { LinkName } from "../protocol/scenario.ts";
 
@@ -30,7 +30,7 @@ export function backoffMs(initialMs: number, maxMs: number, attempts: number, ra
 }
 
 /** One connection to the broker: made on demand, with backoff, and dropped when a request times out. */
-export class BrokerClient {
+export class BrokerClient implements LinkListener<Reply> {
   readonly random: Random;
   /** Counts the connections that were lost, and so names the one that a request sent now will take. */
   connection = 0;
@@ -93,16 +93,19 @@ export class BrokerClient {
     for (const { done } of lost) done(null);
   }
 
+  message(reply: Reply): void {
+    this.#failures = 0;
+    if ("errorCode" in reply && coordinatorMoved(reply.errorCode)) this.disconnect("closed");
+    else this.#inFlight.shift()?.done(reply);
+  }
+
+  closed(): void {
+    this.disconnect("closed");
+  }
+
   #connect(): void {
     this.#reconnect.cancel();
-    this.#link = this.ports.dial({
-      message: (reply) => {
-        this.#failures = 0;
-        if ("errorCode" in reply && coordinatorMoved(reply.errorCode)) this.disconnect("closed");
-        else this.#inFlight.shift()?.done(reply);
-      },
-      closed: () => this.disconnect("closed"),
-    });
+    this.#link = this.ports.dial(this);
     for (const { request } of this.#inFlight) this.#link.send(request);
   }
 

@@ -14,10 +14,12 @@ export function splitRanges(ranges: OffsetRange[], count: number): [OffsetRange[
   const tail: OffsetRange[] = [];
   let room = count;
   for (const range of ranges) {
-    const cut = Math.min(range.to, range.from + room);
-    if (cut > range.from) head.push({ ...range, to: cut });
-    if (cut < range.to) tail.push({ ...range, from: cut });
-    room -= cut - range.from;
+    // No spread: it is slow, and a consumer that commits each record comes here for each.
+    const { topic, partition, from, to } = range;
+    const cut = Math.min(to, from + room);
+    if (cut > from) head.push({ topic, partition, from, to: cut });
+    if (cut < to) tail.push(cut === from ? range : { topic, partition, from: cut, to });
+    room -= cut - from;
   }
   return [head, tail];
 }

@@ -8,6 +8,8 @@ export class TimeHeap<Item extends { order: number }> {
   /** Where in `#items` each one is. Those beyond `#size` are free. */
   readonly #slots: number[] = [];
   readonly #items: (Item | null)[] = [];
+  /** By slot. Ties are common, and reading an item to settle one would miss the cache. */
+  readonly #orders: number[] = [];
 
   /** Infinity when empty. */
   get firstMs(): number {
@@ -26,6 +28,7 @@ export class TimeHeap<Item extends { order: number }> {
     }
     const slot = this.#slots[index] as number;
     this.#items[slot] = item;
+    this.#orders[slot] = item.order;
     for (let parent = (index - 1) >> 1; index > 0 && !this.#before(parent, timeMs, slot); parent = (index - 1) >> 1) {
       this.#put(index, this.#times[parent] as number, this.#slots[parent] as number);
       index = parent;
@@ -65,6 +68,6 @@ export class TimeHeap<Item extends { order: number }> {
   }
 
   #orderIn(slot: number): number {
-    return (this.#items[slot] as Item).order;
+    return this.#orders[slot] as number;
   }
 }

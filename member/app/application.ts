@@ -158,7 +158,7 @@ export class Application {
       if (commit !== "auto") yield* this.#commitBatch();
     }
 
-    if (commit === "auto") yield* this.#commitSync(this.#fetcher.positions(), CLOSE_TIMEOUT_MS);
+    if (commit === "auto") yield* this.#commit(this.#fetcher.positions(), "client", CLOSE_TIMEOUT_MS);
     yield* this.#attend({ kind: "close" });
     this.ports.exit(this.#error !== null);
   }
@@ -177,14 +177,13 @@ export class Application {
     return done;
   }
 
-  *#commitBatch(): Task {
-    const { commit } = this.spec.app;
-    if (commit === "per-record" && !this.#commitOwed) return;
+  #commitBatch(): Task {
+    const { app, settings } = this.spec;
+    const due = app.commit !== "per-record" || this.#commitOwed;
     this.#commitOwed = false;
-    const offsets = this.#fetcher.takePositions();
-    if (commit === "async") this.ports.post({ kind: "commit", offsets, mode: "async", timeoutMs: 0 });
-    else if (commit === "auto") yield* this.#commitSync(offsets, this.spec.settings["request.timeout.ms"]);
-    else this.#commitFailed(yield* this.#commitSync(offsets));
+    const offsets = due ? this.#fetcher.takePositions() : [];
+    if (app.commit === "auto") return this.#commit(offsets, "client", settings["request.timeout.ms"]);
+    return this.#commit(offsets, app.commit === "async" ? "async" : "sync");
   }
 
   #polled(idle: boolean): void {
@@ -220,31 +219,32 @@ export class Application {
     const commits = name === "revoked" && app.commitOnRevoke;
     const durationMs = name === "assigned" ? app.onAssignMs : app.onRevokeMs;
     if (partitions.length > 0) yield* this.#thread.block(durationMs);
-    if (commits) this.#commitFailed(yield* this.#commitSync(this.#fetcher.positions(partitions)));
+    if (commits) yield* this.#commit(this.#fetcher.positions(partitions), "sync");
     if (partitions.length > 0 && (commits || durationMs > 0)) this.ports.report({ type: "callback-ended", startMs });
     if (name === "revoked" && commitsInBackground(this.spec))
-      yield* this.#commitSync(this.#fetcher.positions(partitions), this.spec.settings["session.timeout.ms"]);
+      yield* this.#commit(this.#fetcher.positions(partitions), "client", this.spec.settings["session.timeout.ms"]);
     if (name !== "assigned") this.#fetcher.remove(partitions);
   }
 
-  *#commitRecord({ topic, partition, to }: OffsetRange): Task {
-    const offsets = [{ name: topic, partitions: [{ partitionIndex: partition, committedOffset: to }] }];
-    this.#commitFailed(yield* this.#commitSync(offsets));
+  #commitRecord({ topic, partition, to }: OffsetRange): Task {
+    return this.#commit([{ name: topic, partitions: [{ partitionIndex: partition, committedOffset: to }] }], "sync");
   }
 
-  *#commitSync(
+  /** A commit that the client makes of its own accord is waited for too, but its failure stays with the client. */
+  *#commit(
     offsets: TopicOffsets[] | Positions,
+    kind: "sync" | "async" | "client",
     timeoutMs = this.spec.settings["default.api.timeout.ms"],
-  ): Task<CommitFailure | null> {
-    if (Array.isArray(offsets) && offsets.length === 0) return null;
-    this.#commitFailure = undefined;
-    this.ports.post({ kind: "commit", offsets, mode: "sync", timeoutMs });
+  ): Task {
+    if (Array.isArray(offsets) && offsets.length === 0) return;
+    const waits = kind !== "async";
+    this.#commitFailure = waits ? undefined : null;
+    this.ports.post({ kind: "commit", offsets, mode: waits ? "sync" : "async", timeoutMs });
     while (this.#commitFailure === undefined) yield Infinity;
-    return this.#commitFailure;
+    if (this.#commitFailure && kind === "sync") this.#commitFailed(this.#commitFailure);
   }
 
-  #commitFailed(failure: CommitFailure | null): void {
-    if (failure === null) return;
+  #commitFailed(failure: CommitFailure): void {
     const policy = this.spec.app.onCommitError;
     if (policy === "retry" && this.spec.app.commit !== "auto") this.#commitOwed = true;
     if (policy === "crash") this.#fail(failure);
