@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { errorName } from "../../protocol/errors.ts";
+import { countPartitions } from "../../protocol/partitions.ts";
 import { Store } from "../store.ts";
+import type { ConsumerGroup } from "./consumer-group.ts";
 import { ConsumerRig, REBALANCE_MS } from "./testing.ts";
 
 const AT_ONCE = { "group.consumer.assignment.interval.ms": 0 };
@@ -191,5 +193,32 @@ describe("storage", () => {
     const logged = rig.events.length;
     rig.beat("A", 2);
     expect([writes, rig.events.length]).toEqual([3, logged]);
+  });
+});
+
+describe("a member without topics whose join meets a due target", () => {
+  function targets(newcomer: string, fields = {}, ofC = ["a"]) {
+    const rig = new ConsumerRig();
+    rig.enter("B", fields);
+    rig.enter("C", { ...fields, subscribedTopicNames: ofC });
+    rig.clock.advance(1_000);
+    expect(rig.enter(newcomer, { ...fields, subscribedTopicNames: [] })).toEqual([3, []]);
+    const { roster } = (rig.coordinator.groups.all().get("g") as ConsumerGroup).epochs;
+    return ["B", "C", newcomer].map((id) => countPartitions(roster.targets.targetOf(id)));
+  }
+
+  // Java's HashMap visits Q before B, and D after it.
+  test("leaves everything unassigned if the assignor visits it first", () => {
+    expect(targets("Q")).toEqual([0, 0, 0]);
+    expect(targets("A", { serverAssignor: "range" })).toEqual([0, 0, 0]);
+  });
+
+  test("is otherwise dealt a share that it does not read", () => {
+    expect(targets("D")).toEqual([2, 1, 1]);
+    expect(targets("Q", { serverAssignor: "range" })).toEqual([2, 1, 1]);
+  });
+
+  test("does no harm where subscriptions differed already", () => {
+    expect(targets("Q", {}, ["a", "b"])).toEqual([2, 2, 0]);
   });
 });

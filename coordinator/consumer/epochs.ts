@@ -33,6 +33,8 @@ export class Epochs {
   #assignedAtMs: number | null;
   #partitionCounts: Map<string, number>;
   #topicsVersion = -1;
+  /** A newcomer whose request has given Kafka no cause to look at the subscriptions again. */
+  #overlooked: string | null = null;
   #reconciledCount = 0;
   #announcedState: GroupState | null = null;
   readonly #unwritten = new Map<string, unknown>();
@@ -181,6 +183,7 @@ export class Epochs {
       raises = newNames || (newRegex && subscriptions.isResolved(after.regex)) || newAssignor;
     }
     this.renew(member, contact);
+    this.#overlooked = isNew && !raises ? before.memberId : null;
     if (raises) this.#raise(isNew ? "member-joined" : "subscription-changed", member.record);
     return changed;
   }
@@ -192,6 +195,7 @@ export class Epochs {
     if (this.roster.subscriptions.needsResolving(clock.nowMs(), refreshIntervalMs)) this.#regexResolution.setAfter(0);
     if (this.#topicsVersion === topics.version) return;
     this.#topicsVersion = topics.version;
+    this.#overlooked = null;
     if (this.#topicsChanged()) this.#raise("partitions-added", null);
   }
 
@@ -202,7 +206,7 @@ export class Epochs {
     if (nowMs < (this.#assignedAtMs ?? -Infinity) + settings["group.consumer.assignment.interval.ms"]) return;
     const { roster } = this;
     const assignor = this.assignor(sender);
-    for (const [memberId, target] of roster.targets.assign(assignor, this.#partitionCounts)) {
+    for (const [memberId, target] of roster.assign(assignor, this.#partitionCounts, this.#overlooked)) {
       this.#unwritten.set(targetKey(memberId), target);
     }
     this.assignmentEpoch = this.groupEpoch;

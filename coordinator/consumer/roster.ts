@@ -1,7 +1,11 @@
+import { staticFirst } from "../../protocol/assignors/group.ts";
+import { inJavaHashOrder } from "../../protocol/assignors/java-hash-order.ts";
 import { TargetAssignment } from "../../protocol/assignors/server.ts";
 import type { Deadline } from "../../protocol/deadline.ts";
 import type { Contact, GroupMemberInfo } from "../../protocol/events.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
+import type { TopicPartitions } from "../../protocol/partitions.ts";
+import type { ServerAssignorName } from "../../protocol/settings.ts";
 import { Members } from "../members.ts";
 import { Tally } from "../tally.ts";
 import type { Topics } from "../topics.ts";
@@ -16,6 +20,12 @@ export interface ConsumerMember {
   lastContact: Contact;
   /** `join` and `sync` are for classic members. */
   timers: Record<"session" | "revocation" | "join" | "sync", Deadline>;
+}
+
+/** Kafka's homogeneous subscription: all have the same names, or all the same regular expression and no names. */
+function areAlike([first, ...others]: MemberRecord[]): boolean {
+  if (!first || (first.regex !== "" && first.topics.length > 0)) return false;
+  return others.every(({ topics, regex }) => regex === first.regex && topics.join() === first.topics.join());
 }
 
 /** Who is in a consumer group, with every count that would otherwise take a walk over the members. */
@@ -70,6 +80,28 @@ export class Roster extends Members<ConsumerMember> {
   /** Tells the assignor what a member subscribes to. */
   retarget(record: MemberRecord): void {
     this.targets.setMember(record.memberId, record.instanceId, this.subscriptions.topicsOf(record));
+  }
+
+  /**
+   * Returns the targets that changed. Kafka keeps whether all subscriptions are alike, and if they were before an
+   * `overlooked` member came, assigns as if everybody had the subscription of the member that its assignor visits first.
+   */
+  assign(
+    assignor: ServerAssignorName,
+    counts: Map<string, number>,
+    overlooked: string | null,
+  ): Map<string, TopicPartitions> {
+    const records = overlooked === null ? [] : this.records();
+    if (!areAlike(records.filter(({ memberId }) => memberId !== overlooked)))
+      return this.targets.assign(assignor, counts);
+    const members = records.map((record) => ({ ...record, groupInstanceId: record.instanceId }));
+    const [first] =
+      assignor === "range" ? members.sort(staticFirst) : inJavaHashOrder(members, ({ memberId }) => memberId);
+    const topics = first ? this.subscriptions.topicsOf(first) : [];
+    for (const { memberId, instanceId } of records) this.targets.setMember(memberId, instanceId, topics);
+    const changed = this.targets.assign(assignor, counts);
+    for (const record of records) this.retarget(record);
+    return changed;
   }
 
   /**

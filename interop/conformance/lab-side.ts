@@ -25,7 +25,7 @@ function leaderIn({ answers }: Outcome): string | undefined {
 export class LabSide {
   /** Where the lab's own target was not as good as Kafka's. */
   readonly faults: string[] = [];
-  knownDifferences = 0;
+  ties = 0;
   readonly #side: Side;
   #kafka: Outcome | null = null;
   #before: Outcome | null = null;
@@ -83,10 +83,10 @@ export class LabSide {
   }
 
   /**
-   * The one known difference (docs/fidelity.md). When a joiner without topics causes a target, Kafka may take all
-   * subscriptions for alike, and assign by that of the member that comes first in hash order.
+   * When a joiner without topics causes a target, both sides may assign by the subscription of the member that comes
+   * first in hash order. That can be another one on each, since the ids that a coordinator makes up are its own.
    */
-  #kafkaErrs(members: Described[]): boolean {
+  #hangsOnHashOrder(members: Described[]): boolean {
     const earlier = new Set(
       [...(this.#before?.consumer.members ?? []), ...(this.#before?.classic.members ?? [])].map(
         ({ memberId }) => memberId,
@@ -108,7 +108,7 @@ export class LabSide {
       return { partitions: shares.flat().sort(), sizes: alike && shares.map(({ length }) => length).sort() };
     });
     if (!isDeepStrictEqual(lab, kafka)) {
-      if (this.#kafkaErrs(members)) this.knownDifferences++;
+      if (this.#hangsOnHashOrder(members)) this.ties++;
       else this.faults.push(`${assignorName}: ${JSON.stringify(rows)}`);
     }
     for (const { id, kafka } of rows) targets.seed(id, kafka);

@@ -129,7 +129,7 @@ async function playSequence(seed: number): Promise<string | null> {
     }
     return null;
   } finally {
-    reached.add("the known difference in targets", lab.knownDifferences);
+    reached.add("targets that hash order decided otherwise", lab.ties);
     real.close();
     lab.close();
   }

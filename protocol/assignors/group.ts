@@ -1,6 +1,8 @@
 // What the assignors work on. Each one rewrites the topics' `owners`.
 import { compareStrings } from "../partitions.ts";
 
+type Identity = Pick<Member, "memberId" | "groupInstanceId">;
+
 export interface Member {
   memberId: string;
   groupInstanceId: string | null;
@@ -30,12 +32,12 @@ export function setOwner<M extends Member>(topic: Topic<M>, partition: number, m
   topic.owners[partition] = member;
 }
 
-export function byMemberId(a: Member, b: Member): number {
+export function byMemberId(a: Identity, b: Identity): number {
   return compareStrings(a.memberId, b.memberId);
 }
 
 /** Static members come first, by instance id, so that a restart keeps its place. */
-export function staticFirst(a: Member, b: Member): number {
+export function staticFirst(a: Identity, b: Identity): number {
   if (a.groupInstanceId === null) return b.groupInstanceId === null ? byMemberId(a, b) : 1;
   return b.groupInstanceId === null ? -1 : compareStrings(a.groupInstanceId, b.groupInstanceId);
 }
