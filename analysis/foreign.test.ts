@@ -68,3 +68,16 @@ test("a leave is put down to the poll timer if it says so, and else leaves that 
   expect(maxPoll("the consumer is being closed")).toBe(0);
   expect(maxPoll()).toBe(null);
 });
+
+test.each([
+  [{}, "fail"],
+  [{ "records.skipped": { atMost: 50 } }, "pass"],
+])("a program that loses records, expecting %j, gets a %s", (expected, verdict) => {
+  const topics = { orders: { partitions: 1, backlog: 100 } };
+  const { story } = play(JSON.stringify({ duration: "20s", topics, members: { worker: {} }, expect: expected }));
+  const ack = { type: "processed", member: "worker-0", group: "lab", topic: "orders", partition: 0 } as const;
+  const acks = { ...ack, atMs: 5_000, startMs: 4_000, endMs: 5_000, from: 0, to: 90 };
+  const summary = summarize(readLog([...fromOutside(story), acks]), null);
+  expect([summary.metrics.records.skipped, summary.verdict]).toEqual([10, verdict]);
+  expect(summary.reasons.join().includes("your program lost 10 records")).toBe(verdict === "fail");
+});

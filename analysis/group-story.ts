@@ -1,5 +1,5 @@
 import type { LabEvent } from "../protocol/events.ts";
-import { countPartitions, type TopicPartitions } from "../protocol/partitions.ts";
+import type { TopicPartitions } from "../protocol/partitions.ts";
 import { groupsOf, type Scenario } from "../protocol/scenario.ts";
 import { sum } from "./collections.ts";
 import { type Eviction, findEvictions } from "./evictions.ts";
@@ -8,6 +8,7 @@ import { type Life, type Lives, ofType } from "./lives.ts";
 import { type Outage, Ownership } from "./ownership.ts";
 import { findRebalances, type Rebalance } from "./rebalances.ts";
 import { accountRecords, type RecordLedger } from "./records.ts";
+import type { Succession } from "./succession.ts";
 
 /** All that happened to one group, from time 0. */
 export interface GroupStory {
@@ -27,7 +28,10 @@ export interface GroupStory {
   records: RecordLedger;
   /** At the end, in the coordinator's view. A dead member keeps its partitions until it is evicted. */
   assignment: { member: string; alive: boolean; partitions: TopicPartitions }[];
+  /** With those that are granted to a member which does not hold them. */
   unownedPartitions: number;
+  /** The running members that have been granted more than they hold. */
+  unaware: Life[];
 }
 
 function topicsOf(lives: Life[]): Set<string> {
@@ -64,22 +68,39 @@ function afterHandOvers(stableMs: number | null, outages: Outage[]): number | nu
   return open.reduce((lastMs, { endMs }) => Math.max(lastMs, endMs), stableMs);
 }
 
-export function tellStory(group: string, events: LabEvent[], lives: Lives, scenario: Scenario): GroupStory {
+/** Nobody waits for the records of a retired group. */
+function withoutLagFrom(retiredMs: number, events: LabEvent[]): LabEvent[] {
+  return events.map((event) =>
+    event.type === "offsets-sampled" && event.atMs >= retiredMs ? { ...event, lag: 0 } : event,
+  );
+}
+
+export function tellStory(
+  group: string,
+  byGroup: Map<string, LabEvent[]>,
+  lives: Lives,
+  succession: Succession,
+  scenario: Scenario,
+): GroupStory {
   const own = lives.all.filter((life) => life.group === group);
+  const retiredMs = succession.retiredMs(own);
+  const logged = byGroup.get(group) ?? [];
+  const events = retiredMs === null ? logged : withoutLagFrom(retiredMs, logged);
+  const kinsWork = succession.kinOf(group).flatMap((kin) => ofType(byGroup.get(kin) ?? [], "processed"));
   const joined = ofType(events, "member-added").flatMap(({ member, atMs }) => lives.at(member, atMs) ?? []);
   // A group that the scenario lacks is a real client's even if nobody joined it: `assign()` and admin tools only commit.
-  const planned = groupsOf(scenario).some(({ groupId }) => groupId === group);
+  const planned = own.length > 0 || groupsOf(scenario).some(({ groupId }) => groupId === group);
   const foreign = !planned || [...own, ...joined].some(({ client }) => client === "app");
   const evictions = findEvictions(ofType(events, "member-removed"), lives);
   const ownership = new Ownership(events, lives);
 
   const living = own.filter(({ endMs }) => endMs === Infinity);
-  const topics = topicsOf(living.length > 0 ? living : own);
+  const topics = topicsOf(living.length > 0 || retiredMs !== null ? living : own);
   const assignment = Array.from(ownership.grants.byMemberId.values(), ({ member, memberId, partitions }) => {
     const life = lives.admission(memberId, Infinity)?.life;
     return { member, alive: (life?.endMs ?? Infinity) === Infinity, partitions };
   });
-  const owned = assignment.filter(({ alive }) => alive).flatMap(({ partitions }) => partitions);
+  const { owned, unaware } = ownership.atTheEnd(topics);
   return {
     group,
     events,
@@ -90,9 +111,9 @@ export function tellStory(group: string, events: LabEvent[], lives: Lives, scena
     rebalances: findRebalances(events, lives, evictions),
     ownership,
     outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
-    records: accountRecords(events, lives, foreign),
+    records: accountRecords(events, lives, foreign, kinsWork),
     assignment,
-    unownedPartitions:
-      partitionsIn(topics, scenario, events) - countPartitions(owned.filter(({ topic }) => topics.has(topic))),
+    unownedPartitions: partitionsIn(topics, scenario, events) - owned,
+    unaware,
   };
 }

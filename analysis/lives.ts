@@ -1,9 +1,9 @@
 import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../protocol/events.ts";
-import type { ClientName, Drop, Fault, Scenario } from "../protocol/scenario.ts";
+import { type ClientName, type Drop, type Fault, type Scenario, sameMessage } from "../protocol/scenario.ts";
 import type { ConsumerSettings } from "../protocol/settings.ts";
 import { append } from "./collections.ts";
 
-/** Something that the timeline did to a process. Signals are faults that never heal. */
+/** Something that the timeline did to a process. Signals are faults that never heal. A `drop` counts what it took. */
 export interface FaultSpan {
   member: string;
   step: number | null;
@@ -59,6 +59,24 @@ const OWN_EVENTS = new Set<LabEvent["type"]>([
   "slow-batch",
 ] satisfies OwnEvent["type"][]);
 
+/** How many messages each `drop` took, by its fault's id. */
+function countDropped(events: LabEvent[]): Map<number, number> {
+  const taken = new Map<number, number>();
+  const armed = new Map<number, Drop & { member: string }>();
+  for (const event of events) {
+    if (event.type === "fault-started" && event.fault.do === "drop")
+      armed.set(event.id, { ...event.fault, member: event.member });
+    else if (event.type === "fault-ended") armed.delete(event.id);
+    else if (event.type === "message-dropped") {
+      const [id, drop] = [...armed].find(([, each]) => sameMessage(each, event)) ?? [];
+      if (id === undefined) continue;
+      taken.set(id, (taken.get(id) ?? 0) + 1);
+      if (taken.get(id) === drop?.count) armed.delete(id);
+    }
+  }
+  return taken;
+}
+
 /** Who was who: it ties member ids, faults and members' own events to the processes that they belong to. */
 export class Lives {
   readonly all: Life[] = [];
@@ -69,6 +87,7 @@ export class Lives {
 
   constructor(events: LabEvent[], scenario: Scenario) {
     const open = new Map<number, FaultSpan>();
+    const dropped = countDropped(events);
     const pools = new Map(scenario.pools.map((pool) => [pool.name, pool]));
     for (const event of events) {
       const { atMs } = event;
@@ -92,7 +111,10 @@ export class Lives {
       } else if (event.type === "coordinator-started") {
         for (const span of this.faultsOn(COORDINATOR)) span.endMs = Math.min(span.endMs, atMs);
       } else if (event.type === "fault-started") {
-        open.set(event.id, this.#addFault(event.member, event.step, event.fault, atMs));
+        const fault = event.fault.do === "drop" ? { ...event.fault, count: dropped.get(event.id) ?? 0 } : event.fault;
+        // A drop that met no message is to blame for nothing, and was not survived either.
+        if (fault.do !== "drop" || fault.count > 0)
+          open.set(event.id, this.#addFault(event.member, event.step, fault, atMs));
       } else if (event.type === "fault-ended") {
         const span = open.get(event.id);
         if (span) span.endMs = atMs;

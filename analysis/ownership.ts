@@ -70,6 +70,24 @@ export class Ownership {
     for (const event of events) this.#see(event);
   }
 
+  /** How many partitions of these topics are both granted to a running member and held by it, and who holds less. */
+  atTheEnd(topics: Set<string>): { owned: number; unaware: Life[] } {
+    let owned = 0;
+    const unaware = new Set<Life>();
+    for (const { memberId, partitions } of this.grants.byMemberId.values()) {
+      const life = this.lives.admission(memberId, Infinity)?.life;
+      if (life && life.endMs < Infinity) continue;
+      for (const { topic, partitions: indexes } of partitions.filter(({ topic }) => topics.has(topic))) {
+        for (const index of indexes) {
+          const claims = this.#partitions.get(topic, index)?.claims ?? [];
+          if (!life || claims.some(({ holding }) => holding.life === life)) owned++;
+          else unaware.add(life);
+        }
+      }
+    }
+    return { owned, unaware: [...unaware] };
+  }
+
   #see(event: LabEvent): void {
     const { atMs } = event;
     this.grants.see(event, ({ holder }, to) => {

@@ -50,7 +50,13 @@ interface PartitionWork {
   sentTo: Map<Life | null, number>;
 }
 
-export function accountRecords(events: LabEvent[], lives: Lives, foreign: boolean): RecordLedger {
+/** `kinsWork` is what the same application processed under another group id: not lost, and a duplicate if done again. */
+export function accountRecords(
+  events: LabEvent[],
+  lives: Lives,
+  foreign: boolean,
+  kinsWork: EventOf<"processed">[] = [],
+): RecordLedger {
   const known =
     !foreign || ofType(events, "processed").some((run) => lives.at(run.member, run.startMs)?.client === "app");
   const ledger: RecordLedger = { duplicates: [], skipped: [], beyondEnd: [], known, redelivered: [], undecided: 0 };
@@ -69,7 +75,8 @@ export function accountRecords(events: LabEvent[], lives: Lives, foreign: boolea
       delivered: [],
       sentTo: new Map(),
     });
-  for (const run of ofType(events, "processed")) workOn(run.topic, run.partition).runs.push(run);
+  const ofKin = new Set(kinsWork);
+  for (const run of [...ofType(events, "processed"), ...kinsWork]) workOn(run.topic, run.partition).runs.push(run);
   for (const { topic, partition, offset } of ofType(events, "positioned").flatMap(({ reset }) => reset)) {
     const work = workOn(topic, partition);
     work.resetTo = Math.max(work.resetTo, offset);
@@ -111,18 +118,24 @@ export function accountRecords(events: LabEvent[], lives: Lives, foreign: boolea
   for (const { topic, partition, runs, committed, end, resetTo, diedWith, pending } of table.values()) {
     const covered: Span[] = [];
     const earlier: typeof runs = [];
+    let reached = 0;
     for (const run of runs.sort((a, b) => a.startMs - b.startMs)) {
       const count = cover(covered, { from: run.from, to: run.to });
-      const before = count > 0 && earlier.findLast(({ from, to }) => from < run.to && to > run.from);
+      const own = !ofKin.has(run);
+      if (own) reached = Math.max(reached, run.to);
+      const before = own && count > 0 && earlier.findLast(({ from, to }) => from < run.to && to > run.from);
       if (before) ledger.duplicates.push({ member: run.member, topic, partition, atMs: run.startMs, count, before });
       earlier.push(run);
     }
     for (const { from, to } of covered.filter((span) => span.to > end))
       ledger.beyondEnd.push({ topic, partition, from: Math.max(from, end), to });
     // A real client may work out of order, and what it has not committed comes again.
-    const frontier = Math.max(committed, resetTo, foreign ? 0 : (covered.at(-1)?.to ?? 0));
+    const frontier = Math.max(committed, resetTo, foreign ? 0 : reached);
     for (const span of pending) cover(covered, span);
     for (const { from, to } of uncovered(covered, { from: 0, to: frontier })) {
+      // A gap is told once, by the group that went on behind it.
+      const next = ofKin.size > 0 && runs.find((run) => run.from === to);
+      if (next && ofKin.has(next)) continue;
       const inHand = [...diedWith].filter((offset) => from <= offset && offset < to).length === to - from;
       ledger.skipped.push({ topic, partition, from, to, byReset: to <= resetTo, inHand });
     }

@@ -6,6 +6,7 @@ import { type GroupStory, tellStory } from "./group-story.ts";
 import { Lives, ofType } from "./lives.ts";
 import type { Window } from "./metrics.ts";
 import { TICK_MS } from "./sorted.ts";
+import { Succession } from "./succession.ts";
 
 /** An event log, read: what the summary, the diagnosis and the report are all made from. */
 export interface RunStory {
@@ -59,7 +60,8 @@ export function readLog(log: LabEvent[]): RunStory {
     else if (event.type === "delivered") byGroup.get(lives.at(event.member, event.startMs)?.group ?? "")?.push(event);
     else if (SHARED.has(event.type)) for (const list of byGroup.values()) list.push(event);
   }
-  const groups = Array.from(byGroup, ([group, own]) => tellStory(group, own, lives, scenario));
+  const succession = new Succession(lives);
+  const groups = Array.from(byGroup.keys(), (group) => tellStory(group, byGroup, lives, succession, scenario));
 
   const settledMs = groups.reduce((last, story) => Math.max(last, story.settledMs ?? Infinity), 0);
   // Just after the event that settled the group, which belongs to its formation.

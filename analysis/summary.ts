@@ -1,6 +1,8 @@
 import { COORDINATOR, FORMAT_VERSION } from "../protocol/events.ts";
 import { sortPartitions } from "../protocol/partitions.ts";
+import type { Drop } from "../protocol/scenario.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
+import { highest } from "./collections.ts";
 import { type Diagnosis, diagnose } from "./diagnosis/diagnose.ts";
 import { round } from "./distribution.ts";
 import { findDisturbances } from "./disturbance.ts";
@@ -9,6 +11,7 @@ import { checkInvariants, type Violation } from "./invariants.ts";
 import { ofType } from "./lives.ts";
 import { measure } from "./metrics.ts";
 import type { RunStory } from "./run-story.ts";
+import { plural } from "./wording.ts";
 
 export interface Environment {
   os: string;
@@ -43,15 +46,20 @@ const MAX_VIOLATIONS = 20;
 const VERBS: Record<string, string> = { latency: "delay", bandwidth: "throttle" };
 
 /** Whether any process felt this step's fault. A link can be faulted before its member starts, or after it has gone. */
-function wasFelt(index: number, { events, lives }: RunStory): boolean {
-  return lives.faults.some(({ step, member, fault, startMs, endMs }) => {
-    if (step !== index) return false;
-    if (fault.do !== "drop")
-      return member === COORDINATOR || lives.of(member).some((life) => life.startMs < endMs && life.endMs > startMs);
-    return ofType(events, "message-dropped").some(
-      (each) => each.member === member && each.api === fault.api && each.lose === fault.lose && each.atMs >= startMs,
-    );
-  });
+function wasFelt(index: number, { lives }: RunStory): boolean {
+  return lives.faults.some(
+    ({ step, member, startMs, endMs }) =>
+      step === index &&
+      (member === COORDINATOR || lives.of(member).some((life) => life.startMs < endMs && life.endMs > startMs)),
+  );
+}
+
+/** How a `drop` step fell short, unless one of its targets lost all the messages that it names. */
+function shortfall({ api, lose, count }: Drop, index: number, { lives }: RunStory): string[] {
+  const taken = lives.faults.map(({ step, fault }) => (step === index && fault.do === "drop" ? fault.count : 0));
+  const most = highest(taken, (each) => each) ?? 0;
+  if (most === count) return [];
+  return [most === 0 ? `met no ${api} ${lose} to drop` : `dropped only ${most} of ${plural(count, `${api} ${lose}`)}`];
 }
 
 function idleSteps(story: RunStory): string[] {
@@ -61,9 +69,21 @@ function idleSteps(story: RunStory): string[] {
     const targets = fired.get(index);
     const name = `step ${index + 1} (${step.do} at ${step.atMs / 1000} s)`;
     if (!targets) return [`${name} never fired`];
-    if (step.do === "drop") return wasFelt(index, story) ? [] : [`${name} met no ${step.api} ${step.lose} to drop`];
+    if (step.do === "drop") return shortfall(step, index, story).map((what) => `${name} ${what}`);
     const hit = "forMs" in step ? wasFelt(index, story) : targets.length > 0;
     return hit ? [] : [`${name} found no process to ${VERBS[step.do] ?? step.do}`];
+  });
+}
+
+/** A user's program that loses records fails the run, unless the scenario says for itself how many may be lost. */
+function losses({ start, groups }: RunStory, metrics: RunMetrics): string[] {
+  const paths = new Set(start.scenario.expect.map(({ path }) => path));
+  return groups.flatMap(({ group, foreign }) => {
+    const skipped = metrics.groups[group]?.records.skipped;
+    if (!foreign || !skipped || paths.has("records.skipped") || paths.has(`groups.${group}.records.skipped`)) return [];
+    return [
+      `your program lost ${plural(skipped, "record")} in group ${group}; to allow that, set a bound on records.skipped under expect`,
+    ];
   });
 }
 
@@ -93,7 +113,7 @@ export function summarize(story: RunStory, environment: Environment | null): Sum
   const programFailure = end?.reason === "program-failed" ? end.message : null;
   const failures = [
     ...violations.map(({ invariant, message }) => `invariant ${invariant}: ${message}`),
-    ...(played ? idleSteps(story) : []),
+    ...(played ? [...losses(story, metrics), ...idleSteps(story)] : []),
     ...expectations.filter(({ met }) => played && !met).map(({ message }) => message),
   ];
 

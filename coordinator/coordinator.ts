@@ -3,11 +3,12 @@ import { Code } from "../protocol/errors.ts";
 import type { Reply, Request, RequestOf } from "../protocol/messages.ts";
 import type { Clock, Timer } from "../protocol/ports.ts";
 import { seededUuid } from "../protocol/random.ts";
-import type { Drop } from "../protocol/scenario.ts";
+import { type Drop, sameMessage } from "../protocol/scenario.ts";
 import type { CommitSession } from "./commit-session.ts";
 import { Groups } from "./groups.ts";
 import { exchangeOf, Observer } from "./observer.ts";
 import { Offsets } from "./offsets.ts";
+import { Payloads } from "./payloads.ts";
 import type { Sessions } from "./sessions.ts";
 import type { Store } from "./store.ts";
 import { Topics } from "./topics.ts";
@@ -29,6 +30,7 @@ export class Coordinator {
   readonly groups: Groups;
   readonly offsets: Offsets;
   readonly #observer: Observer;
+  readonly #payloads: Payloads;
   readonly #drops = new Set<Drop & { member: string }>();
 
   constructor(
@@ -37,6 +39,7 @@ export class Coordinator {
   ) {
     const { clock, store, report } = ports;
     this.topics = new Topics(spec, clock, store);
+    this.#payloads = new Payloads(this.topics);
     this.offsets = new Offsets(spec, store, this.topics);
     this.#observer = new Observer(clock, this.offsets, report);
 
@@ -76,6 +79,9 @@ export class Coordinator {
       case "drop":
         this.#drops.add({ ...command });
         break;
+      case "send-payloads":
+        this.#payloads.members[command.on ? "add" : "delete"](command.member);
+        break;
       case "sample":
         this.#observer.sample(true);
         this.ports.report({ type: "sampled" });
@@ -86,7 +92,7 @@ export class Coordinator {
   drops(member: string, api: string, lose: Drop["lose"]): boolean {
     if (this.#drops.size === 0) return false;
     for (const drop of this.#drops) {
-      if (drop.member !== member || drop.api !== api || drop.lose !== lose) continue;
+      if (!sameMessage(drop, { member, api, lose })) continue;
       if (--drop.count === 0) this.#drops.delete(drop);
       this.ports.report({ type: "message-dropped", member, api: drop.api, lose });
       return true;
@@ -99,7 +105,7 @@ export class Coordinator {
     const observer = this.#observer;
     switch (request.api) {
       case "Fetch":
-        return this.topics.fetch(request.body, respond, sessions);
+        return this.topics.fetch(request.body, this.#payloads.around(request.member, respond), sessions);
       case "Heartbeat": {
         const { memberId, generationId: generation } = request.body;
         const errorCode = this.groups.heartbeat(request.body);

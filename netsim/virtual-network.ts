@@ -16,7 +16,9 @@ type Packet<Message> = Message | "handshake" | "close";
 
 function sizeOf(packet: Packet<object>): number {
   if (packet === "close") return 0;
-  return packet === "handshake" ? HANDSHAKE_BYTES : pack(packet).length;
+  if (packet === "handshake") return HANDSHAKE_BYTES;
+  const { payload, ...rest }: { payload?: Uint8Array } = packet;
+  return pack(rest).length + (payload?.length ?? 0);
 }
 
 /** One direction of a connection. Most never meet a fault, and so never need a lane. */

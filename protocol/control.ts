@@ -46,6 +46,8 @@ export type MemberCommand =
 export type CoordinatorCommand =
   | ({ do: "change-topic" } & TopicChange)
   | (Drop & { member: string })
+  /** Whether its fetches are answered at the full size of their records. */
+  | { do: "send-payloads"; member: string; on: boolean }
   /** Asks for a last sample, which ends with `sampled`. */
   | { do: "sample" };
 

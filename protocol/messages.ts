@@ -154,7 +154,11 @@ export interface Apis {
       topics: { topic: string; partitions: { partition: number; fetchOffset: number; partitionMaxBytes: number }[] }[];
     };
     /** Records are an offset range, `fetchOffset` up to `nextOffset`. As in a fetch session, idle partitions are left out. */
-    reply: { responses: FetchedPartition[] };
+    reply: {
+      responses: FetchedPartition[];
+      /** Stands for the records on a throttled link. */
+      payload?: Uint8Array;
+    };
   };
 }
 

@@ -163,6 +163,18 @@ export function settingsFor(config: ConsumerSettings, member: string): ConsumerS
   };
 }
 
+type Loss = { member: string; api: string; lose: Drop["lose"] };
+
+/** Whether a `drop` on a member is about this message. Of several, the earliest step takes it. */
+export function sameMessage(drop: Loss, message: Loss): boolean {
+  return drop.member === message.member && drop.api === message.api && drop.lose === message.lose;
+}
+
+/** Whether this fault limits how fast records reach its member. */
+export function throttlesRecords(fault: Fault | Drop | { do: "kill" | "stop" }): boolean {
+  return fault.do === "bandwidth" && fault.link !== "coordinator" && fault.direction !== "to-broker";
+}
+
 /** The names of a pool's members at time 0. */
 export function firstMembers(pool: Pool): string[] {
   return Array.from({ length: pool.count * pool.concurrency }, (_, position) =>

@@ -1,5 +1,5 @@
 import type { Summary } from "../analysis/summary.ts";
-import { duration, number, some } from "../analysis/wording.ts";
+import { duration, number, plural, some } from "../analysis/wording.ts";
 import type { Distribution, Metrics } from "../protocol/metrics.ts";
 import { type Paint, plain, table, wrapped } from "./text.ts";
 
@@ -125,12 +125,14 @@ export function summaryLines(summary: Summary, paint: Paint): string[] {
     expectations.length === 0
       ? "the scenario sets no expectations"
       : `${expectations.filter((each) => each.met).length} of ${expectations.length} expectations met`;
+  const { skipped } = summary.metrics.records;
+  const lost = skipped ? paint("red", `, with ${plural(skipped, "record")} lost`) : "";
   return [
     paint("bold", plain(runTitle(summary))),
     ...table(figureRows(summary)).map((line) => `  ${line}`),
     ...(summary.findings.length > 0 ? findingLines : causeLines)(summary, paint),
     "",
-    `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdict === "disturbed" ? "these figures are not to be trusted" : met}`,
+    `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdict === "disturbed" ? "these figures are not to be trusted" : met + lost}`,
     ...reasons.flatMap((reason) =>
       reason.split("\n").map((line, row) => `  ${row === 0 ? "-" : "   "} ${plain(line)}`),
     ),

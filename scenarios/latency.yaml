@@ -30,11 +30,19 @@ variants:
       rebalanceMs.max: { atLeast: 200, atMost: 2500 }
   thin:
     timeline:
-      - { at: 2s, do: bandwidth, target: worker, rate: 2KB/s }
+      - { at: 2s, do: bandwidth, target: worker, link: coordinator, rate: 2KB/s }
       - { at: 6s, do: stop, target: worker-2 }
     expect:
       heartbeatRttMs.p50: { atLeast: 50 }
       rebalanceMs.max: { atLeast: 300 }
+  thin-data: # 80 KB of records a second for each member, through a link of 20
+    timeline:
+      - { at: 2s, do: bandwidth, target: worker, link: data, rate: 20KB/s }
+    expect:
+      rebalances: 0
+      heartbeatRttMs.p50: null
+      rebalanceMs.max: null
+      lag.final: { atLeast: 2000, atMost: 2900 }
   reset: # a closed connection evicts nobody
     duration: 7s
     timeline:

@@ -27,7 +27,7 @@ const LEADING: Record<string, Record<string, FindingKind | null>> = {
   "idle-members": { base: "idle-members", "more-partitions": "eager-rebalance" },
   "illegal-generation": { base: "missed-barrier", kip848: "slow-joiner" },
   "kip848-migration": { base: "deploy-tax", disabled: "refused-member" },
-  latency: { base: "slow-link", reset: "ridden-out" },
+  latency: { base: "slow-link", "thin-data": "too-little-capacity", reset: "ridden-out" },
   "leader-dies": { base: "dead-leader" },
   "max-poll": { base: "blocked-application", patient: "ridden-out" },
   "mixed-subscriptions": {

@@ -134,13 +134,15 @@ function whyUnowned(dossier: Dossier): Reason {
       members: hidden.map(({ member }) => member),
     };
   }
-  return {
-    why: "the group was still rebalancing",
-    tip: longer,
-    startMs: last?.startMs ?? window.fromMs,
-    steps: [last?.culprit?.step],
-    members: [],
-  };
+  const states = ofType(story.events, "group-state");
+  const facts = { startMs: last?.startMs ?? window.fromMs, steps: [last?.culprit?.step], members: [] };
+  if (states.at(-1)?.state !== "Stable") return { ...facts, why: "the group was still rebalancing", tip: longer };
+  const force: Tip = ["If it stays so, force one rebalance: call enforceRebalance(), or start one more member."];
+  const members = story.unaware.map(({ member }) => member);
+  if (members.length === 0) return { ...facts, why: "the group was Stable on an assignment with gaps", tip: force };
+  const downgraded = states.some(({ protocol }) => protocol === "consumer") && story.unaware.some(isClassic);
+  const why = `the group was Stable, but ${listed(members)} had not ${downgraded ? "been told of" : "yet taken up"} all that the coordinator had granted`;
+  return { ...facts, members, why, tip: downgraded ? force : longer };
 }
 
 function unownedDrafts(dossier: Dossier): Draft[] {

@@ -47,7 +47,7 @@ export function predicate({ fault, startMs, endMs }: FaultSpan): string {
     case "bandwidth":
       return `had a link of only ${number(fault.bytesPerSecond)} bytes a second ${time}`;
     case "drop":
-      return `lost ${fault.count === 1 ? `one ${fault.api} ${fault.lose}` : `up to ${fault.count} ${fault.api} messages`}`;
+      return `lost ${fault.count === 1 ? `one ${fault.api} ${fault.lose}` : `${fault.count} ${fault.api} messages`}`;
   }
 }
 

@@ -11,6 +11,7 @@ import { FINDING_TIERS, type Finding } from "./finding.ts";
 import { callbackDrafts, holdupDrafts } from "./held-up.ts";
 import { type EvictionEntry, evictionsOf, type HistoryEntry, historyOf } from "./history.ts";
 import { duplicateDrafts, fencingDrafts, skipDrafts } from "./records.ts";
+import { thinLinkDrafts } from "./thin-link.ts";
 import { coordinatorDrafts, nearMissDrafts, riddenOutDrafts, slowLinkDrafts } from "./weathered.ts";
 
 export interface Diagnosis {
@@ -27,6 +28,7 @@ const DETECTORS: ((dossier: Dossier) => Draft[])[] = [
   holdupDrafts,
   callbackDrafts,
   capacityDrafts,
+  thinLinkDrafts,
   coordinatorDrafts,
   growthDrafts,
   deployDrafts,

@@ -1,5 +1,5 @@
 import { COORDINATOR, type EventOf } from "../../protocol/events.ts";
-import type { Scenario } from "../../protocol/scenario.ts";
+import type { Scenario, TopicSpec } from "../../protocol/scenario.ts";
 import { append, groupBy, highest, sum } from "../collections.ts";
 import type { Eviction } from "../evictions.ts";
 import type { GroupStory } from "../group-story.ts";
@@ -126,7 +126,7 @@ export class Dossier {
   }
 
   /** The partitions of these topics at that time, and the records a second that they get. */
-  topicsAt(names: Iterable<string>, atMs: number): { name: string; partitions: number; rate: number }[] {
+  topicsAt(names: Iterable<string>, atMs: number): TopicSpec[] {
     const wanted = new Set(names);
     const changes = ofType(this.story.events, "topic-changed").filter((change) => change.atMs <= atMs);
     return this.scenario.topics

@@ -1,13 +1,16 @@
 import type { CoordinatorSpec, TopicChange } from "../../protocol/control.ts";
-import { COORDINATOR } from "../../protocol/events.ts";
+import { COORDINATOR, type EventOf } from "../../protocol/events.ts";
 import type { Clock } from "../../protocol/ports.ts";
-import { groupsOf, type Scenario } from "../../protocol/scenario.ts";
+import { type Drop, groupsOf, type Scenario, sameMessage } from "../../protocol/scenario.ts";
 import type { Emit } from "./cluster.ts";
 import type { Processes } from "./processes.ts";
 
-/** The coordinator's process across its restarts, and the topics that it holds. */
+/** The coordinator's process across its restarts, and what each one must be told again: topics, drops and throttles. */
 export class Broker {
   readonly #spec: Omit<CoordinatorSpec, "incarnation">;
+  /** With the count of messages that each has yet to take. */
+  readonly #drops = new Set<Drop & { member: string }>();
+  readonly #throttled = new Set<string>();
 
   constructor(
     scenario: Scenario,
@@ -25,13 +28,32 @@ export class Broker {
     const { clock, processes } = this;
     if (processes.isRunning(COORDINATOR) && !processes.isEnding(COORDINATOR)) return false;
     const launch = (): void => {
-      if (!processes.isRunning(COORDINATOR))
-        processes.startCoordinator({ ...this.#spec, topicChanges: [...this.#spec.topicChanges] });
+      if (processes.isRunning(COORDINATOR)) return;
+      processes.startCoordinator({ ...this.#spec, topicChanges: [...this.#spec.topicChanges] });
+      for (const drop of this.#drops) processes.tellCoordinator({ ...drop });
+      for (const member of this.#throttled) this.setThrottled(member, true);
     };
     // The exit may be the teardown's, and only a timer lapses with the run.
     const waits = delayMs > 0 || processes.isRunning(COORDINATOR);
     processes.afterExit(COORDINATOR, () => (waits ? clock.at(clock.nowMs() + delayMs, launch) : launch()));
     return true;
+  }
+
+  drop(member: string, drop: Drop): void {
+    this.#drops.add({ ...drop, member });
+    this.processes.tellCoordinator({ ...drop, member });
+  }
+
+  dropped(message: EventOf<"message-dropped">): void {
+    const drop = [...this.#drops].find((each) => sameMessage(each, message));
+    if (drop && --drop.count === 0) this.#drops.delete(drop);
+  }
+
+  /** Whether the link that brings this member its records has a bandwidth. */
+  setThrottled(member: string, throttled: boolean): void {
+    if (throttled) this.#throttled.add(member);
+    else this.#throttled.delete(member);
+    this.processes.tellCoordinator({ do: "send-payloads", member, on: throttled });
   }
 
   changeTopic(topic: string, to: { partitions: number } | { rate: number }): void {

@@ -55,6 +55,13 @@ export class Deployment {
     return [...this.#outgoing.values(), ...this.#replicas.values()].flatMap((slots) => slots.map(({ name }) => name));
   }
 
+  /** The groups of its present replicas, or else the one that the next would join. */
+  groupIds(): string[] {
+    const slots = [...this.#replicas.values()].flat();
+    const all = slots.length > 0 ? slots : [{ template: this.#template, name: memberName(this.pool, 0, 0) }];
+    return [...new Set(all.map(({ template, name }) => settingsFor(template.config, name)["group.id"]))];
+  }
+
   scale(to: number, graceMs: number, step: number | null): void {
     for (let index = 0; this.#replicas.size < to; index++) {
       if (this.pool.names === "fresh") index = this.#nextIndex;

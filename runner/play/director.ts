@@ -1,6 +1,6 @@
 import { COORDINATOR, type EventBody, FORMAT_VERSION, type LabEvent } from "../../protocol/events.ts";
 import { seededRandom } from "../../protocol/random.ts";
-import { type Action, groupsOf, type Scenario } from "../../protocol/scenario.ts";
+import type { Action, Scenario } from "../../protocol/scenario.ts";
 import { Broker } from "./broker.ts";
 import type { Cluster, Emit, Settlement } from "./cluster.ts";
 import { Deployment } from "./deployment.ts";
@@ -53,18 +53,19 @@ export class Director {
     this.#sampleEveryMs = sampleEveryMs;
     this.recorder = new Recorder(clock, sampleEveryMs, emit);
     const processes = new Processes(cluster, this.recorder, emit);
-    const faults = new Faults(cluster, processes, emit);
+    const timeline = { nowMs: () => clock.nowMs(), at: this.#at };
+    const broker = new Broker(scenario, { seed, sampleEveryMs }, timeline, processes, emit);
+    const faults = new Faults(cluster, processes, broker, emit);
     const watch = new GroupWatch((then) => this.#at(clock.nowMs(), then));
     const context = {
-      clock: { nowMs: () => clock.nowMs(), at: this.#at },
+      clock: timeline,
       seed,
       processes,
       started: faults.started.bind(faults),
       whenAssigned: watch.whenAssigned.bind(watch),
     };
     const deployments = new Map(scenario.pools.map((pool) => [pool.name, new Deployment(pool, context)]));
-    const broker = new Broker(scenario, { seed, sampleEveryMs }, context.clock, processes, emit);
-    this.#stage = { clock: context.clock, processes, broker, deployments, faults, watch };
+    this.#stage = { clock: timeline, processes, broker, deployments, faults, watch };
   }
 
   readonly emit: Emit = (body, atMs = Math.min(this.cluster.clock.nowMs(), this.#endMs)) => {
@@ -72,6 +73,7 @@ export class Director {
     const event: LabEvent = { atMs: Math.round(atMs * 1000) / 1000, ...body };
     this.audience.event(event);
     this.#stage.watch.see(event);
+    if (event.type === "message-dropped") this.#stage.broker.dropped(event);
     this.cluster.programs?.see(event);
     if (this.#drain && event.type === "offsets-sampled" && event.lag === 0 && atMs >= this.#drain.fromMs) {
       this.#drain.lagging.delete(event.group);
@@ -183,7 +185,8 @@ export class Director {
     const { topics, durationMs, drainMs } = this.scenario;
     for (const { name } of topics) this.#stage.broker.changeTopic(name, { rate: 0 });
     const lastBatchMs = this.cluster.clock.nowMs() + Math.max(...topics.map(({ batchEveryMs }) => batchEveryMs));
-    this.#drain = { lagging: new Set(groupsOf(this.scenario).map(({ groupId }) => groupId)), fromMs: lastBatchMs };
+    const groupIds = [...this.#stage.deployments.values()].flatMap((each) => each.groupIds());
+    this.#drain = { lagging: new Set(groupIds), fromMs: lastBatchMs };
     this.#at(durationMs + drainMs, () => this.end("completed"));
   }
 }

@@ -1,5 +1,5 @@
-import { COORDINATOR } from "../../protocol/events.ts";
-import type { Drop, Fault, LinkName, RecordTime } from "../../protocol/scenario.ts";
+import { type Drop, type Fault, type LinkName, type RecordTime, throttlesRecords } from "../../protocol/scenario.ts";
+import type { Broker } from "./broker.ts";
 import { type Cluster, type Emit, linkOf } from "./cluster.ts";
 import type { Processes } from "./processes.ts";
 
@@ -23,6 +23,7 @@ export class Faults {
   constructor(
     private readonly cluster: Cluster,
     private readonly processes: Processes,
+    private readonly broker: Broker,
     private readonly emit: Emit,
   ) {}
 
@@ -73,6 +74,10 @@ export class Faults {
     );
   }
 
+  #tellThrottle(member: string): void {
+    this.broker.setThrottled(member, this.#on(member, "bandwidth").some(throttlesRecords));
+  }
+
   #apply(injection: Injection, member: string): void {
     const { step, fault, healers } = injection;
     const id = this.#nextId++;
@@ -93,8 +98,7 @@ export class Faults {
       this.#tell(member, fault.do);
     } else if (fault.do === "drop") {
       started();
-      this.processes.tellCoordinator({ ...fault, member });
-      this.processes.afterExit(COORDINATOR, ended);
+      this.broker.drop(member, fault);
     } else {
       const { network } = this.cluster;
       const names: LinkName[] = fault.link === "all" ? ["coordinator", "data"] : [fault.link];
@@ -104,7 +108,9 @@ export class Faults {
       healers.set(member, () => {
         const healed = afterAll(links.length, ended);
         for (const link of links) network.heal(link, id, healed);
+        if (throttlesRecords(fault)) this.#tellThrottle(member);
       });
+      if (throttlesRecords(fault)) this.#tellThrottle(member);
     }
     // These two end with the process that they hit.
     if (fault.do === "pause" || fault.do === "stall")

@@ -1,6 +1,6 @@
 import { COORDINATOR } from "../../protocol/events.ts";
 import type { Clock } from "../../protocol/ports.ts";
-import { type Action, memberName, settingsFor, type Target } from "../../protocol/scenario.ts";
+import { type Action, memberName, type Target } from "../../protocol/scenario.ts";
 import type { Broker } from "./broker.ts";
 import type { Deployment } from "./deployment.ts";
 import type { Faults } from "./faults.ts";
@@ -32,9 +32,7 @@ export function groupsConcerned(action: Action, { deployments }: Stage): string[
   const targets: Target[] = "targets" in action ? action.targets : [];
   const named = ["pool" in action ? action : {}, ...targets].flatMap((each) => ("pool" in each ? [each.pool] : []));
   const concerned = [...deployments.values()].filter(({ pool }) => named.length === 0 || named.includes(pool.name));
-  return concerned.flatMap((each) =>
-    ["", ...each.members()].map((name) => settingsFor(each.pool.config, name)["group.id"]),
-  );
+  return concerned.flatMap((each) => each.groupIds());
 }
 
 /** Carries out one step, and returns what it hit. */

@@ -1,0 +1,65 @@
+import { throttlesRecords } from "../../protocol/scenario.ts";
+import { groupBy, highest, sum } from "../collections.ts";
+import { during, ofType } from "../lives.ts";
+import { between } from "../sorted.ts";
+import { number, plural } from "../wording.ts";
+import { predicate } from "./culprits.ts";
+import type { Dossier } from "./dossier.ts";
+import type { Draft } from "./draft.ts";
+
+/** Links that could not carry their members' records: too many of them a second, or too many in one fetch. */
+export function thinLinkDrafts(dossier: Dossier): Draft[] {
+  const { story, lives, window, scenario } = dossier;
+  const throttles = dossier.faults.filter(({ fault }) => throttlesRecords(fault));
+  const holdings = groupBy(throttles.length > 0 ? story.ownership.holdings : [], ({ life }) => life);
+  const choked = throttles.flatMap((span) => {
+    const { fault, member, startMs } = span;
+    return lives.of(member).flatMap((life) => {
+      const endMs = Math.min(span.endMs, life.endMs, window.toMs);
+      const lastMs = Math.min(endMs, scenario.durationMs) - 1;
+      if (fault.do !== "bandwidth" || lastMs < startMs) return [];
+      const topics = dossier.topicsAt(life.topics, lastMs);
+      const perPartition = new Map(topics.map((each) => [each.name, (each.rate * each.recordBytes) / each.partitions]));
+      const held = (holdings.get(life) ?? []).filter((holding) => during(holding, lastMs));
+      const needed = Math.round(sum(held.map(({ topic }) => perPartition.get(topic) ?? 0)));
+      const timeouts = ofType(between(life.events, startMs, endMs), "disconnected").filter(
+        ({ link, reason }) => link === "data" && reason === "request-timeout",
+      ).length;
+      const load = needed / fault.bytesPerSecond;
+      const rise = dossier.lagRise(startMs, endMs) ?? 0;
+      return (load > 1 && rise > 0) || timeouts > 0 ? [{ span, needed, load, timeouts, rise }] : [];
+    });
+  });
+  const worst = highest(choked, ({ load }) => load);
+  if (!worst) return [];
+  const { span, needed, load, timeouts, rise } = worst;
+  return [
+    {
+      kind: "too-little-capacity",
+      incidents: choked.map(({ span: { member, startMs, endMs, step } }) => ({
+        members: [member],
+        startMs,
+        endMs,
+        steps: [step],
+      })),
+      sentences: [
+        `${span.member} ${predicate(span)}, while its partitions got ${plural(needed, "byte")} of records a second.`,
+        timeouts > 0
+          ? "A fetch took longer than request.timeout.ms, and was given up with all that it had received."
+          : null,
+        rise > 0 ? `Lag rose by ${number(rise)}.` : null,
+      ],
+      tips: [
+        load > 1 ? ["Widen the link, compress the records, or add members so that each link carries less."] : null,
+        timeouts > 0
+          ? [
+              "Lower max.partition.fetch.bytes or raise request.timeout.ms, so that a full fetch arrives in time.",
+              "max.partition.fetch.bytes",
+              "request.timeout.ms",
+            ]
+          : null,
+      ],
+      weight: rise,
+    },
+  ];
+}

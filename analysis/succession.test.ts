@@ -1,0 +1,43 @@
+import { expect, test } from "vitest";
+import { play } from "../runner/testing.ts";
+
+function renamed(config: object, more: object[] = [], pool = {}) {
+  const rollout = {
+    at: "20s",
+    do: "rollout",
+    target: "p",
+    every: "2s",
+    down: "6s",
+    config: { "group.id": "new", ...config },
+  };
+  const members = { p: { count: 2, app: { commit: "sync" }, ...pool } };
+  const topics = { a: { partitions: 4, rate: 100 } };
+  return play(JSON.stringify({ duration: "60s", drain: "60s", topics, members, timeline: [rollout, ...more] })).summary;
+}
+
+test.each(["stable", "fresh"])("a group that a rollout of %s names leaves is neither unowned nor lagging", (names) => {
+  const { metrics, findings, durationMs, reasons } = renamed({}, [], { names });
+  expect(metrics).toMatchObject({ unownedPartitions: 0, unrecovered: 0, lag: { final: 0 } });
+  expect([findings.map(({ kind }) => kind).includes("unowned-partitions"), reasons]).toEqual([false, []]);
+  expect(durationMs).toBeLessThan(62_000);
+});
+
+test("the records that neither group processed are skipped, and those that both did are duplicated", () => {
+  const latest = renamed({}).metrics.records;
+  expect([latest.duplicated, (latest.processed ?? 0) + (latest.skipped ?? 0)]).toEqual([0, 6_000]);
+  expect(latest.skipped).toBeGreaterThan(700);
+  expect(latest.skipped).toBeLessThan(1_100);
+  const earliest = renamed({ "auto.offset.reset": "earliest" }).metrics.records;
+  expect(earliest).toMatchObject({ skipped: 0, duplicated: expect.closeTo(2_100, -3) });
+});
+
+test("the new group is unowned when its members die, and a step can wait for it", () => {
+  const { metrics, reasons } = renamed({}, [{ at: "40s", when: "stable", do: "kill", target: "p" }]);
+  expect([metrics.groups.lab?.unownedPartitions, metrics.groups.new?.unownedPartitions, reasons]).toEqual([0, 4, []]);
+});
+
+test("members with a group each do not repeat one another's work", () => {
+  const own = { names: "fresh", config: { "group.id": "$member" } };
+  const { metrics } = renamed({ "group.id": "$member" }, [], own);
+  expect(metrics).toMatchObject({ unownedPartitions: 0, records: { duplicated: 0 } });
+});
