@@ -13,7 +13,7 @@ members:
     app: { record: 2ms, commit: sync }
 timeline:
   - { at: 3s, do: pause, target: worker-0, for: 3s } # too short to matter
-  - { at: 9s, do: pause, target: worker-1, for: 9s } # too long
+  - { at: 9500ms, do: pause, target: worker-1, for: 8800ms } # too long
 expect:
   rebalances: 2
   evictions.sessionTimeout: 1
@@ -32,8 +32,8 @@ variants:
       errors.UNKNOWN_MEMBER_ID: 0
   kip848: # a pause stops these heartbeats too
     coordinator:
-      group.consumer.session.timeout.ms: 6000
-      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.session.timeout.ms: 5500 # ends between the survivors' heartbeats
+      group.consumer.min.session.timeout.ms: 5500
       group.consumer.heartbeat.interval.ms: 900
       group.consumer.min.heartbeat.interval.ms: 900
       group.consumer.assignment.interval.ms: 0

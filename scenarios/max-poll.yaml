@@ -40,4 +40,7 @@ variants:
       group.consumer.min.heartbeat.interval.ms: 900
       group.consumer.assignment.interval.ms: 0
     members: { worker: { config: { group.protocol: consumer } } }
+    timeline:
+      - { at: 1500ms, do: pause, target: worker-1, for: 750ms } # so that it leaves between the others' heartbeats
+      - { at: 3s, do: stall, target: worker-1, for: 11800ms }
     expect: { detectionMs.max: { atLeast: 7500, atMost: 9100 } }

@@ -42,6 +42,8 @@ variants:
       overlapMs: 0
       records.duplicated: 0
   kip848: # epochs fence its commits, but not its fetches
+    timeline:
+      - { at: 3s, do: isolate, target: worker-1, link: coordinator, for: 10s } # heals between heartbeats
     coordinator:
       group.consumer.session.timeout.ms: 6000
       group.consumer.min.session.timeout.ms: 6000
