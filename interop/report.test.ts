@@ -133,7 +133,7 @@ test("a comparison has one scale and a plot, and hostile names stay text", async
   expect([axes.length, new Set(axes).size, await text("#range")]).toEqual([4, 1, "0 s to 30 s"]);
   const before = await pixels("#sweep");
   await page.selectOption("#metric", "lag.max");
-  await page.locator('[aria-label="lag.max against session.timeout.ms"] canvas').waitFor();
+  await page.locator('[aria-label="Highest lag against session.timeout.ms"] canvas').waitFor();
   expect(await pixels("#sweep")).not.toBe(before);
 });
 

@@ -1,24 +1,8 @@
 import { type Cell, type Comparison, cellName, spreadOf, trusted } from "../analysis/comparison.ts";
 import { duration, number, plural } from "../analysis/wording.ts";
+import { labelOf, METRIC_NAMES } from "./metric-names.ts";
 import { plain, table } from "./text.ts";
 
-/** In the order of their claim to the room. */
-const HEADINGS: Record<string, string> = {
-  rebalances: "rebal-\nances",
-  "evictions.sessionTimeout": "evicted\nsession",
-  "evictions.maxPoll": "evicted\nmax.poll",
-  "evictions.rebalanceTimeout": "evicted\nbarrier",
-  failedMembers: "failed\nmembers",
-  "detectionMs.max": "detection\nmax",
-  "rebalanceMs.max": "rebalance\nmax",
-  "recoveryMs.max": "recovery\nmax",
-  pausedPartitionSeconds: "paused\npart-s",
-  "records.skipped": "skipped\nrecords",
-  "records.duplicated": "duplicate\nrecords",
-  "heartbeatRttMs.p50": "heartbeat\nRTT p50",
-  "lag.max": "lag\nmax",
-  idleMembers: "idle\nmembers",
-};
 const SHOWN_REASONS = 10;
 
 interface Column {
@@ -51,7 +35,7 @@ function figureOf({ runs }: Cell, path: string): [string, string] {
 export function metricsToShow({ cells }: Comparison): string[] {
   const isSomething = (path: string): boolean =>
     cells.some((cell) => spreadOf(cell.runs, path)?.max || figureOf(cell, path)[0] === "open");
-  return Object.keys(HEADINGS).filter((path) => path === "rebalances" || isSomething(path));
+  return Object.keys(METRIC_NAMES).filter((path) => path === "rebalances" || isSomething(path));
 }
 
 function verdictOf({ runs }: Cell): string {
@@ -65,7 +49,7 @@ function verdictOf({ runs }: Cell): string {
 function columnsOf(cells: Cell[], metrics: string[]): Column[] {
   return metrics.map((path) => ({
     path,
-    heading: HEADINGS[path] ?? wrap(path),
+    heading: METRIC_NAMES[path]?.[1] ?? wrap(path),
     texts: cells.map((cell) => figureOf(cell, path)),
   }));
 }
@@ -91,7 +75,7 @@ function layOut({ cells, varied, mode }: Comparison, columns: Column[], stacked:
 
 /** The whole table, for a page. */
 export function comparisonRows(comparison: Comparison, metrics: string[]): string[][] {
-  const columns = columnsOf(comparison.cells, metrics).map((column) => ({ ...column, heading: column.path }));
+  const columns = columnsOf(comparison.cells, metrics).map((column) => ({ ...column, heading: labelOf(column.path) }));
   const { headings, rows } = layOut(comparison, columns, false);
   return [headings.map((heading) => heading.replace("\n", "")), ...rows];
 }

@@ -1,6 +1,7 @@
 import type uPlot from "uplot";
 import { median } from "../../analysis/distribution.ts";
 import { number } from "../../analysis/wording.ts";
+import { labelOf } from "../metric-names.ts";
 import type { Sweep } from "../view/types.ts";
 import { axis, chart, compact } from "./chart.ts";
 import { disclosure, el, row, table } from "./dom.ts";
@@ -37,12 +38,12 @@ function plotOf({ key, points }: Sweep, metric: string): HTMLElement[] {
       }
     }
   };
-  const plot = chart(`${metric} against ${key}`, [[...values.keys()], ...medians], {
+  const plot = chart(`${labelOf(metric)} against ${key}`, [[...values.keys()], ...medians], {
     height: 280,
     scales: { x: { time: false, range: () => [-0.3, values.length - 0.7] }, y: { range: () => [0, top * 1.08] } },
     axes: [
       axis({ label: key, size: 28, splits: () => [...values.keys()], values: () => values.map(String) }),
-      axis({ label: metric, values: (_, splits) => splits.map(compact) }),
+      axis({ label: labelOf(metric), values: (_, splits) => splits.map(compact) }),
     ],
     series: [
       {},
@@ -88,7 +89,7 @@ export function sweepPlot(sweep: Sweep): HTMLElement {
   const choice = el(
     "select",
     { id: "metric" },
-    paths.map((path) => el("option", {}, path)),
+    paths.map((path) => el("option", { value: path }, labelOf(path))),
   );
   if (paths.includes(chosen)) choice.value = chosen;
   const holder = el("div", {}, plotOf(sweep, choice.value));
