@@ -4,7 +4,7 @@ import { Grants } from "./grants.ts";
 import type { GroupStory } from "./group-story.ts";
 import { ofType } from "./lives.ts";
 
-export const INVARIANTS = [
+const INVARIANTS = [
   "generations-rise",
   "single-owner",
   "commits-fenced",

@@ -13,7 +13,7 @@ export interface FaultSpan {
   endMs: number;
 }
 
-export type OwnEvent = EventOf<MemberEvent["type"] | "slow-batch">;
+type OwnEvent = EventOf<MemberEvent["type"] | "slow-batch">;
 
 /** One member process, from its start to its exit. A name can have several, one after another. */
 export interface Life {

@@ -1,7 +1,7 @@
 import { listenAsAgent } from "../runner/live/remote/agent-server.ts";
 import { print } from "./output.ts";
 
-export interface AgentFlags {
+interface AgentFlags {
   host: string;
   port: number;
   tokenFile: string;

@@ -1,22 +1,11 @@
-import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { type ChildProcess, execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Summary } from "../analysis/summary.ts";
 import type { LabEvent } from "../protocol/events.ts";
 import { packagePath } from "../protocol/package.ts";
-
-export interface Finished {
-  code: number | null;
-  stdout: string;
-  stderr: string;
-}
-
-interface Started {
-  child: ChildProcess;
-  printed(text: string): Promise<string>;
-  finished: Promise<Finished>;
-}
+import { type Finished, type Started, start } from "./command.ts";
 
 const CLI = packagePath("dist", "cli.js");
 
@@ -46,31 +35,9 @@ export class Workbench {
   }
 
   #spawn(program: string, args: string[]): Started {
-    const child = spawn(program, args, {
-      cwd: this.folder,
-      env: { ...process.env, ...this.env },
-    });
-    this.#children.push(child);
-    const output = { stdout: "", stderr: "" };
-    for (const name of ["stdout", "stderr"] as const) {
-      child[name].setEncoding("utf8").on("data", (text) => {
-        output[name] += text;
-      });
-    }
-    const finished = new Promise<Finished>((resolve) => child.on("close", (code) => resolve({ code, ...output })));
-    const printed = (text: string): Promise<string> =>
-      new Promise((resolve, reject) => {
-        const check = (): void => {
-          if (!output.stdout.includes(text)) return;
-          child.stdout.off("data", check);
-          resolve(output.stdout);
-        };
-        child.stdout.on("data", check);
-        finished.then(({ stdout, stderr }) =>
-          stdout.includes(text) ? resolve(stdout) : reject(new Error(`Never printed "${text}":\n${stdout}${stderr}`)),
-        );
-      });
-    return { child, printed, finished };
+    const started = start(program, args, { cwd: this.folder, env: { ...process.env, ...this.env } }, "pipe");
+    this.#children.push(started.child);
+    return started;
   }
 
   run(...args: string[]): Promise<Finished> {
@@ -100,7 +67,7 @@ export class Workbench {
   }
 }
 
-export interface ProcessInfo {
+interface ProcessInfo {
   pid: number;
   parent: number;
   state: string;

@@ -14,8 +14,8 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import type { Summary } from "../analysis/summary.ts";
+import { type Finished, type Place, type Started, start, succeed } from "../cli/command.ts";
 import { packagePath } from "../protocol/package.ts";
-import { type Outcome, type Place, type Running, start, succeed } from "./compose/command.ts";
 import { type Engine, openEngine } from "./compose/engine.ts";
 import { toxiproxyVersion } from "./toxiproxy/build.ts";
 
@@ -50,8 +50,8 @@ let engine: Engine | undefined;
 let place: Place;
 
 const docker = (...args: string[]): Promise<string> => succeed("docker", args, place);
-const compose = (...args: string[]): Running => start("docker", ["compose", ...args], place);
-const runner = (...args: string[]): Running => compose("run", "--rm", "runner", ...args);
+const compose = (...args: string[]): Started => start("docker", ["compose", ...args], place);
+const runner = (...args: string[]): Started => compose("run", "--rm", "runner", ...args);
 
 /** What a fresh clone holds, private to a user whose uid the image cannot know. */
 async function makeClone(): Promise<void> {
@@ -66,13 +66,13 @@ async function makeClone(): Promise<void> {
   if (process.getuid?.() === 0) await succeed("chown", ["-R", `${STRANGER_UID}:${STRANGER_UID}`, clone]);
 }
 
-function summaryOf({ output }: Outcome): Summary {
+function summaryOf({ output }: Finished): Summary {
   const folder = /Results: (\S+)/.exec(output)?.[1];
   if (!folder) throw new Error(`The run left no results:\n${output}`);
   return JSON.parse(readFileSync(join(clone, folder, "summary.json"), "utf8"));
 }
 
-function expectPass(outcome: Outcome, scenario: string): void {
+function expectPass(outcome: Finished, scenario: string): void {
   expect(summaryOf(outcome)).toMatchObject({
     scenario,
     reasons: [],
@@ -110,7 +110,7 @@ afterAll(async () => {
 
 describe("bundled scenarios, sharing one stack", () => {
   const OTHERS = ["illegal-generation", "max-poll", "network-partition", "coordinator-restart"];
-  const runs = new Map<string, Running>();
+  const runs = new Map<string, Started>();
   let spread: number[];
 
   beforeAll(async () => {
@@ -127,7 +127,7 @@ describe("bundled scenarios, sharing one stack", () => {
   });
 
   it.each(["gc-pause", ...OTHERS])("passes %s", async (name) => {
-    expectPass(await (runs.get(name) as Running).ended, name);
+    expectPass(await (runs.get(name) as Started).finished, name);
   });
 
   it("spreads the members over the containers", () => {
@@ -171,12 +171,12 @@ describe("the stack", () => {
     await run.printed(/\d s .*pause/);
     expect(await membersPerContainer()).toEqual([1, 1, 1]);
     await docker("kill", name);
-    await run.ended;
+    await run.finished;
     await vi.waitFor(async () => expect(await membersPerContainer()).toEqual([0, 0, 0]), PATIENT);
   });
 
   it("then plays a user's file, whose failed expectation is exit 1", async () => {
-    const outcome = await runner("run", "mine/wrong.yaml").ended;
+    const outcome = await runner("run", "mine/wrong.yaml").finished;
     const { reasons, assignment } = summaryOf(outcome);
     expect(reasons).toEqual([expect.stringContaining("evictions.sessionTimeout")]);
     expect(Object.keys(assignment)).toHaveLength(3);
@@ -186,12 +186,12 @@ describe("the stack", () => {
   it("plays `compare` on the agents too", async () => {
     const comparing = runner("compare", "mine/short.yaml", "--seeds", "1");
     await vi.waitFor(async () => expect(await membersPerContainer()).toEqual([1, 1, 1]), PATIENT);
-    const { code, output } = await comparing.ended;
+    const { code, output } = await comparing.finished;
     expect(code, output).toBe(0);
   });
 
   it("refuses the embedded proxy with exit 2", async () => {
-    const { code, output } = await runner("run", "tour", "--network", "embedded").ended;
+    const { code, output } = await runner("run", "tour", "--network", "embedded").finished;
     expect(output).toContain("only through Toxiproxy");
     expect(code).toBe(2);
   });
@@ -200,13 +200,13 @@ describe("the stack", () => {
     const run = runner("run", "mine/long.yaml");
     await run.printed(PLAYING);
     await docker("kill", `${project}-member-2`);
-    const outcome = await run.ended;
+    const outcome = await run.finished;
     expect(summaryOf(outcome).reasons[0]).toContain(`Lost the member agent ${project}-member-2 `);
     expect(outcome.output).toContain(`Lost the member agent ${project}-member-2 `);
     expect(outcome.code).toBe(3);
   });
 
   it("plays the tour on `up`", async () => {
-    expectPass(await compose("up", "--exit-code-from", "runner").ended, "tour");
+    expectPass(await compose("up", "--exit-code-from", "runner").finished, "tour");
   });
 });

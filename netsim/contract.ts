@@ -10,7 +10,7 @@ export interface Note {
   padding: string;
 }
 
-export type AcceptNotes = (link: Link<Note>) => LinkListener<Note>;
+type AcceptNotes = (link: Link<Note>) => LinkListener<Note>;
 export type DialNotes = (listener: LinkListener<Note>) => Link<Note>;
 
 /** A network under test, with its clock and a way to talk through it. */

@@ -7,7 +7,7 @@ import { countBefore, timeOfEvent } from "../sorted.ts";
 import { duration, number, plural } from "../wording.ts";
 import type { Culprit } from "./finding.ts";
 
-export type SlowBatch = EventOf<"slow-batch">;
+type SlowBatch = EventOf<"slow-batch">;
 
 /** Why a member was late or silent. With both, a `slow` step made the batch slow. */
 export interface Blame {

@@ -4,8 +4,8 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { start, succeed } from "../../cli/command.ts";
 import { packagePath } from "../../protocol/package.ts";
-import { start, succeed } from "./command.ts";
 import { importStandIns } from "./stand-ins.ts";
 
 const START_TIMEOUT_MS = 60_000;
@@ -33,7 +33,7 @@ export interface Engine {
 }
 
 async function answers(env: NodeJS.ProcessEnv): Promise<boolean> {
-  return (await start("docker", ["ps"], { env }).ended).code === 0;
+  return (await start("docker", ["ps"], { env }).finished).code === 0;
 }
 
 async function pluginDir(): Promise<string> {
@@ -44,7 +44,7 @@ async function pluginDir(): Promise<string> {
 }
 
 async function startEngine(): Promise<Engine> {
-  if (process.getuid?.() !== 0 || (await start("which", ["dockerd"]).ended).code !== 0)
+  if (process.getuid?.() !== 0 || (await start("which", ["dockerd"]).finished).code !== 0)
     throw new Error("No Docker engine answers. Start yours, or run as root with dockerd and micromamba on PATH.");
   const plugins = await pluginDir();
   const scratch = mkdtempSync(join(tmpdir(), "rebalance-lab-engine-"));

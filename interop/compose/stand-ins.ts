@@ -11,9 +11,9 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import { type Place, succeed } from "../../cli/command.ts";
 import { packagePath } from "../../protocol/package.ts";
 import { toxiproxyBinDir } from "../toxiproxy/build.ts";
-import { type Place, succeed } from "./command.ts";
 
 /** What npm and the Dockerfile's RUN lines call. */
 const TOOLS = ["sh", "env", "mkdir", "cp", "chmod"];

@@ -7,7 +7,7 @@ import type { Scenario } from "../../protocol/scenario.ts";
 import { loggedAtMs } from "../kafka/jvm.ts";
 import type { KafkaCluster } from "./kafka-cluster.ts";
 
-export interface MemberAccount {
+interface MemberAccount {
   /** Such as `revoked 4`. Which partitions they are follows from random member ids. */
   callbacks: string[];
   /** Each kind of refusal that the coordinator sent it, such as `Heartbeat UNKNOWN_MEMBER_ID`. */

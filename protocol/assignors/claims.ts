@@ -51,7 +51,7 @@ export function cooperativeClaim(subscription: SubscriptionSections): Claim {
   };
 }
 
-export interface Dispute {
+interface Dispute {
   claimants: ClassicMember[];
   /** Two claims met in one generation, and cancelled each other. */
   tied: boolean;

@@ -13,7 +13,7 @@ import { isSpring, SpringFile } from "./spring.ts";
 import { ValueReader } from "./value-reader.ts";
 
 /** Where and how a file spells a setting. */
-export interface SettingSource {
+interface SettingSource {
   where: string;
   path: string[];
   /** Where in the joined path the prefix ends and the setting's name starts. */

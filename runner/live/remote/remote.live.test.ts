@@ -1,4 +1,4 @@
-import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -6,6 +6,8 @@ import { join } from "node:path";
 import { pack } from "msgpackr";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { type ClientOptions, WebSocket } from "ws";
+import { start } from "../../../cli/command.ts";
+import { childrenOf } from "../../../cli/testing.ts";
 import { freePort } from "../../../netsim/toxiproxy-server.ts";
 import type { LabEvent } from "../../../protocol/events.ts";
 import { BadInput } from "../../../protocol/failures.ts";
@@ -36,15 +38,14 @@ interface TestAgent {
 const started: ChildProcess[] = [];
 
 function cli(args: string[], env = process.env, nodeFlags: string[] = []) {
-  const child = spawn(process.execPath, [...nodeFlags, packagePath("dist", "cli.js"), ...args], { env, cwd: scratch });
-  started.push(child);
-  return child;
+  const run = start(process.execPath, [...nodeFlags, packagePath("dist", "cli.js"), ...args], { env, cwd: scratch });
+  started.push(run.child);
+  return run;
 }
 
 async function startAgent(port = 0, nodeFlags: string[] = []): Promise<TestAgent> {
-  const child = cli(["agent", "--port", String(port), "--token-file", tokenFile], process.env, nodeFlags);
-  const [line] = await once(child.stdout, "data");
-  return { child, port: Number(/:(\d+)\./.exec(String(line))?.[1]) };
+  const { child, printed } = cli(["agent", "--port", String(port), "--token-file", tokenFile], process.env, nodeFlags);
+  return { child, port: Number(/:(\d+)\./.exec(await printed(/:\d+\./))?.[1]) };
 }
 
 function envOf(coordinator: { port: number }, ...members: { port: number }[]): Record<string, string> {
@@ -60,26 +61,17 @@ function dial(env: Record<string, string>, options: Partial<Parameters<typeof op
 }
 
 /** The scripts that the agent's children run. */
-function childrenOf({ child }: TestAgent): string[] {
-  const lines = execFileSync("ps", ["-A", "-ww", "-o", "ppid=,args="], { encoding: "utf8" }).split("\n");
-  return lines
-    .filter((line) => Number.parseInt(line, 10) === child.pid)
-    .map((line) => /\w+(?=\.cjs)|reaper/.exec(line)?.[0] ?? line);
+function scriptsOf({ child }: TestAgent): string[] {
+  return childrenOf(child).map(({ command }) => /\w+(?=\.cjs)|reaper/.exec(command)?.[0] ?? command);
 }
 
 /** Resolves once worker-0 is paused. */
 async function startRun(env: Record<string, string>) {
   const file = join(mkdtempSync(join(scratch, "run-")), "long.yaml");
   writeFileSync(file, `${SCENARIO}timeline: [{ at: 100ms, do: pause, target: worker-0 }]`);
-  const child = cli(["run", file, "--network", "embedded"], { ...process.env, ...env });
-  let output = "";
-  for (const stream of [child.stdout, child.stderr])
-    stream.on("data", (text) => {
-      output += text;
-    });
-  const ended = once(child, "close").then(([code]) => ({ code, output }));
-  await vi.waitFor(() => expect(output).toMatch(/\d s .*paus/i), PATIENT);
-  return { child, ended };
+  const { child, printed, finished } = cli(["run", file, "--network", "embedded"], { ...process.env, ...env });
+  await printed(/\d s .*paus/i);
+  return { child, ended: finished };
 }
 
 let first: TestAgent;
@@ -112,19 +104,19 @@ describe("a run on remote agents", () => {
       expect(events.slice(exit).map(({ type }) => type)).toContain("offsets-sampled");
     }, PATIENT);
     // It was dialled twice, and each connection has a reaper.
-    expect(childrenOf(first).sort()).toEqual(["coordinator", "member", "reaper", "reaper"]);
-    expect(childrenOf(second).sort()).toEqual(["member", "reaper"]);
+    expect(scriptsOf(first).sort()).toEqual(["coordinator", "member", "reaper", "reaper"]);
+    expect(scriptsOf(second).sort()).toEqual(["member", "reaper"]);
     stop.abort();
     await played;
     expect(events.at(-1)).toMatchObject({ type: "run-ended", reason: "interrupted" });
-    expect([first, second].flatMap(childrenOf)).toEqual([]);
+    expect([first, second].flatMap(scriptsOf)).toEqual([]);
   });
 
   it("loses its processes, a paused one too, when the runner is killed", async () => {
     const run = await startRun(envOf(first, second));
-    expect(childrenOf(second).sort()).toEqual(["member", "member", "reaper"]);
+    expect(scriptsOf(second).sort()).toEqual(["member", "member", "reaper"]);
     run.child.kill("SIGKILL");
-    await vi.waitFor(() => expect([first, second].flatMap(childrenOf)).toEqual([]), PATIENT);
+    await vi.waitFor(() => expect([first, second].flatMap(scriptsOf)).toEqual([]), PATIENT);
   });
 
   it.concurrent.each([
