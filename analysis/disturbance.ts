@@ -1,10 +1,11 @@
 import { COORDINATOR, type EventOf, type LabEvent } from "../protocol/events.ts";
 import type { Scenario } from "../protocol/scenario.ts";
+import { highest } from "./collections.ts";
 import { heartbeatTimer } from "./diagnosis/timers.ts";
 import type { Eviction } from "./evictions.ts";
 import type { GroupStory } from "./group-story.ts";
 import { during, ofType } from "./lives.ts";
-import { between } from "./sorted.ts";
+import { between, countBefore, countUpTo } from "./sorted.ts";
 
 /** By how much the evicted member missed its deadline. Less lateness than this cannot have caused the eviction. */
 function marginMs(
@@ -61,14 +62,18 @@ export function findDisturbances(
   if (worst && worst.lateMs > limitMs)
     reasons.push(`${describe(worst)}, more than a quarter of the heartbeat interval`);
 
+  const byDue = late.toSorted((a, b) => a.dueMs - b.dueMs);
+  const dueOf = ({ dueMs }: EventOf<"timer-late">): number => dueMs;
+  const mostMs = late[0]?.lateMs ?? 0;
   for (const story of stories) {
     for (const eviction of story.evictions) {
       const { removal, pollExpiry, fault } = eviction;
       const sinceMs = Math.min(pollExpiry?.lastPollMs ?? removal.lastContactMs, fault?.startMs ?? Infinity);
       const involved = [removal.member, COORDINATOR, "runner", "agent", "proxy"];
-      const culprit = late.find(
-        ({ process, dueMs, lateMs }) =>
-          involved.includes(process) && dueMs <= removal.atMs && dueMs + lateMs >= sinceMs,
+      const near = byDue.slice(countBefore(byDue, sinceMs - mostMs, dueOf), countUpTo(byDue, removal.atMs, dueOf));
+      const culprit = highest(
+        near.filter(({ process, dueMs, lateMs }) => involved.includes(process) && dueMs + lateMs >= sinceMs),
+        ({ lateMs }) => lateMs,
       );
       if (culprit && culprit.lateMs > marginMs(eviction, story, scenario)) {
         reasons.push(
