@@ -1,9 +1,21 @@
 import { readFileSync } from "node:fs";
 import { delimiter } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { childrenOf, Workbench } from "../cli/testing.ts";
 import { toxiproxyBinDir } from "../interop/toxiproxy/build.ts";
 import { type Figure, median } from "./figure.ts";
-import { pssMiB } from "./process.ts";
+import { cpuMicros, pssMiB } from "./process.ts";
+
+const PROFILE_SECONDS = 10;
+
+/** Each kind of process's CPU time a second. */
+async function profile(kinds: Record<string, number[]>): Promise<[kind: string, micros: number][]> {
+  const before = Object.values(kinds).map(cpuMicros);
+  const startMs = performance.now();
+  await sleep(1000 * PROFILE_SECONDS);
+  const seconds = (performance.now() - startMs) / 1000;
+  return Object.entries(kinds).map(([kind, pids], at) => [kind, (cpuMicros(pids) - (before[at] as number)) / seconds]);
+}
 
 /** A partition gets two batches a second, and each makes its owner poll. */
 export async function measureLive(members: number, pollsPerSecond: number, duration: string): Promise<Figure[]> {
@@ -25,10 +37,17 @@ timeline: [{ at: 30s, do: kill, target: worker-0 }]`,
   await run.printed("Stable");
   const upSeconds = (performance.now() - startMs) / 1000;
   // Reading 300 memory maps takes both cores for a moment, so it is done ahead of the measured window.
-  await new Promise((resolve) => setTimeout(resolve, 5_000));
-  const memory = childrenOf(run.child).flatMap(({ pid, command }) =>
-    command.includes("member.cjs") ? [pssMiB(pid)] : [],
-  );
+  await sleep(5_000);
+  const children = childrenOf(run.child);
+  const pidsOf = (mark: string): number[] =>
+    children.flatMap(({ pid, command }) => (command.includes(mark) ? pid : []));
+  const memory = pidsOf("member.cjs").map(pssMiB);
+  const cpu = await profile({
+    members: pidsOf("member.cjs"),
+    Toxiproxy: pidsOf("toxiproxy-server"),
+    coordinator: pidsOf("coordinator.cjs"),
+    runner: [run.child.pid as number],
+  });
   await run.finished;
   const { metrics, violations, verdict, network } = JSON.parse(
     readFileSync(`${bench.folder}/out/summary.json`, "utf8"),
@@ -49,6 +68,12 @@ timeline: [{ at: 30s, do: kill, target: worker-0 }]`,
     },
     { name: name("disturbed runs"), value: Number(verdict === "disturbed"), unit: "", atMost: 0 },
     { name: name("PSS of a member"), value: median(memory), unit: "MiB", atMost: 25 },
+    ...cpu.map(([kind, micros]) => ({
+      name: name(`CPU a poll, ${kind}`),
+      value: micros / members / pollsPerSecond,
+      unit: "µs",
+    })),
+    { name: name("cores in use"), value: cpu.reduce((sum, [, micros]) => sum + micros / 1e6, 0), unit: "" },
   ];
 }
 
