@@ -8,8 +8,11 @@ export function countRecords(ranges: OffsetRange[]): number {
 }
 
 /** The first `count` records, and the rest. */
-export function splitRanges(ranges: OffsetRange[], count: number): [OffsetRange[], OffsetRange[]] {
-  if (count >= countRecords(ranges)) return [ranges, []];
+export function splitRanges(ranges: OffsetRange[], count: number): { head: OffsetRange[]; tail: OffsetRange[] } {
+  return count >= countRecords(ranges) ? { head: ranges, tail: [] } : cutRanges(ranges, count);
+}
+
+function cutRanges(ranges: OffsetRange[], count: number): { head: OffsetRange[]; tail: OffsetRange[] } {
   const head: OffsetRange[] = [];
   const tail: OffsetRange[] = [];
   let room = count;
@@ -21,7 +24,7 @@ export function splitRanges(ranges: OffsetRange[], count: number): [OffsetRange[
     if (cut < to) tail.push(cut === from ? range : { topic, partition, from: cut, to });
     room -= cut - from;
   }
-  return [head, tail];
+  return { head, tail };
 }
 
 /** Offsets of one partition. `to` is exclusive. */

@@ -47,7 +47,7 @@ export class Workload {
     let unfinished: Stretch | null = null;
     while (remaining.length > 0) {
       const { count, recordMs }: Stretch = unfinished ?? this.#plan(remaining, afterEach ? 1 : countRecords(remaining));
-      const [ranges, rest] = splitRanges(remaining, count);
+      const { head: ranges, tail: rest } = splitRanges(remaining, count);
       const endMs: number = startMs + count * recordMs;
       const { interruptions } = thread;
       report({ type: "work", startMs, recordMs, ranges, batchStartMs, batchRecords });
@@ -60,7 +60,7 @@ export class Workload {
         const done: number = Math.min(count - 1, Math.floor((nowMs - startMs) / recordMs));
         report({ type: "work-cut", done });
         unfinished = { count: 1, recordMs: Math.max(0, startMs + (done + 1) * recordMs - nowMs) };
-        remaining = splitRanges(remaining, done)[1];
+        remaining = splitRanges(remaining, done).tail;
       } else {
         remaining = rest;
       }
@@ -87,7 +87,7 @@ export class Workload {
     const startMs = clock.nowMs();
     const next = this.#nextSlow(available, countRecords(available));
     const { count, recordMs } = typeof next === "number" ? this.#drawRun(next, limitMs) : next;
-    let [ranges] = splitRanges(available, count);
+    let ranges = splitRanges(available, count).head;
     let endMs = startMs + count * recordMs;
     const { interruptions } = thread;
     begin({ startMs, recordMs, ranges });
@@ -95,10 +95,10 @@ export class Workload {
 
     if (clock.nowMs() < endMs && count > 1) {
       const done = Math.min(count - 1, Math.floor((clock.nowMs() - startMs) / recordMs));
-      [ranges] = splitRanges(ranges, done + 1);
+      ranges = splitRanges(ranges, done + 1).head;
       endMs = startMs + (done + 1) * recordMs;
       report({ type: "work-cut", done });
-      begin({ startMs: startMs + done * recordMs, recordMs, ranges: splitRanges(ranges, done)[1] });
+      begin({ startMs: startMs + done * recordMs, recordMs, ranges: splitRanges(ranges, done).tail });
     }
     while (clock.nowMs() < endMs) yield thread.blocking(endMs);
     yield* thread.sitOutStall();
@@ -132,7 +132,7 @@ export class Workload {
 
   /** The next stretch: a slow record alone, or the ordinary ones up to it. */
   #plan(ranges: OffsetRange[], limit: number): Stretch {
-    const next = this.#nextSlow(ranges, limit);
+    const next = this.spec.app.slowRecords.length > 0 ? this.#nextSlow(ranges, limit) : limit;
     if (typeof next !== "number") return next;
     return { count: next, recordMs: this.#meanMs(this.degraded ?? this.spec.app.record, next) };
   }

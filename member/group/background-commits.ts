@@ -54,7 +54,7 @@ export class BackgroundCommits {
   #store(handedOut: (startMs: number, recordMs: number) => number): void {
     if (!this.#run) return;
     const { startMs, recordMs, ranges } = this.#run;
-    const [stored, rest] = splitRanges(ranges, recordMs > 0 ? handedOut(startMs, recordMs) : Infinity);
+    const { head: stored, tail: rest } = splitRanges(ranges, recordMs > 0 ? handedOut(startMs, recordMs) : Infinity);
     for (const range of stored) this.#stored.set(range.topic, range.partition, range);
     if (rest.length === 0) this.#run = null;
   }

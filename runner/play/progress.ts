@@ -53,7 +53,7 @@ export class Progress {
     if (!work || !batch) return;
     this.#work = null;
     let atMs = work.startMs;
-    for (const range of splitRanges(work.ranges, done)[0]) {
+    for (const range of splitRanges(work.ranges, done).head) {
       const count = range.to - range.from;
       this.#book(range, atMs, atMs + count * work.recordMs);
       atMs += count * work.recordMs;
@@ -104,7 +104,7 @@ export class Progress {
   /** The member last ran at `timeMs`. */
   end(timeMs: number): void {
     const done = this.#doneAt(timeMs);
-    const [inHand] = splitRanges(this.#work?.ranges ?? [], done)[1];
+    const [inHand] = splitRanges(this.#work?.ranges ?? [], done).tail;
     if (inHand && this.commitsInHand) {
       const { topic, partition, from: offset } = inHand;
       this.emit({ type: "left-in-hand", ...this.who, topic, partition, offset });
