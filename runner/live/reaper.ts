@@ -6,18 +6,17 @@ import { join } from "node:path";
 import { writing } from "../run-folder.ts";
 
 /**
- * Each line of input adds a process group, or with a minus sign takes one off. The argument is the scratch folder.
+ * Each line of input is a process group, and 1 to hold it or 0 to let it go. The argument is the scratch folder.
  * A shell waits in a tenth of the memory of another Node process, and its start does not hold up the coordinator's.
+ * Each group has a variable of its own, since cutting one out of a long list takes a shell quadratic time.
  */
 const SCRIPT = `
-groups=" "
-while read -r line; do
-  case $line in
-    -*) case $groups in *" \${line#-} "*) groups="\${groups%% \${line#-} *} \${groups#* \${line#-} }" ;; esac ;;
-    *) groups="$groups$line " ;;
-  esac
+groups=
+while read -r group held; do
+  : $((held_$group = held))
+  [ "$held" = 0 ] || groups="$groups $group"
 done
-for group in $groups; do kill -s KILL -- "-$group"; done
+for group in $groups; do [ $((held_$group)) = 0 ] || kill -s KILL -- "-$group"; done
 command -p rm -rf -- "$1" || command -p rm -rf -- "$1"`;
 
 /**
@@ -38,12 +37,12 @@ export class Reaper {
   }
 
   adopt(pid: number): void {
-    this.#child.stdin.write(`${pid}\n`);
+    this.#child.stdin.write(`${pid} 1\n`);
   }
 
   /** For a group that has ended, whose number may become another's. */
   release(pid: number | undefined): void {
-    this.#child.stdin.write(`-${pid}\n`);
+    this.#child.stdin.write(`${pid} 0\n`);
   }
 
   async close(): Promise<void> {
