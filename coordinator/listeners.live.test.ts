@@ -104,3 +104,17 @@ test("the built coordinator finds its regular expression engine", async () => {
   expect(await errorFor("(")).toBe(Code.INVALID_REGULAR_EXPRESSION);
   expect(await errorFor("ord.*")).toBe(Code.NONE);
 });
+
+test("a coordinator that is stopped refuses its parked joins first, and reports that", async () => {
+  const own = await LabBroker.start([], { "group.initial.rebalance.delay.ms": 60_000 });
+  onTestFinished(() => own.stop());
+  const client = await WireClient.connect(await own.listen());
+  const join = { groupId: "g", sessionTimeoutMs: 60_000, protocolType: "consumer", protocols: [{ name: "range" }] };
+  const parked = client.send("JoinGroup", 0, join);
+  await expect.poll(() => own.reports, { timeout: 30_000 }).toContainEqual(expect.objectContaining({ group: "g" }));
+  own.shutDown();
+  expect((await parked).errorCode).toBe(Code.NOT_COORDINATOR);
+  await expect
+    .poll(() => own.reports, { timeout: 30_000 })
+    .toContainEqual(expect.objectContaining({ api: "JoinGroup", error: "NOT_COORDINATOR" }));
+});

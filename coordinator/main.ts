@@ -63,6 +63,7 @@ const outbox = new Outbox(
 
 process.on("SIGTERM", () => {
   coordinator?.groups.unload();
+  outbox.flush();
   process.exit();
 });
 

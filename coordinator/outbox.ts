@@ -15,17 +15,17 @@ export class Outbox {
 
   send(message: ChildMessage): void {
     this.#messages.push(message);
-    this.#flush();
+    this.flush();
   }
 
   /** `then` runs once the message is written, which is within this turn of the event loop. */
   sendThen(message: ChildMessage, then: () => void): void {
     this.#messages.push(message);
-    if (this.#held.push(then) === 1) setImmediate(this.#flush);
-    else if (this.#held.length === MAX_HELD) this.#flush();
+    if (this.#held.push(then) === 1) setImmediate(this.flush);
+    else if (this.#held.length === MAX_HELD) this.flush();
   }
 
-  readonly #flush = (): void => {
+  readonly flush = (): void => {
     if (this.#messages.length === 0) return;
     const held = this.#held;
     this.write(this.#messages);

@@ -80,6 +80,12 @@ export class LabBroker {
     this.#child.send({ do: "advertise", id, ...addresses });
   }
 
+  /** As a scenario's `stop` does. */
+  shutDown(): void {
+    this.#stopping = true;
+    this.#child.signal("SIGTERM");
+  }
+
   stop(): Promise<void> {
     this.#stopping = true;
     return this.#agent.close();
