@@ -1,12 +1,17 @@
 import type { Move, ReplyBody, RequestOf, TopicOffsets } from "../protocol/messages.ts";
 import { applyMove, copyOffsets, payloadFor } from "../protocol/positions.ts";
 
+/** What a group keeps of a session that wrote to it. It outlives the connection, so it must not hold the session. */
+export interface WriterMark {
+  /** The group in which all but `moved` is stored as the session has it. Null after a refusal, or another's write. */
+  storedIn: string | null;
+}
+
 /** A member's positions, kept from one commit to the next. Each commit in a session counts as naming them all. */
 export class CommitSession {
   readonly topics: TopicOffsets[];
   readonly accepted: ReplyBody<"OffsetCommit">;
-  /** The group in which all but `moved` is stored as it stands here. Null after a refusal, or another's write. */
-  storedIn: string | null = null;
+  readonly mark: WriterMark = { storedIn: null };
   /** What the commit in hand changed. */
   moved: TopicOffsets[] = [];
 

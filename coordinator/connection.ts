@@ -9,6 +9,8 @@ interface Call {
 
 /** What answers requests: the coordinator, or the Kafka listener's translation in front of it. */
 export interface Handlers<In extends Call, Out> {
+  /** Throws `BadFrame` for a request beyond the limits. */
+  screen(request: In): void;
   drops(member: string, api: string, lose: Drop["lose"]): boolean;
   /** Returns a timer if the request is parked and nobody else has an interest in it. */
   handle(request: In, respond: (reply: Out) => void, sessions: Sessions): Timer | undefined;
@@ -49,6 +51,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
 
   message(request: In): void {
     if (!this.#open) return;
+    this.handlers.screen(request);
     if (this.#queue.push(request) > MAX_QUEUED_REQUESTS) this.#hangUp();
     else this.#serve();
   }

@@ -88,6 +88,10 @@ export class Coordinator {
     }
   }
 
+  screen({ api, body }: Request): void {
+    if (api === "Fetch" || (api === "OffsetCommit" && body.opensSession)) this.topics.screen(body.topics);
+  }
+
   /** Whether a `drop` step takes this message. The listener then closes the connection. */
   drops(member: string, api: string, lose: Drop["lose"]): boolean {
     if (this.#drops.size === 0) return false;
@@ -180,7 +184,7 @@ export class Coordinator {
     const request = session ? session.inFull(sent) : sent;
     const { memberId, generationIdOrMemberEpoch: generation } = request.body;
     // Kafka does not ask the group about a commit to no known partition, which so creates none and renews nobody.
-    const known = Boolean(session?.storedIn) || this.offsets.namesKnownPartition(request.body);
+    const known = Boolean(session?.mark.storedIn) || this.offsets.namesKnownPartition(request.body);
     const errorCode = known ? this.groups.admitCommit(request) : Code.NONE;
     const reply = this.offsets.commit(request.body, errorCode, session);
     if (errorCode !== Code.NONE) this.#observer.exchange(request, { memberId, generation, errorCode });

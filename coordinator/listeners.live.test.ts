@@ -48,10 +48,18 @@ const LISTENERS = {
       "an oversized frame": Buffer.alloc(MAX_FRAME_BYTES + 1),
       "a truncated request": pack({ api: "Heartbeat", member: "m" }).subarray(0, -1),
       "an unknown API": pack({ api: "constructor", member: "m", clientId: "c", body: {} }),
+      "an overfull commit session": pack({
+        api: "OffsetCommit",
+        member: "m",
+        clientId: "c",
+        body: { opensSession: true, topics: Array(20_000).fill({}) },
+      }),
       "a mistyped field": pack({ api: "JoinGroup", member: "m", clientId: "c", body: { protocols: [null] } }),
     },
   },
 };
+
+const hungUp = (socket: Socket) => new Promise((resolve) => socket.resume().on("close", resolve));
 
 async function roundTrips(count: number): Promise<void> {
   for (let trip = 0; trip < count; trip++) expect((await bystander.send("ApiVersions", 3, {})).errorCode).toBe(0);
@@ -61,7 +69,19 @@ describe.for(Object.entries(LISTENERS))("%s", ([name, { encode, open, bad }]) =>
   test.for(Object.keys(bad))("%s costs only its own connection", async (what) => {
     const { socket, send } = await open();
     send(bad[what]);
-    await new Promise((resolve) => socket.resume().on("close", resolve));
+    await hungUp(socket);
+    await roundTrips(1);
+  });
+
+  test.for([
+    ["far more partitions than exist", "wide", 20_000],
+    ["an impossibly long name", "x".repeat(32_000), 10_000],
+  ])("a fetch of %s costs only its own connection", async ([, topic, length]) => {
+    const { socket, send } = await open();
+    send(
+      encode("Fetch", { topics: [{ topic, partitions: Array.from({ length }, (_, partition) => ({ partition })) }] }),
+    );
+    await hungUp(socket);
     await roundTrips(1);
   });
 

@@ -2,7 +2,7 @@ import type { CoordinatorSpec } from "../protocol/control.ts";
 import { Code, type ErrorCode } from "../protocol/errors.ts";
 import type { ReplyBody, RequestBody, TopicOffsets } from "../protocol/messages.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";
-import type { CommitSession } from "./commit-session.ts";
+import type { CommitSession, WriterMark } from "./commit-session.ts";
 import type { CommittedOffset, Store } from "./store.ts";
 import type { TopicLog } from "./topic-log.ts";
 import type { Topics } from "./topics.ts";
@@ -16,7 +16,7 @@ type AskedOffsets = NonNullable<RequestBody<"OffsetFetch">["topics"]>;
 export class Offsets {
   readonly #firstTopics: Map<string, string[]>;
   /** By group, the session that last wrote each partition. */
-  readonly #writers = new Map<string, PartitionTable<CommitSession | null>>();
+  readonly #writers = new Map<string, PartitionTable<WriterMark | null>>();
 
   constructor(
     private readonly spec: Pick<CoordinatorSpec, "groups" | "freshGroup">,
@@ -58,7 +58,7 @@ export class Offsets {
     verdict: ErrorCode,
     session: CommitSession | null,
   ): ReplyBody<"OffsetCommit"> {
-    if (verdict === Code.NONE && session?.storedIn === groupId) {
+    if (verdict === Code.NONE && session?.mark.storedIn === groupId) {
       if (session.moved.length > 0) this.store.write({ groupId, offsets: session.moved });
       return session.accepted;
     }
@@ -83,13 +83,13 @@ export class Offsets {
           }))
           .filter(({ partitions }) => partitions.length > 0);
     if (offsets.length > 0) this.store.write({ groupId, offsets });
-    this.#noteWriter(groupId, offsets, session);
-    if (session) session.storedIn = whole ? groupId : null;
+    this.#noteWriter(groupId, offsets, session?.mark ?? null);
+    if (session) session.mark.storedIn = whole ? groupId : null;
     return { topics: reply };
   }
 
   /** A session whose offsets were overwritten writes all of its own again with its next commit, as Kafka would. */
-  #noteWriter(groupId: string, offsets: TopicOffsets[], writer: CommitSession | null): void {
+  #noteWriter(groupId: string, offsets: TopicOffsets[], writer: WriterMark | null): void {
     if (writer && offsets.length > 0 && !this.#writers.has(groupId)) this.#writers.set(groupId, new PartitionTable());
     const writers = this.#writers.get(groupId);
     if (!writers) return;

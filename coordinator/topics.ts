@@ -1,8 +1,10 @@
 import type { CoordinatorSpec, TopicChange } from "../protocol/control.ts";
 import { Code } from "../protocol/errors.ts";
 import { EARLIEST_TIMESTAMP, FetchEpoch, NO_TOPIC_ID, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
+import { MAX_NAME_CHARS } from "../protocol/partitions.ts";
 import type { Clock, Timer } from "../protocol/ports.ts";
 import type { TopicSpec } from "../protocol/scenario.ts";
+import { BadFrame, MAX_SURPLUS_PARTITIONS } from "../protocol/wire/limits.ts";
 import { ParkedFetch } from "./parked-fetch.ts";
 import type { Sessions } from "./sessions.ts";
 import type { Store } from "./store.ts";
@@ -70,6 +72,22 @@ export class Topics {
 
   all(): TopicLog[] {
     return [...this.#byName.values()];
+  }
+
+  get partitionCount(): number {
+    return this.all().reduce((sum, log) => sum + log.partitionCount, 0);
+  }
+
+  /** Refuses a list that would cost far more to keep, or to answer, than any real client's. */
+  screen(asked: { topic?: string; partitions: unknown[] }[]): void {
+    let count = 0;
+    for (const { topic = "", partitions } of asked) {
+      // A fetch's answers each repeat the name.
+      if (topic.length > MAX_NAME_CHARS) throw new BadFrame("A topic's name is too long.");
+      count += partitions.length || 1;
+    }
+    if (count > MAX_SURPLUS_PARTITIONS && count > MAX_SURPLUS_PARTITIONS + this.partitionCount)
+      throw new BadFrame("A request names far more partitions than exist.");
   }
 
   /** It holds from now, not from when it was ordered: a paused broker hears late, and what it has served stands. */

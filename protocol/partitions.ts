@@ -1,9 +1,11 @@
 /** A set of partitions in Kafka's nested form. No topic appears twice or with an empty list. */
 export type TopicPartitions = { topic: string; partitions: number[] }[];
 
+export const MAX_NAME_CHARS = 249;
+
 /** Kafka's rule for topic names and instance ids. */
 export function isKafkaName(typed: string): boolean {
-  return /^[\w.-]{1,249}$/.test(typed) && typed !== "." && typed !== "..";
+  return /^[\w.-]+$/.test(typed) && typed.length <= MAX_NAME_CHARS && typed !== "." && typed !== "..";
 }
 
 export function countPartitions(set: TopicPartitions): number {

@@ -80,7 +80,7 @@ export function createTopics(
   request: WireRequestBody<"CreateTopics">,
   report: WirePorts["report"],
 ): ReplyDraft<"CreateTopics"> {
-  let room = topics.all().reduce((left, log) => left - log.partitionCount, MAX_PARTITIONS);
+  let room = MAX_PARTITIONS - topics.partitionCount;
   return {
     topics: request.topics.map(({ name, numPartitions, replicationFactor, assignments }) => {
       const refuse = (errorCode: ErrorCode, errorMessage: string) => ({ name, errorCode, errorMessage });

@@ -1,14 +1,14 @@
 import { pack } from "msgpackr";
 import { expect, test } from "vitest";
-import { API_NAMES } from "../../protocol/messages.ts";
+import { API_NAMES, type Api, FetchEpoch } from "../../protocol/messages.ts";
 import { seededRandom } from "../../protocol/random.ts";
 import { WIRE_APIS } from "../../protocol/wire/apis.ts";
 import { struct } from "../../protocol/wire/fields.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeReply, decodeRequest, encodeReply, encodeRequest, SIZE_BYTES } from "../../protocol/wire/frames.ts";
-import { OFFSET_FETCH_GROUP } from "../../protocol/wire/group-apis.ts";
 import { BadFrame, MAX_REQUEST_ELEMENTS } from "../../protocol/wire/limits.ts";
-import { decodeMsgpackRequest } from "../../protocol/wire/msgpack-request.ts";
+import { decodeMsgpackRequest, msgpackBody } from "../../protocol/wire/msgpack-request.ts";
+import { Sessions } from "../sessions.ts";
 import { randomValue, WireTestBroker } from "./testing.ts";
 
 const HEADERS = Object.entries(WIRE_APIS).flatMap(
@@ -72,16 +72,38 @@ test("a damaged Kafka frame is refused or served", () => {
   });
 });
 
+function msgpackFrame(api: Api, random: () => number, fixed: object = {}): Buffer {
+  const body = { ...randomValue(msgpackBody(api), WIRE_APIS[api].versions[1], random), ...fixed };
+  return pack({ api, member: "m", clientId: "c", body });
+}
+
 test("a damaged msgpack frame is refused or served", () => {
   fuzz("msgpack", (broker, random) => {
     const api = API_NAMES[Math.floor(random() * API_NAMES.length)];
-    const { request, versions } = WIRE_APIS[api];
-    const body = randomValue(struct(api === "OffsetFetch" ? OFFSET_FETCH_GROUP : request), versions[1], random);
-    broker.coordinator.handle(
-      decodeMsgpackRequest(damage(pack({ api, member: "m", clientId: "c", body }), random)),
-      pack,
-    );
+    broker.coordinator.handle(decodeMsgpackRequest(damage(msgpackFrame(api, random), random)), pack);
   });
+});
+
+test("so is one in the middle of a fetch session or a commit session", () => {
+  const moved = { fetches: 0, commits: 0 };
+  const partitions = [0, 1].map((partition) => ({ partition, partitionIndex: partition, partitionMaxBytes: 1 }));
+  const sender = { groupId: "g", memberId: "", groupInstanceId: null, generationIdOrMemberEpoch: -1 };
+  fuzz("sessions", (broker, random) => {
+    const [sessions, api] = [new Sessions(), random() < 0.5 ? "Fetch" : "OffsetCommit"];
+    const serve = (frame: Buffer, respond = pack) =>
+      broker.coordinator.handle(decodeMsgpackRequest(frame), respond, sessions)?.cancel();
+    const topics = [{ topic: "a", name: "a", partitions }];
+    const opening = { ...sender, topics, opensSession: true, sessionEpoch: FetchEpoch.FULL };
+    serve(pack({ api, member: "m", clientId: "c", body: opening }));
+    const next = { ...sender, opensSession: false, sessionEpoch: FetchEpoch.INCREMENTAL };
+    serve(damage(msgpackFrame(api, random, random() < 0.7 ? next : {}), random), (reply) => {
+      if (reply.responses?.some(({ fetchOffset, errorCode }) => fetchOffset > 0 && !errorCode)) moved.fetches++;
+      return pack(reply);
+    });
+    const { topics: stored } = broker.coordinator.offsets.fetch({ groupId: "g", topics: null });
+    if (api === "OffsetCommit" && stored[0].partitions[0]?.committedOffset > 0) moved.commits++;
+  });
+  expect(Math.min(moved.fetches, moved.commits)).toBeGreaterThan(0);
 });
 
 test("both decoders take a request at the limit of elements, and refuse one beyond it", () => {

@@ -27,6 +27,11 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
     this.#records = new RecordReader(coordinator.topics, ports);
   }
 
+  screen(wireRequest: WireRequest): void {
+    const request = wireRequest as AnyRequest;
+    if (request.api === "Fetch") this.coordinator.topics.screen(request.body.topics);
+  }
+
   drops(member: string, api: string, lose: Drop["lose"]): boolean {
     return this.coordinator.drops(member, api, lose);
   }

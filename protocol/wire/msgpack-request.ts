@@ -71,9 +71,11 @@ const OWN_SHAPES: Partial<Record<Api, Shape>> = {
   },
 };
 
-const bodies = new Map<unknown, Conform>(
-  API_NAMES.map((api) => [api, conformer(struct(OWN_SHAPES[api] ?? WIRE_APIS[api].request))]),
-);
+export function msgpackBody(api: Api): Field<unknown> {
+  return struct(OWN_SHAPES[api] ?? WIRE_APIS[api].request);
+}
+
+const bodies = new Map<unknown, Conform>(API_NAMES.map((api) => [api, conformer(msgpackBody(api))]));
 const conformName = conformer(string);
 
 /** An element of a member's request is at most this many values, counting the names of its fields. */
