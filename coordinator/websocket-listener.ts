@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { pack } from "msgpackr";
+import type { WebSocket } from "ws";
 import type { Address } from "../protocol/child.ts";
 import type { Reply } from "../protocol/messages.ts";
 import type { Accept } from "../protocol/ports.ts";
@@ -9,6 +10,20 @@ import { MAX_CONNECTIONS, MAX_FRAME_BYTES } from "../protocol/wire/limits.ts";
 import { decodeMsgpackRequest } from "../protocol/wire/msgpack-request.ts";
 import type { ServedLink } from "./connection.ts";
 import { guarded, socketFlow } from "./sockets.ts";
+
+const FILLER_FRAME_BYTES = 2 ** 16;
+
+/** A large payload goes ahead in frames of zeros, which a member skips, so that neither end holds a copy of it. */
+function sendReply(webSocket: WebSocket, reply: Reply): void {
+  if (!("payload" in reply && reply.payload && reply.payload.length > FILLER_FRAME_BYTES)) {
+    webSocket.send(pack(reply));
+    return;
+  }
+  const { payload } = reply;
+  const filler = payload.subarray(0, FILLER_FRAME_BYTES);
+  for (let left = payload.length; left >= filler.length; left -= filler.length) webSocket.send(filler);
+  webSocket.send(pack({ ...reply, payload: payload.subarray(0, payload.length % filler.length) }));
+}
 
 /** Resolves to the port. While `accept` gives null, connections are turned away. */
 export async function listenWebSocket(address: Address, accept: () => Accept | null): Promise<number> {
@@ -25,12 +40,14 @@ export async function listenWebSocket(address: Address, accept: () => Accept | n
       webSocket.terminate();
     };
     const link: ServedLink<Reply> = {
-      send: (reply) => webSocket.send(pack(reply)),
+      send: (reply) => sendReply(webSocket, reply),
       close,
       flow: socketFlow(socket, webSocket),
     };
     const connection = accept()?.(link);
     webSocket.on("error", close).on("close", close);
+    // A member that has given up on a reply would otherwise be sent all the rest of it first.
+    socket.on("end", close);
     if (!connection) return close();
     webSocket.on(
       "message",

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
-import { isolate, networkContract, stage } from "./contract.ts";
+import { bandwidth, isolate, networkContract, stage } from "./contract.ts";
 import { EmbeddedNetwork } from "./embedded-network.ts";
 import { liveRig } from "./live-rig.ts";
 import { LOOPBACK } from "./network.ts";
@@ -27,6 +27,21 @@ describe("the embedded proxy", () => {
     network.heal("flood", 1, () => {});
     await once(sender, "close");
     expect(receivedBytes).toBe(floodBytes);
+  });
+
+  it("keeps nothing on a thin link for a client that has gone", async () => {
+    const sender = createServer({ allowHalfOpen: true });
+    await once(sender.listen(0, LOOPBACK), "listening");
+    onTestFinished(() => void sender.close());
+    const address = await network.open("gone", { host: LOOPBACK, port: (sender.address() as AddressInfo).port });
+    network.inject("gone", 1, bandwidth(200_000), () => {});
+    const client = connect(address);
+    const [socket] = await once(sender, "connection");
+    socket.end(Buffer.alloc(64 * 1024 * 1024)).resume();
+    await once(client, "data");
+    client.resetAndDestroy();
+    await once(socket, "close");
+    expect(socket.writableFinished).toBe(true);
   });
 
   it("ends held connections and stops listening when it closes", async () => {

@@ -35,6 +35,7 @@ function forward(road: Road, source: Socket, sink: Socket): Lane<Buffer | "close
     },
   );
   source.on("data", (chunk) => {
+    if (sink.destroyed) return;
     waitingBytes += chunk.length;
     lane.push(chunk);
     pace();
@@ -42,7 +43,12 @@ function forward(road: Road, source: Socket, sink: Socket): Lane<Buffer | "close
   // A refusal or a reset by the peer travels on as a close.
   const close = (): void => lane.push("close");
   source.on("end", close).on("error", close);
-  sink.on("drain", pace).on("close", pace);
+  sink.on("drain", pace).on("close", () => {
+    // On a thin link, what waits for a peer that has gone would hold its memory for hours.
+    lane.discard();
+    waitingBytes = 0;
+    pace();
+  });
   return lane;
 }
 

@@ -18,7 +18,8 @@ export function webSocketDial({ host, port }: Address): Dial {
       for (const frame of unsent ?? []) socket.send(frame);
       unsent = null;
     });
-    socket.on("message", (frame: Buffer) => open && listener.message(unpack(frame)));
+    // A frame of zeros is filler for a thin link.
+    socket.on("message", (frame: Buffer) => open && frame[0] !== 0 && listener.message(unpack(frame)));
     // A close follows every error.
     socket.on("error", () => {});
     socket.on("close", () => open && listener.closed());

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import type { Address, Advertised, ChildMessage, KafkaListening } from "../../protocol/child.ts";
-import type { CoordinatorReport, CoordinatorSpec } from "../../protocol/control.ts";
+import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../../protocol/control.ts";
 import { LabFailure } from "../../protocol/failures.ts";
 import { hostTimeMs } from "../../protocol/live-clock.ts";
 import type { TopicSpec } from "../../protocol/scenario.ts";
@@ -74,6 +74,10 @@ export class LabBroker {
     const [answer] = (await once(this.#heard, `listening ${id}`)) as [KafkaListening];
     if ("error" in answer) throw new LabFailure(answer.error);
     return { host, port: answer.port };
+  }
+
+  command(command: CoordinatorCommand): void {
+    this.#child.send(command);
   }
 
   advertise(id: string, addresses: Advertised): void {
