@@ -12,6 +12,8 @@ export interface Duplicates {
   count: number;
   /** Who had processed them before, and when that pass began. */
   before: { member: string; startMs: number };
+  /** Whether that was under another group id. */
+  byKin: boolean;
 }
 
 export interface Skipped extends OffsetRange {
@@ -124,7 +126,10 @@ export function accountRecords(
       const own = !ofKin.has(run);
       if (own) reached = Math.max(reached, run.to);
       const before = own && count > 0 && earlier.findLast(({ from, to }) => from < run.to && to > run.from);
-      if (before) ledger.duplicates.push({ member: run.member, topic, partition, atMs: run.startMs, count, before });
+      if (before) {
+        const byKin = ofKin.has(before);
+        ledger.duplicates.push({ member: run.member, topic, partition, atMs: run.startMs, count, before, byKin });
+      }
       earlier.push(run);
     }
     for (const { from, to } of covered.filter((span) => span.to > end))

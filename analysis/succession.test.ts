@@ -31,6 +31,13 @@ test("the records that neither group processed are skipped, and those that both 
   expect(earliest).toMatchObject({ skipped: 0, duplicated: expect.closeTo(2_100, -3) });
 });
 
+test("records that both groups processed are not blamed on a revocation", () => {
+  const { findings, metrics } = renamed({ "auto.offset.reset": "earliest" });
+  const told = findings.filter(({ kind }) => kind.startsWith("duplicates"));
+  expect(told.map(({ kind }) => kind)).toEqual(["duplicates-across-groups"]);
+  expect(told[0]?.message).toContain(`${metrics.records.duplicated?.toLocaleString("en")} records`);
+});
+
 test("the new group is unowned when its members die, and a step can wait for it", () => {
   const { metrics, reasons } = renamed({}, [{ at: "40s", when: "stable", do: "kill", target: "p" }]);
   expect([metrics.groups.lab?.unownedPartitions, metrics.groups.new?.unownedPartitions, reasons]).toEqual([0, 4, []]);

@@ -56,9 +56,11 @@ function wasFelt(index: number, { lives }: RunStory): boolean {
 
 /** How a `drop` step fell short, unless one of its targets lost all the messages that it names. */
 function shortfall({ api, lose, count }: Drop, index: number, { lives }: RunStory): string[] {
-  const taken = lives.faults.map(({ step, fault }) => (step === index && fault.do === "drop" ? fault.count : 0));
+  const spans = lives.faults.filter(({ step }) => step === index);
+  const taken = spans.map(({ fault }) => (fault.do === "drop" ? fault.count : 0));
   const most = highest(taken, (each) => each) ?? 0;
-  if (most === count) return [];
+  // Only in a log of release 0.1.0 does a drop end: it lapsed with the coordinator, and could take no more.
+  if (most === count || spans.some(({ endMs }) => endMs < Infinity)) return [];
   return [most === 0 ? `met no ${api} ${lose} to drop` : `dropped only ${most} of ${plural(count, `${api} ${lose}`)}`];
 }
 

@@ -18,7 +18,14 @@ export const FINDING_TIERS = [
     "late-partitions",
     "deploy-tax",
   ],
-  ["zombie-overlap", "duplicates-on-revoke", "repeated-records", "unconfirmed-records", "fenced-requests"],
+  [
+    "zombie-overlap",
+    "duplicates-on-revoke",
+    "duplicates-across-groups",
+    "repeated-records",
+    "unconfirmed-records",
+    "fenced-requests",
+  ],
   ["near-miss", "skew", "idle-members", "slow-link", "ridden-out"],
   ["eager-rebalance"],
 ] as const;

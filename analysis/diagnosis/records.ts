@@ -134,9 +134,34 @@ function revokeDraft(dossier: Dossier, revoked: (Duplicates & { life: Life })[])
   ];
 }
 
+function renameDraft(twice: Duplicates[]): Draft[] {
+  if (twice.length === 0) return [];
+  return [
+    {
+      kind: "duplicates-across-groups",
+      incidents: twice.map(({ member, atMs }) => ({ members: [member], startMs: atMs, endMs: atMs, steps: [] })),
+      sentences: [
+        `${wereProcessedTwice(countOf(twice))}, once under another group.id: groups share neither offsets nor partitions.`,
+      ],
+      tips: [
+        [
+          "Stop the old group, copy its offsets to the new one (kafka-consumer-groups --reset-offsets), and only then start that.",
+          "group.id",
+        ],
+      ],
+      weight: countOf(twice),
+    },
+  ];
+}
+
 export function duplicateDrafts(dossier: Dossier): Draft[] {
-  const { ownership, records } = dossier.story;
-  const duplicates = records.duplicates.filter(({ atMs }) => atMs >= dossier.window.fromMs);
+  const measured = dossier.story.records.duplicates.filter(({ atMs }) => atMs >= dossier.window.fromMs);
+  const byKin = groupBy(measured, (each) => each.byKin);
+  return [...renameDraft(byKin.get(true) ?? []), ...ownDuplicateDrafts(dossier, byKin.get(false) ?? [])];
+}
+
+function ownDuplicateDrafts(dossier: Dossier, duplicates: Duplicates[]): Draft[] {
+  const { ownership } = dossier.story;
   if (dossier.story.foreign) return repeatDrafts(dossier, duplicates);
   const overlaps = groupBy(ownership.overlaps, nameOf);
   const holdings = groupBy(duplicates.length > 0 ? ownership.holdings : [], nameOf);

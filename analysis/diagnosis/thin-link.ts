@@ -19,15 +19,21 @@ export function thinLinkDrafts(dossier: Dossier): Draft[] {
       const lastMs = Math.min(endMs, scenario.durationMs) - 1;
       if (fault.do !== "bandwidth" || lastMs < startMs) return [];
       const topics = dossier.topicsAt(life.topics, lastMs);
-      const perPartition = new Map(topics.map((each) => [each.name, (each.rate * each.recordBytes) / each.partitions]));
+      const perPartition = new Map(topics.map((each) => [each.name, each.rate / each.partitions]));
+      const recordBytes = new Map(topics.map((each) => [each.name, each.recordBytes]));
+      const rateOf = (topic: string): number => perPartition.get(topic) ?? 0;
       const held = (holdings.get(life) ?? []).filter((holding) => during(holding, lastMs));
-      const needed = Math.round(sum(held.map(({ topic }) => perPartition.get(topic) ?? 0)));
+      const needed = Math.round(sum(held.map(({ topic }) => rateOf(topic) * (recordBytes.get(topic) ?? 0))));
       const timeouts = ofType(between(life.events, startMs, endMs), "disconnected").filter(
         ({ link, reason }) => link === "data" && reason === "request-timeout",
       ).length;
       const load = needed / fault.bytesPerSecond;
       const rise = dossier.lagRise(startMs, endMs) ?? 0;
-      return (load > 1 && rise > 0) || timeouts > 0 ? [{ span, needed, load, timeouts, rise }] : [];
+      // Lag also rises with each producer batch, so it has to show a good part of what the link could not carry.
+      const arrived = sum(held.map((each) => (rateOf(each.topic) * (lastMs - Math.max(startMs, each.startMs))) / 1000));
+      return (load > 1 && rise > (arrived * (1 - 1 / load)) / 2) || timeouts > 0
+        ? [{ span, needed, load, timeouts, rise }]
+        : [];
     });
   });
   const worst = highest(choked, ({ load }) => load);

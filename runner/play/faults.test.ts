@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { readLog } from "../../analysis/run-story.ts";
+import { summarize } from "../../analysis/summary.ts";
 import { play } from "../testing.ts";
 
 function run(timeline: object[], topic = {}, pool = {}) {
@@ -26,6 +28,20 @@ describe("a drop", () => {
       { at: "20s", do: "stop", target: "w" },
     ]);
     expect(summary.reasons).toEqual(["step 1 (drop at 10 s) dropped only 1 of 3 LeaveGroup requests"]);
+  });
+
+  test("that lapsed with the coordinator, in a log of the first release, does not fail it", () => {
+    const { events, of } = run([
+      { ...drop, at: "10s", request: "LeaveGroup" },
+      { at: "20s", do: "stop", target: "w" },
+    ]);
+    const log = events.toSpliced(-1, 0, {
+      atMs: 99_000,
+      type: "fault-ended",
+      id: of("fault-started")[0].id,
+      member: "w-0",
+    });
+    expect(summarize(readLog(log), null).reasons).toEqual([]);
   });
 
   test("is not credited with another's message, nor found to be ridden out", () => {
@@ -60,6 +76,12 @@ describe("a bandwidth", () => {
       expect(metrics.lag.final).toBeLessThan(150);
     },
   );
+
+  test("is not blamed in a log of the first release, where records passed it freely", () => {
+    const { events } = run([{ ...thin, link: "coordinator" }], traffic, small);
+    const log = JSON.parse(JSON.stringify(events).replaceAll('"link":"coordinator"', '"link":"all"'));
+    expect(summarize(readLog(log), null).findings.map(({ kind }) => kind)).toEqual(["slow-link"]);
+  });
 
   test("starves a member whose full fetch outlasts request.timeout.ms", () => {
     const { metrics, findings } = run([{ ...thin, at: "1s" }], { backlog: 10_000 }).summary;
