@@ -81,3 +81,20 @@ test.each([
   expect([summary.metrics.records.skipped, summary.verdict]).toEqual([10, verdict]);
   expect(summary.reasons.join().includes("your program lost 10 records")).toBe(verdict === "fail");
 });
+
+test("what the lab's own librdkafka member loses in hand is not put down to the program beside it", () => {
+  const config = { "partition.assignment.strategy": "range", "auto.commit.interval.ms": 100 };
+  const { story } = play(
+    JSON.stringify({
+      duration: "2m",
+      topics: { orders: { partitions: 2, backlog: 100 } },
+      members: { ours: { client: "librdkafka", config, app: { record: "2s" } }, mine: { config } },
+      timeline: [{ at: "15500ms", do: "kill", target: "ours-0" }],
+    }),
+  );
+  const asProgram = (event) =>
+    event.type === "process-started" && event.member === "mine-0" ? { ...event, client: "app" } : event;
+  const summary = summarize(readLog(story.events.map(asProgram)), null);
+  expect([summary.metrics.records.skipped, summary.reasons]).toEqual([1, []]);
+  expect(JSON.stringify(summary.findings)).toContain("librdkafka stores an offset");
+});

@@ -1,5 +1,6 @@
 import { COORDINATOR, FORMAT_VERSION } from "../protocol/events.ts";
 import { sortPartitions } from "../protocol/partitions.ts";
+import { countRecords } from "../protocol/ranges.ts";
 import type { Drop } from "../protocol/scenario.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
 import { highest } from "./collections.ts";
@@ -78,13 +79,17 @@ function idleSteps(story: RunStory): string[] {
 }
 
 /** A user's program that loses records fails the run, unless the scenario says for itself how many may be lost. */
-function losses({ start, groups }: RunStory, metrics: RunMetrics): string[] {
+function losses({ start, groups, lives }: RunStory, metrics: RunMetrics): string[] {
   const paths = new Set(start.scenario.expect.map(({ path }) => path));
-  return groups.flatMap(({ group, foreign }) => {
-    const skipped = metrics.groups[group]?.records.skipped;
-    if (!foreign || !skipped || paths.has("records.skipped") || paths.has(`groups.${group}.records.skipped`)) return [];
+  return groups.flatMap(({ group, foreign, records }) => {
+    if (!foreign || paths.has("records.skipped") || paths.has(`groups.${group}.records.skipped`)) return [];
+    // Only the lab's own members tell of a record in hand.
+    const lost =
+      metrics.groups[group]?.records.skipped && countRecords(records.skipped.filter(({ inHand }) => !inHand));
+    if (!lost) return [];
+    const mixed = lives.all.some((life) => life.group === group && life.client !== "app");
     return [
-      `your program lost ${plural(skipped, "record")} in group ${group}; to allow that, set a bound on records.skipped under expect`,
+      `your program${mixed ? ", or a lab member beside it," : ""} lost ${plural(lost, "record")} in group ${group}; to allow that, set a bound on records.skipped under expect`,
     ];
   });
 }

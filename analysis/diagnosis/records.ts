@@ -35,7 +35,7 @@ export function skipDrafts(dossier: Dossier): Draft[] {
   const resets = ofType(story.events, "positioned").filter(({ reset }) => reset.length > 0);
   return [...groupBy(skipped, ({ byReset }) => byReset)].map(([byReset, ranges]): Draft => {
     const lost = `${plural(sum(ranges.map(({ from, to }) => to - from)), "record")} of ${listed(ranges.map(nameOf))} will never be processed`;
-    if (story.foreign && !byReset) return lossDraft(dossier, lost, ranges);
+    if (story.foreign && !byReset && !ranges.every(({ inHand }) => inHand)) return lossDraft(dossier, lost, ranges);
     const steps = growths.map(({ step }) => step);
     const [startMs, endMs] = [resets[0]?.atMs ?? window.fromMs, resets.at(-1)?.atMs ?? window.toMs];
     const members = byReset ? resets.map(({ member }) => member) : [];
