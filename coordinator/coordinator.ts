@@ -90,6 +90,7 @@ export class Coordinator {
 
   screen({ api, body }: Request): void {
     if (api === "Fetch" || (api === "OffsetCommit" && body.opensSession)) this.topics.screen(body.topics);
+    else if (api === "OffsetCommit" && body.moves) this.topics.screen([{ partitions: body.moves }]);
   }
 
   /** Whether a `drop` step takes this message. The listener then closes the connection. */

@@ -54,6 +54,12 @@ const LISTENERS = {
         clientId: "c",
         body: { opensSession: true, topics: Array(20_000).fill({}) },
       }),
+      "a glut of moves": pack({
+        api: "OffsetCommit",
+        member: "m",
+        clientId: "c",
+        body: { moves: Array(20_000).fill({}) },
+      }),
       "a mistyped field": pack({ api: "JoinGroup", member: "m", clientId: "c", body: { protocols: [null] } }),
     },
   },
