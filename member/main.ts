@@ -1,5 +1,6 @@
 // A member's process, and its main thread: the application. Its one argument is the background thread's script.
 import { writeFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
 import { MessageChannel, Worker } from "node:worker_threads";
 import {
   APP_REPORT_FD,
@@ -48,6 +49,9 @@ function block(untilMs: number, resume: () => void): void {
 }
 
 function begin({ spec, originMs, links }: MemberStart): void {
+  // Hundreds of like members would optimize at the same instant, and stall the machine. On the command line, this flag
+  // would void the cache of Node's own code, and make a start half as long again.
+  setFlagsFromString("--no-opt");
   clock.originMs = originMs;
   const started = new Application(spec, {
     clock,

@@ -12,8 +12,8 @@ const KEPT_OUTPUT_CHARS = 2_000;
 /** A child that has left its process group survives a kill, and may keep the output open for ever. */
 const LAST_OUTPUT_MS = 500;
 
-/** Hundreds of like members would compile and compact at the same instant, and stall the machine. Each does little. */
-const MEMBER_FLAGS = ["--v8-pool-size=1", "--no-opt", "--no-memory-reducer"];
+/** Hundreds of like members would compact their heaps at the same instant, and stall the machine. */
+const MEMBER_FLAGS = ["--v8-pool-size=1", "--no-memory-reducer"];
 
 function script(name: string): string {
   return packagePath("dist", `${name}.cjs`);
