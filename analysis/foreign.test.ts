@@ -98,3 +98,11 @@ test("what the lab's own librdkafka member loses in hand is not put down to the 
   expect([summary.metrics.records.skipped, summary.reasons]).toEqual([1, []]);
   expect(JSON.stringify(summary.findings)).toContain("librdkafka stores an offset");
 });
+
+test("a leader that assigns partitions twice, or ones that do not exist, leaves the others unowned", () => {
+  const partitions = [{ topic: "orders", partitions: [-1, 0, 1, 6] }];
+  const [, { metrics }] = both({}, [], (event) =>
+    event.type === "granted" ? { ...event, grants: event.grants.map((grant) => ({ ...grant, partitions })) } : event,
+  );
+  expect(metrics.unownedPartitions).toBe(4);
+});

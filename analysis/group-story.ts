@@ -38,19 +38,20 @@ function topicsOf(lives: Life[]): Set<string> {
   return new Set(lives.flatMap(({ topics }) => topics));
 }
 
-function partitionsIn(topics: Set<string>, scenario: Scenario, events: LabEvent[]): number {
+function partitionCounts(topics: Set<string>, scenario: Scenario, events: LabEvent[]): Map<string, number> {
   const changes = ofType(events, "topic-changed");
-  const counts = scenario.topics
-    .filter(({ name }) => topics.has(name))
-    .map((topic) => (changes.findLast((change) => change.topic === topic.name) ?? topic).partitions);
-  return sum(counts);
+  return new Map(
+    scenario.topics
+      .filter(({ name }) => topics.has(name))
+      .map((topic) => [topic.name, (changes.findLast((change) => change.topic === topic.name) ?? topic).partitions]),
+  );
 }
 
 function findSettledMs(events: LabEvent[], lives: Life[], scenario: Scenario): number | null {
   const first = lives.filter(({ step, incarnation }) => step === null && incarnation === 0);
   if (first.length === 0) return 0;
   const awaited = new Set(first.map(({ member }) => member));
-  const partitions = partitionsIn(topicsOf(first), scenario, []);
+  const partitions = sum([...partitionCounts(topicsOf(first), scenario, []).values()]);
   const grants = new Grants();
   for (const event of events) {
     grants.see(event);
@@ -100,7 +101,8 @@ export function tellStory(
     const life = lives.admission(memberId, Infinity)?.life;
     return { member, alive: (life?.endMs ?? Infinity) === Infinity, partitions };
   });
-  const { owned, unaware } = ownership.atTheEnd(topics);
+  const counts = partitionCounts(topics, scenario, events);
+  const { owned, unaware } = ownership.atTheEnd(counts);
   return {
     group,
     events,
@@ -113,7 +115,7 @@ export function tellStory(
     outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
     records: accountRecords(events, lives, foreign, kinsWork),
     assignment,
-    unownedPartitions: partitionsIn(topics, scenario, events) - owned,
+    unownedPartitions: sum([...counts.values()]) - owned,
     unaware,
   };
 }

@@ -1,7 +1,7 @@
 import { lacksHeartbeatThread } from "../protocol/clients.ts";
 import { COORDINATOR, type LabEvent } from "../protocol/events.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";
-import type { TopicPartitions } from "../protocol/partitions.ts";
+import { partitionName, type TopicPartitions } from "../protocol/partitions.ts";
 import { Grants } from "./grants.ts";
 import { during, type FaultSpan, type Life, type Lives } from "./lives.ts";
 
@@ -71,21 +71,23 @@ export class Ownership {
   }
 
   /** How many partitions of these topics are both granted to a running member and held by it, and who holds less. */
-  atTheEnd(topics: Set<string>): { owned: number; unaware: Life[] } {
-    let owned = 0;
+  atTheEnd(partitionCounts: Map<string, number>): { owned: number; unaware: Life[] } {
+    // A real client's assignor may name a partition twice, or one that does not exist.
+    const owned = new Set<string>();
     const unaware = new Set<Life>();
     for (const { memberId, partitions } of this.grants.byMemberId.values()) {
       const life = this.lives.admission(memberId, Infinity)?.life;
       if (life && life.endMs < Infinity) continue;
-      for (const { topic, partitions: indexes } of partitions.filter(({ topic }) => topics.has(topic))) {
-        for (const index of indexes) {
+      for (const { topic, partitions: indexes } of partitions) {
+        const count = partitionCounts.get(topic) ?? 0;
+        for (const index of indexes.filter((each) => each >= 0 && each < count)) {
           const claims = this.#partitions.get(topic, index)?.claims ?? [];
-          if (!life || claims.some(({ holding }) => holding.life === life)) owned++;
+          if (!life || claims.some(({ holding }) => holding.life === life)) owned.add(partitionName(topic, index));
           else unaware.add(life);
         }
       }
     }
-    return { owned, unaware: [...unaware] };
+    return { owned: owned.size, unaware: [...unaware] };
   }
 
   #see(event: LabEvent): void {
