@@ -105,6 +105,10 @@ describe.concurrent.each(["run", "compare"])("%s", (command) => {
     }
   });
 
+  test("refuses an empty --out", async () => {
+    expect(complaints(await bench.run(command, SHORT, "--sim", "--out", ""))).toEqual([2, oneLine(/--out is empty/)]);
+  });
+
   // Root writes anywhere.
   test.skipIf(process.getuid?.() === 0)("refuses a read-only --out", async () => {
     const out = `${command}-read-only`;

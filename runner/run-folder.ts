@@ -58,6 +58,7 @@ function makeFolder(path: string): void {
 
 /** Makes `runs/<name>-<time>`, or takes `out` if that holds nothing: earlier results are never overwritten. */
 export function claimFolder(name: string, out: string | undefined): string {
+  if (out === "") throw new BadInput("--out is empty. Name a folder, or leave it out.");
   return writing(out ?? "runs", () => {
     makeFolder(out ?? "runs");
     if (out !== undefined) {
