@@ -43,6 +43,7 @@ class Member {
       return true;
     };
     this.socket = connect({ ...address, noDelay: true, onread: { buffer: READ_BUFFER, callback } });
+    this.socket.on("end", () => this.socket.destroy(new Error("The server hung up.")));
   }
 
   send(request: Buffer, answered: (frame: Buffer) => void): void {
