@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { play } from "../runner/testing.ts";
 
-function renamed(config: object, more: object[] = [], pool = {}) {
+function renamed(config: object, more: object[] = [], pool = {}, others = {}) {
   const rollout = {
     at: "20s",
     do: "rollout",
@@ -10,7 +10,7 @@ function renamed(config: object, more: object[] = [], pool = {}) {
     down: "6s",
     config: { "group.id": "new", ...config },
   };
-  const members = { p: { count: 2, app: { commit: "sync" }, ...pool } };
+  const members = { p: { count: 2, app: { commit: "sync" }, ...pool }, ...others };
   const topics = { a: { partitions: 4, rate: 100 } };
   return play(JSON.stringify({ duration: "60s", drain: "60s", topics, members, timeline: [rollout, ...more] })).summary;
 }
@@ -36,6 +36,12 @@ test("records that both groups processed are not blamed on a revocation", () => 
   const told = findings.filter(({ kind }) => kind.startsWith("duplicates"));
   expect(told.map(({ kind }) => kind)).toEqual(["duplicates-across-groups"]);
   expect(told[0]?.message).toContain(`${metrics.records.duplicated?.toLocaleString("en")} records`);
+});
+
+test.each(["lab", "new"])("a group that another pool runs all along (%s) is another application", (group) => {
+  const q = { app: { commit: "sync" }, config: { "group.id": group } };
+  const { metrics, reasons } = renamed({ "auto.offset.reset": "earliest" }, [], {}, { q });
+  expect([metrics.records.duplicated, metrics.records.skipped, reasons]).toEqual([0, 0, []]);
 });
 
 test("the new group is unowned when its members die, and a step can wait for it", () => {

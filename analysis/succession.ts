@@ -12,11 +12,18 @@ export class Succession {
       step !== null && lives.of(member)[incarnation - 1]?.group !== group;
     this.#movers = groupBy(lives.all.filter(moved), ({ step }) => step);
     const leavers = groupBy(lives.all, ({ signals }) => signals[0]?.step);
+    // A group in which another pool runs on is another application, whose work is its own.
+    const occupied = new Set<string>();
+    for (const all of groupBy(lives.all, ({ pool }) => pool).values()) {
+      const running = all.find(({ endMs }) => endMs === Infinity);
+      if (running && all.every(({ group }) => group === running.group)) occupied.add(running.group);
+    }
     for (const [step, movers] of this.#movers) {
       const [from, ...others] = new Set(leavers.get(step)?.map(({ group }) => group));
       const [to, ...more] = new Set(movers.map(({ group }) => group));
       // Where each member has a group of its own, all read the same records, and none goes on with another's work.
       if (from === undefined || to === undefined || from === to || others.length + more.length > 0) continue;
+      if (occupied.has(from) || occupied.has(to)) continue;
       const lineage = new Set([from, to].flatMap((group) => [...(this.#lineages.get(group) ?? [group])]));
       for (const group of lineage) this.#lineages.set(group, lineage);
     }
