@@ -1,11 +1,24 @@
+import { COORDINATOR } from "../../protocol/events.ts";
 import { throttlesRecords } from "../../protocol/scenario.ts";
 import { groupBy, highest, sum } from "../collections.ts";
-import { during, ofType } from "../lives.ts";
+import { during, type FaultSpan, type Life, ofType } from "../lives.ts";
 import { between } from "../sorted.ts";
 import { number, plural } from "../wording.ts";
 import { predicate } from "./culprits.ts";
 import type { Dossier } from "./dossier.ts";
 import type { Draft } from "./draft.ts";
+
+/** Whether something else than a bandwidth may have held up the fetch that timed out then. */
+function heldUp(life: Life, atMs: number, faults: FaultSpan[]): boolean {
+  const sentMs = atMs - life.settings["request.timeout.ms"];
+  return faults.some(
+    ({ fault, member, startMs, endMs }) =>
+      (member === life.member || member === COORDINATOR) &&
+      (fault.do === "pause" || ((fault.do === "isolate" || fault.do === "latency") && fault.link !== "coordinator")) &&
+      startMs < atMs &&
+      endMs > sentMs,
+  );
+}
 
 /** Links that could not carry their members' records: too many of them a second, or too many in one fetch. */
 export function thinLinkDrafts(dossier: Dossier): Draft[] {
@@ -25,7 +38,8 @@ export function thinLinkDrafts(dossier: Dossier): Draft[] {
       const held = (holdings.get(life) ?? []).filter((holding) => during(holding, lastMs));
       const needed = Math.round(sum(held.map(({ topic }) => rateOf(topic) * (recordBytes.get(topic) ?? 0))));
       const timeouts = ofType(between(life.events, startMs, endMs), "disconnected").filter(
-        ({ link, reason }) => link === "data" && reason === "request-timeout",
+        ({ link, reason, atMs }) =>
+          link === "data" && reason === "request-timeout" && !heldUp(life, atMs, dossier.faults),
       ).length;
       const load = needed / fault.bytesPerSecond;
       const rise = dossier.lagRise(startMs, endMs) ?? 0;

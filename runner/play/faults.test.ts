@@ -83,6 +83,12 @@ describe("a bandwidth", () => {
     expect(summarize(readLog(log), null).findings.map(({ kind }) => kind)).toEqual(["slow-link"]);
   });
 
+  test("is not blamed for a fetch that an isolate timed out", () => {
+    const cut = { at: "20s", do: "isolate", target: "w", link: "data", for: "35s" };
+    const { findings } = run([{ ...thin, rate: "10MB/s" }, cut], traffic).summary;
+    expect(findings.map(({ kind }) => kind)).not.toContain("too-little-capacity");
+  });
+
   test("starves a member whose full fetch outlasts request.timeout.ms", () => {
     const { metrics, findings } = run([{ ...thin, at: "1s" }], { backlog: 10_000 }).summary;
     expect([metrics.records.processed, metrics.lag.final]).toEqual([0, 10_000]);
