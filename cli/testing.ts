@@ -9,8 +9,12 @@ import { type Finished, type Started, start } from "./command.ts";
 
 const CLI = packagePath("dist", "cli.js");
 
-/** A noisy machine may disturb a run, and the lab says so. Only that verdict is tried again. */
 const ATTEMPTS = 3;
+
+/** A noisy machine may disturb a run, and the lab says so. Only that verdict is tried again. */
+export function deservesRetry({ verdict, reasons }: Summary, attempt: number): boolean {
+  return attempt < ATTEMPTS && verdict === "disturbed" && reasons[0]?.includes(" ms late at ") === true;
+}
 
 /** A scratch folder in which the built command line is run, as a user would run it. */
 export class Workbench {
@@ -53,8 +57,7 @@ export class Workbench {
       const { code, stdout, stderr } = await this.run("run", "--json", "--out", out, ...args);
       if (stdout === "") throw new Error(stderr);
       const summary: Summary = JSON.parse(stdout);
-      const noisy = summary.verdict === "disturbed" && summary.reasons[0]?.includes(" ms late at ");
-      if (noisy && attempt < ATTEMPTS) continue;
+      if (deservesRetry(summary, attempt)) continue;
       const lines = readFileSync(join(out, "events.jsonl"), "utf8").trimEnd().split("\n");
       return { code, summary, events: lines.map((line) => JSON.parse(line)), folder: out };
     }

@@ -15,6 +15,7 @@ import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import type { Summary } from "../analysis/summary.ts";
 import { type Finished, type Place, type Started, start, succeed } from "../cli/command.ts";
+import { deservesRetry } from "../cli/testing.ts";
 import { packagePath } from "../protocol/package.ts";
 import { type Engine, openEngine } from "./compose/engine.ts";
 import { toxiproxyVersion } from "./toxiproxy/build.ts";
@@ -127,7 +128,15 @@ describe("bundled scenarios, sharing one stack", () => {
   });
 
   it.each(["gc-pause", ...OTHERS])("passes %s", async (name) => {
-    expectPass(await (runs.get(name) as Started).finished, name);
+    let outcome = await (runs.get(name) as Started).finished;
+    for (let attempt = 1; deservesRetry(summaryOf(outcome), attempt); attempt++) {
+      // The others' containers booted beside it. This time it has the machine to itself.
+      await Promise.all(Array.from(runs.values(), ({ finished }) => finished));
+      const again = runner("run", name);
+      runs.set(`${name}, attempt ${attempt + 1}`, again);
+      outcome = await again.finished;
+    }
+    expectPass(outcome, name);
   });
 
   it("spreads the members over the containers", () => {
