@@ -31,24 +31,25 @@ async function allEnd(processes) {
   await vi.waitFor(() => expect(livingProcesses().filter(({ pid }) => pids.includes(pid))).toEqual([]), 20_000);
 }
 
+// On a busy machine a group can take three seconds to form, and a fault must not meet that.
 describe.concurrent("live runs, side by side", () => {
   test("heartbeats go on while the main thread is blocked, and stop in a pause", async () => {
     const file = scenario(
       "threads",
-      "9s",
-      "{ at: 2s, do: stall, target: w-0, for: 5s }, { at: 2s, do: pause, target: w-1, for: 5s }",
+      "12s",
+      "{ at: 5s, do: stall, target: w-0, for: 5s }, { at: 5s, do: pause, target: w-1, for: 5s }",
     );
     const { code, summary, events } = await bench.play(file, ...EMBEDDED);
     expect([code, summary.mode, summary.network]).toEqual([0, "live", "embedded"]);
     expect(events.filter(({ type }) => type === "member-removed")).toMatchObject([
       { member: "w-1", reason: "session-timeout" },
     ]);
-    const busy = events.filter((event) => event.member === "w-0" && event.atMs > 2_500 && event.atMs < 6_900);
+    const busy = events.filter((event) => event.member === "w-0" && event.atMs > 5_500 && event.atMs < 9_900);
     expect(new Set(busy.map((event) => event.api ?? event.type))).toEqual(new Set(["Heartbeat"]));
   });
 
   test("a short partition heals with no reconnect and no rebalance", async () => {
-    const file = scenario("brief", "6s", "{ at: 2s, do: isolate, target: w-0, for: 1500ms }");
+    const file = scenario("brief", "9s", "{ at: 5s, do: isolate, target: w-0, for: 1500ms }");
     const { metrics } = (await bench.play(file, ...EMBEDDED)).summary;
     expect([metrics.rebalances, metrics.disconnects]).toEqual([0, 0]);
     expect(metrics.heartbeatRttMs.max).toBeGreaterThan(400);
