@@ -32,7 +32,7 @@ export class LocalAgent implements Agent {
   readonly #reaper = new Reaper();
   /** Each with what kills it. */
   readonly #children = new Map<ChildProcess, () => void>();
-  readonly #ahead = new Map<Role, ChildProcess>();
+  #ahead: ChildProcess | null = null;
 
   /** Has the reaper kill this process group too, however the agent ends. */
   adopt(pid: number): void {
@@ -42,14 +42,14 @@ export class LocalAgent implements Agent {
   /** The first coordinator then boots while the caller still loads its code. */
   bootCoordinatorAhead(): void {
     const forget = (): void => {
-      this.#ahead.delete("coordinator");
+      this.#ahead = null;
     };
-    this.#ahead.set("coordinator", this.#start("coordinator").on("exit", forget).on("error", forget));
+    this.#ahead = this.#start("coordinator").on("exit", forget).on("error", forget);
   }
 
   spawn(role: Role, listener: ChildListener): Child {
-    const child = this.#ahead.get(role) ?? this.#start(role);
-    this.#ahead.delete(role);
+    const child = (role === "coordinator" && this.#ahead) || this.#start(role);
+    if (child === this.#ahead) this.#ahead = null;
     // Out of file descriptors, a child has no streams at all.
     const [control, appReports] = [CONTROL_FD, APP_REPORT_FD].map((fd) => child.stdio?.[fd] as Duplex | undefined);
     for (const stream of [control, appReports])
