@@ -12,14 +12,14 @@ test("live, a blocked thread silences KafkaJS but not librdkafka", async () => {
     app: { record: 5ms }`;
   const file = bench.write(
     "profiles.yaml",
-    `duration: 11s
+    `duration: 14s
 topics: { a: { partitions: 2, backlog: 10000 } }
 coordinator: { group.initial.rebalance.delay.ms: 0, group.min.session.timeout.ms: 1000 }
 members:${pool("librdkafka")}${pool("kafkajs")}
 timeline:
-  - { at: 500ms, do: scale, target: librdkafka, to: 2 }
-  - { at: 500ms, do: scale, target: kafkajs, to: 2 }
-  - { at: 6s, do: stall, target: [librdkafka-0, kafkajs-0] }
+  - { at: 3500ms, when: stable, do: scale, target: librdkafka, to: 2 }
+  - { at: 3500ms, when: stable, do: scale, target: kafkajs, to: 2 }
+  - { at: 9s, do: stall, target: [librdkafka-0, kafkajs-0] }
 expect:
   groups.librdkafka.rebalances: 1
   groups.librdkafka.records.processed: { atLeast: 1000 }
