@@ -1,5 +1,5 @@
 // Each breaking point is the boundary between two runs. Arithmetic only says where to look first.
-import { LabFailure } from "../protocol/failures.ts";
+import { LabFailure } from "../util/failures.ts";
 import { type Boundary, findBoundary } from "./boundary.ts";
 import {
   backlog,

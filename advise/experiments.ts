@@ -1,6 +1,7 @@
 // The scenarios that `advise` plays, as the data of a scenario file. The settings only size their windows.
+
+import { LIMITS } from "../input/limits.ts";
 import { BROKER_DEFAULTS } from "../protocol/settings.ts";
-import { LIMITS } from "../runner/input/limits.ts";
 import { busiestPair, configOf, isClassic, type Setup, supports, timersOf, withChanges } from "./setup.ts";
 
 export type Experiment = Record<string, unknown>;

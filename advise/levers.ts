@@ -1,8 +1,9 @@
 // The changes that are tried. Each is proposed only when a run shows that it helps.
-import { sum } from "../analysis/collections.ts";
-import { CLIENTS, refusalOf } from "../protocol/clients.ts";
+
+import type { ConfigChanges } from "../input/config-file/write.ts";
+import { CLIENTS, refusalOf } from "../model/clients.ts";
 import { BROKER_DEFAULTS, CLASSIC_ONLY_SETTINGS } from "../protocol/settings.ts";
-import type { ConfigChanges } from "../runner/config-file/write.ts";
+import { sum } from "../util/collections.ts";
 import { evictsAt, fallsBehind, pauseEvicts, restartRebalances } from "./breaking-points.ts";
 import { playDrill, recoveryOf } from "./figures.ts";
 import { configOf, isClassic, isStatic, type Names, type Setup, supports, timersOf, withChanges } from "./setup.ts";

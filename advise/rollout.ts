@@ -1,6 +1,7 @@
 // The order in which changes can be deployed to a running group, and the scenario that checks it.
-import { CLIENTS } from "../protocol/clients.ts";
-import type { ConfigChanges } from "../runner/config-file/write.ts";
+
+import type { ConfigChanges } from "../input/config-file/write.ts";
+import { CLIENTS } from "../model/clients.ts";
 import { calmMs, type Experiment, experiment, POOL, settleMs, time } from "./experiments.ts";
 import { configOf, type Setup, timersOf, withChanges } from "./setup.ts";
 

@@ -1,7 +1,7 @@
-import { CLIENTS } from "../protocol/clients.ts";
-import type { AppSpec, ClientName } from "../protocol/scenario.ts";
+import type { ConfigChanges } from "../input/config-file/write.ts";
+import { CLIENTS } from "../model/clients.ts";
+import type { AppSpec, ClientName } from "../model/scenario.ts";
 import { BROKER_DEFAULTS, type ConsumerSettings } from "../protocol/settings.ts";
-import type { ConfigChanges } from "../runner/config-file/write.ts";
 
 export type Names = "stable" | "fresh";
 

@@ -2,10 +2,10 @@ import { stringify } from "yaml";
 import { ofType } from "../analysis/lives.ts";
 import { type RunStory, readLog } from "../analysis/run-story.ts";
 import { type Summary, summarize } from "../analysis/summary.ts";
-import { LabFailure } from "../protocol/failures.ts";
-import type { Metrics } from "../protocol/metrics.ts";
-import { parseScenario } from "../runner/scenario/load.ts";
+import { parseScenario } from "../input/scenario/load.ts";
+import type { Metrics } from "../model/metrics.ts";
 import { simulate } from "../runner/sim/simulate.ts";
+import { LabFailure } from "../util/failures.ts";
 import type { DrillName, Experiment } from "./experiments.ts";
 
 export interface Trial {

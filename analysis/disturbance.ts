@@ -1,6 +1,6 @@
-import { COORDINATOR, type EventOf, type LabEvent } from "../protocol/events.ts";
-import type { Scenario } from "../protocol/scenario.ts";
-import { highest } from "./collections.ts";
+import { COORDINATOR, type EventOf, type LabEvent } from "../model/events.ts";
+import type { Scenario } from "../model/scenario.ts";
+import { highest } from "../util/collections.ts";
 import { heartbeatTimer } from "./diagnosis/timers.ts";
 import type { Eviction } from "./evictions.ts";
 import type { GroupStory } from "./group-story.ts";

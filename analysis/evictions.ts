@@ -1,5 +1,5 @@
-import { lacksHeartbeatThread } from "../protocol/clients.ts";
-import { COORDINATOR, type EventOf, type LabEvent } from "../protocol/events.ts";
+import { lacksHeartbeatThread } from "../model/clients.ts";
+import { COORDINATOR, type EventOf, type LabEvent } from "../model/events.ts";
 import { type Admission, type FaultSpan, isSignal, type Life, type Lives, ofType } from "./lives.ts";
 
 /** An involuntary removal, with its root cause. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { LabEvent } from "../protocol/events.ts";
+import type { LabEvent } from "../model/events.ts";
 import { play } from "../runner/testing.ts";
 import { readLog } from "./run-story.ts";
 import { summarize } from "./summary.ts";

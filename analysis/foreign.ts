@@ -8,7 +8,7 @@ import {
   type Grant,
   type LabEvent,
   type MemberEvent,
-} from "../protocol/events.ts";
+} from "../model/events.ts";
 import { groupByTopic, subtract, type TopicPartitions } from "../protocol/partitions.ts";
 import { ASSIGNOR_NAMES, CONSUMER_DEFAULTS, type ConsumerSettings } from "../protocol/settings.ts";
 import { ofType } from "./lives.ts";

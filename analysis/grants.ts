@@ -1,4 +1,4 @@
-import type { Grant, LabEvent } from "../protocol/events.ts";
+import type { Grant, LabEvent } from "../model/events.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";
 
 export interface Tenure {

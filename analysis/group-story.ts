@@ -1,7 +1,7 @@
-import type { LabEvent } from "../protocol/events.ts";
+import type { LabEvent } from "../model/events.ts";
+import { groupsOf, type Scenario } from "../model/scenario.ts";
 import type { TopicPartitions } from "../protocol/partitions.ts";
-import { groupsOf, type Scenario } from "../protocol/scenario.ts";
-import { sum } from "./collections.ts";
+import { sum } from "../util/collections.ts";
 import { type Eviction, findEvictions } from "./evictions.ts";
 import { Grants } from "./grants.ts";
 import { type Life, type Lives, ofType } from "./lives.ts";

@@ -1,4 +1,4 @@
-import type { EventOf, GroupMemberInfo, GroupState, LabEvent } from "../protocol/events.ts";
+import type { EventOf, GroupMemberInfo, GroupState, LabEvent } from "../model/events.ts";
 import { partitionName, subtract } from "../protocol/partitions.ts";
 import { Grants } from "./grants.ts";
 import type { GroupStory } from "./group-story.ts";

@@ -1,7 +1,7 @@
-import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../protocol/events.ts";
-import { type ClientName, type Drop, type Fault, type Scenario, sameMessage } from "../protocol/scenario.ts";
+import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../model/events.ts";
+import { type ClientName, type Drop, type Fault, type Scenario, sameMessage } from "../model/scenario.ts";
 import type { ConsumerSettings } from "../protocol/settings.ts";
-import { append } from "./collections.ts";
+import { append } from "../util/collections.ts";
 
 /** Something that the timeline did to a process. Signals are faults that never heal. A `drop` counts what it took. */
 export interface FaultSpan {

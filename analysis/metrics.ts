@@ -1,9 +1,9 @@
+import type { EventOf, Histogram, LabEvent } from "../model/events.ts";
+import { CAUSES, type Metrics, RECOVERY_PARTS, type RecoveryPart } from "../model/metrics.ts";
+import { countRecords } from "../model/ranges.ts";
 import { ERROR_NAMES, type ErrorName } from "../protocol/errors.ts";
-import type { EventOf, Histogram, LabEvent } from "../protocol/events.ts";
-import { CAUSES, type Metrics, RECOVERY_PARTS, type RecoveryPart } from "../protocol/metrics.ts";
 import { countPartitions } from "../protocol/partitions.ts";
-import { countRecords } from "../protocol/ranges.ts";
-import { sum } from "./collections.ts";
+import { sum } from "../util/collections.ts";
 import { distribution, histogramOf, round } from "./distribution.ts";
 import { detectionsMs, mayHidePollExpiry } from "./evictions.ts";
 import type { GroupStory } from "./group-story.ts";

@@ -1,5 +1,5 @@
-import { lacksHeartbeatThread } from "../protocol/clients.ts";
-import { COORDINATOR, type LabEvent } from "../protocol/events.ts";
+import { lacksHeartbeatThread } from "../model/clients.ts";
+import { COORDINATOR, type LabEvent } from "../model/events.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";
 import { partitionName, type TopicPartitions } from "../protocol/partitions.ts";
 import { Grants } from "./grants.ts";

@@ -1,5 +1,5 @@
-import { COORDINATOR, type EventOf, type LabEvent } from "../protocol/events.ts";
-import type { Cause } from "../protocol/metrics.ts";
+import { COORDINATOR, type EventOf, type LabEvent } from "../model/events.ts";
+import type { Cause } from "../model/metrics.ts";
 import type { Eviction } from "./evictions.ts";
 import type { Life, Lives } from "./lives.ts";
 

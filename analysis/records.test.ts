@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { standingScenario } from "../runner/scenario/standing.ts";
+import { standingScenario } from "../input/scenario/standing.ts";
 import { Lives } from "./lives.ts";
 import { accountRecords } from "./records.ts";
 import { readLog } from "./run-story.ts";

@@ -1,6 +1,6 @@
-import type { EventOf, LabEvent, OffsetRange } from "../protocol/events.ts";
+import type { EventOf, LabEvent, OffsetRange } from "../model/events.ts";
+import { countRecords, cover, type Span, uncovered } from "../model/ranges.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";
-import { countRecords, cover, type Span, uncovered } from "../protocol/ranges.ts";
 import { type Life, type Lives, ofType } from "./lives.ts";
 
 export interface Duplicates {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { RECOVERY_PARTS } from "../protocol/metrics.ts";
-import { sum } from "./collections.ts";
+import { RECOVERY_PARTS } from "../model/metrics.ts";
+import { sum } from "../util/collections.ts";
 import { samplesOf } from "./metrics.ts";
 import { playSteps } from "./testing.ts";
 

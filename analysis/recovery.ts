@@ -1,5 +1,5 @@
-import { RECOVERY_PARTS, type RecoveryPart } from "../protocol/metrics.ts";
-import { append } from "./collections.ts";
+import { RECOVERY_PARTS, type RecoveryPart } from "../model/metrics.ts";
+import { append } from "../util/collections.ts";
 import type { GroupStory } from "./group-story.ts";
 import { type Life, ofType } from "./lives.ts";
 import type { Outage } from "./ownership.ts";

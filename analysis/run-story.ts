@@ -1,6 +1,6 @@
-import { type EventOf, FORMAT_VERSION, type LabEvent } from "../protocol/events.ts";
-import { BadInput } from "../protocol/failures.ts";
-import { emptyTopic, groupsOf, type Scenario } from "../protocol/scenario.ts";
+import { type EventOf, FORMAT_VERSION, type LabEvent } from "../model/events.ts";
+import { emptyTopic, groupsOf, type Scenario } from "../model/scenario.ts";
+import { BadInput } from "../util/failures.ts";
 import { withForeignClients } from "./foreign.ts";
 import { type GroupStory, tellStory } from "./group-story.ts";
 import { Lives, ofType } from "./lives.ts";

@@ -1,4 +1,4 @@
-import { firstFrom } from "../protocol/search.ts";
+import { firstFrom } from "../util/search.ts";
 
 /** The least step of the log's times, which are rounded to a microsecond. */
 export const TICK_MS = 0.001;

@@ -1,5 +1,5 @@
 // A rollout can move a pool to another `group.id`. The group that it leaves behind is then nobody's worry.
-import { groupBy, highest } from "./collections.ts";
+import { groupBy, highest } from "../util/collections.ts";
 import type { Life, Lives } from "./lives.ts";
 
 export class Succession {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { EventBody, LabEvent } from "../protocol/events.ts";
+import type { EventBody, LabEvent } from "../model/events.ts";
 import { judge } from "./expectations.ts";
 import { readLog } from "./run-story.ts";
 import { type Summary, summarize } from "./summary.ts";

@@ -1,9 +1,9 @@
-import { COORDINATOR, FORMAT_VERSION } from "../protocol/events.ts";
+import { COORDINATOR, FORMAT_VERSION } from "../model/events.ts";
+import { countRecords } from "../model/ranges.ts";
+import type { Drop } from "../model/scenario.ts";
 import { sortPartitions } from "../protocol/partitions.ts";
-import { countRecords } from "../protocol/ranges.ts";
-import type { Drop } from "../protocol/scenario.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
-import { highest } from "./collections.ts";
+import { highest } from "../util/collections.ts";
 import { type Diagnosis, diagnose } from "./diagnosis/diagnose.ts";
 import { round } from "./distribution.ts";
 import { findDisturbances } from "./disturbance.ts";

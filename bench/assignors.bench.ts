@@ -1,12 +1,12 @@
 // Needs Go, to build the peer. Both sides are timed from the same encoded subscriptions to encoded assignments.
 import { execFileSync } from "node:child_process";
+import { seededRandom, seededUuid } from "../ports/random.ts";
 import { assignGroup } from "../protocol/assignors/classic.ts";
 import { TargetAssignment } from "../protocol/assignors/server.ts";
-import { joinedMember } from "../protocol/assignors/test-groups.ts";
+import { joinedMember } from "../protocol/assignors/testing.ts";
 import { decodeAssignment } from "../protocol/consumer-protocol.ts";
 import type { JoinedMember } from "../protocol/messages.ts";
 import { countPartitions } from "../protocol/partitions.ts";
-import { seededRandom, seededUuid } from "../protocol/random.ts";
 import {
   ASSIGNOR_NAMES,
   type AssignorName,

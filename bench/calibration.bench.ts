@@ -3,10 +3,10 @@ import { delimiter } from "node:path";
 import { ofType } from "../analysis/lives.ts";
 import { readLog } from "../analysis/run-story.ts";
 import { summarize } from "../analysis/summary.ts";
+import { openScenario } from "../input/scenario/load.ts";
 import { toxiproxyBinDir } from "../interop/toxiproxy/build.ts";
-import type { LabEvent } from "../protocol/events.ts";
+import type { LabEvent } from "../model/events.ts";
 import { playLive } from "../runner/live/live-run.ts";
-import { openScenario } from "../runner/scenario/load.ts";
 import type { Figure } from "./figure.ts";
 
 async function play(name: string, set: string[], seed: number) {

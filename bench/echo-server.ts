@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { pack, unpack } from "msgpackr";
 import { WebSocketServer } from "ws";
-import type { Address } from "../protocol/child.ts";
+import type { Address } from "../ipc/child.ts";
 
 const host = "127.0.0.1";
 const tcp = createServer({ noDelay: true }, (socket) => {

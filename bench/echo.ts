@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import type { Address } from "../protocol/child.ts";
-import { packagePath } from "../protocol/package.ts";
+import type { Address } from "../ipc/child.ts";
+import { packagePath } from "../util/package.ts";
 
 export interface EchoServer {
   pid: number;

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
-import type { Address } from "../protocol/child.ts";
+import type { Address } from "../ipc/child.ts";
 import { encodeAssignment, encodeSubscription } from "../protocol/consumer-protocol.ts";
 import { Code } from "../protocol/errors.ts";
 import { FrameSplitter } from "../protocol/wire/frame-splitter.ts";

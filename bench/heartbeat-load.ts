@@ -1,9 +1,9 @@
 import { connect } from "node:net";
 import type { WireClient } from "../interop/wire/wire-client.ts";
-import type { Address } from "../protocol/child.ts";
+import type { Address } from "../ipc/child.ts";
+import { webSocketDial } from "../ipc/websocket-dial.ts";
 import { Code, type ErrorCode, errorName } from "../protocol/errors.ts";
 import type { RequestBody } from "../protocol/messages.ts";
-import { webSocketDial } from "../protocol/websocket-dial.ts";
 import { encodeRequest } from "../protocol/wire/frames.ts";
 import { cpuMicros } from "./process.ts";
 

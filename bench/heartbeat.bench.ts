@@ -1,7 +1,7 @@
 // The server's CPU time per heartbeat on each listener, beside an echo on the same transport. It needs Linux's /proc.
 import { LabBroker } from "../interop/wire/lab-broker.ts";
 import { WireClient } from "../interop/wire/wire-client.ts";
-import type { Address } from "../protocol/child.ts";
+import type { Address } from "../ipc/child.ts";
 import { startEcho } from "./echo.ts";
 import { type Figure, inTurns, median } from "./figure.ts";
 import { joinEachAlone, load, overTcp, overWebSocket, type Transport } from "./heartbeat-load.ts";

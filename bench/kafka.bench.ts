@@ -8,7 +8,7 @@ import { childrenOf, Workbench } from "../cli/testing.ts";
 import { startKafka } from "../interop/kafka/broker.ts";
 import { driverCommand } from "../interop/kafka/consumer.ts";
 import { WireClient } from "../interop/wire/wire-client.ts";
-import type { Address } from "../protocol/child.ts";
+import type { Address } from "../ipc/child.ts";
 import { Code, coordinatorMoved } from "../protocol/errors.ts";
 import { FILES } from "../runner/run-folder.ts";
 import { type EchoServer, startEcho } from "./echo.ts";

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import type { Workbench } from "../cli/testing.ts";
-import { packagePath } from "../protocol/package.ts";
+import { packagePath } from "../util/package.ts";
 import { median } from "./figure.ts";
 
 /** Prints the process's peak memory and CPU time as it exits. */

@@ -1,9 +1,9 @@
 // The coordinator's CPU time for a consumer's usual requests, on each listener. It needs Linux's /proc.
 import { LabBroker } from "../interop/wire/lab-broker.ts";
 import { WireClient } from "../interop/wire/wire-client.ts";
-import type { Address } from "../protocol/child.ts";
+import type { Address } from "../ipc/child.ts";
+import { webSocketDial } from "../ipc/websocket-dial.ts";
 import { type Api, LATEST_TIMESTAMP, type Request, type RequestBody } from "../protocol/messages.ts";
-import { webSocketDial } from "../protocol/websocket-dial.ts";
 import { type Figure, median } from "./figure.ts";
 import { joinAlone } from "./heartbeat-load.ts";
 import { cpuMicros } from "./process.ts";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { childrenOf, Workbench } from "../cli/testing.ts";
 import { WireClient } from "../interop/wire/wire-client.ts";
-import type { Address } from "../protocol/child.ts";
+import type { Address } from "../ipc/child.ts";
 import { encodeAssignment, encodeSubscription } from "../protocol/consumer-protocol.ts";
 import { type Figure, median } from "./figure.ts";
 

@@ -1,12 +1,12 @@
 import { type Names, type Setup, supports, timersOf } from "../advise/setup.ts";
-import { BadInput } from "../protocol/failures.ts";
-import type { ClientName } from "../protocol/scenario.ts";
+import { type ConsumerConfigFile, readConsumerConfig } from "../input/config-file/read.ts";
+import { LIMITS } from "../input/limits.ts";
+import { readTextFile } from "../input/text-file.ts";
+import { decimal, parseDurationMs } from "../input/values.ts";
+import { quote } from "../input/wording.ts";
+import type { ClientName } from "../model/scenario.ts";
 import { BROKER_DEFAULTS } from "../protocol/settings.ts";
-import { type ConsumerConfigFile, readConsumerConfig } from "../runner/config-file/read.ts";
-import { LIMITS } from "../runner/input/limits.ts";
-import { readTextFile } from "../runner/input/text-file.ts";
-import { decimal, parseDurationMs } from "../runner/input/values.ts";
-import { quote } from "../runner/input/wording.ts";
+import { BadInput } from "../util/failures.ts";
 
 export interface AdviseFlags {
   replicas: number;

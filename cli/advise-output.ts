@@ -6,12 +6,12 @@ import { breakingPointsOf, FIGURE_NAMES, type FigureName, labelOf, type Shift, t
 import { columnsOf, distinctPlans } from "../advise/replays.ts";
 import { configOf, supports } from "../advise/setup.ts";
 import { duration, number, plural } from "../analysis/wording.ts";
-import { CLIENTS, settingsOfOtherProtocol } from "../protocol/clients.ts";
-import { FORMAT_VERSION } from "../protocol/events.ts";
+import { describeChanges, writeConsumerConfig } from "../input/config-file/write.ts";
+import { CONSUMER_KEYS } from "../input/setting-values.ts";
+import { CLIENTS, settingsOfOtherProtocol } from "../model/clients.ts";
+import { FORMAT_VERSION } from "../model/events.ts";
 import type { ConsumerSettings } from "../protocol/settings.ts";
 import { type Paint, plain, table, wrapped } from "../report/text.ts";
-import { describeChanges, writeConsumerConfig } from "../runner/config-file/write.ts";
-import { CONSUMER_KEYS } from "../runner/input/setting-values.ts";
 import type { Question } from "./advise-input.ts";
 
 /** Shown even when defaulted. */

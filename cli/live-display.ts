@@ -1,4 +1,4 @@
-import type { LabEvent } from "../protocol/events.ts";
+import type { LabEvent } from "../model/events.ts";
 import { Narrator } from "../report/narrator.ts";
 import { StatusLine } from "../report/status-line.ts";
 import { painter, plain } from "../report/text.ts";

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 // Each command loads its own code, so that `--help` and `list` start at once.
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
-import { BadInput, LabFailure } from "../protocol/failures.ts";
-import { packageVersion } from "../protocol/package.ts";
 import { plain, table } from "../report/text.ts";
+import { BadInput, LabFailure } from "../util/failures.ts";
+import { packageVersion } from "../util/package.ts";
 import { EXIT, Interrupted, print } from "./output.ts";
 
 function wholeNumber(text: string): number {
@@ -131,7 +131,7 @@ program
   .command("list")
   .description("list the bundled scenarios")
   .action(async () => {
-    const { bundledScenarios } = await import("../runner/scenario/bundled.ts");
+    const { bundledScenarios } = await import("../input/scenario/bundled.ts");
     print(process.stdout, table(bundledScenarios().map(({ name, description }) => [name, description])));
   });
 
@@ -140,7 +140,7 @@ program
   .description("print a scenario's file, to read or to copy")
   .argument("<scenario>", "a bundled name or a file")
   .action(async (scenario) => {
-    const { text } = (await import("../runner/scenario/load.ts")).openScenario(scenario);
+    const { text } = (await import("../input/scenario/load.ts")).openScenario(scenario);
     print(process.stdout, text.trimEnd().split(/\r?\n/).map(plain));
   });
 

@@ -2,10 +2,10 @@ import { join } from "node:path";
 import type { ComparedRun } from "../analysis/comparison.ts";
 import { merge } from "../analysis/distribution.ts";
 import { type Samples, samplesOf } from "../analysis/metrics.ts";
+import type { ResolvedScenario } from "../input/scenario/load.ts";
+import { type PlayOptions, playInto } from "../library/play.ts";
 import { type RunView, viewOf } from "../report/view.ts";
 import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
-import type { ResolvedScenario } from "../runner/scenario/load.ts";
-import { type PlayOptions, playInto } from "./play.ts";
 
 export interface CellJob extends PlayOptions {
   /** The comparison's folder, and this run's within it. */

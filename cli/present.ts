@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import { type Played, writeResults } from "../library/play.ts";
 import { summaryLines } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
 import { FILES } from "../runner/run-folder.ts";
 import { print } from "./output.ts";
-import { type Played, writeResults } from "./play.ts";
 
 /** Writes a run's results, and prints them. */
 export function present(path: string, played: Played, { json }: { json?: boolean }): void {

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test, vi } from "vitest";
-import { packagePath } from "../protocol/package.ts";
+import { packagePath } from "../util/package.ts";
 import { livingProcesses, Workbench } from "./testing.ts";
 
 const bench = new Workbench({ WORK_MS: "20" });

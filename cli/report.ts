@@ -2,14 +2,14 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { readLog } from "../analysis/run-story.ts";
 import { type Environment, summarize } from "../analysis/summary.ts";
-import { BadInput } from "../protocol/failures.ts";
+import { writeResults } from "../library/play.ts";
 import { rebalancesCsv, seriesCsv } from "../report/series-csv.ts";
 import { summaryLines } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
 import { parseOrNull, readEvents } from "../runner/read-events.ts";
 import { FILES, writeResult } from "../runner/run-folder.ts";
+import { BadInput } from "../util/failures.ts";
 import { exitCodeOf, print } from "./output.ts";
-import { writeResults } from "./play.ts";
 
 function readEnvironment(path: string): Environment | null {
   return existsSync(path) ? (parseOrNull(readFileSync(path, "utf8")) as Environment | null) : null;

@@ -1,12 +1,12 @@
 import { duration } from "../analysis/wording.ts";
-import { BadInput } from "../protocol/failures.ts";
+import { openScenario } from "../input/scenario/load.ts";
+import { checkFits, commandFor, networkOf, playInto } from "../library/play.ts";
 import { runName } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
 import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
-import { openScenario } from "../runner/scenario/load.ts";
+import { BadInput } from "../util/failures.ts";
 import { openDisplay } from "./live-display.ts";
 import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
-import { checkFits, commandFor, networkOf, playInto } from "./play.ts";
 import { present } from "./present.ts";
 import { Progress } from "./progress.ts";
 

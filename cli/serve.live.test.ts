@@ -3,8 +3,8 @@ import { cpSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Kafka, logLevel } from "kafkajs";
 import { afterAll, describe, expect, test, vi } from "vitest";
-import { packagePath } from "../protocol/package.ts";
-import { BadInput, runScenario, startLab } from "./index.ts";
+import { BadInput, runScenario, startLab } from "../library/index.ts";
+import { packagePath } from "../util/package.ts";
 import { Workbench } from "./testing.ts";
 
 const bench = new Workbench();

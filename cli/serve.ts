@@ -1,10 +1,10 @@
-import { BadInput } from "../protocol/failures.ts";
+import { standingScenario } from "../input/scenario/standing.ts";
+import { quote } from "../input/wording.ts";
+import { StandingLab } from "../library/standing-lab.ts";
 import { painter, plain } from "../report/text.ts";
-import { quote } from "../runner/input/wording.ts";
 import type { LocalAgent } from "../runner/live/local-agent.ts";
 import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
-import { standingScenario } from "../runner/scenario/standing.ts";
-import { StandingLab } from "./library/standing-lab.ts";
+import { BadInput } from "../util/failures.ts";
 import { openDisplay } from "./live-display.ts";
 import { exitCodeOf, interruption, print } from "./output.ts";
 import { present } from "./present.ts";

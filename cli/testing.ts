@@ -3,8 +3,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Summary } from "../analysis/summary.ts";
-import type { LabEvent } from "../protocol/events.ts";
-import { packagePath } from "../protocol/package.ts";
+import type { LabEvent } from "../model/events.ts";
+import { packagePath } from "../util/package.ts";
 import { type Finished, type Started, start } from "./command.ts";
 
 const CLI = packagePath("dist", "cli.js");

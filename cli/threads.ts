@@ -3,8 +3,8 @@
 import { availableParallelism } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
-import { LabFailure } from "../protocol/failures.ts";
-import { packagePath } from "../protocol/package.ts";
+import { LabFailure } from "../util/failures.ts";
+import { packagePath } from "../util/package.ts";
 import { type Batch, claim, type Finished, type JobOf, perform, type ResultOf, type TaskName } from "./sim-tasks.ts";
 
 /** A thread must boot and compile the simulator anew, about a second of work, so it pays only when it gets about this much to simulate. */

@@ -1,5 +1,5 @@
-import type { Clock, Link, LinkListener, Timer } from "../protocol/ports.ts";
-import type { Drop } from "../protocol/scenario.ts";
+import type { Drop } from "../model/scenario.ts";
+import type { Clock, Link, LinkListener, Timer } from "../ports/ports.ts";
 import { Sessions } from "./sessions.ts";
 
 interface Call {

@@ -1,9 +1,9 @@
-import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../protocol/control.ts";
+import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../model/control.ts";
+import { type Drop, sameMessage } from "../model/scenario.ts";
+import type { Clock, Timer } from "../ports/ports.ts";
+import { seededUuid } from "../ports/random.ts";
 import { Code } from "../protocol/errors.ts";
 import type { Reply, Request, RequestOf } from "../protocol/messages.ts";
-import type { Clock, Timer } from "../protocol/ports.ts";
-import { seededUuid } from "../protocol/random.ts";
-import { type Drop, sameMessage } from "../protocol/scenario.ts";
 import type { CommitSession } from "./commit-session.ts";
 import { Groups } from "./groups.ts";
 import { exchangeOf, Observer } from "./observer.ts";

@@ -1,6 +1,6 @@
+import { TimeHeap } from "../ports/time-heap.ts";
 import { Code } from "../protocol/errors.ts";
 import type { FetchedPartition, RequestBody } from "../protocol/messages.ts";
-import { TimeHeap } from "../protocol/time-heap.ts";
 import type { TopicLog } from "./topic-log.ts";
 import type { Topics } from "./topics.ts";
 

@@ -4,7 +4,7 @@ import { pack, unpack } from "msgpackr";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { LabBroker } from "../interop/wire/lab-broker.ts";
-import { webSocketDial } from "../protocol/websocket-dial.ts";
+import { webSocketDial } from "../ipc/websocket-dial.ts";
 
 const RECORDS = 1_000;
 const topics = [{ topic: "a", partitions: [{ partition: 0, fetchOffset: 0, partitionMaxBytes: 2 ** 30 }] }];

@@ -1,8 +1,8 @@
+import type { CoordinatorEvent, MemberRef } from "../model/events.ts";
+import type { Cause } from "../model/metrics.ts";
+import type { Clock } from "../ports/ports.ts";
 import type { ErrorCode } from "../protocol/errors.ts";
-import type { CoordinatorEvent, MemberRef } from "../protocol/events.ts";
 import type { Api, ReplyBody, RequestBody, RequestOf } from "../protocol/messages.ts";
-import type { Cause } from "../protocol/metrics.ts";
-import type { Clock } from "../protocol/ports.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
 import type { Store } from "./store.ts";
 import type { Topics } from "./topics.ts";

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { WebSocket } from "ws";
 import { LabBroker } from "../interop/wire/lab-broker.ts";
 import { WireClient } from "../interop/wire/wire-client.ts";
-import type { Address } from "../protocol/child.ts";
+import type { Address } from "../ipc/child.ts";
 import { Code } from "../protocol/errors.ts";
 import { encodeRequest } from "../protocol/wire/frames.ts";
 import { MAX_FRAME_BYTES } from "../protocol/wire/limits.ts";

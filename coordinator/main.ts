@@ -1,8 +1,8 @@
 // The coordinator's process. Its one argument is the file in which it stores groups and offsets.
-import { type CoordinatorOrder, openControl } from "../protocol/child.ts";
-import type { CoordinatorReport } from "../protocol/control.ts";
-import { measuredClock } from "../protocol/lateness.ts";
-import type { Accept } from "../protocol/ports.ts";
+import { type CoordinatorOrder, openControl } from "../ipc/child.ts";
+import { measuredClock } from "../ipc/lateness.ts";
+import type { CoordinatorReport } from "../model/control.ts";
+import type { Accept } from "../ports/ports.ts";
 import { Connection } from "./connection.ts";
 import { Coordinator } from "./coordinator.ts";
 import { Outbox } from "./outbox.ts";

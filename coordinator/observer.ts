@@ -1,8 +1,8 @@
-import type { CoordinatorReport } from "../protocol/control.ts";
+import type { CoordinatorReport } from "../model/control.ts";
+import type { CoordinatorEvent } from "../model/events.ts";
+import type { Clock } from "../ports/ports.ts";
 import { type ErrorCode, errorName } from "../protocol/errors.ts";
-import type { CoordinatorEvent } from "../protocol/events.ts";
 import type { Api, RequestOf } from "../protocol/messages.ts";
-import type { Clock } from "../protocol/ports.ts";
 import type { Offsets } from "./offsets.ts";
 
 /** The Java client cuts its own to this. */

@@ -1,4 +1,4 @@
-import type { CoordinatorSpec } from "../protocol/control.ts";
+import type { CoordinatorSpec } from "../model/control.ts";
 import { Code, type ErrorCode } from "../protocol/errors.ts";
 import type { ReplyBody, RequestBody, TopicOffsets } from "../protocol/messages.ts";
 import { PartitionTable } from "../protocol/partition-table.ts";

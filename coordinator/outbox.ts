@@ -1,4 +1,4 @@
-import type { ChildMessage } from "../protocol/child.ts";
+import type { ChildMessage } from "../ipc/child.ts";
 
 /** Few enough that the first members of a large group get on with their answers while the rest are written. */
 const MAX_HELD = 64;

@@ -1,5 +1,5 @@
+import type { Clock, Timer } from "../ports/ports.ts";
 import { FetchEpoch, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
-import type { Clock, Timer } from "../protocol/ports.ts";
 import { FetchSession } from "./fetch-session.ts";
 import type { TopicLog } from "./topic-log.ts";
 import type { Topics } from "./topics.ts";

@@ -1,4 +1,4 @@
-import { firstWhere } from "../protocol/search.ts";
+import { firstWhere } from "../util/search.ts";
 
 export interface StoredBatch {
   /** Exclusive. */

@@ -1,6 +1,6 @@
 import { appendFileSync, closeSync, openSync, readFileSync, renameSync } from "node:fs";
 import { Packr } from "msgpackr";
-import { LabFailure } from "../protocol/failures.ts";
+import { LabFailure } from "../util/failures.ts";
 import { Store, type StoreRecord } from "./store.ts";
 
 const LENGTH_BYTES = 4;

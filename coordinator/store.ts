@@ -1,5 +1,5 @@
+import type { TopicSpec } from "../model/scenario.ts";
 import type { TopicOffsets } from "../protocol/messages.ts";
-import type { TopicSpec } from "../protocol/scenario.ts";
 import type { StoredBatch } from "./produced-log.ts";
 
 /** One atomic write. A null value deletes its key. */

@@ -1,5 +1,5 @@
+import type { CoordinatorReport, CoordinatorSpec } from "../model/control.ts";
 import { VirtualClock } from "../netsim/virtual-clock.ts";
-import type { CoordinatorReport, CoordinatorSpec } from "../protocol/control.ts";
 import type { Api, ReplyBody, Request, RequestBody } from "../protocol/messages.ts";
 import { BROKER_DEFAULTS, type BrokerSettings } from "../protocol/settings.ts";
 import { Coordinator } from "./coordinator.ts";

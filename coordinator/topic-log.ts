@@ -1,9 +1,9 @@
-import type { TopicChange } from "../protocol/control.ts";
+import type { TopicChange } from "../model/control.ts";
+import type { TopicSpec } from "../model/scenario.ts";
+import type { Random } from "../ports/ports.ts";
+import { seededRandom, seededUuid } from "../ports/random.ts";
 import { Code } from "../protocol/errors.ts";
 import type { TopicMetadata } from "../protocol/messages.ts";
-import type { Random } from "../protocol/ports.ts";
-import { seededRandom, seededUuid } from "../protocol/random.ts";
-import type { TopicSpec } from "../protocol/scenario.ts";
 import { ProducedLog } from "./produced-log.ts";
 
 /** From `fromMs` on, each partition gains `perMs` records a millisecond, on top of `base`. */

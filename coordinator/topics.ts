@@ -1,9 +1,9 @@
-import type { CoordinatorSpec, TopicChange } from "../protocol/control.ts";
+import type { CoordinatorSpec, TopicChange } from "../model/control.ts";
+import type { TopicSpec } from "../model/scenario.ts";
+import type { Clock, Timer } from "../ports/ports.ts";
 import { Code } from "../protocol/errors.ts";
 import { EARLIEST_TIMESTAMP, FetchEpoch, NO_TOPIC_ID, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
 import { MAX_NAME_CHARS } from "../protocol/partitions.ts";
-import type { Clock, Timer } from "../protocol/ports.ts";
-import type { TopicSpec } from "../protocol/scenario.ts";
 import { BadFrame, MAX_SURPLUS_PARTITIONS } from "../protocol/wire/limits.ts";
 import { ParkedFetch } from "./parked-fetch.ts";
 import type { Sessions } from "./sessions.ts";

@@ -4,19 +4,19 @@ import { describe, expect, test } from "vitest";
 import { FINDING_TIERS } from "../analysis/diagnosis/finding.ts";
 import { readLog } from "../analysis/run-story.ts";
 import { summarize } from "../analysis/summary.ts";
-import { CAUSES, METRIC_PATHS } from "../protocol/metrics.ts";
-import { packagePath } from "../protocol/package.ts";
+import { openScenario, parseScenario } from "../input/scenario/load.ts";
+import { STEP_SCHEMAS } from "../input/scenario/schema.ts";
+import { CAUSES, METRIC_PATHS } from "../model/metrics.ts";
 import { BROKER_DEFAULTS, CONSUMER_DEFAULTS } from "../protocol/settings.ts";
-import { openScenario, parseScenario } from "../runner/scenario/load.ts";
-import { STEP_SCHEMAS } from "../runner/scenario/schema.ts";
 import { simulate } from "../runner/sim/simulate.ts";
+import { packagePath } from "../util/package.ts";
 
 const PAGES = ["README.md", ...readdirSync(packagePath("docs")).map((name) => `docs/${name}`)].filter((path) =>
   path.endsWith(".md"),
 );
 
 /** An example's `configFile` is one of these samples. */
-const EXAMPLE_PATH = packagePath("runner", "config-file", "samples", "example.yaml");
+const EXAMPLE_PATH = packagePath("input", "config-file", "samples", "example.yaml");
 
 /** What an example that shows only a timeline takes for granted. */
 const REST_OF_THE_FILE = `duration: 6m

@@ -16,7 +16,7 @@ import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import type { Summary } from "../analysis/summary.ts";
 import { type Finished, type Place, type Started, start, succeed } from "../cli/command.ts";
 import { deservesRetry } from "../cli/testing.ts";
-import { packagePath } from "../protocol/package.ts";
+import { packagePath } from "../util/package.ts";
 import { type Engine, openEngine } from "./compose/engine.ts";
 import { toxiproxyVersion } from "./toxiproxy/build.ts";
 

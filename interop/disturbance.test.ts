@@ -6,9 +6,9 @@ import { ofType } from "../analysis/lives.ts";
 import { readLog } from "../analysis/run-story.ts";
 import { summarize } from "../analysis/summary.ts";
 import { livingProcesses } from "../cli/testing.ts";
-import type { LabEvent } from "../protocol/events.ts";
+import { parseScenario } from "../input/scenario/load.ts";
+import type { LabEvent } from "../model/events.ts";
 import { playLive } from "../runner/live/live-run.ts";
-import { parseScenario } from "../runner/scenario/load.ts";
 
 const TIGHT = `
 duration: 5s

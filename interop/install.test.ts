@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Workbench } from "../cli/testing.ts";
-import { packagePath } from "../protocol/package.ts";
+import { packagePath } from "../util/package.ts";
 
 const bench = new Workbench();
 const clone = join(bench.folder, "clone");

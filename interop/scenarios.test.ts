@@ -3,8 +3,8 @@ import { delimiter } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { heartbeatTimer } from "../analysis/diagnosis/timers.ts";
 import { Workbench } from "../cli/testing.ts";
-import { bundledPaths } from "../runner/scenario/bundled.ts";
-import { openScenario } from "../runner/scenario/load.ts";
+import { bundledPaths } from "../input/scenario/bundled.ts";
+import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 import { toxiproxyBinDir } from "./toxiproxy/build.ts";
 

@@ -8,7 +8,7 @@ import { type LiveNetwork, LOOPBACK } from "../netsim/network.ts";
 import { openNetwork } from "../netsim/open-network.ts";
 import { ToxiproxyNetwork } from "../netsim/toxiproxy-network.ts";
 import { freePort, startToxiproxy } from "../netsim/toxiproxy-server.ts";
-import { LabFailure } from "../protocol/failures.ts";
+import { LabFailure } from "../util/failures.ts";
 import { toxiproxyBinDir } from "./toxiproxy/build.ts";
 
 const ignore = (): void => {};

@@ -1,10 +1,10 @@
-import type { MemberReport, MemberSpec } from "../protocol/control.ts";
-import { Deadline } from "../protocol/deadline.ts";
+import type { MemberReport, MemberSpec } from "../model/control.ts";
+import type { LinkName } from "../model/scenario.ts";
+import { Deadline } from "../ports/deadline.ts";
+import type { Clock, Dial, Link, LinkListener, Random } from "../ports/ports.ts";
+import { seededRandom } from "../ports/random.ts";
 import { coordinatorMoved } from "../protocol/errors.ts";
 import type { Api, Reply, ReplyBody, Request, RequestBody } from "../protocol/messages.ts";
-import type { Clock, Dial, Link, LinkListener, Random } from "../protocol/ports.ts";
-import { seededRandom } from "../protocol/random.ts";
-import type { LinkName } from "../protocol/scenario.ts";
 
 /** What either of a member's threads gets from its host. */
 export interface ThreadPorts {

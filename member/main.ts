@@ -2,17 +2,11 @@
 import { writeFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { MessageChannel, Worker } from "node:worker_threads";
-import {
-  APP_REPORT_FD,
-  type ChildMessage,
-  EXIT_CONSUMER_FAILED,
-  type MemberStart,
-  valuePacker,
-} from "../protocol/child.ts";
-import type { MemberReport } from "../protocol/control.ts";
-import { latenessMeter } from "../protocol/lateness.ts";
-import { LiveClock } from "../protocol/live-clock.ts";
-import { webSocketDial } from "../protocol/websocket-dial.ts";
+import { APP_REPORT_FD, type ChildMessage, EXIT_CONSUMER_FAILED, type MemberStart, valuePacker } from "../ipc/child.ts";
+import { latenessMeter } from "../ipc/lateness.ts";
+import { webSocketDial } from "../ipc/websocket-dial.ts";
+import type { MemberReport } from "../model/control.ts";
+import { LiveClock } from "../ports/live-clock.ts";
 import { Application } from "./app/application.ts";
 import { Outbox } from "./outbox.ts";
 import { interruptsWork } from "./thread-messages.ts";

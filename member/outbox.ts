@@ -1,4 +1,4 @@
-import type { Clock } from "../protocol/ports.ts";
+import type { Clock } from "../ports/ports.ts";
 import type { ToMembership } from "./thread-messages.ts";
 
 /** The poll timer starts at most this late, and only for a batch that is worked in several stretches. */

@@ -1,6 +1,6 @@
 // What a member's two threads say to each other. The application thread knows nothing of the group protocol.
-import type { MemberOrder } from "../protocol/child.ts";
-import type { CommitFailure, OffsetRange } from "../protocol/events.ts";
+import type { MemberOrder } from "../ipc/child.ts";
+import type { CommitFailure, OffsetRange } from "../model/events.ts";
 import type { Move, TopicOffsets } from "../protocol/messages.ts";
 import type { TopicPartitions } from "../protocol/partitions.ts";
 

@@ -1,9 +1,9 @@
 // A member's background thread: it holds the coordinator connection, and hears the runner while the main thread blocks.
 import { type MessagePort, workerData } from "node:worker_threads";
-import { type MemberOrder, openControl } from "../protocol/child.ts";
-import type { MemberReport } from "../protocol/control.ts";
-import { keepPulse, measuredClock } from "../protocol/lateness.ts";
-import { webSocketDial } from "../protocol/websocket-dial.ts";
+import { type MemberOrder, openControl } from "../ipc/child.ts";
+import { keepPulse, measuredClock } from "../ipc/lateness.ts";
+import { webSocketDial } from "../ipc/websocket-dial.ts";
+import type { MemberReport } from "../model/control.ts";
 import { createMembership } from "./group/create-membership.ts";
 import { interruptsWork, type ToApplication, type ToMembership } from "./thread-messages.ts";
 

@@ -1,7 +1,7 @@
 // The behaviour that every network shares. Timing is checked from below only, so a busy machine cannot fail it.
 import { expect, it } from "vitest";
-import type { Link, LinkListener } from "../protocol/ports.ts";
-import type { Direction, LinkFault } from "../protocol/scenario.ts";
+import type { Direction, LinkFault } from "../model/scenario.ts";
+import type { Link, LinkListener } from "../ports/ports.ts";
 import { WAYS, type Way } from "./link-faults.ts";
 import type { Network } from "./network.ts";
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
-import { LabFailure } from "../protocol/failures.ts";
-import { LiveClock } from "../protocol/live-clock.ts";
+import { LiveClock } from "../ports/live-clock.ts";
+import { LabFailure } from "../util/failures.ts";
 import { Lane, type Road } from "./lane.ts";
 import { type Address, type LiveNetwork, LOOPBACK } from "./network.ts";
 import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-network.ts";

@@ -1,4 +1,4 @@
-import type { Clock, Random, Timer } from "../protocol/ports.ts";
+import type { Clock, Random, Timer } from "../ports/ports.ts";
 import type { Shape } from "./link-faults.ts";
 
 /** One direction of a link, which the lanes of all its connections share. */

@@ -1,4 +1,4 @@
-import type { Direction, LinkFault } from "../protocol/scenario.ts";
+import type { Direction, LinkFault } from "../model/scenario.ts";
 
 export type Way = Exclude<Direction, "both">;
 export const WAYS: readonly Way[] = ["to-broker", "from-broker"];

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pack, unpack } from "msgpackr";
 import { onTestFinished } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
-import type { Link, LinkListener } from "../protocol/ports.ts";
+import type { Link, LinkListener } from "../ports/ports.ts";
 import type { Note, Rig } from "./contract.ts";
 import { type LiveNetwork, LOOPBACK } from "./network.ts";
 

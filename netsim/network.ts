@@ -1,5 +1,5 @@
-import type { Address } from "../protocol/child.ts";
-import type { LinkFault } from "../protocol/scenario.ts";
+import type { Address } from "../ipc/child.ts";
+import type { LinkFault } from "../model/scenario.ts";
 
 /**
  * Faults on named links. They may overlap: delays add up, the thinnest bandwidth wins, and an `isolate` outranks both.

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { afterEach, expect, it, onTestFinished, vi } from "vitest";
-import { LabFailure } from "../protocol/failures.ts";
+import { LabFailure } from "../util/failures.ts";
 import { LOOPBACK } from "./network.ts";
 import { type NetworkOptions, openNetwork } from "./open-network.ts";
 import { freePort } from "./toxiproxy-server.ts";

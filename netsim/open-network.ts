@@ -1,4 +1,4 @@
-import type { LabFailure } from "../protocol/failures.ts";
+import type { LabFailure } from "../util/failures.ts";
 import { EmbeddedNetwork } from "./embedded-network.ts";
 import type { LiveNetwork } from "./network.ts";
 import { ToxiproxyNetwork } from "./toxiproxy-network.ts";

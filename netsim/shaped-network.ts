@@ -1,6 +1,6 @@
-import type { Clock } from "../protocol/ports.ts";
-import { seededRandom } from "../protocol/random.ts";
-import type { LinkFault } from "../protocol/scenario.ts";
+import type { LinkFault } from "../model/scenario.ts";
+import type { Clock } from "../ports/ports.ts";
+import { seededRandom } from "../ports/random.ts";
 import type { Road } from "./lane.ts";
 import { LinkFaults, WAYS, type Way } from "./link-faults.ts";
 

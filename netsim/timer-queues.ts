@@ -1,5 +1,5 @@
 // Times sit in typed arrays: as fields they would be boxed, and each comparison would miss the cache twice.
-import type { Timer } from "../protocol/ports.ts";
+import type { Timer } from "../ports/ports.ts";
 
 /** It carries an argument, so that the busiest callers need not make a closure for each timer. */
 export class Scheduled<Argument = unknown> implements Timer {

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { LabFailure } from "../protocol/failures.ts";
+import { LabFailure } from "../util/failures.ts";
 import { LOOPBACK } from "./network.ts";
 
 export const ANSWER_TIMEOUT_MS = 5000;

@@ -1,5 +1,5 @@
-import type { Clock, Timer } from "../protocol/ports.ts";
-import { TimeHeap } from "../protocol/time-heap.ts";
+import type { Clock, Timer } from "../ports/ports.ts";
+import { TimeHeap } from "../ports/time-heap.ts";
 import { Scheduled, TimerLine } from "./timer-queues.ts";
 
 /** Most timers are for this instant or one network hop away. They come in order, and so need no heap. */

@@ -1,7 +1,7 @@
 import { pack } from "msgpackr";
 import { describe, expect, it } from "vitest";
-import type { Accept } from "../protocol/ports.ts";
-import type { LinkFault } from "../protocol/scenario.ts";
+import type { LinkFault } from "../model/scenario.ts";
+import type { Accept } from "../ports/ports.ts";
 import { bandwidth, type DialNotes, isolate, latency, networkContract, type Rig, upTo } from "./contract.ts";
 import { VirtualClock } from "./virtual-clock.ts";
 import { VirtualNetwork } from "./virtual-network.ts";

@@ -1,6 +1,6 @@
 import { pack } from "msgpackr";
+import type { Accept, Dial, Link, LinkListener } from "../ports/ports.ts";
 import type { Reply, Request } from "../protocol/messages.ts";
-import type { Accept, Dial, Link, LinkListener } from "../protocol/ports.ts";
 import { Lane, type Road } from "./lane.ts";
 import type { Network } from "./network.ts";
 import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-network.ts";

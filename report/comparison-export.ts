@@ -1,7 +1,7 @@
 import { type Comparison, cellName, spreadOf, trusted } from "../analysis/comparison.ts";
 import { metricAt } from "../analysis/expectations.ts";
-import { FORMAT_VERSION, type Histogram } from "../protocol/events.ts";
-import { METRIC_PATHS } from "../protocol/metrics.ts";
+import { FORMAT_VERSION, type Histogram } from "../model/events.ts";
+import { METRIC_PATHS } from "../model/metrics.ts";
 import { comparisonRows, metricsToShow } from "./comparison-table.ts";
 import { toCsv } from "./csv.ts";
 import type { Page, RunView, Sweep } from "./view/types.ts";

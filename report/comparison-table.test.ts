@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { type ComparedRun, type Comparison, spreadOf, worstVerdict } from "../analysis/comparison.ts";
 import { samplesOf } from "../analysis/metrics.ts";
-import { openScenario } from "../runner/scenario/load.ts";
+import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 import { comparisonLines } from "./comparison-table.ts";
 

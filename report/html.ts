@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
-import { packagePath } from "../protocol/package.ts";
+import { packagePath } from "../util/package.ts";
 import type { Page } from "./view/types.ts";
 
 export type { Page };

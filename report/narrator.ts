@@ -1,8 +1,8 @@
 import { duration, partitionList, plural, some } from "../analysis/wording.ts";
-import type { EventOf, LabEvent } from "../protocol/events.ts";
-import type { Cause } from "../protocol/metrics.ts";
+import type { EventOf, LabEvent } from "../model/events.ts";
+import type { Cause } from "../model/metrics.ts";
+import type { Scenario } from "../model/scenario.ts";
 import { groupByTopic, sortPartitions } from "../protocol/partitions.ts";
-import type { Scenario } from "../protocol/scenario.ts";
 import { describeStep } from "./steps.ts";
 import type { Style } from "./text.ts";
 

@@ -1,6 +1,6 @@
-import { sum } from "../analysis/collections.ts";
 import { number, plural } from "../analysis/wording.ts";
-import type { GroupState, LabEvent } from "../protocol/events.ts";
+import type { GroupState, LabEvent } from "../model/events.ts";
+import { sum } from "../util/collections.ts";
 
 const BAR_WIDTH = 20;
 

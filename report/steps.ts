@@ -1,5 +1,5 @@
 import { duration, plural } from "../analysis/wording.ts";
-import type { Step } from "../protocol/scenario.ts";
+import type { Step } from "../model/scenario.ts";
 
 export function describeStep(step: Step, who: string): string {
   const lasting = "forMs" in step && step.forMs !== null ? ` for ${duration(step.forMs)}` : "";

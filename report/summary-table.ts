@@ -1,6 +1,6 @@
 import type { Summary } from "../analysis/summary.ts";
 import { duration, number, plural, some } from "../analysis/wording.ts";
-import type { Distribution, Metrics } from "../protocol/metrics.ts";
+import type { Distribution, Metrics } from "../model/metrics.ts";
 import { type Paint, plain, table, wrapped } from "./text.ts";
 
 const VERDICT_STYLES = { pass: "green", fail: "red", disturbed: "yellow" } as const;

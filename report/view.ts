@@ -1,4 +1,3 @@
-import { append } from "../analysis/collections.ts";
 import { round } from "../analysis/distribution.ts";
 import type { GroupStory } from "../analysis/group-story.ts";
 import { type FaultSpan, isSignal, ofType } from "../analysis/lives.ts";
@@ -6,8 +5,9 @@ import { measuredRebalances, type Samples, samplesOf } from "../analysis/metrics
 import type { RunStory } from "../analysis/run-story.ts";
 import type { Summary } from "../analysis/summary.ts";
 import { some } from "../analysis/wording.ts";
-import { COORDINATOR } from "../protocol/events.ts";
-import type { Metrics } from "../protocol/metrics.ts";
+import { COORDINATOR } from "../model/events.ts";
+import type { Metrics } from "../model/metrics.ts";
+import { append } from "../util/collections.ts";
 import { describeStep } from "./steps.ts";
 import { figureRows, runFacts } from "./summary-table.ts";
 import { memberLanes } from "./view/member-lanes.ts";

@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
-import type { LabEvent } from "../protocol/events.ts";
-import { BadInput, LabFailure } from "../protocol/failures.ts";
+import type { LabEvent } from "../model/events.ts";
+import { BadInput, LabFailure } from "../util/failures.ts";
 import { HeapWatch } from "./fit/heap-watch.ts";
 
 /** A log that was ended for its size can still be read again. */

@@ -13,8 +13,8 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import type { LabEvent } from "../protocol/events.ts";
-import { BadInput, LabFailure } from "../protocol/failures.ts";
+import type { LabEvent } from "../model/events.ts";
+import { BadInput, LabFailure } from "../util/failures.ts";
 
 export const FILES = {
   scenario: "scenario.yaml",

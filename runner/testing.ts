@@ -1,8 +1,8 @@
 import { ofType } from "../analysis/lives.ts";
 import { type RunStory, readLog } from "../analysis/run-story.ts";
 import { type Summary, summarize } from "../analysis/summary.ts";
-import type { EventOf, LabEvent } from "../protocol/events.ts";
-import { parseScenario, type ResolveOptions } from "./scenario/load.ts";
+import { parseScenario, type ResolveOptions } from "../input/scenario/load.ts";
+import type { EventOf, LabEvent } from "../model/events.ts";
 import { simulate } from "./sim/simulate.ts";
 
 export interface Playthrough {

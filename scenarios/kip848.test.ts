@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { openScenario } from "../input/scenario/load.ts";
 import { countPartitions } from "../protocol/partitions.ts";
-import { openScenario } from "../runner/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 
 const bundled = (name, variant, ...set) => play(openScenario(name).text, { variant, set });

@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import { type Diagnosis, diagnose } from "../analysis/diagnosis/diagnose.ts";
 import type { FindingKind } from "../analysis/diagnosis/finding.ts";
 import type { RunStory } from "../analysis/run-story.ts";
-import { bundledPaths } from "../runner/scenario/bundled.ts";
-import { openScenario } from "../runner/scenario/load.ts";
+import { bundledPaths } from "../input/scenario/bundled.ts";
+import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 
 /** The finding that each run leads with, by scenario and then by variant. Other variants are as `base`; null is no findings. */

@@ -26,7 +26,7 @@ await Promise.all([
     ...common,
     entryPoints: {
       cli: "cli/main.ts",
-      index: "cli/index.ts",
+      index: "library/index.ts",
       "sim-worker": "cli/sim-worker.ts",
       "watch-worker": "report/watch/worker.ts",
     },

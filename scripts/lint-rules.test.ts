@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } f
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { packagePath } from "../protocol/package.ts";
+import { packagePath } from "../util/package.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "rebalance-lab-lint-"));
 afterAll(() => rmSync(scratch, { recursive: true }));
@@ -32,17 +32,24 @@ function expectFaulted(forbidden: Record<string, string>, allowed: Record<string
 }
 
 test("imports keep to the directions of docs/architecture.md", () => {
-  const below = ["protocol", "coordinator", "member", "netsim", "analysis"];
+  const shared = ["util", "protocol", "ports", "model"];
   const mayImport = {
-    protocol: [],
-    coordinator: ["protocol"],
-    member: ["protocol"],
-    netsim: ["protocol"],
-    analysis: ["protocol"],
-    report: ["analysis", "protocol"],
-    runner: below,
-    advise: ["runner", "analysis", "protocol"],
-    cli: [...below, "report", "runner", "advise"],
+    util: [],
+    protocol: ["util"],
+    ports: ["util", "protocol"],
+    model: ["util", "protocol"],
+    ipc: shared,
+    coordinator: [...shared, "ipc"],
+    member: [...shared, "ipc"],
+    netsim: [...shared, "ipc"],
+    input: shared,
+    analysis: shared,
+    report: [...shared, "analysis"],
+    runner: [...shared, "ipc", "coordinator", "member", "netsim", "input", "analysis"],
+    search: [...shared, "input", "analysis", "runner"],
+    advise: [...shared, "input", "analysis", "runner"],
+    library: [...shared, "ipc", "netsim", "input", "analysis", "report", "runner"],
+    cli: [...shared, "input", "analysis", "report", "runner", "advise", "library"],
   };
   const [forbidden, allowed] = [{}, {}];
   for (const [from, may] of Object.entries(mayImport)) {
@@ -69,8 +76,8 @@ test("the core has no wall clock and no Math.random", () => {
     "export const random = Math.random;",
     'import { setTimeout as sleep } from "node:timers/promises";\n\nawait sleep(1);',
   ];
-  const core = ["coordinator", "member/app", "analysis", "protocol", "runner/play", "runner/sim", "netsim"];
-  const outside = ["coordinator/main.ts", "protocol/live-clock.ts", "runner/live/x.ts", "member/x.test.ts"];
+  const core = ["coordinator", "member/app", "analysis", "protocol", "model", "runner/play", "runner/sim", "netsim"];
+  const outside = ["coordinator/main.ts", "ports/live-clock.ts", "runner/live/x.ts", "member/x.test.ts"];
   expectFaulted(
     Object.fromEntries(core.flatMap((folder) => offences.map((code, index) => [`${folder}/x${index}.ts`, code]))),
     Object.fromEntries(outside.map((file) => [file, "Date.now();\nMath.random();"])),

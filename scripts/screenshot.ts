@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { Workbench } from "../cli/testing.ts";
 import { launchChromium, openReport } from "../interop/browser/chromium.ts";
-import { packagePath } from "../protocol/package.ts";
+import { packagePath } from "../util/package.ts";
 
 const WIDTH = 1200;
 

@@ -1,4 +1,4 @@
 import { writeFileSync } from "node:fs";
-import { scenarioJsonSchema } from "../runner/scenario/json-schema.ts";
+import { scenarioJsonSchema } from "../input/scenario/json-schema.ts";
 
 writeFileSync("scenarios/scenario.schema.json", `${JSON.stringify(scenarioJsonSchema(), null, 2)}\n`);

@@ -1,9 +1,9 @@
 // Findings about the records of a user's program, which are known from its acks and from what it was sent.
 
-import type { OffsetRange } from "../../protocol/events.ts";
+import type { OffsetRange } from "../../model/events.ts";
+import { countRecords } from "../../model/ranges.ts";
 import { partitionName } from "../../protocol/partitions.ts";
-import { countRecords } from "../../protocol/ranges.ts";
-import { groupBy, sum } from "../collections.ts";
+import { groupBy, sum } from "../../util/collections.ts";
 import { GUESTS } from "../foreign.ts";
 import { type Life, ofType } from "../lives.ts";
 import type { Duplicates } from "../records.ts";

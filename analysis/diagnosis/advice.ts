@@ -1,6 +1,6 @@
 // Tips that several findings share. Each is null where it would not help, or is in force already.
-import { CLIENTS } from "../../protocol/clients.ts";
-import type { AppSpec, Scenario } from "../../protocol/scenario.ts";
+import { CLIENTS } from "../../model/clients.ts";
+import type { AppSpec, Scenario } from "../../model/scenario.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
 import type { Life } from "../lives.ts";
 import { duration } from "../wording.ts";

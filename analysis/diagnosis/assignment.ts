@@ -1,8 +1,8 @@
 // Findings about the assignment that the run ended with.
 
-import { CLIENTS } from "../../protocol/clients.ts";
+import { CLIENTS } from "../../model/clients.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
-import { groupBy, highest, sum } from "../collections.ts";
+import { groupBy, highest, sum } from "../../util/collections.ts";
 import { type Life, ofType } from "../lives.ts";
 import { duration, listed, number, plural } from "../wording.ts";
 import { isStatic, lowerSession } from "./advice.ts";

@@ -1,5 +1,5 @@
-import type { RecordTime } from "../../protocol/scenario.ts";
-import { groupBy, highest, sum } from "../collections.ts";
+import type { RecordTime } from "../../model/scenario.ts";
+import { groupBy, highest, sum } from "../../util/collections.ts";
 import { distribution } from "../distribution.ts";
 import { during, type Life, ofType } from "../lives.ts";
 import { between } from "../sorted.ts";

@@ -1,8 +1,8 @@
 // Findings about planned changes: deploys, scaling, and topics that grow.
 
-import { CLIENTS } from "../../protocol/clients.ts";
+import { CLIENTS } from "../../model/clients.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
-import { highest, sum } from "../collections.ts";
+import { highest, sum } from "../../util/collections.ts";
 import { isSignal, type Life, ofType } from "../lives.ts";
 import { between, countUpTo } from "../sorted.ts";
 import { duration, number, plural, sentence } from "../wording.ts";

@@ -1,6 +1,6 @@
-import { COORDINATOR, type EventOf, type LabEvent } from "../../protocol/events.ts";
+import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
+import type { LinkName, Scenario } from "../../model/scenario.ts";
 import { partitionName } from "../../protocol/partitions.ts";
-import type { LinkName, Scenario } from "../../protocol/scenario.ts";
 import type { Eviction } from "../evictions.ts";
 import { type FaultSpan, isSignal, type Life, type Lives, ofType } from "../lives.ts";
 import { countBefore, timeOfEvent } from "../sorted.ts";

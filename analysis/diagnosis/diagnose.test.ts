@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { generateScenario } from "../../runner/search/generate.ts";
 import { play } from "../../runner/testing.ts";
-import { sum } from "../collections.ts";
+import { generateScenario } from "../../search/generate.ts";
+import { sum } from "../../util/collections.ts";
 import { playSteps } from "../testing.ts";
 
 const KIP_848 = [

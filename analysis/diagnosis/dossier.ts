@@ -1,6 +1,6 @@
-import { COORDINATOR, type EventOf } from "../../protocol/events.ts";
-import type { Scenario, TopicSpec } from "../../protocol/scenario.ts";
-import { append, groupBy, highest, sum } from "../collections.ts";
+import { COORDINATOR, type EventOf } from "../../model/events.ts";
+import type { Scenario, TopicSpec } from "../../model/scenario.ts";
+import { append, groupBy, highest, sum } from "../../util/collections.ts";
 import type { Eviction } from "../evictions.ts";
 import type { GroupStory } from "../group-story.ts";
 import { type FaultSpan, isSignal, type Life, type Lives, ofType } from "../lives.ts";

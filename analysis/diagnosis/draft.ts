@@ -1,4 +1,4 @@
-import { highest } from "../collections.ts";
+import { highest } from "../../util/collections.ts";
 import type { Outage } from "../ownership.ts";
 import { listed, number, plural } from "../wording.ts";
 import type { Dossier } from "./dossier.ts";

@@ -1,8 +1,8 @@
 // Findings about evictions, one for each root cause.
 
-import { commitsInBackground, lacksHeartbeatThread } from "../../protocol/clients.ts";
-import { COORDINATOR } from "../../protocol/events.ts";
-import { groupBy } from "../collections.ts";
+import { commitsInBackground, lacksHeartbeatThread } from "../../model/clients.ts";
+import { COORDINATOR } from "../../model/events.ts";
+import { groupBy } from "../../util/collections.ts";
 import { isSignal, type Life } from "../lives.ts";
 import { duration, listed, number, plural, sentence } from "../wording.ts";
 import {

@@ -1,5 +1,5 @@
 // Findings about members that died of an error.
-import { groupBy } from "../collections.ts";
+import { groupBy } from "../../util/collections.ts";
 import { type Life, ofType } from "../lives.ts";
 import { listed } from "../wording.ts";
 import type { Dossier } from "./dossier.ts";

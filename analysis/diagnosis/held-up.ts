@@ -1,7 +1,7 @@
 // Findings about members that kept a rebalance open, or its partitions waiting.
 
-import { CLIENTS } from "../../protocol/clients.ts";
-import { groupBy, highest } from "../collections.ts";
+import { CLIENTS } from "../../model/clients.ts";
+import { groupBy, highest } from "../../util/collections.ts";
 import { isSignal, ofType } from "../lives.ts";
 import { duration, sentence } from "../wording.ts";
 import { appOf, goCooperative, isEager, isStatic, lowerSession, smallerBatches } from "./advice.ts";

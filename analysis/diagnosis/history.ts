@@ -1,6 +1,6 @@
-import type { Contact } from "../../protocol/events.ts";
-import type { Cause } from "../../protocol/metrics.ts";
-import { sum } from "../collections.ts";
+import type { Contact } from "../../model/events.ts";
+import type { Cause } from "../../model/metrics.ts";
+import { sum } from "../../util/collections.ts";
 import { round as rounded } from "../distribution.ts";
 import type { Eviction } from "../evictions.ts";
 import { GUESTS } from "../foreign.ts";

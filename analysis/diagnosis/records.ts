@@ -1,7 +1,7 @@
 // Findings about records that were skipped or processed twice, and the fencing that limits the harm.
 
 import { partitionName } from "../../protocol/partitions.ts";
-import { groupBy, highest, sum } from "../collections.ts";
+import { groupBy, highest, sum } from "../../util/collections.ts";
 import { during, type Life, ofType } from "../lives.ts";
 import { FENCING_ERRORS, lengthWithin } from "../metrics.ts";
 import type { Holding } from "../ownership.ts";

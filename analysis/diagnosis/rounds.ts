@@ -1,5 +1,5 @@
-import { COORDINATOR } from "../../protocol/events.ts";
-import { groupBy, highest } from "../collections.ts";
+import { COORDINATOR } from "../../model/events.ts";
+import { groupBy, highest } from "../../util/collections.ts";
 import { during, type Life, ofType } from "../lives.ts";
 import { measuredRebalances } from "../metrics.ts";
 import type { Rebalance } from "../rebalances.ts";

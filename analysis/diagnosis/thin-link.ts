@@ -1,6 +1,6 @@
-import { COORDINATOR } from "../../protocol/events.ts";
-import { throttlesRecords } from "../../protocol/scenario.ts";
-import { groupBy, highest, sum } from "../collections.ts";
+import { COORDINATOR } from "../../model/events.ts";
+import { throttlesRecords } from "../../model/scenario.ts";
+import { groupBy, highest, sum } from "../../util/collections.ts";
 import { during, type FaultSpan, type Life, ofType } from "../lives.ts";
 import { between } from "../sorted.ts";
 import { number, plural } from "../wording.ts";

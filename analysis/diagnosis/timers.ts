@@ -1,4 +1,4 @@
-import type { Scenario } from "../../protocol/scenario.ts";
+import type { Scenario } from "../../model/scenario.ts";
 import type { Eviction } from "../evictions.ts";
 import type { Life } from "../lives.ts";
 import { duration } from "../wording.ts";

@@ -1,7 +1,7 @@
 // Findings about faults that the group came through, or that hit the coordinator.
 
-import { COORDINATOR } from "../../protocol/events.ts";
-import { groupBy, highest } from "../collections.ts";
+import { COORDINATOR } from "../../model/events.ts";
+import { groupBy, highest } from "../../util/collections.ts";
 import { type FaultSpan, isSignal, ofType } from "../lives.ts";
 import { between, touching } from "../sorted.ts";
 import { duration, listed, plural, sentence } from "../wording.ts";

@@ -1,8 +1,8 @@
-import { Deadline } from "../../protocol/deadline.ts";
+import type { Contact, GroupMemberInfo, RemovalReason } from "../../model/events.ts";
+import type { Cause } from "../../model/metrics.ts";
+import { Deadline } from "../../ports/deadline.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
-import type { Contact, GroupMemberInfo, RemovalReason } from "../../protocol/events.ts";
 import type { MemberAssignment, ReplyBody } from "../../protocol/messages.ts";
-import type { Cause } from "../../protocol/metrics.ts";
 import type { GroupContext, Trigger } from "../group.ts";
 import { assignedTo } from "./rejoin-cause.ts";
 import { NO_ASSIGNMENT, refuseJoin, refuseSync } from "./replies.ts";

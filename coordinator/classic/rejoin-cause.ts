@@ -1,5 +1,5 @@
+import type { Cause } from "../../model/metrics.ts";
 import { tryDecodeAssignment, tryDecodeSubscription } from "../../protocol/consumer-protocol.ts";
-import type { Cause } from "../../protocol/metrics.ts";
 import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { Topics } from "../topics.ts";
 import { type MemberRecord, metadataFor } from "./roster.ts";

@@ -1,5 +1,5 @@
-import type { Deadline } from "../../protocol/deadline.ts";
-import type { Contact, GroupMemberInfo } from "../../protocol/events.ts";
+import type { Contact, GroupMemberInfo } from "../../model/events.ts";
+import type { Deadline } from "../../ports/deadline.ts";
 import type { JoinProtocol } from "../../protocol/messages.ts";
 import type { Respond } from "../group.ts";
 import { Members } from "../members.ts";

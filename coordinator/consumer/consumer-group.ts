@@ -1,5 +1,5 @@
+import type { GroupState } from "../../model/events.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
-import type { GroupState } from "../../protocol/events.ts";
 import { MemberEpoch, type RequestBody, type RequestOf, type TopicIdPartitions } from "../../protocol/messages.ts";
 import { countPartitions, groupByTopic, sortPartitions, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { Group } from "../group.ts";

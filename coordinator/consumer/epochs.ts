@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { Deadline } from "../../protocol/deadline.ts";
-import type { Contact, Grant, GroupMemberInfo, GroupState, MemberRef, RemovalReason } from "../../protocol/events.ts";
-import type { Cause } from "../../protocol/metrics.ts";
+import type { Contact, Grant, GroupMemberInfo, GroupState, MemberRef, RemovalReason } from "../../model/events.ts";
+import type { Cause } from "../../model/metrics.ts";
+import { Deadline } from "../../ports/deadline.ts";
 import { groupByTopic, sortPartitions, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { ServerAssignorName } from "../../protocol/settings.ts";
 import type { GroupContext, Trigger } from "../group.ts";

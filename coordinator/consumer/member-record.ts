@@ -1,4 +1,4 @@
-import type { MemberRef } from "../../protocol/events.ts";
+import type { MemberRef } from "../../model/events.ts";
 import type { JoinProtocol } from "../../protocol/messages.ts";
 
 /** A partition that a member holds, with the epoch at which it was granted. */

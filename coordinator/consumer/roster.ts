@@ -1,8 +1,8 @@
+import type { Contact, GroupMemberInfo } from "../../model/events.ts";
+import type { Deadline } from "../../ports/deadline.ts";
 import { staticFirst } from "../../protocol/assignors/group.ts";
 import { inJavaHashOrder } from "../../protocol/assignors/java-hash-order.ts";
 import { TargetAssignment } from "../../protocol/assignors/server.ts";
-import type { Deadline } from "../../protocol/deadline.ts";
-import type { Contact, GroupMemberInfo } from "../../protocol/events.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { ServerAssignorName } from "../../protocol/settings.ts";

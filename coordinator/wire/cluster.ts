@@ -1,9 +1,9 @@
 // The cluster that a real client sees: its APIs, its nodes and its topics.
-import type { Address, Advertised } from "../../protocol/child.ts";
+import type { Address, Advertised } from "../../ipc/child.ts";
+import { emptyTopic } from "../../model/scenario.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import { NO_TOPIC_ID } from "../../protocol/messages.ts";
 import { isKafkaName } from "../../protocol/partitions.ts";
-import { emptyTopic } from "../../protocol/scenario.ts";
 import { type ReplyDraft, WIRE_APIS, type WireRequestBody } from "../../protocol/wire/apis.ts";
 import { isServed } from "../../protocol/wire/frames.ts";
 import type { Topics } from "../topics.ts";

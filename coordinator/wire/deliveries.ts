@@ -1,8 +1,8 @@
-import type { CoordinatorReport } from "../../protocol/control.ts";
-import type { OffsetRange } from "../../protocol/events.ts";
+import type { CoordinatorReport } from "../../model/control.ts";
+import type { OffsetRange } from "../../model/events.ts";
+import type { Timer } from "../../ports/ports.ts";
 import type { RequestBody } from "../../protocol/messages.ts";
 import { partitionName, partitionNames, type TopicPartitions } from "../../protocol/partitions.ts";
-import type { Timer } from "../../protocol/ports.ts";
 import type { Offsets } from "../offsets.ts";
 import type { WirePorts } from "./request.ts";
 

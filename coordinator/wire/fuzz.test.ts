@@ -1,7 +1,7 @@
 import { pack } from "msgpackr";
 import { expect, test } from "vitest";
+import { seededRandom } from "../../ports/random.ts";
 import { API_NAMES, type Api, FetchEpoch } from "../../protocol/messages.ts";
-import { seededRandom } from "../../protocol/random.ts";
 import { WIRE_APIS } from "../../protocol/wire/apis.ts";
 import { struct } from "../../protocol/wire/fields.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";

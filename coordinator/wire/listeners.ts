@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
-import type { Advertised, KafkaListening, KafkaOrder } from "../../protocol/child.ts";
-import type { CoordinatorReport } from "../../protocol/control.ts";
+import type { Advertised, KafkaListening, KafkaOrder } from "../../ipc/child.ts";
+import type { CoordinatorReport } from "../../model/control.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { MAX_CONNECTIONS, MAX_FRAME_BYTES } from "../../protocol/wire/limits.ts";
 import { ServerCodec } from "../../protocol/wire/server-codec.ts";

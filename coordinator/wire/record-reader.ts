@@ -1,10 +1,10 @@
+import type { OffsetRange } from "../../model/events.ts";
 import { Code } from "../../protocol/errors.ts";
-import type { OffsetRange } from "../../protocol/events.ts";
 import { EARLIEST_TIMESTAMP, type FetchedPartition, LATEST_TIMESTAMP } from "../../protocol/messages.ts";
 import { partitionName } from "../../protocol/partitions.ts";
-import { firstWhere } from "../../protocol/search.ts";
 import type { ReplyDraft, WireRequestBody } from "../../protocol/wire/apis.ts";
 import { writeBatch } from "../../protocol/wire/record-batch.ts";
+import { firstWhere } from "../../util/search.ts";
 import type { TopicLog } from "../topic-log.ts";
 import type { Topics } from "../topics.ts";
 import type { WirePorts } from "./request.ts";

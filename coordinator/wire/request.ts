@@ -1,6 +1,6 @@
-import type { Advertised } from "../../protocol/child.ts";
-import type { CoordinatorEvent, OffsetRange } from "../../protocol/events.ts";
-import type { Clock } from "../../protocol/ports.ts";
+import type { Advertised } from "../../ipc/child.ts";
+import type { CoordinatorEvent, OffsetRange } from "../../model/events.ts";
+import type { Clock } from "../../ports/ports.ts";
 import type { ReplyDraft, WireApi } from "../../protocol/wire/apis.ts";
 import type { DecodedRequest } from "../../protocol/wire/frames.ts";
 

@@ -1,4 +1,4 @@
-import type { Random } from "../../protocol/ports.ts";
+import type { Random } from "../../ports/ports.ts";
 import type { RequestDraft, WireApi, WireReplyBody } from "../../protocol/wire/apis.ts";
 import type { Field } from "../../protocol/wire/fields.ts";
 import { decodeReply, decodeRequest, encodeReply, encodeRequest, SIZE_BYTES } from "../../protocol/wire/frames.ts";

@@ -1,5 +1,5 @@
-import type { Timer } from "../../protocol/ports.ts";
-import type { Drop } from "../../protocol/scenario.ts";
+import type { Drop } from "../../model/scenario.ts";
+import type { Timer } from "../../ports/ports.ts";
 import type { WireApi } from "../../protocol/wire/apis.ts";
 import type { Handlers } from "../connection.ts";
 import type { Coordinator } from "../coordinator.ts";

@@ -1,12 +1,12 @@
 import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { expect, it } from "vitest";
+import { seededRandom } from "../../ports/random.ts";
 import type { LastAssignment } from "../../protocol/assignors/claims.ts";
 import { assignGroup } from "../../protocol/assignors/classic.ts";
-import { ChangingGroup, joinedMember } from "../../protocol/assignors/test-groups.ts";
+import { ChangingGroup, joinedMember } from "../../protocol/assignors/testing.ts";
 import { decodeAssignment } from "../../protocol/consumer-protocol.ts";
 import { partitionNames } from "../../protocol/partitions.ts";
-import { seededRandom } from "../../protocol/random.ts";
 import { ASSIGNOR_NAMES, type AssignorName } from "../../protocol/settings.ts";
 import { javaCommand } from "../kafka/jvm.ts";
 

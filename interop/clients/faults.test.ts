@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { Kafka, logLevel } from "kafkajs";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { runScenario, startLab } from "../../cli/index.ts";
 import { Workbench } from "../../cli/testing.ts";
+import { runScenario, startLab } from "../../library/index.ts";
 import { driverCommand } from "../kafka/consumer.ts";
 import { Jvm, javaCommand } from "../kafka/jvm.ts";
 import { exampleCommand } from "./examples.ts";

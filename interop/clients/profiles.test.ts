@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Admin, Kafka as KafkaJs, logLevel, Partitioners } from "kafkajs";
 import { afterAll, beforeAll, describe, test, vi } from "vitest";
-import { CLIENTS, refusalOf } from "../../protocol/clients.ts";
+import { CLIENTS, refusalOf } from "../../model/clients.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
 import { type Kafka, startKafka } from "../kafka/broker.ts";
 import { Jvm } from "../kafka/jvm.ts";

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { start, succeed } from "../../cli/command.ts";
-import { packagePath } from "../../protocol/package.ts";
+import { packagePath } from "../../util/package.ts";
 import { importStandIns } from "./stand-ins.ts";
 
 const START_TIMEOUT_MS = 60_000;

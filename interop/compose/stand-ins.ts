@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Place, succeed } from "../../cli/command.ts";
-import { packagePath } from "../../protocol/package.ts";
+import { packagePath } from "../../util/package.ts";
 import { toxiproxyBinDir } from "../toxiproxy/build.ts";
 
 /** What npm and the Dockerfile's RUN lines call. */

@@ -1,9 +1,9 @@
 // What a scenario's two runs are compared by. Both are counted from the first step: a group's forming races.
 import { ofType } from "../../analysis/lives.ts";
 import { type RunStory, readLog } from "../../analysis/run-story.ts";
-import type { LabEvent } from "../../protocol/events.ts";
+import type { LabEvent } from "../../model/events.ts";
+import type { Scenario } from "../../model/scenario.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
-import type { Scenario } from "../../protocol/scenario.ts";
 import { loggedAtMs } from "../kafka/jvm.ts";
 import type { KafkaCluster } from "./kafka-cluster.ts";
 

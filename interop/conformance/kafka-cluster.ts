@@ -1,6 +1,5 @@
 // A scenario's stage made of real things: Java consumers on real Kafka. The lab's own director plays the timeline.
 import { Kafka as KafkaJs, logLevel, Partitioners } from "kafkajs";
-import { EmbeddedNetwork } from "../../netsim/embedded-network.ts";
 import type {
   CoordinatorCommand,
   CoordinatorReport,
@@ -8,14 +7,15 @@ import type {
   MemberCommand,
   MemberReport,
   MemberSpec,
-} from "../../protocol/control.ts";
-import type { EventOf, LabEvent } from "../../protocol/events.ts";
-import { LabFailure } from "../../protocol/failures.ts";
-import { hostTimeMs, LiveClock } from "../../protocol/live-clock.ts";
+} from "../../model/control.ts";
+import type { EventOf, LabEvent } from "../../model/events.ts";
+import type { Pool, Scenario, TopicSpec } from "../../model/scenario.ts";
+import { EmbeddedNetwork } from "../../netsim/embedded-network.ts";
+import { hostTimeMs, LiveClock } from "../../ports/live-clock.ts";
 import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
-import type { Pool, Scenario, TopicSpec } from "../../protocol/scenario.ts";
 import type { Cluster, ProcessHandle, ProcessListener } from "../../runner/play/cluster.ts";
 import { Director } from "../../runner/play/director.ts";
+import { LabFailure } from "../../util/failures.ts";
 import type { Kafka } from "../kafka/broker.ts";
 import { JavaConsumer } from "../kafka/consumer.ts";
 import { loggedAtMs } from "../kafka/jvm.ts";

@@ -4,7 +4,7 @@ import { Code } from "../../protocol/errors.ts";
 import { MemberEpoch } from "../../protocol/messages.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
 import { WIRE_APIS } from "../../protocol/wire/apis.ts";
-import type { Dice } from "../../runner/search/dice.ts";
+import type { Dice } from "../../search/dice.ts";
 import { type Answer, type Call, type Outcome, TOPICS } from "./side.ts";
 
 export const KINDS = ["classic", "consumer", "mixed"] as const;

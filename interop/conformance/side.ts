@@ -1,6 +1,6 @@
 // One group on one broker, seen through the Kafka wire in terms that both brokers share.
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import type { Address } from "../../protocol/child.ts";
+import type { Address } from "../../ipc/child.ts";
 import { encodeAssignment, tryDecodeAssignment } from "../../protocol/consumer-protocol.ts";
 import { Code } from "../../protocol/errors.ts";
 import { compareStrings, sortPartitions } from "../../protocol/partitions.ts";

@@ -5,7 +5,7 @@ import { mkdir, mkdtemp, readdir, readFile, rename, rm } from "node:fs/promises"
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { LabFailure } from "../../protocol/failures.ts";
+import { LabFailure } from "../../util/failures.ts";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));
 const CACHE = join(HERE, "..", ".cache");

@@ -1,5 +1,5 @@
+import type { AppSpec } from "../../model/scenario.ts";
 import { type ErrorCode, type ErrorName, errorName } from "../../protocol/errors.ts";
-import type { AppSpec } from "../../protocol/scenario.ts";
 import type { KafkaProperties } from "./broker.ts";
 import { Jvm, type JvmOptions, javaCommand, loggedAtMs } from "./jvm.ts";
 

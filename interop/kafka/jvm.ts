@@ -1,8 +1,8 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { LabFailure } from "../../protocol/failures.ts";
 import { Reaper } from "../../runner/live/reaper.ts";
+import { LabFailure } from "../../util/failures.ts";
 import { kafkaClasspath } from "./classpath.ts";
 
 /** Many short-lived JVMs share few cores. A benchmark must not use these: they cost peak speed. */

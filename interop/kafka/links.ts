@@ -1,8 +1,8 @@
 // Kafka advertises one address, but a member has two links that fail apart. So each member gets a relay that puts
 // its own links' ports into the two replies that name brokers. All else passes unchanged.
 import { connect, createServer, type Socket } from "node:net";
+import type { LinkName } from "../../model/scenario.ts";
 import type { Address, LiveNetwork } from "../../netsim/network.ts";
-import type { LinkName } from "../../protocol/scenario.ts";
 import { listenOnLoopback } from "./broker.ts";
 
 const METADATA = 3;

@@ -1,12 +1,12 @@
 import { EventEmitter, once } from "node:events";
-import type { Address, Advertised, ChildMessage, KafkaListening } from "../../protocol/child.ts";
-import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../../protocol/control.ts";
-import { LabFailure } from "../../protocol/failures.ts";
-import { hostTimeMs } from "../../protocol/live-clock.ts";
-import type { TopicSpec } from "../../protocol/scenario.ts";
+import type { Address, Advertised, ChildMessage, KafkaListening } from "../../ipc/child.ts";
+import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../../model/control.ts";
+import type { TopicSpec } from "../../model/scenario.ts";
+import { hostTimeMs } from "../../ports/live-clock.ts";
 import { BROKER_DEFAULTS, type BrokerSettings } from "../../protocol/settings.ts";
 import type { Child } from "../../runner/live/agent.ts";
 import { LocalAgent } from "../../runner/live/local-agent.ts";
+import { LabFailure } from "../../util/failures.ts";
 
 const host = "127.0.0.1";
 

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
-import type { Address } from "../../protocol/child.ts";
+import type { Address } from "../../ipc/child.ts";
 import type { RequestDraft, WireApi, WireReplyBody } from "../../protocol/wire/apis.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeReply, encodeRequest } from "../../protocol/wire/frames.ts";

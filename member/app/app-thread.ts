@@ -1,5 +1,5 @@
-import { Deadline } from "../../protocol/deadline.ts";
-import type { Clock } from "../../protocol/ports.ts";
+import { Deadline } from "../../ports/deadline.ts";
+import type { Clock } from "../../ports/ports.ts";
 
 /** Sequential code on the application thread. It yields the time at which it wants to go on, and may be resumed sooner. */
 export type Task<Result = void> = Generator<number, Result, void>;

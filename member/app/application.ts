@@ -1,6 +1,6 @@
-import { CLIENTS, type ClientProfile, commitsInBackground } from "../../protocol/clients.ts";
-import type { MemberCommand, MemberSpec } from "../../protocol/control.ts";
-import type { CommitFailure, OffsetRange } from "../../protocol/events.ts";
+import { CLIENTS, type ClientProfile, commitsInBackground } from "../../model/clients.ts";
+import type { MemberCommand, MemberSpec } from "../../model/control.ts";
+import type { CommitFailure, OffsetRange } from "../../model/events.ts";
 import type { TopicOffsets } from "../../protocol/messages.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import {

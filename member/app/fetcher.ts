@@ -1,6 +1,6 @@
-import type { MemberSpec } from "../../protocol/control.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import type { OffsetRange } from "../../model/events.ts";
 import { Code } from "../../protocol/errors.ts";
-import type { OffsetRange } from "../../protocol/events.ts";
 import {
   EARLIEST_TIMESTAMP,
   FetchEpoch,

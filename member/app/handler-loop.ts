@@ -1,7 +1,7 @@
-import type { MemberSpec } from "../../protocol/control.ts";
-import type { OffsetRange } from "../../protocol/events.ts";
-import type { Clock } from "../../protocol/ports.ts";
-import { countRecords } from "../../protocol/ranges.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import type { OffsetRange } from "../../model/events.ts";
+import { countRecords } from "../../model/ranges.ts";
+import type { Clock } from "../../ports/ports.ts";
 import type { HeartbeatOutcome } from "../thread-messages.ts";
 import type { AppThread, Task } from "./app-thread.ts";
 import type { Fetcher } from "./fetcher.ts";

@@ -1,9 +1,9 @@
-import type { MemberSpec } from "../../protocol/control.ts";
-import type { OffsetRange } from "../../protocol/events.ts";
-import type { Random } from "../../protocol/ports.ts";
-import { seededRandom } from "../../protocol/random.ts";
-import { countRecords, splitRanges } from "../../protocol/ranges.ts";
-import type { RecordTime } from "../../protocol/scenario.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import type { OffsetRange } from "../../model/events.ts";
+import { countRecords, splitRanges } from "../../model/ranges.ts";
+import type { RecordTime } from "../../model/scenario.ts";
+import type { Random } from "../../ports/ports.ts";
+import { seededRandom } from "../../ports/random.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import type { Run } from "../thread-messages.ts";
 import type { AppThread, Task } from "./app-thread.ts";

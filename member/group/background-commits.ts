@@ -1,10 +1,10 @@
-import type { MemberSpec } from "../../protocol/control.ts";
-import { Deadline } from "../../protocol/deadline.ts";
-import type { OffsetRange } from "../../protocol/events.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import type { OffsetRange } from "../../model/events.ts";
+import { splitRanges } from "../../model/ranges.ts";
+import { Deadline } from "../../ports/deadline.ts";
+import type { Clock } from "../../ports/ports.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
-import type { Clock } from "../../protocol/ports.ts";
-import { splitRanges } from "../../protocol/ranges.ts";
 import type { Run } from "../thread-messages.ts";
 import type { Committer } from "./committer.ts";
 

@@ -1,6 +1,6 @@
-import { CLIENTS, type ClientProfile } from "../../protocol/clients.ts";
-import type { MemberSpec } from "../../protocol/control.ts";
-import { Deadline } from "../../protocol/deadline.ts";
+import { CLIENTS, type ClientProfile } from "../../model/clients.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import { Deadline } from "../../ports/deadline.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import type { HeartbeatOutcome } from "../thread-messages.ts";

@@ -1,9 +1,9 @@
+import { CLIENTS, type ClientProfile } from "../../model/clients.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import type { CommitFailure } from "../../model/events.ts";
 import { assignGroup, joinProtocols } from "../../protocol/assignors/classic.ts";
-import { CLIENTS, type ClientProfile } from "../../protocol/clients.ts";
 import { decodeAssignment } from "../../protocol/consumer-protocol.ts";
-import type { MemberSpec } from "../../protocol/control.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
-import type { CommitFailure } from "../../protocol/events.ts";
 import type { Api, MemberAssignment, ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
 import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { AssignorName } from "../../protocol/settings.ts";

@@ -1,7 +1,7 @@
-import type { MemberSpec } from "../../protocol/control.ts";
-import { Deadline } from "../../protocol/deadline.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import type { CommitFailure } from "../../model/events.ts";
+import { Deadline } from "../../ports/deadline.ts";
 import { Code, coordinatorMoved, type ErrorCode } from "../../protocol/errors.ts";
-import type { CommitFailure } from "../../protocol/events.ts";
 import type { ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
 import { backoffMs, type ThreadPorts } from "../broker-client.ts";
 import { alone, type CommitSession } from "./commit-session.ts";

@@ -1,5 +1,5 @@
-import type { MemberSpec } from "../../protocol/control.ts";
-import { Deadline } from "../../protocol/deadline.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import { Deadline } from "../../ports/deadline.ts";
 import { Code } from "../../protocol/errors.ts";
 import { MemberEpoch, type ReplyBody, type RequestBody, type TopicIdPartitions } from "../../protocol/messages.ts";
 import { backoffMs, type ThreadPorts } from "../broker-client.ts";

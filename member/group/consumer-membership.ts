@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { commitsInBackground } from "../../protocol/clients.ts";
-import type { MemberSpec } from "../../protocol/control.ts";
+import { commitsInBackground } from "../../model/clients.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import { seededUuid } from "../../ports/random.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
 import {
   MemberEpoch,
@@ -10,7 +11,6 @@ import {
   type TopicOffsets,
 } from "../../protocol/messages.ts";
 import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
-import { seededUuid } from "../../protocol/random.ts";
 import type { ToMembership } from "../thread-messages.ts";
 import type { Identity } from "./committer.ts";
 import { ConsumerHeartbeats } from "./consumer-heartbeats.ts";

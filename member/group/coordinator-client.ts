@@ -1,4 +1,4 @@
-import type { MemberSpec } from "../../protocol/control.ts";
+import type { MemberSpec } from "../../model/control.ts";
 import { BrokerClient, type ThreadPorts } from "../broker-client.ts";
 
 /** The connection to the group's coordinator, which is looked up again whenever it is lost. */

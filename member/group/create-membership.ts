@@ -1,4 +1,4 @@
-import type { MemberSpec } from "../../protocol/control.ts";
+import type { MemberSpec } from "../../model/control.ts";
 import { ClassicMembership } from "./classic-membership.ts";
 import { ConsumerMembership } from "./consumer-membership.ts";
 import type { Membership, MembershipPorts } from "./membership.ts";

@@ -1,10 +1,10 @@
-import { commitsInBackground } from "../../protocol/clients.ts";
-import type { MemberSpec } from "../../protocol/control.ts";
+import { commitsInBackground } from "../../model/clients.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import type { CommitFailure } from "../../model/events.ts";
+import { countRecords } from "../../model/ranges.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
-import type { CommitFailure } from "../../protocol/events.ts";
 import type { RequestBody, TopicOffsets } from "../../protocol/messages.ts";
 import { partitionName, partitionNames, subtract, type TopicPartitions } from "../../protocol/partitions.ts";
-import { countRecords } from "../../protocol/ranges.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import {
   type Callback,

@@ -1,7 +1,7 @@
-import type { MemberSpec } from "../../protocol/control.ts";
-import { Deadline } from "../../protocol/deadline.ts";
+import type { MemberSpec } from "../../model/control.ts";
+import { Deadline } from "../../ports/deadline.ts";
+import type { Clock } from "../../ports/ports.ts";
 import type { TopicMetadata } from "../../protocol/messages.ts";
-import type { Clock } from "../../protocol/ports.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
 
 /** The client's view of the topics, which can be up to `metadata.max.age.ms` old. */

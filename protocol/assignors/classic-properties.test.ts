@@ -1,10 +1,10 @@
 import { describe, expect, it } from "vitest";
+import { seededRandom } from "../../ports/random.ts";
 import { decodeAssignment } from "../consumer-protocol.ts";
 import { partitionNames, subtract, type TopicPartitions } from "../partitions.ts";
-import { seededRandom } from "../random.ts";
 import type { AssignorName } from "../settings.ts";
 import { assignGroup } from "./classic.ts";
-import { ChangingGroup, joinedMember, needlessLosses } from "./test-groups.ts";
+import { ChangingGroup, joinedMember, needlessLosses } from "./testing.ts";
 
 type Assignment = Map<string, TopicPartitions>;
 

@@ -4,7 +4,7 @@ import { groupByTopic, partitionNames, type TopicPartitions } from "../partition
 import { ASSIGNOR_NAMES, type AssignorName } from "../settings.ts";
 import { stickyUserData } from "./claims.ts";
 import { assignGroup, joinProtocols } from "./classic.ts";
-import { joinedMember } from "./test-groups.ts";
+import { joinedMember } from "./testing.ts";
 
 interface Joiner {
   topics?: string[];

@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest";
+import { seededRandom } from "../../ports/random.ts";
 import type { TopicPartitions } from "../partitions.ts";
-import { seededRandom } from "../random.ts";
 import { SERVER_ASSIGNOR_NAMES } from "../settings.ts";
 import { TargetAssignment } from "./server.ts";
-import { ChangingGroup, needlessLosses } from "./test-groups.ts";
+import { ChangingGroup, needlessLosses } from "./testing.ts";
 
 const a = (...partitions: number[]): TopicPartitions => [{ topic: "a", partitions }];
 const counts = (byTopic: Record<string, number>) => new Map(Object.entries(byTopic));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { seededRandom } from "../random.ts";
+import { seededRandom } from "../../ports/random.ts";
 import { decodeRequest, encodeReply, encodeRequest, SIZE_BYTES } from "./frames.ts";
 import { ServerCodec } from "./server-codec.ts";
 

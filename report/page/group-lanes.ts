@@ -1,8 +1,8 @@
 // A lane for each member, and one for each partition.
 
-import { sum } from "../../analysis/collections.ts";
 import { duration } from "../../analysis/wording.ts";
-import { firstFrom } from "../../protocol/search.ts";
+import { sum } from "../../util/collections.ts";
+import { firstFrom } from "../../util/search.ts";
 import type { GroupView, MemberLane, MemberState, PartitionBand, RunView } from "../view/types.ts";
 import { type Lanes, TALLEST } from "./lanes.ts";
 import { LOOKS, type Look, MEMBER_LOOKS, ownerLook } from "./palette.ts";

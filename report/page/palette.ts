@@ -1,5 +1,5 @@
 // Canvases cannot read CSS variables, so both themes' drawing colours stand here.
-import type { GroupState } from "../../protocol/events.ts";
+import type { GroupState } from "../../model/events.ts";
 import type { MemberState } from "../view/types.ts";
 
 type Texture = "slash" | "bars" | "cross" | "dots" | "rules";

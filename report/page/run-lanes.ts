@@ -1,7 +1,7 @@
 // The lanes that say what was done to the run, and what the coordinator made of it.
 
 import { duration } from "../../analysis/wording.ts";
-import { firstFrom } from "../../protocol/search.ts";
+import { firstFrom } from "../../util/search.ts";
 import type { FaultView, GroupView, RebalanceView, RunView } from "../view/types.ts";
 import type { Lanes } from "./lanes.ts";
 import { colour, GROUP_LOOKS, LOOKS } from "./palette.ts";

@@ -1,6 +1,6 @@
 import uPlot from "uplot";
 import { duration, number } from "../../analysis/wording.ts";
-import { firstFrom } from "../../protocol/search.ts";
+import { firstFrom } from "../../util/search.ts";
 import type { GroupView, RunView } from "../view/types.ts";
 import { axis, chart, compact } from "./chart.ts";
 import { el } from "./dom.ts";

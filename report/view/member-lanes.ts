@@ -1,10 +1,10 @@
-import { append } from "../../analysis/collections.ts";
 import { round } from "../../analysis/distribution.ts";
 import type { Eviction } from "../../analysis/evictions.ts";
 import type { GroupStory } from "../../analysis/group-story.ts";
 import type { FaultSpan, Life, Lives } from "../../analysis/lives.ts";
-import type { LabEvent } from "../../protocol/events.ts";
+import type { LabEvent } from "../../model/events.ts";
 import { countPartitions, type TopicPartitions } from "../../protocol/partitions.ts";
+import { append } from "../../util/collections.ts";
 import type { MemberLane, MemberState } from "./types.ts";
 
 const EVICTED_BY: Record<Eviction["kind"], string> = {

@@ -3,7 +3,7 @@ import { Grants, type Tenure } from "../../analysis/grants.ts";
 import type { GroupStory } from "../../analysis/group-story.ts";
 import { ofType } from "../../analysis/lives.ts";
 import type { PartitionSpan } from "../../analysis/ownership.ts";
-import type { Scenario } from "../../protocol/scenario.ts";
+import type { Scenario } from "../../model/scenario.ts";
 import type { GroupView, PartitionBand } from "./types.ts";
 
 type Held = PartitionSpan & { member: string };

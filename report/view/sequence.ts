@@ -3,9 +3,9 @@ import type { GroupStory } from "../../analysis/group-story.ts";
 import { FENCING_ERRORS } from "../../analysis/metrics.ts";
 import type { Rebalance } from "../../analysis/rebalances.ts";
 import { duration, plural } from "../../analysis/wording.ts";
-import { COORDINATOR, type EventOf, type Grant, type LabEvent } from "../../protocol/events.ts";
+import { COORDINATOR, type EventOf, type Grant, type LabEvent } from "../../model/events.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
-import { firstFrom } from "../../protocol/search.ts";
+import { firstFrom } from "../../util/search.ts";
 import type { Sequence, SequenceRow } from "./types.ts";
 
 const MAX_MEMBERS = 6;

@@ -1,7 +1,7 @@
 import { round } from "../../analysis/distribution.ts";
 import type { GroupStory } from "../../analysis/group-story.ts";
 import { ofType } from "../../analysis/lives.ts";
-import type { Histogram } from "../../protocol/events.ts";
+import type { Histogram } from "../../model/events.ts";
 import type { GroupView, Series } from "./types.ts";
 
 function toSeries(points: [atMs: number, value: number][]): Series {

@@ -1,7 +1,7 @@
 // What the page is drawn from: plain JSON, so that it crosses threads and goes into the file as it is.
 import type { Summary } from "../../analysis/summary.ts";
-import type { GroupState } from "../../protocol/events.ts";
-import type { Distribution, Metrics } from "../../protocol/metrics.ts";
+import type { GroupState } from "../../model/events.ts";
+import type { Distribution, Metrics } from "../../model/metrics.ts";
 
 export interface Page {
   title: string;

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { readLog } from "../../analysis/run-story.ts";
 import { summarize } from "../../analysis/summary.ts";
-import type { LabEvent } from "../../protocol/events.ts";
+import type { LabEvent } from "../../model/events.ts";
 import { packPage, renderLivePage } from "../html.ts";
 import { viewOf } from "../view.ts";
 

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import type { LabEvent } from "../../protocol/events.ts";
-import { LabFailure } from "../../protocol/failures.ts";
-import { packagePath } from "../../protocol/package.ts";
+import type { LabEvent } from "../../model/events.ts";
+import { LabFailure } from "../../util/failures.ts";
+import { packagePath } from "../../util/package.ts";
 
 interface Watch {
   url: string;

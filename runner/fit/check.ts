@@ -1,9 +1,10 @@
 // Refuses a run that this machine cannot hold, before anything starts.
+
+import { LIMITS } from "../../input/limits.ts";
+import { overLimit } from "../../input/wording.ts";
+import type { Scenario } from "../../model/scenario.ts";
 import type { Network } from "../../netsim/network.ts";
-import { BadInput } from "../../protocol/failures.ts";
-import type { Scenario } from "../../protocol/scenario.ts";
-import { LIMITS } from "../input/limits.ts";
-import { overLimit } from "../input/wording.ts";
+import { BadInput } from "../../util/failures.ts";
 import { readStack } from "../live/remote/stack.ts";
 import { heapBudgetBytes, memoryBytes, openFilesLimit, RAISE_THE_HEAP, size } from "./machine.ts";
 import { liveBytes, liveFiles, peakMembers, simulatedBytes } from "./needs.ts";

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { parseScenario } from "../scenario/load.ts";
+import { parseScenario } from "../../input/scenario/load.ts";
 import { checkLiveFits, checkSimulationFits } from "./check.ts";
 import { MIB, peakMembers } from "./needs.ts";
 

@@ -1,7 +1,7 @@
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import type { LabEvent } from "../../protocol/events.ts";
-import { LabFailure } from "../../protocol/failures.ts";
+import type { LabEvent } from "../../model/events.ts";
+import { LabFailure } from "../../util/failures.ts";
 import { heapBudgetBytes, RAISE_THE_HEAP, size } from "./machine.ts";
 
 /** A full collection is slow, so the next waits until the heap has grown by this share of the budget. */

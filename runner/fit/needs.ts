@@ -1,6 +1,7 @@
 // What a scenario asks of the machine. The figures are measured, and lean low: what passes may still run short.
-import { sum } from "../../analysis/collections.ts";
-import type { Pool, Scenario, Step } from "../../protocol/scenario.ts";
+
+import type { Pool, Scenario, Step } from "../../model/scenario.ts";
+import { sum } from "../../util/collections.ts";
 
 export const MIB = 2 ** 20;
 /** How long after its boot a surge's new member is taken to need until the old one has gone. */

@@ -1,4 +1,4 @@
-import type { ChildMessage, CoordinatorOrder, MemberOrder } from "../../protocol/child.ts";
+import type { ChildMessage, CoordinatorOrder, MemberOrder } from "../../ipc/child.ts";
 import type { Signal } from "../play/cluster.ts";
 
 export type Role = "coordinator" | "member";

@@ -1,5 +1,5 @@
-import type { Address, Advertised, KafkaListening, KafkaOrder } from "../../protocol/child.ts";
-import { LabFailure } from "../../protocol/failures.ts";
+import type { Address, Advertised, KafkaListening, KafkaOrder } from "../../ipc/child.ts";
+import { LabFailure } from "../../util/failures.ts";
 
 interface Listener extends Address {
   member: string | null;

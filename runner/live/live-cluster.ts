@@ -1,4 +1,3 @@
-import type { Address, LiveNetwork } from "../../netsim/network.ts";
 import type {
   CoordinatorCommand,
   CoordinatorReport,
@@ -6,11 +5,12 @@ import type {
   MemberCommand,
   MemberReport,
   MemberSpec,
-} from "../../protocol/control.ts";
-import { COORDINATOR } from "../../protocol/events.ts";
-import type { LabFailure } from "../../protocol/failures.ts";
-import type { LiveClock } from "../../protocol/live-clock.ts";
-import type { LinkName } from "../../protocol/scenario.ts";
+} from "../../model/control.ts";
+import { COORDINATOR } from "../../model/events.ts";
+import type { LinkName } from "../../model/scenario.ts";
+import type { Address, LiveNetwork } from "../../netsim/network.ts";
+import type { LiveClock } from "../../ports/live-clock.ts";
+import type { LabFailure } from "../../util/failures.ts";
 import { type Cluster, linkOf, type ProcessHandle, type ProcessListener } from "../play/cluster.ts";
 import type { Agent } from "./agent.ts";
 import { KafkaPorts } from "./kafka-ports.ts";

@@ -1,11 +1,6 @@
-import {
-  type CoordinatorOrder,
-  EXIT_CONSUMER_FAILED,
-  type KafkaListening,
-  type MemberOrder,
-} from "../../protocol/child.ts";
-import type { CoordinatorReport, MemberReport } from "../../protocol/control.ts";
-import { LabFailure } from "../../protocol/failures.ts";
+import { type CoordinatorOrder, EXIT_CONSUMER_FAILED, type KafkaListening, type MemberOrder } from "../../ipc/child.ts";
+import type { CoordinatorReport, MemberReport } from "../../model/control.ts";
+import { LabFailure } from "../../util/failures.ts";
 import type { ExitReason, ProcessListener, Signal } from "../play/cluster.ts";
 import type { Agent, Child, ChildExit, Role } from "./agent.ts";
 

@@ -1,10 +1,10 @@
+import { measuredClock } from "../../ipc/lateness.ts";
+import type { LabEvent } from "../../model/events.ts";
+import { firstMembers, type Scenario } from "../../model/scenario.ts";
 import { type LiveNetwork, LOOPBACK } from "../../netsim/network.ts";
 import { type NetworkOptions, openNetwork } from "../../netsim/open-network.ts";
-import type { LabEvent } from "../../protocol/events.ts";
-import { BadInput, LabFailure } from "../../protocol/failures.ts";
-import { measuredClock } from "../../protocol/lateness.ts";
-import { hostTimeMs } from "../../protocol/live-clock.ts";
-import { firstMembers, type Scenario } from "../../protocol/scenario.ts";
+import { hostTimeMs } from "../../ports/live-clock.ts";
+import { BadInput, LabFailure } from "../../util/failures.ts";
 import { checkLiveFits } from "../fit/check.ts";
 import { Director } from "../play/director.ts";
 import { LiveCluster } from "./live-cluster.ts";

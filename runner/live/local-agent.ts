@@ -1,8 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
-import { APP_REPORT_FD, CONTROL_FD, readValues, valuePacker } from "../../protocol/child.ts";
-import { packagePath } from "../../protocol/package.ts";
+import { APP_REPORT_FD, CONTROL_FD, readValues, valuePacker } from "../../ipc/child.ts";
+import { packagePath } from "../../util/package.ts";
 import type { Signal } from "../play/cluster.ts";
 import type { Agent, Child, ChildListener, Role } from "./agent.ts";
 import { Reaper } from "./reaper.ts";

@@ -1,9 +1,9 @@
+import { LARGE_LATENESS_MS } from "../../ipc/lateness.ts";
+import { webSocketDial } from "../../ipc/websocket-dial.ts";
+import { COORDINATOR } from "../../model/events.ts";
 import type { Address } from "../../netsim/network.ts";
-import { COORDINATOR } from "../../protocol/events.ts";
-import { LARGE_LATENESS_MS } from "../../protocol/lateness.ts";
+import type { Clock, Link } from "../../ports/ports.ts";
 import type { Request } from "../../protocol/messages.ts";
-import type { Clock, Link } from "../../protocol/ports.ts";
-import { webSocketDial } from "../../protocol/websocket-dial.ts";
 import type { Director } from "../play/director.ts";
 
 const PROBE_EVERY_MS = 50;

@@ -1,7 +1,7 @@
-import type { CoordinatorSpec, TopicChange } from "../../protocol/control.ts";
-import { COORDINATOR, type EventOf } from "../../protocol/events.ts";
-import type { Clock } from "../../protocol/ports.ts";
-import { type Drop, groupsOf, type Scenario, sameMessage } from "../../protocol/scenario.ts";
+import type { CoordinatorSpec, TopicChange } from "../../model/control.ts";
+import { COORDINATOR, type EventOf } from "../../model/events.ts";
+import { type Drop, groupsOf, type Scenario, sameMessage } from "../../model/scenario.ts";
+import type { Clock } from "../../ports/ports.ts";
 import type { Emit } from "./cluster.ts";
 import type { Processes } from "./processes.ts";
 

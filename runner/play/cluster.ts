@@ -1,4 +1,3 @@
-import type { Network } from "../../netsim/network.ts";
 import type {
   CoordinatorCommand,
   CoordinatorReport,
@@ -6,10 +5,11 @@ import type {
   MemberCommand,
   MemberReport,
   MemberSpec,
-} from "../../protocol/control.ts";
-import type { EventBody, LabEvent } from "../../protocol/events.ts";
-import type { Clock } from "../../protocol/ports.ts";
-import type { LinkName } from "../../protocol/scenario.ts";
+} from "../../model/control.ts";
+import type { EventBody, LabEvent } from "../../model/events.ts";
+import type { LinkName } from "../../model/scenario.ts";
+import type { Network } from "../../netsim/network.ts";
+import type { Clock } from "../../ports/ports.ts";
 
 export type Signal = "SIGTERM" | "SIGKILL" | "SIGSTOP" | "SIGCONT";
 export type ExitReason = "closed" | "killed" | "failed";

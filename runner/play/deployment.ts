@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Clock, Timer } from "../../protocol/ports.ts";
-import { memberName, type Pool, type Rollout, settingsFor } from "../../protocol/scenario.ts";
+import { memberName, type Pool, type Rollout, settingsFor } from "../../model/scenario.ts";
+import type { Clock, Timer } from "../../ports/ports.ts";
 import type { Ending, Processes } from "./processes.ts";
 
 type Template = Pick<Pool, "config" | "subscribe" | "app" | "given">;

@@ -1,6 +1,6 @@
-import { COORDINATOR, type EventBody, FORMAT_VERSION, type LabEvent } from "../../protocol/events.ts";
-import { seededRandom } from "../../protocol/random.ts";
-import type { Action, Scenario } from "../../protocol/scenario.ts";
+import { COORDINATOR, type EventBody, FORMAT_VERSION, type LabEvent } from "../../model/events.ts";
+import type { Action, Scenario } from "../../model/scenario.ts";
+import { seededRandom } from "../../ports/random.ts";
 import { Broker } from "./broker.ts";
 import type { Cluster, Emit, Settlement } from "./cluster.ts";
 import { Deployment } from "./deployment.ts";

@@ -1,4 +1,4 @@
-import { type Drop, type Fault, type LinkName, type RecordTime, throttlesRecords } from "../../protocol/scenario.ts";
+import { type Drop, type Fault, type LinkName, type RecordTime, throttlesRecords } from "../../model/scenario.ts";
 import type { Broker } from "./broker.ts";
 import { type Cluster, type Emit, linkOf } from "./cluster.ts";
 import type { Processes } from "./processes.ts";

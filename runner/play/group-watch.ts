@@ -1,5 +1,5 @@
-import { COORDINATOR, type GroupState, type LabEvent } from "../../protocol/events.ts";
-import type { Step } from "../../protocol/scenario.ts";
+import { COORDINATOR, type GroupState, type LabEvent } from "../../model/events.ts";
+import type { Step } from "../../model/scenario.ts";
 
 type Moment = NonNullable<Step["when"]>;
 

@@ -1,4 +1,4 @@
-import type { Histogram } from "../../protocol/events.ts";
+import type { Histogram } from "../../model/events.ts";
 
 /** Counts durations, to a hundredth of a millisecond below 10 ms and to three digits or a millisecond above. */
 export class HistogramBuilder {

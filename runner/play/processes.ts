@@ -1,5 +1,5 @@
-import type { CoordinatorCommand, CoordinatorSpec, MemberCommand, MemberSpec } from "../../protocol/control.ts";
-import { COORDINATOR, type EventOf } from "../../protocol/events.ts";
+import type { CoordinatorCommand, CoordinatorSpec, MemberCommand, MemberSpec } from "../../model/control.ts";
+import { COORDINATOR, type EventOf } from "../../model/events.ts";
 import { groupByTopic } from "../../protocol/partitions.ts";
 import type { Cluster, Emit, ExitReason, ProcessHandle } from "./cluster.ts";
 import type { Recorder } from "./recorder.ts";

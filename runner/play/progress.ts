@@ -1,8 +1,8 @@
-import type { MemberReport } from "../../protocol/control.ts";
-import type { EventBody, OffsetRange } from "../../protocol/events.ts";
+import type { MemberReport } from "../../model/control.ts";
+import type { EventBody, OffsetRange } from "../../model/events.ts";
+import { countRecords, splitRanges } from "../../model/ranges.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
-import { countRecords, splitRanges } from "../../protocol/ranges.ts";
 import type { Emit } from "./cluster.ts";
 
 type Work = Extract<MemberReport, { type: "work" }>;

@@ -1,8 +1,8 @@
-import { commitsInBackground } from "../../protocol/clients.ts";
-import type { LatenessReport, MemberReport, MemberSpec } from "../../protocol/control.ts";
-import { LARGE_LATENESS_MS, MAX_SILENCE_MS } from "../../protocol/lateness.ts";
+import { LARGE_LATENESS_MS, MAX_SILENCE_MS } from "../../ipc/lateness.ts";
+import { commitsInBackground } from "../../model/clients.ts";
+import type { LatenessReport, MemberReport, MemberSpec } from "../../model/control.ts";
+import type { Clock } from "../../ports/ports.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
-import type { Clock } from "../../protocol/ports.ts";
 import type { Emit } from "./cluster.ts";
 import { HistogramBuilder } from "./histogram.ts";
 import { Progress } from "./progress.ts";

@@ -1,6 +1,6 @@
-import { COORDINATOR } from "../../protocol/events.ts";
-import type { Clock } from "../../protocol/ports.ts";
-import { type Action, memberName, type Target } from "../../protocol/scenario.ts";
+import { COORDINATOR } from "../../model/events.ts";
+import { type Action, memberName, type Target } from "../../model/scenario.ts";
+import type { Clock } from "../../ports/ports.ts";
 import type { Broker } from "./broker.ts";
 import type { Deployment } from "./deployment.ts";
 import type { Faults } from "./faults.ts";

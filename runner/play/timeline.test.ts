@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { openScenario } from "../scenario/load.ts";
+import { openScenario } from "../../input/scenario/load.ts";
 import { play } from "../testing.ts";
 
 function run(pool, timeline, seed = 1) {

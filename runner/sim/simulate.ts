@@ -1,6 +1,6 @@
-import type { LabEvent } from "../../protocol/events.ts";
-import { LabFailure } from "../../protocol/failures.ts";
-import type { Scenario } from "../../protocol/scenario.ts";
+import type { LabEvent } from "../../model/events.ts";
+import type { Scenario } from "../../model/scenario.ts";
+import { LabFailure } from "../../util/failures.ts";
 import { checkSimulationFits } from "../fit/check.ts";
 import { HeapWatch } from "../fit/heap-watch.ts";
 import { Director } from "../play/director.ts";

@@ -3,8 +3,6 @@ import { Coordinator } from "../../coordinator/coordinator.ts";
 import { Store } from "../../coordinator/store.ts";
 import { Application } from "../../member/app/application.ts";
 import { createMembership } from "../../member/group/create-membership.ts";
-import { VirtualClock } from "../../netsim/virtual-clock.ts";
-import { VirtualNetwork } from "../../netsim/virtual-network.ts";
 import type {
   CoordinatorCommand,
   CoordinatorReport,
@@ -12,9 +10,11 @@ import type {
   MemberCommand,
   MemberReport,
   MemberSpec,
-} from "../../protocol/control.ts";
-import type { Accept, Dial } from "../../protocol/ports.ts";
-import type { LinkName } from "../../protocol/scenario.ts";
+} from "../../model/control.ts";
+import type { LinkName } from "../../model/scenario.ts";
+import { VirtualClock } from "../../netsim/virtual-clock.ts";
+import { VirtualNetwork } from "../../netsim/virtual-network.ts";
+import type { Accept, Dial } from "../../ports/ports.ts";
 import { type Cluster, linkOf, type ProcessHandle, type ProcessListener } from "../play/cluster.ts";
 import { VirtualProcess } from "./virtual-process.ts";
 

@@ -1,7 +1,7 @@
 import type { Scheduled } from "../../netsim/timer-queues.ts";
 import type { VirtualClock } from "../../netsim/virtual-clock.ts";
+import type { Accept, Clock, Dial, Link, LinkListener, Timer } from "../../ports/ports.ts";
 import type { Reply, Request } from "../../protocol/messages.ts";
-import type { Accept, Clock, Dial, Link, LinkListener, Timer } from "../../protocol/ports.ts";
 import type { ExitReason, Signal } from "../play/cluster.ts";
 
 /** Stands between a process and the network: it is the link for one and the listener for the other. */

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from "node:fs";
-import type { OffsetRange } from "../../../protocol/events.ts";
+import type { OffsetRange } from "../../../model/events.ts";
 import { compareStrings } from "../../../protocol/partitions.ts";
 
 export interface Ack {

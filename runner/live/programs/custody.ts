@@ -1,8 +1,8 @@
 // Which records are in the hands of which program. A record that is committed and not finished when the run ends
 // is lost if nobody is going to finish it, and only in flight if somebody is.
-import type { EventOf, OffsetRange } from "../../../protocol/events.ts";
+import type { EventOf, OffsetRange } from "../../../model/events.ts";
+import { cover, type Span, uncovered } from "../../../model/ranges.ts";
 import { PartitionTable } from "../../../protocol/partition-table.ts";
-import { cover, type Span, uncovered } from "../../../protocol/ranges.ts";
 import type { Ack } from "./acks-file.ts";
 
 /** A program that finishes none of its committed records for so long is not waited for. */

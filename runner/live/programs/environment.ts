@@ -1,4 +1,4 @@
-import type { MemberSpec } from "../../../protocol/control.ts";
+import type { MemberSpec } from "../../../model/control.ts";
 import { assignorClass } from "../../../protocol/settings.ts";
 
 /** Only what the user chose, so that for all else the program keeps its own defaults. */

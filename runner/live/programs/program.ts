@@ -1,10 +1,10 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Address } from "../../../protocol/child.ts";
-import type { MemberReport, MemberSpec } from "../../../protocol/control.ts";
-import type { OffsetRange } from "../../../protocol/events.ts";
-import type { Clock } from "../../../protocol/ports.ts";
-import { countRecords } from "../../../protocol/ranges.ts";
+import type { Address } from "../../../ipc/child.ts";
+import type { MemberReport, MemberSpec } from "../../../model/control.ts";
+import type { OffsetRange } from "../../../model/events.ts";
+import { countRecords } from "../../../model/ranges.ts";
+import type { Clock } from "../../../ports/ports.ts";
 import type { ExitReason, ProcessListener, Signal } from "../../play/cluster.ts";
 import { FILES, writing } from "../../run-folder.ts";
 import type { LocalAgent } from "../local-agent.ts";

@@ -1,6 +1,6 @@
-import type { Address } from "../../../protocol/child.ts";
-import type { MemberCommand, MemberReport, MemberSpec } from "../../../protocol/control.ts";
-import { COORDINATOR, type EventBody, type LabEvent } from "../../../protocol/events.ts";
+import type { Address } from "../../../ipc/child.ts";
+import type { MemberCommand, MemberReport, MemberSpec } from "../../../model/control.ts";
+import { COORDINATOR, type EventBody, type LabEvent } from "../../../model/events.ts";
 import type { ProcessHandle, ProcessListener, Settlement, UserPrograms } from "../../play/cluster.ts";
 import { Custody, PATIENCE_MS } from "./custody.ts";
 import { Program, type ProgramContext } from "./program.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { BadInput } from "../../../protocol/failures.ts";
-import { quote } from "../../input/wording.ts";
+import { quote } from "../../../input/wording.ts";
+import { BadInput } from "../../../util/failures.ts";
 
 function whyMissing(program: string): string {
   if (existsSync(program))

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { pack, unpack } from "msgpackr";
 import { WebSocket } from "ws";
-import { LabFailure } from "../../../protocol/failures.ts";
-import { hostTimeMs } from "../../../protocol/live-clock.ts";
+import { hostTimeMs } from "../../../ports/live-clock.ts";
+import { LabFailure } from "../../../util/failures.ts";
 import type { Agent, Child, ChildListener, Role } from "../agent.ts";
 import { type AgentOrder, type AgentReport, watchSilence } from "./wire.ts";
 

@@ -1,7 +1,7 @@
 import { lookup, lookupService } from "node:dns/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { askVersion } from "../../../netsim/toxiproxy-server.ts";
-import { LabFailure } from "../../../protocol/failures.ts";
+import { LabFailure } from "../../../util/failures.ts";
 import type { Role } from "../agent.ts";
 import type { Site } from "../live-cluster.ts";
 import { type AgentWatcher, RemoteAgent } from "./remote-agent.ts";

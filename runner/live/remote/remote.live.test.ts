@@ -8,11 +8,11 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "v
 import { type ClientOptions, WebSocket } from "ws";
 import { start } from "../../../cli/command.ts";
 import { childrenOf } from "../../../cli/testing.ts";
+import { parseScenario } from "../../../input/scenario/load.ts";
+import type { LabEvent } from "../../../model/events.ts";
 import { freePort } from "../../../netsim/toxiproxy-server.ts";
-import type { LabEvent } from "../../../protocol/events.ts";
-import { BadInput } from "../../../protocol/failures.ts";
-import { packagePath } from "../../../protocol/package.ts";
-import { parseScenario } from "../../scenario/load.ts";
+import { BadInput } from "../../../util/failures.ts";
+import { packagePath } from "../../../util/package.ts";
 import { playLive } from "../live-run.ts";
 import { openRemoteSite } from "./remote-site.ts";
 import { readStack, type Stack } from "./stack.ts";

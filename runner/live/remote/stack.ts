@@ -1,4 +1,4 @@
-import { BadInput } from "../../../protocol/failures.ts";
+import { BadInput } from "../../../util/failures.ts";
 
 /** The services of a Compose stack, as the runner's environment names them. */
 export interface Stack {

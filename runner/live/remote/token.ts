@@ -1,7 +1,7 @@
 // The secret that lets a runner command the agents. It lives in a file that only they share.
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { LabFailure } from "../../../protocol/failures.ts";
+import { LabFailure } from "../../../util/failures.ts";
 
 const TOKEN_BYTES = 32;
 

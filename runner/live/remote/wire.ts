@@ -1,7 +1,7 @@
 // What a runner and a remote agent say to each other: one msgpack value per WebSocket frame.
 import type { WebSocket } from "ws";
 import * as z from "zod";
-import type { ChildMessage } from "../../../protocol/child.ts";
+import type { ChildMessage } from "../../../ipc/child.ts";
 import type { ChildExit } from "../agent.ts";
 
 const PING_EVERY_MS = 500;

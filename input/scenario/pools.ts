@@ -1,0 +1,98 @@
+import type { Pool } from "../../model/scenario.ts";
+import { LIMITS } from "../limits.ts";
+import { at, child, entriesOf, merge, refuse, type Tree, withEntry } from "../tree.ts";
+import { overLimit, quote } from "../wording.ts";
+import { type Consumer, type Context, readConsumer } from "./consumer.ts";
+import { mapAt, present, read } from "./read.ts";
+import { poolSchema } from "./schema.ts";
+import { namedEntries } from "./topics.ts";
+
+/** A pool as the timeline changes it, step by step in the order of time. */
+export class PoolPlan {
+  readonly pool: Pool;
+  /** Replicas after the steps read so far. */
+  size: number;
+  /** The most replicas at any time. */
+  peak: number;
+  /** The most replicas that can ever have been started. */
+  started: number;
+  readonly #context: Context;
+  #written: Tree;
+
+  constructor(name: string, written: Tree, context: Context) {
+    const { count, concurrency, names, startup, restartAfter, client } = read(poolSchema, written, `pool ${name}`);
+    const { consumer, kept, dropped } = readConsumer(written, client, context, liesBelow);
+    for (const setting of dropped) context.omitted.add(setting);
+    this.pool = {
+      name,
+      count,
+      concurrency,
+      names,
+      startupMs: startup,
+      restartAfterMs: restartAfter ?? null,
+      client,
+      ...consumer,
+    };
+    this.size = count;
+    this.peak = count;
+    this.started = count;
+    this.#context = context;
+    this.#written = withEntry(written, "config", kept);
+  }
+
+  /** One more than the highest replica number that this pool can reach. */
+  get reach(): number {
+    if (this.pool.names === "stable") return this.peak;
+    return this.pool.restartAfterMs === null ? this.started : Number.MAX_SAFE_INTEGER;
+  }
+
+  scale(to: number): void {
+    this.started += Math.max(0, to - this.size);
+    this.size = to;
+    this.peak = Math.max(this.peak, to);
+  }
+
+  /** Returns what the new members are set up with. */
+  rollOut(step: Tree): Consumer {
+    this.started += this.size;
+    let written = this.#written;
+    for (const key of ["config", "app"])
+      written = withEntry(written, key, merge(mapAt(written, key), mapAt(step, key)));
+    const subscribe = present(step, "subscribe");
+    if (subscribe !== undefined) written = withEntry(written, "subscribe", subscribe);
+
+    const own = new Set(entriesOf(child(step, "config")).values());
+    const isInherited = (setting: Tree, cause: Tree): boolean => !own.has(setting) || liesBelow(setting, cause);
+    const { consumer, kept, dropped } = readConsumer(written, this.pool.client, this.#context, isInherited);
+    for (const setting of dropped) if (own.has(setting)) this.#context.omitted.add(setting);
+    this.#written = withEntry(written, "config", kept);
+    return consumer;
+  }
+}
+
+function liesBelow(setting: Tree, cause: Tree): boolean {
+  return setting.layer < cause.layer;
+}
+
+export type Pools = Map<string, PoolPlan>;
+
+export function readPools(section: Tree, context: Context): Pools {
+  const entries = namedEntries(section, "pool");
+  const pools: Pools = new Map();
+  let members = 0;
+  for (const [name, written] of entries) {
+    const replicaOf = /^(.+)-\d+$/.exec(name)?.[1];
+    if (name === "leader" || name === "coordinator" || (replicaOf !== undefined && present(section, replicaOf))) {
+      refuse(written, `a pool cannot be named ${quote(name)}, which is already a target`);
+    }
+    const plan = new PoolPlan(name, written, context);
+    pools.set(name, plan);
+    members += plan.size * plan.pool.concurrency;
+    checkMembers(members, at(written, "count"));
+  }
+  return pools;
+}
+
+export function checkMembers(members: number, written: Tree): void {
+  if (members > LIMITS.members) refuse(written, overLimit("members", LIMITS.members));
+}

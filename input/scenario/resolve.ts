@@ -1,0 +1,79 @@
+// Turns a merged file into the Scenario that is played, and into the text that a run keeps.
+import { stringify } from "yaml";
+import { memberName, type Scenario, type Step, settingsFor } from "../../model/scenario.ts";
+import { LIMITS } from "../limits.ts";
+import { at, refuse, type Tree } from "../tree.ts";
+import { readBroker } from "./broker.ts";
+import type { Context } from "./consumer.ts";
+import { readExpectations } from "./expectations.ts";
+import { type Pools, readPools } from "./pools.ts";
+import { mapAt, read } from "./read.ts";
+import { fileSchema } from "./schema.ts";
+import { TimelineReader } from "./timeline.ts";
+import { Topics } from "./topics.ts";
+
+export function buildScenario(
+  file: Tree,
+  identity: Pick<Scenario, "name" | "variant">,
+  notices: Set<string>,
+): { scenario: Scenario; omitted: Set<Tree> } {
+  const { description, duration, drain, warmup, freshGroup } = read(fileSchema, file, "a scenario");
+  if (warmup !== undefined && warmup >= duration) refuse(at(file, "warmup"), "warmup must be shorter than duration");
+  const context: Context = { topics: new Topics(at(file, "topics")), notices, omitted: new Set(), lastChecks: [] };
+  const coordinator = readBroker(mapAt(file, "coordinator"));
+  const pools = readPools(at(file, "members"), context);
+  const timeline = new TimelineReader(file, duration, pools, context).read();
+  for (const check of context.lastChecks) check();
+  let ids: Set<string> | undefined;
+  const expect = readExpectations(mapAt(file, "expect"), () => {
+    ids ??= groupIds(pools, timeline);
+    return ids;
+  });
+  const scenario: Scenario = {
+    ...identity,
+    description,
+    durationMs: duration,
+    drainMs: drain,
+    warmupMs: warmup ?? null,
+    freshGroup,
+    topics: context.topics.specs,
+    coordinator,
+    pools: [...pools.values()].map((plan) => plan.pool),
+    timeline,
+    expect,
+  };
+  return { scenario, omitted: context.omitted };
+}
+
+function groupIds(pools: Pools, timeline: Step[]): Set<string> {
+  const ids = new Set<string>();
+  for (const { pool, reach } of pools.values()) {
+    const rollouts = timeline.flatMap((step) => (step.do === "rollout" && step.pool === pool.name ? [step] : []));
+    for (const { config } of [pool, ...rollouts]) {
+      const perMember = config["group.id"].includes("$member");
+      const members = perMember ? Math.min(reach * pool.concurrency, LIMITS.members) : 1;
+      for (let count = 0; count < members; count++) {
+        const member = memberName(pool, Math.floor(count / pool.concurrency), count % pool.concurrency);
+        ids.add(settingsFor(config, member)["group.id"]);
+      }
+    }
+  }
+  return ids;
+}
+
+export function printScenario(file: Tree, omitted: Set<Tree>): string {
+  // A null in a step stays, because in a rollout it removes what the pool had.
+  const data = ({ value }: Tree, inStep: boolean): unknown => {
+    if (typeof value === "string") return unquoted(value);
+    if (!(value instanceof Map)) return value?.map((item) => data(item, true)) ?? null;
+    const kept = [...value].filter(([, entry]) => !omitted.has(entry) && (inStep || entry.value !== null));
+    return new Map(kept.map(([key, entry]) => [key, data(entry, inStep)]));
+  };
+  return stringify(data(file, false), { lineWidth: 120 });
+}
+
+/** Numbers and booleans are printed bare when that reads back as the same text. */
+function unquoted(text: string): string | number | boolean {
+  if (text === "true" || text === "false") return text === "true";
+  return Number.isFinite(Number(text)) && String(Number(text)) === text ? Number(text) : text;
+}

@@ -1,0 +1,166 @@
+// The shape of each part of a scenario file. Rules that span parts are in the files that read them.
+import * as z from "zod";
+import { CLIENT_NAMES } from "../../model/clients.ts";
+import { API_NAMES } from "../../protocol/messages.ts";
+import { LIMITS } from "../limits.ts";
+import {
+  decimal,
+  duration,
+  flag,
+  name,
+  nameList,
+  oneOf,
+  positiveDuration,
+  scalar,
+  strictMap,
+  text,
+  whole,
+} from "../values.ts";
+
+export const SCENARIO_VERSION = 1;
+
+/** A part that is read by itself. The JSON Schema has the definition of this name in its place. */
+function part(definition: string) {
+  return z.unknown().meta({ $ref: `#/$defs/${definition}` });
+}
+
+function mapPart(definition: string) {
+  return part(definition).refine((value) => typeof value === "object" && !Array.isArray(value), "must be a map");
+}
+
+const recordsPerSecond = decimal(0, LIMITS.recordsPerSecond);
+
+export const fileSchema = strictMap({
+  version: whole(1).optional(),
+  description: text.default(""),
+  duration: positiveDuration,
+  drain: duration.default(0),
+  warmup: duration.optional(),
+  freshGroup: flag.default(false),
+  topics: mapPart("topics"),
+  coordinator: mapPart("coordinator").optional(),
+  members: mapPart("members"),
+  timeline: z.array(part("step"), "must be a list of steps").optional(),
+  expect: mapPart("expect").optional(),
+  variants: mapPart("variants").optional(),
+});
+
+export const topicSchema = strictMap({
+  partitions: whole(1, LIMITS.partitions),
+  rate: recordsPerSecond.default(0),
+  backlog: whole(0, LIMITS.backlog).default(0),
+  batchEvery: positiveDuration.default(500),
+  recordBytes: whole(1).default(1000),
+});
+
+export const poolSchema = strictMap({
+  count: whole(0, LIMITS.members).default(1),
+  concurrency: whole(1, LIMITS.members).default(1),
+  names: oneOf(["stable", "fresh"]).default("stable"),
+  startup: duration.default(0),
+  restartAfter: duration.optional(),
+  client: oneOf(CLIENT_NAMES).default("java"),
+  subscribe: part("subscribe").optional(),
+  configFile: name.optional(),
+  config: mapPart("config").optional(),
+  app: mapPart("app").optional(),
+});
+
+export const regexSchema = strictMap({
+  regex: name.refine(
+    (regex) => regex.length <= LIMITS.regexLength,
+    `must be within the limit of ${LIMITS.regexLength} characters`,
+  ),
+});
+
+export const percentilesSchema = strictMap({ p50: duration, p99: duration });
+
+export const appSchema = strictMap({
+  record: part("record").optional(),
+  commit: oneOf(["auto", "sync", "async", "per-record"]).optional(),
+  commitOnRevoke: flag.default(false),
+  onRevoke: duration.default(0),
+  onAssign: duration.default(0),
+  onCommitError: oneOf(["continue", "retry", "crash"]).default("continue"),
+  slowRecords: z
+    .array(
+      strictMap({ topic: name, partition: whole(0), offset: whole(0, Number.MAX_SAFE_INTEGER), takes: duration }),
+      "must be a list",
+    )
+    .optional(),
+});
+
+export const figure = decimal(0, Number.MAX_SAFE_INTEGER);
+export const boundsSchema = strictMap({ atLeast: figure.optional(), atMost: figure.optional() });
+
+const BYTE_RATE = /^(\d+(?:\.\d+)?) ?(?:([kKMG])(i)?)?B\/s$/;
+
+const byteRate = scalar({ type: "string", pattern: BYTE_RATE.source }, (typed, reject) => {
+  const [, amount, prefix, binary] = BYTE_RATE.exec(typed) ?? [];
+  const power = prefix === undefined ? 0 : "KMG".indexOf(prefix.toUpperCase()) + 1;
+  const bytesPerSecond = Math.round(Number(amount) * (binary ? 1024 : 1000) ** power);
+  const fits = bytesPerSecond >= 1 && Number.isSafeInteger(bytesPerSecond);
+  return fits ? bytesPerSecond : reject("must be a rate above 0 with its unit, such as 500B/s, 10KB/s or 1MiB/s");
+});
+
+const timingShape = {
+  at: duration,
+  within: duration.default(0),
+  when: oneOf(["preparing-rebalance", "completing-rebalance", "stable"]).optional(),
+};
+
+const target = nameList;
+const grace = duration.default(30_000);
+const down = duration.default(0);
+const fault = { target, for: positiveDuration.optional() };
+const linkFault = {
+  ...fault,
+  link: oneOf(["all", "coordinator", "data"]).default("all"),
+  direction: oneOf(["both", "to-broker", "from-broker"]).default("both"),
+};
+
+function step<const Name extends string, Shape extends z.ZodRawShape>(action: Name, shape: Shape) {
+  return strictMap({ do: oneOf([action]), ...timingShape, ...shape });
+}
+
+export const STEP_SCHEMAS = {
+  kill: step("kill", { target }),
+  stop: step("stop", { target, grace }),
+  start: step("start", { target }),
+  restart: step("restart", { target, down, grace, signal: oneOf(["stop", "kill"]).default("stop") }),
+  scale: step("scale", { target, grace, to: whole(0, LIMITS.members) }),
+  rollout: step("rollout", {
+    target,
+    down,
+    grace,
+    every: duration,
+    batch: whole(1).default(1),
+    surge: flag.default(false),
+    config: mapPart("config").optional(),
+    subscribe: part("subscribe").optional(),
+    app: mapPart("app").optional(),
+  }),
+  pause: step("pause", fault),
+  stall: step("stall", fault),
+  slow: step("slow", { ...fault, record: part("record").refine((value) => value !== undefined) }),
+  isolate: step("isolate", linkFault),
+  latency: step("latency", { ...linkFault, delay: duration, jitter: duration.default(0) }),
+  bandwidth: step("bandwidth", { ...linkFault, rate: byteRate }),
+  reset: step("reset", linkFault),
+  drop: step("drop", {
+    target,
+    request: oneOf(API_NAMES).optional(),
+    reply: oneOf(API_NAMES).optional(),
+    count: whole(1).default(1),
+  }),
+  partitions: step("partitions", { topic: name, to: whole(1, LIMITS.partitions) }),
+  rate: step("rate", { topic: name, to: recordsPerSecond }),
+};
+
+export type StepName = keyof typeof STEP_SCHEMAS;
+export type WrittenStep = z.output<(typeof STEP_SCHEMAS)[StepName]>;
+
+export const actionSchema = z.looseObject(
+  { do: oneOf(Object.keys(STEP_SCHEMAS) as StepName[]) },
+  "must be a map, such as { at: 10s, do: kill, target: worker-0 }",
+);

@@ -1,0 +1,69 @@
+// What a standing lab is set up with, and told while it runs: a scenario's own parts, read by the same rules.
+import { stringify } from "yaml";
+import type { Action, Scenario, Target } from "../../model/scenario.ts";
+import { at, refuse, type Tree } from "../tree.ts";
+import { unknownName } from "../wording.ts";
+import { parseYaml } from "../yaml-tree.ts";
+import { readBroker } from "./broker.ts";
+import { LAYER } from "./layers.ts";
+import type { ResolvedScenario } from "./load.ts";
+import { presentEntries, read } from "./read.ts";
+import { actionSchema, STEP_SCHEMAS, type WrittenStep } from "./schema.ts";
+import { COORDINATOR_STEPS, targetedAction } from "./timeline.ts";
+import { Topics } from "./topics.ts";
+
+/** The lab does not own a client's process, so it reaches only its links. */
+const CLIENT_STEPS: WrittenStep["do"][] = ["isolate", "latency", "bandwidth", "reset", "drop"];
+
+/** `where` names the data in messages. */
+function treeOf(data: object, where: string): Tree {
+  return parseYaml(JSON.stringify(data), () => where, LAYER.scenario)[0] as Tree;
+}
+
+export function standingScenario(
+  parts: { topics: object; coordinator: object },
+  names: Record<keyof typeof parts, string>,
+): ResolvedScenario {
+  const topics = treeOf(parts.topics, names.topics);
+  const scenario: Scenario = {
+    name: "serve",
+    variant: null,
+    description: "Clients that the lab did not start, as the coordinator saw them.",
+    standing: true,
+    durationMs: 0,
+    drainMs: 0,
+    warmupMs: 0,
+    freshGroup: true,
+    topics: presentEntries(topics).length > 0 ? new Topics(topics).specs : [],
+    coordinator: readBroker(treeOf(parts.coordinator, names.coordinator)),
+    pools: [],
+    timeline: [],
+    expect: [],
+  };
+  return { scenario, notices: [], yaml: stringify(parts) };
+}
+
+/** Reads a step that is to happen now. `clients` are those with an address of their own. */
+export function readInjection(data: object, { topics }: Scenario, clients: string[]): Action {
+  const written = treeOf({ ...data, at: 0 }, "inject");
+  const kind = read(actionSchema, written, "a fault").do;
+  const step = read<WrittenStep>(STEP_SCHEMAS[kind], written, `the ${kind} fault`);
+  if (["at", "within", "when"].some((key) => key in data)) refuse(written, "a fault begins at once, and takes no time");
+  if (step.do === "scale" || step.do === "rollout") refuse(written, `a standing lab has no pools to ${step.do}`);
+  if (step.do === "partitions" || step.do === "rate") {
+    const names = topics.map(({ name }) => name);
+    if (!names.includes(step.topic)) refuse(at(written, "topic"), unknownName("topic", step.topic, names));
+    return { do: step.do, topic: step.topic, to: step.to };
+  }
+  const targets = step.target.map((name): Target => {
+    if (name === "coordinator") {
+      if (COORDINATOR_STEPS.includes(kind)) return { kind: "coordinator" };
+      refuse(written, `${kind} cannot target the coordinator; only ${COORDINATOR_STEPS.join(", ")} can`);
+    }
+    if (!CLIENT_STEPS.includes(kind))
+      refuse(written, `${kind} cannot reach a client that the lab did not start; only ${CLIENT_STEPS.join(", ")} can`);
+    if (!clients.includes(name)) refuse(written, `${unknownName("client", name, clients)} (bootstrapFor names one)`);
+    return { kind: "client", name };
+  });
+  return targetedAction(step, written, targets);
+}

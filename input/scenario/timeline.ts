@@ -1,0 +1,170 @@
+import type { Action, Step, Target } from "../../model/scenario.ts";
+import { LIMITS } from "../limits.ts";
+import { at, itemsOf, refuse, type Tree, topmost } from "../tree.ts";
+import { overLimit, unknownName } from "../wording.ts";
+import { type Context, readRecordTime } from "./consumer.ts";
+import { checkMembers, type PoolPlan, type Pools } from "./pools.ts";
+import { present, read } from "./read.ts";
+import { actionSchema, STEP_SCHEMAS, type StepName, type WrittenStep } from "./schema.ts";
+import { readTarget } from "./targets.ts";
+
+export const COORDINATOR_STEPS: StepName[] = ["pause", "kill", "stop", "start", "restart"];
+
+type StepOf<Name extends StepName> = Extract<WrittenStep, { do: Name }>;
+type TargetedStep = Exclude<WrittenStep, StepOf<"partitions" | "rate">>;
+
+export class TimelineReader {
+  readonly #file: Tree;
+  readonly #durationMs: number;
+  readonly #pools: Pools;
+  readonly #context: Context;
+
+  constructor(file: Tree, durationMs: number, pools: Pools, context: Context) {
+    this.#file = file;
+    this.#durationMs = durationMs;
+    this.#pools = pools;
+    this.#context = context;
+  }
+
+  read(): Step[] {
+    const items = itemsOf(present(this.#file, "timeline"));
+    if (items.length > LIMITS.steps) refuse(at(this.#file, "timeline"), overLimit("steps", LIMITS.steps));
+    const entries = items.map((written, index) => {
+      const action = read(actionSchema, written, "a step").do;
+      return { index, written, step: read<WrittenStep>(STEP_SCHEMAS[action], written, `the ${action} step`) };
+    });
+    // A step builds on those before it in time, wherever the file lists them.
+    const steps = new Array<Step>(entries.length);
+    for (const { index, written, step } of entries.sort((a, b) => a.step.at - b.step.at)) {
+      this.#checkInTime(
+        step.at + step.within,
+        step.within > 0 ? "this step may come" : "this step comes",
+        at(written, "at"),
+      );
+      steps[index] = { ...this.#action(step, written), atMs: step.at, withinMs: step.within, when: step.when ?? null };
+    }
+    return steps;
+  }
+
+  #checkInTime(timeMs: number, what: string, written: Tree): void {
+    if (timeMs < this.#durationMs) return;
+    const relation = timeMs > this.#durationMs ? "after" : "at";
+    refuse(
+      topmost([written, at(this.#file, "duration")], written),
+      `${what} at ${timeMs / 1000}s, ${relation} the end: duration is ${this.#durationMs / 1000}s`,
+    );
+  }
+
+  #action(step: WrittenStep, written: Tree): Action {
+    switch (step.do) {
+      case "partitions":
+        this.#context.topics.grow(step.topic, step.to, written);
+        return { do: step.do, topic: step.topic, to: step.to };
+      case "rate":
+        this.#context.topics.partitionsOf(step.topic, at(written, "topic"));
+        return { do: step.do, topic: step.topic, to: step.to };
+      case "scale":
+        return this.#scale(step, written);
+      case "rollout":
+        return this.#rollout(step, written);
+      default:
+        return targetedAction(step, written, this.#targets(step, written));
+    }
+  }
+
+  #scale(step: StepOf<"scale">, written: Tree): Action {
+    const plan = this.#onePool(step, written);
+    plan.scale(step.to);
+    const members = [...this.#pools.values()].reduce((sum, { size, pool }) => sum + size * pool.concurrency, 0);
+    checkMembers(members, at(written, "to"));
+    return { do: "scale", pool: plan.pool.name, to: step.to, graceMs: step.grace };
+  }
+
+  #rollout(step: StepOf<"rollout">, written: Tree): Action {
+    const plan = this.#onePool(step, written);
+    const { batch, surge } = step;
+    if (surge && plan.pool.names !== "fresh") {
+      refuse(
+        at(written, "surge"),
+        `a surge runs old and new side by side, so pool ${plan.pool.name} needs names: fresh`,
+      );
+    }
+    const batches = Math.ceil(plan.size / batch);
+    const lastMs = step.at + step.within + (batches - 1) * step.every;
+    this.#checkInTime(lastMs, `the last of this rollout's ${batches} batches starts`, at(written, "every"));
+    const timing = { downMs: step.down, everyMs: step.every, graceMs: step.grace };
+    return { do: "rollout", pool: plan.pool.name, ...timing, batch, surge, ...plan.rollOut(written) };
+  }
+
+  #onePool(step: StepOf<"scale" | "rollout">, written: Tree): PoolPlan {
+    const [name = "", ...others] = step.target;
+    const plan = this.#pools.get(name);
+    if (plan !== undefined && others.length === 0) return plan;
+    const cause = others.length > 0 ? "" : `: ${unknownName("pool", name, this.#pools.keys())}`;
+    return refuse(at(written, "target"), `${step.do} targets one whole pool${cause}`);
+  }
+
+  #targets(step: TargetedStep, written: Tree): Target[] {
+    return step.target.map((typed, index) => {
+      const place = at(written, "target", index);
+      const target = readTarget(typed, place, this.#pools, this.#context);
+      if (target.kind === "coordinator" && !COORDINATOR_STEPS.includes(step.do)) {
+        refuse(place, `${step.do} cannot target the coordinator; only ${COORDINATOR_STEPS.join(", ")} can`);
+      }
+      for (const plan of this.#poolsOf(target)) {
+        if (step.do === "start" || step.do === "restart") plan.started += target.kind === "pool" ? plan.size : 1;
+        if ((step.do === "stall" || step.do === "slow") && plan.pool.client === "app") {
+          const reason = `pool ${plan.pool.name} runs your own program (client: app), whose handler the lab cannot reach`;
+          refuse(place, `${step.do} is not possible: ${reason}; pause stops the whole process`);
+        }
+      }
+      return target;
+    });
+  }
+
+  /** The pools whose members a target can hit. */
+  #poolsOf(target: Target): PoolPlan[] {
+    if (target.kind === "coordinator" || target.kind === "client") return [];
+    if (target.kind === "leader") return [...this.#pools.values()];
+    return [this.#pools.get(target.pool)].filter((plan) => plan !== undefined);
+  }
+}
+
+export function targetedAction(
+  step: Exclude<TargetedStep, StepOf<"scale" | "rollout">>,
+  written: Tree,
+  targets: Target[],
+): Action {
+  switch (step.do) {
+    case "kill":
+    case "start":
+      return { do: step.do, targets };
+    case "stop":
+      return { do: step.do, targets, graceMs: step.grace };
+    case "restart":
+      return { do: step.do, targets, downMs: step.down, signal: step.signal, graceMs: step.grace };
+    case "drop": {
+      const api = step.request ?? step.reply;
+      if (api === undefined || (step.request && step.reply)) refuse(written, "drop needs either request or reply");
+      return { do: step.do, targets, lose: step.request ? "request" : "reply", api, count: step.count };
+    }
+  }
+  const fault = { targets, forMs: step.for ?? null };
+  switch (step.do) {
+    case "pause":
+    case "stall":
+      return { do: step.do, ...fault };
+    case "slow":
+      return { do: step.do, ...fault, record: readRecordTime(at(written, "record")) };
+  }
+  const linkFault = { ...fault, link: step.link, direction: step.direction };
+  switch (step.do) {
+    case "isolate":
+    case "reset":
+      return { do: step.do, ...linkFault };
+    case "latency":
+      return { do: step.do, ...linkFault, delayMs: step.delay, jitterMs: step.jitter };
+    case "bandwidth":
+      return { do: step.do, ...linkFault, bytesPerSecond: step.rate };
+  }
+}

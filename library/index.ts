@@ -1,0 +1,64 @@
+// The package's library: what `serve` and `run` do, for a test file.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Summary } from "../analysis/summary.ts";
+import { openScenario } from "../input/scenario/load.ts";
+import { standingScenario } from "../input/scenario/standing.ts";
+import { LOOPBACK } from "../netsim/network.ts";
+import { claimFolder } from "../runner/run-folder.ts";
+import { commandFor, networkOf, type Played, playInto, writeResults } from "./play.ts";
+import { StandingLab } from "./standing-lab.ts";
+import type { CommonOptions, Lab, LabOptions, RunOptions } from "./types.ts";
+
+export type { Finding } from "../analysis/diagnosis/finding.ts";
+export type { Summary } from "../analysis/summary.ts";
+export type { Metrics } from "../model/metrics.ts";
+export { BadInput, LabFailure } from "../util/failures.ts";
+export type * from "./types.ts";
+
+/** A run's folder, and what keeps its results there or, without `out`, removes it. */
+function folderFor({ out }: CommonOptions): { path: string; finish(run: Promise<Played>): Promise<Summary> } {
+  const path = out === undefined ? mkdtempSync(join(tmpdir(), "rebalance-lab-run-")) : claimFolder("", out);
+  const finish = async (run: Promise<Played>): Promise<Summary> => {
+    try {
+      const played = await run;
+      if (out !== undefined) writeResults(path, played);
+      return played.summary;
+    } finally {
+      if (out === undefined) rmSync(path, { recursive: true, force: true });
+    }
+  };
+  return { path, finish };
+}
+
+/** Starts a coordinator that real Kafka clients can use, on loopback. Close it when done. */
+export async function startLab(options: LabOptions = {}): Promise<Lab> {
+  const { topics = {}, coordinator = {}, port = 0, seed = 1 } = options;
+  const resolved = standingScenario({ topics, coordinator }, { topics: "topics", coordinator: "coordinator" });
+  const network = networkOf(options);
+  const { path, finish } = folderFor(options);
+  const lab = new StandingLab(path, resolved, { ...network, host: LOOPBACK, port, seed });
+  const finished = finish(lab.played);
+  // `close` reports a failure that comes later.
+  finished.catch(() => {});
+  await lab.ready;
+  return {
+    bootstrap: lab.bootstrap,
+    bootstrapFor: (name) => lab.bootstrapFor(name),
+    inject: (fault) => lab.inject(fault),
+    stable: (group, wanted) => lab.stable(group, wanted),
+    summary: () => lab.summary(),
+    close: () => lab.end().then(() => finished),
+  };
+}
+
+/** Plays a bundled scenario or a file, as `rebalance-lab run` does. A run that fails resolves too: see its `verdict`. */
+export async function runScenario(nameOrPath: string, options: RunOptions = {}): Promise<Summary> {
+  const { sim, variant, set, seed = 1, signal, command: typed = [] } = options;
+  const resolved = openScenario(nameOrPath).resolve({ variant, set, ownProgram: typed.length > 0 });
+  const command = commandFor([resolved.scenario], typed, sim);
+  const live = { ...networkOf(options), command, signal, event: () => {} };
+  const { path, finish } = folderFor(options);
+  return finish(playInto(path, resolved, { seed, live: sim ? null : live }));
+}

@@ -1,0 +1,32 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { LabEvent } from "../model/events.ts";
+import type { Scenario } from "../model/scenario.ts";
+import type { RunFolder } from "../runner/run-folder.ts";
+import { Simulation } from "../runner/sim/simulate.ts";
+
+const TURN_EVERY_MS = 100;
+
+/** Is asked ten times a second, with the share of the run that has been played. False interrupts the run. */
+export type GoOn = (share: number) => boolean;
+
+/** Simulates with pauses, in which the log is written and signals are heard. */
+export async function playSimulated(
+  scenario: Scenario,
+  seed: number,
+  folder: RunFolder,
+  goOn: GoOn = () => true,
+): Promise<LabEvent[]> {
+  const simulation = new Simulation(scenario, seed);
+  const { events, director } = simulation;
+  let written = 0;
+  for (let more = true; more; ) {
+    const untilMs = performance.now() + TURN_EVERY_MS;
+    while (more && performance.now() < untilMs) more = simulation.advance();
+    folder.append(events.slice(written));
+    written = events.length;
+    await nextTurn();
+    if (folder.failure) director.end("lab-failure", folder.failure.message);
+    if (!goOn(simulation.nowMs / (scenario.durationMs + scenario.drainMs))) director.end("interrupted");
+  }
+  return events;
+}

@@ -1,0 +1,146 @@
+import { rmSync } from "node:fs";
+import { arch, availableParallelism, cpus, platform, release } from "node:os";
+import { join, resolve } from "node:path";
+import { type RunStory, readLog } from "../analysis/run-story.ts";
+import { type Environment, type Summary, summarize } from "../analysis/summary.ts";
+import type { ResolvedScenario } from "../input/scenario/load.ts";
+import type { LabEvent } from "../model/events.ts";
+import type { Scenario } from "../model/scenario.ts";
+import { renderPage } from "../report/html.ts";
+import { runName } from "../report/summary-table.ts";
+import { viewOf } from "../report/view.ts";
+import { checkLiveFits, checkSimulationFits } from "../runner/fit/check.ts";
+import { HeapWatch } from "../runner/fit/heap-watch.ts";
+import type { Command, LiveOptions } from "../runner/live/live-run.ts";
+import { readEvents } from "../runner/read-events.ts";
+import { FILES, RunFolder, writeResult, writing } from "../runner/run-folder.ts";
+import { BadInput } from "../util/failures.ts";
+import { packageVersion } from "../util/package.ts";
+import type { GoOn } from "./play-sim.ts";
+
+export interface PlayOptions {
+  seed: number;
+  /** Null plays in virtual time. */
+  live: (Omit<LiveOptions, "seed" | "program"> & { command?: Command }) | null;
+  /** Only in virtual time. */
+  goOn?: GoOn;
+}
+
+export interface Played {
+  story: RunStory;
+  summary: Summary;
+}
+
+export function describeEnvironment(): Environment {
+  return {
+    os: `${platform()} ${release()} ${arch()}`,
+    cpus: availableParallelism(),
+    cpuModel: cpus()[0]?.model ?? "unknown",
+    versions: { "rebalance-lab": packageVersion(), node: process.versions.node },
+  };
+}
+
+export function networkOf(flags: {
+  sim?: boolean;
+  network?: LiveOptions["kind"];
+  toxiproxy?: string;
+}): Pick<LiveOptions, "kind" | "url"> {
+  const { sim, network: kind = "auto", toxiproxy: url } = flags;
+  if (sim && (url !== undefined || kind !== "auto"))
+    throw new BadInput("--sim has its own network: leave out --network and --toxiproxy.");
+  if (url !== undefined && kind === "embedded") throw new BadInput("--toxiproxy contradicts --network embedded.");
+  return { kind, url: url ?? null };
+}
+
+/** The command as it was typed, if there is one and it can be played so. */
+export function commandFor(scenarios: Scenario[], typed: string[], sim = false): Command | undefined {
+  const [program, ...args] = typed;
+  const pool = scenarios.flatMap(({ pools }) => pools).find(({ client }) => client === "app");
+  if (pool && sim)
+    throw new BadInput("--sim cannot play your own program: a real process does not run in virtual time.");
+  if (pool && program === undefined)
+    throw new BadInput(`Pool ${pool.name} runs your own program (client: app). Give its command after --.`);
+  if (program === "") throw new BadInput("The command is empty.");
+  return program === undefined ? undefined : [program, ...args];
+}
+
+/** Refuses what this machine cannot hold. */
+export function checkFits(scenario: Scenario, flags: Parameters<typeof networkOf>[0]): void {
+  if (flags.sim) checkSimulationFits(scenario);
+  else checkLiveFits(scenario, networkOf(flags).kind);
+}
+
+/** Plays one run and stores it in `path`, an empty folder. */
+export async function playInto(
+  path: string,
+  { scenario, yaml }: ResolvedScenario,
+  { seed, live, goOn }: PlayOptions,
+): Promise<Played> {
+  const environment = describeEnvironment();
+  const folder = new RunFolder(path);
+  const describeRun = (): void => {
+    writeResult(path, FILES.scenario, yaml);
+    writeResult(path, FILES.environment, environment);
+  };
+  let events: LabEvent[] = [];
+  let began = false;
+  try {
+    if (live) {
+      const { playLive } = await import("../runner/live/live-run.ts");
+      const heap = new HeapWatch();
+      await playLive(scenario, {
+        ...live,
+        seed,
+        program: live.command && { command: live.command, folder: resolve(path) },
+        networkOpened: (network) => {
+          if (network.version !== null) environment.versions.toxiproxy = network.version;
+          describeRun();
+          live.networkOpened?.(network);
+        },
+        // Each event is on disk at once, so that a crash keeps the log so far.
+        event: (event) => {
+          began = true;
+          // A standing lab may run for days, so its log is on disk only.
+          if (!scenario.standing) {
+            events.push(event);
+            heap.keep(event);
+          }
+          live.event(event);
+          folder.appendSoon(event);
+          const failure = folder.failure ?? (scenario.standing ? null : heap.check("The run's log"));
+          if (failure) throw failure;
+        },
+      });
+    } else {
+      const { playSimulated } = await import("./play-sim.ts");
+      describeRun();
+      began = true;
+      events = await playSimulated(scenario, seed, folder, goOn);
+    }
+  } catch (error) {
+    // A run that never began leaves its folder free for the next try.
+    if (!began || error instanceof BadInput)
+      for (const file of Object.values(FILES)) rmSync(join(path, file), { recursive: true, force: true });
+    throw error;
+  } finally {
+    folder.close();
+  }
+  // The disk may have filled with the very last events.
+  const end = events.at(-1);
+  if (folder.failure && end?.type === "run-ended")
+    Object.assign(end, { reason: "lab-failure", message: folder.failure.message });
+  const story = readLog(scenario.standing ? await readEvents(join(path, FILES.events)) : events);
+  return { story, summary: summarize(story, environment) };
+}
+
+/** Writes what is derived from a run's log: its summary and its report. */
+export function writeResults(path: string, { story, summary }: Played): void {
+  writeResult(path, FILES.summary, summary);
+  const title = runName(summary);
+  const page = { title, runs: [{ label: title, view: viewOf(story, summary) }] };
+  writeResult(
+    path,
+    FILES.report,
+    writing(join(path, FILES.report), () => renderPage(page)),
+  );
+}

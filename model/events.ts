@@ -1,0 +1,217 @@
+// The event log: one JSON object per line of events.jsonl. Every figure that the lab gives is derived from it.
+import type { ErrorName } from "../protocol/errors.ts";
+import type { Api } from "../protocol/messages.ts";
+import type { TopicPartitions } from "../protocol/partitions.ts";
+import type { ConsumerSettings } from "../protocol/settings.ts";
+import type { Cause } from "./metrics.ts";
+import type { ClientName, Drop, Fault, LinkName, Scenario, Step } from "./scenario.ts";
+
+export const FORMAT_VERSION = 1;
+
+/** The name under which the coordinator's process appears. No pool's member can have it. */
+export const COORDINATOR = "coordinator";
+
+export type GroupState =
+  "Empty" | "PreparingRebalance" | "CompletingRebalance" | "Assigning" | "Reconciling" | "Stable";
+
+/** Pairs of a value in milliseconds and how often it was seen. */
+export type Histogram = [valueMs: number, count: number][];
+
+export interface OffsetRange {
+  topic: string;
+  partition: number;
+  from: number;
+  /** Exclusive. */
+  to: number;
+}
+
+export interface FetchPosition extends Omit<OffsetRange, "to"> {
+  /** The group's offset at that moment; -1 for none. */
+  committed: number;
+}
+
+export type RunnerEvent =
+  | {
+      type: "run-started";
+      formatVersion: number;
+      scenario: Scenario;
+      seed: number;
+      mode: "live" | "sim";
+      network: "toxiproxy" | "embedded" | "virtual";
+    }
+  | {
+      type: "run-ended";
+      reason: "completed" | "interrupted" | "lab-failure" | "program-failed";
+      message: string | null;
+    }
+  /** The timeline of a standing lab grows as its user injects faults. */
+  | { type: "step-added"; step: Step }
+  /** `step` is an index into the timeline. */
+  | { type: "step-fired"; step: number; targets: string[] }
+  /** `step` is null for the first processes and for a restart after a crash. */
+  | {
+      type: "process-started";
+      member: string;
+      pool: string;
+      group: string;
+      client: ClientName;
+      topics: string[];
+      /** Where they differ from the pool's own. */
+      settings: Partial<ConsumerSettings>;
+      step: number | null;
+    }
+  | { type: "process-signalled"; member: string; signal: "SIGTERM" | "SIGKILL"; step: number | null }
+  | { type: "process-exited"; member: string; reason: "closed" | "killed" | "failed" }
+  | { type: "fault-started"; id: number; step: number; member: string; fault: Fault | Drop }
+  | { type: "fault-ended"; id: number; member: string }
+  | { type: "topic-changed"; topic: string; partitions: number; rate: number };
+
+/** What the runner makes of the processes' routine reports. */
+export type RecorderEvent =
+  /** Since the group's previous sample. A heartbeat that got no answer is in the histogram, at the time it waited. */
+  | {
+      type: "members-sampled";
+      group: string;
+      processed: number;
+      heartbeatRtt: Histogram;
+      heartbeatsUnanswered: number;
+      commitRtt: Histogram;
+    }
+  | { type: "lateness-sampled"; lateness: Histogram }
+  /** The lab's own error, when it is large. `process` may also be `runner` or `proxy`. */
+  | { type: "timer-late"; process: string; dueMs: number; lateMs: number }
+  | { type: "machine-slept"; sleptMs: number }
+  /** Contiguous work, merged. It ended at `endMs`. */
+  | ({ type: "processed"; member: string; group: string; startMs: number; endMs: number } & OffsetRange)
+  /** The record that a member was working on when it or the run ended, if its client may have committed that record. */
+  | { type: "left-in-hand"; member: string; group: string; topic: string; partition: number; offset: number }
+  /** Of a user's program: the records that it finished just after the run, and committed ones that it may yet finish. */
+  | { type: "in-flight"; member: string; group: string; finished: OffsetRange[]; undecided: OffsetRange[] }
+  /** A long batch, when it ends or when the poll timer expires in it. `slowest` is the record that took longest. */
+  | {
+      type: "slow-batch";
+      member: string;
+      group: string;
+      startMs: number;
+      endMs: number;
+      records: number;
+      finished: boolean;
+      meanRecordMs: number;
+      slowest: { topic: string; partition: number; offset: number; ms: number };
+    };
+
+export interface MemberRef {
+  /** The lab's name for the process, such as `worker-1`. */
+  member: string;
+  memberId: string;
+}
+
+/** What last renewed a session. */
+export type Contact = "heartbeat" | "commit" | "join" | "sync" | "reload" | "migration";
+
+export type RemovalReason =
+  | "left"
+  | "session-timeout"
+  /** It missed the join barrier or, under KIP-848, did not revoke in time. */
+  | "rebalance-timeout"
+  | "sync-timeout"
+  /** Another process took its `group.instance.id`. */
+  | "replaced"
+  | "group-full";
+
+export interface Grant extends MemberRef {
+  epoch: number;
+  /** All that the member may hold from now on. */
+  partitions: TopicPartitions;
+  /** KIP-848: what it was told to give up and has not yet released. */
+  revoking?: TopicPartitions;
+}
+
+export interface GroupMemberInfo extends MemberRef {
+  instanceId: string | null;
+  protocol: "classic" | "consumer";
+  sessionTimeoutMs: number;
+  rebalanceTimeoutMs: number;
+}
+
+export type CoordinatorEvent =
+  | { type: "coordinator-started"; incarnation: number }
+  /** The group as a restarted coordinator found it stored; a `granted` and a `group-state` follow. */
+  | { type: "group-loaded"; group: string; generation: number; members: GroupMemberInfo[] }
+  | { type: "group-state"; group: string; state: GroupState; protocol: "classic" | "consumer" }
+  /** The trigger as the coordinator sees it. The analysis finds the root cause behind it. */
+  | { type: "rebalance-triggered"; group: string; cause: Cause; member: string | null; memberId: string | null }
+  /** The join barrier closed or, under KIP-848, a target assignment was computed. */
+  | {
+      type: "generation-reached";
+      group: string;
+      generation: number;
+      members: number;
+      leader: string | null;
+      assignor: string | null;
+      waitedFor: string | null;
+      /** Members that the barrier waited for in vain. */
+      absent: string[];
+    }
+  /** Also sent again when a member's timeouts change. */
+  | ({ type: "member-added"; group: string } & GroupMemberInfo)
+  | ({
+      type: "member-removed";
+      group: string;
+      reason: RemovalReason;
+      lastContactMs: number;
+      lastContact: Contact;
+    } & MemberRef)
+  /** All of the grants take effect together. */
+  | { type: "granted"; group: string; grants: Grant[] }
+  /** A rebalance message or a refusal, at the time of its reply. */
+  | ({
+      type: "exchange";
+      group: string;
+      api: Api;
+      receivedMs: number;
+      generation: number | null;
+      error: ErrorName;
+      /** Why the member says that it leaves. */
+      reason?: string;
+    } & MemberRef)
+  /** A member's first accepted commit since anything changed that could fence it. */
+  | ({ type: "commit-accepted"; group: string; generation: number; partitions: TopicPartitions } & MemberRef)
+  | { type: "message-dropped"; member: string; api: Api; lose: "request" | "reply" }
+  | { type: "topic-created"; topic: string; partitions: number }
+  /** A client of the Kafka listener asked for these partitions, for the first time since their latest grant to it. */
+  | { type: "fetch-started"; group: string; member: string; positions: FetchPosition[] }
+  /**
+   * What the Kafka listener sent to a client since `startMs`. Contiguous ranges are merged, and a partition's are in order.
+   * A fetch names no group. What was sent may yet be lost on the way, or be dropped by the client unprocessed.
+   */
+  | { type: "delivered"; member: string; startMs: number; ranges: OffsetRange[] }
+  | { type: "offsets-sampled"; group: string; lag: number; commits: number }
+  /** By partition number. A committed offset of -1 means none. */
+  | { type: "offsets-final"; group: string; topic: string; committed: number[]; end: number[] };
+
+export type CommitFailure = "CommitFailedException" | "RebalanceInProgressException" | "TimeoutException";
+
+/** As a member reports them; the log adds `member` and `group`. */
+export type MemberEvent =
+  | { type: "joining"; reason: string }
+  /** Each is sent as its callback begins. */
+  | { type: "assigned" | "revoked" | "lost"; partitions: TopicPartitions }
+  | { type: "callback-ended"; startMs: number }
+  /** The member stopped fetching these ahead of their revocation. */
+  | { type: "fetching-stopped"; partitions: TopicPartitions }
+  /** The member can fetch these now. `reset` lists where `auto.offset.reset` chose the offset. */
+  | { type: "positioned"; partitions: TopicPartitions; reset: { topic: string; partition: number; offset: number }[] }
+  | { type: "poll-expired"; lastPollMs: number }
+  | { type: "fenced"; api: Api; error: ErrorName }
+  | { type: "commit-failed"; exception: CommitFailure; local: boolean }
+  | { type: "disconnected"; link: LinkName; reason: "closed" | "request-timeout" | "session-timeout" }
+  /** Lines in the acks file of a user's program that were no acks. */
+  | { type: "acks-ignored"; lines: number; first: string }
+  | { type: "fatal"; error: string };
+
+export type EventBody =
+  RunnerEvent | RecorderEvent | CoordinatorEvent | (MemberEvent & { member: string; group: string });
+
+export type LabEvent = EventBody & { atMs: number };
+export type EventOf<T extends LabEvent["type"]> = LabEvent & { type: T };

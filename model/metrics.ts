@@ -1,0 +1,99 @@
+import { ERROR_NAMES, type ErrorName } from "../protocol/errors.ts";
+
+export const CAUSES = [
+  "member-joined",
+  "member-left",
+  "session-timeout",
+  "max-poll",
+  "rebalance-timeout",
+  "cooperative-follow-up",
+  "subscription-changed",
+  "partitions-added",
+  "member-rejoined",
+  "coordinator-restarted",
+] as const;
+export type Cause = (typeof CAUSES)[number];
+
+/** Where an outage's time goes. The parts of one outage add up to its length. */
+export const RECOVERY_PARTS = [
+  "detectionMs",
+  "notificationMs",
+  "barrierMs",
+  "syncMs",
+  "callbacksMs",
+  "restMs",
+] as const;
+export type RecoveryPart = (typeof RECOVERY_PARTS)[number];
+
+/** Without samples every figure but the count is null. */
+export interface Distribution {
+  count: number;
+  min: number | null;
+  p50: number | null;
+  p99: number | null;
+  max: number | null;
+}
+
+/** Null stands for what cannot be known. docs/metrics.md defines each figure. */
+export interface Metrics {
+  rebalances: number;
+  causes: Record<Exclude<Cause, "max-poll">, number> & { "max-poll": number | null };
+  evictions: { sessionTimeout: number; maxPoll: number | null; rebalanceTimeout: number };
+  errors: Record<Exclude<ErrorName, "NONE">, number>;
+  commits: { accepted: number; fenced: number; failedLocally: number | null };
+  detectionMs: Distribution;
+  rebalanceMs: Distribution;
+  recoveryMs: Distribution;
+  recoveryParts: Record<RecoveryPart, Distribution>;
+  unrecovered: number;
+  pausedPartitionSeconds: number;
+  overlapMs: number | null;
+  heartbeatRttMs: Distribution;
+  heartbeatsUnanswered: number | null;
+  commitRttMs: Distribution;
+  timerLatenessMs: Distribution;
+  disconnects: number | null;
+  partitionsMoved: number;
+  partitionsRevoked: number | null;
+  records: Record<"processed" | "duplicated" | "skipped" | "undecided" | "redelivered", number | null>;
+  lag: { max: number | null; final: number | null };
+  partitionsPerMember: { min: number | null; max: number | null };
+  idleMembers: number;
+  unownedPartitions: number;
+  failedMembers: number;
+}
+
+const DISTRIBUTION = ["count", "min", "p50", "p99", "max"];
+
+const FIELDS: Record<keyof Metrics, readonly string[]> = {
+  rebalances: [],
+  causes: CAUSES,
+  evictions: ["sessionTimeout", "maxPoll", "rebalanceTimeout"],
+  errors: ERROR_NAMES.filter((name) => name !== "NONE"),
+  commits: ["accepted", "fenced", "failedLocally"],
+  detectionMs: DISTRIBUTION,
+  rebalanceMs: DISTRIBUTION,
+  recoveryMs: DISTRIBUTION,
+  recoveryParts: RECOVERY_PARTS.flatMap((part) => DISTRIBUTION.map((field) => `${part}.${field}`)),
+  unrecovered: [],
+  pausedPartitionSeconds: [],
+  overlapMs: [],
+  heartbeatRttMs: DISTRIBUTION,
+  heartbeatsUnanswered: [],
+  commitRttMs: DISTRIBUTION,
+  timerLatenessMs: DISTRIBUTION,
+  disconnects: [],
+  partitionsMoved: [],
+  partitionsRevoked: [],
+  records: ["processed", "duplicated", "skipped", "undecided", "redelivered"],
+  lag: ["max", "final"],
+  partitionsPerMember: ["min", "max"],
+  idleMembers: [],
+  unownedPartitions: [],
+  failedMembers: [],
+};
+
+/** Every path that `expect` may name, also after `groups.<id>.` */
+export const METRIC_PATHS: readonly string[] = Object.entries(FIELDS).flatMap(([name, fields]) =>
+  fields.length > 0 ? fields.map((field) => `${name}.${field}`) : [name],
+);

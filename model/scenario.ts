@@ -1,0 +1,202 @@
+// A scenario as it is played: checked, with one variant merged in and every default filled. It is plain JSON.
+import type { Api } from "../protocol/messages.ts";
+import type { BrokerSettings, ConsumerSettings } from "../protocol/settings.ts";
+
+export interface Scenario {
+  name: string;
+  variant: string | null;
+  description: string;
+  /** Set where the lab serves clients that it did not start. It has no duration, and runs until it is closed. */
+  standing?: true;
+  durationMs: number;
+  drainMs: number;
+  warmupMs: number | null;
+  freshGroup: boolean;
+  topics: TopicSpec[];
+  coordinator: BrokerSettings;
+  pools: Pool[];
+  /** In the file's order. */
+  timeline: Step[];
+  expect: Expectation[];
+}
+
+export interface TopicSpec {
+  name: string;
+  partitions: number;
+  /** Records per second, over the whole topic. */
+  rate: number;
+  /** Records waiting at time 0, over the whole topic. */
+  backlog: number;
+  batchEveryMs: number;
+  recordBytes: number;
+}
+
+export function emptyTopic(name: string, partitions: number): TopicSpec {
+  return { name, partitions, rate: 0, backlog: 0, batchEveryMs: 500, recordBytes: 1000 };
+}
+
+export type ClientName = "java" | "librdkafka" | "kafkajs" | "app";
+
+export interface Pool {
+  name: string;
+  count: number;
+  concurrency: number;
+  names: "stable" | "fresh";
+  startupMs: number;
+  restartAfterMs: number | null;
+  client: ClientName;
+  subscribe: Subscription;
+  /** `$member` still stands in the values. */
+  config: ConsumerSettings;
+  /** The settings that the user set; the others are defaults. */
+  given: (keyof ConsumerSettings)[];
+  app: AppSpec;
+}
+
+export interface Subscription {
+  /** With a regex, the scenario's topics that it matches. */
+  topics: string[];
+  /** RE2 syntax, resolved by the coordinator; only under `group.protocol: consumer`. */
+  regex: string | null;
+}
+
+/** Equal percentiles mean a constant. */
+export interface RecordTime {
+  p50Ms: number;
+  p99Ms: number;
+}
+
+export interface AppSpec {
+  record: RecordTime;
+  commit: "auto" | "sync" | "async" | "per-record";
+  commitOnRevoke: boolean;
+  onRevokeMs: number;
+  onAssignMs: number;
+  onCommitError: "continue" | "retry" | "crash";
+  slowRecords: { topic: string; partition: number; offset: number; takesMs: number }[];
+}
+
+export type Target =
+  | { kind: "coordinator" }
+  | { kind: "leader" }
+  /** One that the lab did not start, and gave an address of its own. */
+  | { kind: "client"; name: string }
+  | { kind: "pool"; pool: string }
+  /** `worker-1`: every member of that replica. */
+  | { kind: "replica"; pool: string; index: number }
+  /** `worker-1/0`: one member of a replica. */
+  | { kind: "member"; pool: string; index: number; slot: number };
+
+export type LinkName = "coordinator" | "data";
+export type Direction = "both" | "to-broker" | "from-broker";
+
+export type LinkFault = { direction: Direction } & (
+  | { do: "isolate" }
+  | { do: "latency"; delayMs: number; jitterMs: number }
+  | { do: "bandwidth"; bytesPerSecond: number }
+  | { do: "reset" }
+);
+
+export type Fault =
+  { do: "pause" } | { do: "stall" } | { do: "slow"; record: RecordTime } | (LinkFault & { link: LinkName | "all" });
+
+export interface Drop {
+  do: "drop";
+  lose: "request" | "reply";
+  api: Api;
+  count: number;
+}
+
+export interface Rollout {
+  do: "rollout";
+  pool: string;
+  downMs: number;
+  everyMs: number;
+  batch: number;
+  graceMs: number;
+  surge: boolean;
+  /** Whole, as the new members get them; a later rollout builds on an earlier one. */
+  config: ConsumerSettings;
+  given: (keyof ConsumerSettings)[];
+  subscribe: Subscription;
+  app: AppSpec;
+}
+
+export type Action =
+  | { do: "kill" | "start"; targets: Target[] }
+  | { do: "stop"; targets: Target[]; graceMs: number }
+  | { do: "restart"; targets: Target[]; downMs: number; signal: "stop" | "kill"; graceMs: number }
+  | { do: "scale"; pool: string; to: number; graceMs: number }
+  | Rollout
+  /** A null `forMs` lasts. */
+  | (Fault & { targets: Target[]; forMs: number | null })
+  | (Drop & { targets: Target[] })
+  | { do: "partitions" | "rate"; topic: string; to: number };
+
+export type Step = Action & {
+  atMs: number;
+  withinMs: number;
+  when: "preparing-rebalance" | "completing-rebalance" | "stable" | null;
+};
+
+export interface Expectation {
+  /** Dotted, into the metrics. A group id after `groups.` may itself hold dots. */
+  path: string;
+  equals?: number;
+  atLeast?: number;
+  atMost?: number;
+}
+
+export function memberName(pool: Pick<Pool, "name" | "concurrency">, index: number, slot: number): string {
+  return pool.concurrency > 1 ? `${pool.name}-${index}/${slot}` : `${pool.name}-${index}`;
+}
+
+/** Fills in `$member`. An instance id may not hold a slash, so there `worker-0/1` becomes `worker-0-1`. */
+export function settingsFor(config: ConsumerSettings, member: string): ConsumerSettings {
+  const fill = (value: string): string => value.replaceAll("$member", member.replace("/", "-"));
+  const { "client.id": clientId, "group.instance.id": instanceId } = config;
+  return {
+    ...config,
+    "group.id": fill(config["group.id"]),
+    "client.id": clientId && fill(clientId),
+    "group.instance.id": instanceId && fill(instanceId),
+  };
+}
+
+type Loss = { member: string; api: string; lose: Drop["lose"] };
+
+/** Whether a `drop` on a member is about this message. Of several, the earliest step takes it. */
+export function sameMessage(drop: Loss, message: Loss): boolean {
+  return drop.member === message.member && drop.api === message.api && drop.lose === message.lose;
+}
+
+/** Whether this fault limits how fast records reach its member. */
+export function throttlesRecords(fault: Fault | Drop | { do: "kill" | "stop" }): boolean {
+  return fault.do === "bandwidth" && fault.link !== "coordinator" && fault.direction !== "to-broker";
+}
+
+/** The names of a pool's members at time 0. */
+export function firstMembers(pool: Pool): string[] {
+  return Array.from({ length: pool.count * pool.concurrency }, (_, position) =>
+    memberName(pool, Math.floor(position / pool.concurrency), position % pool.concurrency),
+  );
+}
+
+/** The scenario's groups, with the topics that each reads at first. */
+export function groupsOf({ pools }: Scenario): { groupId: string; topics: string[] }[] {
+  const groups = new Map<string, Set<string>>();
+  // A pool that starts empty counts only for a group that has no other.
+  const manned = new Set<string>();
+  for (const pool of pools) {
+    for (const member of firstMembers(pool)) manned.add(settingsFor(pool.config, member)["group.id"]);
+  }
+  for (const pool of pools) {
+    for (const member of pool.count > 0 ? firstMembers(pool) : [memberName(pool, 0, 0)]) {
+      const groupId = settingsFor(pool.config, member)["group.id"];
+      const topics = groups.get(groupId) ?? new Set<string>();
+      groups.set(groupId, topics);
+      if (pool.count > 0 || !manned.has(groupId)) for (const topic of pool.subscribe.topics) topics.add(topic);
+    }
+  }
+  return Array.from(groups, ([groupId, topics]) => ({ groupId, topics: [...topics] }));
+}

@@ -1,0 +1,39 @@
+import { ofType } from "../analysis/lives.ts";
+import { type Playthrough, play } from "../runner/testing.ts";
+import { generateScenario } from "./generate.ts";
+import { trappedGroups } from "./traps.ts";
+
+/** A group that has settled stays Stable for at least this long before the end. */
+const SETTLED_FOR_MS = 10_000;
+
+/** What is wrong with a run whose faults end well before it does. Steps that found nothing to hit are no fault here. */
+export function findProblems({ summary, story }: Playthrough): string[] {
+  const unsettled = story.groups.filter(({ events }) => {
+    const last = ofType(events, "group-state").at(-1);
+    return last?.state !== "Stable" || last.atMs > summary.durationMs - SETTLED_FOR_MS;
+  });
+  return [
+    ...summary.violations.map(({ invariant, message }) => `${invariant}: ${message}`),
+    ...summary.expectations.filter(({ met }) => !met).map(({ message }) => message),
+    ...unsettled.map(({ group }) => `group ${group} did not settle`),
+  ];
+}
+
+/** Null if the seed finds nothing. Otherwise a scenario file that reproduces it, with the problems as comments. */
+export function searchSeed(seed: number): string | null {
+  let yaml = generateScenario(seed);
+  let problems: string[];
+  try {
+    const run = play(yaml, { seed });
+    problems = findProblems(run);
+    // Real Kafka stays stuck in these too, but one rebalance must then put everything right.
+    const trapped = problems.length > 0 && run.summary.violations.length === 0 ? trappedGroups(run.story) : [];
+    if (trapped.length > 0) {
+      yaml = generateScenario(seed, trapped);
+      problems = findProblems(play(yaml, { seed }));
+    }
+  } catch (error) {
+    problems = String((error as Error).stack).split("\n");
+  }
+  return problems.length > 0 ? `${problems.map((problem) => `# seed ${seed}: ${problem}\n`).join("")}${yaml}` : null;
+}
