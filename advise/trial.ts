@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
-import { ofType } from "../analysis/lives.ts";
-import { type RunStory, readLog } from "../analysis/run-story.ts";
+import { ofType } from "../analysis/observations/processes.ts";
+import { type ObservedRun, readLog } from "../analysis/observations/run.ts";
 import { type Summary, summarize } from "../analysis/summary.ts";
 import { parseScenario } from "../input/scenario/load.ts";
 import type { Metrics } from "../model/metrics.ts";
@@ -24,30 +24,30 @@ export interface Outcome extends Metrics {
 }
 
 interface PlayedTrial {
-  story: RunStory;
+  observed: ObservedRun;
   summary: Summary;
 }
 
 /** Plays the text that a scenario file would hold, so that a replay gives the same figures. */
 export function playTrial({ experiment, seed }: Trial): PlayedTrial {
   const { scenario } = parseScenario(stringify(experiment), "advise.yaml").resolve();
-  const story = readLog(simulate(scenario, seed));
-  const summary = summarize(story, null);
+  const observed = readLog(simulate(scenario, seed));
+  const summary = summarize(observed, null);
   const [violation] = summary.violations;
   if (violation) throw new LabFailure(`The lab broke its invariant ${violation.invariant}: ${violation.message}`);
-  return { story, summary };
+  return { observed, summary };
 }
 
-export function outcomeOf({ story, summary }: PlayedTrial): Outcome {
+export function outcomeOf({ observed, summary }: PlayedTrial): Outcome {
   const { groups: _, ...metrics } = summary.metrics;
   // Work is counted in samples, so the count begins at the last sample before the window.
-  const { fromMs, toMs } = story.window;
-  const sinceMs = ofType(story.events, "members-sampled").findLast(({ atMs }) => atMs < fromMs)?.atMs ?? 0;
+  const { fromMs, toMs } = observed.window;
+  const sinceMs = ofType(observed.events, "members-sampled").findLast(({ atMs }) => atMs < fromMs)?.atMs ?? 0;
   return {
     ...metrics,
-    produced: ((story.start.scenario.topics[0]?.rate ?? 0) * (toMs - sinceMs)) / 1000,
-    pollExpiries: ofType(story.events, "poll-expired").length,
-    lastContactMs: ofType(story.events, "member-removed")[0]?.lastContactMs ?? null,
+    produced: ((observed.start.scenario.topics[0]?.rate ?? 0) * (toMs - sinceMs)) / 1000,
+    pollExpiries: ofType(observed.events, "poll-expired").length,
+    lastContactMs: ofType(observed.events, "member-removed")[0]?.lastContactMs ?? null,
   };
 }
 

@@ -1,7 +1,7 @@
 import { COORDINATOR, type EventOf, type LabEvent } from "../model/events.ts";
 import type { Cause } from "../model/metrics.ts";
 import type { Eviction } from "./evictions.ts";
-import type { Life, Lives } from "./lives.ts";
+import type { MemberProcess, ProcessIndex } from "./observations/processes.ts";
 
 /** One round: from its trigger to Stable, or to the trigger that cut it short. */
 export interface Rebalance {
@@ -12,7 +12,7 @@ export interface Rebalance {
   cause: Cause;
   member: string | null;
   /** The process behind the trigger. */
-  life: Life | null;
+  proc: MemberProcess | null;
   eviction: Eviction | null;
   /** Null if the barrier never closed or, under KIP-848, no target was computed. */
   reached: EventOf<"generation-reached"> | null;
@@ -28,21 +28,22 @@ const EVICTION_CAUSES = {
 
 function rootCause(
   trigger: EventOf<"rebalance-triggered">,
-  life: Life | null,
-  lives: Lives,
+  proc: MemberProcess | null,
+  processes: ProcessIndex,
   lastStableMs: number,
 ): Cause {
   const { cause, atMs } = trigger;
-  const returns = (life?.admissions[0]?.atMs ?? Infinity) < (lives.admission(trigger.memberId ?? "", atMs)?.atMs ?? 0);
+  const returns =
+    (proc?.admissions[0]?.atMs ?? Infinity) < (processes.admission(trigger.memberId ?? "", atMs)?.atMs ?? 0);
   if (cause !== "member-rejoined" && !(cause === "member-joined" && returns)) return cause;
   // A coordinator that forgot a round, or cut one short, sends its members back to join.
-  const restarted = lives
+  const restarted = processes
     .faultsOn(COORDINATOR)
     .some(({ fault, endMs }) => fault.do !== "pause" && endMs >= lastStableMs && endMs <= atMs);
-  const ownFault = life?.events.some(
+  const ownFault = proc?.events.some(
     (event) => event.type === "poll-expired" && event.atMs >= lastStableMs && event.atMs <= atMs,
   );
-  return restarted && !ownFault && (life?.startMs ?? 0) < lastStableMs ? "coordinator-restarted" : "member-rejoined";
+  return restarted && !ownFault && (proc?.startMs ?? 0) < lastStableMs ? "coordinator-restarted" : "member-rejoined";
 }
 
 /** Under KIP-848 there is no barrier. A round waits for whoever gives up partitions last or, if nobody must, hears of it last. */
@@ -72,7 +73,7 @@ class Laggards {
 }
 
 /** Takes one group's events. */
-export function findRebalances(events: LabEvent[], lives: Lives, evictions: Eviction[]): Rebalance[] {
+export function findRebalances(events: LabEvent[], processes: ProcessIndex, evictions: Eviction[]): Rebalance[] {
   const rebalances: Rebalance[] = [];
   const byRemoval = new Map(evictions.map((eviction) => [eviction.removal, eviction]));
   const lastRemoval = new Map<string | null, EventOf<"member-removed">>();
@@ -97,9 +98,9 @@ export function findRebalances(events: LabEvent[], lives: Lives, evictions: Evic
       const { group, member, memberId } = event;
       const removal = lastRemoval.get(memberId);
       const eviction = (removal && byRemoval.get(removal)) ?? null;
-      const life = lives.admission(memberId ?? "", atMs)?.life ?? null;
-      const cause = eviction ? EVICTION_CAUSES[eviction.kind] : rootCause(event, life, lives, lastStableMs);
-      open = { group, startMs: atMs, endMs: null, cause, member, life, eviction, reached: null, unstableSinceMs: null };
+      const proc = processes.admission(memberId ?? "", atMs)?.proc ?? null;
+      const cause = eviction ? EVICTION_CAUSES[eviction.kind] : rootCause(event, proc, processes, lastStableMs);
+      open = { group, startMs: atMs, endMs: null, cause, member, proc, eviction, reached: null, unstableSinceMs: null };
       rebalances.push(open);
       unstableSinceMs ??= atMs;
     } else if (event.type === "generation-reached" && open) {

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import type { EventBody, LabEvent } from "../model/events.ts";
-import { judge } from "./expectations.ts";
-import { readLog } from "./run-story.ts";
+import { readLog } from "./observations/run.ts";
 import { type Summary, summarize } from "./summary.ts";
 import { playSteps } from "./testing.ts";
+import { judge } from "./verdict/expectations.ts";
 
 const STATIC = "group.instance.id=$member";
 const KILL = "at: 3s, do: kill, target: worker-1";
@@ -90,14 +90,14 @@ describe("records", () => {
     // The first owner of a partition gets it back, and goes on where it had stopped.
     const steps = ["at: 3s, do: scale, target: worker, to: 2", "at: 10s, do: kill, target: worker-1"];
     const set = ["members.worker.count=1", "members.worker.app.commit=auto", "auto.commit.interval.ms=60000"];
-    const { story, of, summary } = playSteps(steps, [...set, "warmup=9s"]);
+    const { observed, of, summary } = playSteps(steps, [...set, "warmup=9s"]);
     const uncommitted = of("processed").reduce(
       (all, run) => all + (run.member === "worker-1" ? run.to - run.from : 0),
       0,
     );
     expect(uncommitted).toBeGreaterThan(100);
     expect(summary.metrics.records).toMatchObject({ duplicated: uncommitted, skipped: 0 });
-    expect(story.groups[0]?.records.duplicates.map(({ member }) => member)).not.toContain("worker-1");
+    expect(observed.groups[0]?.records.duplicates.map(({ member }) => member)).not.toContain("worker-1");
   });
 
   test("a new group skips its backlog unless it starts at the earliest offset", () => {
@@ -109,8 +109,8 @@ describe("records", () => {
 
 describe("the measured time", () => {
   test("begins when the group has settled", () => {
-    const { summary, story } = playSteps([]);
-    expect(summary.measuredFromMs).toBeCloseTo(story.groups[0]?.rebalances[0]?.endMs ?? NaN, 1);
+    const { summary, observed } = playSteps([]);
+    expect(summary.measuredFromMs).toBeCloseTo(observed.groups[0]?.rebalances[0]?.endMs ?? NaN, 1);
     expect(summary.metrics.rebalances).toBe(0);
   });
 

@@ -1,7 +1,7 @@
 // Injects known delays and a crash through real Toxiproxy, and compares what the lab reports.
 import { delimiter } from "node:path";
-import { ofType } from "../analysis/lives.ts";
-import { readLog } from "../analysis/run-story.ts";
+import { ofType } from "../analysis/observations/processes.ts";
+import { readLog } from "../analysis/observations/run.ts";
 import { summarize } from "../analysis/summary.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { toxiproxyBinDir } from "../interop/toxiproxy/build.ts";

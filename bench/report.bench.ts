@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Browser } from "playwright-core";
-import { readLog } from "../analysis/run-story.ts";
+import { readLog } from "../analysis/observations/run.ts";
 import { summarize } from "../analysis/summary.ts";
 import { Workbench } from "../cli/testing.ts";
 import { launchChromium, openReport } from "../interop/browser/chromium.ts";
@@ -27,9 +27,9 @@ async function drawSeconds(browser: Browser, path: string): Promise<number> {
 /** Once and cold, as `run` does it. */
 function buildMs(logPath: string): number {
   const lines = readFileSync(logPath, "utf8").trimEnd().split("\n");
-  const story = readLog(lines.map((line) => JSON.parse(line)));
-  const summary = summarize(story, null);
-  return timeMs(() => renderPage({ title: "", runs: [{ label: "", view: viewOf(story, summary) }] }), 1, 0);
+  const observed = readLog(lines.map((line) => JSON.parse(line)));
+  const summary = summarize(observed, null);
+  return timeMs(() => renderPage({ title: "", runs: [{ label: "", view: viewOf(observed, summary) }] }), 1, 0);
 }
 
 export async function run(): Promise<Figure[]> {

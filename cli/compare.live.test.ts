@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
-import type { Comparison } from "../analysis/comparison.ts";
+import type { Comparison } from "../analysis/metrics/comparison.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 import { Workbench } from "./testing.ts";

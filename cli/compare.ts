@@ -1,4 +1,4 @@
-import { type Comparison, cellName, worstVerdict } from "../analysis/comparison.ts";
+import { type Comparison, cellName, worstVerdict } from "../analysis/metrics/comparison.ts";
 import { duration, plural } from "../analysis/wording.ts";
 import { type GridCell, type GridOptions, planGrid } from "../input/scenario/grid.ts";
 import { openScenario } from "../input/scenario/load.ts";

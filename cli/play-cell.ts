@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import type { ComparedRun } from "../analysis/comparison.ts";
-import { merge } from "../analysis/distribution.ts";
-import { type Samples, samplesOf } from "../analysis/metrics.ts";
+import type { ComparedRun } from "../analysis/metrics/comparison.ts";
+import { merge } from "../analysis/metrics/distribution.ts";
+import { type Samples, samplesOf } from "../analysis/metrics/metrics.ts";
 import type { ResolvedScenario } from "../input/scenario/load.ts";
 import { type PlayOptions, playInto } from "../library/play.ts";
 import { type RunView, viewOf } from "../report/view.ts";
@@ -24,11 +24,11 @@ export interface PlayedCell {
 /** Plays one run of a comparison into its own folder. */
 export async function playCell({ root, folder, resolved, seed, live, drawn, goOn }: CellJob): Promise<PlayedCell> {
   const path = claimFolder(folder, join(root, folder));
-  const { story, summary } = await playInto(path, resolved, { seed, live, goOn });
+  const { observed, summary } = await playInto(path, resolved, { seed, live, goOn });
   writeResult(path, FILES.summary, summary);
-  const samples = Object.entries(samplesOf(story.groups, story.window)).map(([name, raw]) => [name, merge(raw)]);
+  const samples = Object.entries(samplesOf(observed.groups, observed.window)).map(([name, raw]) => [name, merge(raw)]);
   const run = { folder, summary, samples: Object.fromEntries(samples) as Samples };
-  return { run, view: drawn ? viewOf(story, summary) : null };
+  return { run, view: drawn ? viewOf(observed, summary) : null };
 }
 
 /** What the threads of a simulated comparison share, since one that is simulating reads no messages. */

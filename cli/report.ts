@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { readLog } from "../analysis/run-story.ts";
+import { readLog } from "../analysis/observations/run.ts";
 import { type Environment, summarize } from "../analysis/summary.ts";
 import { writeResults } from "../library/play.ts";
 import { rebalancesCsv, seriesCsv } from "../report/series-csv.ts";
@@ -21,15 +21,15 @@ export async function report(folder: string, flags: { csv?: boolean; json?: bool
   if (existsSync(join(folder, "comparison.json")))
     throw new BadInput(`${folder} holds a comparison: name one of the runs' folders inside it.`);
   if (!existsSync(logPath)) throw new BadInput(`${folder} is no run's folder: there is no ${FILES.events} in it.`);
-  const story = readLog(await readEvents(logPath));
-  const summary = summarize(story, readEnvironment(join(folder, FILES.environment)));
+  const observed = readLog(await readEvents(logPath));
+  const summary = summarize(observed, readEnvironment(join(folder, FILES.environment)));
   const stream = flags.json ? process.stderr : process.stdout;
   // The screen comes first, so that the figures reach it even when the folder cannot be written.
   print(stream, summaryLines(summary, painter(stream)));
   if (flags.json) print(process.stdout, [JSON.stringify(summary, null, 2)]);
 
-  writeResults(folder, { story, summary });
-  const exports = flags.csv ? { "series.csv": seriesCsv(story), "rebalances.csv": rebalancesCsv(summary) } : {};
+  writeResults(folder, { observed, summary });
+  const exports = flags.csv ? { "series.csv": seriesCsv(observed), "rebalances.csv": rebalancesCsv(summary) } : {};
   for (const [file, text] of Object.entries(exports)) writeResult(folder, file, text);
   const written = [FILES.summary, FILES.report, ...Object.keys(exports)];
   print(

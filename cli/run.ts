@@ -67,7 +67,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     return !signal.aborted;
   };
   const live = flags.sim ? null : { ...network, command, signal, event: display.event, networkOpened };
-  const { story, summary } = await playInto(path, resolved, { seed: flags.seed, live, goOn })
+  const { observed, summary } = await playInto(path, resolved, { seed: flags.seed, live, goOn })
     .finally(() => progress.clear())
     .catch((error) => {
       if (flags.out === undefined) removeIfEmpty(path);
@@ -75,8 +75,8 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     })
     .finally(display.close);
   if (live) print(stream, [""]);
-  present(path, { story, summary }, flags);
+  present(path, { observed, summary }, flags);
   // `docker compose up` answers a lost container by stopping the runner, which must not hide the loss.
-  const interrupted = signal.aborted && story.end?.reason !== "lab-failure";
+  const interrupted = signal.aborted && observed.end?.reason !== "lab-failure";
   return interrupted ? EXIT.interrupted : exitCodeOf(summary.verdict);
 }

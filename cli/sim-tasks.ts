@@ -5,7 +5,7 @@ import { simulateCell } from "./play-cell.ts";
 
 function runTrial(trial: Trial & { drawn: boolean }): { outcome: Outcome; view: RunView | null } {
   const played = playTrial(trial);
-  return { outcome: outcomeOf(played), view: trial.drawn ? viewOf(played.story, played.summary) : null };
+  return { outcome: outcomeOf(played), view: trial.drawn ? viewOf(played.observed, played.summary) : null };
 }
 
 const TASKS = { simulateCell, runTrial };

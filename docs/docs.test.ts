@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { FINDING_TIERS } from "../analysis/diagnosis/finding.ts";
-import { readLog } from "../analysis/run-story.ts";
+import { readLog } from "../analysis/observations/run.ts";
 import { summarize } from "../analysis/summary.ts";
 import { openScenario, parseScenario } from "../input/scenario/load.ts";
 import { STEP_SCHEMAS } from "../input/scenario/schema.ts";

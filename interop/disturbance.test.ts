@@ -2,8 +2,8 @@
 import { spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { expect, it, onTestFinished } from "vitest";
-import { ofType } from "../analysis/lives.ts";
-import { readLog } from "../analysis/run-story.ts";
+import { ofType } from "../analysis/observations/processes.ts";
+import { readLog } from "../analysis/observations/run.ts";
 import { summarize } from "../analysis/summary.ts";
 import { livingProcesses } from "../cli/testing.ts";
 import { parseScenario } from "../input/scenario/load.ts";

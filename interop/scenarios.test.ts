@@ -51,9 +51,11 @@ describe.concurrent("each scenario of a minute or less passes live, and agrees w
       );
       expect([live.network, live.reasons]).toEqual([network, []]);
 
-      const { summary: sim, story } = play(source.text, { variant });
+      const { summary: sim, observed } = play(source.text, { variant });
       expect(outline(live)).toEqual(outline(sim));
-      const intervalMs = Math.max(...story.lives.all.map((life) => heartbeatTimer(life, story.start.scenario).valueMs));
+      const intervalMs = Math.max(
+        ...observed.processes.all.map((proc) => heartbeatTimer(proc, observed.start.scenario).valueMs),
+      );
       for (const metric of ["detectionMs", "rebalanceMs", "recoveryMs"]) {
         expect(Math.abs(live.metrics[metric].max - sim.metrics[metric].max), metric).toBeLessThanOrEqual(intervalMs);
       }

@@ -1,4 +1,4 @@
-import { Grants } from "../analysis/grants.ts";
+import { Grants } from "../analysis/observations/grants.ts";
 import { plural } from "../analysis/wording.ts";
 import type { GroupState, LabEvent } from "../model/events.ts";
 import type { StableGroup } from "./types.ts";
@@ -29,7 +29,7 @@ export class GroupTracker {
     if (size === 0 || grants.length !== size || size !== (members ?? size)) return null;
     // Between the two rounds of a cooperative rebalance the group is Stable, and the partitions that move have no owner.
     const topics = new Set(grants.flatMap(({ partitions }) => partitions.map(({ topic }) => topic)));
-    if (group.grants.tenures.values().some(({ topic, memberId }) => memberId === null && topics.has(topic)))
+    if (group.grants.byPartition.values().some(({ topic, memberId }) => memberId === null && topics.has(topic)))
       return null;
 
     const held = new Map<string, Map<string, number[]>>();

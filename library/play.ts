@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { arch, availableParallelism, cpus, platform, release } from "node:os";
 import { join, resolve } from "node:path";
-import { type RunStory, readLog } from "../analysis/run-story.ts";
+import { type ObservedRun, readLog } from "../analysis/observations/run.ts";
 import { type Environment, type Summary, summarize } from "../analysis/summary.ts";
 import type { ResolvedScenario } from "../input/scenario/load.ts";
 import type { LabEvent } from "../model/events.ts";
@@ -27,7 +27,7 @@ export interface PlayOptions {
 }
 
 export interface Played {
-  story: RunStory;
+  observed: ObservedRun;
   summary: Summary;
 }
 
@@ -129,15 +129,15 @@ export async function playInto(
   const end = events.at(-1);
   if (folder.failure && end?.type === "run-ended")
     Object.assign(end, { reason: "lab-failure", message: folder.failure.message });
-  const story = readLog(scenario.standing ? await readEvents(join(path, FILES.events)) : events);
-  return { story, summary: summarize(story, environment) };
+  const observed = readLog(scenario.standing ? await readEvents(join(path, FILES.events)) : events);
+  return { observed, summary: summarize(observed, environment) };
 }
 
 /** Writes what is derived from a run's log: its summary and its report. */
-export function writeResults(path: string, { story, summary }: Played): void {
+export function writeResults(path: string, { observed, summary }: Played): void {
   writeResult(path, FILES.summary, summary);
   const title = runName(summary);
-  const page = { title, runs: [{ label: title, view: viewOf(story, summary) }] };
+  const page = { title, runs: [{ label: title, view: viewOf(observed, summary) }] };
   writeResult(
     path,
     FILES.report,

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { readLog } from "../analysis/run-story.ts";
+import { readLog } from "../analysis/observations/run.ts";
 import { type Summary, summarize } from "../analysis/summary.ts";
 import { duration, plural } from "../analysis/wording.ts";
 import type { ResolvedScenario } from "../input/scenario/load.ts";

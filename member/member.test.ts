@@ -20,7 +20,7 @@ function run({ config = {}, app = {}, timeline = [], rate = 60, ...rest }) {
   expect(result.summary.violations).toEqual([]);
   const later = (type, member) => result.of(type).filter((event) => event.atMs > 9000 && event.member === member);
   const callbacks = (member) =>
-    result.story.events
+    result.observed.events
       .filter(
         (event) => event.atMs > 9000 && event.member === member && ["assigned", "revoked", "lost"].includes(event.type),
       )

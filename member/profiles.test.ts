@@ -27,8 +27,8 @@ timeline: [${steps.map((step) => `{ ${step} }`).join(", ")}]
   return run;
 }
 
-function evictions({ story }: Playthrough): string[] {
-  return story.groups.flatMap((group) => group.evictions.map(({ kind }) => kind));
+function evictions({ observed }: Playthrough): string[] {
+  return observed.groups.flatMap((group) => group.evictions.map(({ kind }) => kind));
 }
 
 /** When worker-0 first did this after `sinceMs`. */
@@ -97,7 +97,7 @@ describe("librdkafka", () => {
 
   test("loses the record in hand when it is killed after a background commit", () => {
     const run = playAs("librdkafka", ["at: 17s, do: kill, target: worker-0"], { count: 1, app: slowRecord("20s") });
-    expect(run.story.groups[0]?.records.skipped).toMatchObject([{ partition: 0, from: 100, to: 101, inHand: true }]);
+    expect(run.observed.groups[0]?.records.skipped).toMatchObject([{ partition: 0, from: 100, to: 101, inHand: true }]);
     expect(JSON.stringify(run.summary.findings)).toContain("enable.auto.offset.store=false");
   });
 
@@ -165,7 +165,7 @@ describe("KafkaJS", () => {
 
   test("is evicted for a cut data link, which gets the blame", () => {
     const run = playAs("kafkajs", ["at: 10s, do: isolate, target: worker-0, link: data"]);
-    expect(run.story.groups[0]?.evictions).toMatchObject([{ kind: "sessionTimeout", fault: { step: 0 } }]);
+    expect(run.observed.groups[0]?.evictions).toMatchObject([{ kind: "sessionTimeout", fault: { step: 0 } }]);
   });
 
   test("stops at its next commit when cut off from the coordinator, and that is an outage", () => {

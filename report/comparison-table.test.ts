@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { type ComparedRun, type Comparison, spreadOf, worstVerdict } from "../analysis/comparison.ts";
-import { samplesOf } from "../analysis/metrics.ts";
+import { type ComparedRun, type Comparison, spreadOf, worstVerdict } from "../analysis/metrics/comparison.ts";
+import { samplesOf } from "../analysis/metrics/metrics.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 import { comparisonLines } from "./comparison-table.ts";
@@ -8,8 +8,8 @@ import { comparisonLines } from "./comparison-table.ts";
 const { text } = openScenario("detection-latency");
 
 function runOf(seed: number, set: string[] = []): ComparedRun {
-  const { story, summary } = play(text, { seed, set });
-  return { folder: "", summary, samples: samplesOf(story.groups, story.window) };
+  const { observed, summary } = play(text, { seed, set });
+  return { folder: "", summary, samples: samplesOf(observed.groups, observed.window) };
 }
 
 function comparisonOf(runs: ComparedRun[]): Comparison {

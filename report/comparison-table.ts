@@ -1,4 +1,4 @@
-import { type Cell, type Comparison, cellName, spreadOf, trusted } from "../analysis/comparison.ts";
+import { type Cell, type Comparison, cellName, spreadOf, trusted } from "../analysis/metrics/comparison.ts";
 import { duration, number, plural } from "../analysis/wording.ts";
 import { labelOf, METRIC_NAMES } from "./metric-names.ts";
 import { plain, table } from "./text.ts";

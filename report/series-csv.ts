@@ -1,18 +1,18 @@
-import { round } from "../analysis/distribution.ts";
-import type { GroupStory } from "../analysis/group-story.ts";
-import type { RunStory } from "../analysis/run-story.ts";
+import { round } from "../analysis/metrics/distribution.ts";
+import type { ObservedGroup } from "../analysis/observations/group.ts";
+import type { ObservedRun } from "../analysis/observations/run.ts";
 import type { Summary } from "../analysis/summary.ts";
 import { toCsv } from "./csv.ts";
 import { groupStates, largest, pausedPartitions } from "./view/series.ts";
 
 type Sample = [atMs: number, series: string, value: string | number];
 
-function samplesIn(story: GroupStory): Sample[] {
-  const samples = pausedPartitions(story).map(([atMs, count]): Sample => [atMs, "pausedPartitions", count]);
-  for (const [atMs, state, generation] of groupStates(story)) {
+function samplesIn(observed: ObservedGroup): Sample[] {
+  const samples = pausedPartitions(observed).map(([atMs, count]): Sample => [atMs, "pausedPartitions", count]);
+  for (const [atMs, state, generation] of groupStates(observed)) {
     samples.push([atMs, "state", state], [atMs, "generation", generation]);
   }
-  for (const event of story.events) {
+  for (const event of observed.events) {
     const atMs = round(event.atMs);
     if (event.type === "offsets-sampled") samples.push([atMs, "lag", event.lag], [atMs, "commits", event.commits]);
     if (event.type !== "members-sampled") continue;
@@ -26,10 +26,10 @@ function samplesIn(story: GroupStory): Sample[] {
 }
 
 /** A row for each sample, since the series do not share their times. */
-export function seriesCsv({ start, groups }: RunStory): string {
+export function seriesCsv({ start, groups }: ObservedRun): string {
   return toCsv(
     ["mode", "group", "timeMs", "series", "value"],
-    groups.flatMap((story) => samplesIn(story).map((sample) => [start.mode, story.group, ...sample])),
+    groups.flatMap((observed) => samplesIn(observed).map((sample) => [start.mode, observed.group, ...sample])),
   );
 }
 

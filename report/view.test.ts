@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readLog } from "../analysis/run-story.ts";
+import { readLog } from "../analysis/observations/run.ts";
 import { summarize } from "../analysis/summary.ts";
 import { play } from "../runner/testing.ts";
 import { viewOf } from "./view.ts";
@@ -12,8 +12,8 @@ timeline: [${timeline}]`;
 }
 
 function view(events) {
-  const story = readLog(events);
-  return viewOf(story, summarize(story, null));
+  const observed = readLog(events);
+  return viewOf(observed, summarize(observed, null));
 }
 
 function stateAt({ groups }, name, atMs) {
@@ -47,10 +47,10 @@ test("a zombie is cut off, then evicted, and shares its partitions until it lear
 });
 
 test("the lanes add up to the metrics", () => {
-  const { story, summary } = play(
+  const { observed, summary } = play(
     scenario("{ at: 10s, do: stall, target: w-1, for: 15s }", "max.poll.interval.ms: 5000"),
   );
-  const [{ outages, overlaps }] = viewOf(story, summary).groups;
+  const [{ outages, overlaps }] = viewOf(observed, summary).groups;
   const totalMs = (bands) => bands.reduce((sum, [fromMs, toMs, , lanes]) => sum + (toMs - fromMs) * lanes.length, 0);
   expect(summary.metrics.overlapMs).toBeGreaterThan(1000);
   expect(totalMs(overlaps)).toBeCloseTo(summary.metrics.overlapMs, 0);
@@ -106,7 +106,7 @@ test("KIP-848 shows its states, and its members end up consuming", () => {
 test("a client that reports nothing is drawn from what the coordinator saw", () => {
   const COORDINATORS = /^(run-|member-|group-|granted|exchange|rebalance-|generation-|offsets-)/;
   const shown = view(ZOMBIE.events.filter(({ type }) => COORDINATORS.test(type)));
-  expect(shown.groups[0].members.map(({ foreign }) => foreign)).toEqual([true, true]);
+  expect(shown.groups[0].members.map(({ userClient }) => userClient)).toEqual([true, true]);
   expect([1, 9, 20, 35].map((s) => stateAt(shown, "w-1", s * 1000))).toEqual([
     "joining",
     "consuming",

@@ -1,8 +1,8 @@
-import { round } from "../analysis/distribution.ts";
-import type { GroupStory } from "../analysis/group-story.ts";
-import { type FaultSpan, isSignal, ofType } from "../analysis/lives.ts";
-import { measuredRebalances, type Samples, samplesOf } from "../analysis/metrics.ts";
-import type { RunStory } from "../analysis/run-story.ts";
+import { round } from "../analysis/metrics/distribution.ts";
+import { measuredRebalances, type Samples, samplesOf } from "../analysis/metrics/metrics.ts";
+import type { ObservedGroup } from "../analysis/observations/group.ts";
+import { type FaultSpan, isSignal, ofType } from "../analysis/observations/processes.ts";
+import type { ObservedRun } from "../analysis/observations/run.ts";
 import type { Summary } from "../analysis/summary.ts";
 import { some } from "../analysis/wording.ts";
 import { COORDINATOR } from "../model/events.ts";
@@ -36,7 +36,7 @@ const DISTRIBUTIONS: [keyof Samples & keyof Metrics, title: string, meaning: str
 /** Anything quicker, zero included, goes into this one's bin. */
 const SMALLEST_MS = 0.1;
 
-function distributionsOf({ groups, window }: RunStory, { metrics }: Summary): DistributionView[] {
+function distributionsOf({ groups, window }: ObservedRun, { metrics }: Summary): DistributionView[] {
   const samples = samplesOf(groups, window);
   return DISTRIBUTIONS.map(([key, title, meaning]) => {
     const bins = new Map<number, number>();
@@ -48,13 +48,14 @@ function distributionsOf({ groups, window }: RunStory, { metrics }: Summary): Di
   });
 }
 
-function faultsOf({ start, events, lives, window }: RunStory): FaultView[] {
+function faultsOf({ start, events, processes, window }: ObservedRun): FaultView[] {
   // A member's signal is over at once. A step that replaces processes lasts until it has started the last.
   const reachMs = (span: FaultSpan): number =>
     isSignal(span) && span.member !== COORDINATOR ? span.startMs : span.endMs;
   const endsMs = new Map<number | null, number[]>();
-  for (const span of lives.faults) append(endsMs, span.step, span.fault.do === "drop" ? span.startMs : reachMs(span));
-  for (const { step, startMs } of lives.all) append(endsMs, step, startMs);
+  for (const span of processes.faults)
+    append(endsMs, span.step, span.fault.do === "drop" ? span.startMs : reachMs(span));
+  for (const { step, startMs } of processes.all) append(endsMs, step, startMs);
   return ofType(events, "step-fired").flatMap(({ atMs, step: index, targets }) => {
     const step = start.scenario.timeline[index];
     if (!step) return [];
@@ -68,8 +69,8 @@ function faultsOf({ start, events, lives, window }: RunStory): FaultView[] {
   });
 }
 
-function groupOf(group: GroupStory, { start, lives, window }: RunStory): GroupView {
-  const members = memberLanes(group, lives, window.toMs);
+function groupOf(group: ObservedGroup, { start, processes, window }: ObservedRun): GroupView {
+  const members = memberLanes(group, processes, window.toMs);
   return {
     id: group.group,
     states: groupStates(group),
@@ -79,9 +80,9 @@ function groupOf(group: GroupStory, { start, lives, window }: RunStory): GroupVi
   };
 }
 
-function rebalancesOf(story: RunStory, { history }: Summary): RebalanceView[] {
-  const numbers = new Map(measuredRebalances(story.groups, story.window).map((each, index) => [each, index + 1]));
-  return story.groups
+function rebalancesOf(observed: ObservedRun, { history }: Summary): RebalanceView[] {
+  const numbers = new Map(measuredRebalances(observed.groups, observed.window).map((each, index) => [each, index + 1]));
+  return observed.groups
     .flatMap((group) =>
       group.rebalances.map((rebalance, index): RebalanceView => {
         const { startMs, endMs, cause, reached } = rebalance;
@@ -105,10 +106,10 @@ function rebalancesOf(story: RunStory, { history }: Summary): RebalanceView[] {
     .sort((a, b) => a.startMs - b.startMs);
 }
 
-export function viewOf(story: RunStory, summary: Summary): RunView {
+export function viewOf(observed: ObservedRun, summary: Summary): RunView {
   const { verdict, reasons, findings, measuredFromMs } = summary;
   const { groups: _, ...metrics } = summary.metrics;
-  const { description, durationMs } = story.start.scenario;
+  const { description, durationMs } = observed.start.scenario;
   return {
     verdict,
     reasons,
@@ -121,9 +122,9 @@ export function viewOf(story: RunStory, summary: Summary): RunView {
     metrics,
     figures: figureRows(summary),
     expectations: summary.expectations.map(({ met, message }) => ({ met, message })),
-    faults: faultsOf(story),
-    groups: story.groups.map((group) => groupOf(group, story)),
-    rebalances: rebalancesOf(story, summary),
-    distributions: distributionsOf(story, summary),
+    faults: faultsOf(observed),
+    groups: observed.groups.map((group) => groupOf(group, observed)),
+    rebalances: rebalancesOf(observed, summary),
+    distributions: distributionsOf(observed, summary),
   };
 }

@@ -7,14 +7,16 @@ const bundled = (name, variant, ...set) => play(openScenario(name).text, { varia
 const HEARTBEAT_MS = 900;
 
 test("in slow-joiner, a busy member delays only the partition that it must give up", () => {
-  const { story, summary, of } = bundled("slow-joiner", "kip848");
+  const { observed, summary, of } = bundled("slow-joiner", "kip848");
   const taken = of("assigned").filter(({ member }) => member === "worker-3");
   const takenBy = (timeMs) => countPartitions(taken.filter(({ atMs }) => atMs <= timeMs).flatMap((e) => e.partitions));
   expect([takenBy(4_000 + 2 * HEARTBEAT_MS + 10), takenBy(18_000), takenBy(18_000 + HEARTBEAT_MS + 10)]).toEqual([
     2, 2, 3,
   ]);
 
-  const others = story.groups[0].outages.filter(({ startMs, from }) => startMs >= 3_000 && from.member !== "worker-1");
+  const others = observed.groups[0].outages.filter(
+    ({ startMs, from }) => startMs >= 3_000 && from.member !== "worker-1",
+  );
   expect(others.map(({ startMs, endMs }) => endMs - startMs <= HEARTBEAT_MS + 10)).toEqual([true, true]);
   expect(summary.history).toMatchObject([{ cause: "member-joined", member: "worker-3", waitedFor: "worker-1" }]);
 });

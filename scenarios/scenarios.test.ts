@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { type Diagnosis, diagnose } from "../analysis/diagnosis/diagnose.ts";
 import type { FindingKind } from "../analysis/diagnosis/finding.ts";
-import type { RunStory } from "../analysis/run-story.ts";
+import type { ObservedRun } from "../analysis/observations/run.ts";
 import { bundledPaths } from "../input/scenario/bundled.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
@@ -57,21 +57,21 @@ const LEADING: Record<string, Record<string, FindingKind | null>> = {
 };
 
 /** The diagnosis of a run whose log no longer says what it was meant to show. */
-function diagnoseBlind(story: RunStory): Diagnosis {
-  Object.assign(story.start.scenario, { name: "", variant: null, description: "", expect: [] });
-  return diagnose(story);
+function diagnoseBlind(observed: ObservedRun): Diagnosis {
+  Object.assign(observed.start.scenario, { name: "", variant: null, description: "", expect: [] });
+  return diagnose(observed);
 }
 
 describe.each([...bundledPaths().keys()])("%s", (name) => {
   const { text, variants } = openScenario(name);
   test.each([null, ...variants])("passes under --sim, and is diagnosed, with variant %s", (variant) => {
-    const { summary, story } = play(text, { variant });
+    const { summary, observed } = play(text, { variant });
     expect(summary.reasons).toEqual([]);
     expect(summary.expectations.length).toBeGreaterThan(0);
 
-    const { findings, history } = diagnoseBlind(story);
+    const { findings, history } = diagnoseBlind(observed);
     const named = [...findings.flatMap(({ steps }) => steps), ...history.map(({ fault }) => fault?.step)];
-    expect(named).toEqual(expect.arrayContaining([...story.start.scenario.timeline.keys()]));
+    expect(named).toEqual(expect.arrayContaining([...observed.start.scenario.timeline.keys()]));
     // A change that went well is no finding, and the reader is then shown these explanations instead.
     if (findings.length === 0)
       for (const { fault, explanation } of history)

@@ -1,4 +1,4 @@
-import { ofType } from "../analysis/lives.ts";
+import { ofType } from "../analysis/observations/processes.ts";
 import { type Playthrough, play } from "../runner/testing.ts";
 import { generateScenario } from "./generate.ts";
 import { trappedGroups } from "./traps.ts";
@@ -7,8 +7,8 @@ import { trappedGroups } from "./traps.ts";
 const SETTLED_FOR_MS = 10_000;
 
 /** What is wrong with a run whose faults end well before it does. Steps that found nothing to hit are no fault here. */
-export function findProblems({ summary, story }: Playthrough): string[] {
-  const unsettled = story.groups.filter(({ events }) => {
+export function findProblems({ summary, observed }: Playthrough): string[] {
+  const unsettled = observed.groups.filter(({ events }) => {
     const last = ofType(events, "group-state").at(-1);
     return last?.state !== "Stable" || last.atMs > summary.durationMs - SETTLED_FOR_MS;
   });
@@ -27,7 +27,7 @@ export function searchSeed(seed: number): string | null {
     const run = play(yaml, { seed });
     problems = findProblems(run);
     // Real Kafka stays stuck in these too, but one rebalance must then put everything right.
-    const trapped = problems.length > 0 && run.summary.violations.length === 0 ? trappedGroups(run.story) : [];
+    const trapped = problems.length > 0 && run.summary.violations.length === 0 ? trappedGroups(run.observed) : [];
     if (trapped.length > 0) {
       yaml = generateScenario(seed, trapped);
       problems = findProblems(play(yaml, { seed }));

@@ -42,7 +42,7 @@ timeline: [{ at: 4s, within: 3s, do: stop, target: p }]`;
 });
 
 test("a static member that restarts between two cooperative rounds leaves what it gave up unowned", () => {
-  const { summary, story } = play(`
+  const { summary, observed } = play(`
 duration: 60s
 topics: { a: { partitions: 2 } }
 members:
@@ -53,7 +53,7 @@ members:
 timeline:
   - { at: 10s, do: scale, target: p, to: 2 }
   - { at: 14s, do: restart, target: p-0, signal: kill }`);
-  expect([summary.metrics.unownedPartitions, trappedGroups(story)]).toEqual([1, ["lab"]]);
+  expect([summary.metrics.unownedPartitions, trappedGroups(observed)]).toEqual([1, ["lab"]]);
 });
 
 /** Kafka's traps, with the unowned partitions and the open outages that each leaves. */
@@ -117,10 +117,10 @@ timeline:
 
 test.each(TRAPS)("$trap shows, and is cured by one rebalance", ({ scenario, left, why }) => {
   const text = `duration: 130s\nexpect: { unownedPartitions: 0, unrecovered: 0 }${scenario}`;
-  const { summary, story } = play(text);
+  const { summary, observed } = play(text);
   expect([summary.metrics.unownedPartitions, summary.metrics.unrecovered]).toEqual(left);
   expect(summary.findings.find(({ kind }) => kind === "unowned-partitions")?.message).toContain(why);
-  expect(trappedGroups(story)).toEqual(["lab"]);
+  expect(trappedGroups(observed)).toEqual(["lab"]);
   expect(findProblems(play(`${text}\n  - { at: 60s, do: scale, target: late, to: 1 }`))).toEqual([]);
 });
 

@@ -32,5 +32,5 @@ members: { p: { count: 2, config: { group.protocol: ${from}, group.instance.id: 
 timeline:
   - { at: 20s, do: rollout, target: p, down: 1s, every: 10s, config: { group.protocol: ${to} } }
   - { at: 50s, do: partitions, topic: a, to: 4 }`);
-  expect([trappedGroups(run.story), run.summary.metrics.unownedPartitions]).toEqual([trapped, 2 * trapped.length]);
+  expect([trappedGroups(run.observed), run.summary.metrics.unownedPartitions]).toEqual([trapped, 2 * trapped.length]);
 });

@@ -1,6 +1,6 @@
 // What leaves a group stuck on real Kafka too, as docs/kip848.md and docs/beliefs.md list it.
-import { ofType } from "../analysis/lives.ts";
-import type { RunStory } from "../analysis/run-story.ts";
+import { ofType } from "../analysis/observations/processes.ts";
+import type { ObservedRun } from "../analysis/observations/run.ts";
 import type { LabEvent } from "../model/events.ts";
 
 function isTrapped(events: LabEvent[]): boolean {
@@ -27,6 +27,6 @@ function isTrapped(events: LabEvent[]): boolean {
 }
 
 /** The groups that have had no assignment since a downgrade, or since an upgrade or a restart in the middle of a round. */
-export function trappedGroups({ groups }: RunStory): string[] {
+export function trappedGroups({ groups }: ObservedRun): string[] {
   return groups.filter(({ events }) => isTrapped(events)).map(({ group }) => group);
 }

@@ -4,9 +4,9 @@ import type { OffsetRange } from "../../model/events.ts";
 import { countRecords } from "../../model/ranges.ts";
 import { partitionName } from "../../protocol/partitions.ts";
 import { groupBy, sum } from "../../util/collections.ts";
-import { GUESTS } from "../foreign.ts";
-import { type Life, ofType } from "../lives.ts";
-import type { Duplicates } from "../records.ts";
+import { type MemberProcess, ofType } from "../observations/processes.ts";
+import type { Duplicates } from "../observations/records.ts";
+import { NO_POOL } from "../observations/user-clients.ts";
 import { duration, listed, plural, some } from "../wording.ts";
 import { predicate } from "./culprits.ts";
 import type { Dossier } from "./dossier.ts";
@@ -19,27 +19,27 @@ function describeRange({ topic, partition, from, to }: OffsetRange): string {
   return `${partitionName(topic, partition)} ${to - from === 1 ? from : `${from} to ${to - 1}`}`;
 }
 
-function fateOf(life: Life): string {
-  const signal = life.signals.at(-1);
-  return `${life.member}, which ${signal ? predicate(signal) : life.failed ? "failed" : "went on without them"}`;
+function fateOf(proc: MemberProcess): string {
+  const signal = proc.signals.at(-1);
+  return `${proc.member}, which ${signal ? predicate(signal) : proc.failed ? "failed" : "went on without them"}`;
 }
 
 /** `lost` is a clause that counts them. */
-export function lossDraft({ story, lives, window }: Dossier, lost: string, gaps: OffsetRange[]): Draft {
-  const deliveries = ofType(story.events, "delivered");
+export function lossDraft({ observed, processes, window }: Dossier, lost: string, gaps: OffsetRange[]): Draft {
+  const deliveries = ofType(observed.events, "delivered");
   const traced = gaps.slice(0, TRACED_GAPS).flatMap(({ topic, partition, from }) => {
     const holds = (range: OffsetRange): boolean =>
       range.topic === topic && range.partition === partition && range.from <= from && from < range.to;
     const last = deliveries.findLast(({ ranges }) => ranges.some(holds));
-    const life = last && lives.at(last.member, last.startMs);
-    return life ? [{ life, atMs: last.startMs }] : [];
+    const proc = last && processes.at(last.member, last.startMs);
+    return proc ? [{ proc, atMs: last.startMs }] : [];
   });
-  const holders = [...groupBy(traced, ({ life }) => life)];
-  const incidents = holders.map(([life, sent]) => ({
-    members: [life.member],
+  const holders = [...groupBy(traced, ({ proc }) => proc)];
+  const incidents = holders.map(([proc, sent]) => ({
+    members: [proc.member],
     startMs: Math.min(...sent.map(({ atMs }) => atMs)),
-    endMs: life.endMs < Infinity ? life.endMs : Math.max(...sent.map(({ atMs }) => atMs)),
-    steps: life.signals.map(({ step }) => step),
+    endMs: proc.endMs < Infinity ? proc.endMs : Math.max(...sent.map(({ atMs }) => atMs)),
+    steps: proc.signals.map(({ step }) => step),
   }));
   return {
     kind: "skipped-records",
@@ -47,7 +47,7 @@ export function lossDraft({ story, lives, window }: Dossier, lost: string, gaps:
       incidents.length > 0 ? incidents : [{ members: [], startMs: window.fromMs, endMs: window.toMs, steps: [] }],
     sentences: [
       `${lost}: a commit passed over them, and no ack names them (offsets: ${some(gaps.map(describeRange))}).`,
-      holders.length > 0 ? `They were last sent to ${some(holders.map(([life]) => fateOf(life)))}.` : null,
+      holders.length > 0 ? `They were last sent to ${some(holders.map(([proc]) => fateOf(proc)))}.` : null,
     ],
     tips: [
       ["Commit an offset only after its record, and every one before it, has been processed."],
@@ -60,9 +60,9 @@ export function lossDraft({ story, lives, window }: Dossier, lost: string, gaps:
   };
 }
 
-export function repeatDrafts({ story }: Dossier, duplicates: Duplicates[]): Draft[] {
+export function repeatDrafts({ observed }: Dossier, duplicates: Duplicates[]): Draft[] {
   const count = sum(duplicates.map((each) => each.count));
-  if (count === 0 || !story.records.known) return [];
+  if (count === 0 || !observed.records.known) return [];
   const [first, again] = [duplicates.map(({ before }) => before.member), duplicates.map(({ member }) => member)];
   return [
     {
@@ -82,14 +82,14 @@ export function repeatDrafts({ story }: Dossier, duplicates: Duplicates[]): Draf
 }
 
 /** Why the count of lost records is missing, or may be too low or too high. */
-export function unconfirmedDrafts({ story, window }: Dossier): Draft[] {
-  const { known, undecided, beyondEnd, redelivered } = story.records;
-  const programs = story.lives.filter(({ client, pool }) => client === "app" && pool !== GUESTS);
-  const ignored = ofType(story.events, "acks-ignored");
+export function unconfirmedDrafts({ observed, window }: Dossier): Draft[] {
+  const { known, undecided, beyondEnd, redelivered } = observed.records;
+  const programs = observed.processes.filter(({ client, pool }) => client === "app" && pool !== NO_POOL);
+  const ignored = ofType(observed.events, "acks-ignored");
   const silent = !known && programs.some(({ admissions }) => admissions.length > 0);
   const again = sum(redelivered.filter(({ atMs }) => atMs >= window.fromMs).map(({ count }) => count));
   const strays = sum(ignored.map(({ lines }) => lines));
-  const invented = story.foreign ? countRecords(beyondEnd) : 0;
+  const invented = observed.userClient ? countRecords(beyondEnd) : 0;
   if (!window.whole || (!silent && strays + undecided + invented === 0)) return [];
   return [
     {

@@ -1,7 +1,7 @@
 import type { RecordTime } from "../../model/scenario.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
-import { distribution } from "../distribution.ts";
-import { during, type Life, ofType } from "../lives.ts";
+import { distribution } from "../metrics/distribution.ts";
+import { during, type MemberProcess, ofType } from "../observations/processes.ts";
 import { between } from "../sorted.ts";
 import { duration, listed, number, plural } from "../wording.ts";
 import { appOf, has } from "./advice.ts";
@@ -28,33 +28,38 @@ interface CommitWait {
 }
 
 /** Round trips are sampled for the whole group, so the delays on the members' links tell whose are whose. */
-function commitTimer({ story, lives }: Dossier, running: Life[], fromMs: number, atMs: number): (life: Life) => number {
-  const delayOf = ({ member }: Life): number =>
+function commitTimer(
+  { observed, processes }: Dossier,
+  running: MemberProcess[],
+  fromMs: number,
+  atMs: number,
+): (proc: MemberProcess) => number {
+  const delayOf = ({ member }: MemberProcess): number =>
     sum(
-      lives
+      processes
         .faultsOn(member)
         .filter((span) => during(span, atMs))
         .map(({ fault }) =>
           fault.do === "latency" && fault.link !== "data" ? fault.delayMs * (fault.direction === "both" ? 2 : 1) : 0,
         ),
     );
-  const rtts = ofType(between(story.events, fromMs, atMs), "members-sampled").flatMap(({ commitRtt }) => commitRtt);
+  const rtts = ofType(between(observed.events, fromMs, atMs), "members-sampled").flatMap(({ commitRtt }) => commitRtt);
   const delaysMs = [...new Set(running.map(delayOf))];
   const bands = groupBy(rtts, ([rttMs]) => highest(delaysMs, (delayMs) => -Math.abs(rttMs - delayMs)));
   const mediansMs = new Map([...bands].map(([delayMs, band]) => [delayMs, distribution(band).p50]));
-  return (life) => mediansMs.get(delayOf(life)) ?? 0;
+  return (proc) => mediansMs.get(delayOf(proc)) ?? 0;
 }
 
-function commitWait(life: Life, workMs: number, rttMs: number, { scenario }: Dossier): CommitWait | null {
-  const commit = life.client === "app" ? null : appOf(life, scenario)?.commit;
+function commitWait(proc: MemberProcess, workMs: number, rttMs: number, { scenario }: Dossier): CommitWait | null {
+  const commit = proc.client === "app" ? null : appOf(proc, scenario)?.commit;
   // A member that is behind polls full batches.
-  const batch = commit === "sync" && has(life, "max.poll.records") ? life.settings["max.poll.records"] : Infinity;
+  const batch = commit === "sync" && has(proc, "max.poll.records") ? proc.settings["max.poll.records"] : Infinity;
   const records = commit === "per-record" ? 1 : batch;
   return rttMs / records > workMs * NOTABLE_COMMIT_SHARE ? { ms: rttMs, records } : null;
 }
 
 interface MemberLoad {
-  life: Life;
+  proc: MemberProcess;
   workMs: number;
   commit: CommitWait | null;
   /** The work, and a record's share of the commit. */
@@ -75,26 +80,26 @@ interface Load {
 }
 
 function loadAt(dossier: Dossier, fromMs: number, atMs: number): Load {
-  const { story, lives, scenario } = dossier;
-  const running = story.lives.filter((life) => during(life, atMs));
+  const { observed, processes, scenario } = dossier;
+  const running = observed.processes.filter((proc) => during(proc, atMs));
   const topics = dossier.topicsAt(
-    running.flatMap((life) => life.topics),
+    running.flatMap((proc) => proc.topics),
     atMs,
   );
   const rates = new Map(topics.map(({ name, rate, partitions }) => [name, rate / partitions]));
   const held = groupBy(
-    story.ownership.holdings.filter((holding) => during(holding, atMs)),
-    ({ life }) => life,
+    observed.ownership.holdings.filter((holding) => during(holding, atMs)),
+    ({ proc }) => proc,
   );
   const commitMsOf = commitTimer(dossier, running, fromMs, atMs);
-  const members = running.map((life) => {
-    const slow = lives.faultsOn(life.member).findLast((span) => span.fault.do === "slow" && during(span, atMs));
-    const record = slow?.fault.do === "slow" ? slow.fault.record : appOf(life, scenario)?.record;
+  const members = running.map((proc) => {
+    const slow = processes.faultsOn(proc.member).findLast((span) => span.fault.do === "slow" && during(span, atMs));
+    const record = slow?.fault.do === "slow" ? slow.fault.record : appOf(proc, scenario)?.record;
     const workMs = record ? meanMs(record) : 0;
-    const commit = commitWait(life, workMs, commitMsOf(life), dossier);
+    const commit = commitWait(proc, workMs, commitMsOf(proc), dossier);
     const recordMs = workMs + (commit ? commit.ms / commit.records : 0);
-    const arriving = sum((held.get(life) ?? []).map(({ topic }) => rates.get(topic) ?? 0));
-    return { life, workMs, commit, recordMs, arriving, able: 1000 / recordMs, step: slow?.step ?? null };
+    const arriving = sum((held.get(proc) ?? []).map(({ topic }) => rates.get(topic) ?? 0));
+    return { proc, workMs, commit, recordMs, arriving, able: 1000 / recordMs, step: slow?.step ?? null };
   });
   const partitions = sum(topics.map((topic) => topic.partitions));
   const arriving = sum(topics.map(({ rate }) => rate));
@@ -126,10 +131,10 @@ function growTip({ arriving, partitions }: Load, recordMs: number): Tip {
 }
 
 /** Set where the member would keep up, with a fifth to spare, if it waited for fewer commits. */
-function commitTip({ life, workMs, commit, arriving }: MemberLoad, { scenario }: Dossier): Tip | null {
+function commitTip({ proc, workMs, commit, arriving }: MemberLoad, { scenario }: Dossier): Tip | null {
   const spareMs = 800 / arriving - workMs;
   if (!commit || arriving === 0 || spareMs <= 0) return null;
-  if (appOf(life, scenario)?.commit === "per-record")
+  if (appOf(proc, scenario)?.commit === "per-record")
     return ["Waiting for a commit after each record is what holds it back: commit once a batch, or asynchronously."];
   const text = `Waiting for commits is what holds it back: set max.poll.records=${Math.ceil(commit.ms / spareMs)} or more (it is ${commit.records}), or commit asynchronously.`;
   return [text, "max.poll.records"];
@@ -172,7 +177,7 @@ export function capacityDrafts(dossier: Dossier): Draft[] {
   const behind = whole ? load.members : load.members.filter(({ arriving, able }) => arriving > able);
   const slowest = highest(behind, ({ recordMs, arriving }) => recordMs * (whole ? 1 : arriving)) as MemberLoad;
   const pace = paceOf(slowest);
-  const names = behind.map(({ life }) => life.member);
+  const names = behind.map(({ proc }) => proc.member);
   const cause = changes.findLast(({ atMs }) => atMs <= startMs)?.step;
   return [
     {
@@ -185,7 +190,7 @@ export function capacityDrafts(dossier: Dossier): Draft[] {
       sentences: [
         whole
           ? `${perSecond(load.arriving)} records a second arrived, but ${pace} ${plural(load.members.length, "member")} can process only ${perSecond(load.able)}.`
-          : `${names.length > 1 ? `${listed(names)} fell behind: ` : ""}${slowest.life.member} got ${perSecond(slowest.arriving)} records a second, but ${pace} can process only ${perSecond(slowest.able)}.`,
+          : `${names.length > 1 ? `${listed(names)} fell behind: ` : ""}${slowest.proc.member} got ${perSecond(slowest.arriving)} records a second, but ${pace} can process only ${perSecond(slowest.able)}.`,
         `Lag rose by ${number(rise)} between ${duration(startMs)} and ${duration(endMs)}.`,
       ],
       tips: [

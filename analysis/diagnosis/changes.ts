@@ -3,7 +3,7 @@
 import { CLIENTS } from "../../model/clients.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
 import { highest, sum } from "../../util/collections.ts";
-import { isSignal, type Life, ofType } from "../lives.ts";
+import { isSignal, type MemberProcess, ofType } from "../observations/processes.ts";
 import { between, countUpTo } from "../sorted.ts";
 import { duration, number, plural, sentence } from "../wording.ts";
 import { goCooperative, has, isEager, isStatic, quickerHeartbeat } from "./advice.ts";
@@ -24,20 +24,21 @@ function lengthMs({ startMs, endMs }: Round): number {
 }
 
 /** The partitions that one member has, on average. */
-function shareOf({ story }: Dossier): number {
+function shareOf({ observed }: Dossier): number {
   return (
-    sum(story.assignment.map(({ partitions }) => countPartitions(partitions))) / Math.max(1, story.assignment.length)
+    sum(observed.assignment.map(({ partitions }) => countPartitions(partitions))) /
+    Math.max(1, observed.assignment.length)
   );
 }
 
 /** Cooperative rebalancing stops only the partitions that move, but after a join they wait a heartbeat for a second round. */
-function cooperativeTip(life: Life, rounds: Round[], paused: number, dossier: Dossier): Tip | null {
-  const { valueMs: heartbeatMs } = heartbeatTimer(life, dossier.scenario);
+function cooperativeTip(proc: MemberProcess, rounds: Round[], paused: number, dossier: Dossier): Tip | null {
+  const { valueMs: heartbeatMs } = heartbeatTimer(proc, dossier.scenario);
   const waitsMs = rounds.map((round) =>
     round.cause === "member-left" ? lengthMs(round) : Math.max(heartbeatMs, lengthMs(round)),
   );
   const estimate = (shareOf(dossier) * sum(waitsMs)) / 1000;
-  const tip = goCooperative(life, "only the partitions that move would stop");
+  const tip = goCooperative(proc, "only the partitions that move would stop");
   if (!tip || estimate < CLEAR_GAIN * paused) return tip;
   return [
     "Cooperative rebalancing would stop only the partitions that move, but each for longer; at this load it would gain little or nothing.",
@@ -45,18 +46,18 @@ function cooperativeTip(life: Life, rounds: Round[], paused: number, dossier: Do
 }
 
 /** Static membership saves the rebalances, but each member's partitions wait for its return. */
-function staticTip(life: Life, downtimesMs: number[], paused: number, dossier: Dossier): Tip | null {
+function staticTip(proc: MemberProcess, downtimesMs: number[], paused: number, dossier: Dossier): Tip | null {
   const { scenario } = dossier;
-  if (isStatic(life)) return ["Each member's partitions wait for its return, so only a quicker restart lowers this."];
-  if (!has(life, "group.instance.id") || downtimesMs.length === 0) return null;
+  if (isStatic(proc)) return ["Each member's partitions wait for its return, so only a quicker restart lowers this."];
+  if (!has(proc, "group.instance.id") || downtimesMs.length === 0) return null;
   const estimate = (shareOf(dossier) * sum(downtimesMs)) / 1000;
   if (estimate >= CLEAR_GAIN * paused)
     return [
       `Static membership would save the rebalances but still pause about ${partitionSeconds(estimate)}, as partitions wait for their member's return.`,
     ];
-  const session = sessionTimer(life, scenario);
+  const session = sessionTimer(proc, scenario);
   const longestMs = highest(downtimesMs, (each) => each) ?? 0;
-  const tight = session.valueMs < longestMs + 2 * heartbeatTimer(life, scenario).valueMs;
+  const tight = session.valueMs < longestMs + 2 * heartbeatTimer(proc, scenario).valueMs;
   const text = `A stable group.instance.id for each member would save the rebalances, and pause about ${partitionSeconds(estimate)}`;
   return tight
     ? [
@@ -68,30 +69,33 @@ function staticTip(life: Life, downtimesMs: number[], paused: number, dossier: D
 }
 
 /** Range and round robin deal everything out afresh. */
-function stickyTip(life: Life, rounds: Round[], moved: number, dossier: Dossier): Tip | null {
+function stickyTip(proc: MemberProcess, rounds: Round[], moved: number, dossier: Dossier): Tip | null {
   const forgetful = rounds.every(({ reached }) => reached?.assignor?.endsWith("sticky") === false);
-  const events = rounds.flatMap(({ startMs, endMs }) => between(dossier.story.events, startMs - 1, endMs ?? Infinity));
+  const events = rounds.flatMap(({ startMs, endMs }) =>
+    between(dossier.observed.events, startMs - 1, endMs ?? Infinity),
+  );
   const changes = ofType(events, "member-added").length + ofType(events, "member-removed").length;
   const needed = Math.round(changes * shareOf(dossier));
-  if (!forgetful || moved <= 2 * needed || !CLIENTS[life.client].assignors.includes("sticky")) return null;
+  if (!forgetful || moved <= 2 * needed || !CLIENTS[proc.client].assignors.includes("sticky")) return null;
   return [`A sticky assignor would move no more than about ${number(needed)}.`, "partition.assignment.strategy"];
 }
 
 export function deployDrafts(dossier: Dossier): Draft[] {
-  const { scenario, story, lives, window } = dossier;
+  const { scenario, observed, processes, window } = dossier;
   const deploys = (step: number | null = null): boolean => {
     const action = scenario.timeline[step ?? -1];
     return action?.do === "rollout" || (action?.do === "restart" && action.signal === "stop");
   };
   const evicted = new Set(
-    dossier.ousters.flatMap(({ life, eviction }) => (eviction.removal.atMs >= life.endMs ? [life] : [])),
+    dossier.ousters.flatMap(({ proc, eviction }) => (eviction.removal.atMs >= proc.endMs ? [proc] : [])),
   );
-  const stopped = story.lives.filter(
-    (life) => deploys(life.signals[0]?.step) && life.endMs >= window.fromMs && !evicted.has(life),
+  const stopped = observed.processes.filter(
+    (proc) => deploys(proc.signals[0]?.step) && proc.endMs >= window.fromMs && !evicted.has(proc),
   );
-  const life = dossier.living.findLast(({ step }) => deploys(step)) ?? stopped[0];
+  const proc = dossier.living.findLast(({ step }) => deploys(step)) ?? stopped[0];
   // What a deploy costs when its new members fail is no guide to anything.
-  if (!life || stopped.length === 0 || story.lives.some(({ step, failed }) => failed && deploys(step))) return [];
+  if (!proc || stopped.length === 0 || observed.processes.some(({ step, failed }) => failed && deploys(step)))
+    return [];
   const rounds = dossier.rounds.filter(({ culprit, ouster }) => !ouster && deploys(culprit?.step));
   const { cost, weight } = bill(
     dossier,
@@ -100,11 +104,13 @@ export function deployDrafts(dossier: Dossier): Draft[] {
   );
   if (rounds.length === 0 && weight === 0) return [];
   const downtimesMs = stopped.flatMap(({ member, endMs, incarnation }) => {
-    const next = lives.of(member)[incarnation + 1];
+    const next = processes.of(member)[incarnation + 1];
     return next?.admissions[0] ? [next.admissions[0].atMs - endMs] : [];
   });
   const eager =
-    rounds.length > 0 && weight > 0 && story.lives.every(isEager) ? "Each rebalance stopped every partition." : null;
+    rounds.length > 0 && weight > 0 && observed.processes.every(isEager)
+      ? "Each rebalance stopped every partition."
+      : null;
   const endMs = highest(rounds, ({ startMs }) => startMs)?.endMs;
   return [
     {
@@ -120,29 +126,29 @@ export function deployDrafts(dossier: Dossier): Draft[] {
         eager,
       ],
       tips: [
-        rounds.length > 0 && !isStatic(life) ? cooperativeTip(life, rounds, weight, dossier) : null,
-        rounds.length > 0 ? quickerHeartbeat(life, scenario) : null,
-        staticTip(life, downtimesMs, weight, dossier),
+        rounds.length > 0 && !isStatic(proc) ? cooperativeTip(proc, rounds, weight, dossier) : null,
+        rounds.length > 0 ? quickerHeartbeat(proc, scenario) : null,
+        staticTip(proc, downtimesMs, weight, dossier),
       ],
-      log: kafkaLog("deploy", life),
+      log: kafkaLog("deploy", proc),
       weight,
     },
   ];
 }
 
 export function eagerDrafts(dossier: Dossier): Draft[] {
-  const { story, scenario } = dossier;
-  const rounds = dossier.rounds.filter(({ culprit, ouster, holdup, life, startMs, unstableSinceMs }) => {
+  const { observed, scenario } = dossier;
+  const rounds = dossier.rounds.filter(({ culprit, ouster, holdup, proc, startMs, unstableSinceMs }) => {
     const planned =
-      ["scale", "stop", "start"].includes(culprit?.kind ?? "") && culprit?.member === life?.member && !ouster;
-    return planned && life && isEager(life) && !holdup && unstableSinceMs === startMs;
+      ["scale", "stop", "start"].includes(culprit?.kind ?? "") && culprit?.member === proc?.member && !ouster;
+    return planned && proc && isEager(proc) && !holdup && unstableSinceMs === startMs;
   });
   const [first] = rounds;
   const outages = [...new Set(dossier.outagesIn(rounds))];
   const bystanders = outages.filter(({ from, endMs }) => from.endMs > endMs);
   const notable = bystanders.length >= NOTABLE.stops || dossier.paused(bystanders) >= NOTABLE.partitionSeconds;
-  if (!first?.life || !notable) return [];
-  const { movesMs } = story.ownership;
+  if (!first?.proc || !notable) return [];
+  const { movesMs } = observed.ownership;
   const upTo = (timeMs: number): number => countUpTo(movesMs, timeMs, (each) => each);
   const moved = sum(rounds.map(({ startMs, endMs }) => upTo(endMs ?? Infinity) - upTo(startMs)));
   const { cost, weight } = bill(dossier, rounds);
@@ -163,11 +169,11 @@ export function eagerDrafts(dossier: Dossier): Draft[] {
         `That cost ${cost}.`,
       ],
       tips: [
-        stickyTip(first.life, rounds, moved, dossier),
-        cooperativeTip(first.life, rounds, weight, dossier),
-        weight >= NOTABLE.partitionSeconds ? quickerHeartbeat(first.life, scenario) : null,
+        stickyTip(first.proc, rounds, moved, dossier),
+        cooperativeTip(first.proc, rounds, weight, dossier),
+        weight >= NOTABLE.partitionSeconds ? quickerHeartbeat(first.proc, scenario) : null,
       ],
-      log: kafkaLog("rebalance", first.life),
+      log: kafkaLog("rebalance", first.proc),
       weight,
     },
   ];
@@ -176,33 +182,33 @@ export function eagerDrafts(dossier: Dossier): Draft[] {
 /** Sooner than this, a refresh would load the brokers for little gain. */
 const QUICK_REFRESH_MS = 30_000;
 
-export function refreshTip(life: Life): Tip | null {
-  const ageMs = life.settings["metadata.max.age.ms"];
-  if (!isClassic(life) || ageMs <= QUICK_REFRESH_MS) return null;
+export function refreshTip(proc: MemberProcess): Tip | null {
+  const ageMs = proc.settings["metadata.max.age.ms"];
+  if (!isClassic(proc) || ageMs <= QUICK_REFRESH_MS) return null;
   const text = `The leader sees new partitions only when it refreshes its metadata: set metadata.max.age.ms=${QUICK_REFRESH_MS} (it is ${ageMs}).`;
   return [text, "metadata.max.age.ms"];
 }
 
-export function growthDrafts({ rounds, story }: Dossier): Draft[] {
-  const late = rounds.flatMap(({ cause, culprit, life, startMs, endMs }) => {
-    const tip = cause === "partitions-added" && life && refreshTip(life);
+export function growthDrafts({ rounds, observed }: Dossier): Draft[] {
+  const late = rounds.flatMap(({ cause, culprit, proc, startMs, endMs }) => {
+    const tip = cause === "partitions-added" && proc && refreshTip(proc);
     if (!tip || !culprit || startMs - culprit.startMs <= QUICK_REFRESH_MS) return [];
-    return [{ life, culprit, tip, startMs: culprit.startMs, endMs: endMs ?? startMs }];
+    return [{ proc, culprit, tip, startMs: culprit.startMs, endMs: endMs ?? startMs }];
   });
   const worst = highest(late, ({ startMs, endMs }) => endMs - startMs);
   if (!worst) return [];
-  const { culprit, life, tip, startMs, endMs } = worst;
-  const peak = highest(between(ofType(story.events, "offsets-sampled"), startMs, endMs), ({ lag }) => lag);
+  const { culprit, proc, tip, startMs, endMs } = worst;
+  const peak = highest(between(ofType(observed.events, "offsets-sampled"), startMs, endMs), ({ lag }) => lag);
   return [
     {
       kind: "late-partitions",
-      incidents: late.map((each) => ({ ...each, members: [each.life.member], steps: [each.culprit.step] })),
+      incidents: late.map((each) => ({ ...each, members: [each.proc.member], steps: [each.culprit.step] })),
       sentences: [
         `The topic ${culprit.text}, and nobody read the new ones for ${duration(endMs - startMs)}.`,
         peak ? `Lag reached ${number(peak.lag)}.` : null,
       ],
       tips: [tip],
-      log: kafkaLog("rebalance", life),
+      log: kafkaLog("rebalance", proc),
       weight: (endMs - startMs) / 1000,
     },
   ];

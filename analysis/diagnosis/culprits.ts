@@ -2,7 +2,7 @@ import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts"
 import type { LinkName, Scenario } from "../../model/scenario.ts";
 import { partitionName } from "../../protocol/partitions.ts";
 import type { Eviction } from "../evictions.ts";
-import { type FaultSpan, isSignal, type Life, type Lives, ofType } from "../lives.ts";
+import { type FaultSpan, isSignal, type MemberProcess, ofType, type ProcessIndex } from "../observations/processes.ts";
 import { countBefore, timeOfEvent } from "../sorted.ts";
 import { duration, number, plural } from "../wording.ts";
 import type { Culprit } from "./finding.ts";
@@ -58,8 +58,8 @@ export function faultCulprit(span: FaultSpan): Culprit {
 }
 
 /** Whether one record, far slower than this application's others, makes up most of the batch's time. */
-export function hasPoison({ batch, fault }: Blame, life: Life | null, { pools }: Scenario): boolean {
-  const usualMs = pools.find(({ name }) => name === life?.pool)?.app.record.p99Ms ?? 0;
+export function hasPoison({ batch, fault }: Blame, proc: MemberProcess | null, { pools }: Scenario): boolean {
+  const usualMs = pools.find(({ name }) => name === proc?.pool)?.app.record.p99Ms ?? 0;
   return !!batch && !fault && batch.slowest.ms > Math.max(10 * usualMs, (batch.endMs - batch.startMs) / 2);
 }
 
@@ -70,7 +70,7 @@ export function recordName({ slowest: { topic, partition, offset } }: SlowBatch)
 export function blameOf(
   fault: FaultSpan | null,
   found: SlowBatch | undefined,
-  life: Life | null,
+  proc: MemberProcess | null,
   scenario: Scenario,
 ): Blame {
   // A batch also looks slow when its process stands still, or waits for commits.
@@ -81,7 +81,7 @@ export function blameOf(
   const blame = { fault: fault?.fault.do === "slow" ? fault : null, batch: found, culprit: null };
   const { member, startMs, endMs, finished, records, meanRecordMs, slowest } = found;
   const work = records === 1 ? "one record" : `a batch of ${number(records)} records at ${duration(meanRecordMs)} each`;
-  const text = hasPoison(blame, life, scenario)
+  const text = hasPoison(blame, proc, scenario)
     ? `${member} needed ${duration(slowest.ms)} for the record at ${recordName(found)}`
     : `${member} needed ${duration(records * meanRecordMs)} for ${work}`;
   const step = blame.fault?.step ?? null;
@@ -90,8 +90,8 @@ export function blameOf(
 }
 
 /** The batch that filled most of this time. */
-function batchDuring(life: Life | null, fromMs: number, toMs: number): SlowBatch | undefined {
-  const events = life?.events ?? [];
+function batchDuring(proc: MemberProcess | null, fromMs: number, toMs: number): SlowBatch | undefined {
+  const events = proc?.events ?? [];
   const middleMs = (fromMs + toMs) / 2;
   for (let index = countBefore(events, middleMs, timeOfEvent); index < events.length; index++) {
     const event = events[index];
@@ -101,22 +101,28 @@ function batchDuring(life: Life | null, fromMs: number, toMs: number): SlowBatch
   return undefined;
 }
 
-export function blameEviction({ fault, life, removal, pollExpiry }: Eviction, scenario: Scenario): Blame {
+export function blameEviction({ fault, proc, removal, pollExpiry }: Eviction, scenario: Scenario): Blame {
   const batch = pollExpiry
-    ? batchDuring(life, pollExpiry.lastPollMs, pollExpiry.atMs)
-    : batchDuring(life, removal.reason === "session-timeout" ? removal.lastContactMs : removal.atMs, removal.atMs);
-  return blameOf(fault, batch, life, scenario);
+    ? batchDuring(proc, pollExpiry.lastPollMs, pollExpiry.atMs)
+    : batchDuring(proc, removal.reason === "session-timeout" ? removal.lastContactMs : removal.atMs, removal.atMs);
+  return blameOf(fault, batch, proc, scenario);
 }
 
 const HOLDUPS = [HALTS, ["slow"], ["latency", "bandwidth"]];
 
 /** Why this member kept the group waiting. A fault counts if it covers the middle of the wait. */
-export function blameWait(life: Life, fromMs: number, toMs: number, lives: Lives, scenario: Scenario): Blame {
+export function blameWait(
+  proc: MemberProcess,
+  fromMs: number,
+  toMs: number,
+  processes: ProcessIndex,
+  scenario: Scenario,
+): Blame {
   const middleMs = (fromMs + toMs) / 2;
-  const own = lives.faultsOn(life.member).filter((span) => !isSignal(span));
-  const faults = [...life.signals, ...own].filter(({ startMs, endMs }) => startMs <= middleMs && endMs > middleMs);
+  const own = processes.faultsOn(proc.member).filter((span) => !isSignal(span));
+  const faults = [...proc.signals, ...own].filter(({ startMs, endMs }) => startMs <= middleMs && endMs > middleMs);
   const [fault] = HOLDUPS.flatMap((kinds) => faults.filter((span) => kinds.includes(span.fault.do)));
-  return blameOf(fault ?? null, batchDuring(life, fromMs, toMs), life, scenario);
+  return blameOf(fault ?? null, batchDuring(proc, fromMs, toMs), proc, scenario);
 }
 
 /** A step that changes the group's shape, where the others injure a member. */

@@ -1,4 +1,4 @@
-import type { RunStory } from "../run-story.ts";
+import type { ObservedRun } from "../observations/run.ts";
 import { unconfirmedDrafts } from "./acks.ts";
 import { assignmentDrafts } from "./assignment.ts";
 import { capacityDrafts } from "./capacity.ts";
@@ -46,12 +46,12 @@ function stepsOf({ incidents }: Draft): number[] {
   return [...new Set(steps)].sort((a, b) => a - b);
 }
 
-function finish(draft: Draft, { story, window }: Dossier): Finding {
+function finish(draft: Draft, { observed, window }: Dossier): Finding {
   const { kind, incidents, sentences, log = { broker: [], client: [] } } = draft;
   const tips = draft.tips.filter((tip) => tip !== null);
   return {
     kind,
-    group: story.group,
+    group: observed.group,
     message: sentences.filter((each) => each !== null).join(" "),
     advice: tips.map(([text]) => text).join(" ") || "No setting would lower this.",
     settings: [...new Set(tips.flatMap(([, ...settings]) => settings))],
@@ -72,8 +72,8 @@ function tierOf({ kind }: Draft): number {
 }
 
 /** Why each group rebalanced, what that cost, and what to change. It never reads the scenario's name or description. */
-export function diagnose(run: RunStory): Diagnosis {
-  const dossiers = run.groups.map((story) => new Dossier(run, story));
+export function diagnose(run: ObservedRun): Diagnosis {
+  const dossiers = run.groups.map((observed) => new Dossier(run, observed));
   const found = dossiers.flatMap((dossier) => {
     const drafts = DETECTORS.flatMap((detect) => detect(dossier));
     return [...drafts, ...riddenOutDrafts(dossier, new Set(drafts.flatMap(stepsOf)))].map((draft) => ({

@@ -2,12 +2,12 @@ import { COORDINATOR, type EventOf } from "../../model/events.ts";
 import type { Scenario, TopicSpec } from "../../model/scenario.ts";
 import { append, groupBy, highest, sum } from "../../util/collections.ts";
 import type { Eviction } from "../evictions.ts";
-import type { GroupStory } from "../group-story.ts";
-import { type FaultSpan, isSignal, type Life, type Lives, ofType } from "../lives.ts";
-import { lengthWithin, type Window } from "../metrics.ts";
-import type { Outage } from "../ownership.ts";
-import type { Duplicates } from "../records.ts";
-import type { RunStory } from "../run-story.ts";
+import { lengthWithin, type Window } from "../metrics/metrics.ts";
+import type { ObservedGroup } from "../observations/group.ts";
+import type { Outage } from "../observations/ownership.ts";
+import { type FaultSpan, isSignal, type MemberProcess, ofType, type ProcessIndex } from "../observations/processes.ts";
+import type { Duplicates } from "../observations/records.ts";
+import type { ObservedRun } from "../observations/run.ts";
 import { countUpTo, touching } from "../sorted.ts";
 import { type Blame, blameEviction, growthsOf } from "./culprits.ts";
 import type { Timer } from "./finding.ts";
@@ -17,7 +17,7 @@ import { evictionTimer } from "./timers.ts";
 /** An eviction of a process that the lab knows, with what lay behind it. */
 export interface Ouster extends Blame {
   eviction: Eviction;
-  life: Life;
+  proc: MemberProcess;
   timer: Timer;
 }
 
@@ -25,7 +25,7 @@ export interface Ouster extends Blame {
 export class Dossier {
   readonly scenario: Scenario;
   readonly window: Window;
-  readonly lives: Lives;
+  readonly processes: ProcessIndex;
   readonly ousters: Ouster[];
   readonly rounds: Round[];
   /** On this group's members and on the coordinator. */
@@ -33,45 +33,45 @@ export class Dossier {
   readonly growths: ReturnType<typeof growthsOf>;
   readonly lags: EventOf<"offsets-sampled">[];
   /** Those that outlived the run. */
-  readonly living: Life[];
+  readonly living: MemberProcess[];
   readonly #outagesByRound = new Map<Round, Outage[]>();
   readonly #outagesByMember: Map<string, Outage[]>;
   readonly #duplicatesByRound: Map<Round | undefined, Duplicates[]>;
   readonly #roundsByOuster: Map<Ouster | null, Round[]>;
 
   constructor(
-    readonly run: RunStory,
-    readonly story: GroupStory,
+    readonly run: ObservedRun,
+    readonly observed: ObservedGroup,
   ) {
     const { scenario } = run.start;
     const { fromMs } = run.window;
     this.scenario = scenario;
     this.window = run.window;
-    this.lives = run.lives;
-    this.living = story.lives.filter(({ endMs }) => endMs === Infinity);
-    this.lags = ofType(story.events, "offsets-sampled");
-    const topics = new Set(story.lives.flatMap((life) => life.topics));
+    this.processes = run.processes;
+    this.living = observed.processes.filter(({ endMs }) => endMs === Infinity);
+    this.lags = ofType(observed.events, "offsets-sampled");
+    const topics = new Set(observed.processes.flatMap((proc) => proc.topics));
     this.growths = growthsOf(run.events, scenario).filter(({ topic }) => topics.has(topic));
-    this.faults = [COORDINATOR, ...new Set(story.lives.map(({ member }) => member))]
-      .flatMap((member) => run.lives.faultsOn(member))
+    this.faults = [COORDINATOR, ...new Set(observed.processes.map(({ member }) => member))]
+      .flatMap((member) => run.processes.faultsOn(member))
       .filter((span) => (isSignal(span) ? span.startMs : span.endMs) >= fromMs)
       .sort((a, b) => a.startMs - b.startMs);
-    const ousters = story.evictions.flatMap((eviction) => {
-      const { life, kind } = eviction;
-      return life
-        ? [{ eviction, life, timer: evictionTimer(kind, life, scenario), ...blameEviction(eviction, scenario) }]
+    const ousters = observed.evictions.flatMap((eviction) => {
+      const { proc, kind } = eviction;
+      return proc
+        ? [{ eviction, proc, timer: evictionTimer(kind, proc, scenario), ...blameEviction(eviction, scenario) }]
         : [];
     });
     this.ousters = ousters.filter(({ eviction }) => eviction.removal.atMs >= fromMs);
     this.rounds = explainRounds(this, ousters);
     this.#roundsByOuster = groupBy(this.rounds, ({ ouster }) => ouster);
-    this.#duplicatesByRound = groupBy(story.records.duplicates, ({ member, atMs }) => {
+    this.#duplicatesByRound = groupBy(observed.records.duplicates, ({ member, atMs }) => {
       const round = this.roundAt(atMs);
       // A static member's new process repeats its predecessor's work with no rebalance.
-      return (run.lives.at(member, atMs)?.startMs ?? 0) <= (round?.endMs ?? Infinity) ? round : undefined;
+      return (run.processes.at(member, atMs)?.startMs ?? 0) <= (round?.endMs ?? Infinity) ? round : undefined;
     });
-    this.#outagesByMember = groupBy(story.outages, ({ from }) => from.member);
-    for (const outage of story.outages) {
+    this.#outagesByMember = groupBy(observed.outages, ({ from }) => from.member);
+    for (const outage of observed.outages) {
       for (const round of touching(this.rounds, outage)) append(this.#outagesByRound, round, outage);
     }
   }
@@ -104,10 +104,10 @@ export class Dossier {
   outagesFrom(faults: FaultSpan[]): Outage[] {
     return faults.flatMap((span) => {
       const { member, startMs, endMs } = span;
-      const own = member === COORDINATOR ? this.story.outages : (this.#outagesByMember.get(member) ?? []);
-      const life = isSignal(span) && member !== COORDINATOR ? this.lives.at(member, startMs) : null;
+      const own = member === COORDINATOR ? this.observed.outages : (this.#outagesByMember.get(member) ?? []);
+      const proc = isSignal(span) && member !== COORDINATOR ? this.processes.at(member, startMs) : null;
       return own.filter(
-        (outage) => outage.startMs >= startMs && outage.startMs < endMs && outage.from === (life ?? outage.from),
+        (outage) => outage.startMs >= startMs && outage.startMs < endMs && outage.from === (proc ?? outage.from),
       );
     });
   }
@@ -128,7 +128,7 @@ export class Dossier {
   /** The partitions of these topics at that time, and the records a second that they get. */
   topicsAt(names: Iterable<string>, atMs: number): TopicSpec[] {
     const wanted = new Set(names);
-    const changes = ofType(this.story.events, "topic-changed").filter((change) => change.atMs <= atMs);
+    const changes = ofType(this.observed.events, "topic-changed").filter((change) => change.atMs <= atMs);
     return this.scenario.topics
       .filter(({ name }) => wanted.has(name))
       .map((topic) => ({ ...topic, ...changes.findLast((change) => change.topic === topic.name) }));

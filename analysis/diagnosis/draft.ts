@@ -1,5 +1,5 @@
 import { highest } from "../../util/collections.ts";
-import type { Outage } from "../ownership.ts";
+import type { Outage } from "../observations/ownership.ts";
 import { listed, number, plural } from "../wording.ts";
 import type { Dossier } from "./dossier.ts";
 import type { FindingKind, KafkaLog } from "./finding.ts";

@@ -3,7 +3,7 @@
 import { commitsInBackground, lacksHeartbeatThread } from "../../model/clients.ts";
 import { COORDINATOR } from "../../model/events.ts";
 import { groupBy } from "../../util/collections.ts";
-import { isSignal, type Life } from "../lives.ts";
+import { isSignal, type MemberProcess } from "../observations/processes.ts";
 import { duration, listed, number, plural, sentence } from "../wording.ts";
 import {
   appOf,
@@ -38,25 +38,25 @@ type Kind = Extract<
   | "unexplained-eviction"
 >;
 
-function diedLeading({ eviction: { removal }, life }: Ouster, dossier: Dossier): boolean {
+function diedLeading({ eviction: { removal }, proc }: Ouster, dossier: Dossier): boolean {
   const { reached } = dossier.roundAt(removal.lastContactMs) ?? {};
-  return isClassic(life) && removal.lastContact === "join" && reached?.leader === life.member && reached.members > 1;
+  return isClassic(proc) && removal.lastContact === "join" && reached?.leader === proc.member && reached.members > 1;
 }
 
 /** Null for those that other findings tell of. */
 function kindOf(ouster: Ouster, dossier: Dossier): Kind | null {
-  const { eviction, life, fault, batch } = ouster;
+  const { eviction, proc, fault, batch } = ouster;
   if (fault?.member === COORDINATOR) return null;
-  if (batch) return hasPoison(ouster, life, dossier.scenario) ? "poison-record" : "slow-batch";
+  if (batch) return hasPoison(ouster, proc, dossier.scenario) ? "poison-record" : "slow-batch";
   if (eviction.removal.reason === "rebalance-timeout" && eviction.kind === "rebalanceTimeout") return null;
   if (
-    life.endMs <= eviction.removal.atMs &&
-    isStatic(life) &&
-    life.signals.every((signal) => signal.fault.do === "stop")
+    proc.endMs <= eviction.removal.atMs &&
+    isStatic(proc) &&
+    proc.signals.every((signal) => signal.fault.do === "stop")
   )
     return "static-not-back";
   if (eviction.kind !== "maxPoll" && diedLeading(ouster, dossier)) return "dead-leader";
-  if (fault ? isSignal(fault) : life.endMs <= eviction.removal.atMs) return "crash";
+  if (fault ? isSignal(fault) : proc.endMs <= eviction.removal.atMs) return "crash";
   if (!fault || fault.fault.do === "slow") return "unexplained-eviction";
   return fault.fault.do === "pause" ? "long-pause" : fault.fault.do === "stall" ? "blocked-application" : "cut-off";
 }
@@ -65,25 +65,25 @@ function lengthMs({ fault, batch }: Ouster): number {
   return batch ? batch.records * batch.meanRecordMs : fault ? fault.endMs - fault.startMs : 0;
 }
 
-function incidentOf({ eviction: { removal }, life, culprit }: Ouster, { lives }: Dossier): Incident {
+function incidentOf({ eviction: { removal }, proc, culprit }: Ouster, { processes }: Dossier): Incident {
   const startMs = culprit?.startMs ?? removal.lastContactMs;
-  const halts = lives.faultsOn(life.member).filter(({ fault }) => ["pause", "stall", "isolate"].includes(fault.do));
+  const halts = processes.faultsOn(proc.member).filter(({ fault }) => ["pause", "stall", "isolate"].includes(fault.do));
   const also = halts.filter((span) => span.startMs >= startMs && span.startMs <= removal.atMs);
   return {
-    members: [life.member],
+    members: [proc.member],
     startMs,
     endMs: removal.atMs,
     steps: [culprit?.step, ...also.map(({ step }) => step)],
   };
 }
 
-function staticTips({ life }: Ouster, { scenario, story }: Dossier): (Tip | null)[] {
-  const next = story.lives.find(
-    (each) => each.startMs >= life.endMs && each.settings["group.instance.id"] === life.settings["group.instance.id"],
+function staticTips({ proc }: Ouster, { scenario, observed }: Dossier): (Tip | null)[] {
+  const next = observed.processes.find(
+    (each) => each.startMs >= proc.endMs && each.settings["group.instance.id"] === proc.settings["group.instance.id"],
   );
-  const backMs = (next?.admissions[0]?.atMs ?? Infinity) - life.endMs;
-  if (next) return [raiseSession(life, backMs, `a restart of ${duration(backMs)}`, scenario)];
-  const renamed = scenario.pools.find(({ name }) => name === life.pool)?.names === "fresh";
+  const backMs = (next?.admissions[0]?.atMs ?? Infinity) - proc.endMs;
+  if (next) return [raiseSession(proc, backMs, `a restart of ${duration(backMs)}`, scenario)];
+  const renamed = scenario.pools.find(({ name }) => name === proc.pool)?.names === "fresh";
   return [
     renamed
       ? [
@@ -97,24 +97,24 @@ function staticTips({ life }: Ouster, { scenario, story }: Dossier): (Tip | null
 }
 
 /** A new process is a new member, so the barrier that it begins waits for its dead predecessor. */
-function successorTip({ life, eviction }: Ouster, { lives }: Dossier): Tip | null {
-  const backMs = lives.of(life.member)[life.incarnation + 1]?.admissions[0]?.atMs ?? Infinity;
-  if (backMs >= eviction.removal.atMs || isStatic(life) || !isClassic(life) || !has(life, "group.instance.id"))
+function successorTip({ proc, eviction }: Ouster, { processes }: Dossier): Tip | null {
+  const backMs = processes.of(proc.member)[proc.incarnation + 1]?.admissions[0]?.atMs ?? Infinity;
+  if (backMs >= eviction.removal.atMs || isStatic(proc) || !isClassic(proc) || !has(proc, "group.instance.id"))
     return null;
   return [
-    `It was back ${duration(backMs - life.endMs)} after it died, but as a new member, and the group waited for the old one. With a stable group.instance.id it would take its place at once.`,
+    `It was back ${duration(backMs - proc.endMs)} after it died, but as a new member, and the group waited for the old one. With a stable group.instance.id it would take its place at once.`,
     "group.instance.id",
   ];
 }
 
 function crashTips(worst: Ouster, dossier: Dossier): (Tip | null)[] {
-  const { life } = worst;
-  const [first, second] = life.signals;
-  const clean = isStatic(life)
+  const { proc } = worst;
+  const [first, second] = proc.signals;
+  const clean = isStatic(proc)
     ? "only then can a new process take its place before the session ends"
     : "it then leaves at once";
   const planned: Tip =
-    isStatic(life) && isClassic(life)
+    isStatic(proc) && isClassic(proc)
       ? ["A static member that is restarted within its session takes its partitions back with no rebalance."]
       : [`Where the stop is planned, send SIGTERM and close the consumer: ${clean}.`];
   const grace: Tip = ["It was killed before it had closed: give it a grace period that outlasts a batch."];
@@ -122,39 +122,39 @@ function crashTips(worst: Ouster, dossier: Dossier): (Tip | null)[] {
   return [
     successorTip(worst, dossier),
     first?.fault.do === "stop" ? (second ? grace : unheard) : planned,
-    lowerSession(life, dossier.scenario),
+    lowerSession(proc, dossier.scenario),
   ];
 }
 
 function cutOffTips(worst: Ouster, { scenario }: Dossier): (Tip | null)[] {
-  const { life, fault, eviction, timer } = worst;
+  const { proc, fault, eviction, timer } = worst;
   const forMs = lengthMs(worst);
   if (fault?.fault.do !== "isolate" && fault?.fault.do !== "reset") {
     return [[`Mend the link, or raise ${timer.setting} to several of its round trips.`, timer.setting]];
   }
   if (forMs === Infinity) return [["The link never healed, so the eviction was right. No timeout would have helped."]];
   // A synchronous commit waits for the link, and the application does not poll meanwhile.
-  const blocks = ["sync", "per-record"].includes(appOf(life, scenario)?.commit ?? "") || eviction.kind === "maxPoll";
+  const blocks = ["sync", "per-record"].includes(appOf(proc, scenario)?.commit ?? "") || eviction.kind === "maxPoll";
   return [
     ["The eviction let the others take over, which is what the timeout is for."],
-    raiseSession(life, forMs, "a cut this long instead", scenario),
-    blocks ? raisePollToo(life, forMs) : null,
+    raiseSession(proc, forMs, "a cut this long instead", scenario),
+    blocks ? raisePollToo(proc, forMs) : null,
   ];
 }
 
 function slowWorkTips(worst: Ouster, { scenario }: Dossier): (Tip | null)[] {
-  const { life, timer } = worst;
-  const smaller = smallerBatches(life, worst, timer.valueMs / 2);
-  if (lacksHeartbeatThread(life.client) && worst.eviction.kind === "sessionTimeout") {
+  const { proc, timer } = worst;
+  const smaller = smallerBatches(proc, worst, timer.valueMs / 2);
+  if (lacksHeartbeatThread(proc.client) && worst.eviction.kind === "sessionTimeout") {
     return [
       ["This client sends heartbeats only between records: call heartbeat() during long work."],
-      raiseSession(life, lengthMs(worst), "such a record instead", scenario),
+      raiseSession(proc, lengthMs(worst), "such a record instead", scenario),
     ];
   }
   return [smaller ?? raiseTimer(timer, lengthMs(worst), "such a batch")];
 }
 
-function fetchWaitTip({ client, settings }: Life): Tip | null {
+function fetchWaitTip({ client, settings }: MemberProcess): Tip | null {
   const silenceMs = settings["fetch.max.wait.ms"] + settings["heartbeat.interval.ms"];
   if (!lacksHeartbeatThread(client) || silenceMs < settings["session.timeout.ms"]) return null;
   return [
@@ -164,21 +164,21 @@ function fetchWaitTip({ client, settings }: Life): Tip | null {
 }
 
 function tipsFor(kind: Kind, worst: Ouster, dossier: Dossier): (Tip | null)[] {
-  const { life, timer, batch, eviction } = worst;
+  const { proc, timer, batch, eviction } = worst;
   const { scenario } = dossier;
   const forMs = lengthMs(worst);
   switch (kind) {
     case "crash":
     case "dead-leader":
-      if (life.endMs <= eviction.removal.atMs) return crashTips(worst, dossier);
-      return [lowerSession(life, scenario)];
+      if (proc.endMs <= eviction.removal.atMs) return crashTips(worst, dossier);
+      return [lowerSession(proc, scenario)];
     case "static-not-back":
       return staticTips(worst, dossier);
     case "long-pause":
       return [
         ["Shorten the pause: look at the heap, the collector and CPU limits."],
-        raiseSession(life, forMs, "such a pause instead", scenario),
-        raisePollToo(life, forMs),
+        raiseSession(proc, forMs, "such a pause instead", scenario),
+        raisePollToo(proc, forMs),
       ];
     case "cut-off":
       return cutOffTips(worst, dossier);
@@ -198,9 +198,9 @@ function tipsFor(kind: Kind, worst: Ouster, dossier: Dossier): (Tip | null)[] {
       ];
     case "unexplained-eviction":
       return [
-        fetchWaitTip(life),
+        fetchWaitTip(proc),
         [
-          life.client === "app"
+          proc.client === "app"
             ? `The lab did nothing to it, and cannot see inside. Look for a crash, a long pause or slow work between ${eviction.kind === "maxPoll" ? "polls" : "heartbeats"}, or raise ${timer.setting}.`
             : `No fault or slow batch explains it. Look for a long callback or commit, or raise ${timer.setting}.`,
           timer.setting,
@@ -210,17 +210,17 @@ function tipsFor(kind: Kind, worst: Ouster, dossier: Dossier): (Tip | null)[] {
 }
 
 function tell(kind: Kind | "storm", worst: Ouster, all: Ouster[], { scenario }: Dossier): (string | null)[] {
-  const { life, batch, timer, culprit, eviction } = worst;
+  const { proc, batch, timer, culprit, eviction } = worst;
   const { atMs, lastContactMs, lastContact } = eviction.removal;
-  const members = all.map((each) => each.life.member);
+  const members = all.map((each) => each.proc.member);
   const distinct = [...new Set(members)];
   if (kind === "storm") {
-    const app = appOf(life, scenario);
+    const app = appOf(proc, scenario);
     const spanMs = (all.at(-1)?.eviction.removal.atMs ?? 0) - (all[0]?.eviction.removal.atMs ?? 0);
     return [
       `A rebalance storm: ${number(all.length)} evictions of ${plural(distinct.length, "member")} in ${duration(spanMs)}, because batches outlast ${named(timer)}.`,
       `For example, ${culprit?.text}.`,
-      app && commitsInBackground({ client: life.client, app })
+      app && commitsInBackground({ client: proc.client, app })
         ? null
         : "An evicted member cannot commit its batch, so the next owner starts it again.",
     ];
@@ -238,7 +238,7 @@ function tell(kind: Kind | "storm", worst: Ouster, all: Ouster[], { scenario }: 
     crash: `The session ran from its last ${lastContact}, at ${duration(lastContactMs)}.`,
   };
   const silent =
-    eviction.pollExpiry && isStatic(life)
+    eviction.pollExpiry && isStatic(proc)
       ? "Being static, it kept its place after the poll timer until its session ended too."
       : null;
   return [told, details[kind] ?? silent, repeats(members)];
@@ -257,14 +257,14 @@ export function evictionDrafts(dossier: Dossier): Draft[] {
   return foldBy(groups, lengthMs, (worst, all) => {
     const kind = worst.kind === "slow-batch" && all.length >= STORM_EVICTIONS ? "storm" : worst.kind;
     const { cost, weight } = bill(dossier, dossier.roundsOf(all.map(({ ouster }) => ouster)));
-    const log = kafkaLog(worst.eviction.kind, worst.life);
+    const log = kafkaLog(worst.eviction.kind, worst.proc);
     return {
       kind,
       incidents: all.map((each) => incidentOf(each, dossier)),
       sentences: [...tell(kind, worst, all, dossier), `That cost ${cost}.`],
       tips: tipsFor(worst.kind, worst, dossier),
       // A dead process logs nothing.
-      log: worst.life.endMs <= worst.eviction.removal.atMs ? { ...log, client: [] } : log,
+      log: worst.proc.endMs <= worst.eviction.removal.atMs ? { ...log, client: [] } : log,
       weight,
     };
   });

@@ -1,6 +1,6 @@
 // Findings about members that died of an error.
 import { groupBy } from "../../util/collections.ts";
-import { type Life, ofType } from "../lives.ts";
+import { type MemberProcess, ofType } from "../observations/processes.ts";
 import { listed } from "../wording.ts";
 import type { Dossier } from "./dossier.ts";
 import type { Draft } from "./draft.ts";
@@ -10,19 +10,19 @@ import { isClassic, named, sessionTimer } from "./timers.ts";
 type Words = Pick<Draft, "kind" | "tips" | "log"> & { why: string; step?: number | null };
 
 /** The other process with this member's instance id. */
-function twinOf(life: Life, atMs: number, { story }: Dossier): Life | undefined {
-  const id = life.settings["group.instance.id"];
-  return story.lives.findLast(
+function twinOf(proc: MemberProcess, atMs: number, { observed }: Dossier): MemberProcess | undefined {
+  const id = proc.settings["group.instance.id"];
+  return observed.processes.findLast(
     (other) =>
-      other !== life && other.settings["group.instance.id"] === id && (other.admissions[0]?.atMs ?? Infinity) <= atMs,
+      other !== proc && other.settings["group.instance.id"] === id && (other.admissions[0]?.atMs ?? Infinity) <= atMs,
   );
 }
 
-function twinWords(life: Life, error: string, atMs: number, dossier: Dossier): Words {
-  const twin = twinOf(life, atMs, dossier);
-  const id = `group.instance.id "${life.settings["group.instance.id"]}"`;
-  const shared = { kind: "duplicate-instance-id", log: kafkaLog("duplicateId", life) } as const;
-  if (error === "UNRELEASED_INSTANCE_ID" && twin && twin.endMs <= life.startMs) {
+function twinWords(proc: MemberProcess, error: string, atMs: number, dossier: Dossier): Words {
+  const twin = twinOf(proc, atMs, dossier);
+  const id = `group.instance.id "${proc.settings["group.instance.id"]}"`;
+  const shared = { kind: "duplicate-instance-id", log: kafkaLog("duplicateId", proc) } as const;
+  if (error === "UNRELEASED_INSTANCE_ID" && twin && twin.endMs <= proc.startMs) {
     return {
       ...shared,
       why: `its predecessor died without leaving, and keeps ${id} until ${named(sessionTimer(twin, dossier.scenario))} runs out`,
@@ -50,12 +50,12 @@ function twinWords(life: Life, error: string, atMs: number, dossier: Dossier): W
   };
 }
 
-function wordsFor(life: Life, error: string, atMs: number, dossier: Dossier): Words {
-  const { settings } = life;
-  if (error.endsWith("_INSTANCE_ID")) return twinWords(life, error, atMs, dossier);
+function wordsFor(proc: MemberProcess, error: string, atMs: number, dossier: Dossier): Words {
+  const { settings } = proc;
+  if (error.endsWith("_INSTANCE_ID")) return twinWords(proc, error, atMs, dossier);
   if (error === "INCONSISTENT_GROUP_PROTOCOL") {
     const { assignor } =
-      ofType(dossier.story.events, "generation-reached").findLast((event) => event.atMs <= atMs) ?? {};
+      ofType(dossier.observed.events, "generation-reached").findLast((event) => event.atMs <= atMs) ?? {};
     const own = settings["partition.assignment.strategy"].join(", ");
     return {
       kind: "refused-member",
@@ -66,7 +66,7 @@ function wordsFor(life: Life, error: string, atMs: number, dossier: Dossier): Wo
           "partition.assignment.strategy",
         ],
       ],
-      log: forClient(life, {
+      log: forClient(proc, {
         broker: [],
         client: ["supported protocols are incompatible with those of existing members"],
       }),
@@ -82,7 +82,7 @@ function wordsFor(life: Life, error: string, atMs: number, dossier: Dossier): Wo
     };
   }
   if (error === "GROUP_MAX_SIZE_REACHED") {
-    const setting = isClassic(life) ? "group.max.size" : "group.consumer.max.size";
+    const setting = isClassic(proc) ? "group.max.size" : "group.consumer.max.size";
     const why = `the group was full at ${setting}=${dossier.scenario.coordinator[setting]}`;
     return { kind: "refused-member", why, tips: [[`Run fewer members, or raise the broker's ${setting}.`, setting]] };
   }
@@ -112,23 +112,23 @@ const SETTINGS_BEHIND: [RegExp, string][] = [
 ];
 
 export function failureDrafts(dossier: Dossier): Draft[] {
-  const failures = dossier.story.lives.flatMap((life) =>
-    ofType(life.events, "fatal").map(({ error, atMs }) => ({ life, error, atMs })),
+  const failures = dossier.observed.processes.flatMap((proc) =>
+    ofType(proc.events, "fatal").map(({ error, atMs }) => ({ proc, error, atMs })),
   );
   return [...groupBy(failures, ({ error }) => error).values()].flatMap((all): Draft[] => {
     const [first] = all;
     if (!first) return [];
-    const { why, step, ...words } = wordsFor(first.life, first.error, first.atMs, dossier);
-    const members = [...new Set(all.map(({ life }) => life.member))];
+    const { why, step, ...words } = wordsFor(first.proc, first.error, first.atMs, dossier);
+    const members = [...new Set(all.map(({ proc }) => proc.member))];
     const times = all.length > members.length ? `, ${all.length} times in all` : "";
     return [
       {
         ...words,
-        incidents: all.map(({ life, atMs }) => ({
-          members: [life.member],
+        incidents: all.map(({ proc, atMs }) => ({
+          members: [proc.member],
           startMs: atMs,
           endMs: atMs,
-          steps: [step ?? life.step],
+          steps: [step ?? proc.step],
         })),
         sentences: [`${listed(members)} failed with ${first.error}${times}: ${why}.`],
         weight: all.length,

@@ -2,7 +2,7 @@
 
 import { CLIENTS } from "../../model/clients.ts";
 import { groupBy, highest } from "../../util/collections.ts";
-import { isSignal, ofType } from "../lives.ts";
+import { isSignal, ofType } from "../observations/processes.ts";
 import { duration, sentence } from "../wording.ts";
 import { appOf, goCooperative, isEager, isStatic, lowerSession, smallerBatches } from "./advice.ts";
 import { hasPoison } from "./culprits.ts";
@@ -14,33 +14,33 @@ import type { Holdup } from "./rounds.ts";
 import { heartbeatTimer, isClassic, rebalanceTimer, sessionTimer } from "./timers.ts";
 
 function remedy(holdup: Holdup, { scenario }: Dossier): Tip | null {
-  const { life, fault, batch, waitMs } = holdup;
-  const onlyInPoll = CLIENTS[life.client].pollsEachRecord
+  const { proc, fault, batch, waitMs } = holdup;
+  const onlyInPoll = CLIENTS[proc.client].pollsEachRecord
     ? "This client gives up partitions only between records"
     : "A member takes part in a rebalance only inside poll()";
-  if (hasPoison(holdup, life, scenario)) return [`${onlyInPoll}: put a time limit on each record.`];
+  if (hasPoison(holdup, proc, scenario)) return [`${onlyInPoll}: put a time limit on each record.`];
   if (batch)
     return (
-      smallerBatches(life, holdup, heartbeatTimer(life, scenario).valueMs) ?? [
+      smallerBatches(proc, holdup, heartbeatTimer(proc, scenario).valueMs) ?? [
         `${onlyInPoll}: keep the work between polls short.`,
       ]
     );
   if (!fault) {
-    const slowCallback = (appOf(life, scenario)?.onRevokeMs ?? 0) > waitMs / 4;
+    const slowCallback = (appOf(proc, scenario)?.onRevokeMs ?? 0) > waitMs / 4;
     return [
       slowCallback
         ? "Its onPartitionsRevoked is slow: move that work out of the callback."
         : `${onlyInPoll}: keep the work between polls short.`,
     ];
   }
-  if (isSignal(fault)) return lowerSession(life, scenario);
+  if (isSignal(fault)) return lowerSession(proc, scenario);
   if (fault.fault.do === "stall" || fault.fault.do === "slow")
     return [`${onlyInPoll}: give the call that blocked a timeout.`];
   if ((fault.fault.do === "latency" || fault.fault.do === "bandwidth") && holdup.outcome === "late")
     return ["A rebalance takes several round trips of its slowest member, so only a quicker link shortens this."];
   // Under KIP-848 the rebalance timeout runs only once the member has been told, which a silent one has not.
-  const untold = !isClassic(life) && holdup.outcome === "late";
-  const { setting } = untold ? sessionTimer(life, scenario) : rebalanceTimer(life);
+  const untold = !isClassic(proc) && holdup.outcome === "late";
+  const { setting } = untold ? sessionTimer(proc, scenario) : rebalanceTimer(proc);
   return [
     `${fault.fault.do === "pause" ? "Shorten the pause" : "Mend the link"}; a lower ${setting} ${untold ? "" : "on every member "}bounds such a wait.`,
     setting,
@@ -59,20 +59,20 @@ export function holdupDrafts(dossier: Dossier): Draft[] {
     groups,
     ({ holdup }) => holdup.waitMs,
     ({ holdup }, all) => {
-      const { life, outcome } = holdup;
+      const { proc, outcome } = holdup;
       const missed = outcome === "timed-out";
       const ousters = missed
         ? dossier.ousters.filter(({ eviction, batch }) => eviction.kind === "rebalanceTimeout" && !batch)
         : [];
       const { cost, weight } = bill(dossier, [...all.map(({ round }) => round), ...dossier.roundsOf(ousters)]);
-      const kept = isClassic(life) && isStatic(life);
+      const kept = isClassic(proc) && isStatic(proc);
       const fate = kept
         ? "Being static, it stayed a member, with a generation that was now out of date."
         : "It was evicted.";
       return {
         kind: missed ? "missed-barrier" : "slow-joiner",
         incidents: all.map(({ round, holdup: each }) => ({
-          members: [each.life.member],
+          members: [each.proc.member],
           startMs: round.startMs,
           endMs: round.endMs ?? Infinity,
           steps: [each.culprit?.step, round.culprit?.step],
@@ -80,12 +80,12 @@ export function holdupDrafts(dossier: Dossier): Draft[] {
         sentences: [
           sentence(tellHoldup(holdup)),
           missed ? fate : null,
-          isEager(life) ? "The others gave up all their partitions while they waited." : null,
-          repeats(all.map((each) => each.holdup.life.member)),
+          isEager(proc) ? "The others gave up all their partitions while they waited." : null,
+          repeats(all.map((each) => each.holdup.proc.member)),
           `${missed ? "That cost" : "With that wait, the change cost"} ${cost}.`,
         ],
-        tips: [remedy(holdup, dossier), goCooperative(life, "the others read on while the barrier waits")],
-        log: kafkaLog(missed ? "rebalanceTimeout" : "rebalance", life),
+        tips: [remedy(holdup, dossier), goCooperative(proc, "the others read on while the barrier waits")],
+        log: kafkaLog(missed ? "rebalanceTimeout" : "rebalance", proc),
         weight,
       };
     },
@@ -96,12 +96,12 @@ const SLOW_CALLBACK_MS = 1_000;
 
 /** The group is Stable by the time that onPartitionsAssigned runs, so no round shows this wait. */
 export function callbackDrafts(dossier: Dossier): Draft[] {
-  const { story, scenario, window } = dossier;
-  const calls = story.lives.flatMap((life) => {
-    const takesMs = appOf(life, scenario)?.onAssignMs ?? 0;
-    return (takesMs < SLOW_CALLBACK_MS ? [] : ofType(life.events, "assigned")).flatMap(({ atMs, partitions }) => {
+  const { observed, scenario, window } = dossier;
+  const calls = observed.processes.flatMap((proc) => {
+    const takesMs = appOf(proc, scenario)?.onAssignMs ?? 0;
+    return (takesMs < SLOW_CALLBACK_MS ? [] : ofType(proc.events, "assigned")).flatMap(({ atMs, partitions }) => {
       const round = atMs > window.fromMs && partitions.length > 0 ? dossier.roundAt(atMs) : undefined;
-      return round ? [{ life, round, takesMs, atMs }] : [];
+      return round ? [{ proc, round, takesMs, atMs }] : [];
     });
   });
   const worst = highest(calls, ({ takesMs }) => takesMs);
@@ -113,22 +113,22 @@ export function callbackDrafts(dossier: Dossier): Draft[] {
   return [
     {
       kind: "slow-callback",
-      incidents: calls.map(({ life, round, takesMs, atMs }) => ({
-        members: [life.member],
+      incidents: calls.map(({ proc, round, takesMs, atMs }) => ({
+        members: [proc.member],
         startMs: atMs,
         endMs: atMs + takesMs,
         steps: [round.ouster ? null : round.culprit?.step],
       })),
       sentences: [
-        `${worst.life.member} spent ${duration(worst.takesMs)} in onPartitionsAssigned, and read nothing meanwhile.`,
-        repeats(calls.map(({ life }) => life.member)),
+        `${worst.proc.member} spent ${duration(worst.takesMs)} in onPartitionsAssigned, and read nothing meanwhile.`,
+        repeats(calls.map(({ proc }) => proc.member)),
         `With that wait, the change cost ${cost}.`,
       ],
       tips: [
         ["Move that work out of the callback, or keep what it loads from one assignment to the next."],
-        goCooperative(worst.life, "it would run only for the partitions that move"),
+        goCooperative(worst.proc, "it would run only for the partitions that move"),
       ],
-      log: kafkaLog("rebalance", worst.life),
+      log: kafkaLog("rebalance", worst.proc),
       weight,
     },
   ];

@@ -1,11 +1,11 @@
 import type { Contact } from "../../model/events.ts";
 import type { Cause } from "../../model/metrics.ts";
 import { sum } from "../../util/collections.ts";
-import { round as rounded } from "../distribution.ts";
 import type { Eviction } from "../evictions.ts";
-import { GUESTS } from "../foreign.ts";
-import { ofType } from "../lives.ts";
-import { lengthWithin } from "../metrics.ts";
+import { round as rounded } from "../metrics/distribution.ts";
+import { lengthWithin } from "../metrics/metrics.ts";
+import { ofType } from "../observations/processes.ts";
+import { NO_POOL } from "../observations/user-clients.ts";
 import { between } from "../sorted.ts";
 import { duration, sentence } from "../wording.ts";
 import type { Dossier, Ouster } from "./dossier.ts";
@@ -43,37 +43,37 @@ export interface EvictionEntry {
 }
 
 /** A clause: why the member was evicted. */
-export function tellOuster({ culprit, timer, life, eviction }: Ouster): string {
+export function tellOuster({ culprit, timer, proc, eviction }: Ouster): string {
   const silence = eviction.kind === "sessionTimeout" ? "sent no heartbeat" : "did not poll";
-  const fatal = ofType(life.events, "fatal").find(({ atMs }) => atMs <= eviction.removal.atMs);
-  const why = culprit?.text ?? `${life.member} ${fatal ? `failed with ${fatal.error}` : silence}`;
-  const whom = culprit && culprit.member !== life.member ? life.member : "it";
+  const fatal = ofType(proc.events, "fatal").find(({ atMs }) => atMs <= eviction.removal.atMs);
+  const why = culprit?.text ?? `${proc.member} ${fatal ? `failed with ${fatal.error}` : silence}`;
+  const whom = culprit && culprit.member !== proc.member ? proc.member : "it";
   return `${why}, so ${named(timer)} ran out and ${whom} was evicted`;
 }
 
 /** A clause: whom the round waited for, and why. */
-export function tellHoldup({ life, waitMs, culprit, outcome, timer }: Holdup): string {
-  const wait = isClassic(life)
-    ? `the join barrier waited ${duration(waitMs)} for ${life.member}`
-    : `${life.member} held on for ${duration(waitMs)} to partitions that it had to release`;
-  const why = culprit ? `, ${isClassic(life) ? "which" : "as it"}${culprit.text.slice(life.member.length)}` : "";
-  const ending = outcome === "timed-out" && isClassic(life) ? "the group went on without it" : "it was evicted";
+export function tellHoldup({ proc, waitMs, culprit, outcome, timer }: Holdup): string {
+  const wait = isClassic(proc)
+    ? `the join barrier waited ${duration(waitMs)} for ${proc.member}`
+    : `${proc.member} held on for ${duration(waitMs)} to partitions that it had to release`;
+  const why = culprit ? `, ${isClassic(proc) ? "which" : "as it"}${culprit.text.slice(proc.member.length)}` : "";
+  const ending = outcome === "timed-out" && isClassic(proc) ? "the group went on without it" : "it was evicted";
   return `${wait}${why}${timer ? `, until ${named(timer)} ran out and ${ending}` : ""}`;
 }
 
 /** Set if the member began this round because its SyncGroup went unanswered. */
-function syncTimer({ cause, life, startMs }: Round): Timer | null {
-  if (cause !== "member-rejoined" || !life) return null;
-  const [before, last] = ofType(between(life.events, life.startMs, startMs), "joining").slice(-2);
-  const timedOut = ofType(between(life.events, before?.atMs ?? 0, startMs), "disconnected").some(
+function syncTimer({ cause, proc, startMs }: Round): Timer | null {
+  if (cause !== "member-rejoined" || !proc) return null;
+  const [before, last] = ofType(between(proc.events, proc.startMs, startMs), "joining").slice(-2);
+  const timedOut = ofType(between(proc.events, before?.atMs ?? 0, startMs), "disconnected").some(
     ({ reason }) => reason === "request-timeout",
   );
   if (!timedOut || !last?.reason.startsWith("SyncGroup failed")) return null;
-  return { setting: "request.timeout.ms", valueMs: life.settings["request.timeout.ms"] };
+  return { setting: "request.timeout.ms", valueMs: proc.settings["request.timeout.ms"] };
 }
 
 function tellTrigger(round: Round): string {
-  const { cause, member, life, eviction, ouster, culprit } = round;
+  const { cause, member, proc, eviction, ouster, culprit } = round;
   const gaveUp = syncTimer(round);
   if (gaveUp) return `${member} got no assignment within ${named(gaveUp)}, and joined again`;
   const who = member ?? "a member";
@@ -81,9 +81,9 @@ function tellTrigger(round: Round): string {
   if (ouster && eviction) return tellOuster(ouster);
   switch (cause) {
     case "member-joined":
-      return `${who} joined${because || (life?.incarnation && life.pool !== GUESTS ? " after a crash" : "")}`;
+      return `${who} joined${because || (proc?.incarnation && proc.pool !== NO_POOL ? " after a crash" : "")}`;
     case "member-left":
-      return `${who} left${because || (life?.failed ? " after a fatal error" : "")}`;
+      return `${who} left${because || (proc?.failed ? " after a fatal error" : "")}`;
     case "cooperative-follow-up":
       return `${who} gave up partitions in the round before, and joined again so that they could be handed on`;
     case "subscription-changed":
@@ -95,7 +95,7 @@ function tellTrigger(round: Round): string {
     case "coordinator-restarted":
       return `${who} had to join again${because || " after the coordinator restarted"}`;
     case "member-rejoined":
-      if (ouster?.life === life) return `${who} came back after its eviction`;
+      if (ouster?.proc === proc) return `${who} came back after its eviction`;
       return `${who} joined again${culprit?.member === member ? because : ""}`;
     default:
       return `${who} was evicted by ${cause}`;
@@ -135,22 +135,22 @@ export function historyOf(dossier: Dossier): HistoryEntry[] {
       member,
       waitedFor: reached?.waitedFor ?? null,
       absent: reached?.absent ?? [],
-      heldUpBy: holdup?.life.member ?? null,
+      heldUpBy: holdup?.proc.member ?? null,
       explanation: sentence([tellTrigger(round), ...(holdup ? [tellHoldup(holdup)] : [])].join("; ")),
       fault: round.culprit ?? holdup?.culprit ?? null,
       timer: (eviction && ouster?.timer) ?? syncTimer(round) ?? holdup?.timer ?? null,
       cost: {
         pausedPartitionSeconds: pausedIn(dossier, index),
         lag: dossier.lagRise(sinceMs, Math.min(latestMs, after?.startMs ?? Infinity)),
-        duplicates: dossier.story.records.known ? dossier.duplicatesIn([round]) : null,
+        duplicates: dossier.observed.records.known ? dossier.duplicatesIn([round]) : null,
       },
     };
   });
 }
 
-export function evictionsOf({ story, ousters, window }: Dossier): EvictionEntry[] {
+export function evictionsOf({ observed, ousters, window }: Dossier): EvictionEntry[] {
   const culprits = new Map(ousters.map(({ eviction, culprit }) => [eviction, culprit]));
-  return story.evictions
+  return observed.evictions
     .filter(({ removal }) => removal.atMs >= window.fromMs)
     .map((eviction) => {
       const { group, member, atMs, lastContactMs, lastContact } = eviction.removal;

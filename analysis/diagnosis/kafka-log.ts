@@ -1,5 +1,5 @@
 // Fixed parts of lines that Apache Kafka 4.4 and its Java client log at INFO or above.
-import type { Life } from "../lives.ts";
+import type { MemberProcess } from "../observations/processes.ts";
 import type { KafkaLog } from "./finding.ts";
 
 const NONE: KafkaLog = { broker: [], client: [] };
@@ -63,12 +63,12 @@ const CONSUMER: Record<Occasion, KafkaLog> = {
 };
 
 /** Other clients than Java's have their own words. */
-export function forClient({ client }: Life, log: KafkaLog): KafkaLog {
+export function forClient({ client }: MemberProcess, log: KafkaLog): KafkaLog {
   return client === "java" ? log : { ...log, client: [] };
 }
 
-export function kafkaLog(occasion: Occasion, life: Life): KafkaLog {
-  const { "group.protocol": protocol, "group.instance.id": instanceId } = life.settings;
+export function kafkaLog(occasion: Occasion, proc: MemberProcess): KafkaLog {
+  const { "group.protocol": protocol, "group.instance.id": instanceId } = proc.settings;
   const table = protocol === "consumer" ? CONSUMER : instanceId === null ? CLASSIC : CLASSIC_STATIC;
-  return forClient(life, table[occasion]);
+  return forClient(proc, table[occasion]);
 }

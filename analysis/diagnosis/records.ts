@@ -2,10 +2,10 @@
 
 import { partitionName } from "../../protocol/partitions.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
-import { during, type Life, ofType } from "../lives.ts";
-import { FENCING_ERRORS, lengthWithin } from "../metrics.ts";
-import type { Holding } from "../ownership.ts";
-import type { Duplicates } from "../records.ts";
+import { FENCING_ERRORS, lengthWithin } from "../metrics/metrics.ts";
+import type { Holding } from "../observations/ownership.ts";
+import { during, type MemberProcess, ofType } from "../observations/processes.ts";
+import type { Duplicates } from "../observations/records.ts";
 import { duration, listed, plural } from "../wording.ts";
 import { lossDraft, repeatDrafts } from "./acks.ts";
 import { appOf } from "./advice.ts";
@@ -30,16 +30,17 @@ function wereProcessedTwice(count: number): string {
 }
 
 export function skipDrafts(dossier: Dossier): Draft[] {
-  const { story, window, growths, lives } = dossier;
-  const skipped = window.whole ? story.records.skipped : [];
-  const resets = ofType(story.events, "positioned").filter(({ reset }) => reset.length > 0);
+  const { observed, window, growths, processes } = dossier;
+  const skipped = window.whole ? observed.records.skipped : [];
+  const resets = ofType(observed.events, "positioned").filter(({ reset }) => reset.length > 0);
   return [...groupBy(skipped, ({ byReset }) => byReset)].map(([byReset, ranges]): Draft => {
     const lost = `${plural(sum(ranges.map(({ from, to }) => to - from)), "record")} of ${listed(ranges.map(nameOf))} will never be processed`;
-    if (story.foreign && !byReset && !ranges.every(({ inHand }) => inHand)) return lossDraft(dossier, lost, ranges);
+    if (observed.userClient && !byReset && !ranges.every(({ inHand }) => inHand))
+      return lossDraft(dossier, lost, ranges);
     const steps = growths.map(({ step }) => step);
     const [startMs, endMs] = [resets[0]?.atMs ?? window.fromMs, resets.at(-1)?.atMs ?? window.toMs];
     const members = byReset ? resets.map(({ member }) => member) : [];
-    const life = lives.at(members[0] ?? "", startMs);
+    const proc = processes.at(members[0] ?? "", startMs);
     return {
       kind: "skipped-records",
       incidents: [{ members, startMs, endMs, steps }],
@@ -60,8 +61,8 @@ export function skipDrafts(dossier: Dossier): Draft[] {
                 : "Commit an offset only after its record has been processed.",
             ],
       ],
-      ...(life && {
-        log: forClient(life, {
+      ...(proc && {
+        log: forClient(proc, {
           broker: [],
           client: ["Found no committed offset for partition", "Resetting offset for partition"],
         }),
@@ -72,23 +73,23 @@ export function skipDrafts(dossier: Dossier): Draft[] {
 }
 
 function zombieDraft(dossier: Dossier, twice: Duplicates[]): Draft[] {
-  const { story, window } = dossier;
-  const overlaps = story.ownership.overlaps.filter((overlap) => lengthWithin(overlap, window) > 0);
+  const { observed, window } = dossier;
+  const overlaps = observed.ownership.overlaps.filter((overlap) => lengthWithin(overlap, window) > 0);
   const longest = highest(overlaps, (overlap) => lengthWithin(overlap, window));
   // The earlier claim is the stale one.
-  const zombie = longest?.lives[0];
+  const zombie = longest?.processes[0];
   if (!zombie || (twice.length === 0 && lengthWithin(longest, window) < BRIEF_OVERLAP_MS)) return [];
-  const episodes = [...groupBy(overlaps, ({ lives, endMs }) => `${lives[0]?.member} ${endMs}`).values()].flatMap(
-    (spans) => spans.slice(0, 1),
-  );
-  const members = episodes.map(({ lives }) => (lives[0] as Life).member);
+  const episodes = [
+    ...groupBy(overlaps, ({ processes, endMs }) => `${processes[0]?.member} ${endMs}`).values(),
+  ].flatMap((spans) => spans.slice(0, 1));
+  const members = episodes.map(({ processes }) => (processes[0] as MemberProcess).member);
   const partitions = plural(new Set(overlaps.map(nameOf)).size, "partition");
   const harm = twice.length > 0 ? `${wereProcessedTwice(countOf(twice))}.` : "This time no record was processed twice.";
   return [
     {
       kind: "zombie-overlap",
-      incidents: episodes.map(({ lives, startMs, endMs }) => ({
-        members: [(lives[0] as Life).member],
+      incidents: episodes.map(({ processes, startMs, endMs }) => ({
+        members: [(processes[0] as MemberProcess).member],
         startMs,
         endMs,
         steps: [],
@@ -108,16 +109,16 @@ function zombieDraft(dossier: Dossier, twice: Duplicates[]): Draft[] {
   ];
 }
 
-function revokeDraft(dossier: Dossier, revoked: (Duplicates & { life: Life })[]): Draft[] {
-  const life = revoked.at(-1)?.life;
-  if (!life) return [];
-  const tip: Tip = appOf(life, dossier.scenario)?.commitOnRevoke
+function revokeDraft(dossier: Dossier, revoked: (Duplicates & { proc: MemberProcess })[]): Draft[] {
+  const proc = revoked.at(-1)?.proc;
+  if (!proc) return [];
+  const tip: Tip = appOf(proc, dossier.scenario)?.commitOnRevoke
     ? ["The commit in onPartitionsRevoked failed too, so make processing idempotent."]
     : ["Commit synchronously in onPartitionsRevoked (commitOnRevoke in a scenario)."];
   return [
     {
       kind: "duplicates-on-revoke",
-      incidents: revoked.map(({ life: { member }, atMs }) => ({
+      incidents: revoked.map(({ proc: { member }, atMs }) => ({
         members: [member],
         startMs: atMs,
         endMs: atMs,
@@ -125,10 +126,10 @@ function revokeDraft(dossier: Dossier, revoked: (Duplicates & { life: Life })[])
       })),
       sentences: [
         `${wereProcessedTwice(countOf(revoked))}, because partitions were revoked before their progress was committed.`,
-        isClassic(life) ? "A commit fails while its member is joining." : null,
+        isClassic(proc) ? "A commit fails while its member is joining." : null,
       ],
       tips: [tip],
-      log: forClient(life, { broker: [], client: ["Revoke previously assigned partitions"] }),
+      log: forClient(proc, { broker: [], client: ["Revoke previously assigned partitions"] }),
       weight: countOf(revoked),
     },
   ];
@@ -155,28 +156,29 @@ function renameDraft(twice: Duplicates[]): Draft[] {
 }
 
 export function duplicateDrafts(dossier: Dossier): Draft[] {
-  const measured = dossier.story.records.duplicates.filter(({ atMs }) => atMs >= dossier.window.fromMs);
+  const measured = dossier.observed.records.duplicates.filter(({ atMs }) => atMs >= dossier.window.fromMs);
   const byKin = groupBy(measured, (each) => each.byKin);
   return [...renameDraft(byKin.get(true) ?? []), ...ownDuplicateDrafts(dossier, byKin.get(false) ?? [])];
 }
 
 function ownDuplicateDrafts(dossier: Dossier, duplicates: Duplicates[]): Draft[] {
-  const { ownership } = dossier.story;
-  if (dossier.story.foreign) return repeatDrafts(dossier, duplicates);
+  const { ownership } = dossier.observed;
+  if (dossier.observed.userClient) return repeatDrafts(dossier, duplicates);
   const overlaps = groupBy(ownership.overlaps, nameOf);
   const holdings = groupBy(duplicates.length > 0 ? ownership.holdings : [], nameOf);
   const byZombies: Duplicates[] = [];
-  const onRevoke: (Duplicates & { life: Life })[] = [];
+  const onRevoke: (Duplicates & { proc: MemberProcess })[] = [];
   for (const each of duplicates) {
     const name = nameOf(each);
     const passes = [each.before, { member: each.member, startMs: each.atMs }].flatMap(
       ({ member, startMs }) =>
-        holdings.get(name)?.findLast((held) => held.life.member === member && held.startMs <= startMs) ?? [],
+        holdings.get(name)?.findLast((held) => held.proc.member === member && held.startMs <= startMs) ?? [],
     );
     const stale = (held: Holding): boolean =>
-      overlaps.get(name)?.some(({ lives, startMs }) => lives[0] === held.life && during(held, startMs)) ?? false;
+      overlaps.get(name)?.some(({ processes, startMs }) => processes[0] === held.proc && during(held, startMs)) ??
+      false;
     if (passes.some(stale)) byZombies.push(each);
-    else if (passes[0]?.revoked) onRevoke.push({ ...each, life: passes[0].life });
+    else if (passes[0]?.revoked) onRevoke.push({ ...each, proc: passes[0].proc });
   }
   return [...zombieDraft(dossier, byZombies), ...revokeDraft(dossier, onRevoke)];
 }
@@ -188,19 +190,19 @@ const STALE: Record<string, string> = {
   FENCED_MEMBER_EPOCH: "at an epoch that was out of date",
 };
 
-export function fencingDrafts({ story, window, lives, scenario, ousters }: Dossier): Draft[] {
-  const refused = ofType(story.events, "exchange").filter(
+export function fencingDrafts({ observed, window, processes, scenario, ousters }: Dossier): Draft[] {
+  const refused = ofType(observed.events, "exchange").filter(
     ({ error, atMs }) => FENCING_ERRORS.includes(error) && error in STALE && atMs >= window.fromMs,
   );
   return [...groupBy(refused, ({ error }) => error)].map(([error, exchanges]): Draft => {
     const members = exchanges.map(({ member }) => member);
     const commits = exchanges.filter(({ api }) => api === "OffsetCommit").length;
-    const life = lives.at(members[0] ?? "", Infinity);
+    const proc = processes.at(members[0] ?? "", Infinity);
     const textbook =
       error === "ILLEGAL_GENERATION" &&
       scenario.coordinator.fencing === "generation-first" &&
-      ousters.some((each) => each.life.member === members[0]);
-    const said = life && !isClassic(life) ? "to FENCED" : `failed due to ${textbook ? "UNKNOWN_MEMBER_ID" : error}`;
+      ousters.some((each) => each.proc.member === members[0]);
+    const said = proc && !isClassic(proc) ? "to FENCED" : `failed due to ${textbook ? "UNKNOWN_MEMBER_ID" : error}`;
     return {
       kind: "fenced-requests",
       incidents: exchanges.map(({ member, atMs }) => ({ members: [member], startMs: atMs, endMs: atMs, steps: [] })),
@@ -216,7 +218,7 @@ export function fencingDrafts({ story, window, lives, scenario, ousters }: Dossi
           `This fencing keeps a stale member from overwriting offsets, and the client recovers by itself.${commits > 0 ? " Catch the failed commit and poll again." : ""}`,
         ],
       ],
-      ...(life && { log: forClient(life, { broker: [], client: [said] }) }),
+      ...(proc && { log: forClient(proc, { broker: [], client: [said] }) }),
     };
   });
 }

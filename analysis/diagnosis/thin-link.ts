@@ -1,7 +1,7 @@
 import { COORDINATOR } from "../../model/events.ts";
 import { throttlesRecords } from "../../model/scenario.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
-import { during, type FaultSpan, type Life, ofType } from "../lives.ts";
+import { during, type FaultSpan, type MemberProcess, ofType } from "../observations/processes.ts";
 import { between } from "../sorted.ts";
 import { number, plural } from "../wording.ts";
 import { predicate } from "./culprits.ts";
@@ -9,11 +9,11 @@ import type { Dossier } from "./dossier.ts";
 import type { Draft } from "./draft.ts";
 
 /** Whether something else than a bandwidth may have held up the fetch that timed out then. */
-function heldUp(life: Life, atMs: number, faults: FaultSpan[]): boolean {
-  const sentMs = atMs - life.settings["request.timeout.ms"];
+function heldUp(proc: MemberProcess, atMs: number, faults: FaultSpan[]): boolean {
+  const sentMs = atMs - proc.settings["request.timeout.ms"];
   return faults.some(
     ({ fault, member, startMs, endMs }) =>
-      (member === life.member || member === COORDINATOR) &&
+      (member === proc.member || member === COORDINATOR) &&
       (fault.do === "pause" || ((fault.do === "isolate" || fault.do === "latency") && fault.link !== "coordinator")) &&
       startMs < atMs &&
       endMs > sentMs,
@@ -22,24 +22,24 @@ function heldUp(life: Life, atMs: number, faults: FaultSpan[]): boolean {
 
 /** Links that could not carry their members' records: too many of them a second, or too many in one fetch. */
 export function thinLinkDrafts(dossier: Dossier): Draft[] {
-  const { story, lives, window, scenario } = dossier;
+  const { observed, processes, window, scenario } = dossier;
   const throttles = dossier.faults.filter(({ fault }) => throttlesRecords(fault));
-  const holdings = groupBy(throttles.length > 0 ? story.ownership.holdings : [], ({ life }) => life);
+  const holdings = groupBy(throttles.length > 0 ? observed.ownership.holdings : [], ({ proc }) => proc);
   const choked = throttles.flatMap((span) => {
     const { fault, member, startMs } = span;
-    return lives.of(member).flatMap((life) => {
-      const endMs = Math.min(span.endMs, life.endMs, window.toMs);
+    return processes.of(member).flatMap((proc) => {
+      const endMs = Math.min(span.endMs, proc.endMs, window.toMs);
       const lastMs = Math.min(endMs, scenario.durationMs) - 1;
       if (fault.do !== "bandwidth" || lastMs < startMs) return [];
-      const topics = dossier.topicsAt(life.topics, lastMs);
+      const topics = dossier.topicsAt(proc.topics, lastMs);
       const perPartition = new Map(topics.map((each) => [each.name, each.rate / each.partitions]));
       const recordBytes = new Map(topics.map((each) => [each.name, each.recordBytes]));
       const rateOf = (topic: string): number => perPartition.get(topic) ?? 0;
-      const held = (holdings.get(life) ?? []).filter((holding) => during(holding, lastMs));
+      const held = (holdings.get(proc) ?? []).filter((holding) => during(holding, lastMs));
       const needed = Math.round(sum(held.map(({ topic }) => rateOf(topic) * (recordBytes.get(topic) ?? 0))));
-      const timeouts = ofType(between(life.events, startMs, endMs), "disconnected").filter(
+      const timeouts = ofType(between(proc.events, startMs, endMs), "disconnected").filter(
         ({ link, reason, atMs }) =>
-          link === "data" && reason === "request-timeout" && !heldUp(life, atMs, dossier.faults),
+          link === "data" && reason === "request-timeout" && !heldUp(proc, atMs, dossier.faults),
       ).length;
       const load = needed / fault.bytesPerSecond;
       const rise = dossier.lagRise(startMs, endMs) ?? 0;

@@ -2,7 +2,7 @@
 
 import { COORDINATOR } from "../../model/events.ts";
 import { groupBy, highest } from "../../util/collections.ts";
-import { type FaultSpan, isSignal, ofType } from "../lives.ts";
+import { type FaultSpan, isSignal, ofType } from "../observations/processes.ts";
 import { between, touching } from "../sorted.ts";
 import { duration, listed, plural, sentence } from "../wording.ts";
 import { appOf, isStatic, raiseSession, smallerBatches } from "./advice.ts";
@@ -21,10 +21,10 @@ function lengthMs({ startMs, endMs }: FaultSpan): number {
 }
 
 export function coordinatorDrafts(dossier: Dossier): Draft[] {
-  const { scenario, story } = dossier;
+  const { scenario, observed } = dossier;
   const faults = dossier.faults.filter(({ member }) => member === COORDINATOR);
-  const [life] = story.lives;
-  if (!life) return [];
+  const [proc] = observed.processes;
+  if (!proc) return [];
   return foldBy(groupBy(faults, isSignal), lengthMs, (worst, all) => {
     const ousters = dossier.ousters.filter(({ fault }) => fault && all.includes(fault));
     const steps = new Set(all.map(({ step }) => step));
@@ -49,13 +49,13 @@ export function coordinatorDrafts(dossier: Dossier): Draft[] {
       ],
       tips: [
         ousters[0] && !isSignal(worst)
-          ? raiseSession(ousters[0].life, lengthMs(worst), "such a pause", scenario)
+          ? raiseSession(ousters[0].proc, lengthMs(worst), "such a pause", scenario)
           : null,
         [
           "Here the coordinator is the only broker, so fetches stop too. In a cluster another broker takes over, and other brokers' partitions are read on.",
         ],
       ],
-      log: forClient(life, {
+      log: forClient(proc, {
         broker: [],
         client: isSignal(worst) ? ["is unavailable or invalid", "Rediscovery will be attempted"] : [],
       }),
@@ -65,13 +65,13 @@ export function coordinatorDrafts(dossier: Dossier): Draft[] {
 }
 
 export function slowLinkDrafts(dossier: Dossier): Draft[] {
-  const { story, scenario, lives } = dossier;
+  const { observed, scenario, processes } = dossier;
   const blamed = new Set(dossier.ousters.map(({ fault }) => fault?.step));
   const faults = dossier.faults.filter(
     ({ fault, member, step }) =>
       (fault.do === "latency" || fault.do === "bandwidth") && member !== COORDINATOR && !blamed.has(step),
   );
-  const samples = ofType(story.events, "members-sampled");
+  const samples = ofType(observed.events, "members-sampled");
   const severity = ({ fault }: FaultSpan): number =>
     fault.do === "latency" ? fault.delayMs : fault.do === "bandwidth" ? -fault.bytesPerSecond : 0;
   return foldBy(
@@ -79,8 +79,8 @@ export function slowLinkDrafts(dossier: Dossier): Draft[] {
     severity,
     (worst, all) => {
       const members = [...new Set(all.map(({ member }) => member))];
-      const life = lives.at(worst.member, worst.startMs);
-      const rtts = between(samples, worst.startMs, Math.min(worst.endMs, life?.endMs ?? Infinity)).flatMap(
+      const proc = processes.at(worst.member, worst.startMs);
+      const rtts = between(samples, worst.startMs, Math.min(worst.endMs, proc?.endMs ?? Infinity)).flatMap(
         ({ heartbeatRtt }) => heartbeatRtt,
       );
       const [slowestMs = 0] = highest(rtts, ([valueMs]) => valueMs) ?? [];
@@ -92,12 +92,12 @@ export function slowLinkDrafts(dossier: Dossier): Draft[] {
         ({ unstableSinceMs, startMs, holdup }) => unstableSinceMs === startMs && !holdup,
       );
       const longest = highest(rounds, ({ startMs, endMs }) => (endMs ?? startMs) - startMs);
-      const session = life && sessionTimer(life, scenario);
+      const session = proc && sessionTimer(proc, scenario);
       const near = session && !dataOnly && (rttMs ?? delayMs) * 3 > session.valueMs;
       const tip: Tip = near
         ? [`That is close to ${named(session)}: raise it to several round trips.`, session.setting]
         : ["No timeout was near. A rebalance takes several round trips, so it grows with the delay."];
-      const waits = life && ["sync", "per-record"].includes(appOf(life, scenario)?.commit ?? "");
+      const waits = proc && ["sync", "per-record"].includes(appOf(proc, scenario)?.commit ?? "");
       return {
         kind: "slow-link",
         incidents: all.map(incidentOf),
@@ -121,19 +121,19 @@ export function slowLinkDrafts(dossier: Dossier): Draft[] {
 }
 
 /** Batches that used up more than half of the poll timer, in a run where none outlasted it. */
-export function nearMissDrafts({ story, ousters, window, scenario }: Dossier): Draft[] {
+export function nearMissDrafts({ observed, ousters, window, scenario }: Dossier): Draft[] {
   if (ousters.some(({ batch }) => batch)) return [];
-  const close = story.lives.flatMap((life) =>
-    ofType(life.events, "slow-batch").flatMap((batch) => {
-      const used = (batch.records * batch.meanRecordMs) / pollTimer(life).valueMs;
-      return batch.finished && batch.atMs >= window.fromMs && used > 0.5 && used < 1 ? [{ life, batch, used }] : [];
+  const close = observed.processes.flatMap((proc) =>
+    ofType(proc.events, "slow-batch").flatMap((batch) => {
+      const used = (batch.records * batch.meanRecordMs) / pollTimer(proc).valueMs;
+      return batch.finished && batch.atMs >= window.fromMs && used > 0.5 && used < 1 ? [{ proc, batch, used }] : [];
     }),
   );
   const worst = highest(close, ({ used }) => used);
   if (!worst) return [];
-  const { life, batch, used } = worst;
-  const timer = pollTimer(life);
-  const blame = blameOf(null, batch, life, scenario);
+  const { proc, batch, used } = worst;
+  const timer = pollTimer(proc);
+  const blame = blameOf(null, batch, proc, scenario);
   const limit: Tip = ["Put a time limit on each record, so that a slower one cannot evict its owner."];
   return [
     {
@@ -146,9 +146,9 @@ export function nearMissDrafts({ story, ousters, window, scenario }: Dossier): D
       })),
       sentences: [
         `${blame.culprit?.text}, which is ${Math.floor(used * 100)}% of ${named(timer)}.`,
-        repeats(close.map((each) => each.life.member)),
+        repeats(close.map((each) => each.proc.member)),
       ],
-      tips: [(hasPoison(blame, life, scenario) ? null : smallerBatches(life, blame, timer.valueMs / 2)) ?? limit],
+      tips: [(hasPoison(blame, proc, scenario) ? null : smallerBatches(proc, blame, timer.valueMs / 2)) ?? limit],
     },
   ];
 }
@@ -165,25 +165,25 @@ function riddenOutTip({ fault }: FaultSpan, lasted: boolean, waited: boolean): s
 
 /** Takes the steps that other findings have told of. */
 export function riddenOutDrafts(dossier: Dossier, told: Set<number>): Draft[] {
-  const { lives, scenario } = dossier;
-  const ousters = groupBy(dossier.ousters, ({ life }) => life);
+  const { processes, scenario } = dossier;
+  const ousters = groupBy(dossier.ousters, ({ proc }) => proc);
   const spans = dossier.faults.flatMap((span) => {
-    const life = lives.at(span.member, span.startMs);
-    if (!life || span.step === null || told.has(span.step) || span.fault.do === "stop") return [];
+    const proc = processes.at(span.member, span.startMs);
+    if (!proc || span.step === null || told.has(span.step) || span.fault.do === "stop") return [];
     const ousted = ousters
-      .get(life)
+      .get(proc)
       ?.some(({ eviction: { removal } }) => removal.atMs >= span.startMs && removal.lastContactMs <= span.endMs);
     if (ousted) return [];
-    const backMs = lives.of(life.member)[life.incarnation + 1]?.admissions[0]?.atMs;
-    if (span.fault.do !== "kill") return life.endMs > span.startMs ? [{ span, life, endMs: span.endMs }] : [];
-    return isStatic(life) && backMs !== undefined ? [{ span, life, endMs: backMs }] : [];
+    const backMs = processes.of(proc.member)[proc.incarnation + 1]?.admissions[0]?.atMs;
+    if (span.fault.do !== "kill") return proc.endMs > span.startMs ? [{ span, proc, endMs: span.endMs }] : [];
+    return isStatic(proc) && backMs !== undefined ? [{ span, proc, endMs: backMs }] : [];
   });
   return foldBy(
     groupBy(spans, ({ span }) => span.fault.do),
     ({ span, endMs }) => endMs - span.startMs,
-    ({ span, life, endMs }, all) => {
+    ({ span, proc, endMs }, all) => {
       const kind = span.fault.do;
-      const timer = kind === "stall" || kind === "slow" ? pollTimer(life) : sessionTimer(life, scenario);
+      const timer = kind === "stall" || kind === "slow" ? pollTimer(proc) : sessionTimer(proc, scenario);
       // These two neither stop fetching nor run against a timer.
       const mild = kind === "slow" || kind === "drop";
       const timed = !mild && !("link" in span.fault && span.fault.link === "data");
@@ -193,7 +193,7 @@ export function riddenOutDrafts(dossier: Dossier, told: Set<number>): Draft[] {
         ({ cause, culprit, ouster }) => cause === "member-rejoined" && !ouster && culprit && steps.has(culprit.step),
       );
       const { cost, weight } = bill(dossier, rejoins, outages);
-      const expired = ofType(between(life.events, span.startMs, endMs), "poll-expired").length > 0;
+      const expired = ofType(between(proc.events, span.startMs, endMs), "poll-expired").length > 0;
       const within = endMs - span.startMs < timer.valueMs && !expired && timed ? `, within ${named(timer)}` : "";
       const back = kind === "kill" ? `. It was back ${duration(endMs - span.startMs)} later` : "";
       const outcome =
@@ -204,12 +204,12 @@ export function riddenOutDrafts(dossier: Dossier, told: Set<number>): Draft[] {
         kind: "ridden-out",
         incidents: all.map((each) => ({ ...incidentOf(each.span), endMs: each.endMs })),
         sentences: [
-          `${life.member} ${predicate(span)}${outcome}.`,
-          repeats(all.map((each) => each.life.member)),
+          `${proc.member} ${predicate(span)}${outcome}.`,
+          repeats(all.map((each) => each.proc.member)),
           `That cost ${cost}.`,
         ],
         tips: [[riddenOutTip(span, endMs === Infinity, weight > 0 && rejoins.length === 0)]],
-        log: kafkaLog(kind === "kill" ? "deploy" : "none", life),
+        log: kafkaLog(kind === "kill" ? "deploy" : "none", proc),
         weight,
       };
     },

@@ -85,7 +85,7 @@ export function playProfile(each: Case): Outcome {
   );
   const whole = runs.at(-1);
   return outcomeOf(each, {
-    evictions: whole?.story.groups[0]?.evictions.map(({ kind, removal }) => [kind, removal.atMs - zeroMs]) ?? [],
+    evictions: whole?.observed.groups[0]?.evictions.map(({ kind, removal }) => [kind, removal.atMs - zeroMs]) ?? [],
     generationsMs: whole?.of("generation-reached").map(({ atMs }) => atMs - zeroMs) ?? [],
     finishedMs: runs
       .flatMap((run) => run.of("processed"))

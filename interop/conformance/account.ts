@@ -1,6 +1,6 @@
 // What a scenario's two runs are compared by. Both are counted from the first step: a group's forming races.
-import { ofType } from "../../analysis/lives.ts";
-import { type RunStory, readLog } from "../../analysis/run-story.ts";
+import { ofType } from "../../analysis/observations/processes.ts";
+import { type ObservedRun, readLog } from "../../analysis/observations/run.ts";
 import type { LabEvent } from "../../model/events.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
@@ -36,7 +36,7 @@ function momentsOf({ timeline }: Scenario): number[] {
   return [...new Set(moments)].sort((a, b) => a - b);
 }
 
-function account({ start, events, groups }: RunStory, facts: Facts): Account {
+function account({ start, events, groups }: ObservedRun, facts: Facts): Account {
   const moments = momentsOf(start.scenario);
   const [fromMs = 0] = moments;
   const counts = ({ atMs }: { atMs: number }): boolean => atMs >= fromMs && atMs <= start.scenario.durationMs;
@@ -65,9 +65,9 @@ function account({ start, events, groups }: RunStory, facts: Facts): Account {
   return { rebalances, members: Object.fromEntries(members), recoveryMs };
 }
 
-export function labAccount(story: RunStory): Account {
-  const { events } = story;
-  return account(story, {
+export function labAccount(observed: ObservedRun): Account {
+  const { events } = observed;
+  return account(observed, {
     rebalancesAtMs: ofType(events, "generation-reached").map(({ atMs }) => atMs),
     errors: ofType(events, "exchange").filter(({ error }) => error !== "NONE"),
     failedCommits: ofType(events, "commit-failed"),

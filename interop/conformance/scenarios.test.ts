@@ -47,7 +47,7 @@ afterAll(async () => {
 async function playTwice(cases: Case[]): Promise<void> {
   const runs = cases.map((each) => {
     const lab = play(scenarioText(each));
-    return { name: each.name, lab, cluster: new KafkaCluster(kafka, lab.story.start.scenario) };
+    return { name: each.name, lab, cluster: new KafkaCluster(kafka, lab.observed.start.scenario) };
   });
   try {
     await Promise.all(runs.map(({ lab, cluster }) => cluster.prepare(lab.of("process-started"))));
@@ -55,7 +55,7 @@ async function playTwice(cases: Case[]): Promise<void> {
       runs.map(async ({ name, lab, cluster }, index) => {
         await sleep(index * STAGGER_MS);
         const real = kafkaAccount(await cluster.play(), cluster, linesAbout(kafka, name));
-        results.set(name, { lab: labAccount(lab.story), real, cluster });
+        results.set(name, { lab: labAccount(lab.observed), real, cluster });
       }),
     );
   } finally {

@@ -105,7 +105,7 @@ async function playSequence(seed: number): Promise<string | null> {
   const script = new Script(groupId, KINDS[seed % KINDS.length] as Kind, new Dice(seededRandom("sequence", seed)));
   const [real, lab] = [new Side(endpoints.kafka, groupId), new LabSide(endpoints.lab, coordinator, groupId)];
   labSides.set(groupId, lab);
-  const story: string[] = [];
+  const observed: string[] = [];
   let before: Outcome | null = null;
   try {
     for (let step = 0; step < STEPS; step++) {
@@ -113,10 +113,10 @@ async function playSequence(seed: number): Promise<string | null> {
       const expected = await real.play(call);
       const actual = await lab.play(call, expected);
       const replies = expected.answers.map(({ api, reply }) => `${api} ${errorIn(reply)}`);
-      story.push(`${step} ${call.api} v${call.version} ${oneLine(call.body)} => ${replies}; ${stateOf(expected)}`);
+      observed.push(`${step} ${call.api} v${call.version} ${oneLine(call.body)} => ${replies}; ${stateOf(expected)}`);
       const found = [...differences(expected, actual), ...lab.faults];
       if (found.length > 0)
-        return [`Seed ${seed}:`, ...story, `Before: ${oneLine(before)}`, ...found.map((line) => `! ${line}`)].join(
+        return [`Seed ${seed}:`, ...observed, `Before: ${oneLine(before)}`, ...found.map((line) => `! ${line}`)].join(
           "\n",
         );
 
@@ -139,7 +139,7 @@ test(`${SEQUENCES} request sequences get the same answers from Kafka and the lab
   const seeds = Array.from({ length: SEQUENCES }, (_, index) => FIRST_SEED + index).values();
   const disagreements: string[] = [];
   const worker = async (): Promise<void> => {
-    for (const seed of seeds) disagreements.push(...[await playSequence(seed)].filter((story) => story !== null));
+    for (const seed of seeds) disagreements.push(...[await playSequence(seed)].filter((observed) => observed !== null));
   };
   await Promise.all(Array.from({ length: AT_ONCE }, worker));
 

@@ -1,5 +1,5 @@
 import type uPlot from "uplot";
-import { median } from "../../analysis/distribution.ts";
+import { median } from "../../analysis/metrics/distribution.ts";
 import { number } from "../../analysis/wording.ts";
 import { labelOf } from "../metric-names.ts";
 import type { Sweep } from "../view/types.ts";

@@ -1,7 +1,7 @@
-import { round } from "../../analysis/distribution.ts";
 import type { Eviction } from "../../analysis/evictions.ts";
-import type { GroupStory } from "../../analysis/group-story.ts";
-import type { FaultSpan, Life, Lives } from "../../analysis/lives.ts";
+import { round } from "../../analysis/metrics/distribution.ts";
+import type { ObservedGroup } from "../../analysis/observations/group.ts";
+import type { FaultSpan, MemberProcess, ProcessIndex } from "../../analysis/observations/processes.ts";
 import type { LabEvent } from "../../model/events.ts";
 import { countPartitions, type TopicPartitions } from "../../protocol/partitions.ts";
 import { append } from "../../util/collections.ts";
@@ -68,7 +68,7 @@ function stateOf(depth: Record<Condition, number>): MemberState {
 /** What the coordinator logged about one member. */
 type Sighting = LabEvent | { type: "grant"; atMs: number; partitions: TopicPartitions };
 
-function sightingsOf({ events }: GroupStory): Map<string, Sighting[]> {
+function sightingsOf({ events }: ObservedGroup): Map<string, Sighting[]> {
   const sightings = new Map<string, Sighting[]>();
   for (const event of events) {
     const { type, atMs } = event;
@@ -81,13 +81,13 @@ function sightingsOf({ events }: GroupStory): Map<string, Sighting[]> {
   return sightings;
 }
 
-function followOwnEvents(conditions: Conditions, life: Life, sightings: Sighting[]): void {
-  const grants = sightings.filter(({ type, atMs }) => type === "grant" && atMs >= life.startMs);
+function followOwnEvents(conditions: Conditions, proc: MemberProcess, sightings: Sighting[]): void {
+  const grants = sightings.filter(({ type, atMs }) => type === "grant" && atMs >= proc.startMs);
   let held = 0;
-  conditions.set("joining", true, life.startMs);
-  for (const event of [...grants, ...life.events].sort((a, b) => a.atMs - b.atMs)) {
+  conditions.set("joining", true, proc.startMs);
+  for (const event of [...grants, ...proc.events].sort((a, b) => a.atMs - b.atMs)) {
     const { type, atMs } = event;
-    if (atMs > life.endMs) break;
+    if (atMs > proc.endMs) break;
     if (type === "assigned") held += countPartitions(event.partitions);
     else if (type === "revoked" || type === "lost") held -= countPartitions(event.partitions);
     else if (type === "callback-ended") conditions.span("blocked", event.startMs, atMs);
@@ -96,12 +96,12 @@ function followOwnEvents(conditions: Conditions, life: Life, sightings: Sighting
     if (type === "joining" || joined) conditions.set("joining", !joined, atMs);
     conditions.set("holding", held > 0, atMs);
   }
-  for (const event of life.events) {
+  for (const event of proc.events) {
     const isLong =
-      event.type === "slow-batch" && event.endMs - event.startMs >= life.settings["max.poll.interval.ms"] * LONG_BATCH;
-    if (isLong) conditions.span("blocked", event.startMs, Math.min(event.endMs, life.endMs));
+      event.type === "slow-batch" && event.endMs - event.startMs >= proc.settings["max.poll.interval.ms"] * LONG_BATCH;
+    if (isLong) conditions.span("blocked", event.startMs, Math.min(event.endMs, proc.endMs));
   }
-  conditions.set("holding", false, life.endMs);
+  conditions.set("holding", false, proc.endMs);
 }
 
 function followCoordinator(conditions: Conditions, sightings: Sighting[], hasProcess: boolean): void {
@@ -128,41 +128,41 @@ function followCoordinator(conditions: Conditions, sightings: Sighting[], hasPro
   }
 }
 
-export function memberLanes(story: GroupStory, everyone: Lives, logEndMs: number): MemberLane[] {
-  const lives = new Map<string, Life[]>();
-  for (const life of story.lives) append(lives, life.member, life);
+export function memberLanes(observed: ObservedGroup, everyone: ProcessIndex, logEndMs: number): MemberLane[] {
+  const processes = new Map<string, MemberProcess[]>();
+  for (const proc of observed.processes) append(processes, proc.member, proc);
   const evictions = new Map<string, Eviction[]>();
-  for (const eviction of story.evictions) append(evictions, eviction.removal.member, eviction);
-  const sightings = sightingsOf(story);
+  for (const eviction of observed.evictions) append(evictions, eviction.removal.member, eviction);
+  const sightings = sightingsOf(observed);
 
-  return Array.from(new Set([...lives.keys(), ...sightings.keys()]), (name) => {
-    const own = lives.get(name) ?? [];
+  return Array.from(new Set([...processes.keys(), ...sightings.keys()]), (name) => {
+    const own = processes.get(name) ?? [];
     const seen = sightings.get(name) ?? [];
-    const foreign = own.every(({ client }) => client === "app");
+    const userClient = own.every(({ client }) => client === "app");
     const conditions = new Conditions();
-    if (foreign) followCoordinator(conditions, seen, own.length > 0);
-    for (const life of own) {
-      conditions.span("running", life.startMs, life.endMs);
-      if (!foreign) followOwnEvents(conditions, life, seen);
+    if (userClient) followCoordinator(conditions, seen, own.length > 0);
+    for (const proc of own) {
+      conditions.span("running", proc.startMs, proc.endMs);
+      if (!userClient) followOwnEvents(conditions, proc, seen);
     }
     for (const { fault, startMs, endMs } of everyone.faultsOn(name)) {
       const condition = FAULT_CONDITIONS[fault.do];
       if (condition) conditions.span(condition, startMs, endMs);
     }
-    const outside = (evictions.get(name) ?? []).map(({ removal, kind, life }): MemberLane["evictions"][number] => {
+    const outside = (evictions.get(name) ?? []).map(({ removal, kind, proc }): MemberLane["evictions"][number] => {
       const { atMs } = removal;
       // A process may be back under a new member id before its old one expires.
-      const superseded = life?.admissions.some(
+      const superseded = proc?.admissions.some(
         (each) => each.atMs <= atMs && each.atMs > removal.lastContactMs && each.info.memberId !== removal.memberId,
       );
       const backMs = seen.find((event) => event.type === "member-added" && event.atMs >= atMs)?.atMs ?? Infinity;
-      const untilMs = superseded ? atMs : Math.max(atMs, Math.min(backMs, life?.endMs ?? Infinity));
+      const untilMs = superseded ? atMs : Math.max(atMs, Math.min(backMs, proc?.endMs ?? Infinity));
       conditions.span("evicted", atMs, untilMs);
       return [round(atMs), round(Math.min(untilMs, logEndMs)), EVICTED_BY[kind]];
     });
     const states = conditions.states();
     // Whether a foreign client reads on while it joins cannot be seen from the coordinator.
-    for (const change of foreign ? states : []) if (change[1] === "rejoining") change[1] = "joining";
-    return { name, foreign, states, evictions: outside };
+    for (const change of userClient ? states : []) if (change[1] === "rejoining") change[1] = "joining";
+    return { name, userClient, states, evictions: outside };
   });
 }

@@ -1,46 +1,52 @@
-import { round } from "../../analysis/distribution.ts";
-import { Grants, type Tenure } from "../../analysis/grants.ts";
-import type { GroupStory } from "../../analysis/group-story.ts";
-import { ofType } from "../../analysis/lives.ts";
-import type { PartitionSpan } from "../../analysis/ownership.ts";
+import { round } from "../../analysis/metrics/distribution.ts";
+import { Grants, type PartitionGrant } from "../../analysis/observations/grants.ts";
+import type { ObservedGroup } from "../../analysis/observations/group.ts";
+import type { PartitionSpan } from "../../analysis/observations/ownership.ts";
+import { ofType } from "../../analysis/observations/processes.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import type { GroupView, PartitionBand } from "./types.ts";
 
 type Held = PartitionSpan & { member: string };
 
 /** A foreign client does not tell what it holds, so there the coordinator's grants stand in. */
-function grantsTo(foreign: Set<string>, { events }: GroupStory): Held[] {
+function grantsTo(userClient: Set<string>, { events }: ObservedGroup): Held[] {
   const spans: Held[] = [];
   const grants = new Grants();
-  const open = new Map<Tenure, Held>();
-  for (const event of foreign.size > 0 ? events : []) {
+  const open = new Map<PartitionGrant, Held>();
+  for (const event of userClient.size > 0 ? events : []) {
     const { type, atMs } = event;
-    grants.see(event, (tenure, { member }) => {
-      const before = open.get(tenure);
+    grants.see(event, (partitionGrant, { member }) => {
+      const before = open.get(partitionGrant);
       if (before?.member === member) return;
       if (before) before.endMs = atMs;
-      open.delete(tenure);
-      if (!foreign.has(member)) return;
-      const span = { topic: tenure.topic, partition: tenure.partition, member, startMs: atMs, endMs: Infinity };
+      open.delete(partitionGrant);
+      if (!userClient.has(member)) return;
+      const span = {
+        topic: partitionGrant.topic,
+        partition: partitionGrant.partition,
+        member,
+        startMs: atMs,
+        endMs: Infinity,
+      };
       spans.push(span);
-      open.set(tenure, span);
+      open.set(partitionGrant, span);
     });
     if (type !== "granted" && type !== "member-removed") continue;
-    for (const [tenure, span] of open) {
-      if (tenure.memberId !== null) continue;
+    for (const [partitionGrant, span] of open) {
+      if (partitionGrant.memberId !== null) continue;
       span.endMs = atMs;
-      open.delete(tenure);
+      open.delete(partitionGrant);
     }
   }
   return spans;
 }
 
 /** The topics that the group reads, as large as they became. */
-function topicsOf(story: GroupStory, scenario: Scenario, granted: Held[]): GroupView["topics"] {
+function topicsOf(observed: ObservedGroup, scenario: Scenario, granted: Held[]): GroupView["topics"] {
   const sizes = new Map(scenario.topics.map(({ name, partitions }) => [name, partitions]));
-  for (const { topic, partitions } of ofType(story.events, "topic-changed")) sizes.set(topic, partitions);
-  const read = new Set(story.lives.flatMap(({ topics }) => topics));
-  for (const spans of [story.ownership.holdings, granted]) {
+  for (const { topic, partitions } of ofType(observed.events, "topic-changed")) sizes.set(topic, partitions);
+  const read = new Set(observed.processes.flatMap(({ topics }) => topics));
+  for (const spans of [observed.ownership.holdings, granted]) {
     for (const { topic, partition } of spans) {
       read.add(topic);
       if (partition >= (sizes.get(topic) ?? 0)) sizes.set(topic, partition + 1);
@@ -50,16 +56,16 @@ function topicsOf(story: GroupStory, scenario: Scenario, granted: Held[]): Group
 }
 
 export function partitionLanes(
-  story: GroupStory,
+  observed: ObservedGroup,
   scenario: Scenario,
-  members: { name: string; foreign: boolean }[],
+  members: { name: string; userClient: boolean }[],
   logEndMs: number,
 ): Pick<GroupView, "topics" | "holdings" | "outages" | "overlaps"> {
-  const { holdings, overlaps } = story.ownership;
-  const foreign = new Set(members.flatMap((member) => (member.foreign ? [member.name] : [])));
-  for (const { life } of foreign.size > 0 ? holdings : []) foreign.delete(life.member);
-  const granted = grantsTo(foreign, story);
-  const topics = topicsOf(story, scenario, granted);
+  const { holdings, overlaps } = observed.ownership;
+  const userClient = new Set(members.flatMap((member) => (member.userClient ? [member.name] : [])));
+  for (const { proc } of userClient.size > 0 ? holdings : []) userClient.delete(proc.member);
+  const granted = grantsTo(userClient, observed);
+  const topics = topicsOf(observed, scenario, granted);
   const firstLanes = new Map<string, number>();
   let laneCount = 0;
   for (const { name, partitions } of topics) {
@@ -85,8 +91,8 @@ export function partitionLanes(
 
   return {
     topics,
-    holdings: [...bands(holdings, ({ life }) => [life.member]), ...bands(granted, ({ member }) => [member])],
-    outages: bands(story.outages, () => []),
-    overlaps: bands(overlaps, ({ lives }) => lives.map(({ member }) => member)),
+    holdings: [...bands(holdings, ({ proc }) => [proc.member]), ...bands(granted, ({ member }) => [member])],
+    outages: bands(observed.outages, () => []),
+    overlaps: bands(overlaps, ({ processes }) => processes.map(({ member }) => member)),
   };
 }

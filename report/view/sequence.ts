@@ -1,6 +1,6 @@
-import { round } from "../../analysis/distribution.ts";
-import type { GroupStory } from "../../analysis/group-story.ts";
-import { FENCING_ERRORS } from "../../analysis/metrics.ts";
+import { round } from "../../analysis/metrics/distribution.ts";
+import { FENCING_ERRORS } from "../../analysis/metrics/metrics.ts";
+import type { ObservedGroup } from "../../analysis/observations/group.ts";
 import type { Rebalance } from "../../analysis/rebalances.ts";
 import { duration, plural } from "../../analysis/wording.ts";
 import { COORDINATOR, type EventOf, type Grant, type LabEvent } from "../../model/events.ts";
@@ -68,7 +68,7 @@ function memberOf(event: LabEvent): string | null {
 }
 
 /** What led up to the rebalance, the rebalance itself, and the requests that it fenced afterwards. */
-function eventsAround({ events, rebalances }: GroupStory, index: number, rebalance: Rebalance): LabEvent[] {
+function eventsAround({ events, rebalances }: ObservedGroup, index: number, rebalance: Rebalance): LabEvent[] {
   const { startMs, member, eviction, reached } = rebalance;
   const beforeMs = rebalances[index - 1]?.endMs ?? 0;
   const nextMs = rebalances[index + 1]?.startMs ?? Infinity;
@@ -138,8 +138,8 @@ function rowsOf(events: LabEvent[], members: string[]): SequenceRow[] {
   return rows;
 }
 
-export function sequenceOf(story: GroupStory, rebalance: Rebalance, index: number): Sequence {
-  const events = eventsAround(story, index, rebalance);
+export function sequenceOf(observed: ObservedGroup, rebalance: Rebalance, index: number): Sequence {
+  const events = eventsAround(observed, index, rebalance);
   const { member, reached } = rebalance;
   const everyone = new Set(
     events.flatMap((event) => (event.type === "exchange" || noteOn(event) ? (memberOf(event) ?? []) : [])),

@@ -1,6 +1,6 @@
-import { round } from "../../analysis/distribution.ts";
-import type { GroupStory } from "../../analysis/group-story.ts";
-import { ofType } from "../../analysis/lives.ts";
+import { round } from "../../analysis/metrics/distribution.ts";
+import type { ObservedGroup } from "../../analysis/observations/group.ts";
+import { ofType } from "../../analysis/observations/processes.ts";
 import type { Histogram } from "../../model/events.ts";
 import type { GroupView, Series } from "./types.ts";
 
@@ -13,7 +13,7 @@ export function largest(histogram: Histogram): number | null {
 }
 
 /** How many partitions nobody could consume. Each value holds until the next. */
-export function pausedPartitions({ outages }: GroupStory): [atMs: number, count: number][] {
+export function pausedPartitions({ outages }: ObservedGroup): [atMs: number, count: number][] {
   const changes = new Map([[0, 0]]);
   const change = (atMs: number, by: number): unknown => changes.set(atMs, (changes.get(atMs) ?? 0) + by);
   for (const { startMs, endMs } of outages) {
@@ -29,7 +29,7 @@ export function pausedPartitions({ outages }: GroupStory): [atMs: number, count:
     });
 }
 
-export function groupStates({ events }: GroupStory): GroupView["states"] {
+export function groupStates({ events }: ObservedGroup): GroupView["states"] {
   const states: GroupView["states"] = [];
   let generation = 0;
   for (const event of events) {
@@ -43,13 +43,13 @@ export function groupStates({ events }: GroupStory): GroupView["states"] {
   return states;
 }
 
-export function seriesOf(story: GroupStory, logEndMs: number): GroupView["series"] {
-  const paused = pausedPartitions(story);
+export function seriesOf(observed: ObservedGroup, logEndMs: number): GroupView["series"] {
+  const paused = pausedPartitions(observed);
   return {
-    lag: toSeries(ofType(story.events, "offsets-sampled").map(({ atMs, lag }) => [atMs, lag])),
+    lag: toSeries(ofType(observed.events, "offsets-sampled").map(({ atMs, lag }) => [atMs, lag])),
     paused: toSeries([...paused, [logEndMs, paused.at(-1)?.[1] ?? 0]]),
     heartbeatRtt: toSeries(
-      ofType(story.events, "members-sampled").flatMap(({ atMs, heartbeatRtt }) => {
+      ofType(observed.events, "members-sampled").flatMap(({ atMs, heartbeatRtt }) => {
         const slowestMs = largest(heartbeatRtt);
         return slowestMs === null ? [] : [[atMs, slowestMs]];
       }),

@@ -47,7 +47,7 @@ export type MemberState =
 export interface MemberLane {
   name: string;
   /** It reports nothing itself, so the lane is the coordinator's view. */
-  foreign: boolean;
+  userClient: boolean;
   /** Each lasts until the next. */
   states: [fromMs: number, state: MemberState][];
   /** From each eviction until the member is in the group again. */

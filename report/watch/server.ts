@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { readLog } from "../../analysis/run-story.ts";
+import { readLog } from "../../analysis/observations/run.ts";
 import { summarize } from "../../analysis/summary.ts";
 import type { LabEvent } from "../../model/events.ts";
 import { packPage, renderLivePage } from "../html.ts";
@@ -86,10 +86,10 @@ export class WatchServer {
   }
 
   #pack(running: boolean): string {
-    const story = readLog(this.#events);
-    const view = viewOf(story, summarize(story, null));
+    const observed = readLog(this.#events);
+    const view = viewOf(observed, summarize(observed, null));
     // To the analysis, a run that is still going is one that was cut short.
-    if (running && !story.end) Object.assign(view, { verdict: "running", reasons: [] });
+    if (running && !observed.end) Object.assign(view, { verdict: "running", reasons: [] });
     return packPage({ title: this.title, runs: [{ label: this.title, view }] });
   }
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { readLog } from "../../analysis/run-story.ts";
+import { readLog } from "../../analysis/observations/run.ts";
 import { summarize } from "../../analysis/summary.ts";
 import { play } from "../testing.ts";
 

@@ -9,7 +9,7 @@ function run(pool, timeline, seed = 1) {
     JSON.stringify({ duration: "60s", topics: { a: { partitions: 4, rate: 8 } }, members, timeline }),
     { seed },
   );
-  const processes = result.story.events
+  const processes = result.observed.events
     .filter(({ type, atMs }) => atMs > 0 && (type === "process-started" || type === "process-exited"))
     .map(({ atMs, member, reason }) => `${Math.round(atMs / 1000)} ${member} ${reason ?? "started"}`);
   return { ...result, processes };

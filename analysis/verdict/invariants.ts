@@ -1,8 +1,8 @@
-import type { EventOf, GroupMemberInfo, GroupState, LabEvent } from "../model/events.ts";
-import { partitionName, subtract } from "../protocol/partitions.ts";
-import { Grants } from "./grants.ts";
-import type { GroupStory } from "./group-story.ts";
-import { ofType } from "./lives.ts";
+import type { EventOf, GroupMemberInfo, GroupState, LabEvent } from "../../model/events.ts";
+import { partitionName, subtract } from "../../protocol/partitions.ts";
+import { Grants } from "../observations/grants.ts";
+import type { ObservedGroup } from "../observations/group.ts";
+import { ofType } from "../observations/processes.ts";
 
 const INVARIANTS = [
   "generations-rise",
@@ -184,8 +184,8 @@ class Checker {
   }
 }
 
-function checkPollTimers({ group, lives }: GroupStory): Violation[] {
-  return lives.flatMap(({ member, events, settings }) =>
+function checkPollTimers({ group, processes }: ObservedGroup): Violation[] {
+  return processes.flatMap(({ member, events, settings }) =>
     ofType(events, "poll-expired")
       .filter(({ atMs, lastPollMs }) => atMs + ROUNDING_MS < lastPollMs + settings["max.poll.interval.ms"])
       .map(
@@ -199,9 +199,9 @@ function checkPollTimers({ group, lives }: GroupStory): Violation[] {
   );
 }
 
-function checkRecords({ group, records, foreign }: GroupStory, atMs: number): Violation[] {
+function checkRecords({ group, records, userClient }: ObservedGroup, atMs: number): Violation[] {
   // A user's own program may well lose records. That is a finding about it, and no error of the lab's.
-  if (foreign) return [];
+  if (userClient) return [];
   const lost = records.skipped.filter(({ byReset, inHand }) => !byReset && !inHand);
   return [
     ...records.beyondEnd.map((range) => ({ range, what: "were processed but never produced" })),
@@ -215,8 +215,12 @@ function checkRecords({ group, records, foreign }: GroupStory, atMs: number): Vi
 }
 
 /** `endMs` is null for a log that was cut short, whose records cannot add up. */
-export function checkInvariants(story: GroupStory, endMs: number | null): Violation[] {
-  const checker = new Checker(story.group);
-  for (const event of story.events) checker.see(event);
-  return [...checker.violations, ...checkPollTimers(story), ...(endMs === null ? [] : checkRecords(story, endMs))];
+export function checkInvariants(observed: ObservedGroup, endMs: number | null): Violation[] {
+  const checker = new Checker(observed.group);
+  for (const event of observed.events) checker.see(event);
+  return [
+    ...checker.violations,
+    ...checkPollTimers(observed),
+    ...(endMs === null ? [] : checkRecords(observed, endMs)),
+  ];
 }

@@ -1,7 +1,7 @@
-import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../model/events.ts";
-import { type ClientName, type Drop, type Fault, type Scenario, sameMessage } from "../model/scenario.ts";
-import type { ConsumerSettings } from "../protocol/settings.ts";
-import { append } from "../util/collections.ts";
+import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../../model/events.ts";
+import { type ClientName, type Drop, type Fault, type Scenario, sameMessage } from "../../model/scenario.ts";
+import type { ConsumerSettings } from "../../protocol/settings.ts";
+import { append } from "../../util/collections.ts";
 
 /** Something that the timeline did to a process. Signals are faults that never heal. A `drop` counts what it took. */
 export interface FaultSpan {
@@ -16,7 +16,7 @@ export interface FaultSpan {
 type OwnEvent = EventOf<MemberEvent["type"] | "slow-batch">;
 
 /** One member process, from its start to its exit. A name can have several, one after another. */
-export interface Life {
+export interface MemberProcess {
   member: string;
   pool: string;
   group: string;
@@ -37,7 +37,7 @@ export interface Life {
 }
 
 export interface Admission {
-  life: Life | null;
+  proc: MemberProcess | null;
   atMs: number;
   /** Its latest timeouts. */
   info: EventOf<"member-added">;
@@ -78,10 +78,10 @@ function countDropped(events: LabEvent[]): Map<number, number> {
 }
 
 /** Who was who: it ties member ids, faults and members' own events to the processes that they belong to. */
-export class Lives {
-  readonly all: Life[] = [];
+export class ProcessIndex {
+  readonly all: MemberProcess[] = [];
   readonly faults: FaultSpan[] = [];
-  readonly #byName = new Map<string, Life[]>();
+  readonly #byName = new Map<string, MemberProcess[]>();
   readonly #faultsByName = new Map<string, FaultSpan[]>();
   readonly #admissions = new Map<string, Admission>();
 
@@ -91,23 +91,30 @@ export class Lives {
     const pools = new Map(scenario.pools.map((pool) => [pool.name, pool]));
     for (const event of events) {
       const { atMs } = event;
-      const life = "member" in event && event.member !== null ? this.#byName.get(event.member)?.at(-1) : undefined;
+      const proc = "member" in event && event.member !== null ? this.#byName.get(event.member)?.at(-1) : undefined;
       if (event.type === "process-started") {
         const { member, pool, group, client, topics, step } = event;
         const settings = { ...pools.get(pool)?.config, ...event.settings } as ConsumerSettings;
-        const incarnation = life ? life.incarnation + 1 : 0;
+        const incarnation = proc ? proc.incarnation + 1 : 0;
         const started = { member, pool, group, client, topics, step, settings, incarnation, startMs: atMs };
-        const next: Life = { ...started, endMs: Infinity, failed: false, signals: [], events: [], admissions: [] };
+        const next: MemberProcess = {
+          ...started,
+          endMs: Infinity,
+          failed: false,
+          signals: [],
+          events: [],
+          admissions: [],
+        };
         this.all.push(next);
         append(this.#byName, member, next);
       } else if (event.type === "process-signalled") {
         const { member, step, signal } = event;
         const span = this.#addFault(member, step, { do: signal === "SIGKILL" ? "kill" : "stop" }, atMs);
-        life?.signals.push(span);
-        if (life && signal === "SIGKILL") life.endMs = Math.min(life.endMs, atMs);
-      } else if (event.type === "process-exited" && life) {
-        life.endMs = Math.min(life.endMs, atMs);
-        life.failed = event.reason === "failed";
+        proc?.signals.push(span);
+        if (proc && signal === "SIGKILL") proc.endMs = Math.min(proc.endMs, atMs);
+      } else if (event.type === "process-exited" && proc) {
+        proc.endMs = Math.min(proc.endMs, atMs);
+        proc.failed = event.reason === "failed";
       } else if (event.type === "coordinator-started") {
         for (const span of this.faultsOn(COORDINATOR)) span.endMs = Math.min(span.endMs, atMs);
       } else if (event.type === "fault-started") {
@@ -119,27 +126,27 @@ export class Lives {
         const span = open.get(event.id);
         if (span) span.endMs = atMs;
       } else if (event.type === "member-added") {
-        this.#admit(event, life ?? null);
+        this.#admit(event, proc ?? null);
       } else if (OWN_EVENTS.has(event.type)) {
-        life?.events.push(event as OwnEvent);
+        proc?.events.push(event as OwnEvent);
       }
     }
   }
 
   /** Every process that had this name, by incarnation. */
-  of(member: string): Life[] {
+  of(member: string): MemberProcess[] {
     return this.#byName.get(member) ?? [];
   }
 
   /** The process that had this name at that time, or had it last. */
-  at(member: string, atMs: number): Life | null {
+  at(member: string, atMs: number): MemberProcess | null {
     return this.of(member).findLast(({ startMs }) => startMs <= atMs) ?? null;
   }
 
   admission(memberId: string, atMs: number): Admission | null {
     const latest = this.#admissions.get(memberId);
     // Under KIP-848 a member keeps its id when it is admitted again.
-    const then = latest?.life?.admissions.findLast((each) => each.info.memberId === memberId && each.atMs <= atMs);
+    const then = latest?.proc?.admissions.findLast((each) => each.info.memberId === memberId && each.atMs <= atMs);
     return then ?? latest ?? null;
   }
 
@@ -155,11 +162,11 @@ export class Lives {
     return span;
   }
 
-  #admit(info: EventOf<"member-added">, life: Life | null): void {
+  #admit(info: EventOf<"member-added">, proc: MemberProcess | null): void {
     const known = this.#admissions.get(info.memberId);
-    const admission = { life: known?.life ?? life, atMs: info.atMs, info };
+    const admission = { proc: known?.proc ?? proc, atMs: info.atMs, info };
     this.#admissions.set(info.memberId, admission);
-    admission.life?.admissions.push(admission);
+    admission.proc?.admissions.push(admission);
   }
 }
 

@@ -1,20 +1,20 @@
 // A rollout can move a pool to another `group.id`. The group that it leaves behind is then nobody's worry.
-import { groupBy, highest } from "../util/collections.ts";
-import type { Life, Lives } from "./lives.ts";
+import { groupBy, highest } from "../../util/collections.ts";
+import type { MemberProcess, ProcessIndex } from "./processes.ts";
 
 export class Succession {
   /** By step: the processes that it started in another group than their name had before. */
-  readonly #movers: Map<number | null, Life[]>;
+  readonly #movers: Map<number | null, MemberProcess[]>;
   readonly #lineages = new Map<string, Set<string>>();
 
-  constructor(lives: Lives) {
-    const moved = ({ member, incarnation, group, step }: Life): boolean =>
-      step !== null && lives.of(member)[incarnation - 1]?.group !== group;
-    this.#movers = groupBy(lives.all.filter(moved), ({ step }) => step);
-    const leavers = groupBy(lives.all, ({ signals }) => signals[0]?.step);
+  constructor(processes: ProcessIndex) {
+    const moved = ({ member, incarnation, group, step }: MemberProcess): boolean =>
+      step !== null && processes.of(member)[incarnation - 1]?.group !== group;
+    this.#movers = groupBy(processes.all.filter(moved), ({ step }) => step);
+    const leavers = groupBy(processes.all, ({ signals }) => signals[0]?.step);
     // A group in which another pool runs on is another application, whose work is its own.
     const occupied = new Set<string>();
-    for (const all of groupBy(lives.all, ({ pool }) => pool).values()) {
+    for (const all of groupBy(processes.all, ({ pool }) => pool).values()) {
       const running = all.find(({ endMs }) => endMs === Infinity);
       if (running && all.every(({ group }) => group === running.group)) occupied.add(running.group);
     }
@@ -30,12 +30,12 @@ export class Succession {
   }
 
   /** Takes a group's processes. When the last of them made way for one in another group; null if the group is still meant to run. */
-  retiredMs(own: Life[]): number | null {
+  retiredMs(own: MemberProcess[]): number | null {
     const lasts = Array.from(
       groupBy(own, ({ pool }) => pool).values(),
-      (all) => highest(all, ({ endMs }) => endMs) as Life,
+      (all) => highest(all, ({ endMs }) => endMs) as MemberProcess,
     );
-    const madeWay = ({ endMs, signals: [signal], pool, group }: Life): boolean =>
+    const madeWay = ({ endMs, signals: [signal], pool, group }: MemberProcess): boolean =>
       endMs < Infinity &&
       (this.#movers.get(signal?.step ?? null) ?? []).some((next) => next.pool === pool && next.group !== group);
     return lasts.length > 0 && lasts.every(madeWay) ? Math.max(...lasts.map(({ endMs }) => endMs)) : null;

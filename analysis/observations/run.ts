@@ -1,22 +1,22 @@
-import { type EventOf, FORMAT_VERSION, type LabEvent } from "../model/events.ts";
-import { emptyTopic, groupsOf, type Scenario } from "../model/scenario.ts";
-import { BadInput } from "../util/failures.ts";
-import { withForeignClients } from "./foreign.ts";
-import { type GroupStory, tellStory } from "./group-story.ts";
-import { Lives, ofType } from "./lives.ts";
-import type { Window } from "./metrics.ts";
-import { TICK_MS } from "./sorted.ts";
-import { Succession } from "./succession.ts";
+import { type EventOf, FORMAT_VERSION, type LabEvent } from "../../model/events.ts";
+import { emptyTopic, groupsOf, type Scenario } from "../../model/scenario.ts";
+import { BadInput } from "../../util/failures.ts";
+import type { Window } from "../metrics/metrics.ts";
+import { TICK_MS } from "../sorted.ts";
+import { type ObservedGroup, observeGroup } from "./group.ts";
+import { Succession } from "./group-id-changes.ts";
+import { ofType, ProcessIndex } from "./processes.ts";
+import { withUserClientEvents } from "./user-clients.ts";
 
 /** An event log, read: what the summary, the diagnosis and the report are all made from. */
-export interface RunStory {
+export interface ObservedRun {
   start: EventOf<"run-started">;
   /** Null if the log was cut short. */
   end: EventOf<"run-ended"> | null;
   /** In the order of time. */
   events: LabEvent[];
-  lives: Lives;
-  groups: GroupStory[];
+  processes: ProcessIndex;
+  groups: ObservedGroup[];
   window: Window;
 }
 
@@ -40,7 +40,7 @@ function asPlayed(scenario: Scenario, log: LabEvent[]): Scenario {
   };
 }
 
-export function readLog(log: LabEvent[]): RunStory {
+export function readLog(log: LabEvent[]): ObservedRun {
   const [first] = log;
   if (first?.type !== "run-started") throw new BadInput("This is no event log: it does not begin with run-started.");
   if (first.formatVersion > FORMAT_VERSION) {
@@ -49,23 +49,31 @@ export function readLog(log: LabEvent[]): RunStory {
   const scenario = asPlayed(first.scenario, log);
   const start = { ...first, scenario };
   // Live events arrive from many processes, not quite in order.
-  const events = withForeignClients(log.toSorted((a, b) => a.atMs - b.atMs));
+  const events = withUserClientEvents(log.toSorted((a, b) => a.atMs - b.atMs));
   const end = ofType(events, "run-ended")[0] ?? null;
-  const lives = new Lives(events, scenario);
+  const processes = new ProcessIndex(events, scenario);
 
   const byGroup = new Map<string, LabEvent[]>(groupsOf(scenario).map(({ groupId }) => [groupId, []]));
   for (const event of events) if ("group" in event && !byGroup.has(event.group)) byGroup.set(event.group, []);
   for (const event of events) {
     if ("group" in event) byGroup.get(event.group)?.push(event);
-    else if (event.type === "delivered") byGroup.get(lives.at(event.member, event.startMs)?.group ?? "")?.push(event);
+    else if (event.type === "delivered")
+      byGroup.get(processes.at(event.member, event.startMs)?.group ?? "")?.push(event);
     else if (SHARED.has(event.type)) for (const list of byGroup.values()) list.push(event);
   }
-  const succession = new Succession(lives);
-  const groups = Array.from(byGroup.keys(), (group) => tellStory(group, byGroup, lives, succession, scenario));
+  const succession = new Succession(processes);
+  const groups = Array.from(byGroup.keys(), (group) => observeGroup(group, byGroup, processes, succession, scenario));
 
-  const settledMs = groups.reduce((last, story) => Math.max(last, story.settledMs ?? Infinity), 0);
+  const settledMs = groups.reduce((last, observed) => Math.max(last, observed.settledMs ?? Infinity), 0);
   // Just after the event that settled the group, which belongs to its formation.
   const soonerMs = Math.min(settledMs > 0 ? settledMs + TICK_MS : 0, ofType(events, "step-fired")[0]?.atMs ?? Infinity);
   const fromMs = scenario.warmupMs ?? (soonerMs === Infinity ? 0 : soonerMs);
-  return { start, end, events, lives, groups, window: { fromMs, toMs: events.at(-1)?.atMs ?? 0, whole: end !== null } };
+  return {
+    start,
+    end,
+    events,
+    processes,
+    groups,
+    window: { fromMs, toMs: events.at(-1)?.atMs ?? 0, whole: end !== null },
+  };
 }

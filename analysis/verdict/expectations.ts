@@ -1,5 +1,5 @@
-import { METRIC_PATHS, type Metrics } from "../model/metrics.ts";
-import type { Expectation } from "../model/scenario.ts";
+import { METRIC_PATHS, type Metrics } from "../../model/metrics.ts";
+import type { Expectation } from "../../model/scenario.ts";
 
 export type RunMetrics = Metrics & { groups: Record<string, Metrics> };
 

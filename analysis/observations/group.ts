@@ -1,23 +1,23 @@
-import type { LabEvent } from "../model/events.ts";
-import { groupsOf, type Scenario } from "../model/scenario.ts";
-import type { TopicPartitions } from "../protocol/partitions.ts";
-import { sum } from "../util/collections.ts";
-import { type Eviction, findEvictions } from "./evictions.ts";
+import type { LabEvent } from "../../model/events.ts";
+import { groupsOf, type Scenario } from "../../model/scenario.ts";
+import type { TopicPartitions } from "../../protocol/partitions.ts";
+import { sum } from "../../util/collections.ts";
+import { type Eviction, findEvictions } from "../evictions.ts";
+import { findRebalances, type Rebalance } from "../rebalances.ts";
 import { Grants } from "./grants.ts";
-import { type Life, type Lives, ofType } from "./lives.ts";
+import type { Succession } from "./group-id-changes.ts";
 import { type Outage, Ownership } from "./ownership.ts";
-import { findRebalances, type Rebalance } from "./rebalances.ts";
+import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
 import { accountRecords, type RecordLedger } from "./records.ts";
-import type { Succession } from "./succession.ts";
 
 /** All that happened to one group, from time 0. */
-export interface GroupStory {
+export interface ObservedGroup {
   group: string;
   /** The group's own, and those that concern every group. */
   events: LabEvent[];
-  lives: Life[];
+  processes: MemberProcess[];
   /** Whether it had real clients, of which only the coordinator's view is known. */
-  foreign: boolean;
+  userClient: boolean;
   /** When it was first Stable with all its first members in and every partition owned. */
   settledMs: number | null;
   evictions: Eviction[];
@@ -31,11 +31,11 @@ export interface GroupStory {
   /** With those that are granted to a member which does not hold them. */
   unownedPartitions: number;
   /** The running members that have been granted more than they hold. */
-  unaware: Life[];
+  unaware: MemberProcess[];
 }
 
-function topicsOf(lives: Life[]): Set<string> {
-  return new Set(lives.flatMap(({ topics }) => topics));
+function topicsOf(processes: MemberProcess[]): Set<string> {
+  return new Set(processes.flatMap(({ topics }) => topics));
 }
 
 function partitionCounts(topics: Set<string>, scenario: Scenario, events: LabEvent[]): Map<string, number> {
@@ -47,8 +47,8 @@ function partitionCounts(topics: Set<string>, scenario: Scenario, events: LabEve
   );
 }
 
-function findSettledMs(events: LabEvent[], lives: Life[], scenario: Scenario): number | null {
-  const first = lives.filter(({ step, incarnation }) => step === null && incarnation === 0);
+function findSettledMs(events: LabEvent[], processes: MemberProcess[], scenario: Scenario): number | null {
+  const first = processes.filter(({ step, incarnation }) => step === null && incarnation === 0);
   if (first.length === 0) return 0;
   const awaited = new Set(first.map(({ member }) => member));
   const partitions = sum([...partitionCounts(topicsOf(first), scenario, []).values()]);
@@ -76,44 +76,44 @@ function withoutLagFrom(retiredMs: number, events: LabEvent[]): LabEvent[] {
   );
 }
 
-export function tellStory(
+export function observeGroup(
   group: string,
   byGroup: Map<string, LabEvent[]>,
-  lives: Lives,
+  processes: ProcessIndex,
   succession: Succession,
   scenario: Scenario,
-): GroupStory {
-  const own = lives.all.filter((life) => life.group === group);
+): ObservedGroup {
+  const own = processes.all.filter((proc) => proc.group === group);
   const retiredMs = succession.retiredMs(own);
   const logged = byGroup.get(group) ?? [];
   const events = retiredMs === null ? logged : withoutLagFrom(retiredMs, logged);
   const kinsWork = succession.kinOf(group).flatMap((kin) => ofType(byGroup.get(kin) ?? [], "processed"));
-  const joined = ofType(events, "member-added").flatMap(({ member, atMs }) => lives.at(member, atMs) ?? []);
+  const joined = ofType(events, "member-added").flatMap(({ member, atMs }) => processes.at(member, atMs) ?? []);
   // A group that the scenario lacks is a real client's even if nobody joined it: `assign()` and admin tools only commit.
   const planned = own.length > 0 || groupsOf(scenario).some(({ groupId }) => groupId === group);
-  const foreign = !planned || [...own, ...joined].some(({ client }) => client === "app");
-  const evictions = findEvictions(ofType(events, "member-removed"), lives);
-  const ownership = new Ownership(events, lives);
+  const userClient = !planned || [...own, ...joined].some(({ client }) => client === "app");
+  const evictions = findEvictions(ofType(events, "member-removed"), processes);
+  const ownership = new Ownership(events, processes);
 
   const living = own.filter(({ endMs }) => endMs === Infinity);
   const topics = topicsOf(living.length > 0 || retiredMs !== null ? living : own);
   const assignment = Array.from(ownership.grants.byMemberId.values(), ({ member, memberId, partitions }) => {
-    const life = lives.admission(memberId, Infinity)?.life;
-    return { member, alive: (life?.endMs ?? Infinity) === Infinity, partitions };
+    const proc = processes.admission(memberId, Infinity)?.proc;
+    return { member, alive: (proc?.endMs ?? Infinity) === Infinity, partitions };
   });
   const counts = partitionCounts(topics, scenario, events);
   const { owned, unaware } = ownership.atTheEnd(counts);
   return {
     group,
     events,
-    lives: own,
-    foreign,
+    processes: own,
+    userClient,
     settledMs: afterHandOvers(findSettledMs(events, own, scenario), ownership.outages),
     evictions,
-    rebalances: findRebalances(events, lives, evictions),
+    rebalances: findRebalances(events, processes, evictions),
     ownership,
     outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
-    records: accountRecords(events, lives, foreign, kinsWork),
+    records: accountRecords(events, processes, userClient, kinsWork),
     assignment,
     unownedPartitions: sum([...counts.values()]) - owned,
     unaware,

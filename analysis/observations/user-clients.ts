@@ -8,14 +8,14 @@ import {
   type Grant,
   type LabEvent,
   type MemberEvent,
-} from "../model/events.ts";
-import { groupByTopic, subtract, type TopicPartitions } from "../protocol/partitions.ts";
-import { ASSIGNOR_NAMES, CONSUMER_DEFAULTS, type ConsumerSettings } from "../protocol/settings.ts";
-import { ofType } from "./lives.ts";
-import { TICK_MS } from "./sorted.ts";
+} from "../../model/events.ts";
+import { groupByTopic, subtract, type TopicPartitions } from "../../protocol/partitions.ts";
+import { ASSIGNOR_NAMES, CONSUMER_DEFAULTS, type ConsumerSettings } from "../../protocol/settings.ts";
+import { TICK_MS } from "../sorted.ts";
+import { ofType } from "./processes.ts";
 
 /** The pool of the clients that the lab did not start. */
-export const GUESTS = "";
+export const NO_POOL = "";
 
 /** What the Java client gives as its reason to leave. */
 const POLL_TIMEOUT = /poll timeout has expired/;
@@ -97,7 +97,7 @@ class Inference {
   #admitted(info: EventOf<"member-added">): void {
     const { member, memberId, group, atMs } = info;
     if (!this.#clients.has(member)) {
-      const guest = { member, group, atMs, pool: GUESTS, topics: [], settings: { ...CONSUMER_DEFAULTS }, step: null };
+      const guest = { member, group, atMs, pool: NO_POOL, topics: [], settings: { ...CONSUMER_DEFAULTS }, step: null };
       this.#see({ type: "process-started", client: "app", ...guest });
     }
     const client = this.#clients.get(member);
@@ -110,7 +110,7 @@ class Inference {
       "max.poll.interval.ms": rebalanceTimeoutMs,
     } satisfies Partial<ConsumerSettings>);
     // A client does not tell its heartbeat interval, and Kafka advises a third of the session at most.
-    if (client.start.pool === GUESTS)
+    if (client.start.pool === NO_POOL)
       client.start.settings["heartbeat.interval.ms"] = Math.min(
         CONSUMER_DEFAULTS["heartbeat.interval.ms"],
         sessionTimeoutMs / 3,
@@ -165,7 +165,7 @@ class Inference {
         ),
       );
       seat.grantedMs = atMs;
-      if (start.pool === GUESTS) start.topics = [...new Set([...start.topics, ...gained.map(({ topic }) => topic)])];
+      if (start.pool === NO_POOL) start.topics = [...new Set([...start.topics, ...gained.map(({ topic }) => topic)])];
       const assignor = this.#assignors.get(group) ?? "";
       // Kafka Streams' assignor, `stream`, is cooperative too.
       seat.eager = classic && !/cooperative|^stream$/i.test(assignor);
@@ -188,20 +188,20 @@ class Inference {
     if (expired) this.#say(seat, { type: "poll-expired", lastPollMs: atMs - info.rebalanceTimeoutMs }, atMs);
     // The lab cannot see a guest die, so unless a fault says otherwise, it stopped when it was last heard from.
     const explained = [member, COORDINATOR].some((name) => (this.#lastFaultMs.get(name) ?? -Infinity) >= lastContactMs);
-    const vanished = client.start.pool === GUESTS && reason === "session-timeout" && !explained;
+    const vanished = client.start.pool === NO_POOL && reason === "session-timeout" && !explained;
     const stoppedMs = vanished ? Math.max(lastContactMs, seat.grantedMs) : atMs;
     this.#release(seat, reason === "left" && !expired ? "revoked" : "lost", seat.held, stoppedMs);
     this.events.push(removal);
     client.memberIds.delete(memberId);
-    if (client.start.pool !== GUESTS || client.memberIds.size > 0) return;
+    if (client.start.pool !== NO_POOL || client.memberIds.size > 0) return;
     this.#clients.delete(member);
     this.#add({ type: "process-exited", member, reason: "closed" }, reason === "replaced" ? atMs : atMs + TICK_MS);
   }
 }
 
 /** Takes a log in the order of time, and returns one. */
-export function withForeignClients(log: LabEvent[]): LabEvent[] {
+export function withUserClientEvents(log: LabEvent[]): LabEvent[] {
   const [start] = ofType(log, "run-started");
-  const foreign = start?.scenario.standing || start?.scenario.pools.some(({ client }) => client === "app");
-  return foreign ? new Inference(log).events.sort((a, b) => a.atMs - b.atMs) : log;
+  const userClient = start?.scenario.standing || start?.scenario.pools.some(({ client }) => client === "app");
+  return userClient ? new Inference(log).events.sort((a, b) => a.atMs - b.atMs) : log;
 }

@@ -1,7 +1,7 @@
-import type { Grant, LabEvent } from "../model/events.ts";
-import { PartitionTable } from "../protocol/partition-table.ts";
+import type { Grant, LabEvent } from "../../model/events.ts";
+import { PartitionTable } from "../../protocol/partition-table.ts";
 
-export interface Tenure {
+export interface PartitionGrant {
   topic: string;
   partition: number;
   /** Whose it is in the coordinator's view. */
@@ -14,11 +14,11 @@ export interface Tenure {
 export class Grants {
   readonly members = new Set<string>();
   readonly byMemberId = new Map<string, Grant>();
-  readonly tenures = new PartitionTable<Tenure>();
+  readonly byPartition = new PartitionTable<PartitionGrant>();
   grantedCount = 0;
 
   /** `granted` hears of each partition before it changes hands. A tenure that is still taken is a double grant. */
-  see(event: LabEvent, granted: (tenure: Tenure, to: Grant) => void = () => {}): void {
+  see(event: LabEvent, granted: (partitionGrant: PartitionGrant, to: Grant) => void = () => {}): void {
     if (event.type === "member-added") {
       this.members.add(event.memberId);
     } else if (event.type === "member-removed") {
@@ -32,18 +32,18 @@ export class Grants {
       for (const { memberId } of event.grants) this.#release(memberId);
       for (const grant of event.grants) {
         this.byMemberId.set(grant.memberId, grant);
-        for (const tenure of this.#tenuresOf(grant)) {
-          granted(tenure, grant);
-          if (tenure.memberId === null) this.grantedCount++;
-          tenure.memberId = grant.memberId;
-          tenure.holder = grant.member;
+        for (const partitionGrant of this.#partitionGrantsOf(grant)) {
+          granted(partitionGrant, grant);
+          if (partitionGrant.memberId === null) this.grantedCount++;
+          partitionGrant.memberId = grant.memberId;
+          partitionGrant.holder = grant.member;
         }
       }
     }
   }
 
-  #tenuresOf({ partitions, revoking = [] }: Grant): Tenure[] {
-    return this.tenures.select([...partitions, ...revoking], (topic, partition) => ({
+  #partitionGrantsOf({ partitions, revoking = [] }: Grant): PartitionGrant[] {
+    return this.byPartition.select([...partitions, ...revoking], (topic, partition) => ({
       topic,
       partition,
       memberId: null,
@@ -54,9 +54,9 @@ export class Grants {
   #release(memberId: string): void {
     const grant = this.byMemberId.get(memberId);
     this.byMemberId.delete(memberId);
-    for (const tenure of grant ? this.#tenuresOf(grant) : []) {
-      if (tenure.memberId !== memberId) continue;
-      tenure.memberId = null;
+    for (const partitionGrant of grant ? this.#partitionGrantsOf(grant) : []) {
+      if (partitionGrant.memberId !== memberId) continue;
+      partitionGrant.memberId = null;
       this.grantedCount--;
     }
   }

@@ -1,7 +1,7 @@
+import type { Summary } from "../summary.ts";
+import { metricAt } from "../verdict/expectations.ts";
 import { median, round } from "./distribution.ts";
-import { metricAt } from "./expectations.ts";
 import type { Samples } from "./metrics.ts";
-import type { Summary } from "./summary.ts";
 
 export interface ComparedRun {
   /** Within the comparison's folder. */

@@ -1,26 +1,26 @@
-import { RECOVERY_PARTS, type RecoveryPart } from "../model/metrics.ts";
-import { append } from "../util/collections.ts";
-import type { GroupStory } from "./group-story.ts";
-import { type Life, ofType } from "./lives.ts";
-import type { Outage } from "./ownership.ts";
-import type { Rebalance } from "./rebalances.ts";
-import { between, touching } from "./sorted.ts";
+import { RECOVERY_PARTS, type RecoveryPart } from "../../model/metrics.ts";
+import { append } from "../../util/collections.ts";
+import type { ObservedGroup } from "../observations/group.ts";
+import type { Outage } from "../observations/ownership.ts";
+import { type MemberProcess, ofType } from "../observations/processes.ts";
+import type { Rebalance } from "../rebalances.ts";
+import { between, touching } from "../sorted.ts";
 
 type Recovery = Record<RecoveryPart, number>;
 
 type Phase = [part: RecoveryPart, startMs: number, endMs: number];
 
 /** The rounds as the next owner went through them, the latest first. */
-function roundPhases(rounds: Rebalance[], to: Life, endMs: number): Phase[] {
+function roundPhases(rounds: Rebalance[], to: MemberProcess, endMs: number): Phase[] {
   const [first] = rounds;
   if (first && to.settings["group.protocol"] === "consumer") {
     // There is no barrier and no sync: the next owner hears of its partition in a heartbeat.
     const assigned = ofType(between(to.events, first.startMs, endMs), "assigned").at(-1);
     return assigned ? [["notificationMs", first.startMs, assigned.atMs]] : [];
   }
-  return rounds.toReversed().flatMap(({ startMs, endMs: roundEndMs, reached, life }): Phase[] => {
+  return rounds.toReversed().flatMap(({ startMs, endMs: roundEndMs, reached, proc }): Phase[] => {
     const closedMs = reached?.atMs ?? roundEndMs ?? endMs;
-    const knew = life === to || to.startMs >= startMs;
+    const knew = proc === to || to.startMs >= startMs;
     const joinedMs = (knew ? null : ofType(between(to.events, startMs, closedMs), "joining")[0]?.atMs) ?? startMs;
     const assignedMs = ofType(between(to.events, closedMs, endMs), "assigned")[0]?.atMs;
     return [
@@ -52,13 +52,13 @@ function alike(a: Outage, b: Outage): boolean {
 }
 
 /** Takes closed outages of this group, and says where the time of each went. */
-export function splitRecoveries({ evictions, rebalances }: GroupStory, outages: Outage[]): Recovery[] {
-  const removals = new Map<Life | null, { atMs: number }[]>();
-  for (const { life, removal } of evictions) append(removals, life, removal);
+export function splitRecoveries({ evictions, rebalances }: ObservedGroup, outages: Outage[]): Recovery[] {
+  const removals = new Map<MemberProcess | null, { atMs: number }[]>();
+  for (const { proc, removal } of evictions) append(removals, proc, removal);
   const split = (outage: Outage): Recovery => {
     const { from, to, startMs, endMs } = outage;
-    const callbacks = [from, to].flatMap((life) =>
-      ofType(between(life?.events ?? [], startMs, endMs), "callback-ended"),
+    const callbacks = [from, to].flatMap((proc) =>
+      ofType(between(proc?.events ?? [], startMs, endMs), "callback-ended"),
     );
     const [removal] = between(removals.get(from) ?? [], startMs, endMs);
     return apportion(outage, [

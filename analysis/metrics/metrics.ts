@@ -1,15 +1,15 @@
-import type { EventOf, Histogram, LabEvent } from "../model/events.ts";
-import { CAUSES, type Metrics, RECOVERY_PARTS, type RecoveryPart } from "../model/metrics.ts";
-import { countRecords } from "../model/ranges.ts";
-import { ERROR_NAMES, type ErrorName } from "../protocol/errors.ts";
-import { countPartitions } from "../protocol/partitions.ts";
-import { sum } from "../util/collections.ts";
+import type { EventOf, Histogram, LabEvent } from "../../model/events.ts";
+import { CAUSES, type Metrics, RECOVERY_PARTS, type RecoveryPart } from "../../model/metrics.ts";
+import { countRecords } from "../../model/ranges.ts";
+import { ERROR_NAMES, type ErrorName } from "../../protocol/errors.ts";
+import { countPartitions } from "../../protocol/partitions.ts";
+import { sum } from "../../util/collections.ts";
+import { detectionsMs, mayHidePollExpiry } from "../evictions.ts";
+import type { ObservedGroup } from "../observations/group.ts";
+import type { Outage, PartitionSpan } from "../observations/ownership.ts";
+import { ofType } from "../observations/processes.ts";
+import type { Rebalance } from "../rebalances.ts";
 import { distribution, histogramOf, round } from "./distribution.ts";
-import { detectionsMs, mayHidePollExpiry } from "./evictions.ts";
-import type { GroupStory } from "./group-story.ts";
-import { ofType } from "./lives.ts";
-import type { Outage, PartitionSpan } from "./ownership.ts";
-import type { Rebalance } from "./rebalances.ts";
 import { splitRecoveries } from "./recovery.ts";
 
 /** The part of a run that is measured. */
@@ -28,8 +28,8 @@ export const FENCING_ERRORS: ErrorName[] = [
   "FENCED_MEMBER_EPOCH",
 ];
 
-export function measuredRebalances(stories: GroupStory[], { fromMs }: Window): Rebalance[] {
-  return stories
+export function measuredRebalances(groups: ObservedGroup[], { fromMs }: Window): Rebalance[] {
+  return groups
     .flatMap(({ rebalances }) => rebalances)
     .filter(({ reached, endMs }) => (reached?.atMs ?? endMs ?? Infinity) >= fromMs)
     .sort((a, b) => a.startMs - b.startMs);
@@ -42,8 +42,8 @@ export function lengthWithin(
   return Math.max(0, Math.min(endMs, toMs) - Math.max(startMs, fromMs));
 }
 
-function measured<T extends LabEvent["type"]>(stories: GroupStory[], type: T, { fromMs }: Window): EventOf<T>[] {
-  return stories.flatMap(({ events }) => ofType(events, type)).filter(({ atMs }) => atMs >= fromMs);
+function measured<T extends LabEvent["type"]>(groups: ObservedGroup[], type: T, { fromMs }: Window): EventOf<T>[] {
+  return groups.flatMap(({ events }) => ofType(events, type)).filter(({ atMs }) => atMs >= fromMs);
 }
 
 export type Samples = Record<
@@ -63,14 +63,16 @@ function byPart<Prefix extends string, Value>(
 }
 
 /** The raw values behind the distributions. A recovery and its parts have the same index. */
-export function samplesOf(stories: GroupStory[], window: Window): Samples {
-  const sampled = measured(stories, "members-sampled", window);
-  const evictions = stories.flatMap((story) => story.evictions).filter(({ removal }) => removal.atMs >= window.fromMs);
-  const closedIn = ({ outages }: GroupStory): Outage[] =>
+export function samplesOf(groups: ObservedGroup[], window: Window): Samples {
+  const sampled = measured(groups, "members-sampled", window);
+  const evictions = groups
+    .flatMap((observed) => observed.evictions)
+    .filter(({ removal }) => removal.atMs >= window.fromMs);
+  const closedIn = ({ outages }: ObservedGroup): Outage[] =>
     outages.filter(({ endMs }) => endMs >= window.fromMs && endMs < Infinity);
-  const closed = stories.flatMap(closedIn);
-  const recoveries = stories.flatMap((story) => splitRecoveries(story, closedIn(story)));
-  const rebalancesMs = measuredRebalances(stories, window).flatMap(({ endMs, unstableSinceMs }) =>
+  const closed = groups.flatMap(closedIn);
+  const recoveries = groups.flatMap((observed) => splitRecoveries(observed, closedIn(observed)));
+  const rebalancesMs = measuredRebalances(groups, window).flatMap(({ endMs, unstableSinceMs }) =>
     endMs === null || unstableSinceMs === null ? [] : [endMs - unstableSinceMs],
   );
   return {
@@ -83,11 +85,11 @@ export function samplesOf(stories: GroupStory[], window: Window): Samples {
   };
 }
 
-function lagOf(stories: GroupStory[], window: Window): Metrics["lag"] {
+function lagOf(groups: ObservedGroup[], window: Window): Metrics["lag"] {
   const latest = new Map<string, number>();
   let total = 0;
   let max: number | null = null;
-  const samples = measured(stories, "offsets-sampled", window).sort((a, b) => a.atMs - b.atMs);
+  const samples = measured(groups, "offsets-sampled", window).sort((a, b) => a.atMs - b.atMs);
   samples.forEach(({ group, lag }, index) => {
     total += lag - (latest.get(group) ?? 0);
     latest.set(group, lag);
@@ -95,39 +97,39 @@ function lagOf(stories: GroupStory[], window: Window): Metrics["lag"] {
     if (samples[index + 1]?.group === samples[0]?.group || index === samples.length - 1)
       max = Math.max(max ?? 0, total);
   });
-  return { max, final: measured(stories, "offsets-final", window).length > 0 ? total : null };
+  return { max, final: measured(groups, "offsets-final", window).length > 0 ? total : null };
 }
 
-function recordsOf(stories: GroupStory[], window: Window): Metrics["records"] {
-  const ledgers = stories.map(({ records }) => records);
-  const foreign = stories.filter((story) => story.foreign);
+function recordsOf(groups: ObservedGroup[], window: Window): Metrics["records"] {
+  const ledgers = groups.map(({ records }) => records);
+  const userClient = groups.filter((observed) => observed.userClient);
   const since = (counts: { atMs: number; count: number }[]): number =>
     sum(counts.filter(({ atMs }) => atMs >= window.fromMs).map(({ count }) => count));
   // In a standing lab, clients may read without any group.
-  const groupless = stories.length === 0;
-  const redelivered = foreign.length > 0 ? since(ledgers.flatMap((ledger) => ledger.redelivered)) : null;
+  const groupless = groups.length === 0;
+  const redelivered = userClient.length > 0 ? since(ledgers.flatMap((ledger) => ledger.redelivered)) : null;
   const unknown = { processed: null, duplicated: null, skipped: null, undecided: null, redelivered };
   if (groupless || !ledgers.every(({ known }) => known)) return unknown;
   // A program's ack of a record that does not exist is no work.
-  const invented = countRecords(foreign.flatMap(({ records }) => records.beyondEnd));
+  const invented = countRecords(userClient.flatMap(({ records }) => records.beyondEnd));
   const processed = Math.max(
     0,
-    sum(measured(stories, "members-sampled", window).map((each) => each.processed)) - invented,
+    sum(measured(groups, "members-sampled", window).map((each) => each.processed)) - invented,
   );
   if (!window.whole) return { ...unknown, processed };
   const duplicated = since(ledgers.flatMap(({ duplicates }) => duplicates));
   // What a program passed over shows only against the last commits, which a coordinator that is down cannot give.
-  if (foreign.some(({ events }) => ofType(events, "offsets-final").length === 0))
+  if (userClient.some(({ events }) => ofType(events, "offsets-final").length === 0))
     return { ...unknown, processed, duplicated };
   const skipped = countRecords(ledgers.flatMap((ledger) => ledger.skipped));
   return { processed, duplicated, skipped, undecided: sum(ledgers.map(({ undecided }) => undecided)), redelivered };
 }
 
 /** Takes out what only a member can know of itself. */
-function fromOutside(metrics: Metrics, stories: GroupStory[], { fromMs }: Window): Metrics {
+function fromOutside(metrics: Metrics, groups: ObservedGroup[], { fromMs }: Window): Metrics {
   const { causes, evictions, commits, recoveryParts, lag } = metrics;
-  const hidden = stories.some(({ events, lives }) => mayHidePollExpiry(events, lives, fromMs));
-  const committed = stories.some(({ events }) => events.some((event) => event.type === "commit-accepted"));
+  const hidden = groups.some(({ events, processes }) => mayHidePollExpiry(events, processes, fromMs));
+  const committed = groups.some(({ events }) => events.some((event) => event.type === "commit-accepted"));
   return {
     ...metrics,
     causes: { ...causes, "max-poll": hidden ? null : causes["max-poll"] },
@@ -150,14 +152,14 @@ function countBy<Key extends string>(keys: readonly Key[], values: string[]): Re
 }
 
 /** Totals over the given groups. `lateness` is the whole lab's. */
-export function measure(stories: GroupStory[], window: Window, lateness: Histogram): Metrics {
+export function measure(groups: ObservedGroup[], window: Window, lateness: Histogram): Metrics {
   const { fromMs } = window;
-  const samples = samplesOf(stories, window);
-  const rebalances = measuredRebalances(stories, window).filter(({ reached }) => reached);
-  const evictions = stories.flatMap((story) => story.evictions).filter(({ removal }) => removal.atMs >= fromMs);
-  const exchanges = measured(stories, "exchange", window);
-  const outages = stories.flatMap((story) => story.outages);
-  const shares = stories
+  const samples = samplesOf(groups, window);
+  const rebalances = measuredRebalances(groups, window).filter(({ reached }) => reached);
+  const evictions = groups.flatMap((observed) => observed.evictions).filter(({ removal }) => removal.atMs >= fromMs);
+  const exchanges = measured(groups, "exchange", window);
+  const outages = groups.flatMap((observed) => observed.outages);
+  const shares = groups
     .flatMap(({ assignment }) => assignment)
     .flatMap(({ alive, partitions }) => (alive ? [countPartitions(partitions)] : []));
   const share = distribution(histogramOf(shares));
@@ -177,9 +179,9 @@ export function measure(stories: GroupStory[], window: Window, lateness: Histogr
       exchanges.map(({ error }) => error),
     ),
     commits: {
-      accepted: sum(measured(stories, "offsets-sampled", window).map(({ commits }) => commits)),
+      accepted: sum(measured(groups, "offsets-sampled", window).map(({ commits }) => commits)),
       fenced: exchanges.filter(({ api, error }) => api === "OffsetCommit" && FENCING_ERRORS.includes(error)).length,
-      failedLocally: measured(stories, "commit-failed", window).filter(({ local }) => local).length,
+      failedLocally: measured(groups, "commit-failed", window).filter(({ local }) => local).length,
     },
     detectionMs: distribution(samples.detectionMs),
     rebalanceMs: distribution(samples.rebalanceMs),
@@ -188,23 +190,21 @@ export function measure(stories: GroupStory[], window: Window, lateness: Histogr
     unrecovered: outages.filter(({ endMs }) => endMs === Infinity).length,
     pausedPartitionSeconds: round(sum(outages.map((outage) => lengthWithin(outage, window))) / 1000),
     overlapMs: round(
-      sum(stories.flatMap(({ ownership }) => ownership.overlaps).map((span) => lengthWithin(span, window))),
+      sum(groups.flatMap(({ ownership }) => ownership.overlaps).map((span) => lengthWithin(span, window))),
     ),
     heartbeatRttMs: distribution(samples.heartbeatRttMs),
-    heartbeatsUnanswered: sum(
-      measured(stories, "members-sampled", window).map((sample) => sample.heartbeatsUnanswered),
-    ),
+    heartbeatsUnanswered: sum(measured(groups, "members-sampled", window).map((sample) => sample.heartbeatsUnanswered)),
     commitRttMs: distribution(samples.commitRttMs),
     timerLatenessMs: distribution(lateness),
-    disconnects: measured(stories, "disconnected", window).length,
-    partitionsMoved: stories.flatMap(({ ownership }) => ownership.movesMs).filter((atMs) => atMs >= fromMs).length,
-    partitionsRevoked: sum(measured(stories, "revoked", window).map(({ partitions }) => countPartitions(partitions))),
-    records: recordsOf(stories, window),
-    lag: lagOf(stories, window),
+    disconnects: measured(groups, "disconnected", window).length,
+    partitionsMoved: groups.flatMap(({ ownership }) => ownership.movesMs).filter((atMs) => atMs >= fromMs).length,
+    partitionsRevoked: sum(measured(groups, "revoked", window).map(({ partitions }) => countPartitions(partitions))),
+    records: recordsOf(groups, window),
+    lag: lagOf(groups, window),
     partitionsPerMember: { min: share.min, max: share.max },
     idleMembers: shares.filter((count) => count === 0).length,
-    unownedPartitions: sum(stories.map((story) => story.unownedPartitions)),
-    failedMembers: stories.flatMap(({ lives }) => lives).filter(({ failed }) => failed).length,
+    unownedPartitions: sum(groups.map((observed) => observed.unownedPartitions)),
+    failedMembers: groups.flatMap(({ processes }) => processes).filter(({ failed }) => failed).length,
   };
-  return stories.some(({ foreign }) => foreign) ? fromOutside(metrics, stories, window) : metrics;
+  return groups.some(({ userClient }) => userClient) ? fromOutside(metrics, groups, window) : metrics;
 }

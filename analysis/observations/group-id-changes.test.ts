@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { play } from "../runner/testing.ts";
+import { play } from "../../runner/testing.ts";
 
 function renamed(config: object, more: object[] = [], pool = {}, others = {}) {
   const rollout = {

@@ -1,7 +1,7 @@
-import type { EventOf, LabEvent, OffsetRange } from "../model/events.ts";
-import { countRecords, cover, type Span, uncovered } from "../model/ranges.ts";
-import { PartitionTable } from "../protocol/partition-table.ts";
-import { type Life, type Lives, ofType } from "./lives.ts";
+import type { EventOf, LabEvent, OffsetRange } from "../../model/events.ts";
+import { countRecords, cover, type Span, uncovered } from "../../model/ranges.ts";
+import { PartitionTable } from "../../protocol/partition-table.ts";
+import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
 
 export interface Duplicates {
   member: string;
@@ -49,18 +49,18 @@ interface PartitionWork {
   pending: Span[];
   delivered: Span[];
   /** How far each process has been sent it. */
-  sentTo: Map<Life | null, number>;
+  sentTo: Map<MemberProcess | null, number>;
 }
 
 /** `kinsWork` is what the same application processed under another group id: not lost, and a duplicate if done again. */
 export function accountRecords(
   events: LabEvent[],
-  lives: Lives,
-  foreign: boolean,
+  processes: ProcessIndex,
+  userClient: boolean,
   kinsWork: EventOf<"processed">[] = [],
 ): RecordLedger {
   const known =
-    !foreign || ofType(events, "processed").some((run) => lives.at(run.member, run.startMs)?.client === "app");
+    !userClient || ofType(events, "processed").some((run) => processes.at(run.member, run.startMs)?.client === "app");
   const ledger: RecordLedger = { duplicates: [], skipped: [], beyondEnd: [], known, redelivered: [], undecided: 0 };
   const table = new PartitionTable<PartitionWork>();
   const workOn = (topic: string, partition: number): PartitionWork =>
@@ -85,7 +85,7 @@ export function accountRecords(
   }
   for (const { member, atMs, topic, partition, offset } of ofType(events, "left-in-hand")) {
     const work = workOn(topic, partition);
-    if (lives.at(member, atMs)?.endMs === Infinity) work.pending.push({ from: offset, to: offset + 1 });
+    if (processes.at(member, atMs)?.endMs === Infinity) work.pending.push({ from: offset, to: offset + 1 });
     else work.diedWith.add(offset);
   }
   for (const { finished, undecided } of ofType(events, "in-flight")) {
@@ -94,20 +94,20 @@ export function accountRecords(
   }
   for (const event of events) {
     if (event.type === "delivered") {
-      const life = lives.at(event.member, event.startMs);
+      const proc = processes.at(event.member, event.startMs);
       for (const range of event.ranges) {
         const { delivered, sentTo } = workOn(range.topic, range.partition);
         const count = cover(delivered, range);
         if (count > 0) ledger.redelivered.push({ atMs: event.atMs, count });
-        sentTo.set(life, Math.max(sentTo.get(life) ?? 0, range.to));
+        sentTo.set(proc, Math.max(sentTo.get(proc) ?? 0, range.to));
       }
     }
     if (event.type !== "fetch-started") continue;
     // With no offset to go by, a real client that asks for more than it was ever sent itself has reset to the end.
-    const life = lives.at(event.member, event.atMs);
+    const proc = processes.at(event.member, event.atMs);
     for (const { topic, partition, from, committed } of event.positions) {
       const work = workOn(topic, partition);
-      if (committed < 0 && from > (work.sentTo.get(life) ?? 0)) work.resetTo = Math.max(work.resetTo, from);
+      if (committed < 0 && from > (work.sentTo.get(proc) ?? 0)) work.resetTo = Math.max(work.resetTo, from);
     }
   }
   for (const { topic, committed, end } of ofType(events, "offsets-final")) {
@@ -135,7 +135,7 @@ export function accountRecords(
     for (const { from, to } of covered.filter((span) => span.to > end))
       ledger.beyondEnd.push({ topic, partition, from: Math.max(from, end), to });
     // A real client may work out of order, and what it has not committed comes again.
-    const frontier = Math.max(committed, resetTo, foreign ? 0 : reached);
+    const frontier = Math.max(committed, resetTo, userClient ? 0 : reached);
     for (const span of pending) cover(covered, span);
     for (const { from, to } of uncovered(covered, { from: 0, to: frontier })) {
       // A gap is told once, by the group that went on behind it.

@@ -1,37 +1,37 @@
-import { COORDINATOR, type EventOf, type LabEvent } from "../model/events.ts";
-import type { Scenario } from "../model/scenario.ts";
-import { highest } from "../util/collections.ts";
-import { heartbeatTimer } from "./diagnosis/timers.ts";
-import type { Eviction } from "./evictions.ts";
-import type { GroupStory } from "./group-story.ts";
-import { during, ofType } from "./lives.ts";
-import { between, countBefore, countUpTo } from "./sorted.ts";
+import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
+import type { Scenario } from "../../model/scenario.ts";
+import { highest } from "../../util/collections.ts";
+import { heartbeatTimer } from "../diagnosis/timers.ts";
+import type { Eviction } from "../evictions.ts";
+import type { ObservedGroup } from "../observations/group.ts";
+import { during, ofType } from "../observations/processes.ts";
+import { between, countBefore, countUpTo } from "../sorted.ts";
 
 /** By how much the evicted member missed its deadline. Less lateness than this cannot have caused the eviction. */
 function marginMs(
-  { removal, life, fault, pollExpiry, admission, kind }: Eviction,
-  story: GroupStory,
+  { removal, proc, fault, pollExpiry, admission, kind }: Eviction,
+  observed: ObservedGroup,
   scenario: Scenario,
 ): number {
-  if (!life || life.endMs <= removal.atMs) return Infinity;
+  if (!proc || proc.endMs <= removal.atMs) return Infinity;
   const deadlineMs = pollExpiry?.atMs ?? removal.atMs;
   // A paused process fires its timer on waking, so that every margin would look like none.
   if (fault?.fault.do === "pause" && admission && kind !== "rebalanceTimeout") {
     const dueMs = pollExpiry
-      ? pollExpiry.lastPollMs + life.settings["max.poll.interval.ms"]
+      ? pollExpiry.lastPollMs + proc.settings["max.poll.interval.ms"]
       : removal.lastContactMs + admission.info.sessionTimeoutMs;
     if (during(fault, dueMs) && fault.endMs <= deadlineMs) return fault.endMs - dueMs;
   }
   const heardFrom = (event: LabEvent): boolean =>
-    event.type === "exchange" && event.member === life.member && event.receivedMs > removal.atMs;
+    event.type === "exchange" && event.member === proc.member && event.receivedMs > removal.atMs;
   const backMs =
     kind === "maxPoll"
-      ? ofType(life.events, "joining").find(({ atMs }) => atMs >= deadlineMs)?.atMs
-      : (between(story.events, removal.atMs, life.endMs).find(heardFrom) as EventOf<"exchange"> | undefined)
+      ? ofType(proc.events, "joining").find(({ atMs }) => atMs >= deadlineMs)?.atMs
+      : (between(observed.events, removal.atMs, proc.endMs).find(heardFrom) as EventOf<"exchange"> | undefined)
           ?.receivedMs;
   // With nothing to explain a silence, all the slack that the session had must have gone to the lab's error.
   const unexplained = kind === "sessionTimeout" && !fault && admission;
-  const slackMs = unexplained ? admission.info.sessionTimeoutMs - heartbeatTimer(life, scenario).valueMs : Infinity;
+  const slackMs = unexplained ? admission.info.sessionTimeoutMs - heartbeatTimer(proc, scenario).valueMs : Infinity;
   const healedMs = fault && fault.endMs >= deadlineMs ? fault.endMs : Infinity;
   return Math.min(slackMs, Math.min(backMs ?? Infinity, healedMs) - deadlineMs);
 }
@@ -43,7 +43,7 @@ function seconds(timeMs: number): string {
 /** Reasons why this run says more about the machine than about Kafka. */
 export function findDisturbances(
   events: LabEvent[],
-  stories: GroupStory[],
+  groups: ObservedGroup[],
   scenario: Scenario,
   fromMs: number,
 ): string[] {
@@ -55,9 +55,9 @@ export function findDisturbances(
   const describe = ({ process, lateMs, dueMs }: EventOf<"timer-late">): string =>
     `${process} ran ${Math.round(lateMs)} ms late at ${seconds(dueMs)}`;
 
-  const limitMs = stories
-    .flatMap(({ lives }) => lives)
-    .reduce((least, life) => Math.min(least, heartbeatTimer(life, scenario).valueMs / 4), Infinity);
+  const limitMs = groups
+    .flatMap(({ processes }) => processes)
+    .reduce((least, proc) => Math.min(least, heartbeatTimer(proc, scenario).valueMs / 4), Infinity);
   const worst = late.find(({ dueMs, lateMs }) => dueMs + lateMs >= fromMs);
   if (worst && worst.lateMs > limitMs)
     reasons.push(`${describe(worst)}, more than a quarter of the heartbeat interval`);
@@ -65,8 +65,8 @@ export function findDisturbances(
   const byDue = late.toSorted((a, b) => a.dueMs - b.dueMs);
   const dueOf = ({ dueMs }: EventOf<"timer-late">): number => dueMs;
   const mostMs = late[0]?.lateMs ?? 0;
-  for (const story of stories) {
-    for (const eviction of story.evictions) {
+  for (const observed of groups) {
+    for (const eviction of observed.evictions) {
       const { removal, pollExpiry, fault } = eviction;
       const sinceMs = Math.min(pollExpiry?.lastPollMs ?? removal.lastContactMs, fault?.startMs ?? Infinity);
       const involved = [removal.member, COORDINATOR, "runner", "agent", "proxy"];
@@ -75,7 +75,7 @@ export function findDisturbances(
         near.filter(({ process, dueMs, lateMs }) => involved.includes(process) && dueMs + lateMs >= sinceMs),
         ({ lateMs }) => lateMs,
       );
-      if (culprit && culprit.lateMs > marginMs(eviction, story, scenario)) {
+      if (culprit && culprit.lateMs > marginMs(eviction, observed, scenario)) {
         reasons.push(
           `${describe(culprit)}, which may be why ${removal.member} was evicted at ${seconds(removal.atMs)}`,
         );

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import type { LabEvent } from "../model/events.ts";
-import { play } from "../runner/testing.ts";
-import { readLog } from "./run-story.ts";
-import { summarize } from "./summary.ts";
+import type { LabEvent } from "../../model/events.ts";
+import { play } from "../../runner/testing.ts";
+import { summarize } from "../summary.ts";
+import { readLog } from "./run.ts";
 
 /** What the log would hold if these members were a user's program without acks. */
-function fromOutside({ events, lives }): LabEvent[] {
-  const own = new Set(lives.all.flatMap((life) => life.events));
+function fromOutside({ events, processes }): LabEvent[] {
+  const own = new Set(processes.all.flatMap((proc) => proc.events));
   return events.flatMap((event) => {
     if (event.type === "run-started") {
       const pools = event.scenario.pools.map((pool) => ({ ...pool, client: "app" }));
@@ -24,7 +24,7 @@ function fromOutside({ events, lives }): LabEvent[] {
 }
 
 function both(config: object, timeline: object[], edit = (event) => event) {
-  const { story } = play(
+  const { observed } = play(
     JSON.stringify({
       duration: "3m",
       topics: { orders: { partitions: 6, rate: 60 } },
@@ -32,7 +32,7 @@ function both(config: object, timeline: object[], edit = (event) => event) {
       timeline,
     }),
   );
-  return [story, readLog(fromOutside(story).map(edit))].map((each) => summarize(each, null));
+  return [observed, readLog(fromOutside(observed).map(edit))].map((each) => summarize(each, null));
 }
 
 test.for([
@@ -74,17 +74,17 @@ test.each([
   [{ "records.skipped": { atMost: 50 } }, "pass"],
 ])("a program that loses records, expecting %j, gets a %s", (expected, verdict) => {
   const topics = { orders: { partitions: 1, backlog: 100 } };
-  const { story } = play(JSON.stringify({ duration: "20s", topics, members: { worker: {} }, expect: expected }));
+  const { observed } = play(JSON.stringify({ duration: "20s", topics, members: { worker: {} }, expect: expected }));
   const ack = { type: "processed", member: "worker-0", group: "lab", topic: "orders", partition: 0 } as const;
   const acks = { ...ack, atMs: 5_000, startMs: 4_000, endMs: 5_000, from: 0, to: 90 };
-  const summary = summarize(readLog([...fromOutside(story), acks]), null);
+  const summary = summarize(readLog([...fromOutside(observed), acks]), null);
   expect([summary.metrics.records.skipped, summary.verdict]).toEqual([10, verdict]);
   expect(summary.reasons.join().includes("your program lost 10 records")).toBe(verdict === "fail");
 });
 
 test("what the lab's own librdkafka member loses in hand is not put down to the program beside it", () => {
   const config = { "partition.assignment.strategy": "range", "auto.commit.interval.ms": 100 };
-  const { story } = play(
+  const { observed } = play(
     JSON.stringify({
       duration: "2m",
       topics: { orders: { partitions: 2, backlog: 100 } },
@@ -94,7 +94,7 @@ test("what the lab's own librdkafka member loses in hand is not put down to the 
   );
   const asProgram = (event) =>
     event.type === "process-started" && event.member === "mine-0" ? { ...event, client: "app" } : event;
-  const summary = summarize(readLog(story.events.map(asProgram)), null);
+  const summary = summarize(readLog(observed.events.map(asProgram)), null);
   expect([summary.metrics.records.skipped, summary.reasons]).toEqual([1, []]);
   expect(JSON.stringify(summary.findings)).toContain("librdkafka stores an offset");
 });

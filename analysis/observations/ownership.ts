@@ -1,9 +1,9 @@
-import { lacksHeartbeatThread } from "../model/clients.ts";
-import { COORDINATOR, type LabEvent } from "../model/events.ts";
-import { PartitionTable } from "../protocol/partition-table.ts";
-import { partitionName, type TopicPartitions } from "../protocol/partitions.ts";
+import { lacksHeartbeatThread } from "../../model/clients.ts";
+import { COORDINATOR, type LabEvent } from "../../model/events.ts";
+import { PartitionTable } from "../../protocol/partition-table.ts";
+import { partitionName, type TopicPartitions } from "../../protocol/partitions.ts";
 import { Grants } from "./grants.ts";
-import { during, type FaultSpan, type Life, type Lives } from "./lives.ts";
+import { during, type FaultSpan, type MemberProcess, type ProcessIndex } from "./processes.ts";
 
 export interface PartitionSpan {
   topic: string;
@@ -15,19 +15,19 @@ export interface PartitionSpan {
 
 /** A time in which a member believed that it owned a partition. */
 export interface Holding extends PartitionSpan {
-  life: Life;
+  proc: MemberProcess;
   /** Whether it ended in the revoke callback, where the member could still commit. */
   revoked: boolean;
 }
 
 /** A time in which nobody could consume a partition. */
 export interface Outage extends PartitionSpan {
-  from: Life;
-  to: Life | null;
+  from: MemberProcess;
+  to: MemberProcess | null;
 }
 
 interface Overlap extends PartitionSpan {
-  lives: Life[];
+  processes: MemberProcess[];
 }
 
 interface Claim {
@@ -39,12 +39,12 @@ interface PartitionState {
   topic: string;
   partition: number;
   claims: Claim[];
-  owner: Life | null;
+  owner: MemberProcess | null;
   outage: Outage | null;
   overlap: Overlap | null;
 }
 
-function stopsFetching({ fault, member }: FaultSpan, { client }: Life): boolean {
+function stopsFetching({ fault, member }: FaultSpan, { client }: MemberProcess): boolean {
   if (fault.do === "isolate" || fault.do === "reset")
     return fault.link !== "coordinator" || lacksHeartbeatThread(client);
   // The coordinator's process is the only broker, so all records go with it.
@@ -60,30 +60,30 @@ export class Ownership {
   readonly movesMs: number[] = [];
   readonly grants = new Grants();
   readonly #partitions = new PartitionTable<PartitionState>();
-  readonly #held = new Map<Life, Set<PartitionState>>();
+  readonly #held = new Map<MemberProcess, Set<PartitionState>>();
 
   /** Takes the group's events and those of no group. */
   constructor(
     events: LabEvent[],
-    private readonly lives: Lives,
+    private readonly processes: ProcessIndex,
   ) {
     for (const event of events) this.#see(event);
   }
 
   /** How many partitions of these topics are both granted to a running member and held by it, and who holds less. */
-  atTheEnd(partitionCounts: Map<string, number>): { owned: number; unaware: Life[] } {
+  atTheEnd(partitionCounts: Map<string, number>): { owned: number; unaware: MemberProcess[] } {
     // A real client's assignor may name a partition twice, or one that does not exist.
     const owned = new Set<string>();
-    const unaware = new Set<Life>();
+    const unaware = new Set<MemberProcess>();
     for (const { memberId, partitions } of this.grants.byMemberId.values()) {
-      const life = this.lives.admission(memberId, Infinity)?.life;
-      if (life && life.endMs < Infinity) continue;
+      const proc = this.processes.admission(memberId, Infinity)?.proc;
+      if (proc && proc.endMs < Infinity) continue;
       for (const { topic, partitions: indexes } of partitions) {
         const count = partitionCounts.get(topic) ?? 0;
         for (const index of indexes.filter((each) => each >= 0 && each < count)) {
           const claims = this.#partitions.get(topic, index)?.claims ?? [];
-          if (!life || claims.some(({ holding }) => holding.life === life)) owned.add(partitionName(topic, index));
-          else unaware.add(life);
+          if (!proc || claims.some(({ holding }) => holding.proc === proc)) owned.add(partitionName(topic, index));
+          else unaware.add(proc);
         }
       }
     }
@@ -103,14 +103,14 @@ export class Ownership {
     }
     const member = event.type === "coordinator-started" ? COORDINATOR : "member" in event ? event.member : null;
     if (member === null) return;
-    const life = this.lives.at(member, atMs);
+    const proc = this.processes.at(member, atMs);
     switch (event.type) {
       case "assigned":
       case "positioned":
       case "fetching-stopped":
       case "revoked":
       case "lost":
-        if (life && atMs <= life.endMs) this.#change(life, event.type, event.partitions, atMs);
+        if (proc && atMs <= proc.endMs) this.#change(proc, event.type, event.partitions, atMs);
         break;
       case "coordinator-started":
       case "fault-started":
@@ -118,16 +118,16 @@ export class Ownership {
       case "process-signalled":
       case "process-exited": {
         const touched =
-          member === COORDINATOR ? this.#partitions.values() : [...((life && this.#held.get(life)) ?? [])];
+          member === COORDINATOR ? this.#partitions.values() : [...((proc && this.#held.get(proc)) ?? [])];
         for (const state of touched) {
-          if (life && atMs >= life.endMs) this.#drop(state, life, atMs);
+          if (proc && atMs >= proc.endMs) this.#drop(state, proc, atMs);
           this.#review(state, atMs);
         }
       }
     }
   }
 
-  #change(life: Life, change: LabEvent["type"], set: TopicPartitions, atMs: number): void {
+  #change(proc: MemberProcess, change: LabEvent["type"], set: TopicPartitions, atMs: number): void {
     const create = (topic: string, partition: number): PartitionState => ({
       topic,
       partition,
@@ -137,40 +137,42 @@ export class Ownership {
       overlap: null,
     });
     for (const state of this.#partitions.select(set, create)) {
-      const claim = state.claims.find(({ holding }) => holding.life === life);
+      const claim = state.claims.find(({ holding }) => holding.proc === proc);
       if (change === "revoked" || change === "lost") {
         if (claim) claim.holding.revoked = change === "revoked";
-        this.#drop(state, life, atMs);
+        this.#drop(state, proc, atMs);
       } else if (claim) {
         claim.fetching = change === "positioned";
       } else if (change === "assigned") {
         const { topic, partition } = state;
-        const holding = { topic, partition, life, startMs: atMs, endMs: Infinity, revoked: false };
+        const holding = { topic, partition, proc, startMs: atMs, endMs: Infinity, revoked: false };
         this.holdings.push(holding);
         state.claims.push({ holding, fetching: false });
-        this.#held.set(life, (this.#held.get(life) ?? new Set<PartitionState>()).add(state));
+        this.#held.set(proc, (this.#held.get(proc) ?? new Set<PartitionState>()).add(state));
       }
       this.#review(state, atMs);
     }
   }
 
-  #drop(state: PartitionState, life: Life, atMs: number): void {
-    for (const { holding } of state.claims) if (holding.life === life) holding.endMs = atMs;
-    state.claims = state.claims.filter(({ holding }) => holding.life !== life);
-    this.#held.get(life)?.delete(state);
+  #drop(state: PartitionState, proc: MemberProcess, atMs: number): void {
+    for (const { holding } of state.claims) if (holding.proc === proc) holding.endMs = atMs;
+    state.claims = state.claims.filter(({ holding }) => holding.proc !== proc);
+    this.#held.get(proc)?.delete(state);
   }
 
-  #canFetch({ holding: { life }, fetching }: Claim, atMs: number): boolean {
-    const stopped = (span: FaultSpan): boolean => during(span, atMs) && stopsFetching(span, life);
+  #canFetch({ holding: { proc }, fetching }: Claim, atMs: number): boolean {
+    const stopped = (span: FaultSpan): boolean => during(span, atMs) && stopsFetching(span, proc);
     return (
-      fetching && !this.lives.faultsOn(life.member).some(stopped) && !this.lives.faultsOn(COORDINATOR).some(stopped)
+      fetching &&
+      !this.processes.faultsOn(proc.member).some(stopped) &&
+      !this.processes.faultsOn(COORDINATOR).some(stopped)
     );
   }
 
   #review(state: PartitionState, atMs: number): void {
     const { topic, partition, claims } = state;
-    const readers = claims.filter((claim) => this.#canFetch(claim, atMs)).map(({ holding }) => holding.life);
-    const grantee = this.lives.admission(this.grants.tenures.get(topic, partition)?.memberId ?? "", atMs)?.life;
+    const readers = claims.filter((claim) => this.#canFetch(claim, atMs)).map(({ holding }) => holding.proc);
+    const grantee = this.processes.admission(this.grants.byPartition.get(topic, partition)?.memberId ?? "", atMs)?.proc;
     if (grantee && readers.includes(grantee)) {
       if (state.outage) Object.assign(state.outage, { endMs: atMs, to: grantee });
       state.outage = null;
@@ -183,10 +185,10 @@ export class Ownership {
     if (claims.length < 2 && !state.overlap) return;
     const paused = (span: FaultSpan): boolean => span.fault.do === "pause" && during(span, atMs);
     const running = claims
-      .map(({ holding }) => holding.life)
-      .filter(({ member }) => !this.lives.faultsOn(member).some(paused));
+      .map(({ holding }) => holding.proc)
+      .filter(({ member }) => !this.processes.faultsOn(member).some(paused));
     if (running.length > 1 && !state.overlap) {
-      state.overlap = { topic, partition, startMs: atMs, endMs: Infinity, lives: running };
+      state.overlap = { topic, partition, startMs: atMs, endMs: Infinity, processes: running };
       this.overlaps.push(state.overlap);
     } else if (running.length < 2 && state.overlap) {
       state.overlap.endMs = atMs;

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { play } from "../runner/testing.ts";
-import { readLog } from "./run-story.ts";
-import { summarize } from "./summary.ts";
+import { play } from "../../runner/testing.ts";
+import { readLog } from "../observations/run.ts";
+import { summarize } from "../summary.ts";
 
 const { events } = play(`
 duration: 40s

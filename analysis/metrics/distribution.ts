@@ -1,6 +1,6 @@
-import type { Histogram } from "../model/events.ts";
-import type { Distribution } from "../model/metrics.ts";
-import { sum } from "../util/collections.ts";
+import type { Histogram } from "../../model/events.ts";
+import type { Distribution } from "../../model/metrics.ts";
+import { sum } from "../../util/collections.ts";
 
 export function round(value: number): number {
   return Math.round(value * 100) / 100;

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { RECOVERY_PARTS } from "../model/metrics.ts";
-import { sum } from "../util/collections.ts";
+import { RECOVERY_PARTS } from "../../model/metrics.ts";
+import { sum } from "../../util/collections.ts";
+import { playSteps } from "../testing.ts";
 import { samplesOf } from "./metrics.ts";
-import { playSteps } from "./testing.ts";
 
 test("a crash is mostly detection", () => {
   const { recoveryParts, detectionMs } = playSteps(["at: 3s, do: kill, target: worker-1"]).summary.metrics;
@@ -58,11 +58,11 @@ test("the parts of every outage add up to it, to the microsecond", () => {
   const microseconds = (timeMs = NaN): number => Math.round(timeMs * 1000);
   let outages = 0;
   const addsUp = (steps: string[], strategy: string): void => {
-    const { story } = playSteps(
+    const { observed } = playSteps(
       steps.map((each, index) => `${each}, target: worker-${index}`),
       [`partition.assignment.strategy=${strategy}`, "members.worker.app.onRevoke=33ms"],
     );
-    const samples = samplesOf(story.groups, story.window);
+    const samples = samplesOf(observed.groups, observed.window);
     samples.recoveryMs.forEach(([wholeMs], index) => {
       const parts = RECOVERY_PARTS.map((part) => microseconds(samples[`recoveryParts.${part}`][index]?.[0]));
       expect(Math.min(...parts)).toBeGreaterThanOrEqual(0);
