@@ -4,7 +4,7 @@ import { emptyTopic } from "../../model/scenario.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import { NO_TOPIC_ID } from "../../protocol/messages.ts";
 import { isKafkaName } from "../../protocol/partitions.ts";
-import { type ReplyDraft, WIRE_APIS, type WireRequestBody } from "../../protocol/wire/apis.ts";
+import { type PartialReply, WIRE_APIS, type WireRequestBody } from "../../protocol/wire/apis.ts";
 import { isServed } from "../../protocol/wire/frames.ts";
 import type { Topics } from "../topics.ts";
 import type { WirePorts, WireRequest } from "./request.ts";
@@ -21,7 +21,7 @@ const API_KEYS = Object.values(WIRE_APIS)
   .map(({ key, versions }) => ({ apiKey: key, minVersion: versions[0], maxVersion: versions[1] }))
   .sort((a, b) => a.apiKey - b.apiKey);
 
-export function apiVersions({ api, apiVersion }: WireRequest<"ApiVersions">): ReplyDraft<"ApiVersions"> {
+export function apiVersions({ api, apiVersion }: WireRequest<"ApiVersions">): PartialReply<"ApiVersions"> {
   return { errorCode: isServed(api, apiVersion) ? Code.NONE : Code.UNSUPPORTED_VERSION, apiKeys: API_KEYS };
 }
 
@@ -34,7 +34,7 @@ function coordinatorNode({ data, coordinator }: Advertised): Address & { nodeId:
   return { nodeId: apart ? COORDINATOR_NODE : DATA_NODE, ...coordinator };
 }
 
-export function metadata(topics: Topics, request: WireRequest<"Metadata">): ReplyDraft<"Metadata"> {
+export function metadata(topics: Topics, request: WireRequest<"Metadata">): PartialReply<"Metadata"> {
   const advertised = request.advertised();
   const coordinator = coordinatorNode(advertised);
   const { body, apiVersion } = request;
@@ -61,7 +61,7 @@ export function metadata(topics: Topics, request: WireRequest<"Metadata">): Repl
   };
 }
 
-export function findCoordinator({ body, advertised }: WireRequest<"FindCoordinator">): ReplyDraft<"FindCoordinator"> {
+export function findCoordinator({ body, advertised }: WireRequest<"FindCoordinator">): PartialReply<"FindCoordinator"> {
   const found =
     body.keyType === GROUP_KEY
       ? { errorMessage: null, ...coordinatorNode(advertised()) }
@@ -79,7 +79,7 @@ export function createTopics(
   topics: Topics,
   request: WireRequestBody<"CreateTopics">,
   report: WirePorts["report"],
-): ReplyDraft<"CreateTopics"> {
+): PartialReply<"CreateTopics"> {
   let room = MAX_PARTITIONS - topics.partitionCount;
   return {
     topics: request.topics.map(({ name, numPartitions, replicationFactor, assignments }) => {

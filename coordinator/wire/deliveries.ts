@@ -2,29 +2,28 @@ import type { CoordinatorReport } from "../../model/control.ts";
 import type { OffsetRange } from "../../model/events.ts";
 import type { Timer } from "../../ports/ports.ts";
 import type { RequestBody } from "../../protocol/messages.ts";
-import { partitionName, partitionNames, type TopicPartitions } from "../../protocol/partitions.ts";
+import { partitionName, partitionNames } from "../../protocol/partitions.ts";
 import type { Offsets } from "../offsets.ts";
 import type { WirePorts } from "./request.ts";
 
-interface Merged {
+interface PendingDelivery {
   startMs: number;
   ranges: OffsetRange[];
   /** Each partition's latest range. */
   latest: Map<string, OffsetRange>;
 }
 
-interface Unfetched {
+interface UnfetchedGrant {
   group: string;
-  granted: TopicPartitions;
-  /** Made at the member's first fetch, which keeps this work out of the rebalance. */
-  names?: Set<string>;
+  /** The names of the granted partitions that the member has not fetched yet. */
+  names: Set<string>;
 }
 
-/** What a real client shows of itself by fetching, as events for the analysis. */
+/** Reports which records real clients fetch, and where they start after each grant. */
 export class Deliveries {
-  /** By member and then by member id: the partitions that were granted and not yet asked for. */
-  readonly #unfetched = new Map<string, Map<string, Unfetched>>();
-  readonly #merged = new Map<string, Merged>();
+  /** Keyed by member name, then by member id. */
+  readonly #unfetched = new Map<string, Map<string, UnfetchedGrant>>();
+  readonly #pending = new Map<string, PendingDelivery>();
   #timer: Timer | null = null;
 
   constructor(private readonly ports: Pick<WirePorts, "clock" | "report">) {}
@@ -34,15 +33,13 @@ export class Deliveries {
     if (report.type !== "granted") return;
     for (const { member, memberId, partitions } of report.grants) {
       const grants = this.#unfetched.get(member) ?? new Map();
-      grants.set(memberId, { group: report.group, granted: partitions });
+      grants.set(memberId, { group: report.group, names: new Set(partitionNames(partitions)) });
       this.#unfetched.set(member, grants);
     }
   }
 
   fetching(member: string, topics: RequestBody<"Fetch">["topics"], offsets: Offsets): void {
-    for (const [memberId, unfetched] of this.#unfetched.get(member) ?? []) {
-      unfetched.names ??= new Set(partitionNames(unfetched.granted));
-      const { group, names } = unfetched;
+    for (const [memberId, { group, names }] of this.#unfetched.get(member) ?? []) {
       const positions = topics.flatMap(({ topic, partitions }) =>
         partitions
           .filter(({ partition }) => names.delete(partitionName(topic, partition)))
@@ -55,18 +52,22 @@ export class Deliveries {
       );
       if (names.size === 0) this.#forget(member, memberId);
       if (positions.length === 0) continue;
-      // So that no range spans two grants.
+      // Report earlier deliveries first, so that no merged range spans two grants.
       this.#report(member);
       this.ports.report({ type: "fetch-started", group, member, positions });
     }
   }
 
-  /** They are reported within `withinMs`. */
+  /** Merges the ranges with earlier ones, and reports them within `withinMs`. */
   add(member: string, ranges: OffsetRange[], withinMs: number): void {
     if (ranges.length === 0) return;
     const { clock } = this.ports;
-    const merged: Merged = this.#merged.get(member) ?? { startMs: clock.nowMs(), ranges: [], latest: new Map() };
-    this.#merged.set(member, merged);
+    const merged: PendingDelivery = this.#pending.get(member) ?? {
+      startMs: clock.nowMs(),
+      ranges: [],
+      latest: new Map(),
+    };
+    this.#pending.set(member, merged);
     for (const range of ranges) {
       const name = partitionName(range.topic, range.partition);
       const latest = merged.latest.get(name);
@@ -83,12 +84,12 @@ export class Deliveries {
   flush(): void {
     this.#timer?.cancel();
     this.#timer = null;
-    for (const member of this.#merged.keys()) this.#report(member);
+    for (const member of this.#pending.keys()) this.#report(member);
   }
 
   #report(member: string): void {
-    const merged = this.#merged.get(member);
-    this.#merged.delete(member);
+    const merged = this.#pending.get(member);
+    this.#pending.delete(member);
     if (merged) this.ports.report({ type: "delivered", member, startMs: merged.startMs, ranges: merged.ranges });
   }
 

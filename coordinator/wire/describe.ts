@@ -1,6 +1,6 @@
-// What administrators' tools ask about groups. In place of a member's host they get the lab's name for it.
+// Lists and describes groups for admin tools. The field for a member's host holds the lab's name for the member.
 import { Code } from "../../protocol/errors.ts";
-import type { ReplyDraft, WireRequestBody } from "../../protocol/wire/apis.ts";
+import type { PartialReply, WireRequestBody } from "../../protocol/wire/apis.ts";
 import { ClassicGroup } from "../classic/classic-group.ts";
 import { metadataFor } from "../classic/roster.ts";
 import { ConsumerGroup } from "../consumer/consumer-group.ts";
@@ -19,7 +19,7 @@ function notFound(groups: Groups, groupId: string, type: string) {
   return { groupId, errorCode: Code.GROUP_ID_NOT_FOUND, errorMessage };
 }
 
-export function listGroups(groups: Groups, request: WireRequestBody<"ListGroups">): ReplyDraft<"ListGroups"> {
+export function listGroups(groups: Groups, request: WireRequestBody<"ListGroups">): PartialReply<"ListGroups"> {
   const [hasState, hasType] = [matcher(request.statesFilter), matcher(request.typesFilter)];
   const listed = Array.from(groups.all(), ([groupId, group]) => {
     if (group instanceof ConsumerGroup) {
@@ -31,7 +31,7 @@ export function listGroups(groups: Groups, request: WireRequestBody<"ListGroups"
   return { groups: listed.filter(({ groupState, groupType }) => hasState(groupState) && hasType(groupType)) };
 }
 
-export function describeGroups(groups: Groups, request: WireRequest<"DescribeGroups">): ReplyDraft<"DescribeGroups"> {
+export function describeGroups(groups: Groups, request: WireRequest<"DescribeGroups">): PartialReply<"DescribeGroups"> {
   return {
     groups: Array.from(new Set(request.body.groups), (groupId) => {
       const group = groups.all().get(groupId);
@@ -62,7 +62,7 @@ export function describeGroups(groups: Groups, request: WireRequest<"DescribeGro
 export function consumerGroupDescribe(
   groups: Groups,
   request: WireRequestBody<"ConsumerGroupDescribe">,
-): ReplyDraft<"ConsumerGroupDescribe"> {
+): PartialReply<"ConsumerGroupDescribe"> {
   return {
     groups: Array.from(new Set(request.groupIds), (groupId) => {
       const group = groups.all().get(groupId);

@@ -26,7 +26,7 @@ const HEADERS = Object.entries(WIRE_APIS).flatMap(
     })),
 );
 
-/** Half of the frames stay whole, so that the handlers see them. */
+/** Leaves half of the frames undamaged, so that they reach the handlers. */
 function damage(frame: Buffer, random: () => number): Buffer {
   const below = (limit: number) => Math.floor(random() * limit);
   const copy = Buffer.from(frame);

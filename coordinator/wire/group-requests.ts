@@ -1,7 +1,7 @@
-// The group requests whose versions differ from the handlers' one form.
+// Converts group requests of every version to the single form that the coordinator's handlers take.
 import { Code } from "../../protocol/errors.ts";
 import type { Api, Caller, ReplyBody, Request, RequestBody } from "../../protocol/messages.ts";
-import type { ReplyDraft } from "../../protocol/wire/apis.ts";
+import type { PartialReply } from "../../protocol/wire/apis.ts";
 import type { Coordinator } from "../coordinator.ts";
 import type { Respond } from "../group.ts";
 import type { WireRequest } from "./request.ts";
@@ -21,19 +21,19 @@ function forward<A extends Api>(
 export function joinGroup(
   coordinator: Coordinator,
   request: WireRequest<"JoinGroup">,
-  answer: (reply: ReplyDraft<"JoinGroup">) => void,
+  answer: (reply: PartialReply<"JoinGroup">) => void,
 ): void {
   const { body, apiVersion } = request;
   const join = apiVersion === 0 ? { ...body, rebalanceTimeoutMs: body.sessionTimeoutMs } : body;
   forward<"JoinGroup">(coordinator, request, join, (reply) =>
-    answer(reply.errorCode === Code.NONE ? Object.assign(reply, { protocolType: body.protocolType }) : reply),
+    answer(reply.errorCode === Code.NONE ? { ...reply, protocolType: body.protocolType } : reply),
   );
 }
 
 export function syncGroup(
   coordinator: Coordinator,
   request: WireRequest<"SyncGroup">,
-  answer: (reply: ReplyDraft<"SyncGroup">) => void,
+  answer: (reply: PartialReply<"SyncGroup">) => void,
 ): void {
   const { protocolType, protocolName } = request.body;
   if (request.apiVersion >= 5 && (protocolType === null || protocolName === null)) {
@@ -48,7 +48,7 @@ export function syncGroup(
 export function leaveGroup(
   coordinator: Coordinator,
   request: WireRequest<"LeaveGroup">,
-  answer: (reply: ReplyDraft<"LeaveGroup">) => void,
+  answer: (reply: PartialReply<"LeaveGroup">) => void,
 ): void {
   const { groupId, memberId } = request.body;
   const batched = request.apiVersion >= FIRST_LEAVE_VERSION_WITH_MEMBERS;
@@ -58,11 +58,14 @@ export function leaveGroup(
   );
 }
 
-export function offsetFetch(coordinator: Coordinator, request: WireRequest<"OffsetFetch">): ReplyDraft<"OffsetFetch"> {
+export function offsetFetch(
+  coordinator: Coordinator,
+  request: WireRequest<"OffsetFetch">,
+): PartialReply<"OffsetFetch"> {
   const { body, apiVersion } = request;
-  const groups: NonNullable<ReplyDraft<"OffsetFetch">["groups"]> = [];
+  const groups: NonNullable<PartialReply<"OffsetFetch">["groups"]> = [];
   const batched = apiVersion >= FIRST_OFFSET_FETCH_VERSION_WITH_GROUPS;
-  // A group that is asked for twice is answered once, so that a small request cannot make an endless reply.
+  // A group that is asked for twice is answered once, so that a small request cannot cause a huge reply.
   const asked = batched ? new Map(body.groups.map((group) => [group.groupId, group])).values() : [body];
   for (const group of asked) {
     forward<"OffsetFetch">(coordinator, request, group, ({ errorCode, topics }) =>
@@ -72,7 +75,7 @@ export function offsetFetch(coordinator: Coordinator, request: WireRequest<"Offs
   return batched ? { groups } : { ...groups[0] };
 }
 
-/** What a commit calls `committedMetadata` is `metadata` here, and never null. */
+/** OffsetFetch calls a commit's `committedMetadata` just `metadata`, and never returns null for it. */
 function withMetadata({ name, partitions }: ReplyBody<"OffsetFetch">["topics"][number]) {
   return { name, partitions: partitions.map((each) => ({ ...each, metadata: each.committedMetadata ?? "" })) };
 }

@@ -3,8 +3,8 @@ import { type AddressInfo, createServer, type Socket } from "node:net";
 import type { Advertised, KafkaListening, KafkaOrder } from "../../ipc/child.ts";
 import type { CoordinatorReport } from "../../model/control.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
+import { decodeRequest, encodeReply } from "../../protocol/wire/frames.ts";
 import { MAX_CONNECTIONS, MAX_FRAME_BYTES } from "../../protocol/wire/limits.ts";
-import { ServerCodec } from "../../protocol/wire/server-codec.ts";
 import { Connection } from "../connection.ts";
 import type { Coordinator } from "../coordinator.ts";
 import { guarded, socketFlow } from "../sockets.ts";
@@ -12,20 +12,20 @@ import { Deliveries } from "./deliveries.ts";
 import type { WirePorts, WireReply } from "./request.ts";
 import { WireHandlers } from "./wire-handlers.ts";
 
-const REFUSALS = new Map([
+const LISTEN_ERRORS = new Map([
   ["EADDRINUSE", "the port is taken"],
   ["ERR_SOCKET_BAD_PORT", "a port is a whole number up to 65535"],
 ]);
 
 type Order<Do> = Extract<KafkaOrder, { do: Do }>;
 
-/** The coordinator's Kafka listeners. Each belongs to one member's process, or to whoever connects. */
+/** The coordinator's Kafka listeners. A listener either belongs to one member's process or is open to any client. */
 export class KafkaListeners {
   readonly #advertised = new Map<string, Advertised>();
   readonly #deliveries: Deliveries;
   #handlers: WireHandlers | null = null;
 
-  /** While `coordinator` gives null, connections are turned away. */
+  /** Connections are closed at once for as long as `coordinator` returns null. */
   constructor(
     private readonly ports: WirePorts,
     private readonly coordinator: () => Coordinator | null,
@@ -42,7 +42,7 @@ export class KafkaListeners {
       return { listening, port: (server.address() as AddressInfo).port };
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
-      const reason = REFUSALS.get(code ?? "") ?? message;
+      const reason = LISTEN_ERRORS.get(code ?? "") ?? message;
       return { listening, error: `Cannot listen for Kafka clients on ${host}:${port}: ${reason}.` };
     }
   }
@@ -51,7 +51,7 @@ export class KafkaListeners {
     this.#advertised.set(id, { data, coordinator });
   }
 
-  /** Must hear all that the coordinator reports, to know what it grants. */
+  /** Call this with every report of the coordinator, so that the listeners know which partitions it grants. */
   observe(report: CoordinatorReport): void {
     this.#deliveries.observe(report);
   }
@@ -68,18 +68,17 @@ export class KafkaListeners {
       return;
     }
     this.#handlers ??= new WireHandlers(coordinator, this.ports, this.#deliveries);
-    // A dual-stack socket shows an IPv4 address in IPv6's form.
+    // A dual-stack socket reports an IPv4 address with an IPv6 prefix.
     const own = { host: socket.localAddress?.replace(/^::ffff:/, "") ?? "", port: socket.localPort ?? 0 };
     const advertised = (): Advertised => this.#advertised.get(id) ?? { data: own, coordinator: own };
 
-    const codec = new ServerCodec();
     const close = (): void => {
       connection.closed();
       socket.destroy();
     };
     const send = ({ request, body, delivered }: WireReply): void => {
-      if (body === "hang-up") close();
-      else if (body !== "silence") socket.write(codec.encode(request, body));
+      if (body === "disconnect") close();
+      else if (body !== "no-reply") socket.write(encodeReply(request, body));
       if (delivered) this.#deliveries.add(request.member, delivered, coordinator.spec.sampleEveryMs);
     };
     const link = { send: guarded(send, close), close, flow: socketFlow(socket, socket) };
@@ -88,8 +87,8 @@ export class KafkaListeners {
     const splitter = new FrameSplitter(MAX_FRAME_BYTES);
     const receive = (chunk: Buffer): void => {
       for (const frame of splitter.push(chunk)) {
-        const { api, apiVersion, correlationId, clientId, body } = codec.decode(frame);
-        connection.message({ api, apiVersion, correlationId, clientId, body, member: member ?? clientId, advertised });
+        const request = decodeRequest(frame);
+        connection.message({ ...request, member: member ?? request.clientId, advertised });
       }
     };
     socket.on("data", guarded(receive, close)).on("error", close).on("close", close);

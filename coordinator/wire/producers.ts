@@ -1,11 +1,11 @@
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import { partitionName } from "../../protocol/partitions.ts";
-import type { ReplyDraft, WireRequestBody } from "../../protocol/wire/apis.ts";
-import { type BatchHeader, placeBatch, readBatchHeader } from "../../protocol/wire/record-batch.ts";
+import type { PartialReply, WireRequestBody } from "../../protocol/wire/apis.ts";
+import { type BatchHeader, readBatchHeader, withBaseOffset } from "../../protocol/wire/record-batch.ts";
 import type { DataEntry } from "../store.ts";
 import type { TopicLog } from "../topic-log.ts";
 import type { Topics } from "../topics.ts";
-import type { Answer } from "./request.ts";
+import type { ReplyOrAction } from "./request.ts";
 
 /** Over all topics. Beyond it the oldest batches go, as under Kafka's `retention.bytes`. */
 export const RETENTION_BYTES = 64 * 2 ** 20;
@@ -19,11 +19,11 @@ const MAX_SEQUENCE_STATES = 50_000;
 const SEQUENCES = 2 ** 31;
 const IDS_PER_INCARNATION = 2 ** 32;
 
-type Sequenced = BatchHeader & { baseOffset: number };
+type AppendedBatch = BatchHeader & { baseOffset: number };
 
 type BatchEntry = Extract<DataEntry, { kind: "batch" }>;
 
-interface Outcome {
+interface AppendResult {
   errorCode: ErrorCode;
   errorMessage?: string;
   baseOffset: number;
@@ -34,12 +34,12 @@ function sequenceKey({ producerId }: BatchHeader, topic: string, partition: numb
   return `${producerId} ${partitionName(topic, partition)}`;
 }
 
-function refusal(errorCode: ErrorCode, errorMessage?: string): Outcome {
+function refusal(errorCode: ErrorCode, errorMessage?: string): AppendResult {
   return { errorCode, errorMessage, baseOffset: -1 };
 }
 
 /** What becomes of an idempotent producer's batch, if it is not simply the next. */
-function checkSequence(recent: Sequenced[], batch: BatchHeader): Outcome | null {
+function checkSequence(recent: AppendedBatch[], batch: BatchHeader): AppendResult | null {
   const last = recent.at(-1);
   if (!last) return null;
   if (batch.producerEpoch < last.producerEpoch) return refusal(Code.INVALID_PRODUCER_EPOCH);
@@ -55,7 +55,7 @@ function checkSequence(recent: Sequenced[], batch: BatchHeader): Outcome | null 
 /** Takes real producers' batches into the logs, once each, and keeps them within the retention. */
 export class Producers {
   /** By producer and partition. */
-  readonly #recent = new Map<string, Sequenced[]>();
+  readonly #recent = new Map<string, AppendedBatch[]>();
   /** The stored batches, oldest first. The iterator is kept, since a map is slow to find its first key after many deletions. */
   readonly #kept = new Map<string, BatchEntry>();
   readonly #oldest = this.#kept.entries();
@@ -75,12 +75,12 @@ export class Producers {
     }
   }
 
-  initProducerId({ transactionalId }: WireRequestBody<"InitProducerId">): ReplyDraft<"InitProducerId"> {
+  initProducerId({ transactionalId }: WireRequestBody<"InitProducerId">): PartialReply<"InitProducerId"> {
     if (transactionalId !== null) return { errorCode: Code.INVALID_REQUEST, producerEpoch: -1 };
     return { producerId: this.#nextId++, producerEpoch: 0 };
   }
 
-  produce({ acks, topicData }: WireRequestBody<"Produce">): Answer<"Produce"> {
+  produce({ acks, topicData }: WireRequestBody<"Produce">): ReplyOrAction<"Produce"> {
     const responses = topicData.map(({ name, partitionData }) => ({
       name,
       partitionResponses: partitionData.map(({ index, records }) => ({
@@ -93,10 +93,10 @@ export class Producers {
     for (const name of new Set(topicData.map((topic) => topic.name))) this.topics.wrote(name);
     if (acks !== 0) return { responses };
     const failed = responses.some(({ partitionResponses }) => partitionResponses.some(({ errorCode }) => errorCode));
-    return failed ? "hang-up" : "silence";
+    return failed ? "disconnect" : "no-reply";
   }
 
-  #append(topic: TopicLog | undefined, partition: number, bytes: Buffer | null): Outcome {
+  #append(topic: TopicLog | undefined, partition: number, bytes: Buffer | null): AppendResult {
     if (!topic?.has(partition)) return refusal(Code.UNKNOWN_TOPIC_OR_PARTITION);
     if (topic.generates) {
       const message = `rebalance-lab generates the records of ${topic.spec.name}. Produce to a topic without a rate or a backlog.`;
@@ -113,7 +113,7 @@ export class Producers {
     const outcome = checkSequence(this.#recent.get(sequenceKey(header, name, partition)) ?? [], header);
     if (outcome) return { ...outcome, logStartOffset: log.startOffset };
     const { count, maxTimestamp } = header;
-    const batch = { endOffset: baseOffset + count, maxTimestamp, bytes: placeBatch(bytes, baseOffset) };
+    const batch = { endOffset: baseOffset + count, maxTimestamp, bytes: withBaseOffset(bytes, baseOffset) };
     const key = `batch ${partitionName(name, partition)} ${baseOffset}`;
     const entry: BatchEntry = { kind: "batch", topic: name, partition, batch };
     this.topics.store.write({ data: [[key, entry]] });
@@ -131,7 +131,7 @@ export class Producers {
     while (this.#keptBytes > RETENTION_BYTES) this.#dropOldest();
   }
 
-  #remember(key: string, batch: Sequenced): void {
+  #remember(key: string, batch: AppendedBatch): void {
     const recent = [...(this.#recent.get(key) ?? []), batch].slice(-REMEMBERED_BATCHES);
     // Set anew, so that the map's first key is the one that has been idle longest.
     this.#recent.delete(key);

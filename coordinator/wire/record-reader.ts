@@ -2,7 +2,7 @@ import type { OffsetRange } from "../../model/events.ts";
 import { Code } from "../../protocol/errors.ts";
 import { EARLIEST_TIMESTAMP, type FetchedPartition, LATEST_TIMESTAMP } from "../../protocol/messages.ts";
 import { partitionName } from "../../protocol/partitions.ts";
-import type { ReplyDraft, WireRequestBody } from "../../protocol/wire/apis.ts";
+import type { PartialReply, WireRequestBody } from "../../protocol/wire/apis.ts";
 import { writeBatch } from "../../protocol/wire/record-batch.ts";
 import { firstWhere } from "../../util/search.ts";
 import type { TopicLog } from "../topic-log.ts";
@@ -30,7 +30,7 @@ export class RecordReader {
   fetchReply(
     request: WireRequestBody<"Fetch">,
     found: FetchedPartition[],
-  ): { body: ReplyDraft<"Fetch">; delivered: OffsetRange[] } {
+  ): { body: PartialReply<"Fetch">; delivered: OffsetRange[] } {
     const byName = new Map(found.map((each) => [partitionName(each.topic, each.partitionIndex), each]));
     const nowMs = this.ports.clock.nowMs();
     const delivered: OffsetRange[] = [];
@@ -68,7 +68,7 @@ export class RecordReader {
     return { body: { responses }, delivered };
   }
 
-  listOffsets(request: WireRequestBody<"ListOffsets">): ReplyDraft<"ListOffsets"> {
+  listOffsets(request: WireRequestBody<"ListOffsets">): PartialReply<"ListOffsets"> {
     const { topics } = this.topics.listOffsets(request);
     return {
       topics: topics.map(({ name, partitions }, topicIndex) => ({

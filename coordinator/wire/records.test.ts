@@ -55,8 +55,8 @@ test("a damaged or oversized batch is refused, as is any batch for a generated t
   expect(produce(broker, batch(1, 2 ** 21)).errorCode).toBe(Code.MESSAGE_TOO_LARGE);
   expect(produce(broker, batch(1), "a").errorCode).toBe(Code.INVALID_TOPIC_EXCEPTION);
   expect(["p", "a"].map((name) => broker.call("Produce", 3, producing(batch(1), name, 0)).reply)).toEqual([
-    "silence",
-    "hang-up",
+    "no-reply",
+    "disconnect",
   ]);
 });
 

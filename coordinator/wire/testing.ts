@@ -1,5 +1,5 @@
 import type { Random } from "../../ports/ports.ts";
-import type { RequestDraft, WireApi, WireReplyBody } from "../../protocol/wire/apis.ts";
+import type { PartialRequest, WireApi, WireReplyBody } from "../../protocol/wire/apis.ts";
 import type { Field } from "../../protocol/wire/fields.ts";
 import { decodeReply, decodeRequest, encodeReply, encodeRequest, SIZE_BYTES } from "../../protocol/wire/frames.ts";
 import { Store } from "../store.ts";
@@ -26,7 +26,7 @@ export class WireTestBroker extends TestBroker {
   }
 
   /** `reply` is undefined for as long as the request is parked. */
-  call<A extends WireApi>(api: A, apiVersion: number, body: RequestDraft<A>): { reply?: WireReplyBody<A> | string } {
+  call<A extends WireApi>(api: A, apiVersion: number, body: PartialRequest<A>): { reply?: WireReplyBody<A> | string } {
     return this.callWith(
       encodeRequest({ api, apiVersion, correlationId: 7, clientId: "c" }, body).subarray(SIZE_BYTES),
     );
@@ -46,11 +46,11 @@ export class WireTestBroker extends TestBroker {
   }
 }
 
-/** A value that fits a field, from few enough choices that requests meet the broker's topics and each other's groups. */
+/** A random value for a field. There are few choices, so that requests often name existing topics and the same groups. */
 export function randomValue(field: Field<unknown>, version: number, random: Random): unknown {
   const pick = <Value>(...values: Value[]): Value => values[Math.floor(random() * values.length)] as Value;
   const { type } = field;
-  if (!field.isIn(version)) return field.fallback;
+  if (!field.isIn(version)) return field.defaultValue;
   if (version >= field.nullableFrom && random() < 0.3) return null;
   switch (type.kind) {
     case "struct":
@@ -66,7 +66,7 @@ export function randomValue(field: Field<unknown>, version: number, random: Rand
     case "records":
       return Buffer.alloc(pick(0, 70));
     case "uuid":
-      return pick(field.fallback, "00112233-4455-6677-8899-aabbccddeeff");
+      return pick(field.defaultValue, "00112233-4455-6677-8899-aabbccddeeff");
     case "bool":
       return random() < 0.5;
     default: {

@@ -9,11 +9,11 @@ import { consumerGroupDescribe, describeGroups, listGroups } from "./describe.ts
 import { joinGroup, leaveGroup, offsetFetch, syncGroup } from "./group-requests.ts";
 import { Producers } from "./producers.ts";
 import { RecordReader } from "./record-reader.ts";
-import type { Answer, WirePorts, WireReply, WireRequest } from "./request.ts";
+import type { ReplyOrAction, WirePorts, WireReply, WireRequest } from "./request.ts";
 
 type AnyRequest = { [A in WireApi]: WireRequest<A> }[WireApi];
 
-/** Puts Kafka's requests, of any version, to the coordinator's handlers, and answers those that only real clients send. */
+/** Passes Kafka requests of any version to the coordinator's handlers, and answers those that only real clients send. */
 export class WireHandlers implements Handlers<WireRequest, WireReply> {
   readonly #producers: Producers;
   readonly #records: RecordReader;
@@ -39,7 +39,7 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
   handle(wireRequest: WireRequest, respond: (reply: WireReply) => void): Timer | undefined {
     const request = wireRequest as AnyRequest;
     const { coordinator } = this;
-    const answer = (body: Answer<WireApi>): void => respond({ request, body });
+    const answer = (body: ReplyOrAction<WireApi>): void => respond({ request, body });
     switch (request.api) {
       case "Heartbeat":
       case "ConsumerGroupHeartbeat":
@@ -66,7 +66,7 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
 
   #answerAtOnce(
     request: Exclude<AnyRequest, { api: `${string}${"Heartbeat" | "Group"}` | "OffsetCommit" | "Fetch" }>,
-  ): Answer<WireApi> {
+  ): ReplyOrAction<WireApi> {
     const { topics, groups } = this.coordinator;
     switch (request.api) {
       case "ApiVersions":

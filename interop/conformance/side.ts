@@ -4,14 +4,14 @@ import type { Address } from "../../ipc/child.ts";
 import { encodeAssignment, tryDecodeAssignment } from "../../protocol/consumer-protocol.ts";
 import { Code } from "../../protocol/errors.ts";
 import { compareStrings, sortPartitions } from "../../protocol/partitions.ts";
-import type { RequestDraft, WireReplyBody } from "../../protocol/wire/apis.ts";
+import type { PartialRequest, WireReplyBody } from "../../protocol/wire/apis.ts";
 import { WireClient } from "../wire/wire-client.ts";
 
 export const TOPICS = { a: 6, b: 3 };
 
 type CallApi = `${"Join" | "Sync" | "Leave"}Group` | `${"" | "ConsumerGroup"}Heartbeat` | `Offset${"Commit" | "Fetch"}`;
 /** A topic's id is its name here, and a member id that a broker made up is `id@` and the step that made it. */
-export type Call = { [A in CallApi]: { api: A; version: number; body: RequestDraft<A> } }[CallApi];
+export type Call = { [A in CallApi]: { api: A; version: number; body: PartialRequest<A> } }[CallApi];
 export type Answer = { [A in CallApi]: { step: number; api: A; reply: WireReplyBody<A> } }[CallApi];
 
 export interface Outcome {

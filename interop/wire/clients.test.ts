@@ -16,7 +16,7 @@ import { Jvm, javaCommand, runTool } from "../kafka/jvm.ts";
 import { LabBroker } from "./lab-broker.ts";
 import { WireClient } from "./wire-client.ts";
 
-const PATIENCE = { timeout: 60_000 };
+const TIMEOUT = { timeout: 60_000 };
 const GROUPS_TOOL = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand";
 const lines = (count: number) => Array.from({ length: count }, (_, index) => `record ${index}`);
 
@@ -47,7 +47,7 @@ async function committed(groupId: string): Promise<Record<string, number[]>> {
   return Object.fromEntries(topics.map(({ name, partitions }) => [name, partitions.map((p) => p.committedOffset)]));
 }
 
-/** Gives a member a listener behind two relays, which note the APIs that pass, as its two proxies would carry them. */
+/** Puts a member's listener behind two relays, in place of its two proxies. Each relay records the APIs that pass. */
 async function twoLinks(member: string) {
   const listener = await broker.listen(member);
   const relay = async () => {
@@ -73,7 +73,7 @@ async function twoLinks(member: string) {
 }
 
 async function kcat(args: string[], input = ""): Promise<string[]> {
-  const run = promisify(execFile)("kcat", args, { ...PATIENCE, maxBuffer: 2 ** 24 });
+  const run = promisify(execFile)("kcat", args, { ...TIMEOUT, maxBuffer: 2 ** 24 });
   run.child.stdin.end(input);
   return (await run).stdout.split("\n").slice(0, -1);
 }
@@ -107,7 +107,7 @@ test.for([
   });
   onTestFinished(() => consumer.kill());
   consumer.start();
-  await expect.poll(() => committed(name), PATIENCE).toEqual({ generated: [1500, 1500] });
+  await expect.poll(() => committed(name), TIMEOUT).toEqual({ generated: [1500, 1500] });
 
   const [listed, described] = await Promise.all([
     runTool(GROUPS_TOOL, ["--bootstrap-server", bootstrap, "--list", "--state", "stable", "--type", protocol]),
@@ -150,7 +150,7 @@ test("KafkaJS creates a topic, produces, consumes and commits", async () => {
   const messages = lines(20).map((value) => ({ value }));
   await producer.send({ topic: "from-kafkajs", messages: messages.slice(0, 5) });
   await producer.send({ topic: "from-kafkajs", messages: messages.slice(5), compression: CompressionTypes.GZIP });
-  await expect.poll(() => committed("kafkajs"), PATIENCE).toEqual({ generated: [1500, 1500], "from-kafkajs": [20] });
+  await expect.poll(() => committed("kafkajs"), TIMEOUT).toEqual({ generated: [1500, 1500], "from-kafkajs": [20] });
 
   expect(produced).toEqual(lines(20));
   expect(generated).toHaveLength(3_000);

@@ -12,8 +12,8 @@ const host = "127.0.0.1";
 
 type Topic = Pick<TopicSpec, "name" | "partitions"> & Partial<TopicSpec>;
 
-/** Notes the id of the process that it starts. */
-class NotingAgent extends LocalAgent {
+/** Records the id of the process that it starts. */
+class PidRecordingAgent extends LocalAgent {
   pid = 0;
 
   override adopt(pid: number): void {
@@ -27,8 +27,8 @@ export class LabBroker {
   readonly reports: CoordinatorReport[] = [];
   /** Where the lab's own members connect. */
   readonly webSocket: Address = { host, port: 0 };
-  readonly #agent = new NotingAgent();
-  readonly #heard = new EventEmitter();
+  readonly #agent = new PidRecordingAgent();
+  readonly #messages = new EventEmitter();
   readonly #child: Child;
   #stopping = false;
 
@@ -46,7 +46,7 @@ export class LabBroker {
     };
     broker.#child.send({ do: "listen", host, port: 0 });
     broker.#child.send({ do: "begin", spec, originMs: hostTimeMs() });
-    [broker.webSocket.port] = await once(broker.#heard, "booted");
+    [broker.webSocket.port] = await once(broker.#messages, "booted");
     return broker;
   }
 
@@ -54,11 +54,11 @@ export class LabBroker {
     this.#child = this.#agent.spawn("coordinator", {
       message: (message: ChildMessage) => {
         if ("report" in message) this.reports.push(message.report as CoordinatorReport);
-        else if ("booted" in message) this.#heard.emit("booted", message.port);
-        else if ("listening" in message) this.#heard.emit(`listening ${message.listening}`, message);
+        else if ("booted" in message) this.#messages.emit("booted", message.port);
+        else if ("listening" in message) this.#messages.emit(`listening ${message.listening}`, message);
       },
       exited: ({ output }) => {
-        if (!this.#stopping) throw new LabFailure(`The coordinator ended unbidden: ${output}`);
+        if (!this.#stopping) throw new LabFailure(`The coordinator exited unexpectedly: ${output}`);
       },
     });
   }
@@ -71,7 +71,7 @@ export class LabBroker {
   async listen(member: string | null = null, port = 0): Promise<Address> {
     const id = member ?? "shared";
     this.#child.send({ do: "listen-kafka", id, host, port, member });
-    const [answer] = (await once(this.#heard, `listening ${id}`)) as [KafkaListening];
+    const [answer] = (await once(this.#messages, `listening ${id}`)) as [KafkaListening];
     if ("error" in answer) throw new LabFailure(answer.error);
     return { host, port: answer.port };
   }
@@ -84,7 +84,7 @@ export class LabBroker {
     this.#child.send({ do: "advertise", id, ...addresses });
   }
 
-  /** As a scenario's `stop` does. */
+  /** Sends SIGTERM, as a scenario's `stop` step does. */
   shutDown(): void {
     this.#stopping = true;
     this.#child.signal("SIGTERM");

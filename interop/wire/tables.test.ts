@@ -27,13 +27,13 @@ function covers(range = "none", version: number): boolean {
 
 const ZERO = { bool: false, string: "", uuid: NO_TOPIC_ID };
 
-function theirs(fields, commonStructs, version: number): unknown[] {
+function kafkaFields(fields, commonStructs, version: number): unknown[] {
   return fields
     .filter((field) => covers(field.versions, version) && !covers(field.taggedVersions, version))
     .map((field) => {
       const type = field.type.replace("[]", "");
       const members = field.fields ?? commonStructs?.find(({ name }) => name === type)?.fields;
-      const element = members ? theirs(members, commonStructs, version) : type;
+      const element = members ? kafkaFields(members, commonStructs, version) : type;
       const scalar = !members && type === field.type && !["bytes", "records"].includes(type);
       const given = field.default === undefined || field.default === "" ? undefined : JSON5.parse(`${field.default}`);
       expect(field.flexibleVersions).toBeUndefined();
@@ -41,15 +41,15 @@ function theirs(fields, commonStructs, version: number): unknown[] {
         name: field.name[0].toLowerCase() + field.name.slice(1),
         type: type === field.type ? element : { arrayOf: element },
         nullable: covers(field.nullableVersions, version),
-        fallback: given === null ? null : scalar ? (given ?? ZERO[type] ?? 0) : "empty",
+        defaultValue: given === null ? null : scalar ? (given ?? ZERO[type] ?? 0) : "empty",
       };
     });
 }
 
-function ours(shape: Shape, version: number): unknown[] {
+function labFields(shape: Shape, version: number): unknown[] {
   const typeOf = ({ type }: Field<unknown>): unknown => {
     if (type.kind === "array") return { arrayOf: typeOf(type.element) };
-    return type.kind === "struct" ? ours(type.shape, version) : type.kind;
+    return type.kind === "struct" ? labFields(type.shape, version) : type.kind;
   };
   return Object.entries(shape)
     .filter(([, field]) => field.isIn(version))
@@ -57,7 +57,7 @@ function ours(shape: Shape, version: number): unknown[] {
       name,
       type: typeOf(field),
       nullable: version >= field.nullableFrom,
-      fallback: field.fallback instanceof Object ? "empty" : field.fallback,
+      defaultValue: field.defaultValue instanceof Object ? "empty" : field.defaultValue,
     }));
 }
 
@@ -67,12 +67,12 @@ test.for(Object.entries(WIRE_APIS))("%s has Kafka's fields in every version that
     expect(table.key).toBe(message.apiKey);
     for (let version = table.versions[0]; version <= table.versions[1]; version++) {
       expect(
-        { valid: true, flexible: version >= table.flexibleFrom, fields: ours(shape, version) },
+        { valid: true, flexible: version >= table.flexibleFrom, fields: labFields(shape, version) },
         `${suffix} v${version}`,
       ).toEqual({
         valid: covers(message.validVersions, version),
         flexible: covers(message.flexibleVersions, version),
-        fields: theirs(message.fields, message.commonStructs, version),
+        fields: kafkaFields(message.fields, message.commonStructs, version),
       });
     }
   }

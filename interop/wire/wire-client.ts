@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import type { Address } from "../../ipc/child.ts";
-import type { RequestDraft, WireApi, WireReplyBody } from "../../protocol/wire/apis.ts";
+import type { PartialRequest, WireApi, WireReplyBody } from "../../protocol/wire/apis.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeReply, encodeRequest } from "../../protocol/wire/frames.ts";
 import { MAX_REPLY_BYTES } from "../../protocol/wire/limits.ts";
@@ -26,15 +26,15 @@ export class WireClient {
       for (const frame of splitter.push(chunk)) this.#waiting.shift()?.resolve(frame);
     });
     // A close follows every error.
-    socket.on("error", () => {}).on("close", () => this.#abandon());
+    socket.on("error", () => {}).on("close", () => this.#rejectWaiting());
   }
 
   /** Fields that are left out get Kafka's defaults. Rejects if the connection closes first. */
-  async send<A extends WireApi>(api: A, apiVersion: number, body: RequestDraft<A>): Promise<WireReplyBody<A>> {
+  async send<A extends WireApi>(api: A, apiVersion: number, body: PartialRequest<A>): Promise<WireReplyBody<A>> {
     const header = { api, apiVersion, correlationId: this.#correlationId++, clientId: this.clientId };
     const request = encodeRequest(header, body);
     const reply = new Promise<Buffer>((resolve, reject) => this.#waiting.push({ resolve, reject }));
-    if (this.socket.destroyed) this.#abandon();
+    if (this.socket.destroyed) this.#rejectWaiting();
     else this.socket.write(request);
     return decodeReply(header, await reply);
   }
@@ -43,7 +43,7 @@ export class WireClient {
     this.socket.destroy();
   }
 
-  #abandon(): void {
+  #rejectWaiting(): void {
     for (const { reject } of this.#waiting.splice(0)) reject(new Error("The connection closed before the reply."));
   }
 }

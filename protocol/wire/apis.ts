@@ -1,5 +1,5 @@
 import { BROKER_APIS } from "./broker-apis.ts";
-import type { Draft, ValuesOf } from "./fields.ts";
+import type { DeepPartial, ValuesOf } from "./fields.ts";
 import { GROUP_APIS } from "./group-apis.ts";
 
 /** Every API, and every version of it, that the Kafka listener advertises and serves. */
@@ -10,5 +10,5 @@ export const WIRE_API_NAMES = Object.keys(WIRE_APIS) as WireApi[];
 
 export type WireRequestBody<A extends WireApi> = ValuesOf<(typeof WIRE_APIS)[A]["request"]>;
 export type WireReplyBody<A extends WireApi> = ValuesOf<(typeof WIRE_APIS)[A]["reply"]>;
-export type RequestDraft<A extends WireApi> = Draft<WireRequestBody<A>>;
-export type ReplyDraft<A extends WireApi> = Draft<WireReplyBody<A>>;
+export type PartialRequest<A extends WireApi> = DeepPartial<WireRequestBody<A>>;
+export type PartialReply<A extends WireApi> = DeepPartial<WireReplyBody<A>>;

@@ -16,8 +16,8 @@ import {
   uuid,
 } from "./fields.ts";
 
-const leaderEpoch = int32.or(-1);
-const offset = int64.or(-1);
+const leaderEpoch = int32.withDefault(-1);
+const offset = int64.withDefault(-1);
 
 export const BROKER_APIS = {
   Produce: {
@@ -37,7 +37,7 @@ export const BROKER_APIS = {
           index: int32,
           errorCode,
           baseOffset: int64,
-          logAppendTimeMs: int64.or(-1),
+          logAppendTimeMs: int64.withDefault(-1),
           logStartOffset: offset.since(5),
           recordErrors: structs({ batchIndex: int32, batchIndexErrorMessage: string.optional() }).since(8),
           errorMessage: string.optional().since(8),
@@ -51,13 +51,13 @@ export const BROKER_APIS = {
     versions: [4, 12],
     flexibleFrom: 12,
     request: {
-      replicaId: int32.or(-1),
+      replicaId: int32.withDefault(-1),
       maxWaitMs: int32,
       minBytes: int32,
-      maxBytes: int32.or(2 ** 31 - 1),
+      maxBytes: int32.withDefault(2 ** 31 - 1),
       isolationLevel: int8,
       sessionId: int32.since(7),
-      sessionEpoch: int32.since(7).or(-1),
+      sessionEpoch: int32.since(7).withDefault(-1),
       topics: structs({
         topic: string,
         partitions: structs({
@@ -85,7 +85,7 @@ export const BROKER_APIS = {
           lastStableOffset: offset,
           logStartOffset: offset.since(5),
           abortedTransactions: structs({ producerId: int64, firstOffset: int64 }).nullable(),
-          preferredReadReplica: int32.since(11).or(-1),
+          preferredReadReplica: int32.since(11).withDefault(-1),
           records,
         }),
       }),
@@ -110,7 +110,7 @@ export const BROKER_APIS = {
         partitions: structs({
           partitionIndex: int32,
           errorCode,
-          timestamp: int64.or(-1),
+          timestamp: int64.withDefault(-1),
           offset,
           leaderEpoch: leaderEpoch.since(4),
         }),
@@ -123,7 +123,7 @@ export const BROKER_APIS = {
     flexibleFrom: 9,
     request: {
       topics: structs({ topicId: uuid.since(10), name: string.nullable(10) }).nullable(1),
-      allowAutoTopicCreation: bool.since(4).or(true),
+      allowAutoTopicCreation: bool.since(4).withDefault(true),
       includeClusterAuthorizedOperations: bool.since(8, 10),
       includeTopicAuthorizedOperations: bool.since(8),
     },
@@ -131,7 +131,7 @@ export const BROKER_APIS = {
       throttleTimeMs: throttleTimeMs.since(3),
       brokers: structs({ nodeId: int32, host: string, port: int32, rack: string.optional().since(1) }),
       clusterId: string.optional().since(2),
-      controllerId: int32.since(1).or(-1),
+      controllerId: int32.since(1).withDefault(-1),
       topics: structs({
         errorCode,
         name: string.nullable(12),
@@ -175,7 +175,7 @@ export const BROKER_APIS = {
         assignments: structs({ partitionIndex: int32, brokerIds: array(int32) }),
         configs: structs({ name: string, value: string.nullable() }),
       }),
-      timeoutMs: int32.or(60_000),
+      timeoutMs: int32.withDefault(60_000),
       validateOnly: bool,
     },
     reply: {
@@ -185,13 +185,13 @@ export const BROKER_APIS = {
         topicId: uuid.since(7),
         errorCode,
         errorMessage: string.nullable(),
-        numPartitions: int32.since(5).or(-1),
-        replicationFactor: int16.since(5).or(-1),
+        numPartitions: int32.since(5).withDefault(-1),
+        replicationFactor: int16.since(5).withDefault(-1),
         configs: structs({
           name: string,
           value: string.nullable(),
           readOnly: bool,
-          configSource: int8.or(-1),
+          configSource: int8.withDefault(-1),
           isSensitive: bool,
         })
           .nullable()
@@ -206,9 +206,9 @@ export const BROKER_APIS = {
     request: {
       transactionalId: string.nullable(),
       transactionTimeoutMs: int32,
-      producerId: int64.since(3).or(-1),
-      producerEpoch: int16.since(3).or(-1),
+      producerId: int64.since(3).withDefault(-1),
+      producerEpoch: int16.since(3).withDefault(-1),
     },
-    reply: { throttleTimeMs, errorCode, producerId: int64.or(-1), producerEpoch: int16 },
+    reply: { throttleTimeMs, errorCode, producerId: int64.withDefault(-1), producerEpoch: int16 },
   },
 } satisfies Record<string, ApiTable>;

@@ -1,10 +1,10 @@
-// Kafka's primitive types. A length is -1 for null; `compact` ones are varints of the length plus one.
+// Reads and writes Kafka's primitive types. A length of -1 means null. A `compact` length is a varint of the length plus one.
 import { BadFrame, MAX_REPLY_BYTES, MAX_STRING_BYTES } from "./limits.ts";
 
 const WORD = 2 ** 32;
 const MAX_VARINT_BYTES = 5;
 
-/** A cursor over bytes that anyone may have sent. Every length is checked against what is left before it is used. */
+/** Reads untrusted bytes. Every length is checked against the remaining bytes before it is used. */
 export class Reader {
   constructor(
     private readonly frame: Buffer,
@@ -77,7 +77,7 @@ export class Reader {
     return length < 0 ? null : this.raw(length);
   }
 
-  /** A view of the frame. */
+  /** Returns a view of the frame, not a copy. */
   raw(length: number): Buffer {
     return this.frame.subarray(this.skip(length), this.offset);
   }
@@ -98,33 +98,29 @@ export class Reader {
 }
 
 export class Writer {
-  #buffer: Buffer;
+  #buffer = Buffer.allocUnsafe(256);
   #length = 0;
 
-  constructor(expectedBytes = 64) {
-    this.#buffer = Buffer.allocUnsafe(expectedBytes);
-  }
-
   int8(value: number): void {
-    this.#length = this.#withRoomFor(1).writeInt8(value, this.#length);
+    this.#length = this.#reserve(1).writeInt8(value, this.#length);
   }
 
   int16(value: number): void {
-    this.#length = this.#withRoomFor(2).writeInt16BE(value, this.#length);
+    this.#length = this.#reserve(2).writeInt16BE(value, this.#length);
   }
 
   int32(value: number): void {
-    this.#length = this.#withRoomFor(4).writeInt32BE(value, this.#length);
+    this.#length = this.#reserve(4).writeInt32BE(value, this.#length);
   }
 
   int64(value: number): void {
-    // The largest values were rounded up to 2^63 when they were read.
+    // Reading rounds the largest int64 values up to 2^63, which would not fit when written back.
     this.int32(Math.min(Math.floor(value / WORD), 2 ** 31 - 1));
     this.int32(value | 0);
   }
 
   varint(value: number): void {
-    const buffer = this.#withRoomFor(MAX_VARINT_BYTES);
+    const buffer = this.#reserve(MAX_VARINT_BYTES);
     let rest = value;
     for (; rest > 0x7f; rest >>>= 7) buffer[this.#length++] = rest | 0x80;
     buffer[this.#length++] = rest;
@@ -139,7 +135,7 @@ export class Writer {
     if (length > MAX_STRING_BYTES) throw new BadFrame("A string is too long.");
     if (compact) this.varint(length + 1);
     else this.int16(length);
-    if (value) this.text(value, length);
+    if (value) this.#length += this.#reserve(length).write(value, this.#length);
   }
 
   count(count: number, compact: boolean): void {
@@ -148,28 +144,19 @@ export class Writer {
   }
 
   raw(bytes: Uint8Array): void {
-    this.#withRoomFor(bytes.length).set(bytes, this.#length);
+    this.#reserve(bytes.length).set(bytes, this.#length);
     this.#length += bytes.length;
-  }
-
-  text(value: string, byteLength: number): void {
-    this.#length += this.#withRoomFor(byteLength).write(value, this.#length);
-  }
-
-  spaces(count: number): void {
-    this.#withRoomFor(count).fill(0x20, this.#length, this.#length + count);
-    this.#length += count;
   }
 
   finish(): Buffer {
     return this.#buffer.subarray(0, this.#length);
   }
 
-  #withRoomFor(length: number): Buffer {
+  #reserve(length: number): Buffer {
     const needed = this.#length + length;
     if (needed <= this.#buffer.length) return this.#buffer;
     if (needed > MAX_REPLY_BYTES) throw new BadFrame("A message is too large.");
-    const grown = Buffer.allocUnsafe(Math.max(2 * this.#buffer.length, needed + 256));
+    const grown = Buffer.allocUnsafe(Math.max(2 * this.#buffer.length, needed));
     this.#buffer.copy(grown, 0, 0, this.#length);
     this.#buffer = grown;
     return grown;

@@ -39,7 +39,7 @@ export function compile(field: Field<unknown>, version: number, flexible: boolea
   }
 }
 
-/** Bytes that a group keeps are copied, since a view would keep the whole frame alive. */
+/** `copies` is for bytes that a group stores: a view of the frame would keep the whole frame in memory. */
 function bytesCodec(copies: boolean, flexible: boolean): Codec {
   return {
     read(reader) {
@@ -69,38 +69,35 @@ function arrayCodec(element: Codec, flexible: boolean): Codec {
   };
 }
 
-/**
- * Written out as source, from the table alone, so that each struct has code of its own for the engine to specialize.
- */
 function structCodec(shape: Shape, version: number, flexible: boolean): Codec {
-  const reads: string[] = [];
-  const writes: string[] = [];
-  const codecs: Record<string, Codec> = {};
-  for (const [name, field] of Object.entries(shape)) {
-    const [codec, value, fallback] = [`codecs.${name}`, `struct.${name}`, `fallbacks.${name}`];
-    if (!field.isIn(version)) {
-      reads.push(`${name}: ${fallback}`);
-      continue;
-    }
-    codecs[name] = compile(field, version, flexible);
-    const nullable = version >= field.nullableFrom;
-    reads.push(`${name}: ${codec}.read(reader) ?? ${nullable ? "null" : `refuseNull("${name}")`}`);
-    writes.push(`${codec}.write(writer, ${nullable ? `${value} === null ? null : ` : ""}${value} ?? ${fallback});`);
-  }
-  const source = `return {
+  const defaults = struct(shape).defaultValue;
+  const fields = Object.entries(shape)
+    .filter(([, field]) => field.isIn(version))
+    .map(([name, field]) => ({
+      name,
+      nullable: version >= field.nullableFrom,
+      codec: compile(field, version, flexible),
+    }));
+  return {
     read(reader) {
-      const struct = { ${reads.join(", ")} };
-      ${flexible ? "reader.skipTaggedFields();" : ""}
-      return struct;
+      const values = { ...defaults };
+      for (const { name, nullable, codec } of fields) {
+        values[name] = codec.read(reader) ?? (nullable ? null : refuseNull(name));
+      }
+      if (flexible) reader.skipTaggedFields();
+      return values;
     },
-    write(writer, struct) {
-      ${writes.join("\n")}
-      ${flexible ? "writer.int8(0);" : ""}
+    write(writer, values: Record<string, unknown>) {
+      for (const { name, nullable, codec } of fields) {
+        codec.write(writer, nullable && values[name] === null ? null : (values[name] ?? defaults[name]));
+      }
+      // The number of tagged fields.
+      if (flexible) writer.int8(0);
     },
-  };`;
-  return new Function("codecs", "fallbacks", "refuseNull", source)(codecs, struct(shape).fallback, refuseNull);
+  };
 }
 
+/** A nullable struct starts with a byte that says whether it is present. */
 function withPresenceByte(codec: Codec): Codec {
   return {
     read: (reader) => (reader.int8() < 0 ? null : codec.read(reader)),

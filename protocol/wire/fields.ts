@@ -1,4 +1,4 @@
-// The vocabulary of the field tables.
+// The field types from which the tables of Kafka's messages are built.
 import type { ErrorCode } from "../errors.ts";
 import { NO_TOPIC_ID } from "../messages.ts";
 
@@ -7,18 +7,18 @@ export type Shape = Record<string, Field<unknown>>;
 
 type FieldType = { kind: Primitive } | { kind: "array"; element: Field<unknown> } | { kind: "struct"; shape: Shape };
 
-/** A field's type, the versions that carry it, and the value that stands in for it in the others. */
+/** A field's type, the versions that have it, and its default value, which also applies in all other versions. */
 export class Field<Value> {
   constructor(
     readonly type: FieldType,
-    readonly fallback: Value,
+    readonly defaultValue: Value,
     readonly firstVersion = 0,
     readonly lastVersion = Infinity,
     readonly nullableFrom = Infinity,
   ) {}
 
   since(firstVersion: number, lastVersion = Infinity): Field<Value> {
-    return new Field(this.type, this.fallback, firstVersion, lastVersion, this.nullableFrom);
+    return new Field(this.type, this.defaultValue, firstVersion, lastVersion, this.nullableFrom);
   }
 
   until(lastVersion: number): Field<Value> {
@@ -26,16 +26,16 @@ export class Field<Value> {
   }
 
   nullable(fromVersion = 0): Field<Value | null> {
-    return new Field<Value | null>(this.type, this.fallback, this.firstVersion, this.lastVersion, fromVersion);
+    return new Field<Value | null>(this.type, this.defaultValue, this.firstVersion, this.lastVersion, fromVersion);
   }
 
-  or(fallback: Value): Field<Value> {
-    return new Field(this.type, fallback, this.firstVersion, this.lastVersion, this.nullableFrom);
+  withDefault(defaultValue: Value): Field<Value> {
+    return new Field(this.type, defaultValue, this.firstVersion, this.lastVersion, this.nullableFrom);
   }
 
-  /** Nullable, and null unless given. */
+  /** Makes the field nullable, with null as its default. */
   optional(): Field<Value | null> {
-    return this.nullable().or(null);
+    return this.nullable().withDefault(null);
   }
 
   isIn(version: number): boolean {
@@ -43,33 +43,33 @@ export class Field<Value> {
   }
 }
 
-export type ValuesOf<S extends Shape> = { [Name in keyof S]: S[Name]["fallback"] };
+export type ValuesOf<S extends Shape> = { [Name in keyof S]: S[Name]["defaultValue"] };
 
-/** What the encoder takes: a field that is left out gets its fallback. */
-export type Draft<Value> = Value extends Uint8Array
+/** The encoder accepts this form of a message. A field that is left out gets its default value. */
+export type DeepPartial<Value> = Value extends Uint8Array
   ? Value
   : Value extends (infer Element)[]
-    ? Draft<Element>[]
+    ? DeepPartial<Element>[]
     : Value extends object
-      ? { [Name in keyof Value]?: Draft<Value[Name]> }
+      ? { [Name in keyof Value]?: DeepPartial<Value[Name]> }
       : Value;
 
 export const bool = new Field<boolean>({ kind: "bool" }, false);
 export const int8 = new Field<number>({ kind: "int8" }, 0);
 export const int16 = new Field<number>({ kind: "int16" }, 0);
 export const int32 = new Field<number>({ kind: "int32" }, 0);
-/** Exact up to 2^53, which is beyond any offset or time. */
+/** A number is exact up to 2^53, which is more than any offset or timestamp. */
 export const int64 = new Field<number>({ kind: "int64" }, 0);
 export const uuid = new Field<string>({ kind: "uuid" }, NO_TOPIC_ID);
 export const string = new Field<string>({ kind: "string" }, "");
 export const bytes = new Field<Uint8Array>({ kind: "bytes" }, new Uint8Array(0));
 /** Like `bytes`, but decoded as a view of the frame, not as a copy. */
-export const records = new Field<Uint8Array>({ kind: "records" }, bytes.fallback).nullable();
+export const records = new Field<Uint8Array>({ kind: "records" }, bytes.defaultValue).nullable();
 export const errorCode = new Field<ErrorCode>({ kind: "int16" }, 0);
 
 export function struct<S extends Shape>(shape: S): Field<ValuesOf<S>> {
-  const fallback = Object.fromEntries(Object.entries(shape).map(([name, field]) => [name, field.fallback]));
-  return new Field({ kind: "struct", shape }, fallback as ValuesOf<S>);
+  const defaultValue = Object.fromEntries(Object.entries(shape).map(([name, field]) => [name, field.defaultValue]));
+  return new Field({ kind: "struct", shape }, defaultValue as ValuesOf<S>);
 }
 
 export function array<Value>(element: Field<Value>): Field<Value[]> {
@@ -80,7 +80,7 @@ export function structs<S extends Shape>(shape: S): Field<ValuesOf<S>[]> {
   return array(struct(shape));
 }
 
-/** One API: its key, the versions that the lab speaks, and the fields of both directions. Tagged fields are skipped. */
+/** One API: its key, the versions that the lab serves, and its request and reply fields. Tagged fields are skipped. */
 export interface ApiTable {
   key: number;
   versions: [min: number, max: number];
@@ -92,4 +92,4 @@ export interface ApiTable {
 
 export const throttleTimeMs = int32;
 /** Kafka's value for "not asked for". */
-export const authorizedOperations = int32.or(-(2 ** 31));
+export const authorizedOperations = int32.withDefault(-(2 ** 31));

@@ -3,17 +3,17 @@ import { BadFrame } from "./limits.ts";
 
 const NOTHING = Buffer.alloc(0);
 
-/** Cuts a byte stream into frames. Its memory follows what has arrived, whatever size a frame claims. */
+/** Cuts a byte stream into frames. It allocates memory for the bytes that arrive, never for the size that a frame claims. */
 export class FrameSplitter {
-  /** The start of an unfinished frame: `#held` bytes, with room to grow. */
+  /** The first `#partialBytes` bytes of this buffer are the start of an unfinished frame. */
   #partial: Buffer = NOTHING;
-  #held = 0;
+  #partialBytes = 0;
 
   constructor(private readonly maxFrameBytes: number) {}
 
   /** Returns the frames that this chunk completes, without their sizes. */
   push(chunk: Buffer): Buffer[] {
-    const bytes = this.#held === 0 ? chunk : this.#hold(chunk);
+    const bytes = this.#partialBytes === 0 ? chunk : this.#appendToPartial(chunk);
     const frames: Buffer[] = [];
     let start = 0;
     while (bytes.length - start >= SIZE_BYTES) {
@@ -24,17 +24,17 @@ export class FrameSplitter {
       frames.push(bytes.subarray(start + SIZE_BYTES, end));
       start = end;
     }
-    if (start === 0 && this.#held > 0) return frames;
+    if (start === 0 && this.#partialBytes > 0) return frames;
     this.#partial = NOTHING;
-    this.#held = 0;
-    if (start < bytes.length) this.#hold(bytes.subarray(start));
+    this.#partialBytes = 0;
+    if (start < bytes.length) this.#appendToPartial(bytes.subarray(start));
     return frames;
   }
 
-  #hold(bytes: Buffer): Buffer {
-    const needed = this.#held + bytes.length;
+  #appendToPartial(bytes: Buffer): Buffer {
+    const needed = this.#partialBytes + bytes.length;
     if (needed > this.#partial.length) this.#partial = Buffer.concat([this.#partial], 2 * needed);
-    this.#held += bytes.copy(this.#partial, this.#held);
+    this.#partialBytes += bytes.copy(this.#partial, this.#partialBytes);
     return this.#partial.subarray(0, needed);
   }
 }

@@ -1,7 +1,7 @@
-// Whole messages with their headers. The encoders give a frame with its size in front; the decoders take it without.
+// Encodes and decodes whole messages. An encoder's output starts with the frame's size. A decoder's input does not.
 import {
-  type ReplyDraft,
-  type RequestDraft,
+  type PartialReply,
+  type PartialRequest,
   WIRE_API_NAMES,
   WIRE_APIS,
   type WireApi,
@@ -14,8 +14,6 @@ import { type ApiTable, struct } from "./fields.ts";
 import { BadFrame, MAX_REQUEST_ELEMENTS } from "./limits.ts";
 
 export const SIZE_BYTES = 4;
-/** Room for a follower's JoinGroup reply, with its two member ids. */
-const USUAL_FRAME_BYTES = 192;
 
 export interface Header<A extends WireApi = WireApi> {
   api: A;
@@ -28,22 +26,22 @@ export interface DecodedRequest<A extends WireApi = WireApi> extends Header<A> {
   body: WireRequestBody<A>;
 }
 
-interface Version {
+interface VersionCodecs {
   flexible: boolean;
   request: Codec;
   reply: Codec;
 }
 
 const apiWithKey = new Map(WIRE_API_NAMES.map((api) => [WIRE_APIS[api].key, api]));
-const compiled = new Map<WireApi, Version[]>(WIRE_API_NAMES.map((api) => [api, []]));
+const compiled = new Map<WireApi, VersionCodecs[]>(WIRE_API_NAMES.map((api) => [api, []]));
 
 export function isServed(api: WireApi, version: number): boolean {
   const [min, max] = WIRE_APIS[api].versions;
   return version >= min && version <= max;
 }
 
-function versionOf(api: WireApi, version: number): Version {
-  const versions = compiled.get(api) as Version[];
+function versionOf(api: WireApi, version: number): VersionCodecs {
+  const versions = compiled.get(api) as VersionCodecs[];
   const known = versions[version];
   if (known) return known;
   if (!isServed(api, version)) throw new BadFrame(`The lab does not speak version ${version} of ${api}.`);
@@ -57,13 +55,13 @@ function versionOf(api: WireApi, version: number): Version {
   return versions[version];
 }
 
-/** A client that asks for versions in one that is too new is answered in the oldest, which everyone can read. */
-function spokenVersion(api: WireApi, version: number): number {
+/** An ApiVersions request of an unsupported version is answered in version 0, which every client can read. */
+function encodingVersion(api: WireApi, version: number): number {
   return api === "ApiVersions" && !isServed(api, version) ? 0 : version;
 }
 
 function startFrame(): Writer {
-  const writer = new Writer(USUAL_FRAME_BYTES);
+  const writer = new Writer();
   writer.int32(0);
   return writer;
 }
@@ -74,8 +72,8 @@ function finishFrame(writer: Writer): Buffer {
   return frame;
 }
 
-export function encodeRequest<A extends WireApi>(header: Header<A>, body: RequestDraft<A>): Buffer {
-  const { flexible, request } = versionOf(header.api, spokenVersion(header.api, header.apiVersion));
+export function encodeRequest<A extends WireApi>(header: Header<A>, body: PartialRequest<A>): Buffer {
+  const { flexible, request } = versionOf(header.api, encodingVersion(header.api, header.apiVersion));
   const writer = startFrame();
   writer.int16(WIRE_APIS[header.api].key);
   writer.int16(header.apiVersion);
@@ -93,16 +91,16 @@ export function decodeRequest(frame: Buffer): DecodedRequest {
   const apiVersion = reader.int16();
   const correlationId = reader.int32();
   const clientId = reader.string(false) ?? "";
-  const { flexible, request } = versionOf(api, spokenVersion(api, apiVersion));
+  const { flexible, request } = versionOf(api, encodingVersion(api, apiVersion));
   if (flexible) reader.skipTaggedFields();
   return { api, apiVersion, correlationId, clientId, body: request.read(reader) as WireRequestBody<WireApi> };
 }
 
-export function encodeReply<A extends WireApi>(header: Header<A>, body: ReplyDraft<A>): Buffer {
-  const { flexible, reply } = versionOf(header.api, spokenVersion(header.api, header.apiVersion));
+export function encodeReply<A extends WireApi>(header: Header<A>, body: PartialReply<A>): Buffer {
+  const { flexible, reply } = versionOf(header.api, encodingVersion(header.api, header.apiVersion));
   const writer = startFrame();
   writer.int32(header.correlationId);
-  // This one header never has tagged fields, since the client cannot know yet which version answers.
+  // An ApiVersions reply has no tagged fields in its header, because the client does not yet know the reply's version.
   if (flexible && header.api !== "ApiVersions") writer.int8(0);
   reply.write(writer, body);
   return finishFrame(writer);
@@ -110,7 +108,7 @@ export function encodeReply<A extends WireApi>(header: Header<A>, body: ReplyDra
 
 /** `header` is that of the request. */
 export function decodeReply<A extends WireApi>(header: Header<A>, frame: Buffer): WireReplyBody<A> {
-  const { flexible, reply } = versionOf(header.api, spokenVersion(header.api, header.apiVersion));
+  const { flexible, reply } = versionOf(header.api, encodingVersion(header.api, header.apiVersion));
   const reader = new Reader(frame);
   if (reader.int32() !== header.correlationId) throw new BadFrame("A reply answers another request.");
   if (flexible && header.api !== "ApiVersions") reader.skipTaggedFields();

@@ -28,7 +28,7 @@ const committedOffsets = structs({
   partitions: structs({
     partitionIndex: int32,
     committedOffset: int64,
-    committedLeaderEpoch: int32.since(5).or(-1),
+    committedLeaderEpoch: int32.since(5).withDefault(-1),
     metadata: string.nullable(),
     errorCode,
   }),
@@ -38,7 +38,7 @@ const committedOffsets = structs({
 export const OFFSET_FETCH_GROUP = {
   groupId: string,
   memberId: optionalString.since(9),
-  memberEpoch: int32.since(9).or(-1),
+  memberEpoch: int32.since(9).withDefault(-1),
   topics: askedOffsets,
 };
 
@@ -49,16 +49,16 @@ export const GROUP_APIS = {
     flexibleFrom: 8,
     request: {
       groupId: string,
-      generationIdOrMemberEpoch: int32.or(-1),
+      generationIdOrMemberEpoch: int32.withDefault(-1),
       memberId: string,
       groupInstanceId: optionalString.since(7),
-      retentionTimeMs: int64.until(4).or(-1),
+      retentionTimeMs: int64.until(4).withDefault(-1),
       topics: structs({
         name: string,
         partitions: structs({
           partitionIndex: int32,
           committedOffset: int64,
-          committedLeaderEpoch: int32.since(6).or(-1),
+          committedLeaderEpoch: int32.since(6).withDefault(-1),
           committedMetadata: string.nullable(),
         }),
       }),
@@ -114,7 +114,7 @@ export const GROUP_APIS = {
     request: {
       groupId: string,
       sessionTimeoutMs: int32,
-      rebalanceTimeoutMs: int32.since(1).or(-1),
+      rebalanceTimeoutMs: int32.since(1).withDefault(-1),
       memberId: string,
       groupInstanceId: optionalString.since(5),
       protocolType: string,
@@ -124,7 +124,7 @@ export const GROUP_APIS = {
     reply: {
       throttleTimeMs: throttleTimeMs.since(2),
       errorCode,
-      generationId: int32.or(-1),
+      generationId: int32.withDefault(-1),
       protocolType: optionalString.since(7),
       protocolName: string.nullable(7),
       leader: string,
@@ -228,7 +228,7 @@ export const GROUP_APIS = {
       memberEpoch: int32,
       instanceId: optionalString,
       rackId: optionalString,
-      rebalanceTimeoutMs: int32.or(-1),
+      rebalanceTimeoutMs: int32.withDefault(-1),
       subscribedTopicNames: array(string).optional(),
       subscribedTopicRegex: optionalString.since(1),
       serverAssignor: optionalString,
@@ -270,7 +270,7 @@ export const GROUP_APIS = {
           subscribedTopicRegex: optionalString,
           assignment: describedAssignment,
           targetAssignment: describedAssignment,
-          memberType: int8.since(1).or(-1),
+          memberType: int8.since(1).withDefault(-1),
         }),
         authorizedOperations,
       }),

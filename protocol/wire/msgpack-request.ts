@@ -1,4 +1,4 @@
-// The lab's own members send msgpack. It is held to the same field tables before a handler sees it.
+// The lab's own members send msgpack. Their requests are checked against Kafka's field tables before a handler sees them.
 import { unpack } from "msgpackr";
 import { API_NAMES, type Api, type Request } from "../messages.ts";
 import { WIRE_APIS } from "./apis.ts";
@@ -6,8 +6,8 @@ import { bool, type Field, int32, int64, type Primitive, type Shape, string, str
 import { OFFSET_FETCH_GROUP } from "./group-apis.ts";
 import { BadFrame, MAX_REQUEST_ELEMENTS, MAX_STRING_BYTES } from "./limits.ts";
 
-/** Returns the value with every field of its table, and no other. */
-type Conform = (value: unknown, budget: { elements: number }) => unknown;
+/** Throws if the value does not fit its table. Fills in missing fields and drops unknown ones. */
+type Validator = (value: unknown, budget: { elements: number }) => unknown;
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
@@ -16,7 +16,7 @@ function isInt(bits: number): (value: unknown) => boolean {
   return (value) => typeof value === "number" && Number.isInteger(value) && value >= -limit && value < limit;
 }
 
-const FITS: Record<Primitive, (value: unknown) => boolean> = {
+const TYPE_CHECKS: Record<Primitive, (value: unknown) => boolean> = {
   bool: (value) => typeof value === "boolean",
   int8: isInt(8),
   int16: isInt(16),
@@ -32,9 +32,9 @@ function refuse(): never {
   throw new BadFrame("A request does not fit its table.");
 }
 
-function conformer({ type, fallback: fallbacks }: Field<unknown>): Conform {
+function validatorFor({ type, defaultValue: defaults }: Field<unknown>): Validator {
   if (type.kind === "array") {
-    const element = conformer(type.element);
+    const element = validatorFor(type.element);
     return (value, budget) => {
       if (!Array.isArray(value)) refuse();
       budget.elements -= value.length;
@@ -42,27 +42,27 @@ function conformer({ type, fallback: fallbacks }: Field<unknown>): Conform {
     };
   }
   if (type.kind !== "struct") {
-    const fits = FITS[type.kind];
+    const fits = TYPE_CHECKS[type.kind];
     return (value) => (fits(value) ? value : refuse());
   }
   const fields = Object.entries(type.shape).map(([name, field]) => ({
     name,
     nullable: field.nullableFrom < Infinity,
-    conform: conformer(field),
+    validate: validatorFor(field),
   }));
   return (value, budget) => {
     if (typeof value !== "object" || value === null) refuse();
-    const result = { ...(fallbacks as Record<string, unknown>) };
-    for (const { name, nullable, conform } of fields) {
+    const result = { ...(defaults as Record<string, unknown>) };
+    for (const { name, nullable, validate } of fields) {
       const given = (value as Record<string, unknown>)[name];
-      if (given !== undefined) result[name] = given === null && nullable ? null : conform(given, budget);
+      if (given !== undefined) result[name] = given === null && nullable ? null : validate(given, budget);
     }
     return result;
   };
 }
 
-/** Where a member's request is not laid out as Kafka's. */
-const OWN_SHAPES: Partial<Record<Api, Shape>> = {
+/** The requests whose layout differs from Kafka's. */
+const MEMBER_SHAPES: Partial<Record<Api, Shape>> = {
   OffsetFetch: OFFSET_FETCH_GROUP,
   OffsetCommit: {
     ...WIRE_APIS.OffsetCommit.request,
@@ -72,28 +72,33 @@ const OWN_SHAPES: Partial<Record<Api, Shape>> = {
 };
 
 export function msgpackBody(api: Api): Field<unknown> {
-  return struct(OWN_SHAPES[api] ?? WIRE_APIS[api].request);
+  return struct(MEMBER_SHAPES[api] ?? WIRE_APIS[api].request);
 }
 
-const bodies = new Map<unknown, Conform>(API_NAMES.map((api) => [api, conformer(msgpackBody(api))]));
-const conformName = conformer(string);
+const bodies = new Map<unknown, Validator>(API_NAMES.map((api) => [api, validatorFor(msgpackBody(api))]));
+const validateName = validatorFor(string);
 
-/** An element of a member's request is at most this many values, counting the names of its fields. */
+/** One array element of a valid request holds at most this many msgpack values, field names included. */
 const VALUES_PER_ELEMENT = 7;
-/** A frame this small cannot unpack into much. */
-const UNCOUNTED_FRAME_BYTES = 2 ** 16;
-/** What follows each of msgpack's tokens from 0xc0 on. A negative number is the width of a length; null is refused. */
-const FOLLOWING = [
+/**
+ * How many bytes follow each msgpack token, from 0xc0 on. -n means that an n-byte length follows, and then that many
+ * bytes. Null marks a token that is not allowed.
+ */
+const BYTES_AFTER_TOKEN = [
   ...[0, null, 0, 0, -1, -2, -4, null, null, null, 4, 8, 1, 2, 4, 8],
   ...[1, 2, 4, 8, 2, null, null, null, null, -1, -2, -4, 2, 4, 2, 4],
 ];
 const FIXEXT_1 = 0xd4;
 
-/** One byte can unpack into an object, and msgpackr has no limit on their number. Of extensions, only `undefined` passes. */
+/**
+ * Limits the number of values, which msgpackr does not: a single byte can unpack into an object.
+ * The only extension type allowed is the one for `undefined`.
+ */
 function checkValueCount(frame: Buffer): void {
   for (let at = 0, values = 0; at < frame.length; values++) {
     const token = frame[at++] as number;
-    const following = token >= 0xc0 && token < 0xe0 ? FOLLOWING[token - 0xc0] : token >> 5 === 5 ? token & 0x1f : 0;
+    const following =
+      token >= 0xc0 && token < 0xe0 ? BYTES_AFTER_TOKEN[token - 0xc0] : token >> 5 === 5 ? token & 0x1f : 0;
     if (typeof following !== "number" || values > VALUES_PER_ELEMENT * MAX_REQUEST_ELEMENTS) refuse();
     if (token === FIXEXT_1 && frame[at] !== 0) refuse();
     at += following < 0 ? frame.readUIntBE(at, -following) - following : following;
@@ -102,7 +107,7 @@ function checkValueCount(frame: Buffer): void {
 
 function unpackFrame(frame: Buffer): Partial<Record<keyof Request, unknown>> {
   try {
-    if (frame.length > UNCOUNTED_FRAME_BYTES) checkValueCount(frame);
+    checkValueCount(frame);
     return unpack(frame) ?? refuse();
   } catch {
     refuse();
@@ -114,8 +119,8 @@ export function decodeMsgpackRequest(frame: Buffer): Request {
   const budget = { elements: MAX_REQUEST_ELEMENTS };
   return {
     api,
-    member: conformName(member, budget),
-    clientId: conformName(clientId, budget),
+    member: validateName(member, budget),
+    clientId: validateName(clientId, budget),
     body: (bodies.get(api) ?? refuse())(body, budget),
   } as Request;
 }

@@ -49,9 +49,9 @@ export function readBatchHeader(batch: Buffer): BatchHeader | "CORRUPT_MESSAGE" 
   return valid ? header : "INVALID_RECORD";
 }
 
-/** A copy as the log holds it. The checksum covers neither of the fields that change. */
-export function placeBatch(batch: Buffer, baseOffset: number): Buffer {
-  // Not from the shared pool, of which one small batch would keep a whole slab alive.
+/** Returns a copy with the base offset and leader epoch set. The checksum covers neither field. */
+export function withBaseOffset(batch: Buffer, baseOffset: number): Buffer {
+  // A buffer from Node's shared pool would keep the whole pool in memory.
   const placed = Buffer.allocUnsafeSlow(batch.length);
   batch.copy(placed);
   placed.writeBigInt64BE(BigInt(baseOffset));
@@ -69,8 +69,6 @@ const NO_PRODUCER: Producer = { producerId: -1, producerEpoch: -1, baseSequence:
 const PADDING = Buffer.from("padding");
 /** A record's attributes, its null key, its count of headers, and its header's name with the length. */
 const FIXED_RECORD_BYTES = 4 + PADDING.length;
-/** Those, and five varints. */
-const MAX_RECORD_OVERHEAD_BYTES = FIXED_RECORD_BYTES + 25;
 
 function varintBytes(value: number): number {
   return Math.ceil((32 - Math.clz32(value | 1)) / 7);
@@ -84,8 +82,7 @@ export function writeBatch(
   producer = NO_PRODUCER,
 ): Buffer {
   const baseTimestamp = records[0]?.timestamp ?? -1;
-  const longestValue = Math.max(recordBytes, records.at(-1)?.value.length ?? 0);
-  const writer = new Writer(BATCH_HEADER_BYTES + records.length * (longestValue + MAX_RECORD_OVERHEAD_BYTES));
+  const writer = new Writer();
   writer.int64(baseOffset);
   // The length, which is filled in below, and the leader epoch.
   writer.int64(0);
@@ -111,12 +108,12 @@ export function writeBatch(
     writer.varint(2 * index);
     writer.varint(1);
     writer.varint(2 * value.length);
-    writer.text(value, value.length);
+    writer.raw(Buffer.from(value));
     writer.varint(2);
     writer.varint(2 * PADDING.length);
     writer.raw(PADDING);
     writer.varint(2 * padding);
-    writer.spaces(padding);
+    writer.raw(Buffer.alloc(padding, " "));
   }
   const batch = writer.finish();
   batch.writeInt32BE(batch.length - LEADER_EPOCH_AT, LENGTH_AT);
