@@ -130,7 +130,7 @@ describe.concurrent.each(["run", "compare"])("%s", (command) => {
     expect(existsSync(join(bench.folder, "no"))).toBe(false);
   });
 
-  test("keeps the results when Toxiproxy dies unbidden", async () => {
+  test("keeps the results when Toxiproxy dies unexpectedly", async () => {
     const toxiproxy = await standInToxiproxy();
     const url = `http://127.0.0.1:${toxiproxy.address().port}`;
     const out = `${command}-unproxied`;
@@ -173,13 +173,13 @@ describe.concurrent("other ends", () => {
     expect(complaints(run)).toEqual([3, oneLine(/Cannot write in missing \(TMPDIR\)/)]);
   });
 
-  test("a coordinator that dies unbidden costs `compare` one run", async () => {
+  test("a coordinator that dies unexpectedly costs `compare` one run", async () => {
     const args = `compare ${SHORT} --vary duration=10m,1s --network embedded --out orphaned`;
     const { child, finished } = bench.start(...args.split(" "));
     await vi.waitFor(() => expect(read("orphaned", "1-duration=10m-seed-1", "events.jsonl")).not.toBe(""), 60_000);
     process.kill(childrenOf(child).find(({ command }) => command.includes("coordinator.cjs")).pid, "SIGKILL");
     const { code, stdout } = await finished;
-    expect([code, stdout]).toEqual([3, expect.stringContaining("the coordinator ended unbidden")]);
+    expect([code, stdout]).toEqual([3, expect.stringContaining("the coordinator ended unexpectedly")]);
     expect(read("orphaned", "comparison.csv").trimEnd().split("\n")).toHaveLength(3);
   });
 

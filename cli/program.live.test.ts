@@ -96,12 +96,12 @@ describe.concurrent("a program that does not take part", () => {
     expect(livingProcesses().filter(({ command }) => command.includes(`600.${process.pid}`))).toEqual([]);
   });
 
-  test("a program that exits unbidden ends the run, with its last output", async () => {
+  test("a program that exits unexpectedly ends the run, with its last output", async () => {
     const file = scenario("crash", { duration: "10m" });
     const { code, summary } = await bench.play(file, "--", "sh", "-c", "echo boom >&2; exit 7");
     expect([code, summary.reasons[0]]).toEqual([
       1,
-      "The program of worker-0 exited unbidden, with exit code 7. Its last output:\nboom",
+      "The program of worker-0 exited unexpectedly, with exit code 7. Its last output:\nboom",
     ]);
   });
 

@@ -105,11 +105,11 @@ describe.concurrent("however a run ends, no process is left", () => {
     await allEnd(children);
   });
 
-  test("a coordinator that dies unbidden is the lab's failure", async () => {
+  test("a coordinator that dies unexpectedly is the lab's failure", async () => {
     const { children, finished } = await startPaused("orphaned");
     process.kill(children.find(({ command }) => command.includes("coordinator.cjs")).pid, "SIGKILL");
     expect((await finished).code).toBe(3);
-    expect(summaryIn("orphaned").reasons[0]).toBe("The process of the coordinator ended unbidden: SIGKILL");
+    expect(summaryIn("orphaned").reasons[0]).toBe("The process of the coordinator ended unexpectedly: SIGKILL");
     await allEnd(children);
   });
 });

@@ -17,7 +17,7 @@ export async function playSimulated(
   goOn: GoOn = () => true,
 ): Promise<LabEvent[]> {
   const simulation = new Simulation(scenario, seed);
-  const { events, director } = simulation;
+  const { events, player } = simulation;
   let written = 0;
   for (let more = true; more; ) {
     const untilMs = performance.now() + TURN_EVERY_MS;
@@ -25,8 +25,8 @@ export async function playSimulated(
     folder.append(events.slice(written));
     written = events.length;
     await nextTurn();
-    if (folder.failure) director.end("lab-failure", folder.failure.message);
-    if (!goOn(simulation.nowMs / (scenario.durationMs + scenario.drainMs))) director.end("interrupted");
+    if (folder.failure) player.end("lab-failure", folder.failure.message);
+    if (!goOn(simulation.nowMs / (scenario.durationMs + scenario.drainMs))) player.end("interrupted");
   }
   return events;
 }

@@ -10,7 +10,7 @@ import { COORDINATOR, type LabEvent } from "../model/events.ts";
 import { isKafkaName } from "../protocol/partitions.ts";
 import type { LiveCluster } from "../runner/live/live-cluster.ts";
 import type { LiveOptions } from "../runner/live/live-run.ts";
-import type { Director } from "../runner/play/director.ts";
+import type { ScenarioPlayer } from "../runner/play/scenario-player.ts";
 import { readEvents } from "../runner/read-events.ts";
 import { FILES } from "../runner/run-folder.ts";
 import { BadInput, LabFailure } from "../util/failures.ts";
@@ -39,7 +39,7 @@ export class StandingLab implements Omit<Lab, "close"> {
   readonly #faults = new Map<number, number>();
   readonly #waiting = new Set<(event: LabEvent) => void>();
   #cluster: LiveCluster | null = null;
-  #director: Director | null = null;
+  #player: ScenarioPlayer | null = null;
   #ended: Error | null = null;
 
   constructor(
@@ -55,8 +55,8 @@ export class StandingLab implements Omit<Lab, "close"> {
       this.webSocket = `ws://${cluster.webSocket.host}:${cluster.webSocket.port}`;
       this.#cluster = cluster;
     };
-    const began = (director: Director): void => {
-      this.#director = director;
+    const began = (player: ScenarioPlayer): void => {
+      this.#player = player;
     };
     const see = (each: LabEvent): void => {
       event?.(each);
@@ -76,19 +76,19 @@ export class StandingLab implements Omit<Lab, "close"> {
   }
 
   async inject(fault: Injection): Promise<{ heal(): Promise<void> }> {
-    const { director } = this.#open;
+    const { player } = this.#open;
     const action = readInjection(fault, this.resolved.scenario, [...this.#clients]);
-    const step = director.nextStep;
+    const step = player.nextStep;
     // Toxiproxy takes a moment over each link.
     let links = "link" in action ? new Set(action.targets.map((target) => JSON.stringify(target))).size : 0;
     const inForce =
       links > 0 && this.#until((event) => event.type === "fault-started" && event.step === step && --links === 0);
-    director.add(action);
+    player.add(action);
     await inForce;
     const isOver = (): boolean => action.do === "drop" || ![...this.#faults.values()].includes(step);
     return {
       heal: async () => {
-        this.#open.director.heal(step);
+        this.#open.player.heal(step);
         if (!isOver()) await this.#until(isOver);
       },
     };
@@ -112,21 +112,21 @@ export class StandingLab implements Omit<Lab, "close"> {
 
   async summary(): Promise<Summary> {
     if (this.#ended) return (await this.played).summary;
-    const { director, cluster } = this.#open;
-    await this.#whileOpen(new Promise((sampled) => director.sampleCoordinator(sampled)));
+    const { player, cluster } = this.#open;
+    await this.#whileOpen(new Promise((sampled) => player.sampleCoordinator(sampled)));
     const events = await readEvents(join(this.path, FILES.events));
     events.push({ type: "run-ended", atMs: cluster.clock.nowMs(), reason: "completed", message: null });
     return summarize(readLog(events), describeEnvironment());
   }
 
   end(): Promise<Played> {
-    this.#director?.end("completed");
+    this.#player?.end("completed");
     return this.played;
   }
 
-  get #open(): { director: Director; cluster: LiveCluster } {
-    if (this.#ended || !this.#director || !this.#cluster) throw this.#ended ?? new BadInput("The lab is not ready.");
-    return { director: this.#director, cluster: this.#cluster };
+  get #open(): { player: ScenarioPlayer; cluster: LiveCluster } {
+    if (this.#ended || !this.#player || !this.#cluster) throw this.#ended ?? new BadInput("The lab is not ready.");
+    return { player: this.#player, cluster: this.#cluster };
   }
 
   #see(event: LabEvent): void {

@@ -64,7 +64,7 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
-/** Starts `toxiproxy-server` from PATH in a process group of its own. `died` is called when it ends unbidden. */
+/** Starts `toxiproxy-server` from PATH in a process group of its own. `died` is called when it ends unexpectedly. */
 export async function startToxiproxy(
   port: number,
   spawned: (pid: number) => void,

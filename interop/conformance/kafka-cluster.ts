@@ -1,4 +1,4 @@
-// A scenario's stage made of real things: Java consumers on real Kafka. The lab's own director plays the timeline.
+// A cluster of Java consumers on real Kafka. The lab's own `ScenarioPlayer` plays the timeline on it.
 import { Kafka as KafkaJs, logLevel, Partitioners } from "kafkajs";
 import type {
   CoordinatorCommand,
@@ -14,7 +14,7 @@ import { EmbeddedNetwork } from "../../netsim/embedded-network.ts";
 import { hostTimeMs, LiveClock } from "../../ports/live-clock.ts";
 import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { Cluster, ProcessHandle, ProcessListener } from "../../runner/play/cluster.ts";
-import { Director } from "../../runner/play/director.ts";
+import { ScenarioPlayer } from "../../runner/play/scenario-player.ts";
 import { LabFailure } from "../../util/failures.ts";
 import type { Kafka } from "../kafka/broker.ts";
 import { JavaConsumer } from "../kafka/consumer.ts";
@@ -65,7 +65,7 @@ export class KafkaCluster implements Cluster {
       const events: LabEvent[] = [];
       const audience = { event: (event: LabEvent) => void events.push(event), ended: () => resolve(events) };
       [this.clock.originMs, this.originMs] = [hostTimeMs(), Date.now()];
-      new Director(this.scenario, 1, this, audience).begin();
+      new ScenarioPlayer(this.scenario, 1, this, audience).begin();
     });
   }
 

@@ -32,7 +32,7 @@ export class LiveProcess {
       },
       exited: (exit) => {
         const reason = this.#reason(exit);
-        if (reason === null) failed(new LabFailure(`The process of ${name} ended unbidden: ${lastWords(exit)}`));
+        if (reason === null) failed(new LabFailure(`The process of ${name} ended unexpectedly: ${lastWords(exit)}`));
         this.listener?.exited(reason ?? "killed");
       },
     });

@@ -6,12 +6,12 @@ import { type NetworkOptions, openNetwork } from "../../netsim/open-network.ts";
 import { hostTimeMs } from "../../ports/live-clock.ts";
 import { BadInput, LabFailure } from "../../util/failures.ts";
 import { checkLiveFits } from "../fit/check.ts";
-import { Director } from "../play/director.ts";
+import { ScenarioPlayer } from "../play/scenario-player.ts";
 import { LiveCluster } from "./live-cluster.ts";
 import { LocalAgent } from "./local-agent.ts";
 import { startProbes } from "./probes.ts";
 import { Programs } from "./programs/programs.ts";
-import { unstartable } from "./programs/unstartable.ts";
+import { startError } from "./programs/start-error.ts";
 import { openRemoteSite } from "./remote/remote-site.ts";
 import { readStack } from "./remote/stack.ts";
 
@@ -31,7 +31,7 @@ export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed
   networkOpened?(network: { kind: LiveNetwork["kind"]; version: string | null }): void;
   /** The processes have booted. If it rejects, the run does not begin. */
   prepared?(cluster: LiveCluster): Promise<void>;
-  began?(director: Director): void;
+  began?(player: ScenarioPlayer): void;
   /** If it throws a `LabFailure`, the run ends with that. */
   event(event: LabEvent): void;
 }
@@ -49,23 +49,23 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
       "Your own program cannot run under Compose, whose containers do not have it: run the lab locally.",
     );
   if (stack && scenario.standing) throw new BadInput("A standing lab cannot run under Compose: run it locally.");
-  let director: Director | null = null;
+  let player: ScenarioPlayer | null = null;
   let abandon: (reason: unknown) => void = () => {};
   const abandoned = new Promise<never>((_, reject) => {
     abandon = reject;
   });
   abandoned.catch(() => {});
   const failed = (failure: LabFailure): void =>
-    director ? director.end("lab-failure", failure.message) : abandon(failure);
+    player ? player.end("lab-failure", failure.message) : abandon(failure);
   let refusal: BadInput | null = null;
   const threw = (error: unknown): void => {
     const { code, message } = error as NodeJS.ErrnoException;
-    if (options.program) refusal ??= unstartable(options.program.command[0], code);
+    if (options.program) refusal ??= startError(options.program.command[0], code);
     failed(new LabFailure(message));
   };
   // A standing lab has no other end.
   const ending = scenario.standing ? "completed" : "interrupted";
-  const interrupted = (): void => (director ? director.end(ending) : abandon(options.signal?.reason));
+  const interrupted = (): void => (player ? player.end(ending) : abandon(options.signal?.reason));
   const undo: (() => unknown)[] = [() => options.signal?.removeEventListener("abort", interrupted)];
   options.signal?.throwIfAborted();
   options.signal?.addEventListener("abort", interrupted);
@@ -73,9 +73,9 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
   try {
     const { agent = new LocalAgent() } = options;
     undo.push(() => agent.close());
-    const clock = measuredClock((lateness) => director?.recorder.lateness("runner", lateness));
+    const clock = measuredClock((lateness) => player?.recorder.lateness("runner", lateness));
     const late = (sentMs: number, lateMs: number): void =>
-      director?.recorder.lateness("agent", { smallMs: [], large: [{ dueMs: sentMs - clock.originMs, lateMs }] });
+      player?.recorder.lateness("agent", { smallMs: [], large: [{ dueMs: sentMs - clock.originMs, lateMs }] });
     const remote = stack && (await openRemoteSite(stack, { signal: options.signal, failed, late }));
     undo.push(() => remote?.close());
     const url = options.url ?? stack?.toxiproxy ?? null;
@@ -86,7 +86,7 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
 
     undo.push(() => clock.stop());
     const site = remote ?? { coordinator: agent, bindHost: LOOPBACK, host: LOOPBACK, members: [agent] };
-    const programFailed = (message: string): void => director?.end("program-failed", message);
+    const programFailed = (message: string): void => player?.end("program-failed", message);
     const programs =
       options.program && new Programs({ ...options.program, agent, clock, threw, failed: programFailed });
     undo.push(() => programs?.close());
@@ -112,11 +112,11 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
           queueMicrotask(() => failed(error));
         }
       };
-      director = new Director(scenario, options.seed, cluster, { event, ended });
+      player = new ScenarioPlayer(scenario, options.seed, cluster, { event, ended });
       clock.originMs = hostTimeMs();
-      undo.push(startProbes(clock, probeLink, director));
-      director.begin();
-      options.began?.(director);
+      undo.push(startProbes(clock, probeLink, player));
+      player.begin();
+      options.began?.(player);
     });
     if (refusal) throw refusal;
   } finally {

@@ -23,7 +23,7 @@ export interface ProgramListener {
   /** Its standard output and error. */
   output(bytes: Buffer): void;
   /** Nothing else follows. */
-  unstartable(error: NodeJS.ErrnoException): void;
+  startError(error: NodeJS.ErrnoException): void;
   exited(code: number | null, signal: string | null): void;
 }
 
@@ -103,7 +103,7 @@ export class LocalAgent implements Agent {
       stdio: ["ignore", "pipe", "pipe"],
     });
     const { pid } = child;
-    child.on("error", listener.unstartable);
+    child.on("error", listener.startError);
     if (pid === undefined) return () => {};
     const streams = [child.stdout, child.stderr];
     for (const stream of streams) stream.on("data", listener.output);

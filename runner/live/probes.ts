@@ -4,7 +4,7 @@ import { COORDINATOR } from "../../model/events.ts";
 import type { Address } from "../../netsim/network.ts";
 import type { Clock, Link } from "../../ports/ports.ts";
 import type { Request } from "../../protocol/messages.ts";
-import type { Director } from "../play/director.ts";
+import type { ScenarioPlayer } from "../play/scenario-player.ts";
 
 const PROBE_EVERY_MS = 50;
 /** The monotonic clock stands still while a machine sleeps, and the wall clock does not. */
@@ -14,7 +14,7 @@ const OVERDUE_MS = 1_000;
 const PING: Request = { api: "FindCoordinator", body: { key: "probe" }, clientId: "probe", member: "probe" };
 
 /** Watches for what no process can see in its own timers: a slow proxy, and a machine that slept. Returns what closes its link. */
-export function startProbes(clock: Clock, proxy: Address, director: Director): () => void {
+export function startProbes(clock: Clock, proxy: Address, player: ScenarioPlayer): () => void {
   const dial = webSocketDial(proxy);
   let link: Link<Request> | null = null;
   let sentMs: number | null = null;
@@ -26,7 +26,7 @@ export function startProbes(clock: Clock, proxy: Address, director: Director): (
     const lateMs = clock.nowMs() - (sentMs ?? 0);
     // The first answer also waited for a handshake, and perhaps for a coordinator that was booting.
     if (connected && lateMs > LARGE_LATENESS_MS) {
-      director.recorder.lateness("proxy", { smallMs: [], large: [{ dueMs: sentMs ?? 0, lateMs }] }, COORDINATOR);
+      player.recorder.lateness("proxy", { smallMs: [], large: [{ dueMs: sentMs ?? 0, lateMs }] }, COORDINATOR);
     }
   };
   const answered = (): void => {
@@ -42,7 +42,7 @@ export function startProbes(clock: Clock, proxy: Address, director: Director): (
     const nowMs = clock.nowMs();
     const sleptMs = Date.now() - nowMs - wallOffsetMs;
     wallOffsetMs += sleptMs;
-    if (sleptMs > SLEEP_MS) director.emit({ type: "machine-slept", sleptMs });
+    if (sleptMs > SLEEP_MS) player.emit({ type: "machine-slept", sleptMs });
     link ??= dial({ message: answered, closed });
     if (sentMs === null) {
       link.send(PING);

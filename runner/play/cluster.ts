@@ -14,7 +14,7 @@ import type { Clock } from "../../ports/ports.ts";
 export type Signal = "SIGTERM" | "SIGKILL" | "SIGSTOP" | "SIGCONT";
 export type ExitReason = "closed" | "killed" | "failed";
 
-/** Hears one process. It is never called from inside a call to the cluster, and hears nothing after `exited`. */
+/** Receives one process's reports. It is never called from inside a call to the cluster, or after `exited`. */
 export interface ProcessListener<Report> {
   report(report: Report, atMs: number): void;
   exited(reason: ExitReason): void;
@@ -25,20 +25,20 @@ export interface ProcessHandle<Command> {
   command(command: Command): void;
 }
 
-export interface Settlement {
+export interface InFlightResult {
   /** What became of the records that were in flight. */
   events: EventBody[];
-  /** Set if a program never took part. */
+  /** Set if a program never joined its group. */
   failure: string | null;
 }
 
 /** The members that are the user's own program. */
 export interface UserPrograms {
   see(event: LabEvent): void;
-  /** The run ends: they report the last of their work. */
-  closeBooks(): void;
-  /** Lets them run on for as long as it takes to tell a record in flight from a lost one. */
-  settle(done: (settlement: Settlement) => void): void;
+  /** Called when the run ends. Reports the work that they have finished so far; later work is not part of the run. */
+  stopCountingWork(): void;
+  /** Lets the programs keep running until it is clear which records were only in flight and which are lost. */
+  settle(done: (result: InFlightResult) => void): void;
 }
 
 /** Where a scenario is played: on real processes and sockets, or on an event queue. */
@@ -54,7 +54,7 @@ export interface Cluster {
   startMember(spec: MemberSpec, listener: ProcessListener<MemberReport>): ProcessHandle<MemberCommand>;
 }
 
-/** Writes to the event log, at the present time unless told another. */
+/** Writes an event to the log. `atMs` defaults to the current time. */
 export type Emit = (event: EventBody, atMs?: number) => void;
 
 /** A link's name on the network. */

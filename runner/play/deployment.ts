@@ -1,12 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { memberName, type Pool, type Rollout, settingsFor } from "../../model/scenario.ts";
 import type { Clock, Timer } from "../../ports/ports.ts";
-import type { Ending, Processes } from "./processes.ts";
+import type { Processes, StopMethod } from "./processes.ts";
 
 type Template = Pick<Pool, "config" | "subscribe" | "app" | "given">;
 
-/** The log tells a name's processes apart by time, so one never starts at the instant at which the last one ended. */
-const SUCCESSION_MS = 0.01;
+/**
+ * The log tells processes of the same name apart by time, so one must not start at the instant when the previous one
+ * ended.
+ */
+const MIN_RESTART_GAP_MS = 0.01;
 /** A virtual process boots in no time, so a crash loop would otherwise spin thousands of times a second. */
 const MIN_CRASH_LOOP_MS = 1_000;
 
@@ -19,22 +22,24 @@ interface DeploymentContext {
   whenAssigned(member: string, then: () => void): void;
 }
 
-interface Slot {
+interface PoolMember {
   name: string;
   index: number;
   template: Template;
-  /** Whether an exit is a crash, which `restartAfter` answers. */
-  wanted: boolean;
+  /** While this is true, an exit counts as a crash, and `restartAfter` applies. */
+  shouldRun: boolean;
   pendingStart: Timer | null;
 }
 
 /** One pool's replicas, which come and go as Kubernetes pods do. */
 export class Deployment {
   /** The replicas that should exist, running or not. */
-  readonly #replicas = new Map<number, Slot[]>();
-  /** By replica: the old members that run on until it has taken over from them in a surge. */
-  readonly #outgoing = new Map<number, Slot[]>();
-  readonly #slots = new Map<string, Slot>();
+  readonly #replicas = new Map<number, PoolMember[]>();
+  /**
+   * For a rollout with a surge: the old members that keep running until the replica with this index has an assignment.
+   */
+  readonly #outgoing = new Map<number, PoolMember[]>();
+  readonly #byName = new Map<string, PoolMember>();
   readonly #exitsMs = new Map<string, number>();
   #template: Template;
   #nextIndex = 0;
@@ -48,60 +53,65 @@ export class Deployment {
 
   /** Whether this pool has, or ever had, such a member. */
   knows(name: string): boolean {
-    return this.#slots.has(name);
+    return this.#byName.has(name);
   }
 
   members(): string[] {
-    return [...this.#outgoing.values(), ...this.#replicas.values()].flatMap((slots) => slots.map(({ name }) => name));
+    return [...this.#outgoing.values(), ...this.#replicas.values()].flatMap((members) =>
+      members.map(({ name }) => name),
+    );
   }
 
-  /** The groups of its present replicas, or else the one that the next would join. */
+  /** The groups of the current replicas. Without replicas, the group that the next one would join. */
   groupIds(): string[] {
-    const slots = [...this.#replicas.values()].flat();
-    const all = slots.length > 0 ? slots : [{ template: this.#template, name: memberName(this.pool, 0, 0) }];
+    const members = [...this.#replicas.values()].flat();
+    const all = members.length > 0 ? members : [{ template: this.#template, name: memberName(this.pool, 0, 0) }];
     return [...new Set(all.map(({ template, name }) => settingsFor(template.config, name)["group.id"]))];
   }
 
   scale(to: number, graceMs: number, step: number | null): void {
     for (let index = 0; this.#replicas.size < to; index++) {
       if (this.pool.names === "fresh") index = this.#nextIndex;
-      if (!this.#replicas.has(index)) for (const slot of this.#create(index)) this.#startWhenGone(slot, 0, step);
+      if (!this.#replicas.has(index)) for (const member of this.#create(index)) this.#startWhenGone(member, 0, step);
     }
     const surplus = [...this.#replicas.keys()].sort((a, b) => a - b).slice(to);
     for (const index of surplus) this.#retire(index, { graceMs }, step ?? 0);
   }
 
-  /** Whether there was anything to start. */
+  /** Returns false if the member is unknown or already running. */
   start(name: string, step: number): boolean {
-    const slot = this.#slots.get(name);
-    if (!slot || (slot.wanted && this.context.processes.isRunning(name) && !this.context.processes.isEnding(name)))
+    const member = this.#byName.get(name);
+    if (
+      !member ||
+      (member.shouldRun && this.context.processes.isRunning(name) && !this.context.processes.isEnding(name))
+    )
       return false;
-    this.#reinstate(slot);
-    this.#startWhenGone(slot, 0, step);
+    this.#reinstate(member);
+    this.#startWhenGone(member, 0, step);
     return true;
   }
 
   /** A kill is a crash, so `restartAfter` applies to it. */
-  end(name: string, ending: Ending, step: number): void {
-    const slot = this.#slots.get(name);
-    if (slot && ending !== "kill") this.#unwant(slot);
-    this.context.processes.end(name, ending, step);
+  end(name: string, method: StopMethod, step: number): void {
+    const member = this.#byName.get(name);
+    if (member && method !== "kill") this.#cancelStart(member);
+    this.context.processes.end(name, method, step);
   }
 
   /** Whole replicas of a `fresh` pool come back under new names. */
-  restart(names: string[], ending: Ending, downMs: number, step: number): void {
-    const slots = names.flatMap((name) => this.#slots.get(name) ?? []);
-    for (const index of new Set(slots.map((slot) => slot.index))) {
-      const hit = slots.filter((slot) => slot.index === index);
+  restart(names: string[], method: StopMethod, downMs: number, step: number): void {
+    const members = names.flatMap((name) => this.#byName.get(name) ?? []);
+    for (const index of new Set(members.map((member) => member.index))) {
+      const hit = members.filter((member) => member.index === index);
       if (hit.length === this.#replicas.get(index)?.length) {
-        this.#replace(index, ending, downMs, step);
+        this.#replace(index, method, downMs, step);
         continue;
       }
-      for (const slot of hit) {
-        this.#reinstate(slot);
-        this.#unwant(slot);
-        this.context.processes.end(slot.name, ending, step);
-        this.#startWhenGone(slot, downMs, step);
+      for (const member of hit) {
+        this.#reinstate(member);
+        this.#cancelStart(member);
+        this.context.processes.end(member.name, method, step);
+        this.#startWhenGone(member, downMs, step);
       }
     }
   }
@@ -118,97 +128,101 @@ export class Deployment {
     });
   }
 
-  #surge(index: number, ending: Ending, step: number): void {
+  #surge(index: number, method: StopMethod, step: number): void {
     const old = this.#remove(index);
     const successor = this.#nextIndex;
-    const slots = this.#create(successor);
+    const members = this.#create(successor);
     this.#outgoing.set(successor, old);
-    let waiting = slots.length;
-    for (const slot of slots) {
-      this.context.whenAssigned(slot.name, () => {
+    let waiting = members.length;
+    for (const member of members) {
+      this.context.whenAssigned(member.name, () => {
         if (--waiting > 0 || !this.#outgoing.delete(successor)) return;
-        for (const { name } of old) this.end(name, ending, step);
+        for (const { name } of old) this.end(name, method, step);
       });
-      this.#startWhenGone(slot, 0, step);
+      this.#startWhenGone(member, 0, step);
     }
   }
 
-  #replace(index: number, ending: Ending, downMs: number, step: number): void {
-    const old = this.#retire(index, ending, step);
-    const slots = this.#create(this.pool.names === "fresh" ? this.#nextIndex : index);
-    for (const slot of slots) this.#startWhenGone(slot, downMs, step, old);
+  #replace(index: number, method: StopMethod, downMs: number, step: number): void {
+    const old = this.#retire(index, method, step);
+    const members = this.#create(this.pool.names === "fresh" ? this.#nextIndex : index);
+    for (const member of members) this.#startWhenGone(member, downMs, step, old);
   }
 
-  #retire(index: number, ending: Ending, step: number): Slot[] {
-    const slots = this.#remove(index);
-    for (const slot of slots) {
-      this.#unwant(slot);
-      this.context.processes.end(slot.name, ending, step);
+  #retire(index: number, method: StopMethod, step: number): PoolMember[] {
+    const members = this.#remove(index);
+    for (const member of members) {
+      this.#cancelStart(member);
+      this.context.processes.end(member.name, method, step);
     }
-    return slots;
+    return members;
   }
 
-  /** Takes a replica off the books, with the old members from which it never took over. */
-  #remove(index: number): Slot[] {
-    const slots = [this.#outgoing, this.#replicas].flatMap((books) => books.get(index) ?? []);
+  /** Removes a replica from the pool. Returns its members, and the old members that it was still due to replace. */
+  #remove(index: number): PoolMember[] {
+    const members = [this.#outgoing, this.#replicas].flatMap((byIndex) => byIndex.get(index) ?? []);
     this.#outgoing.delete(index);
     this.#replicas.delete(index);
-    return slots;
+    return members;
   }
 
   /** A replica that was scaled away or replaced belongs to the pool again once a step brings it back. */
-  #reinstate({ name, index }: Slot): void {
+  #reinstate({ name, index }: PoolMember): void {
     if (this.#replicas.has(index) || this.members().includes(name)) return;
-    const slots = [...this.#slots.values()].filter((slot) => slot.index === index);
-    this.#replicas.set(index, slots);
+    const members = [...this.#byName.values()].filter((member) => member.index === index);
+    this.#replicas.set(index, members);
   }
 
-  #create(index: number): Slot[] {
-    const slots = Array.from({ length: this.pool.concurrency }, (_, position): Slot => {
+  #create(index: number): PoolMember[] {
+    const members = Array.from({ length: this.pool.concurrency }, (_, position): PoolMember => {
       const name = memberName(this.pool, index, position);
-      const slot = { name, index, template: this.#template, wanted: false, pendingStart: null };
-      this.#slots.set(name, slot);
-      return slot;
+      const member = { name, index, template: this.#template, shouldRun: false, pendingStart: null };
+      this.#byName.set(name, member);
+      return member;
     });
-    this.#replicas.set(index, slots);
+    this.#replicas.set(index, members);
     this.#nextIndex = Math.max(this.#nextIndex, index + 1);
-    return slots;
+    return members;
   }
 
-  #unwant(slot: Slot): void {
-    slot.wanted = false;
-    slot.pendingStart?.cancel();
-    slot.pendingStart = null;
+  #cancelStart(member: PoolMember): void {
+    member.shouldRun = false;
+    member.pendingStart?.cancel();
+    member.pendingStart = null;
   }
 
-  /** Starts the slot `delayMs` after the last of `predecessors` has ended, unless it is called off first. */
-  #startWhenGone(slot: Slot, delayMs: number, step: number | null, predecessors = [slot]): void {
+  /** Starts the member `delayMs` after the last of `predecessors` has ended, unless the start is cancelled first. */
+  #startWhenGone(member: PoolMember, delayMs: number, step: number | null, predecessors = [member]): void {
     const { clock, processes } = this.context;
-    this.#unwant(slot);
+    this.#cancelStart(member);
     let timer: Timer | null = null;
     const pending = { cancel: () => timer?.cancel() };
-    slot.pendingStart = pending;
-    // An exit may be the teardown's, and only a timer lapses with the run.
+    member.pendingStart = pending;
+    // An exit may come from the run's teardown. Starting from a timer is then safe, because timers do not fire after
+    // the run has ended.
     const awaitsExit =
-      predecessors.some(({ name }) => processes.isRunning(name)) || (step === null && this.#exitsMs.has(slot.name));
+      predecessors.some(({ name }) => processes.isRunning(name)) || (step === null && this.#exitsMs.has(member.name));
     let waiting = predecessors.length;
     for (const { name } of predecessors) {
       processes.afterExit(name, () => {
-        if (--waiting > 0 || slot.pendingStart !== pending) return;
-        const startMs = Math.max(clock.nowMs() + delayMs, (this.#exitsMs.get(slot.name) ?? -Infinity) + SUCCESSION_MS);
-        if (!awaitsExit && startMs <= clock.nowMs()) this.#launch(slot, step);
-        else timer = clock.at(startMs, () => this.#launch(slot, step));
+        if (--waiting > 0 || member.pendingStart !== pending) return;
+        const startMs = Math.max(
+          clock.nowMs() + delayMs,
+          (this.#exitsMs.get(member.name) ?? -Infinity) + MIN_RESTART_GAP_MS,
+        );
+        if (!awaitsExit && startMs <= clock.nowMs()) this.#launch(member, step);
+        else timer = clock.at(startMs, () => this.#launch(member, step));
       });
     }
   }
 
-  #launch(slot: Slot, step: number | null): void {
+  #launch(member: PoolMember, step: number | null): void {
     const { clock, seed, processes } = this.context;
     const { pool } = this;
-    const { name, template } = slot;
+    const { name, template } = member;
     const { config, subscribe, app, given } = template;
-    slot.wanted = true;
-    slot.pendingStart = null;
+    member.shouldRun = true;
+    member.pendingStart = null;
     const settings = settingsFor(config, name);
     const own = Object.entries(settings).filter(
       ([key, value]) => !isDeepStrictEqual(value, pool.config[key as keyof typeof config]),
@@ -220,8 +234,8 @@ export class Deployment {
     const soonestRestartMs = clock.nowMs() + MIN_CRASH_LOOP_MS;
     processes.afterExit(name, () => {
       this.#exitsMs.set(name, clock.nowMs());
-      if (!slot.wanted || pool.restartAfterMs === null) return;
-      this.#startWhenGone(slot, Math.max(pool.restartAfterMs, soonestRestartMs - clock.nowMs()), null);
+      if (!member.shouldRun || pool.restartAfterMs === null) return;
+      this.#startWhenGone(member, Math.max(pool.restartAfterMs, soonestRestartMs - clock.nowMs()), null);
     });
     this.context.started(name, pool.name);
   }

@@ -1,6 +1,6 @@
 import { type Drop, type Fault, type LinkName, type RecordTime, throttlesRecords } from "../../model/scenario.ts";
-import type { Broker } from "./broker.ts";
 import { type Cluster, type Emit, linkOf } from "./cluster.ts";
+import type { CoordinatorProcess } from "./coordinator-process.ts";
 import type { Processes } from "./processes.ts";
 
 /** One step's fault, over all the members that it hits. */
@@ -23,7 +23,7 @@ export class Faults {
   constructor(
     private readonly cluster: Cluster,
     private readonly processes: Processes,
-    private readonly broker: Broker,
+    private readonly coordinator: CoordinatorProcess,
     private readonly emit: Emit,
   ) {}
 
@@ -75,7 +75,7 @@ export class Faults {
   }
 
   #tellThrottle(member: string): void {
-    this.broker.setThrottled(member, this.#on(member, "bandwidth").some(throttlesRecords));
+    this.coordinator.setThrottled(member, this.#on(member, "bandwidth").some(throttlesRecords));
   }
 
   #apply(injection: Injection, member: string): void {
@@ -98,7 +98,7 @@ export class Faults {
       this.#tell(member, fault.do);
     } else if (fault.do === "drop") {
       started();
-      this.broker.drop(member, fault);
+      this.coordinator.drop(member, fault);
     } else {
       const { network } = this.cluster;
       const names: LinkName[] = fault.link === "all" ? ["coordinator", "data"] : [fault.link];

@@ -1,8 +1,8 @@
 import type { Histogram } from "../../model/events.ts";
 
-/** Counts durations, to a hundredth of a millisecond below 10 ms and to three digits or a millisecond above. */
+/** Counts durations. They are rounded to 0.01 ms below 10 ms, to 0.1 ms below 100 ms, and to 1 ms above that. */
 export class HistogramBuilder {
-  /** Keyed by hundredths, since small integers make the cheapest keys. */
+  /** The keys are hundredths of a millisecond. */
   readonly #counts = new Map<number, number>();
 
   add(valueMs: number): void {
@@ -11,7 +11,7 @@ export class HistogramBuilder {
     this.#counts.set(hundredths, (this.#counts.get(hundredths) ?? 0) + 1);
   }
 
-  /** Empties it. */
+  /** Returns the counts so far, and resets them. */
   take(): Histogram {
     const histogram: Histogram = Array.from(this.#counts, ([hundredths, count]) => [hundredths / 100, count]);
     this.#counts.clear();

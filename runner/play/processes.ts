@@ -4,10 +4,10 @@ import { groupByTopic } from "../../protocol/partitions.ts";
 import type { Cluster, Emit, ExitReason, ProcessHandle } from "./cluster.ts";
 import type { Recorder } from "./recorder.ts";
 
-type Provenance = Pick<EventOf<"process-started">, "pool" | "settings" | "topics" | "step">;
+type StartDetails = Pick<EventOf<"process-started">, "pool" | "settings" | "topics" | "step">;
 
 /** How a step ends a process: a clean stop within its grace period, or a kill. */
-export type Ending = { graceMs: number } | "kill";
+export type StopMethod = { graceMs: number } | "kill";
 
 interface Running {
   handle: ProcessHandle<MemberCommand> | ProcessHandle<CoordinatorCommand>;
@@ -16,7 +16,7 @@ interface Running {
   afterExit: ((reason: ExitReason) => void)[];
 }
 
-/** The running processes by name: it starts and signals them, and logs what became of each. */
+/** Starts and signals processes by name, and logs their starts, signals and exits. */
 export class Processes {
   /** Each runs when the coordinator answers a `sample` command. */
   readonly awaitingSample = new Set<(sampledMs: number) => void>();
@@ -48,7 +48,7 @@ export class Processes {
       {
         report: (report, atMs) => {
           if (report.type === "sampled") for (const then of this.awaitingSample) then(atMs);
-          else if (report.type === "lateness") this.recorder.pulse(COORDINATOR, report, atMs);
+          else if (report.type === "lateness") this.recorder.periodicLateness(COORDINATOR, report, atMs);
           else this.emit(report, atMs);
           if (report.type === "fetch-started") this.recorder.assigned(report.member, groupByTopic(report.positions));
         },
@@ -58,7 +58,7 @@ export class Processes {
     this.#running.set(COORDINATOR, { handle, pauses: 0, ending: false, afterExit: [] });
   }
 
-  startMember(partial: Omit<MemberSpec, "incarnation">, provenance: Provenance): void {
+  startMember(partial: Omit<MemberSpec, "incarnation">, details: StartDetails): void {
     const { name, client, settings } = partial;
     const spec = { ...partial, incarnation: this.#nextIncarnation(name) };
     const handle = this.cluster.startMember(spec, {
@@ -66,7 +66,7 @@ export class Processes {
       exited: (reason) => this.#exited(name, reason),
     });
     this.#running.set(name, { handle, pauses: 0, ending: false, afterExit: [] });
-    this.emit({ type: "process-started", member: name, group: settings["group.id"], client, ...provenance });
+    this.emit({ type: "process-started", member: name, group: settings["group.id"], client, ...details });
   }
 
   /** Runs `then` once the process has ended, or now if there is none. */
@@ -76,15 +76,15 @@ export class Processes {
     else then(null);
   }
 
-  end(name: string, ending: Ending, step: number): void {
-    this.#signal(name, ending === "kill" ? "SIGKILL" : "SIGTERM", step);
-    if (ending === "kill") return;
+  end(name: string, method: StopMethod, step: number): void {
+    this.#signal(name, method === "kill" ? "SIGKILL" : "SIGTERM", step);
+    if (method === "kill") return;
     const { clock } = this.cluster;
-    const grace = clock.at(clock.nowMs() + ending.graceMs, () => this.#signal(name, "SIGKILL", step));
+    const grace = clock.at(clock.nowMs() + method.graceMs, () => this.#signal(name, "SIGKILL", step));
     this.afterExit(name, () => grace.cancel());
   }
 
-  /** Pauses may overlap. Returns what ends this one. */
+  /** Pauses may overlap. Returns a function that ends this one. */
   pause(name: string): () => void {
     const running = this.#running.get(name);
     if (running?.pauses === 0) {

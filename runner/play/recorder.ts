@@ -5,7 +5,7 @@ import type { Clock } from "../../ports/ports.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { Emit } from "./cluster.ts";
 import { HistogramBuilder } from "./histogram.ts";
-import { Progress } from "./progress.ts";
+import { WorkTracker } from "./work-tracker.ts";
 
 const MIN_SLOW_BATCH_MS = 1_000;
 
@@ -18,29 +18,32 @@ interface GroupTotals {
 
 type WorkReport = Extract<MemberReport, { type: "work" | "work-cut" }>;
 
-function book(progress: Progress, report: WorkReport): void {
-  if (report.type === "work") progress.begin(report);
-  else progress.settle(report.done);
+function applyWorkReport(work: WorkTracker, report: WorkReport): void {
+  if (report.type === "work") work.begin(report);
+  else work.completeWork(report.done);
 }
 
-interface Track {
-  progress: Progress;
+interface MemberState {
+  work: WorkTracker;
   counted: number;
-  /** While the run ends: reports that may turn out to be from after its last instant. */
+  /** Set while the run ends. These reports are held back, because they may turn out to be later than the end. */
   held: { report: WorkReport; atMs: number }[] | null;
   totals: GroupTotals;
-  /** When each heartbeat that is still out was sent. */
+  /** When each unanswered heartbeat was sent. */
   heartbeats: number[];
-  /** A heartbeat younger than this at the very end was only in flight. */
-  patienceMs: number;
+  /** When the process or the run ends, a heartbeat that has waited longer than this counts as unanswered. */
+  unansweredAfterMs: number;
 }
 
-/** Turns the processes' routine reports into merged progress, counts and histograms; all else goes to the log whole. */
+/**
+ * Merges the processes' frequent reports into offset ranges, counts and histograms. Other reports go to the log
+ * unchanged.
+ */
 export class Recorder {
-  readonly #tracks = new Map<string, Track>();
+  readonly #members = new Map<string, MemberState>();
   readonly #groups = new Map<string, GroupTotals>();
   readonly #lateness = new HistogramBuilder();
-  /** By when each live process will next report its lateness. */
+  /** The time by which each live process must next report its timers' lateness. */
   readonly #reportsDueMs = new Map<string, number>();
   /** Each process's injected pauses, which are not the lab's error. */
   readonly #pauses = new Map<string, { startMs: number; endMs: number }[]>();
@@ -64,41 +67,41 @@ export class Recorder {
     };
     this.#groups.set(group, totals);
     const slowBatchMs = Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs);
-    const progress = new Progress({ member, group }, slowBatchMs, commitsInBackground(spec), this.emit);
+    const work = new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), this.emit);
     const intervalMs = settings["heartbeat.interval.ms"];
-    const track: Track = { progress, counted: 0, totals, held: null, heartbeats: [], patienceMs: intervalMs };
-    this.#tracks.set(member, track);
+    const state: MemberState = { work, counted: 0, totals, held: null, heartbeats: [], unansweredAfterMs: intervalMs };
+    this.#members.set(member, state);
     return (report, atMs) => {
       switch (report.type) {
         case "work":
         case "work-cut":
-          return track.held ? void track.held.push({ report, atMs }) : book(progress, report);
+          return state.held ? void state.held.push({ report, atMs }) : applyWorkReport(work, report);
         case "commit-answered":
           return totals.commitRtt.add(report.rttMs);
         case "heartbeat-sent":
-          return void track.heartbeats.push(report.sentMs);
+          return void state.heartbeats.push(report.sentMs);
         case "heartbeat-ended": {
-          const waitedMs = atMs - (track.heartbeats.shift() ?? atMs);
+          const waitedMs = atMs - (state.heartbeats.shift() ?? atMs);
           totals.heartbeatRtt.add(waitedMs);
-          if (report.answered) track.patienceMs = intervalMs + waitedMs;
+          if (report.answered) state.unansweredAfterMs = intervalMs + waitedMs;
           else totals.heartbeatsUnanswered++;
           return;
         }
         case "lateness":
-          return this.pulse(member, report, atMs);
+          return this.periodicLateness(member, report, atMs);
         default:
-          if (report.type === "assigned") progress.assigned(report.partitions);
-          if (report.type === "poll-expired") progress.describeBatch(atMs, report.lastPollMs);
-          // A batch that has just ended belongs before the join that it held up.
-          if (report.type === "joining") progress.countAt(atMs);
+          if (report.type === "assigned") work.assigned(report.partitions);
+          if (report.type === "poll-expired") work.logSlowBatch(atMs, report.lastPollMs);
+          // Log a batch that has just ended before the join that it delayed.
+          if (report.type === "joining") work.countAt(atMs);
           this.emit({ ...report, member, group }, atMs);
       }
     };
   }
 
-  /** For a user's program, which does not say so itself. */
+  /** Called for a user's program, which does not report its assignments. */
   assigned(member: string, partitions: TopicPartitions): void {
-    this.#tracks.get(member)?.progress.assigned(partitions);
+    this.#members.get(member)?.work.assigned(partitions);
   }
 
   paused(process: string): void {
@@ -110,8 +113,8 @@ export class Recorder {
     if (pause?.endMs === Infinity) pause.endMs = this.clock.nowMs();
   }
 
-  /** A report from a process that sends them all the time, so that its silence tells too. */
-  pulse(process: string, report: LatenessReport, atMs: number): void {
+  /** Records a report from a process that sends them regularly, so that a missing report counts as lateness too. */
+  periodicLateness(process: string, report: LatenessReport, atMs: number): void {
     this.#reportsDueMs.set(process, atMs + MAX_SILENCE_MS);
     this.lateness(process, report);
   }
@@ -129,32 +132,32 @@ export class Recorder {
     }
   }
 
-  /** The process has ended, or the run has. */
+  /** Logs what remains of a process's reports, when the process or the run has ended. */
   close(process: string): void {
-    const track = this.#tracks.get(process);
+    const state = this.#members.get(process);
     const nowMs = this.clock.nowMs();
-    if (track) {
-      for (const { report, atMs } of track.held ?? []) if (atMs <= this.#endMs) book(track.progress, report);
-      track.progress.end(this.#lastRanMs(process));
-      this.#count(process, track);
-      for (const sentMs of track.heartbeats.filter((sentMs) => nowMs - sentMs > track.patienceMs)) {
-        track.totals.heartbeatRtt.add(nowMs - sentMs);
-        track.totals.heartbeatsUnanswered++;
+    if (state) {
+      for (const { report, atMs } of state.held ?? []) if (atMs <= this.#endMs) applyWorkReport(state.work, report);
+      state.work.end(this.#lastRanMs(process));
+      this.#count(process, state);
+      for (const sentMs of state.heartbeats.filter((sentMs) => nowMs - sentMs > state.unansweredAfterMs)) {
+        state.totals.heartbeatRtt.add(nowMs - sentMs);
+        state.totals.heartbeatsUnanswered++;
       }
     }
-    // A process that something outside the lab froze, and never woke, cannot say so itself.
+    // A process that was frozen from outside the lab and never resumed cannot report its own lateness.
     const dueMs = Math.max(
       this.#reportsDueMs.get(process) ?? Infinity,
       (this.#pauses.get(process)?.at(-1)?.endMs ?? 0) + MAX_SILENCE_MS,
     );
     if (nowMs > dueMs) this.lateness(process, { smallMs: [], large: [{ dueMs, lateMs: nowMs - dueMs }] });
     this.#reportsDueMs.delete(process);
-    this.#tracks.delete(process);
+    this.#members.delete(process);
     this.resumed(process);
   }
 
   sample(): void {
-    for (const [member, track] of this.#tracks) this.#count(member, track);
+    for (const [member, state] of this.#members) this.#count(member, state);
     for (const [group, totals] of this.#groups) {
       const { processed, heartbeatRtt, heartbeatsUnanswered, commitRtt } = totals;
       this.emit({
@@ -171,15 +174,15 @@ export class Recorder {
     if (lateness.length > 0) this.emit({ type: "lateness-sampled", lateness });
   }
 
-  /** The run is about to end, at an instant that is not known yet. */
+  /** Holds back work reports. The run is about to end, and the exact time is not known yet. */
   holdWork(): void {
-    for (const track of this.#tracks.values()) track.held = [];
+    for (const state of this.#members.values()) state.held = [];
   }
 
   /** Work counts up to `endMs`, so that it matches the offsets of that instant. */
   finish(endMs: number): void {
     this.#endMs = endMs;
-    for (const process of new Set([...this.#tracks.keys(), ...this.#reportsDueMs.keys()])) this.close(process);
+    for (const process of new Set([...this.#members.keys(), ...this.#reportsDueMs.keys()])) this.close(process);
     this.sample();
   }
 
@@ -188,9 +191,9 @@ export class Recorder {
     return pause?.endMs === Infinity ? pause.startMs : Math.min(this.clock.nowMs(), this.#endMs);
   }
 
-  #count(member: string, track: Track): void {
-    const count = track.progress.countAt(this.#lastRanMs(member));
-    track.totals.processed += count - track.counted;
-    track.counted = count;
+  #count(member: string, state: MemberState): void {
+    const count = state.work.countAt(this.#lastRanMs(member));
+    state.totals.processed += count - state.counted;
+    state.counted = count;
   }
 }

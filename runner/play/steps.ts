@@ -1,22 +1,22 @@
 import { COORDINATOR } from "../../model/events.ts";
 import { type Action, memberName, type Target } from "../../model/scenario.ts";
 import type { Clock } from "../../ports/ports.ts";
-import type { Broker } from "./broker.ts";
+import type { CoordinatorProcess } from "./coordinator-process.ts";
 import type { Deployment } from "./deployment.ts";
 import type { Faults } from "./faults.ts";
 import type { GroupWatch } from "./group-watch.ts";
-import type { Ending, Processes } from "./processes.ts";
+import type { Processes, StopMethod } from "./processes.ts";
 
-export interface Stage {
+export interface StepContext {
   clock: Clock;
   processes: Processes;
-  broker: Broker;
+  coordinator: CoordinatorProcess;
   deployments: Map<string, Deployment>;
   faults: Faults;
   watch: GroupWatch;
 }
 
-function resolve(target: Target, { deployments, watch }: Stage): string[] {
+function resolve(target: Target, { deployments, watch }: StepContext): string[] {
   if (target.kind === "coordinator") return [COORDINATOR];
   if (target.kind === "client") return [target.name];
   if (target.kind === "leader") return [...watch.leaders.values()].filter((leader) => leader !== null);
@@ -27,19 +27,19 @@ function resolve(target: Target, { deployments, watch }: Stage): string[] {
   return slots.map((slot) => memberName(pool, target.index, slot));
 }
 
-/** The groups whose state a step's `when` is about: its targets', or else all. */
-export function groupsConcerned(action: Action, { deployments }: Stage): string[] {
+/** The groups that a step's `when` refers to: those of its targets, or all groups if it names no pool. */
+export function groupsConcerned(action: Action, { deployments }: StepContext): string[] {
   const targets: Target[] = "targets" in action ? action.targets : [];
   const named = ["pool" in action ? action : {}, ...targets].flatMap((each) => ("pool" in each ? [each.pool] : []));
   const concerned = [...deployments.values()].filter(({ pool }) => named.length === 0 || named.includes(pool.name));
   return concerned.flatMap((each) => each.groupIds());
 }
 
-/** Carries out one step, and returns what it hit. */
-export function perform(action: Action, step: number, stage: Stage): string[] {
-  const { clock, processes, broker, deployments, faults } = stage;
+/** Carries out one step, and returns the names of the members, pool or topic that it affected. */
+export function perform(action: Action, step: number, stepContext: StepContext): string[] {
+  const { clock, processes, coordinator, deployments, faults } = stepContext;
   if ("topic" in action) {
-    broker.changeTopic(action.topic, action.do === "rate" ? { rate: action.to } : { partitions: action.to });
+    coordinator.changeTopic(action.topic, action.do === "rate" ? { rate: action.to } : { partitions: action.to });
     return [action.topic];
   }
   if ("pool" in action) {
@@ -49,16 +49,16 @@ export function perform(action: Action, step: number, stage: Stage): string[] {
     return [action.pool];
   }
 
-  const names = [...new Set(action.targets.flatMap((target) => resolve(target, stage)))];
+  const names = [...new Set(action.targets.flatMap((target) => resolve(target, stepContext)))];
   const owner = (name: string): Deployment | undefined => [...deployments.values()].find((each) => each.knows(name));
-  const end = (name: string, ending: Ending): void => {
+  const end = (name: string, method: StopMethod): void => {
     const deployment = owner(name);
-    if (deployment) deployment.end(name, ending, step);
-    else processes.end(name, ending, step);
+    if (deployment) deployment.end(name, method, step);
+    else processes.end(name, method, step);
   };
   switch (action.do) {
     case "start":
-      return names.filter((name) => (name === COORDINATOR ? broker.start() : owner(name)?.start(name, step)));
+      return names.filter((name) => (name === COORDINATOR ? coordinator.start() : owner(name)?.start(name, step)));
     case "kill":
     case "stop": {
       const running = names.filter((name) => processes.isRunning(name));
@@ -66,12 +66,12 @@ export function perform(action: Action, step: number, stage: Stage): string[] {
       return running;
     }
     case "restart": {
-      const ending = action.signal === "kill" ? "kill" : action;
+      const method = action.signal === "kill" ? "kill" : action;
       const hit = names.filter((name) => name === COORDINATOR || owner(name));
-      for (const deployment of deployments.values()) deployment.restart(names, ending, action.downMs, step);
+      for (const deployment of deployments.values()) deployment.restart(names, method, action.downMs, step);
       if (names.includes(COORDINATOR)) {
-        end(COORDINATOR, ending);
-        broker.start(action.downMs);
+        end(COORDINATOR, method);
+        coordinator.start(action.downMs);
       }
       return hit;
     }
@@ -85,7 +85,7 @@ export function perform(action: Action, step: number, stage: Stage): string[] {
   }
 }
 
-/** The log keeps the fault apart from the step's targets and times, which can be long and stand in the scenario. */
+/** Removes the step's targets and times. They can be long, and the log already has them in the scenario. */
 function faultOf<T extends object>(step: T): T {
   const stepKeys = ["targets", "forMs", "atMs", "withinMs", "when"];
   return Object.fromEntries(Object.entries(step).filter(([key]) => !stepKeys.includes(key))) as T;

@@ -3,7 +3,7 @@ import type { Scenario } from "../../model/scenario.ts";
 import { LabFailure } from "../../util/failures.ts";
 import { checkSimulationFits } from "../fit/check.ts";
 import { HeapWatch } from "../fit/heap-watch.ts";
-import { Director } from "../play/director.ts";
+import { ScenarioPlayer } from "../play/scenario-player.ts";
 import { VirtualCluster } from "./virtual-cluster.ts";
 
 /** Counted in timers and not in virtual time, of which one instant can hold any amount of work. */
@@ -12,7 +12,7 @@ const TIMERS_PER_SLICE = 500;
 /** A scenario in virtual time, played a slice at a time. One seed gives one log, byte for byte. */
 export class Simulation {
   readonly events: LabEvent[] = [];
-  readonly director: Director;
+  readonly player: ScenarioPlayer;
   readonly #cluster: VirtualCluster;
   readonly #heap = new HeapWatch();
   #ended = false;
@@ -20,7 +20,7 @@ export class Simulation {
   constructor(scenario: Scenario, seed: number) {
     checkSimulationFits(scenario);
     this.#cluster = new VirtualCluster(seed);
-    this.director = new Director(scenario, seed, this.#cluster, {
+    this.player = new ScenarioPlayer(scenario, seed, this.#cluster, {
       event: (event) => {
         this.events.push(event);
         this.#heap.keep(event);
@@ -30,7 +30,7 @@ export class Simulation {
         this.#cluster.clock.stop();
       },
     });
-    this.director.begin();
+    this.player.begin();
   }
 
   get nowMs(): number {
@@ -42,7 +42,7 @@ export class Simulation {
     this.#cluster.clock.runUntil(Infinity, TIMERS_PER_SLICE);
     if (this.#ended) return false;
     const failure = this.#heap.check("The simulation");
-    if (failure) this.director.end("lab-failure", failure.message);
+    if (failure) this.player.end("lab-failure", failure.message);
     return true;
   }
 }

@@ -8,11 +8,11 @@ export interface Ack {
   offset: number;
 }
 
-/** Of a longer line only the end is kept. */
+/** Only the end of a longer line is kept. */
 const MAX_LINE_CHARS = 65_536;
 const chunk = Buffer.allocUnsafe(65_536);
 
-/** KafkaJS has offsets as strings. */
+/** Accepts strings too, because KafkaJS gives offsets as strings. */
 function wholeNumber(value: unknown): number | null {
   const number = typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
   return typeof number === "number" && Number.isSafeInteger(number) && number >= 0 ? number : null;
@@ -32,7 +32,7 @@ function parse(text: string): Ack | null {
 
 /** Follows the file to which one process appends a line for each record that it has finished. */
 export class AcksFile {
-  /** Whole lines that were no ack. */
+  /** The number of complete lines that were not acks, and the first of them. */
   readonly ignored = { lines: 0, first: "" };
   #file: number | null;
   #unfinished = "";
@@ -41,7 +41,7 @@ export class AcksFile {
     this.#file = openSync(path, "a+");
   }
 
-  /** The acks that are new. After the `last` reading there are none. */
+  /** Returns the acks written since the previous call. `last` also closes the file, and later calls return none. */
   read(last = false): Ack[] {
     const acks: Ack[] = [];
     if (this.#file === null) return acks;
@@ -50,7 +50,7 @@ export class AcksFile {
       const lines = (this.#unfinished + chunk.toString("utf8", 0, bytes)).split("\n");
       this.#unfinished = (lines.pop() as string).slice(-MAX_LINE_CHARS);
       for (const line of lines) {
-        // A child that died in the middle of a line leaves its stump in front of the next writer's.
+        // A child process that died while writing leaves part of a line in front of the next writer's line.
         const ack = parse(line) ?? parse(line.slice(line.lastIndexOf("{")));
         if (ack) acks.push(ack);
         else if (line.trim() !== "" && this.ignored.lines++ === 0) this.ignored.first = line.slice(0, 100);
@@ -63,7 +63,7 @@ export class AcksFile {
   }
 }
 
-/** One range for each run of consecutive offsets. A record that was finished twice is in two. */
+/** Returns one range for each run of consecutive offsets. A record that was finished twice is in two ranges. */
 export function rangesOf(acks: Ack[]): OffsetRange[] {
   const ranges: OffsetRange[] = [];
   const sorted = acks.toSorted(

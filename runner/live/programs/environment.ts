@@ -1,7 +1,7 @@
 import type { MemberSpec } from "../../../model/control.ts";
 import { assignorClass } from "../../../protocol/settings.ts";
 
-/** Only what the user chose, so that for all else the program keeps its own defaults. */
+/** Includes only the settings that the user gave, so that the program keeps its own defaults for the others. */
 function consumerConfig({ settings, given, app }: MemberSpec): Record<string, string> {
   const implied = app.commit === "auto" ? [] : (["enable.auto.commit"] as const);
   const entries = (["group.id", ...given, ...implied] as const).map((key) => {
@@ -11,7 +11,7 @@ function consumerConfig({ settings, given, app }: MemberSpec): Record<string, st
   return Object.fromEntries(entries);
 }
 
-/** What the user's program is told. */
+/** The environment variables for the user's program. */
 export function programEnvironment(spec: MemberSpec, bootstrap: string, acksPath: string): Record<string, string> {
   return {
     KAFKA_BOOTSTRAP_SERVERS: bootstrap,

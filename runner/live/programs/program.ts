@@ -9,8 +9,8 @@ import type { ExitReason, ProcessListener, Signal } from "../../play/cluster.ts"
 import { FILES, writing } from "../../run-folder.ts";
 import type { LocalAgent } from "../local-agent.ts";
 import { AcksFile, rangesOf } from "./acks-file.ts";
-import { type Custody, Hands } from "./custody.ts";
 import { programEnvironment } from "./environment.ts";
+import { type InFlightRecords, ProcessRecords } from "./in-flight-records.ts";
 
 const KEPT_OUTPUT_CHARS = 4_000;
 const SHOWN_LINES = 12;
@@ -19,22 +19,22 @@ export interface ProgramContext {
   agent: LocalAgent;
   clock: Clock;
   command: [string, ...string[]];
-  /** The run's, as an absolute path. */
+  /** The run folder, as an absolute path. */
   folder: string;
-  /** Something failed that the run cannot go on without. */
+  /** Reports an error of the lab's that ends the run. */
   threw(error: unknown): void;
   failed(message: string): void;
 }
 
 /** One process of the user's program, with its children. */
 export class Program {
-  readonly hands: Hands;
+  readonly records: ProcessRecords;
   /** The groups that it was admitted to. */
   readonly groups = new Set<string>();
-  /** What it finished after the run had ended; null until then. */
-  late: OffsetRange[] | null = null;
+  /** The records that it finished after the run had ended. Null while its work still counts. */
+  finishedAfterEnd: OffsetRange[] | null = null;
   readonly #signals: Signal[] = [];
-  readonly #stem: string;
+  readonly #pathPrefix: string;
   #acks: AcksFile | null = null;
   #send: ((signal: Signal) => void) | null = null;
   #output = "";
@@ -42,17 +42,17 @@ export class Program {
 
   constructor(
     readonly spec: MemberSpec,
-    readonly custody: Custody,
+    readonly inFlight: InFlightRecords,
     private readonly listener: ProcessListener<MemberReport>,
     private readonly context: ProgramContext,
   ) {
-    this.hands = new Hands(spec.startAtMs);
-    custody.living.add(this.hands);
-    this.#stem = join(context.folder, FILES.members, spec.name.replace("/", "-"));
+    this.records = new ProcessRecords(spec.startAtMs);
+    inFlight.running.add(this.records);
+    this.#pathPrefix = join(context.folder, FILES.members, spec.name.replace("/", "-"));
   }
 
   get isAlive(): boolean {
-    return this.custody.living.has(this.hands);
+    return this.inFlight.running.has(this.records);
   }
 
   get hasJoined(): boolean {
@@ -60,10 +60,10 @@ export class Program {
   }
 
   launch({ host, port }: Address): void {
-    if (this.#gone || this.late) return;
+    if (this.#gone || this.finishedAfterEnd) return;
     const { agent, command, folder, threw } = this.context;
     const { spec } = this;
-    const [acksPath, logPath] = [`${this.#stem}.${spec.incarnation}.acks`, `${this.#stem}.log`];
+    const [acksPath, logPath] = [`${this.#pathPrefix}.${spec.incarnation}.acks`, `${this.#pathPrefix}.log`];
     this.#acks = writing(acksPath, () => {
       mkdirSync(join(folder, FILES.members), { recursive: true });
       appendFileSync(logPath, "");
@@ -78,7 +78,7 @@ export class Program {
           threw(error);
         }
       },
-      unstartable: threw,
+      startError: threw,
       exited: (code, signal) => this.#exited(signal === null ? `exit code ${code}` : signal),
     });
     if (this.#signals.at(-1) === "SIGSTOP") this.#send("SIGSTOP");
@@ -86,9 +86,9 @@ export class Program {
 
   signal(signal: Signal): void {
     this.#signals.push(signal);
-    if (signal === "SIGKILL") this.custody.living.delete(this.hands);
+    if (signal === "SIGKILL") this.inFlight.running.delete(this.records);
     if (this.#send) this.#send(signal);
-    else if (this.#bidden && !this.#gone) {
+    else if (this.#requestedExit && !this.#gone) {
       this.#gone = true;
       setImmediate(() => this.#exited(signal));
     }
@@ -98,42 +98,42 @@ export class Program {
     const acks = this.#acks?.read(last) ?? [];
     if (acks.length === 0) return;
     const startMs = this.context.clock.nowMs();
-    this.custody.finished(this.hands, acks, startMs);
+    this.inFlight.finished(this.records, acks, startMs);
     const ranges = rangesOf(acks);
-    if (this.late) {
-      this.late = this.late.concat(ranges);
+    if (this.finishedAfterEnd) {
+      this.finishedAfterEnd = this.finishedAfterEnd.concat(ranges);
       return;
     }
     const batch = { batchStartMs: startMs, batchRecords: countRecords(ranges) };
     this.listener.report({ type: "work", startMs, recordMs: 0, ranges, ...batch }, startMs);
   }
 
-  /** It has ended, or the run has: what it finishes from now on is no part of the run. */
-  closeBooks(last: boolean): void {
+  /** Called when the process or the run has ended. Records that it finishes from now on are not part of the run. */
+  stopCountingWork(last: boolean): void {
     this.readAcks(last);
     const ignored = this.#acks?.ignored;
-    if (ignored?.lines && !this.late)
+    if (ignored?.lines && !this.finishedAfterEnd)
       this.listener.report({ type: "acks-ignored", ...ignored }, this.context.clock.nowMs());
-    this.late ??= [];
+    this.finishedAfterEnd ??= [];
   }
 
-  /** `what` says what it did wrong. */
-  complaint(what: string): string {
+  /** Describes the program's failure, `what`, followed by its last output. */
+  failureMessage(what: string): string {
     const lines = this.#output.split(/\r?\n/).filter((line) => line.trim() !== "");
     const output = lines.length > 0 ? ["Its last output:", ...lines.slice(-SHOWN_LINES)] : ["It printed nothing."];
     return `The program of ${this.spec.name} ${what}. ${output.join("\n")}`;
   }
 
-  get #bidden(): ExitReason | null {
+  get #requestedExit(): ExitReason | null {
     return this.#signals.includes("SIGKILL") ? "killed" : this.#signals.includes("SIGTERM") ? "closed" : null;
   }
 
   #exited(how: string): void {
-    const reason = this.#bidden;
-    // One that ends after the run did cannot lose the run's records any more.
-    if (!this.late) this.custody.living.delete(this.hands);
-    this.closeBooks(true);
+    const reason = this.#requestedExit;
+    // A process that exits after the end of the run does not make its in-flight records lost.
+    if (!this.finishedAfterEnd) this.inFlight.running.delete(this.records);
+    this.stopCountingWork(true);
     this.listener.exited(reason ?? "failed");
-    if (reason === null) this.context.failed(this.complaint(`exited unbidden, with ${how}`));
+    if (reason === null) this.context.failed(this.failureMessage(`exited unexpectedly, with ${how}`));
   }
 }

@@ -5,10 +5,10 @@ import type { Clock } from "../../ports/ports.ts";
 import type { Emit } from "./cluster.ts";
 import type { Processes } from "./processes.ts";
 
-/** The coordinator's process across its restarts, and what each one must be told again: topics, drops and throttles. */
-export class Broker {
+/** Starts and restarts the coordinator's process. Each new process is told the current topics, drops and throttles. */
+export class CoordinatorProcess {
   readonly #spec: Omit<CoordinatorSpec, "incarnation">;
-  /** With the count of messages that each has yet to take. */
+  /** Each drop's `count` is the number of messages that it has still to drop. */
   readonly #drops = new Set<Drop & { member: string }>();
   readonly #throttled = new Set<string>();
 
@@ -23,7 +23,10 @@ export class Broker {
     this.#spec = { ...run, settings, topics, freshGroup, topicChanges: [], groups: groupsOf(scenario) };
   }
 
-  /** Starts it `delayMs` after its present process has ended. False if that one is not about to. */
+  /**
+   * Starts the coordinator `delayMs` after its current process has ended. Returns false if that process runs and has
+   * not been told to end.
+   */
   start(delayMs = 0): boolean {
     const { clock, processes } = this;
     if (processes.isRunning(COORDINATOR) && !processes.isEnding(COORDINATOR)) return false;
@@ -33,7 +36,8 @@ export class Broker {
       for (const drop of this.#drops) processes.tellCoordinator({ ...drop });
       for (const member of this.#throttled) this.setThrottled(member, true);
     };
-    // The exit may be the teardown's, and only a timer lapses with the run.
+    // The exit may come from the run's teardown. Starting from a timer is then safe, because timers do not fire after
+    // the run has ended.
     const waits = delayMs > 0 || processes.isRunning(COORDINATOR);
     processes.afterExit(COORDINATOR, () => (waits ? clock.at(clock.nowMs() + delayMs, launch) : launch()));
     return true;
@@ -49,7 +53,7 @@ export class Broker {
     if (drop && --drop.count === 0) this.#drops.delete(drop);
   }
 
-  /** Whether the link that brings this member its records has a bandwidth. */
+  /** `throttled` says whether a `bandwidth` fault limits the link that brings this member its records. */
   setThrottled(member: string, throttled: boolean): void {
     if (throttled) this.#throttled.add(member);
     else this.#throttled.delete(member);

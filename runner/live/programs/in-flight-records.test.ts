@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Custody, Hands } from "./custody.ts";
+import { InFlightRecords, ProcessRecords } from "./in-flight-records.ts";
 
 const END_MS = 10_000;
 
@@ -7,29 +7,36 @@ interface Case {
   /** Offsets, by when they were finished. */
   acks: Record<number, number[]>;
   logEnd?: number;
-  hindered?: boolean;
+  underFault?: boolean;
   takenOver?: boolean;
 }
 
 /** One program was sent offsets 0 to 19 and has committed 10. What may it yet finish, 5 s after the end? */
-function undecided({ acks, logEnd = 20, hindered = false, takenOver = false }: Case): number[][] {
-  const [custody, hands] = [new Custody(), new Hands(0)];
+function undecided({ acks, logEnd = 20, underFault = false, takenOver = false }: Case): number[][] {
+  const [inFlight, records] = [new InFlightRecords(), new ProcessRecords(0)];
   const where = { topic: "t", partition: 0 };
-  custody.living.add(hands);
-  custody.delivered(hands, [{ ...where, from: 0, to: logEnd }]);
-  if (takenOver) custody.delivered(null, [{ ...where, from: 4, to: 8 }]);
-  const finish = (late: boolean): void => {
-    for (const [atMs, offsets] of Object.entries(acks).filter(([atMs]) => Number(atMs) > END_MS === late))
-      custody.finished(
-        hands,
+  inFlight.running.add(records);
+  inFlight.delivered(records, [{ ...where, from: 0, to: logEnd }]);
+  if (takenOver) inFlight.delivered(null, [{ ...where, from: 4, to: 8 }]);
+  const finish = (afterEnd: boolean): void => {
+    for (const [atMs, offsets] of Object.entries(acks).filter(([atMs]) => Number(atMs) > END_MS === afterEnd))
+      inFlight.finished(
+        records,
         offsets.map((offset) => ({ ...where, offset })),
         Number(atMs),
       );
   };
   finish(false);
-  custody.finalOffsets({ type: "offsets-final", atMs: END_MS, group: "g", topic: "t", committed: [10], end: [logEnd] });
+  inFlight.finalOffsets({
+    type: "offsets-final",
+    atMs: END_MS,
+    group: "g",
+    topic: "t",
+    committed: [10],
+    end: [logEnd],
+  });
   finish(true);
-  return custody.undecided(hands, hindered, END_MS, END_MS + 5_000).map(({ from, to }) => [from, to]);
+  return inFlight.undecided(records, underFault, END_MS, END_MS + 5_000).map(({ from, to }) => [from, to]);
 }
 
 test.for<[string, Case, number[][]]>([
@@ -46,7 +53,7 @@ test.for<[string, Case, number[][]]>([
   ],
   ["has long had nothing to do, the rest is lost", { acks: { 1000: [0, 1] }, logEnd: 10 }, []],
   ["takes long over each record, silence means nothing", { acks: { 9000: [0] }, logEnd: 10 }, [[1, 10]]],
-  ["is paused, silence means nothing", { acks: { 1000: [0] }, logEnd: 10, hindered: true }, [[1, 10]]],
+  ["is paused, silence means nothing", { acks: { 1000: [0] }, logEnd: 10, underFault: true }, [[1, 10]]],
   [
     "had its records sent to another, they are that one's",
     { acks: { 1000: [0] }, takenOver: true },

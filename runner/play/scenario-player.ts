@@ -1,48 +1,54 @@
 import { COORDINATOR, type EventBody, FORMAT_VERSION, type LabEvent } from "../../model/events.ts";
 import type { Action, Scenario } from "../../model/scenario.ts";
 import { seededRandom } from "../../ports/random.ts";
-import { Broker } from "./broker.ts";
-import type { Cluster, Emit, Settlement } from "./cluster.ts";
+import type { Cluster, Emit, InFlightResult } from "./cluster.ts";
+import { CoordinatorProcess } from "./coordinator-process.ts";
 import { Deployment } from "./deployment.ts";
 import { Faults } from "./faults.ts";
 import { GroupWatch } from "./group-watch.ts";
 import { Processes } from "./processes.ts";
 import { Recorder } from "./recorder.ts";
-import { groupsConcerned, perform, type Stage } from "./steps.ts";
+import { groupsConcerned, perform, type StepContext } from "./steps.ts";
 
 const MAX_SAMPLES = 1_000;
 const MIN_SAMPLE_EVERY_MS = 250;
 const STANDING_SAMPLE_EVERY_MS = 1_000;
 /** How long the end of a run waits for the coordinator's last sample. */
 const LAST_SAMPLE_TIMEOUT_MS = 2_000;
-/** Members' reports come through pipes of their own, and can be read after the sample that counts their commits. */
+/**
+ * Each member reports through its own pipe, so a report can arrive after the coordinator's sample that counts its
+ * commit.
+ */
 const LAST_REPORTS_MS = 100;
 
-type Ended = Extract<EventBody, { type: "run-ended" }>;
+type RunEnded = Extract<EventBody, { type: "run-ended" }>;
 
-interface Audience {
+interface RunListener {
   event(event: LabEvent): void;
-  /** The last event has been written. The processes are the cluster's to remove. */
+  /** Called after the last event. The cluster is responsible for ending the processes. */
   ended(): void;
 }
 
 /** Plays a scenario on a cluster, live or virtual, from the first process to the last event. */
-export class Director {
+export class ScenarioPlayer {
   readonly recorder: Recorder;
-  readonly #stage: Stage;
+  readonly #stepContext: StepContext;
   readonly #sampleEveryMs: number;
   #phase: "playing" | "ending" | "settling" | "ended" = "playing";
   #addedSteps = 0;
-  /** The instant of the coordinator's last sample, at which the run is cut. */
+  /** The time of the coordinator's last sample. Later events are not logged. */
   #endMs = Infinity;
-  /** Once the producers have stopped: the groups that still lag, and from when a sample can show that they do not. */
+  /**
+   * Set once the producers have stopped: the groups that still lag, and the earliest time at which a sample without lag
+   * counts.
+   */
   #drain: { lagging: Set<string>; fromMs: number } | null = null;
 
   constructor(
     private readonly scenario: Scenario,
     private readonly seed: number,
     private readonly cluster: Cluster,
-    private readonly audience: Audience,
+    private readonly listener: RunListener,
   ) {
     const { clock } = cluster;
     const { emit } = this;
@@ -54,8 +60,8 @@ export class Director {
     this.recorder = new Recorder(clock, sampleEveryMs, emit);
     const processes = new Processes(cluster, this.recorder, emit);
     const timeline = { nowMs: () => clock.nowMs(), at: this.#at };
-    const broker = new Broker(scenario, { seed, sampleEveryMs }, timeline, processes, emit);
-    const faults = new Faults(cluster, processes, broker, emit);
+    const coordinator = new CoordinatorProcess(scenario, { seed, sampleEveryMs }, timeline, processes, emit);
+    const faults = new Faults(cluster, processes, coordinator, emit);
     const watch = new GroupWatch((then) => this.#at(clock.nowMs(), then));
     const context = {
       clock: timeline,
@@ -65,15 +71,15 @@ export class Director {
       whenAssigned: watch.whenAssigned.bind(watch),
     };
     const deployments = new Map(scenario.pools.map((pool) => [pool.name, new Deployment(pool, context)]));
-    this.#stage = { clock: timeline, processes, broker, deployments, faults, watch };
+    this.#stepContext = { clock: timeline, processes, coordinator, deployments, faults, watch };
   }
 
   readonly emit: Emit = (body, atMs = Math.min(this.cluster.clock.nowMs(), this.#endMs)) => {
     if (atMs > this.#endMs || this.#phase === "ended" || this.#phase === "settling") return;
     const event: LabEvent = { atMs: Math.round(atMs * 1000) / 1000, ...body };
-    this.audience.event(event);
-    this.#stage.watch.see(event);
-    if (event.type === "message-dropped") this.#stage.broker.dropped(event);
+    this.listener.event(event);
+    this.#stepContext.watch.see(event);
+    if (event.type === "message-dropped") this.#stepContext.coordinator.dropped(event);
     this.cluster.programs?.see(event);
     if (this.#drain && event.type === "offsets-sampled" && event.lag === 0 && atMs >= this.#drain.fromMs) {
       this.#drain.lagging.delete(event.group);
@@ -83,17 +89,17 @@ export class Director {
 
   begin(): void {
     const { scenario, seed, cluster } = this;
-    const stage = this.#stage;
+    const stepContext = this.#stepContext;
     const { mode, network } = cluster;
     this.emit({ type: "run-started", formatVersion: FORMAT_VERSION, scenario, seed, mode, network: network.kind }, 0);
-    stage.broker.start();
-    for (const deployment of stage.deployments.values()) deployment.scale(deployment.pool.count, 0, null);
+    stepContext.coordinator.start();
+    for (const deployment of stepContext.deployments.values()) deployment.scale(deployment.pool.count, 0, null);
 
     scenario.timeline.forEach((step, index) => {
       const offsetMs = step.withinMs * seededRandom(seed, "within", index)();
       this.#at(step.atMs + offsetMs, () => {
         if (step.when === null) this.perform(step, index);
-        else stage.watch.whenIn(groupsConcerned(step, stage), step.when, () => this.perform(step, index));
+        else stepContext.watch.whenIn(groupsConcerned(step, stepContext), step.when, () => this.perform(step, index));
       });
     });
     this.#sampleAt(this.#sampleEveryMs);
@@ -103,7 +109,7 @@ export class Director {
 
   perform(action: Action, step: number): void {
     const atMs = this.cluster.clock.nowMs();
-    this.emit({ type: "step-fired", step, targets: perform(action, step, this.#stage) }, atMs);
+    this.emit({ type: "step-fired", step, targets: perform(action, step, this.#stepContext) }, atMs);
   }
 
   /** The number that the next added step gets. */
@@ -120,13 +126,13 @@ export class Director {
   }
 
   heal(step: number): void {
-    this.#stage.faults.heal(step);
+    this.#stepContext.faults.heal(step);
   }
 
   /** Runs `then` once the coordinator has logged its offsets and counts, or has failed to. */
   sampleCoordinator(then: (sampledMs: number) => void): void {
     const { clock } = this.cluster;
-    const { processes } = this.#stage;
+    const { processes } = this.#stepContext;
     const finish = (sampledMs = clock.nowMs()): void => {
       timeout.cancel();
       processes.awaitingSample.delete(finish);
@@ -139,11 +145,11 @@ export class Director {
     processes.tellCoordinator({ do: "sample" });
   }
 
-  end(reason: Ended["reason"], message: string | null = null): void {
+  end(reason: RunEnded["reason"], message: string | null = null): void {
     if (this.#phase !== "playing") return;
     this.#phase = "ending";
     const { clock, mode, programs } = this.cluster;
-    programs?.closeBooks();
+    programs?.stopCountingWork();
     this.recorder.holdWork();
     this.sampleCoordinator((sampledMs) => {
       this.#endMs = sampledMs;
@@ -152,23 +158,23 @@ export class Director {
     });
   }
 
-  #settle(reason: Ended["reason"], message: string | null): void {
+  #settle(reason: RunEnded["reason"], message: string | null): void {
     const { programs } = this.cluster;
     this.recorder.finish(this.#endMs);
-    const settled = ({ events, failure }: Settlement): void => {
+    const settled = ({ events, failure }: InFlightResult): void => {
       this.#phase = "ending";
       for (const event of events) this.emit(event);
       if (failure === null || reason !== "completed") this.emit({ type: "run-ended", reason, message });
       else this.emit({ type: "run-ended", reason: "program-failed", message: failure });
       this.#phase = "ended";
-      this.audience.ended();
+      this.listener.ended();
     };
     this.#phase = "settling";
     if (programs) programs.settle(settled);
     else settled({ events: [], failure: null });
   }
 
-  /** A timer of the timeline, which lapses when the run ends. */
+  /** Sets a timer that does not fire once the run has begun to end. */
   readonly #at: Cluster["clock"]["at"] = (timeMs, fire) =>
     this.cluster.clock.at(timeMs, () => {
       if (this.#phase === "playing") fire();
@@ -183,9 +189,9 @@ export class Director {
 
   #stopProducers(): void {
     const { topics, durationMs, drainMs } = this.scenario;
-    for (const { name } of topics) this.#stage.broker.changeTopic(name, { rate: 0 });
+    for (const { name } of topics) this.#stepContext.coordinator.changeTopic(name, { rate: 0 });
     const lastBatchMs = this.cluster.clock.nowMs() + Math.max(...topics.map(({ batchEveryMs }) => batchEveryMs));
-    const groupIds = [...this.#stage.deployments.values()].flatMap((each) => each.groupIds());
+    const groupIds = [...this.#stepContext.deployments.values()].flatMap((each) => each.groupIds());
     this.#drain = { lagging: new Set(groupIds), fromMs: lastBatchMs };
     this.#at(durationMs + drainMs, () => this.end("completed"));
   }

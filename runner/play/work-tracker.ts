@@ -8,7 +8,7 @@ import type { Emit } from "./cluster.ts";
 type Work = Extract<MemberReport, { type: "work" }>;
 type Processed = Extract<EventBody, { type: "processed" }>;
 
-/** A member adds up its deadline in another order, and may reach it by a hair less. */
+/** Allows for floating-point rounding: the member sums these durations in a different order. */
 const ROUNDING_MS = 1e-6;
 
 interface Batch {
@@ -20,22 +20,26 @@ interface Batch {
   slowest: Work;
 }
 
-/** What one member has processed. It announces work beforehand, so that a kill can cut it where it stood. */
-export class Progress {
+/**
+ * Tracks what one member has processed. A member reports its work before it starts on it, so that the records finished
+ * before a kill can be calculated.
+ */
+export class WorkTracker {
+  /** For each partition, the latest run of consecutive offsets. It is logged as one event when it ends. */
   readonly #runs = new PartitionTable<Processed>();
   #work: Work | null = null;
   #batch: Batch | null = null;
-  #settled = 0;
+  #completedRecords = 0;
 
   constructor(
     private readonly who: { member: string; group: string },
     private readonly slowBatchMs: number,
-    private readonly commitsInHand: boolean,
+    private readonly commitsUnfinishedRecord: boolean,
     private readonly emit: Emit,
   ) {}
 
   begin(work: Work): void {
-    this.settle(Infinity);
+    this.completeWork(Infinity);
     const batch = this.#batch;
     if (batch?.startMs !== work.batchStartMs || batch.records !== work.batchRecords || batch.done === batch.records) {
       const startMs = work.batchStartMs;
@@ -46,8 +50,8 @@ export class Progress {
     this.#work = work;
   }
 
-  /** Books the first `done` records of the work in hand, and forgets the others. */
-  settle(done: number): void {
+  /** Counts the first `done` records of the current work as processed, and discards the rest. */
+  completeWork(done: number): void {
     const work = this.#work;
     const batch = this.#batch;
     if (!work || !batch) return;
@@ -55,29 +59,29 @@ export class Progress {
     let atMs = work.startMs;
     for (const range of splitRanges(work.ranges, done).head) {
       const count = range.to - range.from;
-      this.#book(range, atMs, atMs + count * work.recordMs);
+      this.#addToRun(range, atMs, atMs + count * work.recordMs);
       atMs += count * work.recordMs;
-      this.#settled += count;
+      this.#completedRecords += count;
       batch.done += count;
     }
     batch.workMs += atMs - work.startMs;
     batch.endMs = atMs;
-    if (batch.done === batch.records && atMs - batch.startMs >= this.slowBatchMs) this.describeBatch(atMs);
+    if (batch.done === batch.records && atMs - batch.startMs >= this.slowBatchMs) this.logSlowBatch(atMs);
   }
 
-  /** How many records were processed by then, in all. */
+  /** The total number of records that the member had processed by `timeMs`. */
   countAt(timeMs: number): number {
     const done = this.#doneAt(timeMs);
-    if (this.#work && done === countRecords(this.#work.ranges)) this.settle(done);
-    return this.#settled + (this.#work ? done : 0);
+    if (this.#work && done === countRecords(this.#work.ranges)) this.completeWork(done);
+    return this.#completedRecords + (this.#work ? done : 0);
   }
 
-  /** Logs the batch in hand, or the last one if it ended after `sinceMs`. */
-  describeBatch(nowMs: number, sinceMs = nowMs): void {
+  /** Logs the current batch, or the last finished one if it ended at or after `sinceMs`. */
+  logSlowBatch(nowMs: number, sinceMs = nowMs): void {
     const batch = this.#batch;
     if (!batch || (batch.done === batch.records && batch.endMs < sinceMs)) return;
     const { startMs, records, slowest } = batch;
-    const inHand = this.#work ? countRecords(this.#work.ranges) : 0;
+    const unfinished = this.#work ? countRecords(this.#work.ranges) : 0;
     const finished = batch.done === records;
     const { topic, partition, from: offset } = slowest.ranges[0] as OffsetRange;
     this.emit({
@@ -87,31 +91,34 @@ export class Progress {
       endMs: finished ? batch.endMs : nowMs,
       records,
       finished,
-      meanRecordMs: (batch.workMs + inHand * (this.#work?.recordMs ?? 0)) / Math.max(1, batch.done + inHand),
+      meanRecordMs: (batch.workMs + unfinished * (this.#work?.recordMs ?? 0)) / Math.max(1, batch.done + unfinished),
       slowest: { topic, partition, offset, ms: slowest.recordMs },
     });
   }
 
-  /** Work after a new assignment is a new run, even if it goes on where the last one stopped: others came between. */
+  /**
+   * A new assignment starts a new run of offsets even if it continues at the same offset, because another member may
+   * have owned the partition in between.
+   */
   assigned(partitions: TopicPartitions): void {
-    this.settle(Infinity);
+    this.completeWork(Infinity);
     for (const run of this.#runs.select(partitions)) {
       this.emit(run);
       this.#runs.delete(run.topic, run.partition);
     }
   }
 
-  /** The member last ran at `timeMs`. */
+  /** Logs the remaining work of a member that last ran at `timeMs`. */
   end(timeMs: number): void {
     const done = this.#doneAt(timeMs);
-    const [inHand] = splitRanges(this.#work?.ranges ?? [], done).tail;
-    if (inHand && this.commitsInHand) {
-      const { topic, partition, from: offset } = inHand;
+    const [unfinished] = splitRanges(this.#work?.ranges ?? [], done).tail;
+    if (unfinished && this.commitsUnfinishedRecord) {
+      const { topic, partition, from: offset } = unfinished;
       this.emit({ type: "left-in-hand", ...this.who, topic, partition, offset });
     }
-    this.settle(done);
+    this.completeWork(done);
     const batch = this.#batch;
-    if (batch && batch.done < batch.records && timeMs - batch.startMs >= this.slowBatchMs) this.describeBatch(timeMs);
+    if (batch && batch.done < batch.records && timeMs - batch.startMs >= this.slowBatchMs) this.logSlowBatch(timeMs);
     for (const run of this.#runs.values()) this.emit(run);
   }
 
@@ -123,7 +130,7 @@ export class Progress {
     return Math.max(0, Math.floor((timeMs - startMs) / recordMs));
   }
 
-  #book(range: OffsetRange, startMs: number, endMs: number): void {
+  #addToRun(range: OffsetRange, startMs: number, endMs: number): void {
     const run = this.#runs.get(range.topic, range.partition);
     if (run?.to === range.from) {
       run.to = range.to;

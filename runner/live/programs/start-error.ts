@@ -12,8 +12,11 @@ function whyMissing(program: string): string {
   return "there is no such program";
 }
 
-/** The program is not there, or is none. Null for any other failure to start it, which is the machine's. */
-export function unstartable(program: string, code: string | undefined): BadInput | null {
+/**
+ * The error for a program that is missing or not executable. Null for any other failure to start it, which is not the
+ * user's mistake.
+ */
+export function startError(program: string, code: string | undefined): BadInput | null {
   const missing = code === "ENOENT" || code === "ENOTDIR";
   if (!missing && code !== "EACCES" && code !== "ENOEXEC") return null;
   return new BadInput(`Cannot start ${quote(program)}: ${missing ? whyMissing(program) : "it is not executable"}.`);

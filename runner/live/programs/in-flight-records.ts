@@ -1,0 +1,95 @@
+// Tracks which process of a user's program has which records. When the run ends, a record may be committed but not
+// finished. It is in flight if a process is still going to finish it, and lost otherwise.
+import type { EventOf, OffsetRange } from "../../../model/events.ts";
+import { cover, type Span, uncovered } from "../../../model/ranges.ts";
+import { PartitionTable } from "../../../protocol/partition-table.ts";
+import type { Ack } from "./acks-file.ts";
+
+/** The lab stops waiting for a program that has finished none of its committed records for this long. */
+export const CATCH_UP_TIMEOUT_MS = 5_000;
+
+/** The records that one process was sent, and the order and pace in which it finished them. */
+export class ProcessRecords {
+  readonly sent = new PartitionTable<OffsetRange[]>();
+  readonly highestAck = new PartitionTable<number>();
+  /** False once it has finished a new record below the highest offset that it had already finished. */
+  inOrder = true;
+  lastAckMs: number | null = null;
+  /** The longest time before an ack, counted from the previous ack or from the process's start. */
+  slowestMs = 0;
+  /** When it last finished an already committed record, after the end of the run. */
+  caughtUpMs = -Infinity;
+
+  constructor(readonly startMs: number) {}
+}
+
+/** The records of one group, over all of its processes. */
+export class InFlightRecords {
+  readonly running = new Set<ProcessRecords>();
+  readonly #finished = new PartitionTable<Span[]>();
+  readonly #committed = new PartitionTable<number>();
+  #everFinished = false;
+  #lags = false;
+
+  /** A record belongs to the process that received it last. `to` is null if that process has died. */
+  delivered(to: ProcessRecords | null, ranges: OffsetRange[]): void {
+    for (const range of ranges) {
+      const { topic, partition } = range;
+      for (const records of this.running) {
+        const held = records.sent.get(topic, partition) ?? records.sent.set(topic, partition, []);
+        if (records === to) cover(held, range);
+        else
+          records.sent.set(
+            topic,
+            partition,
+            held.flatMap((each) => uncovered([range], each)),
+          );
+      }
+    }
+  }
+
+  finished(records: ProcessRecords, acks: Ack[], nowMs: number): void {
+    if (acks.length === 0) return;
+    this.#everFinished = true;
+    records.slowestMs = Math.max(records.slowestMs, nowMs - (records.lastAckMs ?? records.startMs));
+    records.lastAckMs = nowMs;
+    for (const { topic, partition, offset } of acks) {
+      const finished = this.#finished.get(topic, partition) ?? this.#finished.set(topic, partition, []);
+      const isNew = cover(finished, { from: offset, to: offset + 1 }) === 0;
+      if (offset >= (records.highestAck.get(topic, partition) ?? 0)) records.highestAck.set(topic, partition, offset);
+      else if (isNew) records.inOrder = false;
+      if (isNew && offset < (this.#committed.get(topic, partition) ?? 0)) records.caughtUpMs = nowMs;
+    }
+  }
+
+  finalOffsets({ topic, committed, end }: EventOf<"offsets-final">): void {
+    committed.forEach((offset, partition) => {
+      this.#committed.set(topic, partition, offset);
+      if (Math.max(0, offset) < (end[partition] ?? 0)) this.#lags = true;
+    });
+  }
+
+  /**
+   * The committed records that were sent to this process and that no process has finished. Empty if the group has
+   * written no acks, since nothing is known then.
+   */
+  committedUnfinished({ sent }: ProcessRecords): OffsetRange[] {
+    return (this.#everFinished ? sent.values().flat() : []).flatMap((range) => {
+      const { topic, partition } = range;
+      const to = Math.min(range.to, this.#committed.get(topic, partition) ?? 0);
+      return uncovered(this.#finished.get(topic, partition) ?? [], { ...range, to });
+    });
+  }
+
+  /** Of its committed, unfinished records, those that the process may still finish. The run ended at `endMs`. */
+  undecided(records: ProcessRecords, underFault: boolean, endMs: number, nowMs: number): OffsetRange[] {
+    const { lastAckMs, slowestMs, caughtUpMs, inOrder, highestAck } = records;
+    const committedUnfinished = this.committedUnfinished(records);
+    const busy = underFault || nowMs - caughtUpMs < CATCH_UP_TIMEOUT_MS;
+    if (busy && !inOrder) return committedUnfinished;
+    const movedOn = lastAckMs !== null && lastAckMs > Math.max(endMs, caughtUpMs);
+    const idle = lastAckMs !== null && !this.#lags && nowMs - lastAckMs > 2 * slowestMs;
+    if (!busy && (movedOn || idle)) return [];
+    return committedUnfinished.filter(({ topic, partition, from }) => from > (highestAck.get(topic, partition) ?? -1));
+  }
+}
