@@ -6,7 +6,7 @@ import { partitionName } from "../../protocol/partitions.ts";
 import { groupBy, sum } from "../../util/collections.ts";
 import { type MemberProcess, ofType } from "../observations/processes.ts";
 import type { Duplicates } from "../observations/records.ts";
-import { NO_POOL } from "../observations/user-clients.ts";
+import { NO_POOL } from "../observations/sources.ts";
 import { duration, listed, plural, some } from "../wording.ts";
 import { predicate } from "./culprits.ts";
 import type { Dossier } from "./dossier.ts";

@@ -5,7 +5,7 @@ import type { Eviction } from "../evictions.ts";
 import { round as rounded } from "../metrics/distribution.ts";
 import { lengthWithin } from "../metrics/metrics.ts";
 import { ofType } from "../observations/processes.ts";
-import { NO_POOL } from "../observations/user-clients.ts";
+import { NO_POOL } from "../observations/sources.ts";
 import { between } from "../sorted.ts";
 import { duration, sentence } from "../wording.ts";
 import type { Dossier, Ouster } from "./dossier.ts";

@@ -9,6 +9,7 @@ import type { Succession } from "./group-id-changes.ts";
 import { type Outage, Ownership } from "./ownership.ts";
 import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
 import { accountRecords, type RecordLedger } from "./records.ts";
+import { CONNECTED_CLIENT, leastVisible, type Source } from "./sources.ts";
 
 /** All that happened to one group, from time 0. */
 export interface ObservedGroup {
@@ -18,6 +19,8 @@ export interface ObservedGroup {
   processes: MemberProcess[];
   /** Whether it had real clients, of which only the coordinator's view is known. */
   userClient: boolean;
+  /** What can be seen of the group as a whole. */
+  source: Source;
   /** When it was first Stable with all its first members in and every partition owned. */
   settledMs: number | null;
   evictions: Eviction[];
@@ -91,7 +94,7 @@ export function observeGroup(
   const joined = ofType(events, "member-added").flatMap(({ member, atMs }) => processes.at(member, atMs) ?? []);
   // A group that the scenario lacks is a real client's even if nobody joined it: `assign()` and admin tools only commit.
   const planned = own.length > 0 || groupsOf(scenario).some(({ groupId }) => groupId === group);
-  const userClient = !planned || [...own, ...joined].some(({ client }) => client === "app");
+  const source = planned ? leastVisible([...own, ...joined].map((proc) => proc.source)) : CONNECTED_CLIENT;
   const evictions = findEvictions(ofType(events, "member-removed"), processes);
   const ownership = new Ownership(events, processes);
 
@@ -107,13 +110,14 @@ export function observeGroup(
     group,
     events,
     processes: own,
-    userClient,
+    userClient: !source.knowsCode,
+    source,
     settledMs: afterHandOvers(findSettledMs(events, own, scenario), ownership.outages),
     evictions,
     rebalances: findRebalances(events, processes, evictions),
     ownership,
     outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
-    records: accountRecords(events, processes, userClient, kinsWork),
+    records: accountRecords(events, processes, !source.knowsCode, kinsWork),
     assignment,
     unownedPartitions: sum([...counts.values()]) - owned,
     unaware,

@@ -1,13 +1,15 @@
 import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../../model/events.ts";
-import { type ClientName, type Drop, type Fault, type Scenario, sameMessage } from "../../model/scenario.ts";
+import { type AnyFault, FAULTS } from "../../model/faults.ts";
+import { type ClientName, type Drop, type Scenario, sameMessage } from "../../model/scenario.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
 import { append } from "../../util/collections.ts";
+import { type Source, sourceOf } from "./sources.ts";
 
 /** Something that the timeline did to a process. Signals are faults that never heal. A `drop` counts what it took. */
 export interface FaultSpan {
   member: string;
   step: number | null;
-  fault: Fault | Drop | { do: "kill" | "stop" };
+  fault: AnyFault;
   startMs: number;
   /** Infinity if it lasted. */
   endMs: number;
@@ -21,6 +23,7 @@ export interface MemberProcess {
   pool: string;
   group: string;
   client: ClientName;
+  source: Source;
   topics: string[];
   settings: ConsumerSettings;
   /** The step that started it; null for the first ones and after a crash. */
@@ -99,6 +102,7 @@ export class ProcessIndex {
         const started = { member, pool, group, client, topics, step, settings, incarnation, startMs: atMs };
         const next: MemberProcess = {
           ...started,
+          source: sourceOf(event),
           endMs: Infinity,
           failed: false,
           signals: [],
@@ -175,7 +179,7 @@ export function during({ startMs, endMs }: { startMs: number; endMs: number }, a
 }
 
 export function isSignal({ fault }: FaultSpan): boolean {
-  return fault.do === "kill" || fault.do === "stop";
+  return FAULTS[fault.do].actsOn === "signal";
 }
 
 export function ofType<T extends LabEvent["type"]>(events: LabEvent[], type: T): EventOf<T>[] {

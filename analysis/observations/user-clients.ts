@@ -13,9 +13,7 @@ import { groupByTopic, subtract, type TopicPartitions } from "../../protocol/par
 import { ASSIGNOR_NAMES, CONSUMER_DEFAULTS, type ConsumerSettings } from "../../protocol/settings.ts";
 import { TICK_MS } from "../sorted.ts";
 import { ofType } from "./processes.ts";
-
-/** The pool of the clients that the lab did not start. */
-export const NO_POOL = "";
+import { NO_POOL } from "./sources.ts";
 
 /** What the Java client gives as its reason to leave. */
 const POLL_TIMEOUT = /poll timeout has expired/;

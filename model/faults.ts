@@ -1,0 +1,131 @@
+// What each kind of fault does to a member. Code that needs to know asks this table, and keeps no list of its own.
+import type { Drop, Fault, LinkName } from "./scenario.ts";
+
+/** Anything that a step can do to a process, the two signals included. */
+export type AnyFault = Fault | Drop | { do: "kill" | "stop" };
+
+export type FaultKind = AnyFault["do"];
+
+/** The three things that a member must keep doing. */
+export type Activity = "heartbeats" | "polling" | "fetching";
+
+export type Effect = "stops" | "slows" | "none";
+
+/** For a fault on a link, each effect holds only if the activity uses that link. `effectOn` allows for that. */
+export interface FaultProperties extends Record<Activity, Effect> {
+  /** A signal ends the process and never heals. Every other kind leaves the process in place. */
+  actsOn: "signal" | "process" | "application" | "network";
+  /** Whether it needs a running process, and ends when that process exits. */
+  boundToProcess: boolean;
+  /** Whether a fault on a pool also applies to the members that the pool starts later. */
+  appliesToNewMembers: boolean;
+  /** Completes "found no process to ...". */
+  verb: string;
+}
+
+export const FAULTS: Record<FaultKind, FaultProperties> = {
+  kill: {
+    heartbeats: "stops",
+    polling: "stops",
+    fetching: "stops",
+    actsOn: "signal",
+    boundToProcess: true,
+    appliesToNewMembers: false,
+    verb: "kill",
+  },
+  stop: {
+    heartbeats: "stops",
+    polling: "stops",
+    fetching: "stops",
+    actsOn: "signal",
+    boundToProcess: true,
+    appliesToNewMembers: false,
+    verb: "stop",
+  },
+  pause: {
+    heartbeats: "stops",
+    polling: "stops",
+    fetching: "stops",
+    actsOn: "process",
+    boundToProcess: true,
+    appliesToNewMembers: false,
+    verb: "pause",
+  },
+  stall: {
+    heartbeats: "none",
+    polling: "stops",
+    fetching: "stops",
+    actsOn: "application",
+    boundToProcess: true,
+    appliesToNewMembers: false,
+    verb: "stall",
+  },
+  slow: {
+    heartbeats: "none",
+    polling: "slows",
+    fetching: "none",
+    actsOn: "application",
+    boundToProcess: false,
+    appliesToNewMembers: true,
+    verb: "slow",
+  },
+  isolate: {
+    heartbeats: "stops",
+    polling: "none",
+    fetching: "stops",
+    actsOn: "network",
+    boundToProcess: false,
+    appliesToNewMembers: false,
+    verb: "isolate",
+  },
+  reset: {
+    heartbeats: "stops",
+    polling: "none",
+    fetching: "stops",
+    actsOn: "network",
+    boundToProcess: false,
+    appliesToNewMembers: false,
+    verb: "reset",
+  },
+  latency: {
+    heartbeats: "slows",
+    polling: "none",
+    fetching: "slows",
+    actsOn: "network",
+    boundToProcess: false,
+    appliesToNewMembers: true,
+    verb: "delay",
+  },
+  bandwidth: {
+    heartbeats: "slows",
+    polling: "none",
+    fetching: "slows",
+    actsOn: "network",
+    boundToProcess: false,
+    appliesToNewMembers: true,
+    verb: "throttle",
+  },
+  drop: {
+    heartbeats: "slows",
+    polling: "none",
+    fetching: "none",
+    actsOn: "network",
+    boundToProcess: false,
+    appliesToNewMembers: false,
+    verb: "drop",
+  },
+};
+
+const LINK_USED_BY: Record<Activity, LinkName | null> = { heartbeats: "coordinator", polling: null, fetching: "data" };
+
+/** The direct effect. A client without a heartbeat thread also stops its other activities while one of them waits. */
+export function effectOn(activity: Activity, fault: AnyFault): Effect {
+  const onOtherLink = "link" in fault && fault.link !== "all" && fault.link !== LINK_USED_BY[activity];
+  return onOtherLink ? "none" : FAULTS[fault.do][activity];
+}
+
+/** Whether this kind stops at least one activity completely. */
+export function stopsAnything(kind: FaultKind): boolean {
+  const { heartbeats, polling, fetching } = FAULTS[kind];
+  return [heartbeats, polling, fetching].includes("stops");
+}
