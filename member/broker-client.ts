@@ -21,7 +21,7 @@ interface InFlight {
 
 type DisconnectReason = "closed" | "request-timeout" | "session-timeout";
 
-/** A thread that wakes this late reads its socket before it calls a request lost, as the Java client does. */
+/** A thread that wakes this late reads its socket before it times a request out, as the Java client does. */
 const OVERSLEPT_MS = 20;
 
 /** Kafka's exponential backoff, with its 20% jitter. */
@@ -32,11 +32,9 @@ export function backoffMs(initialMs: number, maxMs: number, attempts: number, ra
 /** One connection to the broker: made on demand, with backoff, and dropped when a request times out. */
 export class BrokerClient implements LinkListener<Reply> {
   readonly random: Random;
-  /** Counts the connections that were lost, and so names the one that a request sent now will take. */
+  /** Identifies the current connection. It rises each time that one is lost. */
   connection = 0;
   readonly #clientId: string;
-  readonly #member: string;
-  readonly #requestTimeoutMs: number;
   readonly #timeout: Deadline;
   readonly #reconnect: Deadline;
   #link: Link<Request> | null = null;
@@ -54,8 +52,6 @@ export class BrokerClient implements LinkListener<Reply> {
     const { settings } = spec;
     this.random = seededRandom(spec.seed, spec.name, spec.incarnation, linkName);
     this.#clientId = settings["client.id"] ?? `consumer-${settings["group.id"]}-${settings["group.instance.id"] ?? 1}`;
-    this.#member = spec.name;
-    this.#requestTimeoutMs = settings["request.timeout.ms"];
     this.#timeout = new Deadline(ports.clock, () => this.#checkTimeouts());
     this.#reconnect = new Deadline(ports.clock, () => this.#connect());
   }
@@ -65,13 +61,13 @@ export class BrokerClient implements LinkListener<Reply> {
     api: A,
     body: RequestBody<A>,
     done: (reply: ReplyBody<A> | null) => void,
-    timeoutMs = this.#requestTimeoutMs,
+    timeoutMs = this.spec.settings["request.timeout.ms"],
   ): void {
     const nowMs = this.ports.clock.nowMs();
-    const request = { api, body, clientId: this.#clientId, member: this.#member } as Request;
+    const request = { api, body, clientId: this.#clientId, member: this.spec.name } as Request;
     const deadlineMs = Math.max(nowMs, this.#reconnectAtMs) + timeoutMs;
     this.#inFlight.push({ request, deadlineMs, done } as InFlight);
-    if (deadlineMs < this.#timeoutAtMs) this.#watch(deadlineMs);
+    if (deadlineMs < this.#timeoutAtMs) this.#checkTimeoutsAt(deadlineMs);
     if (this.#link) this.#link.send(request);
     else if (nowMs >= this.#reconnectAtMs) this.#connect();
     else this.#reconnect.set(this.#reconnectAtMs);
@@ -82,7 +78,7 @@ export class BrokerClient implements LinkListener<Reply> {
     this.#link?.close();
     this.#link = null;
     this.connection++;
-    // Attempts that fail in a row are one outage.
+    // Report only the first of several failed attempts in a row, because they are one outage.
     if (this.#failures === 0) this.ports.report({ type: "disconnected", link: this.linkName, reason });
     this.#reconnectAtMs =
       this.ports.clock.nowMs() +
@@ -109,7 +105,7 @@ export class BrokerClient implements LinkListener<Reply> {
     for (const { request } of this.#inFlight) this.#link.send(request);
   }
 
-  #watch(timeMs: number): void {
+  #checkTimeoutsAt(timeMs: number): void {
     this.#timeoutAtMs = timeMs;
     this.#timeout.set(timeMs);
   }
@@ -118,11 +114,11 @@ export class BrokerClient implements LinkListener<Reply> {
     const nowMs = this.ports.clock.nowMs();
     const firstMs = this.#inFlight.reduce((first, { deadlineMs }) => Math.min(first, deadlineMs), Infinity);
     if (firstMs > nowMs) {
-      this.#watch(firstMs);
+      this.#checkTimeoutsAt(firstMs);
     } else if (nowMs - this.#timeoutAtMs > OVERSLEPT_MS) {
-      this.#watch(nowMs + 1);
+      this.#checkTimeoutsAt(nowMs + 1);
     } else {
-      this.#watch(Infinity);
+      this.#checkTimeoutsAt(Infinity);
       this.disconnect("request-timeout");
     }
   }

@@ -1,4 +1,5 @@
-// A member's process, and its main thread: the application. Its one argument is the background thread's script.
+// The entry point of a member's process, whose main thread runs the application. Its one argument is the path of the
+// background thread's script.
 import { writeFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { MessageChannel, Worker } from "node:worker_threads";
@@ -38,13 +39,13 @@ function block(untilMs: number, resume: () => void): void {
   Atomics.wait(unread, 0, 0, untilMs - clock.nowMs());
   const lateMs = clock.nowMs() - untilMs;
   if (lateMs >= 0) woke(untilMs, lateMs);
-  // Two turns hold a whole poll phase, in which the messages and signals that came meanwhile are read.
+  // Two turns of Node's event loop include one I/O phase, which reads the messages and signals that came meanwhile.
   setImmediate(() => setImmediate(resume));
 }
 
 function begin({ spec, originMs, links }: MemberStart): void {
-  // Hundreds of like members would optimize at the same instant, and stall the machine. On the command line, this flag
-  // would void the cache of Node's own code, and make a start half as long again.
+  // Without this, hundreds of identical members run V8's optimizer at the same instant and stall the machine. As a
+  // command-line flag it would invalidate Node's code cache, and make each start 50% slower.
   setFlagsFromString("--no-opt");
   clock.originMs = originMs;
   const started = new Application(spec, {

@@ -1,4 +1,4 @@
-// What a member's two threads say to each other. The application thread knows nothing of the group protocol.
+// The messages between a member's two threads. The application thread knows nothing of the group protocol.
 import type { MemberOrder } from "../ipc/child.ts";
 import type { CommitFailure, OffsetRange } from "../model/events.ts";
 import type { Move, TopicOffsets } from "../protocol/messages.ts";
@@ -7,13 +7,13 @@ import type { TopicPartitions } from "../protocol/partitions.ts";
 export type CommitMode = "sync" | "async" | "auto";
 
 /** Records that a client hands out one by one, each `recordMs` after the one before. */
-export interface Run {
+export interface RecordRun {
   startMs: number;
   recordMs: number;
   ranges: OffsetRange[];
 }
 
-/** All of the application's positions: in full, or by how they differ from the last ones. */
+/** All of the application's positions: the whole list, or the changes since the last commit of all of them. */
 export type Positions = { all: TopicOffsets[] } | { moves: Move[] };
 
 export type HeartbeatOutcome = "accepted" | "rebalancing" | "failed";
@@ -21,16 +21,16 @@ export type HeartbeatOutcome = "accepted" | "rebalancing" | "failed";
 export type ToMembership =
   /** Restarts the poll timer. An `idle` application is waiting inside poll, where the timer cannot expire. */
   | { kind: "polled"; idle: boolean }
-  /** Stands for one poll a record. It replaces what is left of the run before. */
-  | { kind: "run"; run: Run }
-  /** From a client that has no heartbeat thread. `heartbeat-ended` follows. */
+  /** Counts as one poll for each record of the run. It replaces whatever is left of the previous run. */
+  | { kind: "run"; run: RecordRun }
+  /** Asks for a heartbeat, in a client that has no heartbeat thread. The answer is `heartbeat-ended`. */
   | { kind: "heartbeat" }
-  /** Answers a summons, from inside poll. Callbacks follow, then `dismiss`. */
-  | { kind: "attend"; positions: TopicOffsets[] }
+  /** The poll that `poll-requested` asked for has begun. Callbacks follow, then `poll-done`. */
+  | { kind: "poll-started"; positions: TopicOffsets[] }
   | { kind: "callback-done" }
   | { kind: "commit"; offsets: TopicOffsets[] | Positions; mode: CommitMode; timeoutMs: number }
   | { kind: "fetch-offsets"; partitions: TopicPartitions }
-  /** Callbacks follow, then `dismiss` once the group has been left. */
+  /** Callbacks follow, then `poll-done` once the member has left the group. */
   | { kind: "close" };
 
 export interface Callback {
@@ -40,10 +40,10 @@ export interface Callback {
 }
 
 export type ToApplication =
-  /** The group needs the application's next poll. */
-  | { kind: "summon" }
+  /** The group protocol has work to do inside the application's next poll. */
+  | { kind: "poll-requested" }
   | Callback
-  | { kind: "dismiss" }
+  | { kind: "poll-done" }
   | { kind: "stop-fetching"; partitions: TopicPartitions }
   | { kind: "sync-commit-ended"; failure: CommitFailure | null }
   /** An async commit threw, or an automatic one could not be sent and is due again. */
@@ -52,9 +52,9 @@ export type ToApplication =
   | { kind: "offsets"; topics: TopicOffsets[] }
   | { kind: "fatal"; error: string };
 
-/** Whether a main thread that blocks must be woken to read this. */
+/** Whether the application thread must be woken to read this message while it is blocked on a record. */
 export function interruptsWork(message: MemberOrder | ToApplication): boolean {
-  return !("kind" in message) || message.kind === "summon";
+  return !("kind" in message) || message.kind === "poll-requested";
 }
 
 /** How long the Java client's `close()` waits. */

@@ -1,4 +1,5 @@
-// A member's background thread: it holds the coordinator connection, and hears the runner while the main thread blocks.
+// A member's background thread. It holds the coordinator connection, and receives the runner's commands while the main
+// thread is blocked.
 import { type MessagePort, workerData } from "node:worker_threads";
 import { type MemberOrder, openControl } from "../ipc/child.ts";
 import { keepPulse, measuredClock } from "../ipc/lateness.ts";
@@ -9,7 +10,7 @@ import { interruptsWork, type ToApplication, type ToMembership } from "./thread-
 
 export interface WorkerData {
   port: MessagePort;
-  /** How many commands and summonses the main thread has yet to read. It blocks only while this is 0. */
+  /** How many commands and poll requests the main thread has yet to read. It blocks only while this is 0. */
   unread: Int32Array;
 }
 
@@ -42,7 +43,7 @@ const send = openControl<MemberOrder>(
     }
     post(order);
   },
-  // The main thread may be blocked for good, so only a signal ends the process.
+  // The main thread may never unblock, so only a signal can end the process.
   () => process.kill(process.pid, "SIGKILL"),
 );
 send([{ booted: true }]);

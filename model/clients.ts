@@ -1,5 +1,6 @@
-// How the client libraries differ: their settings, all by the Java client's names, and the switches that a member obeys.
+// How the client libraries differ in their settings and their behaviour. Settings go by the Java client's names.
 
+import { isEagerAssignor, isEagerStrategy } from "../protocol/rebalance-protocol.ts";
 import {
   ASSIGNOR_NAMES,
   type AssignorName,
@@ -22,18 +23,23 @@ export interface ClientProfile {
   checksHeartbeatInterval: boolean;
   /** The name under which it offers its assignor, if no other client knows that name. */
   ownProtocolName: string | null;
-  /** Whether the application is back in the client after every record, and not only after a batch. */
+  /** Whether the application calls the client after every record, rather than after every batch. */
   pollsEachRecord: boolean;
   /**
    * `overlapping` and `one-at-a-time` come from a background thread. With `between-records` there is no such thread
    * and no poll timer: the application sends them after a record or a fetch, and waits for each reply.
    */
   heartbeats: "overlapping" | "one-at-a-time" | "between-records";
-  /** Whether join and sync go on while the application works. Callbacks always wait for it. */
+  /**
+   * Whether JoinGroup and SyncGroup proceed while the application is busy. Callbacks always wait for the application.
+   */
   joinsInBackground: boolean;
   /** Whether it gives up its partitions once a session timeout has passed without a heartbeat reply. */
-  stopsWhenSessionLapses: boolean;
-  /** `background` commits on a timer, and includes the record in hand. `after-batch` waits for each partition's batch. */
+  stopsOnSessionTimeout: boolean;
+  /**
+   * When auto-commit happens. `in-poll` commits inside poll. `background` commits on a timer, and includes the record
+   * being processed. `after-batch` commits after each partition's batch, and waits for the reply.
+   */
   autoCommit: "in-poll" | "background" | "after-batch";
 }
 
@@ -48,7 +54,7 @@ const JAVA: ClientProfile = {
   pollsEachRecord: false,
   heartbeats: "overlapping",
   joinsInBackground: false,
-  stopsWhenSessionLapses: false,
+  stopsOnSessionTimeout: false,
   autoCommit: "in-poll",
 };
 
@@ -74,7 +80,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     pollsEachRecord: true,
     heartbeats: "one-at-a-time",
     joinsInBackground: true,
-    stopsWhenSessionLapses: true,
+    stopsOnSessionTimeout: true,
     autoCommit: "background",
   },
   kafkajs: {
@@ -107,10 +113,10 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     pollsEachRecord: true,
     heartbeats: "between-records",
     joinsInBackground: false,
-    stopsWhenSessionLapses: false,
+    stopsOnSessionTimeout: false,
     autoCommit: "after-batch",
   },
-  // The user's own program may have any setting.
+  // A user's client may have any setting.
   app: { ...JAVA, unsupported: [] },
 };
 
@@ -118,7 +124,7 @@ export function commitsInBackground({ client, app }: { client: ClientName; app: 
   return app.commit === "auto" && CLIENTS[client].autoCommit === "background";
 }
 
-/** Such a client waits for both of its links in turn, so a fault on either stops its heartbeats and its work. */
+/** Such a client waits on its two links in turn, so a fault on either one stops both its heartbeats and its work. */
 export function lacksHeartbeatThread(client: ClientName): boolean {
   return CLIENTS[client].heartbeats === "between-records";
 }
@@ -166,7 +172,7 @@ export function refusalOf(client: ClientName, config: ConsumerSettings): Refusal
       reason: `${client} has no ${missing} assignor, only ${profile.assignors.join(", ")}`,
     };
   }
-  if (assignors.length > 1 && assignors.includes("cooperative-sticky") && !profile.mixesAssignors) {
+  if (isEagerStrategy(assignors) && !assignors.every(isEagerAssignor) && !profile.mixesAssignors) {
     return {
       settings: ["partition.assignment.strategy"],
       reason: `${client} refuses a partition.assignment.strategy that mixes eager and cooperative assignors`,

@@ -1,4 +1,4 @@
-// What passes between the runner and its processes, out of band: never through a faulted link.
+// The messages between the runner and its processes. They never travel over a link that a fault can affect.
 
 import type { BrokerSettings, ConsumerSettings } from "../protocol/settings.ts";
 import type { CoordinatorEvent, MemberEvent, OffsetRange } from "./events.ts";
@@ -12,10 +12,10 @@ export interface MemberSpec {
   client: ClientName;
   subscribe: Subscription;
   settings: ConsumerSettings;
-  /** The settings that the user gave, as against defaults. */
+  /** The settings that the user set, rather than left at their defaults. */
   given: (keyof ConsumerSettings)[];
   app: AppSpec;
-  /** When it has booted and creates its consumer. */
+  /** When the process has finished starting, and creates its consumer. */
   startAtMs: number;
 }
 
@@ -31,7 +31,7 @@ export interface CoordinatorSpec {
   seed: number;
   settings: BrokerSettings;
   topics: TopicSpec[];
-  /** So far in this run, so that a restarted coordinator holds the same logs. */
+  /** The changes so far in this run, from which a restarted coordinator rebuilds the same logs. */
   topicChanges: TopicChange[];
   /** The scenario's groups, with the topics that they first read. */
   groups: { groupId: string; topics: string[] }[];
@@ -47,12 +47,12 @@ export type MemberCommand =
 export type CoordinatorCommand =
   | ({ do: "change-topic" } & TopicChange)
   | (Drop & { member: string })
-  /** Whether its fetches are answered at the full size of their records. */
+  /** Sets whether this member's fetch replies are padded to the size of their records. */
   | { do: "send-payloads"; member: string; on: boolean }
-  /** Asks for a last sample, which ends with `sampled`. */
+  /** Asks for the final sample of offsets. The coordinator reports `sampled` after it. */
   | { do: "sample" };
 
-/** How late timers fired. Those too close to matter come without their time. */
+/** How late timers fired. Only large delays come with the time at which the timer was due. */
 export interface LatenessReport {
   type: "lateness";
   smallMs: number[];
@@ -62,7 +62,10 @@ export interface LatenessReport {
 export type MemberReport =
   | MemberEvent
   | LatenessReport
-  /** Sent before the work: these records take `recordMs` each from `startMs`. The work before is done, unless cut. */
+  /**
+   * Sent before these records are processed. Each takes `recordMs`, starting at `startMs`. It also means that the
+   * previous `work` is finished, unless a `work-cut` came in between.
+   */
   | {
       type: "work";
       startMs: number;
@@ -71,9 +74,9 @@ export type MemberReport =
       batchStartMs: number;
       batchRecords: number;
     }
-  /** Only so many records of the last `work` were done. */
+  /** Only the first `done` records of the last `work` were processed. */
   | { type: "work-cut"; done: number }
-  /** Reported after the send, so that reporting is no part of the round trip. */
+  /** Reported after the heartbeat is sent, so that the time to report it is not counted in the round trip. */
   | { type: "heartbeat-sent"; sentMs: number }
   | { type: "heartbeat-ended"; answered: boolean }
   | { type: "commit-answered"; rttMs: number };

@@ -4,13 +4,16 @@ import type { Clock } from "../../ports/ports.ts";
 /** Sequential code on the application thread. It yields the time at which it wants to go on, and may be resumed sooner. */
 export type Task<Result = void> = Generator<number, Result, void>;
 
-/** Really holds the thread until `untilMs`, or until a command comes. The virtual clock needs none. */
+/** Blocks the real thread until `untilMs`, or until a command comes. Runs on the virtual clock do not need it. */
 export type Block = (untilMs: number, resume: () => void) => void;
 
-/** Runs the application's one task, which either waits for I/O or blocks and hears nothing but the runner. */
+/**
+ * Runs the application's one task. While the task waits for I/O, any message resumes it. While it is blocked, only its
+ * timer or `interrupt` does.
+ */
 export class AppThread {
   stalled = false;
-  /** Counts what has cut into work, such as the runner's commands, so that work can tell when to plan again. */
+  /** Counts the calls of `interrupt`, so that the task can tell when to plan its work again. */
   interruptions = 0;
   readonly #timer: Deadline;
   #task: Task | null = null;
@@ -19,7 +22,7 @@ export class AppThread {
 
   constructor(
     private readonly clock: Clock,
-    private readonly hold?: Block,
+    private readonly blockThread?: Block,
   ) {
     this.#timer = new Deadline(clock, this.#resume);
   }
@@ -29,7 +32,7 @@ export class AppThread {
     this.#resume();
   }
 
-  /** Something arrived. */
+  /** Resumes the task after a message or a reply has arrived, unless it is blocked. */
   wake(): void {
     if (!this.#blocked) this.#resume();
   }
@@ -39,7 +42,7 @@ export class AppThread {
     this.#resume();
   }
 
-  /** To be yielded: blocks once, until `untilMs` or an interruption. */
+  /** Yield the result to block until `untilMs` or the next interruption. */
   blocking(untilMs: number): number {
     this.#blocked = true;
     return untilMs;
@@ -48,10 +51,10 @@ export class AppThread {
   *block(durationMs: number): Task {
     const untilMs = this.clock.nowMs() + durationMs;
     while (this.clock.nowMs() < untilMs) yield this.blocking(untilMs);
-    yield* this.sitOutStall();
+    yield* this.waitWhileStalled();
   }
 
-  *sitOutStall(): Task {
+  *waitWhileStalled(): Task {
     while (this.stalled) yield this.blocking(Infinity);
   }
 
@@ -62,7 +65,7 @@ export class AppThread {
     const step = this.#task.next();
     this.#running = false;
     if (step.done) this.#task = null;
-    else if (this.#blocked && this.hold) this.hold(step.value, this.#resume);
+    else if (this.#blocked && this.blockThread) this.blockThread(step.value, this.#resume);
     else this.#timer.set(step.value);
   };
 }

@@ -7,16 +7,18 @@ import {
   type Callback,
   CLOSE_TIMEOUT_MS,
   type Positions,
-  type Run,
+  type RecordRun,
   type ToApplication,
   type ToMembership,
 } from "../thread-messages.ts";
 import { AppThread, type Block, type Task } from "./app-thread.ts";
+import { EachMessageLoop } from "./each-message-loop.ts";
 import { Fetcher } from "./fetcher.ts";
-import { HandlerLoop } from "./handler-loop.ts";
 import { Workload } from "./workload.ts";
 
-export interface ApplicationPorts extends ThreadPorts {
+type PollStep = Callback | { kind: "poll-done" };
+
+interface ApplicationPorts extends ThreadPorts {
   post(message: ToMembership): void;
   block?: Block;
   exit(failed: boolean): void;
@@ -28,12 +30,12 @@ export class Application {
   readonly #fetcher: Fetcher;
   readonly #workload: Workload;
   readonly #profile: ClientProfile;
-  readonly #handlerLoop: HandlerLoop | null = null;
-  #summoned = false;
-  #order: Callback | { kind: "dismiss" } | null = null;
-  /** Undefined while a synchronous commit is out. */
+  readonly #eachMessageLoop: EachMessageLoop | null = null;
+  #pollRequested = false;
+  #pollStep: PollStep | null = null;
+  /** The result of the last synchronous commit. Undefined while that commit is in flight. */
   #commitFailure: CommitFailure | null | undefined = null;
-  #commitOwed = false;
+  #commitRetryDue = false;
   #autoCommitAtMs = Infinity;
   #idle = false;
   #closing = false;
@@ -47,14 +49,13 @@ export class Application {
     this.#workload = new Workload(spec, ports, this.#thread);
     this.#fetcher = new Fetcher(spec, ports, {
       wake: () => this.#thread.wake(),
-      onlyWaits: () => this.#idle && !this.#handlerLoop && !this.#closing,
       fetchCommitted: (partitions) => ports.post({ kind: "fetch-offsets", partitions }),
       fail: (error) => this.#fail(error),
     });
     this.#profile = CLIENTS[spec.client];
     if (this.#profile.heartbeats !== "between-records") return;
-    this.#handlerLoop = new HandlerLoop(spec, ports.clock, this.#thread, this.#fetcher, {
-      summoned: () => this.#summoned,
+    this.#eachMessageLoop = new EachMessageLoop(spec, ports.clock, this.#thread, this.#fetcher, {
+      pollRequested: () => this.#pollRequested,
       closing: () => this.#closing,
       sendHeartbeat: () => ports.post({ kind: "heartbeat" }),
       run: (available, limitMs) => this.#run(available, limitMs),
@@ -66,10 +67,10 @@ export class Application {
     this.#thread.run(this.#main());
   }
 
-  /** SIGTERM. As with a shutdown hook that calls `wakeup()`, what poll handed out is finished first. */
+  /** Handles SIGTERM. As with a shutdown hook that calls `wakeup()`, the current batch is finished first. */
   shutDown(): void {
     this.#closing = true;
-    this.#callBack();
+    this.#returnToPoll();
   }
 
   command(command: MemberCommand): void {
@@ -80,16 +81,16 @@ export class Application {
 
   message(message: ToApplication): void {
     switch (message.kind) {
-      case "summon":
-        this.#summoned = true;
-        this.#callBack();
+      case "poll-requested":
+        this.#pollRequested = true;
+        this.#returnToPoll();
         return;
       case "heartbeat-ended":
-        this.#handlerLoop?.heartbeatEnded(message.outcome);
+        this.#eachMessageLoop?.heartbeatEnded(message.outcome);
         break;
       case "callback":
-      case "dismiss":
-        this.#order = message;
+      case "poll-done":
+        this.#pollStep = message;
         break;
       case "stop-fetching":
         this.#fetcher.stop(message.partitions);
@@ -117,25 +118,25 @@ export class Application {
     const { clock, post } = this.ports;
     const { commit } = this.spec.app;
     const { pollsEachRecord } = this.#profile;
-    const announce = (run: Run): void => post({ kind: "run", run });
+    const announce = (run: RecordRun): void => post({ kind: "run", run });
     const afterEach = commit === "per-record" ? (record: OffsetRange) => this.#commitRecord(record) : null;
     while (clock.nowMs() < this.spec.startAtMs && !this.#closing) yield this.spec.startAtMs;
 
-    // Each turn is one pass through poll().
+    // Each iteration is one call of poll().
     while (!this.#closing) {
       if (this.#thread.stalled) {
         this.#polled(false);
-        yield* this.#thread.sitOutStall();
+        yield* this.#thread.waitWhileStalled();
       }
-      if (this.#summoned) {
-        this.#summoned = false;
+      if (this.#pollRequested) {
+        this.#pollRequested = false;
         this.#idle = false;
-        yield* this.#attend({ kind: "attend", positions: this.#fetcher.positions() });
+        yield* this.#runCallbacks({ kind: "poll-started", positions: this.#fetcher.positions() });
         if (this.#closing) break;
       }
-      if (this.#handlerLoop) {
+      if (this.#eachMessageLoop) {
         this.#polled(true);
-        yield* this.#handlerLoop.turn();
+        yield* this.#eachMessageLoop.turn();
         continue;
       }
       if (clock.nowMs() >= this.#autoCommitAtMs) {
@@ -144,14 +145,14 @@ export class Application {
       }
       const batch = pollsEachRecord ? this.#fetcher.peek() : this.#fetcher.poll();
       if (pollsEachRecord) this.#fetcher.refill();
-      if (batch.length === 0 && !this.#commitOwed) {
+      if (batch.length === 0 && !this.#commitRetryDue) {
         this.#polled(true);
-        if (!this.#summoned && !this.#closing) yield this.#autoCommitAtMs;
+        if (!this.#pollRequested && !this.#closing) yield this.#autoCommitAtMs;
         continue;
       }
 
       this.#polled(false);
-      // Retrying a commit at once, with nothing to do in between, would only spin.
+      // Back off before retrying a commit when there are no records, or the loop would spin.
       if (batch.length === 0) yield* this.#thread.block(this.spec.settings["retry.backoff.ms"]);
       else if (pollsEachRecord) yield* this.#run(batch, Infinity, announce);
       else yield* this.#workload.process(batch, afterEach);
@@ -159,17 +160,17 @@ export class Application {
     }
 
     if (commit === "auto") yield* this.#commit(this.#fetcher.positions(), "client", CLOSE_TIMEOUT_MS);
-    yield* this.#attend({ kind: "close" });
+    yield* this.#runCallbacks({ kind: "close" });
     this.ports.exit(this.#error !== null);
   }
 
-  /** The group needs the next poll. Where each record ends in one, a run of them must not go on. */
-  #callBack(): void {
+  /** Makes the application poll as soon as it can. A client that polls after each record ends its run of records. */
+  #returnToPoll(): void {
     if (this.#profile.pollsEachRecord) this.#thread.interrupt();
     else this.#thread.wake();
   }
 
-  *#run(available: OffsetRange[], limitMs: number, announce?: (run: Run) => void): Task<OffsetRange[]> {
+  *#run(available: OffsetRange[], limitMs: number, announce?: (run: RecordRun) => void): Task<OffsetRange[]> {
     const commitsEach = this.spec.app.commit === "per-record";
     const done = yield* this.#workload.run(available, commitsEach ? 0 : limitMs, announce);
     this.#fetcher.advance(done);
@@ -179,8 +180,8 @@ export class Application {
 
   #commitBatch(): Task {
     const { app, settings } = this.spec;
-    const due = app.commit !== "per-record" || this.#commitOwed;
-    this.#commitOwed = false;
+    const due = app.commit !== "per-record" || this.#commitRetryDue;
+    this.#commitRetryDue = false;
     const offsets = due ? this.#fetcher.takePositions() : [];
     if (app.commit === "auto") return this.#commit(offsets, "client", settings["request.timeout.ms"]);
     return this.#commit(offsets, app.commit === "async" ? "async" : "sync");
@@ -191,20 +192,21 @@ export class Application {
     this.#idle = idle;
   }
 
-  /** Lends this thread to the group protocol, which runs its callbacks on it. */
-  *#attend(opening: ToMembership): Task {
-    for (let message = opening; ; message = { kind: "callback-done" }) {
-      this.#order = null;
-      this.ports.post(message);
-      let order = this.#takeOrder();
-      for (; !order; order = this.#takeOrder()) yield Infinity;
-      if (order.kind === "dismiss") return;
-      yield* this.#callback(order);
+  /** Runs each callback that the background thread asks for, until it sends `poll-done`. */
+  *#runCallbacks(opening: ToMembership): Task {
+    let step = yield* this.#ask(opening);
+    while (step.kind === "callback") {
+      yield* this.#callback(step);
+      step = yield* this.#ask({ kind: "callback-done" });
     }
   }
 
-  #takeOrder(): Callback | { kind: "dismiss" } | null {
-    return this.#order;
+  /** Posts a message to the background thread, and waits for the next step. */
+  *#ask(message: ToMembership): Task<PollStep> {
+    this.#pollStep = null;
+    this.ports.post(message);
+    while (this.#pollStep === null) yield Infinity;
+    return this.#pollStep;
   }
 
   *#callback({ name, partitions }: Callback): Task {
@@ -215,7 +217,7 @@ export class Application {
       this.#fetcher.add(partitions);
       this.#restartAutoCommit();
     }
-    // onPartitionsLost falls back on onPartitionsRevoked, but a commit there could only fail.
+    // By default onPartitionsLost calls onPartitionsRevoked. It does not commit here, since that could only fail.
     const commits = name === "revoked" && app.commitOnRevoke;
     const durationMs = name === "assigned" ? app.onAssignMs : app.onRevokeMs;
     if (partitions.length > 0) yield* this.#thread.block(durationMs);
@@ -230,7 +232,10 @@ export class Application {
     return this.#commit([{ name: topic, partitions: [{ partitionIndex: partition, committedOffset: to }] }], "sync");
   }
 
-  /** A commit that the client makes of its own accord is waited for too, but its failure stays with the client. */
+  /**
+   * The kind `client` is a commit that the client library makes by itself. The thread waits for it as for `sync`, but
+   * the application never sees its failure.
+   */
   *#commit(
     offsets: TopicOffsets[] | Positions,
     kind: "sync" | "async" | "client",
@@ -246,17 +251,17 @@ export class Application {
 
   #commitFailed(failure: CommitFailure): void {
     const policy = this.spec.app.onCommitError;
-    if (policy === "retry" && this.spec.app.commit !== "auto") this.#commitOwed = true;
+    if (policy === "retry" && this.spec.app.commit !== "auto") this.#commitRetryDue = true;
     if (policy === "crash") this.#fail(failure);
   }
 
   #restartAutoCommit(): void {
     if (this.spec.app.commit !== "auto" || this.#profile.autoCommit !== "in-poll") return;
-    // An interval of 0 means every poll, not a loop that never lets time pass.
+    // An interval of 0 commits in every poll. It is raised to 1 ms so that virtual time advances.
     this.#autoCommitAtMs = this.ports.clock.nowMs() + Math.max(1, this.spec.settings["auto.commit.interval.ms"]);
   }
 
-  /** An exception leaves the loop, and the consumer is closed on the way out. */
+  /** Models an exception that ends the poll loop. The consumer is still closed afterwards. */
   #fail(error: string): void {
     if (this.#error === null) this.ports.report({ type: "fatal", error });
     this.#error = error;

@@ -13,13 +13,13 @@ import { PartitionTable } from "../../protocol/partition-table.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
 import { BrokerClient, type ThreadPorts } from "../broker-client.ts";
 import type { Positions } from "../thread-messages.ts";
-import { offsetsOf, type Position, PositionLedger } from "./position-ledger.ts";
+import { offsetsOf, type Position, PositionTracker } from "./position-tracker.ts";
 
 type FetchRequest = RequestBody<"Fetch">;
 
 type FetchState = "in-flight" | "answered" | "lost";
 
-interface Slot extends Position {
+interface PartitionState extends Position {
   state: "assigned" | "awaiting-committed" | "needs-reset" | "awaiting-reset" | "fetching" | "stopped";
   /** Records up to here are in memory. */
   fetchedTo: number;
@@ -28,35 +28,31 @@ interface Slot extends Position {
 /** The partitions that this member believes it owns, their positions, and the records fetched for them. */
 export class Fetcher {
   readonly #client: BrokerClient;
-  readonly #slots = new PartitionTable<Slot>();
-  /** The same slots, with each topic's together. */
-  #list: Slot[] = [];
-  /** Those with records in memory, in the order in which they came. */
-  #buffered: Slot[] = [];
-  readonly #ledger = new PositionLedger();
-  /** The slots that the last reply named. Null when the next fetch must be a full one, which opens a new session. */
-  #answered: Slot[] | null = null;
-  /** Names nothing, since nothing came last time. */
-  readonly #idleFetch: FetchRequest;
+  readonly #partitions = new PartitionTable<PartitionState>();
+  /** The values of `#partitions`, in which the partitions of each topic are adjacent. */
+  #list: PartitionState[] = [];
+  /** The partitions that have records in memory, in the order of their arrival. */
+  #buffered: PartitionState[] = [];
+  readonly #tracker = new PositionTracker();
+  /** The partitions in the last reply. Null when the next fetch must be a full one, which opens a new session. */
+  #answered: PartitionState[] | null = null;
   #lastFetch: FetchState = "answered";
-  #unpositioned = false;
+  #needsPositions = false;
 
   constructor(
     private readonly spec: MemberSpec,
     private readonly ports: ThreadPorts,
     private readonly owner: {
       wake(): void;
-      onlyWaits(): boolean;
       fetchCommitted(partitions: TopicPartitions): void;
       fail(error: string): void;
     },
   ) {
     this.#client = new BrokerClient("data", spec, ports, () => this.#endSession());
-    this.#idleFetch = this.#requestFor([], FetchEpoch.INCREMENTAL);
   }
 
   add(set: TopicPartitions): void {
-    this.#slots.select(set, (topic, partition) => ({
+    this.#partitions.select(set, (topic, partition) => ({
       topic,
       partition,
       state: "assigned",
@@ -66,43 +62,45 @@ export class Fetcher {
       moved: false,
       fetchedTo: -1,
     }));
-    this.#unpositioned = true;
-    this.#list = this.#slots.values();
+    this.#needsPositions = true;
+    this.#list = this.#partitions.values();
   }
 
-  /** The positions stay, for a last commit. */
+  /** Stops fetching these partitions. Their positions are kept for a last commit. */
   stop(set: TopicPartitions): void {
-    for (const slot of this.#slots.select(set)) slot.state = "stopped";
+    for (const entry of this.#partitions.select(set)) entry.state = "stopped";
     this.#endSession();
   }
 
   remove(set: TopicPartitions): void {
     this.stop(set);
-    for (const { topic, partition } of this.#slots.select(set)) this.#slots.delete(topic, partition);
-    this.#list = this.#slots.values();
-    this.#ledger.relist();
+    for (const { topic, partition } of this.#partitions.select(set)) this.#partitions.delete(topic, partition);
+    this.#list = this.#partitions.values();
+    this.#tracker.listChanged();
   }
 
   positions(only?: TopicPartitions): TopicOffsets[] {
-    return offsetsOf(only ? this.#slots.select(only) : this.#list);
+    return offsetsOf(only ? this.#partitions.select(only) : this.#list);
   }
 
-  /** For a commit of all positions. It must be posted, since the next one builds on it. */
+  /**
+   * Returns what a commit of all positions needs. The caller must post it, because the next result is relative to it.
+   */
   takePositions(): TopicOffsets[] | Positions {
-    return this.#ledger.take(this.#list);
+    return this.#tracker.take(this.#list);
   }
 
-  /** Hands out up to `max.poll.records`, one partition after another, and asks for what is missing. */
+  /** Returns up to `max.poll.records` records, one partition after another, and fetches more if none are left. */
   poll(): OffsetRange[] {
     const ranges: OffsetRange[] = [];
     let room = this.spec.settings["max.poll.records"];
-    for (let slot = this.#buffered[0]; slot && room > 0; slot = this.#buffered[0]) {
-      if (slot.state === "fetching") {
-        const to = Math.min(slot.fetchedTo, slot.offset + room);
-        ranges.push({ topic: slot.topic, partition: slot.partition, from: slot.offset, to });
-        room -= to - slot.offset;
-        this.#ledger.move(slot, to);
-        if (to < slot.fetchedTo) break;
+    for (let entry = this.#buffered[0]; entry && room > 0; entry = this.#buffered[0]) {
+      if (entry.state === "fetching") {
+        const to = Math.min(entry.fetchedTo, entry.offset + room);
+        ranges.push({ topic: entry.topic, partition: entry.partition, from: entry.offset, to });
+        room -= to - entry.offset;
+        this.#tracker.move(entry, to);
+        if (to < entry.fetchedTo) break;
       }
       this.#buffered.shift();
     }
@@ -114,15 +112,15 @@ export class Fetcher {
     return this.#lastFetch;
   }
 
-  /** The Java client and KafkaJS ask a broker for more only once they hold nothing from it. */
+  /** The Java client and KafkaJS send a broker the next fetch only when they have no records from it left. */
   refill(): void {
-    if (this.#unpositioned) this.#findPositions();
+    if (this.#needsPositions) this.#findPositions();
     if (this.#lastFetch !== "in-flight" && this.#buffered.length === 0) this.#fetch();
   }
 
-  /** All records in memory, a range a partition. They stay there until `advance` or `discard`. */
+  /** Returns all records in memory, as one range for each partition. They stay until `advance` or `discard`. */
   peek(): OffsetRange[] {
-    this.#buffered = this.#buffered.filter((slot) => slot.state === "fetching" && slot.offset < slot.fetchedTo);
+    this.#buffered = this.#buffered.filter((entry) => entry.state === "fetching" && entry.offset < entry.fetchedTo);
     return this.#buffered.map(({ topic, partition, offset, fetchedTo }) => ({
       topic,
       partition,
@@ -133,8 +131,8 @@ export class Fetcher {
 
   advance(done: OffsetRange[]): void {
     for (const { topic, partition, to } of done) {
-      const slot = this.#slots.get(topic, partition);
-      if (slot) this.#ledger.move(slot, to);
+      const entry = this.#partitions.get(topic, partition);
+      if (entry) this.#tracker.move(entry, to);
     }
   }
 
@@ -143,37 +141,37 @@ export class Fetcher {
   }
 
   takeCommitted(topics: TopicOffsets[]): void {
-    const found: Slot[] = [];
+    const found: PartitionState[] = [];
     for (const { name, partitions } of topics) {
       for (const { partitionIndex, committedOffset } of partitions) {
-        const slot = this.#slots.get(name, partitionIndex);
-        if (slot?.state !== "awaiting-committed") continue;
-        this.#ledger.seek(slot, committedOffset);
-        if (committedOffset >= 0) found.push(slot);
-        else this.#needReset(slot);
+        const entry = this.#partitions.get(name, partitionIndex);
+        if (entry?.state !== "awaiting-committed") continue;
+        this.#tracker.seek(entry, committedOffset);
+        if (committedOffset >= 0) found.push(entry);
+        else this.#needReset(entry);
       }
     }
     this.#startFetching(found, false);
   }
 
-  #needReset(slot: Slot): void {
-    slot.state = "needs-reset";
+  #needReset(entry: PartitionState): void {
+    entry.state = "needs-reset";
     this.#endSession();
-    this.#unpositioned = true;
+    this.#needsPositions = true;
   }
 
-  #startFetching(slots: Slot[], wereReset: boolean): void {
-    if (slots.length === 0) return;
-    for (const slot of slots) slot.state = "fetching";
+  #startFetching(entries: PartitionState[], wereReset: boolean): void {
+    if (entries.length === 0) return;
+    for (const entry of entries) entry.state = "fetching";
     this.#endSession();
-    const reset = wereReset ? slots.map(({ topic, partition, offset }) => ({ topic, partition, offset })) : [];
-    this.ports.report({ type: "positioned", partitions: groupByTopic(slots), reset });
+    const reset = wereReset ? entries.map(({ topic, partition, offset }) => ({ topic, partition, offset })) : [];
+    this.ports.report({ type: "positioned", partitions: groupByTopic(entries), reset });
   }
 
   #findPositions(): void {
-    this.#unpositioned = false;
+    this.#needsPositions = false;
     const fresh = this.#list.filter(({ state }) => state === "assigned");
-    for (const slot of fresh) slot.state = "awaiting-committed";
+    for (const entry of fresh) entry.state = "awaiting-committed";
     if (fresh.length > 0) this.owner.fetchCommitted(groupByTopic(fresh));
 
     const lacking = this.#list.filter(({ state }) => state === "needs-reset");
@@ -183,18 +181,18 @@ export class Fetcher {
       this.owner.fail("NoOffsetForPartitionException");
       return;
     }
-    for (const slot of lacking) slot.state = "awaiting-reset";
+    for (const entry of lacking) entry.state = "awaiting-reset";
     const timestamp = policy === "earliest" ? EARLIEST_TIMESTAMP : LATEST_TIMESTAMP;
     const topics = lacking.map(({ topic, partition }) => ({
       name: topic,
       partitions: [{ partitionIndex: partition, timestamp }],
     }));
     this.#client.send("ListOffsets", { topics }, (reply) => {
-      const found = lacking.filter((slot, index) => {
-        if (slot.state !== "awaiting-reset") return false;
-        this.#ledger.seek(slot, reply?.topics[index]?.partitions[0]?.offset ?? -1);
-        if (slot.offset < 0) this.#needReset(slot);
-        return slot.offset >= 0;
+      const found = lacking.filter((entry, index) => {
+        if (entry.state !== "awaiting-reset") return false;
+        this.#tracker.seek(entry, reply?.topics[index]?.partitions[0]?.offset ?? -1);
+        if (entry.offset < 0) this.#needReset(entry);
+        return entry.offset >= 0;
       });
       this.#startFetching(found, true);
       this.owner.wake();
@@ -211,14 +209,14 @@ export class Fetcher {
     if (named.length === 0 && epoch === FetchEpoch.FULL) return;
     if (named.length > 0) this.#answered = [];
     this.#lastFetch = "in-flight";
-    this.#client.send("Fetch", named.length > 0 ? this.#requestFor(named, epoch) : this.#idleFetch, this.#fetched);
+    this.#client.send("Fetch", this.#requestFor(named, epoch), (reply) => this.#fetched(reply));
   }
 
-  #requestFor(slots: Slot[], sessionEpoch: number): FetchRequest {
+  #requestFor(entries: PartitionState[], sessionEpoch: number): FetchRequest {
     const { settings } = this.spec;
     const partitionMaxBytes = settings["max.partition.fetch.bytes"];
     const topics: FetchRequest["topics"] = [];
-    for (const { topic, partition, offset } of slots) {
+    for (const { topic, partition, offset } of entries) {
       const asked = { partition, fetchOffset: offset, partitionMaxBytes };
       const last = topics.at(-1);
       if (last?.topic === topic) last.partitions.push(asked);
@@ -227,19 +225,17 @@ export class Fetcher {
     return { maxWaitMs: settings["fetch.max.wait.ms"], sessionEpoch, topics };
   }
 
-  readonly #fetched = (reply: ReplyBody<"Fetch"> | null): void => {
+  #fetched(reply: ReplyBody<"Fetch"> | null): void {
     this.#lastFetch = reply ? "answered" : "lost";
     for (const { topic, partitionIndex, errorCode, fetchOffset, nextOffset } of reply?.responses ?? []) {
-      const slot = this.#slots.get(topic, partitionIndex);
-      if (slot) this.#answered?.push(slot);
-      if (slot?.state !== "fetching" || slot.offset !== fetchOffset) continue;
-      if (errorCode === Code.OFFSET_OUT_OF_RANGE) this.#needReset(slot);
+      const entry = this.#partitions.get(topic, partitionIndex);
+      if (entry) this.#answered?.push(entry);
+      if (entry?.state !== "fetching" || entry.offset !== fetchOffset) continue;
+      if (errorCode === Code.OFFSET_OUT_OF_RANGE) this.#needReset(entry);
       if (errorCode !== Code.NONE) continue;
-      slot.fetchedTo = nextOffset;
-      this.#buffered.push(slot);
+      entry.fetchedTo = nextOffset;
+      this.#buffered.push(entry);
     }
-    // A poll that is only waiting would do nothing else, and most fetches of a large group come back empty.
-    if (reply?.responses.length === 0 && this.owner.onlyWaits()) this.refill();
-    else this.owner.wake();
-  };
+    this.owner.wake();
+  }
 }

@@ -5,27 +5,27 @@ import type { RecordTime } from "../../model/scenario.ts";
 import type { Random } from "../../ports/ports.ts";
 import { seededRandom } from "../../ports/random.ts";
 import type { ThreadPorts } from "../broker-client.ts";
-import type { Run } from "../thread-messages.ts";
+import type { RecordRun } from "../thread-messages.ts";
 import type { AppThread, Task } from "./app-thread.ts";
 
 /** The 99th percentile of the standard normal distribution. */
 const Z_99 = 2.3263;
 
-/** A run takes no further record after this long. It bounds how late a live member sees SIGTERM. */
+/** A run starts no further record after this long. This bounds how late a live member sees SIGTERM. */
 const MAX_RUN_MS = 250;
 
-/** Records in a row that are taken to last equally long, so that one event stands for all of them. */
-interface Stretch {
+/** Consecutive records that are treated as taking equally long, so that one event can report them all. */
+interface WorkPlan {
   count: number;
   recordMs: number;
 }
 
-/** The application's work on a batch: waiting on a dependency, record by record. */
+/** Models the time that the application spends on records. It waits, as for a database, and uses no CPU. */
 export class Workload {
   /** Replaces the pool's record time during a `slow` step. */
   degraded: RecordTime | null = null;
   readonly #random: Random;
-  /** The next record's time, when it was drawn and found too long to share a run. */
+  /** The next record's time, if it was already drawn and was too long to be part of the previous run. */
   #longDraw: { from: RecordTime; ms: number } | null = null;
 
   constructor(
@@ -44,9 +44,10 @@ export class Workload {
     const batchRecords = countRecords(batch);
     let remaining = batch;
     let startMs = batchStartMs;
-    let unfinished: Stretch | null = null;
+    let unfinished: WorkPlan | null = null;
     while (remaining.length > 0) {
-      const { count, recordMs }: Stretch = unfinished ?? this.#plan(remaining, afterEach ? 1 : countRecords(remaining));
+      const { count, recordMs }: WorkPlan =
+        unfinished ?? this.#plan(remaining, afterEach ? 1 : countRecords(remaining));
       const { head: ranges, tail: rest } = splitRanges(remaining, count);
       const endMs: number = startMs + count * recordMs;
       const { interruptions } = thread;
@@ -56,7 +57,7 @@ export class Workload {
       const nowMs = clock.nowMs();
       unfinished = null;
       if (nowMs < endMs) {
-        // A fault came. The record in hand keeps its pace, and those after it are planned again.
+        // A fault interrupted the work. The current record keeps its duration, and later ones are planned again.
         const done: number = Math.min(count - 1, Math.floor((nowMs - startMs) / recordMs));
         report({ type: "work-cut", done });
         unfinished = { count: 1, recordMs: Math.max(0, startMs + (done + 1) * recordMs - nowMs) };
@@ -64,23 +65,24 @@ export class Workload {
       } else {
         remaining = rest;
       }
-      // Deadlines add up, so that late wake-ups do not slow the application down.
+      // Continue from the planned end, so that a late wake-up does not slow the application down.
       startMs = Math.min(nowMs, endMs);
       if (!thread.stalled && !afterEach) continue;
-      yield* thread.sitOutStall();
+      yield* thread.waitWhileStalled();
       if (afterEach && !unfinished) yield* afterEach(ranges[0] as OffsetRange);
       startMs = clock.nowMs();
     }
   }
 
   /**
-   * For a client that hands out single records: works on the first of `available`, and on those that follow within
-   * `limitMs`, as one event. An interruption ends the run with the record in hand. Returns what was done.
+   * For a client that hands out single records. Processes the first of `available`, and those that start within
+   * `limitMs`, and reports them as one event. After an interruption only the current record is finished. Returns the
+   * processed records.
    */
-  *run(available: OffsetRange[], limitMs: number, announce?: (run: Run) => void): Task<OffsetRange[]> {
+  *run(available: OffsetRange[], limitMs: number, announce?: (run: RecordRun) => void): Task<OffsetRange[]> {
     const { thread } = this;
     const { clock, report } = this.ports;
-    const begin = (run: Run): void => {
+    const begin = (run: RecordRun): void => {
       report({ type: "work", ...run, batchStartMs: run.startMs, batchRecords: countRecords(run.ranges) });
       announce?.(run);
     };
@@ -101,12 +103,12 @@ export class Workload {
       begin({ startMs: startMs + done * recordMs, recordMs, ranges: splitRanges(ranges, done).tail });
     }
     while (clock.nowMs() < endMs) yield thread.blocking(endMs);
-    yield* thread.sitOutStall();
+    yield* thread.waitWhileStalled();
     return ranges;
   }
 
-  /** A long record stands alone, since a mean would hide it from the timers that it can break. */
-  #drawRun(available: number, limitMs: number): Stretch {
+  /** A long record gets a run of its own. Averaged with others, it would not trip the timeouts that it should. */
+  #drawRun(available: number, limitMs: number): WorkPlan {
     const time = this.degraded ?? this.spec.app.record;
     const longMs = Math.min(MAX_RUN_MS, this.spec.settings["max.poll.interval.ms"] / 2);
     const untilMs = Math.min(limitMs, longMs);
@@ -130,15 +132,15 @@ export class Workload {
     return { count, recordMs: sumMs / count };
   }
 
-  /** The next stretch: a slow record alone, or the ordinary ones up to it. */
-  #plan(ranges: OffsetRange[], limit: number): Stretch {
-    const next = this.spec.app.slowRecords.length > 0 ? this.#nextSlow(ranges, limit) : limit;
+  /** Plans either one slow record, or the ordinary records before the next slow one. */
+  #plan(ranges: OffsetRange[], limit: number): WorkPlan {
+    const next = this.#nextSlow(ranges, limit);
     if (typeof next !== "number") return next;
     return { count: next, recordMs: this.#meanMs(this.degraded ?? this.spec.app.record, next) };
   }
 
-  /** The slow record, if one comes first. Otherwise how many ordinary ones do, up to `limit`. */
-  #nextSlow(ranges: OffsetRange[], limit: number): Stretch | number {
+  /** Returns the plan for the first record if it is slow. Otherwise counts the ordinary records, up to `limit`. */
+  #nextSlow(ranges: OffsetRange[], limit: number): WorkPlan | number {
     let count = limit;
     for (const slow of this.spec.app.slowRecords) {
       let before = 0;

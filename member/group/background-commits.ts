@@ -5,16 +5,18 @@ import { Deadline } from "../../ports/deadline.ts";
 import type { Clock } from "../../ports/ports.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
-import type { Run } from "../thread-messages.ts";
+import type { RecordRun } from "../thread-messages.ts";
 import type { Committer } from "./committer.ts";
 
-/** librdkafka's auto-commit. An offset is stored as its record is handed out, and a timer commits what is new. */
+/**
+ * librdkafka's auto-commit. It stores an offset when it hands the record out, and a timer commits the stored offsets.
+ */
 export class BackgroundCommits {
   /** By partition, the last records handed out, until they are committed. */
   readonly #stored = new PartitionTable<OffsetRange>();
-  #run: Run | null = null;
-  /** Whether the partitions last forgotten had offsets that their revocation must commit. */
-  #forgotNews = false;
+  #run: RecordRun | null = null;
+  /** Whether the partitions that were last revoked or lost had uncommitted offsets, which a revocation commits. */
+  #forgotUncommitted = false;
 
   constructor(
     spec: MemberSpec,
@@ -22,7 +24,7 @@ export class BackgroundCommits {
     private readonly committer: Committer,
     isRebalancing: () => boolean,
   ) {
-    // 0 turns the timer off.
+    // An interval of 0 turns the timer off.
     const intervalMs = spec.settings["auto.commit.interval.ms"] || Infinity;
     const timer = new Deadline(clock, () => {
       timer.setAfter(intervalMs);
@@ -31,26 +33,26 @@ export class BackgroundCommits {
     timer.set(spec.startAtMs + intervalMs);
   }
 
-  /** Without a new offset it sends no commit, not even as it closes, so none renews its session. */
-  hasNews(): boolean {
-    return this.#forgotNews || this.#run !== null || this.#stored.values().length > 0;
+  /** librdkafka sends no commit without a new offset, even on close, so no such commit renews its session. */
+  hasUncommitted(): boolean {
+    return this.#forgotUncommitted || this.#run !== null || this.#stored.values().length > 0;
   }
 
-  begin(run: Run): void {
+  begin(run: RecordRun): void {
     this.#store((startMs, recordMs) => Math.round((run.startMs - startMs) / recordMs));
     this.#run = run;
   }
 
-  /** Called from inside poll, where no run is under way. */
+  /** Drops the stored offsets of these partitions. It is called inside poll, when no record is being processed. */
   forget(partitions: TopicPartitions): void {
     this.#store(() => Infinity);
     this.#run = null;
     const forgotten = this.#stored.select(partitions);
-    this.#forgotNews = forgotten.length > 0;
+    this.#forgotUncommitted = forgotten.length > 0;
     for (const { topic, partition } of forgotten) this.#stored.delete(topic, partition);
   }
 
-  /** Stores as many records of the run as `handedOut` says. */
+  /** Stores the offsets of the current run's first records. `handedOut` returns how many. */
   #store(handedOut: (startMs: number, recordMs: number) => number): void {
     if (!this.#run) return;
     const { startMs, recordMs, ranges } = this.#run;

@@ -12,12 +12,12 @@ interface HeartbeatOwner {
   identity(): Identity | null;
   pollDeadlineMs(): number;
   pollExpired(): void;
-  /** Only for a client that stops when its session lapses. */
-  sessionLapsed(): void;
+  /** Called only for a client that gives up its partitions when its own session timer expires. */
+  sessionTimedOut(): void;
   refused(errorCode: ErrorCode, sent: Identity): void;
 }
 
-/** The classic client's heartbeat loop, with its three timers. */
+/** The classic client's heartbeat loop. It keeps the heartbeat interval, the session timer and the poll timer. */
 export class ClassicHeartbeats {
   readonly #wake: Deadline;
   readonly #profile: ClientProfile;
@@ -31,11 +31,11 @@ export class ClassicHeartbeats {
     private readonly coordinator: CoordinatorClient,
     private readonly owner: HeartbeatOwner,
   ) {
-    this.#wake = new Deadline(ports.clock, () => this.#pass());
+    this.#wake = new Deadline(ports.clock, () => this.#runOnce());
     this.#profile = CLIENTS[spec.client];
   }
 
-  /** After a successful JoinGroup. */
+  /** Called after a successful JoinGroup. */
   start(): void {
     this.#heartbeatAtMs = this.ports.clock.nowMs() + this.spec.settings["heartbeat.interval.ms"];
     this.renewSession();
@@ -47,35 +47,35 @@ export class ClassicHeartbeats {
   }
 
   schedule(): void {
-    const active = this.#watching() && this.owner.identity() !== null;
+    const active = this.#timersRun() && this.owner.identity() !== null;
     this.#wake.set(active ? Math.min(this.#sendAtMs(), this.#sessionEndsMs, this.owner.pollDeadlineMs()) : Infinity);
   }
 
-  /** One heartbeat that the application asked for, and waits for. */
+  /** Sends one heartbeat for a client without a heartbeat thread, whose application waits for the result. */
   sendFor(identity: Identity, done: (outcome: HeartbeatOutcome) => void): void {
     this.coordinator.whenKnown(() => this.#send(identity, this.ports.clock.nowMs(), done));
   }
 
-  #watching(): boolean {
-    const { heartbeats, stopsWhenSessionLapses } = this.#profile;
-    return heartbeats !== "between-records" && (this.coordinator.known || stopsWhenSessionLapses);
+  #timersRun(): boolean {
+    const { heartbeats, stopsOnSessionTimeout } = this.#profile;
+    return heartbeats !== "between-records" && (this.coordinator.known || stopsOnSessionTimeout);
   }
 
   #sendAtMs(): number {
     return this.coordinator.known && !this.#awaitsReply ? this.#heartbeatAtMs : Infinity;
   }
 
-  #lapse(): void {
+  #onSessionTimeout(): void {
     // The Java client keeps its generation and its partitions: only the coordinator can say that they are gone.
     if (this.coordinator.known) this.coordinator.broker.disconnect("session-timeout");
-    if (this.#profile.stopsWhenSessionLapses) this.owner.sessionLapsed();
+    if (this.#profile.stopsOnSessionTimeout) this.owner.sessionTimedOut();
   }
 
-  #pass(): void {
+  #runOnce(): void {
     const identity = this.owner.identity();
-    if (!identity || !this.#watching()) return;
+    if (!identity || !this.#timersRun()) return;
     const nowMs = this.ports.clock.nowMs();
-    if (nowMs >= this.#sessionEndsMs) this.#lapse();
+    if (nowMs >= this.#sessionEndsMs) this.#onSessionTimeout();
     else if (nowMs >= this.owner.pollDeadlineMs()) this.owner.pollExpired();
     else if (nowMs >= this.#sendAtMs()) this.#send(identity, nowMs);
     this.schedule();

@@ -6,63 +6,69 @@ import { decodeAssignment } from "../../protocol/consumer-protocol.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
 import type { Api, MemberAssignment, ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
 import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
+import { isEagerStrategy } from "../../protocol/rebalance-protocol.ts";
 import type { AssignorName } from "../../protocol/settings.ts";
 import type { HeartbeatOutcome, ToMembership } from "../thread-messages.ts";
 import { ClassicHeartbeats } from "./classic-heartbeats.ts";
+import { MEMBER_STATES, type MemberState, type MemberStateEvent } from "./classic-member-state.ts";
 import type { CommitOutcome, Identity } from "./committer.ts";
-import { type Attendance, Membership, type MembershipPorts } from "./membership.ts";
+import { type CallbackSequence, Membership, type MembershipPorts } from "./membership.ts";
 import { MetadataCache } from "./metadata-cache.ts";
 
 const NO_IDENTITY: Identity = { memberId: "", generation: -1 };
-/** A JoinGroup may wait this much longer than the rebalance timeout. */
+/** The client waits this much longer than the rebalance timeout for the reply to a JoinGroup. */
 const JOIN_TIMEOUT_LAPSE_MS = 5_000;
 
-/** A join and its sync. Only a poll takes it to the next stage, unless the client joins in the background. */
-type Round =
+/**
+ * A JoinGroup and the SyncGroup that follows it: the Java client's `joinFuture`. A reply is kept here until the
+ * application next polls, unless the client joins in the background.
+ */
+type PendingJoin =
   | { stage: "waiting" }
   | { stage: "joined"; reply: ReplyBody<"JoinGroup"> | null; sent: Identity }
   | { stage: "synced"; assignment: Uint8Array; assignor: string | null }
   | { stage: "failed" };
 
-/** The classic group protocol: join, sync, and the callbacks around them. */
+/** A member under the classic protocol: it joins, syncs, and has the application run the rebalance callbacks. */
 export class ClassicMembership extends Membership {
   readonly #heartbeats: ClassicHeartbeats;
   readonly #metadata: MetadataCache;
-  readonly #cooperative: boolean;
+  readonly #eager: boolean;
   readonly #profile: ClientProfile;
-  /** While the application is in a pass, which will see whatever changes meanwhile. */
-  #attending = false;
-  #state: "unjoined" | "preparing" | "completing" | "stable" = "unjoined";
+  /** True while `onPoll` runs. Its loop sees any change that is made meanwhile. */
+  #inPoll = false;
+  /** Only `#transition` changes this. */
+  #state: MemberState = "UNJOINED";
   #identity = NO_IDENTITY;
-  #round: Round | null = null;
+  #pendingJoin: PendingJoin | null = null;
   /** Null when no rejoin is needed. */
   #rejoinReason: string | null = "the consumer started";
-  #needsPrepare = true;
-  #lastCommit: { state: "due" | "sent" | "done"; giveUpMs: number } | null = null;
+  /** Whether the steps before a join are still to do: the last auto-commit, and giving up partitions. */
+  #needsJoinPrepare = true;
+  #commitBeforeJoin: { state: "due" | "sent" | "done"; deadlineMs: number } | null = null;
   #lastAssignment: { partitions: TopicPartitions; generation: number } | null = null;
-  /** The partition counts that this member assigned from, while it leads. */
+  /** The leader keeps the partition counts that it based the assignment on, and rejoins when they change. */
   #assignedFrom: Map<string, number | undefined> | null = null;
 
   constructor(spec: MemberSpec, ports: MembershipPorts) {
     super(spec, ports);
     this.#profile = CLIENTS[spec.client];
-    this.#cooperative = spec.settings["partition.assignment.strategy"].every((name) => name === "cooperative-sticky");
+    this.#eager = isEagerStrategy(spec.settings["partition.assignment.strategy"]);
     this.#metadata = new MetadataCache(spec, ports.clock, this.coordinator, {
-      blocked: () => this.#round?.stage === "waiting",
+      blocked: () => this.#pendingJoin?.stage === "waiting",
       refreshed: () => this.#checkMetadata(),
     });
     this.#heartbeats = new ClassicHeartbeats(spec, ports, this.coordinator, {
-      identity: () =>
-        !this.closing && (this.#state === "completing" || this.#state === "stable") ? this.#identity : null,
+      identity: () => (!this.closing && MEMBER_STATES[this.#state].sendsHeartbeats ? this.#identity : null),
       pollDeadlineMs: () => this.pollDeadlineMs,
       pollExpired: () => {
         this.reportPollExpired();
         this.leave(() => {}, "consumer poll timeout has expired");
       },
-      sessionLapsed: () => this.#reset("the session timed out without a heartbeat reply", ""),
+      sessionTimedOut: () => this.#resetGeneration("the session timed out without a heartbeat reply", ""),
       refused: (errorCode, sent) => {
-        if (errorCode !== Code.REBALANCE_IN_PROGRESS) this.#fenced("Heartbeat", errorCode, sent);
-        else if (this.#state === "stable") this.#rejoin("group is already rebalancing");
+        if (errorCode !== Code.REBALANCE_IN_PROGRESS) this.#onFenced("Heartbeat", errorCode, sent);
+        else if (this.#state === "STABLE") this.#requestRejoin("group is already rebalancing");
       },
     });
   }
@@ -71,31 +77,30 @@ export class ClassicMembership extends Membership {
     super.message(message);
     if (message.kind !== "heartbeat") return;
     const done = (outcome: HeartbeatOutcome): void => this.ports.post({ kind: "heartbeat-ended", outcome });
-    if (this.#state === "stable") this.#heartbeats.sendFor(this.#identity, done);
+    if (this.#state === "STABLE") this.#heartbeats.sendFor(this.#identity, done);
     else done("failed");
   }
 
   commitIdentity(): Identity | CommitFailure {
-    if (this.#state === "stable") return this.#identity;
-    return this.#state === "unjoined" ? "CommitFailedException" : "RebalanceInProgressException";
+    return MEMBER_STATES[this.#state].commitFailure ?? this.#identity;
   }
 
   commitRefused(errorCode: ErrorCode, sent: Identity): Exclude<CommitOutcome, null> {
     if (errorCode === Code.REBALANCE_IN_PROGRESS) {
-      this.#rejoin("offset commit failed since group is already rebalancing");
+      this.#requestRejoin("offset commit failed since group is already rebalancing");
       return "RebalanceInProgressException";
     }
-    if (sent !== this.#identity && this.#state === "preparing") return "RebalanceInProgressException";
-    // Unlike a heartbeat's, a commit's refusal resets the member even when it was meant for an earlier generation.
-    this.#fenced("OffsetCommit", errorCode, errorCode === Code.FENCED_INSTANCE_ID ? sent : this.#identity);
+    if (sent !== this.#identity && this.#state === "PREPARING_REBALANCE") return "RebalanceInProgressException";
+    // A refused commit resets the member even if it was sent in an earlier generation. A refused heartbeat does not.
+    this.#onFenced("OffsetCommit", errorCode, errorCode === Code.FENCED_INSTANCE_ID ? sent : this.#identity);
     return "CommitFailedException";
   }
 
   protected coordinatorFound(): void {
     this.#metadata.refresh();
-    if (this.#profile.stopsWhenSessionLapses) this.#heartbeats.schedule();
+    if (this.#profile.stopsOnSessionTimeout) this.#heartbeats.schedule();
     else this.#heartbeats.renewSession();
-    if (this.#rejoinReason !== null || this.#round) this.summon();
+    if (this.#rejoinReason !== null || this.#pendingJoin) this.requestPoll();
   }
 
   protected pollTimerChanged(): void {
@@ -103,118 +108,137 @@ export class ClassicMembership extends Membership {
   }
 
   protected skipsAutoCommit(): boolean {
-    return this.#rejoinReason !== null || this.#round !== null;
+    return this.#rejoinReason !== null || this.#pendingJoin !== null;
   }
 
-  protected override summon(): void {
-    const mayJoin = this.#profile.joinsInBackground && !this.#attending && !this.closing;
-    // After its poll timer has expired, a member stays out until the application is back.
-    if (!mayJoin || this.pollDeadlineMs <= this.ports.clock.nowMs() || this.#runRounds()) super.summon();
+  protected override requestPoll(): void {
+    const mayJoin = this.#profile.joinsInBackground && !this.#inPoll && !this.closing;
+    // A member whose poll timer has expired does not rejoin until the application polls again.
+    if (!mayJoin || this.pollDeadlineMs <= this.ports.clock.nowMs() || this.#joinIfNeeded()) super.requestPoll();
   }
 
-  protected *attend(positions: TopicOffsets[]): Attendance {
-    this.#attending = true;
-    while (this.#runRounds(positions)) {
-      const round = this.#round;
-      if (round?.stage === "synced" && !this.#needsPrepare) {
-        this.#round = null;
-        yield* this.#takeAssignment(round.assignment, round.assignor);
+  protected *onPoll(positions: TopicOffsets[]): CallbackSequence {
+    this.#inPoll = true;
+    while (this.#joinIfNeeded(positions)) {
+      const pending = this.#pendingJoin;
+      if (pending?.stage === "synced" && !this.#needsJoinPrepare) {
+        this.#pendingJoin = null;
+        yield* this.#onJoinComplete(pending.assignment, pending.assignor);
       } else {
-        this.#prepared();
+        this.#finishJoinPrepare();
         yield* this.giveUp(this.#identity.generation < 0 ? "lost" : "revoked", this.owned);
       }
     }
-    this.#attending = false;
+    this.#inPoll = false;
   }
 
-  /** Goes on until it must wait for the coordinator or, if it returns true, for a callback. */
-  #runRounds(positions: TopicOffsets[] = []): boolean {
-    while (this.#rejoinReason !== null || this.#round) {
-      const round = this.#round;
-      if (!this.coordinator.known && !(this.#needsPrepare && this.#profile.stopsWhenSessionLapses)) break;
-      if (this.#needsPrepare) {
+  /**
+   * The Java client's `joinGroupIfNeeded`. It advances the join until it has to wait. It returns true if it waits for
+   * the application to run a callback, and false if it waits for the coordinator or has nothing to do.
+   */
+  #joinIfNeeded(positions: TopicOffsets[] = []): boolean {
+    while (this.#rejoinReason !== null || this.#pendingJoin) {
+      const pending = this.#pendingJoin;
+      if (!this.coordinator.known && !(this.#needsJoinPrepare && this.#profile.stopsOnSessionTimeout)) break;
+      if (this.#needsJoinPrepare) {
         if (!this.#hasCommittedBeforeJoin(positions)) break;
-        if (this.owned.length > 0 && (this.#identity.generation < 0 || !this.#cooperative)) return true;
-        this.#prepared();
-      } else if (round?.stage === "waiting" || round?.stage === "synced") {
-        return round.stage === "synced";
+        if (this.owned.length > 0 && (this.#identity.generation < 0 || this.#eager)) return true;
+        this.#finishJoinPrepare();
+      } else if (pending?.stage === "waiting" || pending?.stage === "synced") {
+        return pending.stage === "synced";
       } else {
-        this.#round = null;
-        if (!round) this.#join();
-        else if (round.stage === "joined") this.#readJoin(round.reply, round.sent);
+        this.#pendingJoin = null;
+        if (!pending) this.#join();
+        else if (pending.stage === "joined") this.#onJoinReply(pending.reply, pending.sent);
       }
     }
     return false;
   }
 
-  #prepared(): void {
-    this.#needsPrepare = false;
+  /** Returns false, and changes nothing, if the current state does not accept the event. */
+  #transition(event: MemberStateEvent): boolean {
+    const next = MEMBER_STATES[this.#state].next[event];
+    if (next) this.#state = next;
+    return next !== undefined;
+  }
+
+  #finishJoinPrepare(): void {
+    this.#needsJoinPrepare = false;
     this.#assignedFrom = null;
   }
 
-  protected *giveUpAll(): Attendance {
-    yield* this.giveUp(this.#state === "stable" ? "revoked" : "lost", this.owned);
+  protected *giveUpAll(): CallbackSequence {
+    yield* this.giveUp(this.#state === "STABLE" ? "revoked" : "lost", this.owned);
   }
 
   protected leave(done: () => void, reason = "the consumer is being closed"): void {
     const { settings } = this.spec;
     const { memberId } = this.#identity;
-    // A static member says nothing, so that it keeps its place until its session ends.
-    const sends = settings["group.instance.id"] === null && memberId !== "" && this.#state !== "unjoined";
+    // A static member sends no LeaveGroup, so it keeps its partitions until its session times out.
+    const sends = settings["group.instance.id"] === null && memberId !== "" && this.#state !== "UNJOINED";
     if (sends && this.coordinator.known) {
       const body = { groupId: settings["group.id"], members: [{ memberId, groupInstanceId: null, reason }] };
       this.coordinator.broker.send("LeaveGroup", body, done);
     } else {
       done();
     }
-    this.#reset("consumer pro-actively leaving the group", "");
+    this.#resetGeneration("consumer pro-actively leaving the group", "");
   }
 
-  #rejoin(reason: string): void {
-    const known = this.#rejoinReason !== null;
+  #requestRejoin(reason: string): void {
+    const alreadyNeeded = this.#rejoinReason !== null;
     this.#rejoinReason = reason;
-    if (!known || this.#round?.stage !== "waiting") this.summon();
+    if (!alreadyNeeded || this.#pendingJoin?.stage !== "waiting") this.requestPoll();
   }
 
-  #reset(reason: string, memberId: string): void {
-    this.#state = "unjoined";
+  #resetGeneration(reason: string, memberId: string): void {
+    this.#transition("generation-reset");
     this.#identity = { memberId, generation: -1 };
-    this.#needsPrepare = true;
+    this.#needsJoinPrepare = true;
     this.#rejoinReason = reason;
-    this.summon();
+    this.requestPoll();
   }
 
-  /** A refusal that was meant for a generation already left is ignored. */
-  #fenced(api: Api, errorCode: ErrorCode, sent: Identity): void {
+  /**
+   * Handles an error that rejects the member's identity. It is ignored if the identity has changed since the request.
+   */
+  #onFenced(api: Api, errorCode: ErrorCode, sent: Identity): void {
     if (sent !== this.#identity) return;
     const error = errorName(errorCode);
     this.ports.report({ type: "fenced", api, error });
-    if (errorCode !== Code.ILLEGAL_GENERATION && errorCode !== Code.UNKNOWN_MEMBER_ID) this.#die(errorCode);
-    this.#reset(`encountered ${error} from ${api}`, errorCode === Code.ILLEGAL_GENERATION ? sent.memberId : "");
+    if (errorCode !== Code.ILLEGAL_GENERATION && errorCode !== Code.UNKNOWN_MEMBER_ID) this.#failFatally(errorCode);
+    this.#resetGeneration(
+      `encountered ${error} from ${api}`,
+      errorCode === Code.ILLEGAL_GENERATION ? sent.memberId : "",
+    );
   }
 
-  #die(errorCode: ErrorCode): void {
-    this.#round = { stage: "waiting" };
+  #failFatally(errorCode: ErrorCode): void {
+    // No reply will end this wait, so the member never joins again.
+    this.#pendingJoin = { stage: "waiting" };
     this.fail(errorName(errorCode));
   }
 
-  /** The auto-commit before a join. Polls go on while it is out, and an eager member has stopped fetching by then. */
+  /**
+   * Sends the auto-commit that precedes a join, and returns whether it has ended. The application keeps polling
+   * meanwhile, but an eager member no longer fetches.
+   */
   #hasCommittedBeforeJoin(positions: TopicOffsets[]): boolean {
     if (this.spec.app.commit !== "auto" || this.#profile.autoCommit !== "in-poll") return true;
     const { clock, post } = this.ports;
-    if (!this.#lastCommit && !this.#cooperative && this.owned.length > 0)
+    if (!this.#commitBeforeJoin && this.#eager && this.owned.length > 0)
       post({ kind: "stop-fetching", partitions: this.owned });
-    this.#lastCommit ??= { state: "due", giveUpMs: clock.nowMs() + this.spec.settings["max.poll.interval.ms"] };
-    const commit = this.#lastCommit;
+    this.#commitBeforeJoin ??= { state: "due", deadlineMs: clock.nowMs() + this.spec.settings["max.poll.interval.ms"] };
+    const commit = this.#commitBeforeJoin;
     if (commit.state === "due") {
       commit.state = "sent";
       this.committer.send(this.stillOwned(positions), (outcome) => {
         commit.state = outcome === "retriable" ? "due" : "done";
-        this.summon();
+        this.requestPoll();
       });
     }
-    if (commit.state !== "done" && clock.nowMs() < commit.giveUpMs) return false;
-    this.#lastCommit = null;
+    if (commit.state !== "done" && clock.nowMs() < commit.deadlineMs) return false;
+    this.#commitBeforeJoin = null;
     return true;
   }
 
@@ -238,41 +262,40 @@ export class ClassicMembership extends Membership {
       }).map(({ name, metadata }) => ({ name: this.#profile.ownProtocolName ?? name, metadata })),
       reason,
     };
-    this.#state = "preparing";
-    this.#round = { stage: "waiting" };
+    this.#transition("join-sent");
+    this.#pendingJoin = { stage: "waiting" };
     this.ports.report({ type: "joining", reason });
     const timeoutMs = Math.max(settings["request.timeout.ms"], rebalanceTimeoutMs + JOIN_TIMEOUT_LAPSE_MS);
-    // Heartbeats are off, so the reply lies unread until the next poll.
+    // The Java client's heartbeat thread is disabled during a join, so nothing reads the reply before the next poll.
     this.coordinator.broker.send(
       "JoinGroup",
       body,
-      (reply) => this.#advance({ stage: "joined", reply, sent }),
+      (reply) => this.#setPendingJoin({ stage: "joined", reply, sent }),
       timeoutMs,
     );
   }
 
-  #advance(round: Round): void {
-    this.#round = round;
-    this.summon();
+  #setPendingJoin(pending: PendingJoin): void {
+    this.#pendingJoin = pending;
+    this.requestPoll();
   }
 
-  #readJoin(reply: ReplyBody<"JoinGroup"> | null, sent: Identity): void {
+  #onJoinReply(reply: ReplyBody<"JoinGroup"> | null, sent: Identity): void {
     if (!reply || reply.errorCode === Code.REBALANCE_IN_PROGRESS) return;
     if (reply.errorCode === Code.MEMBER_ID_REQUIRED) {
       this.#identity = { memberId: reply.memberId, generation: -1 };
     } else if (reply.errorCode === Code.UNKNOWN_MEMBER_ID) {
-      this.#fenced("JoinGroup", reply.errorCode, sent);
+      this.#onFenced("JoinGroup", reply.errorCode, sent);
     } else if (reply.errorCode !== Code.NONE) {
-      this.#die(reply.errorCode);
-    } else if (this.#state === "preparing") {
-      this.#state = "completing";
+      this.#failFatally(reply.errorCode);
+    } else if (this.#transition("join-succeeded")) {
       this.#identity = { memberId: reply.memberId, generation: reply.generationId };
       this.#heartbeats.start();
-      this.#sync(reply.protocolName, reply.leader === reply.memberId ? this.#lead(reply) : []);
+      this.#sync(reply.protocolName, reply.leader === reply.memberId ? this.#assignAsLeader(reply) : []);
     }
   }
 
-  #lead({ protocolName, members, skipAssignment }: ReplyBody<"JoinGroup">): MemberAssignment[] {
+  #assignAsLeader({ protocolName, members, skipAssignment }: ReplyBody<"JoinGroup">): MemberAssignment[] {
     const counts = this.#metadata.partitionCounts();
     const assignor = this.#profile.ownProtocolName ? this.#profile.assignors[0] : protocolName;
     const { assignments, topics } = assignGroup(assignor as AssignorName, members, counts);
@@ -292,25 +315,24 @@ export class ClassicMembership extends Membership {
       protocolName,
       assignments,
     };
-    this.#round = { stage: "waiting" };
+    this.#pendingJoin = { stage: "waiting" };
     this.coordinator.broker.send("SyncGroup", body, (reply) => {
-      if (reply?.errorCode === Code.NONE && this.#state === "completing") {
-        this.#state = "stable";
+      if (reply?.errorCode === Code.NONE && this.#transition("sync-succeeded")) {
         this.#rejoinReason = null;
-        this.#advance({ stage: "synced", assignment: reply.assignment, assignor: protocolName });
+        this.#setPendingJoin({ stage: "synced", assignment: reply.assignment, assignor: protocolName });
         return;
       }
       this.#rejoinReason = `SyncGroup failed: ${reply ? errorName(reply.errorCode) : "disconnected"}`;
-      this.#round = { stage: "failed" };
+      this.#pendingJoin = { stage: "failed" };
       const fenced = reply && reply.errorCode !== Code.NONE && reply.errorCode !== Code.REBALANCE_IN_PROGRESS;
-      if (fenced) this.#fenced("SyncGroup", reply.errorCode, sent);
-      this.summon();
+      if (fenced) this.#onFenced("SyncGroup", reply.errorCode, sent);
+      this.requestPoll();
     });
   }
 
-  *#takeAssignment(bytes: Uint8Array, assignor: string | null): Attendance {
-    if (this.#state !== "stable") {
-      this.#reset("the generation was reset before the assignment was taken", "");
+  *#onJoinComplete(bytes: Uint8Array, assignor: string | null): CallbackSequence {
+    if (this.#state !== "STABLE") {
+      this.#resetGeneration("the generation was reset before the assignment was taken", "");
       return;
     }
     const { partitions } = decodeAssignment(bytes);
@@ -326,7 +348,7 @@ export class ClassicMembership extends Membership {
       this.owned = partitions;
       yield { kind: "callback", name: "assigned", partitions: added };
     }
-    this.#needsPrepare = true;
+    this.#needsJoinPrepare = true;
     this.#checkMetadata();
   }
 
@@ -334,6 +356,6 @@ export class ClassicMembership extends Membership {
     if (!this.#assignedFrom || this.#rejoinReason !== null) return;
     const counts = this.#metadata.partitionCounts();
     const changed = [...this.#assignedFrom].some(([topic, count]) => counts.get(topic) !== count);
-    if (changed) this.#rejoin("cached metadata has changed");
+    if (changed) this.#requestRejoin("cached metadata has changed");
   }
 }

@@ -4,19 +4,16 @@ import type { Positions } from "../thread-messages.ts";
 
 type Offsets = Pick<RequestBody<"OffsetCommit">, "topics" | "opensSession" | "moves" | "payload">;
 
-const NO_MOVES: Move[] = [];
-const NO_TOPICS: TopicOffsets[] = [];
-
-/** A commit outside the session. */
-export function alone(topics: TopicOffsets[]): Offsets {
+/** The fields of a commit that names its own partitions and leaves the session unchanged. */
+export function withoutSession(topics: TopicOffsets[]): Offsets {
   return { topics, opensSession: false, moves: null, payload: undefined };
 }
 
-/** All of the application's positions, and how much of them the coordinator has heard. */
+/** The member's end of a commit session, which protocol/positions.ts explains. */
 export class CommitSession {
-  #topics = NO_TOPICS;
+  #topics: TopicOffsets[] = [];
   #payload: Uint8Array | undefined;
-  /** Null when the coordinator needs the whole list. */
+  /** The changes that the coordinator has not been sent. Null when it needs the whole list. */
   #unsent: Move[] | null = null;
   #connection = -1;
 
@@ -27,18 +24,18 @@ export class CommitSession {
       this.#unsent = null;
     } else {
       for (const move of positions.moves) applyMove(this.#topics, move);
-      // The moves of commits that were never sent are not piled up.
+      // If the previous changes were never sent, the next commit sends the whole list.
       this.#unsent = this.#unsent?.length === 0 ? positions.moves : null;
     }
     return this;
   }
 
-  /** What to send now. The coordinator's end of a session goes with the connection. */
+  /** Returns the fields of the next commit. A new connection has no session yet, so it gets the whole list. */
   take(connection: number): Offsets {
     const moves = connection === this.#connection ? this.#unsent : null;
     this.#connection = connection;
-    this.#unsent = NO_MOVES;
-    if (moves) return { topics: NO_TOPICS, opensSession: false, moves, payload: this.#payload };
+    this.#unsent = [];
+    if (moves) return { topics: [], opensSession: false, moves, payload: this.#payload };
     return { topics: copyOffsets(this.#topics), opensSession: true, moves: null, payload: undefined };
   }
 }

@@ -4,7 +4,7 @@ import { Deadline } from "../../ports/deadline.ts";
 import { Code, coordinatorMoved, type ErrorCode } from "../../protocol/errors.ts";
 import type { ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
 import { backoffMs, type ThreadPorts } from "../broker-client.ts";
-import { alone, type CommitSession } from "./commit-session.ts";
+import { type CommitSession, withoutSession } from "./commit-session.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
 
 export interface Identity {
@@ -16,9 +16,9 @@ export interface Identity {
 /** Null is success; `retriable` means that the coordinator was not reached. */
 export type CommitOutcome = CommitFailure | "retriable" | null;
 
-/** What a group protocol has to say about commits. */
+/** The rules for commits that differ between the group protocols. */
 export interface CommitRules {
-  /** Who commits now, or the exception with which the client refuses to send. */
+  /** The identity to commit with, or the exception with which the client refuses to send the commit. */
   commitIdentity(): Identity | CommitFailure;
   commitRefused(errorCode: ErrorCode, sent: Identity): Exclude<CommitOutcome, null>;
 }
@@ -37,7 +37,7 @@ interface SyncCommit {
 
 export class Committer {
   readonly #syncTimeout: Deadline;
-  /** The one synchronous commit that can be out. */
+  /** The synchronous commit in progress. The application waits for it, so there is at most one. */
   #sync: SyncCommit | null = null;
 
   constructor(
@@ -52,7 +52,7 @@ export class Committer {
     });
   }
 
-  /** One attempt. */
+  /** Sends the commit once, without retrying. */
   send(offsets: TopicOffsets[] | CommitSession, done: (outcome: CommitOutcome) => void): void {
     const { clock, report } = this.ports;
     const { settings } = this.spec;
@@ -68,7 +68,7 @@ export class Committer {
       const sentMs = clock.nowMs();
       const { broker } = this.coordinator;
       const { topics, opensSession, moves, payload } = Array.isArray(offsets)
-        ? alone(offsets)
+        ? withoutSession(offsets)
         : offsets.take(broker.connection);
       const body = {
         groupId: settings["group.id"],
@@ -93,7 +93,7 @@ export class Committer {
     }
   }
 
-  /** Tries until the coordinator has answered, or the time is up. */
+  /** Retries until the coordinator has answered or `timeoutMs` has passed. */
   sendSync(
     offsets: TopicOffsets[] | CommitSession,
     timeoutMs: number,

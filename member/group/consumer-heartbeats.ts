@@ -10,16 +10,16 @@ import type { CoordinatorClient } from "./coordinator-client.ts";
 const MAX_SLEEP_MS = 5_000;
 
 interface ConsumerHeartbeatOwner {
-  /** Null while the member has nothing to keep alive. */
+  /** Null while the member sends no heartbeats. */
   identity(): Identity | null;
-  /** The last assignment that the application has taken in. */
+  /** The last assignment whose callbacks the application has finished. */
   reconciled(): TopicIdPartitions;
   pollDeadlineMs(): number;
   pollExpired(): void;
   answered(reply: ReplyBody<"ConsumerGroupHeartbeat">): void;
 }
 
-/** The KIP-848 client's heartbeat loop: one at a time, each with only what the coordinator does not know yet. */
+/** The KIP-848 client's heartbeat loop. It sends one heartbeat at a time, with only the fields that have changed. */
 export class ConsumerHeartbeats {
   readonly #wake: Deadline;
   #intervalMs = 0;
@@ -27,7 +27,7 @@ export class ConsumerHeartbeats {
   #urgent = false;
   #failures = 0;
   #inFlight: object | null = null;
-  /** What the coordinator was last told. Null makes the next request a full one. */
+  /** The partitions that were last reported to the coordinator. Null makes the next request carry every field. */
   #reported: TopicIdPartitions | null = null;
 
   constructor(
@@ -36,17 +36,20 @@ export class ConsumerHeartbeats {
     private readonly coordinator: CoordinatorClient,
     private readonly owner: ConsumerHeartbeatOwner,
   ) {
-    this.#wake = new Deadline(ports.clock, () => this.pass());
+    this.#wake = new Deadline(ports.clock, () => this.runOnce());
   }
 
-  /** For a join or an acknowledgement, which do not wait for the interval. */
+  /** Sends a heartbeat without waiting for the interval, as a join and an acknowledgement do. */
   sendNow(): void {
     this.#urgent = true;
-    this.pass();
+    this.runOnce();
   }
 
-  /** The thread wakes. Only then does it look at the poll timer, so it can notice an expiry late or not at all. */
-  pass(): void {
+  /**
+   * One turn of the background thread's loop. The poll timer is checked only here, so an expiry can be noticed late or
+   * not at all.
+   */
+  runOnce(): void {
     const identity = this.owner.identity();
     if (!identity || !this.coordinator.known) return;
     const nowMs = this.ports.clock.nowMs();
@@ -58,7 +61,7 @@ export class ConsumerHeartbeats {
     this.#wake.set(Math.min(this.#dueMs > nowMs ? this.#dueMs : Infinity, nowMs + MAX_SLEEP_MS));
   }
 
-  /** Its reply is ignored, and so is that of a heartbeat which is still out. */
+  /** Sends the heartbeat that leaves the group. Its reply is ignored, as is the reply to any heartbeat in flight. */
   leave(memberId: string, done: () => void): void {
     const isStatic = this.spec.settings["group.instance.id"] !== null;
     const body = this.#body({ memberId, generation: isStatic ? MemberEpoch.STATIC_LEAVE : MemberEpoch.LEAVE }, []);
@@ -109,7 +112,7 @@ export class ConsumerHeartbeats {
         this.#intervalMs = reply.heartbeatIntervalMs;
       }
       if (reply) this.owner.answered(reply);
-      this.pass();
+      this.runOnce();
     });
     report({ type: "heartbeat-sent", sentMs });
   }

@@ -14,14 +14,15 @@ import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { ToMembership } from "../thread-messages.ts";
 import type { Identity } from "./committer.ts";
 import { ConsumerHeartbeats } from "./consumer-heartbeats.ts";
-import { type Attendance, Membership, type MembershipPorts } from "./membership.ts";
+import { type CallbackSequence, Membership, type MembershipPorts } from "./membership.ts";
 import { MetadataCache } from "./metadata-cache.ts";
 
-const NOTHING: TopicIdPartitions = [];
+const NO_PARTITIONS: TopicIdPartitions = [];
 
 /**
- * The way to one assignment; a newer one waits until this one is acknowledged. Each stage needs a poll of its own,
- * so a busy member takes three to give a partition up: one stops fetching it, one revokes it, and one acknowledges.
+ * The work of moving to one target assignment. A newer target waits until this one is acknowledged. Each stage needs
+ * its own poll, so a busy member takes three polls to give up a partition: one stops fetching it, one revokes it, and
+ * one acknowledges.
  */
 interface Reconciliation {
   target: TopicIdPartitions;
@@ -29,7 +30,7 @@ interface Reconciliation {
   committing: boolean;
 }
 
-/** The Java client under `group.protocol=consumer`: it takes in what the coordinator's heartbeat replies assign. */
+/** The Java client under `group.protocol=consumer` (KIP-848). Its assignments arrive in heartbeat replies. */
 export class ConsumerMembership extends Membership {
   readonly #heartbeats: ConsumerHeartbeats;
   readonly #metadata: MetadataCache;
@@ -48,16 +49,16 @@ export class ConsumerMembership extends Membership {
     this.#memberId = seededUuid(spec.seed, "consumer-member-id", spec.name, spec.incarnation);
     this.#metadata = new MetadataCache(spec, ports.clock, this.coordinator, {
       blocked: () => false,
-      refreshed: () => this.#summonIfBehind(),
+      refreshed: () => this.#requestPollIfBehind(),
     });
     this.#heartbeats = new ConsumerHeartbeats(spec, ports, this.coordinator, {
       identity: () => (this.#state === "active" ? { memberId: this.#memberId, generation: this.#epoch } : null),
-      reconciled: () => this.#reconciled ?? NOTHING,
+      reconciled: () => this.#reconciled ?? NO_PARTITIONS,
       pollDeadlineMs: () => (this.closing ? Infinity : this.pollDeadlineMs),
       pollExpired: () => {
         this.reportPollExpired();
         this.#heartbeats.leave(this.#memberId, () => {});
-        this.#dropOut("stale", "consumer poll timeout has expired");
+        this.#loseMembership("stale", "consumer poll timeout has expired");
       },
       answered: (reply) => this.#answered(reply),
     });
@@ -65,8 +66,9 @@ export class ConsumerMembership extends Membership {
 
   override message(message: ToMembership): void {
     super.message(message);
-    // A commit wakes the thread. An automatic one comes from inside poll, which has just restarted the timer.
-    if (message.kind === "commit" && message.mode !== "auto") this.#heartbeats.pass();
+    // A commit wakes the background thread, which then checks the poll timer. An auto-commit needs no check: it is sent
+    // from inside poll, which has just restarted that timer.
+    if (message.kind === "commit" && message.mode !== "auto") this.#heartbeats.runOnce();
   }
 
   /** Unlike the classic client, this one never refuses a commit by itself. */
@@ -82,7 +84,7 @@ export class ConsumerMembership extends Membership {
   protected coordinatorFound(): void {
     this.#metadata.refresh();
     if (this.#epoch === MemberEpoch.JOIN) this.#join();
-    else this.#heartbeats.pass();
+    else this.#heartbeats.runOnce();
   }
 
   protected pollTimerChanged(): void {}
@@ -95,10 +97,10 @@ export class ConsumerMembership extends Membership {
     return this.#epoch > 0 ? { memberId: this.#memberId, memberEpoch: this.#epoch } : {};
   }
 
-  protected *attend(positions: TopicOffsets[]): Attendance {
+  protected *onPoll(positions: TopicOffsets[]): CallbackSequence {
     if (this.#state === "active") {
-      const reconciliation = this.#reconciliation ?? this.#begin(positions);
-      if (reconciliation?.committing === false) yield* this.#callBack(reconciliation);
+      const reconciliation = this.#reconciliation ?? this.#beginReconciliation(positions);
+      if (reconciliation?.committing === false) yield* this.#runCallbacks(reconciliation);
     }
     if (this.#state === "fenced" || this.#state === "stale") {
       yield* this.giveUp("lost", this.owned);
@@ -107,7 +109,7 @@ export class ConsumerMembership extends Membership {
     }
   }
 
-  protected *giveUpAll(): Attendance {
+  protected *giveUpAll(): CallbackSequence {
     yield* this.giveUp(this.#epoch > 0 ? "revoked" : "lost", this.owned);
   }
 
@@ -130,8 +132,8 @@ export class ConsumerMembership extends Membership {
       this.#epoch = memberEpoch;
       if (!assignment || isDeepStrictEqual(assignment.topicPartitions, this.#target)) return;
       this.#target = assignment.topicPartitions;
-      if (this.#byName(this.#target) === null) this.#metadata.refresh();
-      this.#summonIfBehind();
+      if (this.#withTopicNames(this.#target) === null) this.#metadata.refresh();
+      this.#requestPollIfBehind();
       return;
     }
     const error = errorName(errorCode);
@@ -139,24 +141,24 @@ export class ConsumerMembership extends Membership {
     if (rejoins || errorCode === Code.FENCED_INSTANCE_ID) {
       this.ports.report({ type: "fenced", api: "ConsumerGroupHeartbeat", error });
     }
-    this.#dropOut(rejoins ? "fenced" : "gone", `encountered ${error} from ConsumerGroupHeartbeat`);
+    this.#loseMembership(rejoins ? "fenced" : "gone", `encountered ${error} from ConsumerGroupHeartbeat`);
     if (!rejoins) this.fail(error);
   }
 
-  #dropOut(state: "fenced" | "stale" | "gone", reason: string): void {
+  #loseMembership(state: "fenced" | "stale" | "gone", reason: string): void {
     this.#epoch = MemberEpoch.JOIN;
     this.#target = this.#reconciled = this.#reconciliation = null;
     this.#joinReason = reason;
-    // With nothing to lose, a fenced member has no need of the application.
+    // A fenced member that owns no partitions has no callback to run, so it rejoins without waiting for a poll.
     this.#state = state === "fenced" && this.owned.length === 0 && !this.closing ? "active" : state;
     if (this.#state === "active") this.#join();
-    else if (state !== "gone") this.summon();
+    else if (state !== "gone") this.requestPoll();
   }
 
-  #summonIfBehind(): void {
+  #requestPollIfBehind(): void {
     if (this.#target === this.#reconciled || this.#reconciliation) return;
     if (isDeepStrictEqual(this.#target, this.#reconciled)) this.#acknowledge(this.#target);
-    else this.summon();
+    else this.requestPoll();
   }
 
   #acknowledge(target: TopicIdPartitions | null): void {
@@ -165,17 +167,17 @@ export class ConsumerMembership extends Membership {
   }
 
   /** Null until the metadata knows every topic. */
-  #byName(set: TopicIdPartitions): TopicPartitions | null {
+  #withTopicNames(set: TopicIdPartitions): TopicPartitions | null {
     const names = new Map(this.#metadata.topics.map(({ topicId, name }) => [topicId, name]));
     const named = set.map(({ topicId, partitions }) => ({ topic: names.get(topicId) ?? "", partitions }));
     return named.some(({ topic }) => topic === "") ? null : named;
   }
 
-  /** Returns the reconciliation if it can go on in this poll. */
-  #begin(positions: TopicOffsets[]): Reconciliation | null {
+  /** Starts to reconcile a new target, if there is one. Returns the reconciliation if it can continue in this poll. */
+  #beginReconciliation(positions: TopicOffsets[]): Reconciliation | null {
     const { clock, post } = this.ports;
     const target = this.#target;
-    const partitions = target && target !== this.#reconciled && this.#byName(target);
+    const partitions = target && target !== this.#reconciled && this.#withTopicNames(target);
     if (!partitions) return null;
     const outgoing = subtract(this.owned, partitions);
     const commits = this.spec.app.commit === "auto" && !commitsInBackground(this.spec) && positions.length > 0;
@@ -184,36 +186,36 @@ export class ConsumerMembership extends Membership {
     if (outgoing.length > 0) post({ kind: "stop-fetching", partitions: outgoing });
     if (commits)
       this.#commitFirst(reconciliation, positions, clock.nowMs() + this.spec.settings["max.poll.interval.ms"]);
-    else if (outgoing.length > 0) this.summon();
+    else if (outgoing.length > 0) this.requestPoll();
     else return reconciliation;
     return null;
   }
 
-  /** The auto-commit before a reconciliation. Polls go on while it is out. */
-  #commitFirst(reconciliation: Reconciliation, positions: TopicOffsets[], giveUpMs: number): void {
+  /** Sends the auto-commit that precedes a reconciliation. The application keeps polling meanwhile. */
+  #commitFirst(reconciliation: Reconciliation, positions: TopicOffsets[], deadlineMs: number): void {
     const { clock } = this.ports;
     this.coordinator.whenKnown(() => {
       if (this.#reconciliation !== reconciliation || this.closing) return;
       this.committer.send(positions, (outcome) => {
         const retries = outcome === "retriable" || (outcome !== null && this.#commitWasStale);
-        if (retries && clock.nowMs() < giveUpMs) {
+        if (retries && clock.nowMs() < deadlineMs) {
           const retryMs = clock.nowMs() + Math.max(1, this.spec.settings["retry.backoff.ms"]);
-          clock.at(retryMs, () => this.#commitFirst(reconciliation, positions, giveUpMs));
+          clock.at(retryMs, () => this.#commitFirst(reconciliation, positions, deadlineMs));
         } else {
           reconciliation.committing = false;
-          this.summon();
+          this.requestPoll();
         }
       });
     });
   }
 
   /** The member can be fenced during either callback. */
-  *#callBack(reconciliation: Reconciliation): Attendance {
+  *#runCallbacks(reconciliation: Reconciliation): CallbackSequence {
     const { target, partitions } = reconciliation;
     const outgoing = subtract(this.owned, partitions);
     if (outgoing.length > 0) {
       yield* this.giveUp("revoked", outgoing);
-      this.summon();
+      this.requestPoll();
       return;
     }
     const added = subtract(partitions, this.owned);
@@ -222,6 +224,6 @@ export class ConsumerMembership extends Membership {
     if (this.#reconciliation !== reconciliation) return;
     this.#reconciliation = null;
     this.#acknowledge(target);
-    this.#summonIfBehind();
+    this.#requestPollIfBehind();
   }
 }

@@ -23,14 +23,17 @@ export interface MembershipPorts extends ThreadPorts {
   post(message: ToApplication): void;
 }
 
-/** Protocol work that needs the application thread. It yields each callback, and never waits for the network. */
-export type Attendance = Generator<Callback, void, void>;
+/**
+ * Protocol work that runs inside `poll()` or `close()`. It yields each rebalance callback for the application thread to
+ * run, and never waits for the network.
+ */
+export type CallbackSequence = Generator<Callback, void, void>;
 
-/** A member's background thread, as far as the two group protocols agree: the poll timer, offsets, and closing. */
+/** The part of a member's background thread that both group protocols share: the poll timer, offsets and closing. */
 export abstract class Membership implements CommitRules {
   protected readonly coordinator: CoordinatorClient;
   protected readonly committer: Committer;
-  /** What the application has been given and has not yet given back. */
+  /** The partitions that were passed to the `assigned` callback, and not since to `revoked` or `lost`. */
   protected owned: TopicPartitions = [];
   protected closing = false;
   readonly #backgroundCommits: BackgroundCommits | null = null;
@@ -38,8 +41,8 @@ export abstract class Membership implements CommitRules {
   #lastPollMs = 0;
   #appIsIdle = true;
   #started = false;
-  #summoned = false;
-  #attendance: Attendance | null = null;
+  #pollRequested = false;
+  #callbacks: CallbackSequence | null = null;
 
   constructor(
     protected readonly spec: MemberSpec,
@@ -54,14 +57,14 @@ export abstract class Membership implements CommitRules {
   abstract commitIdentity(): Identity | CommitFailure;
   abstract commitRefused(errorCode: ErrorCode, sent: Identity): Exclude<CommitOutcome, null>;
   protected abstract coordinatorFound(): void;
-  /** `pollDeadlineMs` has moved. */
+  /** Called when `pollDeadlineMs` has changed. */
   protected abstract pollTimerChanged(): void;
-  /** Whether a due auto-commit is passed over, because a rebalance will commit anyway. */
+  /** Whether an auto-commit that is due is skipped, because the rebalance in progress commits anyway. */
   protected abstract skipsAutoCommit(): boolean;
-  /** One pass inside poll. */
-  protected abstract attend(positions: TopicOffsets[]): Attendance;
+  /** Runs inside the application's first poll after `requestPoll`. */
+  protected abstract onPoll(positions: TopicOffsets[]): CallbackSequence;
   /** The callbacks of `close()`. */
-  protected abstract giveUpAll(): Attendance;
+  protected abstract giveUpAll(): CallbackSequence;
   protected abstract leave(done: () => void): void;
 
   message(message: ToMembership): void {
@@ -74,14 +77,14 @@ export abstract class Membership implements CommitRules {
         this.#lastPollMs = message.run.startMs + (countRecords(message.run.ranges) - 1) * message.run.recordMs;
         this.pollTimerChanged();
         break;
-      case "attend":
-        this.#summoned = false;
+      case "poll-started":
+        this.#pollRequested = false;
         this.#polled(false);
-        this.#attendance = this.attend(message.positions);
-        this.#proceed();
+        this.#callbacks = this.onPoll(message.positions);
+        this.#nextCallback();
         break;
       case "callback-done":
-        this.#proceed();
+        this.#nextCallback();
         break;
       case "commit":
         this.#commit(message.offsets, message.mode, message.timeoutMs);
@@ -91,8 +94,8 @@ export abstract class Membership implements CommitRules {
         break;
       case "close":
         this.closing = true;
-        this.#attendance = this.giveUpAll();
-        this.#proceed();
+        this.#callbacks = this.giveUpAll();
+        this.#nextCallback();
     }
   }
 
@@ -100,7 +103,7 @@ export abstract class Membership implements CommitRules {
     return this.#appIsIdle ? Infinity : this.#lastPollMs + this.spec.settings["max.poll.interval.ms"];
   }
 
-  /** Positions date from the start of a pass, and its callbacks may have given some of their partitions up. */
+  /** Drops the positions of partitions that a callback has given up since this poll began. */
   protected stillOwned(positions: TopicOffsets[]): TopicOffsets[] {
     const owned = new Set(partitionNames(this.owned));
     return positions
@@ -115,14 +118,14 @@ export abstract class Membership implements CommitRules {
     this.ports.report({ type: "poll-expired", lastPollMs: this.#lastPollMs });
   }
 
-  /** Asks for a pass at the application's next poll. */
-  protected summon(): void {
-    if (this.#summoned || this.closing) return;
-    this.#summoned = true;
-    this.ports.post({ kind: "summon" });
+  /** Asks the application to let `onPoll` run inside its next poll. */
+  protected requestPoll(): void {
+    if (this.#pollRequested || this.closing) return;
+    this.#pollRequested = true;
+    this.ports.post({ kind: "poll-requested" });
   }
 
-  protected *giveUp(name: "revoked" | "lost", partitions: TopicPartitions): Attendance {
+  protected *giveUp(name: "revoked" | "lost", partitions: TopicPartitions): CallbackSequence {
     if (partitions.length === 0) return;
     yield { kind: "callback", name, partitions };
     this.owned = subtract(this.owned, partitions);
@@ -144,24 +147,24 @@ export abstract class Membership implements CommitRules {
     this.pollTimerChanged();
   }
 
-  #proceed(): void {
+  #nextCallback(): void {
     const { clock, post } = this.ports;
-    const step = this.#attendance?.next();
+    const step = this.#callbacks?.next();
     if (step?.done === false) {
       if (step.value.name !== "assigned") this.#backgroundCommits?.forget(step.value.partitions);
       post(step.value);
     } else if (this.closing) {
-      clock.at(clock.nowMs() + CLOSE_TIMEOUT_MS, () => post({ kind: "dismiss" }));
-      this.leave(() => post({ kind: "dismiss" }));
+      clock.at(clock.nowMs() + CLOSE_TIMEOUT_MS, () => post({ kind: "poll-done" }));
+      this.leave(() => post({ kind: "poll-done" }));
     } else {
-      post({ kind: "dismiss" });
+      post({ kind: "poll-done" });
     }
   }
 
   #commit(given: TopicOffsets[] | Positions, mode: CommitMode, timeoutMs: number): void {
     const { post } = this.ports;
     const offsets = Array.isArray(given) ? given : this.#commitSession.update(given);
-    if (this.#backgroundCommits?.hasNews() === false) {
+    if (this.#backgroundCommits?.hasUncommitted() === false) {
       post({ kind: "sync-commit-ended", failure: null });
     } else if (mode === "sync") {
       this.committer.sendSync(offsets, timeoutMs, (failure) => post({ kind: "sync-commit-ended", failure }));
@@ -184,7 +187,7 @@ export abstract class Membership implements CommitRules {
       const body = { groupId: settings["group.id"], topics, ...this.offsetFetchIdentity() };
       this.coordinator.broker.send("OffsetFetch", body, (reply) => {
         if (reply?.errorCode === Code.NONE) post({ kind: "offsets", topics: reply.topics });
-        // The Java client retries a stale epoch, but throws this out of poll().
+        // The Java client retries after STALE_MEMBER_EPOCH, but throws UNKNOWN_MEMBER_ID out of poll().
         else if (reply?.errorCode === Code.UNKNOWN_MEMBER_ID) this.fail("UNKNOWN_MEMBER_ID");
         else clock.at(clock.nowMs() + settings["retry.backoff.ms"], () => this.#fetchOffsets(set));
       });

@@ -9,7 +9,10 @@ export class MetadataCache {
   topics: TopicMetadata[] = [];
   readonly #expiry: Deadline;
 
-  /** `blocked` says when a request would wait behind a parked one. The Java client would use another connection. */
+  /**
+   * `owner.blocked` is true while a request would wait behind a JoinGroup or SyncGroup. The refresh is then put off.
+   * The Java client would use another connection.
+   */
   constructor(
     private readonly spec: MemberSpec,
     clock: Clock,
@@ -22,7 +25,7 @@ export class MetadataCache {
     });
   }
 
-  /** Also to be called whenever the coordinator is found, as a lost connection refreshes the Java client's view. */
+  /** Call this whenever the coordinator is found too, because the Java client refreshes after a lost connection. */
   refresh(): void {
     const { settings } = this.spec;
     this.coordinator.broker.send("Metadata", { topics: null }, (reply) => {

@@ -4,15 +4,15 @@ import type { Positions } from "../thread-messages.ts";
 export interface Position {
   readonly topic: string;
   readonly partition: number;
-  /** The next offset to hand out, or -1 until that is known. Only the ledger changes this and what follows. */
+  /** The next offset to hand out, or -1 until that is known. Only PositionTracker changes this and the fields below. */
   offset: number;
-  /** Its place in the list that was last taken whole. */
+  /** Its indexes in the last whole list that `take` returned. */
   topicAt: number;
   partitionAt: number;
   moved: boolean;
 }
 
-/** Those that are known. Each topic's must come together. `placed` hears where each one went. */
+/** Lists the positions that are known. Those of a topic must be adjacent. `placed` is told the indexes of each. */
 export function offsetsOf(
   positions: Position[],
   placed?: (position: Position, topicAt: number, partitionAt: number) => void,
@@ -31,29 +31,29 @@ export function offsetsOf(
   return topics;
 }
 
-/** Notes which positions have moved since the last commit of them all, so that the next need name only those. */
-export class PositionLedger {
-  /** Null when the list itself has changed. */
+/** Tracks which positions have changed since the last commit of all of them, for the commit session. */
+export class PositionTracker {
+  /** Null when a partition has been added or removed, so that the next commit needs the whole list. */
   #moved: Position[] | null = null;
 
-  /** Records were handed out. */
+  /** Advances a position past records that were handed out. */
   move(position: Position, offset: number): void {
     position.offset = offset;
     if (!position.moved) this.#moved?.push(position);
     position.moved = true;
   }
 
-  /** The position was found, or lost. */
+  /** Sets a position from a committed offset or a reset. An offset of -1 makes it unknown. */
   seek(position: Position, offset: number): void {
     position.offset = offset;
-    this.relist();
+    this.listChanged();
   }
 
-  relist(): void {
+  listChanged(): void {
     this.#moved = null;
   }
 
-  /** An empty list if no position is known. */
+  /** Returns the changes since the last call, or else the whole list. It returns `[]` if no position is known. */
   take(positions: Position[]): Positions | [] {
     const moved = this.#moved;
     if (moved) {

@@ -6,17 +6,20 @@ import type { HeartbeatOutcome } from "../thread-messages.ts";
 import type { AppThread, Task } from "./app-thread.ts";
 import type { Fetcher } from "./fetcher.ts";
 
-export interface HandlerLoopOwner {
-  summoned(): boolean;
+export interface EachMessageLoopOwner {
+  pollRequested(): boolean;
   closing(): boolean;
   sendHeartbeat(): void;
-  /** Works on at least one record, and starts no other after `limitMs`. Returns what was done. */
+  /** Processes at least one record, and starts no further one after `limitMs`. Returns the processed records. */
   run(available: OffsetRange[], limitMs: number): Task<OffsetRange[]>;
   commit(): Task;
 }
 
-/** The order of work in a client without a heartbeat thread, as in KafkaJS's `eachMessage`: each step awaits the last. */
-export class HandlerLoop {
+/**
+ * The loop of a client without a heartbeat thread, such as KafkaJS with `eachMessage`. Fetches, records, heartbeats and
+ * commits run one after another.
+ */
+export class EachMessageLoop {
   readonly #commitIntervalMs: number;
   #commitAtMs: number;
   #heartbeatAtMs = 0;
@@ -27,7 +30,7 @@ export class HandlerLoop {
     private readonly clock: Clock,
     private readonly thread: AppThread,
     private readonly fetcher: Fetcher,
-    private readonly owner: HandlerLoopOwner,
+    private readonly owner: EachMessageLoopOwner,
   ) {
     // KafkaJS has no default interval.
     const timed = spec.app.commit === "auto" && spec.given.includes("auto.commit.interval.ms");
@@ -39,10 +42,13 @@ export class HandlerLoop {
     this.#outcome = outcome;
   }
 
-  /** One fetch and its batches. A refusal ends only one batch, so each of the others gets a record in before a rejoin. */
+  /**
+   * Runs one fetch and its batches. A refused heartbeat ends only the current batch, so one record of each remaining
+   * batch is still processed before the member rejoins.
+   */
   *turn(): Task {
     const answered = yield* this.#fetch();
-    yield* this.thread.sitOutStall();
+    yield* this.thread.waitWhileStalled();
     if (!answered) return;
     const batches = this.fetcher.peek();
     if (batches.length === 0) yield* this.#heartbeat();
@@ -56,7 +62,7 @@ export class HandlerLoop {
     const untilMs = clock.nowMs() + Math.max(1, this.spec.settings["fetch.max.wait.ms"]);
     const inFlight = (): boolean => fetcher.lastFetch === "in-flight";
     for (fetcher.refill(); !inFlight(); fetcher.refill()) {
-      if (owner.summoned() || owner.closing()) return false;
+      if (owner.pollRequested() || owner.closing()) return false;
       if (clock.nowMs() >= untilMs) return true;
       yield untilMs;
     }
@@ -83,9 +89,9 @@ export class HandlerLoop {
     this.#commitAtMs = this.clock.nowMs() + this.#commitIntervalMs;
   }
 
-  /** Sends one if it is due. Only an accepted one restarts the interval. */
+  /** Sends a heartbeat if one is due. Only an accepted heartbeat restarts the interval. */
   *#heartbeat(): Task<HeartbeatOutcome> {
-    yield* this.thread.sitOutStall();
+    yield* this.thread.waitWhileStalled();
     if (this.clock.nowMs() < this.#heartbeatAtMs || this.owner.closing()) return "accepted";
     this.owner.sendHeartbeat();
     while (this.#outcome === null) yield Infinity;
