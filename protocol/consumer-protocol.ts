@@ -1,24 +1,13 @@
-// The subscriptions and assignments that JoinGroup and SyncGroup carry as bytes.
-import {
-  nullableBytesSection,
-  partitionsSection,
-  readCount,
-  readerOf,
-  readPartitions,
-  stringsSection,
-  writeNullableBytes,
-  writePartitions,
-  written,
-} from "./consumer-bytes.ts";
+// The subscriptions and assignments that JoinGroup and SyncGroup carry as bytes. They never use compact lengths.
 import { sortPartitions, type TopicPartitions } from "./partitions.ts";
-import type { Reader } from "./wire/bytes.ts";
+import { Reader, Writer } from "./wire/bytes.ts";
 import { BadFrame } from "./wire/limits.ts";
 
-/** The version that is written. A newer one only adds fields, so it is read as this one. */
-export const CONSUMER_PROTOCOL_VERSION = 3;
+/** The version that the lab writes. Newer versions only add fields at the end, so they are read like this one. */
+const VERSION = 3;
 export const NO_GENERATION = -1;
 
-interface Subscription {
+export interface Subscription {
   topics: string[];
   userData: Uint8Array | null;
   owned: TopicPartitions;
@@ -30,20 +19,12 @@ interface Assignment {
   userData: Uint8Array | null;
 }
 
-/** A subscription that is checked but not yet decoded: a leader reads thousands, and most of their bytes repeat. */
-export interface SubscriptionSections {
-  topics: Reader;
-  userData: Reader | null;
-  owned: Reader | null;
-  generation: number;
-}
-
 export function encodeSubscription({ topics, userData, owned, generation }: Subscription): Uint8Array {
-  return written((writer) => {
-    writer.int16(CONSUMER_PROTOCOL_VERSION);
+  return encode((writer) => {
+    writer.int16(VERSION);
     writer.int32(topics.length);
     for (const topic of topics.toSorted()) writer.string(topic, false);
-    writeNullableBytes(writer, userData);
+    writeUserData(writer, userData);
     writePartitions(writer, sortPartitions(owned));
     writer.int32(generation);
     const rack = null;
@@ -51,45 +32,34 @@ export function encodeSubscription({ topics, userData, owned, generation }: Subs
   });
 }
 
-export function splitSubscription(bytes: Uint8Array): SubscriptionSections {
+/** Throws a BadFrame on malformed bytes. */
+export function decodeSubscription(bytes: Uint8Array): Subscription {
   const reader = readerOf(bytes);
   const version = readVersion(reader);
-  const topics = stringsSection(reader);
-  const userData = nullableBytesSection(reader);
-  const owned = version >= 1 ? partitionsSection(reader) : null;
+  const topics: string[] = [];
+  for (let count = readCount(reader); count > 0; count--) topics.push(readTopic(reader));
+  const userData = readUserData(reader);
+  const owned = version >= 1 ? readPartitions(reader) : [];
   const generation = version >= 2 ? Math.max(reader.int32(), NO_GENERATION) : NO_GENERATION;
-  const rackLength = version >= 3 ? reader.int16() : 0;
-  reader.skip(Math.max(rackLength, 0));
+  // The lab does not model racks, but the field must be well-formed.
+  if (version >= 3) reader.string(false);
   return { topics, userData, owned, generation };
 }
 
-/** Throws a BadFrame on malformed bytes. */
-export function decodeSubscription(bytes: Uint8Array): Subscription {
-  const { topics, userData, owned, generation } = splitSubscription(bytes);
-  return {
-    topics: Array.from({ length: readCount(topics) }, () => topics.text(topics.int16())),
-    userData: userData && new Uint8Array(userData.raw(userData.remaining)),
-    owned: owned ? readPartitions(owned) : [],
-    generation,
-  };
-}
-
 export function encodeAssignment(partitions: TopicPartitions): Uint8Array {
-  return written((writer) => {
-    writer.int16(CONSUMER_PROTOCOL_VERSION);
+  return encode((writer) => {
+    writer.int16(VERSION);
     writePartitions(writer, partitions);
-    writeNullableBytes(writer, null);
+    writeUserData(writer, null);
   });
 }
 
-/** Throws a BadFrame on malformed bytes. No bytes at all is what a member gets when the leader left it out. */
+/** Throws a BadFrame on malformed bytes. A member that the leader left out gets zero bytes, which is valid. */
 export function decodeAssignment(bytes: Uint8Array): Assignment {
   if (bytes.length === 0) return { partitions: [], userData: null };
   const reader = readerOf(bytes);
   readVersion(reader);
-  const partitions = readPartitions(reader);
-  const userData = nullableBytesSection(reader);
-  return { partitions, userData: userData && new Uint8Array(userData.raw(userData.remaining)) };
+  return { partitions: readPartitions(reader), userData: readUserData(reader) };
 }
 
 export function tryDecodeSubscription(bytes: Uint8Array): Subscription | null {
@@ -109,8 +79,62 @@ export function unlessMalformed<T>(decode: () => T): T | null {
   }
 }
 
+export function readerOf(bytes: Uint8Array): Reader {
+  return new Reader(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+}
+
+/** Returns a copy of what `write` wrote. The writer's own buffer would keep Node's whole buffer pool alive. */
+export function encode(write: (writer: Writer) => void): Uint8Array {
+  const writer = new Writer();
+  write(writer);
+  return new Uint8Array(writer.finish());
+}
+
+/** Drops empty lists and merges a repeated topic, which the format allows and `TopicPartitions` does not. */
+export function readPartitions(reader: Reader): TopicPartitions {
+  const byTopic = new Map<string, number[]>();
+  for (let topics = readCount(reader); topics > 0; topics--) {
+    const topic = readTopic(reader);
+    const partitions = byTopic.get(topic) ?? [];
+    for (let count = readCount(reader); count > 0; count--) partitions.push(reader.int32());
+    if (partitions.length > 0) byTopic.set(topic, partitions);
+  }
+  return Array.from(byTopic, ([topic, partitions]) => ({ topic, partitions }));
+}
+
+export function writePartitions(writer: Writer, set: TopicPartitions): void {
+  writer.int32(set.length);
+  for (const { topic, partitions } of set) {
+    writer.string(topic, false);
+    writer.int32(partitions.length);
+    for (const partition of partitions) writer.int32(partition);
+  }
+}
+
 function readVersion(reader: Reader): number {
   const version = reader.int16();
   if (version < 0) throw new BadFrame(`The consumer protocol has no version ${version}.`);
   return version;
+}
+
+function readCount(reader: Reader): number {
+  const count = reader.int32();
+  if (count < 0) throw new BadFrame("A list of the consumer protocol may not be null.");
+  return count;
+}
+
+function readTopic(reader: Reader): string {
+  const topic = reader.string(false);
+  if (topic === null) throw new BadFrame("A topic name of the consumer protocol may not be null.");
+  return topic;
+}
+
+function readUserData(reader: Reader): Uint8Array | null {
+  const bytes = reader.bytes(false);
+  return bytes && new Uint8Array(bytes);
+}
+
+function writeUserData(writer: Writer, bytes: Uint8Array | null): void {
+  writer.int32(bytes?.length ?? -1);
+  if (bytes) writer.raw(bytes);
 }

@@ -45,7 +45,7 @@ export type ErrorCode = (typeof Code)[ErrorName];
 export const ERROR_NAMES = Object.keys(Code) as ErrorName[];
 const names = new Map<number, ErrorName>(ERROR_NAMES.map((name) => [Code[name], name]));
 
-/** Whether the answer is to look for the coordinator again. */
+/** Whether a client that gets this error must look for the coordinator again. */
 export function coordinatorMoved(code: ErrorCode): boolean {
   return code === Code.NOT_COORDINATOR || code === Code.COORDINATOR_NOT_AVAILABLE;
 }

@@ -19,12 +19,12 @@ export class PartitionTable<Value> {
     this.#topics.get(topic)?.delete(partition);
   }
 
-  /** Each topic's values come together. */
+  /** The values, grouped by topic. */
   values(): Value[] {
     return [...this.#topics.values()].flatMap((partitions) => [...partitions.values()]);
   }
 
-  /** The values of these partitions. Missing ones are made by `create`, or else passed over. */
+  /** The values of these partitions. A missing value is made by `create`, or skipped if there is no `create`. */
   select(set: TopicPartitions, create?: (topic: string, partition: number) => Value): Value[] {
     const values: Value[] = [];
     for (const { topic, partitions } of set) {

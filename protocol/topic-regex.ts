@@ -1,7 +1,7 @@
 // Subscriptions by regular expression: RE2 syntax, matched against the whole name in linear time, as Kafka does.
 import { createRequire } from "node:module";
 
-/** Few runs need the engine, so the others do not pay for loading it. */
+/** Loaded on first use, because few runs subscribe by regular expression. */
 function engine(): typeof import("re2js") {
   return createRequire(import.meta.url)("re2js");
 }

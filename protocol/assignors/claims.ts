@@ -1,9 +1,14 @@
-// What members say that they had before, which the sticky assignors start from.
-import { partitionsSection, readCount, writePartitions, written } from "../consumer-bytes.ts";
-import { NO_GENERATION, type SubscriptionSections, unlessMalformed } from "../consumer-protocol.ts";
+// A claim is a member's statement of the partitions that it had before. The sticky assignors start from the claims.
+import {
+  encode,
+  NO_GENERATION,
+  readerOf,
+  readPartitions,
+  type Subscription,
+  unlessMalformed,
+  writePartitions,
+} from "../consumer-protocol.ts";
 import type { TopicPartitions } from "../partitions.ts";
-import type { Reader } from "../wire/bytes.ts";
-import { BytesCache } from "./bytes-cache.ts";
 import type { ClassicMember, ClassicTopic } from "./classic-group.ts";
 import { setOwner } from "./group.ts";
 import { inJavaHashOrder } from "./java-hash-order.ts";
@@ -13,47 +18,43 @@ export interface LastAssignment {
   generation: number;
 }
 
-interface Claim {
-  partitions: Reader | null;
-  generation: number;
-}
-
-const NO_CLAIM: Claim = { partitions: null, generation: NO_GENERATION };
+const NO_CLAIM: LastAssignment = { partitions: [], generation: NO_GENERATION };
 
 export function stickyUserData(last: LastAssignment | null): Uint8Array | null {
   if (last === null) return null;
   const partitions = inJavaHashOrder(last.partitions, ({ topic }) => topic);
-  return written((writer) => {
+  return encode((writer) => {
     writePartitions(writer, partitions);
     writer.int32(last.generation);
   });
 }
 
 export function cooperativeUserData(last: LastAssignment | null): Uint8Array {
-  return written((writer) => writer.int32(last?.generation ?? NO_GENERATION));
+  return encode((writer) => writer.int32(last?.generation ?? NO_GENERATION));
 }
 
 /** An eager member owns nothing while it joins, so its claim is in the user data. Unreadable data claims nothing. */
-export function stickyClaim({ userData }: SubscriptionSections): Claim {
-  if (userData === null || userData.remaining === 0) return NO_CLAIM;
-  const partitions = unlessMalformed(() => partitionsSection(userData));
+export function stickyClaim({ userData }: Subscription): LastAssignment {
+  if (userData === null) return NO_CLAIM;
+  const reader = readerOf(userData);
+  const partitions = unlessMalformed(() => readPartitions(reader));
   if (partitions === null) return NO_CLAIM;
-  return { partitions, generation: userData.remaining >= 4 ? userData.int32() : NO_GENERATION };
+  return { partitions, generation: reader.remaining >= 4 ? reader.int32() : NO_GENERATION };
 }
 
-/** Java's user data is the generation alone. That of librdkafka and franz-go is laid out as `sticky`'s. */
-export function cooperativeClaim(subscription: SubscriptionSections): Claim {
+/** In the Java client the user data is only the generation. librdkafka and franz-go use the same layout as `sticky`. */
+export function cooperativeClaim(subscription: Subscription): LastAssignment {
   const { owned, userData, generation } = subscription;
   if (generation !== NO_GENERATION) return { partitions: owned, generation };
   return {
     partitions: owned,
-    generation: userData?.remaining === 4 ? userData.int32() : stickyClaim(subscription).generation,
+    generation: userData?.length === 4 ? readerOf(userData).int32() : stickyClaim(subscription).generation,
   };
 }
 
 interface Dispute {
   claimants: ClassicMember[];
-  /** Two claims met in one generation, and cancelled each other. */
+  /** Two members claimed the partition in the same generation, so neither keeps it. */
   tied: boolean;
 }
 
@@ -65,34 +66,30 @@ export interface TopicClaims {
   disputes: Map<number, Dispute>;
 }
 
-/** Makes each claimant the owner of its partitions. Of several, the one with the higher generation wins. */
-export function settleClaims(
+/** Makes each claimant the owner of its partitions. If several claim a partition, the highest generation wins. */
+export function resolveClaims(
   members: readonly ClassicMember[],
   topics: readonly ClassicTopic[],
-  claimOf: (subscription: SubscriptionSections) => Claim,
+  claimOf: (subscription: Subscription) => LastAssignment,
 ): TopicClaims[] {
   const all = topics.map((topic): TopicClaims => ({ topic, latest: [...topic.owners], disputes: new Map() }));
   const byName = new Map(all.map((claims) => [claims.topic.name, claims]));
-  const byBytes = new BytesCache((reader) => byName.get(reader.text(reader.remaining)));
   for (const member of members) {
     const { partitions, generation } = claimOf(member.subscription);
     member.generation = generation;
-    if (partitions) readClaim(member, partitions, byBytes);
+    for (const { topic, partitions: numbers } of partitions) {
+      const claims = byName.get(topic);
+      if (claims) for (const partition of numbers) addClaim(claims, partition, member);
+    }
   }
   return all;
 }
 
-function readClaim(member: ClassicMember, reader: Reader, topics: BytesCache<TopicClaims | undefined>): void {
-  for (let left = readCount(reader); left > 0; left--) {
-    const claims = topics.read(reader, reader.int16());
-    for (let count = readCount(reader); count > 0; count--) {
-      const partition = reader.int32();
-      if (!claims || partition < 0 || partition >= claims.latest.length) continue;
-      const rival = claims.latest[partition];
-      if (rival) dispute(claims, partition, member, rival);
-      else accept(claims, partition, member);
-    }
-  }
+function addClaim(claims: TopicClaims, partition: number, member: ClassicMember): void {
+  if (partition < 0 || partition >= claims.latest.length) return;
+  const rival = claims.latest[partition];
+  if (rival) dispute(claims, partition, member, rival);
+  else accept(claims, partition, member);
 }
 
 function accept({ topic, latest }: TopicClaims, partition: number, member: ClassicMember): void {

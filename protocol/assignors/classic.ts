@@ -46,8 +46,9 @@ export function joinProtocols(assignors: readonly AssignorName[], state: JoinSta
 }
 
 /**
- * The leader's work. `topics` is the union of the subscriptions; those missing from `partitionCounts` are not assigned.
- * A malformed subscription throws a BadFrame, as it fails the Java leader.
+ * Computes the assignment, as the group's leader does. The returned `topics` is the union of the subscriptions. Topics
+ * missing from `partitionCounts` are not assigned. A malformed subscription throws a BadFrame; the Java leader fails on
+ * it too.
  */
 export function assignGroup(
   assignor: AssignorName,

@@ -1,4 +1,4 @@
-// What the assignors work on. Each one rewrites the topics' `owners`.
+// The members and topics that the assignors work on. An assignor writes its result to each topic's `owners`.
 import { compareStrings } from "../partitions.ts";
 
 type Identity = Pick<Member, "memberId" | "groupInstanceId">;
@@ -10,7 +10,7 @@ export interface Member {
   rank: number;
   /** How many partitions it has, over all topics. */
   load: number;
-  /** Belongs to the newest `LoadHeap` that holds the member. */
+  /** Its position in the most recent `LoadHeap` that contains it. */
   heapIndex: number;
 }
 
@@ -18,12 +18,12 @@ export interface Topic<M extends Member = Member> {
   name: string;
   /** By partition number. */
   owners: (M | null)[];
-  /** By rank, and never empty. */
+  /** Sorted by rank, and never empty. */
   subscribers: readonly M[];
 }
 
-/** `setOwner`, or a wrapper that also keeps books of its own. */
-export type Give<M extends Member> = (topic: Topic<M>, partition: number, member: M | null) => void;
+/** `setOwner`, or a wrapper that also updates the caller's own state. */
+export type SetOwner<M extends Member> = (topic: Topic<M>, partition: number, member: M | null) => void;
 
 export function setOwner<M extends Member>(topic: Topic<M>, partition: number, member: M | null): void {
   const previous = topic.owners[partition];

@@ -5,17 +5,15 @@
 export function inJavaHashOrder<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
   let capacity = 16;
   while (items.length > capacity * 0.75) capacity *= 2;
-  const buckets = new Array<T[] | undefined>(capacity);
-  for (const item of items) {
-    const key = keyOf(item);
-    let hash = 0;
-    for (let i = 0; i < key.length; i++) hash = (Math.imul(hash, 31) + key.charCodeAt(i)) | 0;
-    const index = (hash ^ (hash >>> 16)) & (capacity - 1);
-    const bucket = buckets[index];
-    if (bucket) bucket.push(item);
-    else buckets[index] = [item];
-  }
-  const ordered: T[] = [];
-  for (const bucket of buckets) if (bucket) for (const item of bucket) ordered.push(item);
-  return ordered;
+  const bucketOf = (item: T): number => {
+    const hash = javaHashCode(keyOf(item));
+    return (hash ^ (hash >>> 16)) & (capacity - 1);
+  };
+  return items.toSorted((a, b) => bucketOf(a) - bucketOf(b));
+}
+
+function javaHashCode(text: string): number {
+  let hash = 0;
+  for (let i = 0; i < text.length; i++) hash = (Math.imul(hash, 31) + text.charCodeAt(i)) | 0;
+  return hash;
 }

@@ -1,9 +1,9 @@
 // Steps that the client's sticky assignor and the broker's uniform assignor share when subscriptions differ.
-import { type Give, type Member, setOwner, type Topic } from "./group.ts";
+import { type Member, type SetOwner, setOwner, type Topic } from "./group.ts";
 import { LoadHeap } from "./load-heap.ts";
 
 /** Gives each unowned partition to the subscriber that is least loaded by then. */
-export function fillLeastLoaded<M extends Member>(topic: Topic<M>, give: Give<M> = setOwner): void {
+export function fillLeastLoaded<M extends Member>(topic: Topic<M>, give: SetOwner<M> = setOwner): void {
   if (!topic.owners.includes(null)) return;
   const heap = new LoadHeap(topic.subscribers);
   for (let partition = 0; partition < topic.owners.length; partition++) {
@@ -22,12 +22,12 @@ export function isUneven({ owners, subscribers }: Topic): boolean {
 }
 
 /** Moves a partition between two members of the heap. */
-export function handOver<M extends Member>(
+export function movePartition<M extends Member>(
   heap: LoadHeap<M>,
   topic: Topic<M>,
   partition: number,
   to: M,
-  give: Give<M> = setOwner,
+  give: SetOwner<M> = setOwner,
 ): void {
   const from = topic.owners[partition];
   give(topic, partition, null);

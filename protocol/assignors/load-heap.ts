@@ -1,6 +1,6 @@
 import type { Member } from "./group.ts";
 
-/** Keeps the least loaded of some members at hand, ties going to the lowest rank. */
+/** A heap of members by load. Of equally loaded members, the lowest rank comes first. */
 export class LoadHeap<M extends Member> {
   readonly #heap: M[];
 
@@ -27,7 +27,7 @@ export class LoadHeap<M extends Member> {
     }
   }
 
-  /** Likewise after a fall. */
+  /** Call after each fall in a member's load, before any other load changes. */
   fell(member: M): void {
     while (member.heapIndex > 0) {
       const parent = this.#at((member.heapIndex - 1) >> 1);

@@ -1,6 +1,6 @@
 import { setOwner, type Topic } from "./group.ts";
 
-/** One cursor circles the members through all topics, and steps over those that do not subscribe. */
+/** Cycles through the members, continuing from one topic to the next, and skips members that do not subscribe. */
 export function assignRoundRobin(topics: readonly Topic[]): void {
   let lastRank = -1;
   for (const topic of topics) {

@@ -28,8 +28,8 @@ export class TargetAssignment {
   }
 
   /**
-   * Sets a member's target from outside: after a restart, a migration, or when it replaces a static member.
-   * The next `assign` starts from it, less any partition that does not exist or that another member has.
+   * Sets a member's target directly: after a restart, after a migration, or when it replaces a static member. The next
+   * `assign` starts from this target, without any partition that does not exist or that another member has.
    */
   seed(memberId: string, target: TopicPartitions): void {
     const member = this.#members.get(memberId);

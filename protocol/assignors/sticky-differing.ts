@@ -2,7 +2,7 @@
 import { claimantsOf, type TopicClaims } from "./claims.ts";
 import type { ClassicMember, ClassicTopic } from "./classic-group.ts";
 import { setOwner } from "./group.ts";
-import { fillLeastLoaded, handOver, isUneven } from "./least-loaded.ts";
+import { fillLeastLoaded, isUneven, movePartition } from "./least-loaded.ts";
 import { LoadHeap } from "./load-heap.ts";
 
 export function balanceDiffering(members: readonly ClassicMember[], claims: readonly TopicClaims[]): void {
@@ -29,7 +29,7 @@ function releaseUnsubscribed(topic: ClassicTopic): number {
 
 type Scope = "unclaimed" | "all";
 
-/** This ends, because each move either narrows a gap, or widens none and undoes an earlier move. */
+/** This loop ends, because each move either narrows a gap in load, or undoes an earlier move without widening one. */
 function untilEven(balancers: readonly TopicBalancer[], scope: Scope): void {
   let moves: number;
   do moves = balancers.reduce((sum, balancer) => sum + balancer.pass(scope), 0);
@@ -77,8 +77,8 @@ class TopicBalancer {
   }
 
   /**
-   * Rather than let two members trade within a topic, an earlier move the other way is undone. Kafka also does so
-   * when that widens the gap between the two, and can then loop for ever. This does not.
+   * Undoes an earlier move in the opposite direction, so that two members do not swap partitions of one topic. Kafka
+   * does this even when it widens the gap between the two, and can then loop forever. The lab does not.
    */
   #move(heap: LoadHeap<ClassicMember>, wanted: number, from: ClassicMember, to: ClassicMember): void {
     const origin = this.#origins.get(wanted) ?? from;
@@ -90,7 +90,7 @@ class TopicBalancer {
     } else {
       this.#movedBetween(to, origin).delete(undone);
     }
-    handOver(heap, this.#topic, undone ?? wanted, to);
+    movePartition(heap, this.#topic, undone ?? wanted, to);
   }
 
   #movedBetween(origin: ClassicMember, owner: ClassicMember): Set<number> {

@@ -2,7 +2,7 @@
 import type { TopicClaims } from "./claims.ts";
 import { evenSplit, type Member, setOwner, type Topic, totalPartitions } from "./group.ts";
 
-/** The earlier of `members` have first call on the places above the even share. */
+/** If the partitions do not divide evenly, members that come earlier in `members` keep the extra ones. */
 export function balanceIdentical(members: readonly Member[], claims: readonly TopicClaims[]): void {
   for (const { topic, disputes } of claims) {
     for (const [partition, { tied }] of disputes) if (tied) setOwner(topic, partition, null);
@@ -11,8 +11,8 @@ export function balanceIdentical(members: readonly Member[], claims: readonly To
   const { low, extras } = evenSplit(totalPartitions(topics), members.length);
   releaseSurplus(topics, members, low, extras);
 
-  const dealer = new Dealer(topics[0]?.subscribers ?? [], low);
-  for (const topic of topics) dealer.deal(topic);
+  const filler = new RoundRobinFiller(topics[0]?.subscribers ?? [], low);
+  for (const topic of topics) filler.fill(topic);
 }
 
 /** A member keeps its lowest partition numbers, so that what it keeps is spread over the topics. */
@@ -36,8 +36,11 @@ function releaseSurplus(topics: readonly Topic[], members: readonly Member[], lo
   }
 }
 
-/** Deals in a circle to the members below `low`, and then one more each, in the order in which they reached it. */
-class Dealer {
+/**
+ * Assigns unowned partitions round-robin to the members that have fewer than `low`. Then each member gets at most one
+ * more, in the order in which the members reached `low`.
+ */
+class RoundRobinFiller {
   #round: Member[];
   #next = 0;
   readonly #atLow: Member[];
@@ -50,7 +53,7 @@ class Dealer {
     this.#atLow = members.filter(({ load }) => load === low);
   }
 
-  deal(topic: Topic): void {
+  fill(topic: Topic): void {
     for (let partition = 0; partition < topic.owners.length; partition++) {
       if (topic.owners[partition]) continue;
       if (this.#next === this.#round.length) this.#startRound();

@@ -1,14 +1,14 @@
 // The broker's uniform assignor. Where Kafka's choice follows hash order, members go by rank and topics by name.
 import { compareStrings, type TopicPartitions } from "../partitions.ts";
-import { evenSplit, type Give, type Member, type Topic, totalPartitions } from "./group.ts";
-import { fillLeastLoaded, handOver, isUneven } from "./least-loaded.ts";
+import { evenSplit, type Member, type SetOwner, type Topic, totalPartitions } from "./group.ts";
+import { fillLeastLoaded, isUneven, movePartition } from "./least-loaded.ts";
 import { LoadHeap } from "./load-heap.ts";
 
 export interface TargetMember extends Member {
   topics: ReadonlySet<string>;
   /** The topics' `owners`, seen from the member. */
   held: Map<TargetTopic, Set<number>>;
-  /** What the coordinator last heard. */
+  /** The target that was last returned to the coordinator. */
   target: TopicPartitions;
 }
 
@@ -23,14 +23,14 @@ interface Partition {
 export function assignUniformIdentical(
   members: readonly TargetMember[],
   topics: readonly TargetTopic[],
-  give: Give<TargetMember>,
+  give: SetOwner<TargetMember>,
 ): void {
   const free = unowned(topics);
   const unfilled: { member: TargetMember; room: number }[] = [];
   const { low, extras } = evenSplit(totalPartitions(topics), members.length);
   let extrasLeft = extras;
   members.forEach((member, index) => {
-    // An extra place goes to a member that fills it already, or else to the last ones.
+    // An extra partition goes to a member that already has more than `low`, or otherwise to the last members.
     const hasExtra = extrasLeft > 0 && (member.load > low || members.length - index <= extrasLeft);
     if (hasExtra) extrasLeft--;
     const quota = hasExtra ? low + 1 : low;
@@ -66,7 +66,7 @@ function heldBy(member: TargetMember): Partition[] {
 const MAX_PASSES = 16;
 
 /** Kafka's UniformHeterogeneousAssignmentBuilder. Topics with the most partitions per subscriber go first. */
-export function assignUniformDiffering(topics: readonly TargetTopic[], give: Give<TargetMember>): void {
+export function assignUniformDiffering(topics: readonly TargetTopic[], give: SetOwner<TargetMember>): void {
   const share = ({ owners, subscribers }: TargetTopic): number => owners.length / subscribers.length;
   const sorted = topics.toSorted((a, b) => share(b) - share(a) || a.subscribers.length - b.subscribers.length);
   for (const topic of sorted) fillLeastLoaded(topic, give);
@@ -82,7 +82,7 @@ export function assignUniformDiffering(topics: readonly TargetTopic[], give: Giv
 }
 
 /** The most loaded owners give their highest partitions to the least loaded subscribers, a level at a time. */
-function balanceTopic(topic: TargetTopic, give: Give<TargetMember>): void {
+function balanceTopic(topic: TargetTopic, give: SetOwner<TargetMember>): void {
   const heap = new LoadHeap(topic.subscribers);
   const waiting = topic.subscribers
     .filter(({ held }) => held.has(topic))
@@ -95,7 +95,7 @@ function balanceTopic(topic: TargetTopic, give: Give<TargetMember>): void {
     for (const { member, partitions } of donors) {
       const partition = partitions.pop();
       if (partition === undefined || member.load <= heap.least.load + 1) return;
-      handOver(heap, topic, partition, heap.least, give);
+      movePartition(heap, topic, partition, heap.least, give);
     }
     donors = donors.filter(({ partitions }) => partitions.length > 0);
   }
