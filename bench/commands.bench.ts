@@ -2,7 +2,6 @@
 import { Workbench } from "../cli/testing.ts";
 import type { Figure } from "./figure.ts";
 import { type Cost, timeCommand } from "./process.ts";
-import { measureListeners } from "./request-mix.ts";
 
 const USUAL = { members: 14, partitions: 84, duration: 150, rate: 1_300 };
 const SMALL = { members: 2, partitions: 6, duration: 30, rate: 45 };
@@ -118,7 +117,6 @@ export async function run(): Promise<Figure[]> {
       ...everyCommand(bench, "large", LARGE),
       ...growth(bench),
       ...width(bench),
-      ...(await measureListeners()),
     ];
   } finally {
     bench.remove();

@@ -101,7 +101,7 @@ export class GrowingGroup {
     this.#members.push(member);
   }
 
-  /** The founder leads every generation. */
+  /** The first member is the leader of every generation. */
   #rehearse(): Part[] {
     const generationId = this.#generationId + 1;
     const assignments = this.#members.map(({ memberId }, partition) => ({
@@ -117,7 +117,7 @@ export class GrowingGroup {
     }));
   }
 
-  /** The newcomers join. Once a heartbeat tells of it the veterans rejoin, and all sync. */
+  /** The new members join. The existing members rejoin once a heartbeat reports the rebalance, and then all sync. */
   async #rebalance(veterans: Part[], newcomers: Part[]): Promise<void> {
     const joined = joinAndSync(newcomers);
     if (veterans[0]) await this.#hearOfRebalance(veterans[0].member);
@@ -132,23 +132,6 @@ export class GrowingGroup {
       accepted(reply);
     }
   }
-}
-
-/** The floor: a rebalance's requests on as many connections, to a server that only echoes them. */
-export async function echoedRebalance(
-  address: Address,
-  size: number,
-): Promise<{ play(): Promise<void>; close(): void }> {
-  const join = encodeRequest(JOIN, JOIN_BODY);
-  const sync = encodeRequest(SYNC, { groupId });
-  const members: Member[] = [];
-  while (members.length < size) members.push(await Member.connect(address));
-  return {
-    play: () => joinAndSync(members.map((member) => ({ member, join, sync, replies: [] }))),
-    close: () => {
-      for (const { socket } of members) socket.destroy();
-    },
-  };
 }
 
 function joinAndSync(parts: Omit<Part, "share">[]): Promise<void> {

@@ -1,7 +1,6 @@
 import { connect } from "node:net";
 import type { WireClient } from "../interop/wire/wire-client.ts";
 import type { Address } from "../ipc/child.ts";
-import { webSocketDial } from "../ipc/websocket-dial.ts";
 import { Code, type ErrorCode, errorName } from "../protocol/errors.ts";
 import type { RequestBody } from "../protocol/messages.ts";
 import { encodeRequest } from "../protocol/wire/frames.ts";
@@ -11,28 +10,19 @@ const MEMBERS = 50;
 const BEATS_PER_ROUND = 200;
 
 type Heartbeat = RequestBody<"Heartbeat">;
-export type Transport = (to: Address, body: Heartbeat, answered: () => void) => { send(): void; close(): void };
 
-export const overTcp: Transport = (to, body, answered) => {
+function heartbeatSender(to: Address, body: Heartbeat, answered: () => void): { send(): void; close(): void } {
   const frame = encodeRequest({ api: "Heartbeat", apiVersion: 4, correlationId: 0, clientId: "worker" }, body);
   const socket = connect({ ...to, noDelay: true }).on("data", answered);
   return { send: () => socket.write(frame), close: () => socket.destroy() };
-};
-
-export const overWebSocket: Transport = (to, body, answered) => {
-  const closed = (): never => {
-    throw new Error("The server hung up.");
-  };
-  const link = webSocketDial(to)({ message: answered, closed });
-  return { send: () => link.send({ api: "Heartbeat", clientId: "worker", member: "worker", body }), close: link.close };
-};
+}
 
 /** Each member has one connection, with one heartbeat in flight. */
-export function load(transport: Transport, to: Address, pids: number[], members: Heartbeat[]) {
+export function load(to: Address, pids: number[], members: Heartbeat[]) {
   let left = 0;
   let done: () => void;
   const links = members.map((body) => {
-    const link = transport(to, body, () => {
+    const link = heartbeatSender(to, body, () => {
       if (--left >= MEMBERS) link.send();
       else if (left === 0) done();
     });
@@ -58,7 +48,7 @@ export function accepted<Reply extends { errorCode: ErrorCode }>(reply: Reply): 
   return reply;
 }
 
-export async function joinAlone(client: WireClient, groupId: string): Promise<Heartbeat> {
+async function joinAlone(client: WireClient, groupId: string): Promise<Heartbeat> {
   const join = { groupId, sessionTimeoutMs: 300_000, protocolType: "consumer", protocols: [{ name: "range" }] };
   const { memberId, generationId } = accepted(await client.send("JoinGroup", 0, join));
   accepted(await client.send("SyncGroup", 0, { groupId, memberId, generationId }));

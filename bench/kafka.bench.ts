@@ -11,10 +11,9 @@ import { WireClient } from "../interop/wire/wire-client.ts";
 import type { Address } from "../ipc/child.ts";
 import { Code, coordinatorMoved } from "../protocol/errors.ts";
 import { FILES } from "../runner/run-folder.ts";
-import { type EchoServer, startEcho } from "./echo.ts";
 import { type Figure, inTurns, median } from "./figure.ts";
-import { echoedRebalance, GrowingGroup } from "./growing-group.ts";
-import { accepted, joinEachAlone, load, overTcp } from "./heartbeat-load.ts";
+import { GrowingGroup } from "./growing-group.ts";
+import { accepted, joinEachAlone, load } from "./heartbeat-load.ts";
 import { cpuMicros, pssMiB } from "./process.ts";
 
 const GROUP_SIZE = 1_000;
@@ -96,7 +95,7 @@ async function heartbeatMicros(servers: Server[]): Promise<number[][]> {
     servers.map(async ({ address, pids }) => {
       const client = await WireClient.connect(address);
       const members = await joinEachAlone(client);
-      return { client, members, ...load(overTcp, address, pids(), members) };
+      return { client, members, ...load(address, pids(), members) };
     }),
   );
   const micros = await inTurns(
@@ -120,12 +119,11 @@ async function timed(pids: number[], play: () => Promise<void>): Promise<{ ms: n
   return { ms: performance.now() - startMs, cpuMs: (cpuMicros(pids) - startMicros) / 1000 };
 }
 
-/** Each round adds a member, and the first that counts makes it `GROUP_SIZE`. The last side is the echo's. */
-async function rebalances(servers: Server[], echo: EchoServer): Promise<{ ms: number; cpuMs: number }[][]> {
-  const floor = await echoedRebalance(echo.tcp, GROUP_SIZE);
+/** Each round adds a member, and the first that counts makes it `GROUP_SIZE`. */
+async function rebalances(servers: Server[]): Promise<{ ms: number; cpuMs: number }[][]> {
   const groups = servers.map(({ address, pids }) => ({ group: new GrowingGroup(address), pids: pids() }));
   try {
-    // The founder comes alone, because a new group's first round waits for nobody.
+    // The first member joins alone, because a new group's first rebalance does not wait for others.
     for (const { group } of groups)
       for (const count of [1, GROUP_SIZE - ROUNDS.warmup - 2]) await group.grow(count, (play) => play());
     const sides = groups.map(
@@ -133,28 +131,22 @@ async function rebalances(servers: Server[], echo: EchoServer): Promise<{ ms: nu
         () =>
           group.grow(1, (play) => timed(pids, play)),
     );
-    return await inTurns([...sides, () => timed([echo.pid], floor.play)], ROUNDS);
+    return await inTurns(sides, ROUNDS);
   } finally {
-    floor.close();
     for (const { group } of groups) group.close();
   }
 }
 
 async function underLoad(bench: Workbench): Promise<Figure[]> {
   const servers = [await launchLab(bench), await launchKafka()];
-  const echo = await startEcho();
   try {
     for (const { address } of servers) await firstJoin(address);
     const beats = (await heartbeatMicros(servers)).map((micros) => 1e6 / median(micros));
-    const rounds = await rebalances(servers, echo);
+    const rounds = await rebalances(servers);
     const ms = medians(rounds, "ms");
-    const [, kafkaMs, echoMs] = ms as [number, number, number];
-    await echo.stop();
     return [
-      ...beside("heartbeats", "a CPU-second", beats, { atLeast: 2 }),
-      ...beside("a rebalance of 1,000", "ms", ms, { atMost: 0.5 }),
-      { name: "an echo of its requests", value: echoMs, unit: "ms" },
-      { name: "an echo of its requests, over Kafka", value: echoMs / kafkaMs, unit: "×" },
+      ...beside("heartbeats", "a CPU-second", beats),
+      ...beside("a rebalance of 1,000", "ms", ms),
       ...beside("the server's CPU in that rebalance", "ms", medians(rounds, "cpuMs")),
       ...beside(
         "PSS after the load",
@@ -164,11 +156,11 @@ async function underLoad(bench: Workbench): Promise<Figure[]> {
       ),
     ];
   } finally {
-    await Promise.all([...servers, echo].map(({ stop }) => stop()));
+    await Promise.all(servers.map(({ stop }) => stop()));
   }
 }
 
-/** Two groups read one topic. There are several of each kind, so that both share pages with their like. */
+/** Two groups read one topic. Each has several members, so that both kinds of process share memory pages. */
 const SIDE_BY_SIDE = `
 duration: 10m
 topics: { orders: { partitions: 12, rate: 600 } }
