@@ -1,4 +1,4 @@
-// Every command and both listeners, on a small and a large input, and how a simulation's cost grows with its job.
+// Every command on a small and a large input, and how a simulation's cost grows with its size.
 import { Workbench } from "../cli/testing.ts";
 import type { Figure } from "./figure.ts";
 import { type Cost, timeCommand } from "./process.ts";
