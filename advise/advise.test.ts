@@ -7,9 +7,9 @@ import { LEVERS } from "./levers.ts";
 import { replayFiles } from "./replays.ts";
 import { deploysOf, rolloutOf } from "./rollout.ts";
 import { type Setup, withChanges } from "./setup.ts";
-import { evictionsOf, labOf, outcomeOf, playTrial } from "./trial.ts";
+import { cachedPlayer, evictionsOf, playTrial, resultOf } from "./trial.ts";
 
-const lab = labOf(async (trial) => outcomeOf(playTrial(trial)), 1);
+const lab = cachedPlayer(async (trial) => resultOf(playTrial(trial)), 1);
 const goals = { restartMs: 10_000, pauseMs: 10_000, slowRecordMs: 1_000, maxRecoveryMs: null };
 /** Each member is as loaded as one of 24, on 96 partitions at 2,000 records/s. */
 const DEFAULTS: Setup = {

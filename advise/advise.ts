@@ -7,7 +7,7 @@ import { type Assessment, assess, type Shift, shiftsOf, textOf } from "./figures
 import { consumerProtocol, LEVERS, largerPolls, type Proposal } from "./levers.ts";
 import { type Deploy, deploysOf, rolloutOf } from "./rollout.ts";
 import { isClassic, isStatic, type Names, type Setup, timersOf, withChanges } from "./setup.ts";
-import type { Lab } from "./trial.ts";
+import type { PlayExperiment } from "./trial.ts";
 
 /** A proposal, measured on top of those before it. */
 export interface Change extends Proposal {
@@ -43,7 +43,7 @@ export interface Advice {
 /** A size is proposed with this much to spare, since a group at its limit never catches up. */
 const SPARE = 1.2;
 
-async function sizeNeeded(lab: Lab, setup: Setup): Promise<Advice["needs"]> {
+async function sizeNeeded(play: PlayExperiment, setup: Setup): Promise<Advice["needs"]> {
   const { rate, recordMs, concurrency } = setup;
   const guess = Math.max(setup.replicas + 1, Math.ceil((rate * recordMs * SPARE) / 1000 / concurrency));
   for (let replicas = guess; replicas * concurrency <= LIMITS.members; replicas = Math.ceil(replicas * 1.05)) {
@@ -52,7 +52,7 @@ async function sizeNeeded(lab: Lab, setup: Setup): Promise<Advice["needs"]> {
     const fewest = Math.ceil(partitions / Math.ceil(partitions / replicas / concurrency) / concurrency);
     const size = { replicas: fewest, partitions };
     const sized = { ...setup, ...size };
-    if (!(await fallsBehind(lab, sized, recordMs * SPARE)))
+    if (!(await fallsBehind(play, sized, recordMs * SPARE)))
       return { ...size, experiment: steady(sized, recordMs * SPARE) };
   }
   return null;
@@ -75,18 +75,18 @@ function unmetGoals({ setup, figures }: Assessment): string[] {
   return unmet;
 }
 
-async function checkRollout(lab: Lab, setup: Setup, deploys: Deploy[]): Promise<Plan["rollout"]> {
+async function checkRollout(play: PlayExperiment, setup: Setup, deploys: Deploy[]): Promise<Plan["rollout"]> {
   if (deploys.length === 0) return null;
   const experiment = rolloutOf(setup, deploys);
-  const { failedMembers, unownedPartitions, records } = await lab(experiment);
+  const { failedMembers, unownedPartitions, records } = await play(experiment);
   return { experiment, safe: failedMembers === 0 && unownedPartitions === 0 && records.skipped === 0 };
 }
 
-async function propose(lab: Lab, start: Setup, names: Names) {
+async function propose(play: PlayExperiment, start: Setup, names: Names) {
   const steps: { proposal: Proposal; from: Setup; to: Setup }[] = [];
   let setup = start;
   for (const lever of LEVERS) {
-    const proposal = await lever(lab, setup, names);
+    const proposal = await lever(play, setup, names);
     if (proposal === null || Object.keys(proposal.changes).length === 0) continue;
     const to = withChanges(setup, proposal.changes);
     steps.push({ proposal, from: setup, to });
@@ -95,55 +95,55 @@ async function propose(lab: Lab, start: Setup, names: Names) {
   return { steps, end: setup };
 }
 
-async function measured(lab: Lab, proposal: Proposal, from: Setup, to: Setup): Promise<Change> {
-  const [before, after] = await Promise.all([assess(lab, from), assess(lab, to)]);
+async function measured(play: PlayExperiment, proposal: Proposal, from: Setup, to: Setup): Promise<Change> {
+  const [before, after] = await Promise.all([assess(play, from), assess(play, to)]);
   // The two protocols count different things as a rebalance.
   const { deployRebalances } = (isClassic(from) === isClassic(to) ? after : before).figures;
   return { ...proposal, ...shiftsOf(before.figures, { ...after.figures, deployRebalances }, timersOf(from)) };
 }
 
-async function planFor(lab: Lab, start: Setup, names: Names): Promise<Plan> {
-  const [before, { steps, end }] = await Promise.all([assess(lab, start), propose(lab, start, names)]);
+async function planFor(play: PlayExperiment, start: Setup, names: Names): Promise<Plan> {
+  const [before, { steps, end }] = await Promise.all([assess(play, start), propose(play, start, names)]);
   const settings: ConfigChanges = Object.assign({}, ...steps.map(({ proposal }) => proposal.changes));
   const deploys = deploysOf(start, settings);
   const [rollout, after, changes] = await Promise.all([
-    checkRollout(lab, start, deploys),
-    assess(lab, end),
-    Promise.all(steps.map(({ proposal, from, to }) => measured(lab, proposal, from, to))),
+    checkRollout(play, start, deploys),
+    assess(play, end),
+    Promise.all(steps.map(({ proposal, from, to }) => measured(play, proposal, from, to))),
   ]);
   return { names, changes, settings, before, after, unmet: unmetGoals(after), deploys, rollout };
 }
 
-async function alternativeTo(lab: Lab, plan: Plan | undefined): Promise<Advice["alternative"]> {
+async function alternativeTo(play: PlayExperiment, plan: Plan | undefined): Promise<Advice["alternative"]> {
   const proposal = plan && consumerProtocol(plan.after.setup);
   if (!proposal) return null;
   const setup = withChanges(plan.after.setup, proposal.changes);
   const [change, assessment] = await Promise.all([
-    measured(lab, proposal, plan.after.setup, setup),
-    assess(lab, setup),
+    measured(play, proposal, plan.after.setup, setup),
+    assess(play, setup),
   ]);
   return change.gains.length > 0 && unmetGoals(assessment).length === 0 ? { change, assessment } : null;
 }
 
 /** With `names` null, there is a plan for stable names and then one for fresh ones. */
-export async function advise(lab: Lab, group: Omit<Setup, "names">, names: Names | null): Promise<Advice> {
+export async function advise(play: PlayExperiment, group: Omit<Setup, "names">, names: Names | null): Promise<Advice> {
   const setup: Setup = { ...group, names: names ?? "stable" };
-  if ((await fallsBehind(lab, setup, setup.recordMs)) && (await largerPolls(lab, setup, setup.names)) === null) {
-    const [limits, needs] = await Promise.all([findLimits(lab, setup), sizeNeeded(lab, setup)]);
+  if ((await fallsBehind(play, setup, setup.recordMs)) && (await largerPolls(play, setup, setup.names)) === null) {
+    const [limits, needs] = await Promise.all([findLimits(play, setup), sizeNeeded(play, setup)]);
     return { verdict: "lacks-capacity", limits, plans: [], alternative: null, needs };
   }
   const kinds: Names[] = names === null ? ["stable", "fresh"] : [names];
   // Only a static member's name outlives it, so the others' runs serve both plans.
   const plans = await Promise.all(
-    kinds.map((kind) => planFor(lab, isStatic(setup) ? { ...setup, names: kind } : setup, kind)),
+    kinds.map((kind) => planFor(play, isStatic(setup) ? { ...setup, names: kind } : setup, kind)),
   );
   const changes = plans.some((plan) => plan.changes.length > 0);
   const verdict = changes ? "improvable" : plans.some(({ unmet }) => unmet.length > 0) ? "goals-unmet" : "good";
   return {
     verdict,
-    limits: await findLimits(lab, setup),
+    limits: await findLimits(play, setup),
     plans,
-    alternative: await alternativeTo(lab, plans[0]),
+    alternative: await alternativeTo(play, plans[0]),
     needs: null,
   };
 }

@@ -7,7 +7,7 @@ import { busiestPair, configOf, isClassic, type Setup, supports, timersOf, withC
 export type Experiment = Record<string, unknown>;
 
 export const POOL = "app";
-const VICTIM = `${POOL}-0`;
+const TARGET = `${POOL}-0`;
 /** A deploy is played this far: each further replica costs the same. */
 export const DEPLOYED_REPLICAS = 4;
 /** No experiment waits longer for a timer. */
@@ -20,7 +20,7 @@ export function time(ms: number): string {
 }
 
 /** By when the group has formed. */
-export function calmMs(setup: Setup): number {
+export function formedByMs(setup: Setup): number {
   return Math.ceil((isClassic(setup) ? 8_000 : 20_000) + 4 * setup.recordMs);
 }
 
@@ -71,7 +71,7 @@ export function steady(setup: Setup, recordMs: number): Experiment {
   const pair = busiestPair({ ...withChanges(setup, { [timer]: 2 * HORIZON_MS }), recordMs });
   // Long enough that one producer batch, or one record, is a small part of the whole.
   const windowMs = Math.min(Math.max(150_000, (400_000 * pair.replicas) / pair.rate), HORIZON_MS);
-  const warmupMs = calmMs(pair);
+  const warmupMs = formedByMs(pair);
   const about = "Two of the busiest members, at a record time near the end of their capacity.";
   return { ...experiment(pair, about, warmupMs + windowMs, []), warmup: time(warmupMs) };
 }
@@ -80,7 +80,7 @@ export function steady(setup: Setup, recordMs: number): Experiment {
 export function backlog(setup: Setup, recordMs: number): Experiment {
   const pair = { ...busiestPair(setup), rate: 0, recordMs: 0 };
   const { sessionMs, pollMs } = timersOf(pair);
-  const atMs = calmMs(pair);
+  const atMs = formedByMs(pair);
   const burst = Math.min(4 * pair.partitions * configOf(pair)["max.poll.records"], LIMITS.recordsPerSecond);
   const about = "Two members work through full polls, at a record time near the one at which evictions begin.";
   // The first poll of the burst may not be full.
@@ -92,31 +92,31 @@ export function backlog(setup: Setup, recordMs: number): Experiment {
 }
 
 /** Its eviction tells when the member last made contact before `atMs`. */
-export function scout(setup: Setup, atMs: number): Experiment {
+export function lastContactProbe(setup: Setup, atMs: number): Experiment {
   const durationMs = atMs + timersOf(setup).sessionMs + 1_000;
-  return experiment(setup, "", durationMs, [{ at: time(atMs), do: "kill", target: VICTIM }]);
+  return experiment(setup, "", durationMs, [{ at: time(atMs), do: "kill", target: TARGET }]);
 }
 
 export function pauseOf(setup: Setup, atMs: number, forMs: number): Experiment {
   const about = "One of two members is paused just before a heartbeat, with no commit to renew its session.";
   // The stall keeps it outside poll(), as in the middle of a batch, where the poll timer runs too.
   return experiment(withoutCommits(setup), about, atMs + forMs + settleMs(setup), [
-    { at: time(atMs - 1), do: "stall", target: VICTIM, for: time(forMs + 2) },
-    { at: time(atMs), do: "pause", target: VICTIM, for: time(forMs) },
+    { at: time(atMs - 1), do: "stall", target: TARGET, for: time(forMs + 2) },
+    { at: time(atMs), do: "pause", target: TARGET, for: time(forMs) },
   ]);
 }
 
 export function restartOf(setup: Setup, atMs: number, downMs: number): Experiment {
   const about = "One of two members is stopped just before a heartbeat, and started again.";
-  const step = { at: time(atMs), do: "restart", target: VICTIM, down: time(downMs) };
+  const step = { at: time(atMs), do: "restart", target: TARGET, down: time(downMs) };
   return experiment(busiestPair(setup), about, atMs + downMs + timersOf(setup).sessionMs + settleMs(setup), [step]);
 }
 
 /** A step at any phase of the heartbeat, which the seed picks, and `afterMs` to watch what follows. */
 function oneStep(setup: Setup, about: string, step: object, afterMs: number): Experiment {
   const { heartbeatMs } = timersOf(setup);
-  const timeline = [{ at: time(calmMs(setup)), within: time(heartbeatMs), ...step }];
-  return experiment(setup, about, calmMs(setup) + heartbeatMs + afterMs + settleMs(setup), timeline);
+  const timeline = [{ at: time(formedByMs(setup)), within: time(heartbeatMs), ...step }];
+  return experiment(setup, about, formedByMs(setup) + heartbeatMs + afterMs + settleMs(setup), timeline);
 }
 
 /** What happens to a group in production. `contactMs` is when a member sends a heartbeat. */
@@ -127,7 +127,7 @@ export const DRILLS = {
     const count = Math.min(setup.replicas, DEPLOYED_REPLICAS);
     const everyMs = restartMs + heartbeatMs + settleMs(setup);
     const timeline = Array.from({ length: count }, (_, index) => ({
-      at: time(calmMs(setup) + index * everyMs),
+      at: time(formedByMs(setup) + index * everyMs),
       within: time(heartbeatMs),
       do: "restart",
       target: `${POOL}-${index}`,
@@ -136,11 +136,11 @@ export const DRILLS = {
     // A static member that never returns is missed only when its session ends.
     const tailMs = setup.names === "fresh" && setup.settings["group.instance.id"] ? sessionMs : 0;
     const about = "A deploy restarts its first replicas, one at a time.";
-    return experiment(setup, about, calmMs(setup) + count * everyMs + tailMs, timeline);
+    return experiment(setup, about, formedByMs(setup) + count * everyMs + tailMs, timeline);
   },
   crash(setup: Setup): Experiment {
     const { restartMs } = setup.goals;
-    const step = { do: "restart", target: VICTIM, signal: "kill", down: time(restartMs) };
+    const step = { do: "restart", target: TARGET, signal: "kill", down: time(restartMs) };
     return oneStep(setup, "A replica crashes and is replaced.", step, Math.max(restartMs, timersOf(setup).sessionMs));
   },
   loss(setup: Setup, contactMs: number): Experiment {
@@ -150,11 +150,11 @@ export const DRILLS = {
     const step =
       setup.replicas > 1 ? { do: "kill" } : { do: "restart", signal: "kill", down: time(setup.goals.restartMs) };
     const about = "A replica is lost for good, just after a heartbeat.";
-    return experiment(setup, about, endMs, [{ at, target: VICTIM, ...step }]);
+    return experiment(setup, about, endMs, [{ at, target: TARGET, ...step }]);
   },
   "gc-pause"(setup: Setup, contactMs: number): Experiment {
     const { pauseMs } = setup.goals;
-    const step = { at: time(contactMs - 20), do: "pause", target: VICTIM, for: time(pauseMs) };
+    const step = { at: time(contactMs - 20), do: "pause", target: TARGET, for: time(pauseMs) };
     return experiment(setup, "A GC pause, just before a heartbeat.", contactMs + pauseMs + settleMs(setup), [step]);
   },
   slowdown(setup: Setup): Experiment {
@@ -169,7 +169,7 @@ export const DRILLS = {
     const { pollMs, sessionMs } = timersOf(setup);
     const about = "The application thread of one of two members hangs.";
     const pair = { ...busiestPair(setup), rate: 0 };
-    return oneStep(pair, about, { do: "stall", target: VICTIM }, Math.min(pollMs + sessionMs, HORIZON_MS));
+    return oneStep(pair, about, { do: "stall", target: TARGET }, Math.min(pollMs + sessionMs, HORIZON_MS));
   },
 };
 export type DrillName = keyof typeof DRILLS;

@@ -3,7 +3,7 @@ import { duration, number } from "../analysis/wording.ts";
 import { contactMs, findLimits, type Limits } from "./breaking-points.ts";
 import { DRILLS, type DrillName, type Experiment, withoutCommits } from "./experiments.ts";
 import { isClassic, type Setup } from "./setup.ts";
-import { evictionsOf, type Lab, type Outcome } from "./trial.ts";
+import { evictionsOf, type PlayExperiment, type TrialResult } from "./trial.ts";
 
 /** The larger, the safer. Null lies beyond the range that is searched. */
 const BREAKING_POINTS = {
@@ -14,11 +14,11 @@ const BREAKING_POINTS = {
 };
 
 /** Null if an outage never ended. */
-export function recoveryOf({ unrecovered, recoveryMs }: Outcome): number | null {
+export function recoveryOf({ unrecovered, recoveryMs }: TrialResult): number | null {
   return unrecovered > 0 ? null : (recoveryMs.max ?? 0);
 }
 
-type Cost = [drill: DrillName, label: string, read: (outcome: Outcome) => number | null];
+type Cost = [drill: DrillName, label: string, read: (result: TrialResult) => number | null];
 
 /** The smaller, the better. Null did not end within its run. */
 const COSTS = {
@@ -59,24 +59,24 @@ export function breakingPointsOf({ capacity, eviction, pause, restart }: Limits)
   };
 }
 
-async function drillOf(lab: Lab, setup: Setup, name: DrillName): Promise<Experiment> {
+async function drillOf(play: PlayExperiment, setup: Setup, name: DrillName): Promise<Experiment> {
   // Classic members all take their phase from the barrier. Under KIP-848 it depends on how the whole group formed.
-  return DRILLS[name](setup, await contactMs(lab, isClassic(setup) ? withoutCommits(setup) : setup));
+  return DRILLS[name](setup, await contactMs(play, isClassic(setup) ? withoutCommits(setup) : setup));
 }
 
-export async function playDrill(lab: Lab, setup: Setup, name: DrillName): Promise<Outcome> {
-  return lab(await drillOf(lab, setup, name), name);
+export async function playDrill(play: PlayExperiment, setup: Setup, name: DrillName): Promise<TrialResult> {
+  return play(await drillOf(play, setup, name), name);
 }
 
-export async function assess(lab: Lab, setup: Setup): Promise<Assessment> {
+export async function assess(play: PlayExperiment, setup: Setup): Promise<Assessment> {
   const names = Object.keys(DRILLS) as DrillName[];
   const [limits, drills, costs] = await Promise.all([
-    findLimits(lab, setup),
-    Promise.all(names.map(async (name) => [name, await drillOf(lab, setup, name)])),
+    findLimits(play, setup),
+    Promise.all(names.map(async (name) => [name, await drillOf(play, setup, name)])),
     Promise.all(
       Object.entries<Cost>(COSTS).map(async ([name, [drill, , read]]) => [
         name,
-        read(await playDrill(lab, setup, drill)),
+        read(await playDrill(play, setup, drill)),
       ]),
     ),
   ]);

@@ -2,12 +2,13 @@
 
 import type { ConfigChanges } from "../input/config-file/write.ts";
 import { CLIENTS, refusalOf } from "../model/clients.ts";
+import { isEagerStrategy } from "../protocol/rebalance-protocol.ts";
 import { BROKER_DEFAULTS, CLASSIC_ONLY_SETTINGS } from "../protocol/settings.ts";
 import { sum } from "../util/collections.ts";
 import { evictsAt, fallsBehind, pauseEvicts, restartRebalances } from "./breaking-points.ts";
 import { playDrill, recoveryOf } from "./figures.ts";
 import { configOf, isClassic, isStatic, type Names, type Setup, supports, timersOf, withChanges } from "./setup.ts";
-import type { Lab } from "./trial.ts";
+import type { PlayExperiment } from "./trial.ts";
 
 export interface Proposal {
   title: string;
@@ -16,7 +17,7 @@ export interface Proposal {
   caveat?: string;
 }
 
-type Lever = (lab: Lab, setup: Setup, names: Names) => Promise<Proposal | null>;
+type Lever = (play: PlayExperiment, setup: Setup, names: Names) => Promise<Proposal | null>;
 
 const POLL_SIZES = [500, 250, 100, 50, 20, 10, 5, 2, 1];
 const SESSIONS_MS = [6, 8, 10, 12, 15, 20, 25, 30, 45, 60, 90, 120, 180, 300, 600, 900, 1800].map((s) => s * 1000);
@@ -29,10 +30,10 @@ const UNRELEASED =
   "Under KIP-848 a crashed static member's successor fails with UNRELEASED_INSTANCE_ID until the old session has ended, so it must be started again.";
 
 /** Whether a lost replica's partitions are read again in time, with a heartbeat to spare for the survivors' phase. */
-async function recoversInTime(lab: Lab, setup: Setup): Promise<boolean> {
+async function recoversInTime(play: PlayExperiment, setup: Setup): Promise<boolean> {
   const { maxRecoveryMs } = setup.goals;
   if (maxRecoveryMs === null) return true;
-  const recoveryMs = recoveryOf(await playDrill(lab, setup, "loss")) ?? Infinity;
+  const recoveryMs = recoveryOf(await playDrill(play, setup, "loss")) ?? Infinity;
   return recoveryMs + timersOf(setup).heartbeatMs <= maxRecoveryMs;
 }
 
@@ -86,23 +87,23 @@ function longerPollIntervals(setup: Setup, leastMs: number): ConfigChanges[] {
 }
 
 /** Small polls can cost capacity, when each ends in a commit. */
-export const largerPolls: Lever = async (lab, setup) => {
-  if (!supports(setup, "max.poll.records") || !(await fallsBehind(lab, setup, setup.recordMs))) return null;
+export const largerPolls: Lever = async (play, setup) => {
+  if (!supports(setup, "max.poll.records") || !(await fallsBehind(play, setup, setup.recordMs))) return null;
   const sizes = POLL_SIZES.filter((size) => size > configOf(setup)["max.poll.records"]).reverse();
   const keepsUp = (factor: number) => async (changed: Setup) =>
-    !(await fallsBehind(lab, changed, factor * setup.recordMs));
+    !(await fallsBehind(play, changed, factor * setup.recordMs));
   const candidates = sizes.map((size) => ({ "max.poll.records": size }));
   const changes =
     (await firstThat(setup, candidates, keepsUp(1.2))) ?? (await firstThat(setup, candidates, keepsUp(1)));
   return changes && { title: "More records a poll", changes };
 };
 
-const outlastSlowdown: Lever = async (lab, setup) => {
+const outlastSlowdown: Lever = async (play, setup) => {
   const { slowRecordMs } = setup.goals;
-  if (!(await evictsAt(lab, setup, slowRecordMs))) return null;
+  if (!(await evictsAt(play, setup, slowRecordMs))) return null;
   const targetMs = HEADROOM * slowRecordMs;
   const survives = async (changed: Setup): Promise<boolean> =>
-    !(await evictsAt(lab, changed, targetMs)) && !(await fallsBehind(lab, changed, setup.recordMs));
+    !(await evictsAt(play, changed, targetMs)) && !(await fallsBehind(play, changed, setup.recordMs));
   const now = configOf(setup)["max.poll.records"];
   // The largest that survives is wanted. Those that cannot fit are not worth a run.
   const fewerWithin = (pollMs: number): ConfigChanges[] =>
@@ -112,7 +113,7 @@ const outlastSlowdown: Lever = async (lab, setup) => {
   const smaller = await firstThat(setup, fewerWithin(timersOf(setup).pollMs), survives);
   if (smaller) return { title: "Fewer records a poll", changes: smaller };
   if (!supports(setup, "max.poll.interval.ms")) {
-    const passes = async (changed: Setup) => (await survives(changed)) && recoversInTime(lab, changed);
+    const passes = async (changed: Setup) => (await survives(changed)) && recoversInTime(play, changed);
     const changes = await firstThat(setup, longerSessions(setup, targetMs), passes);
     return changes && { title: "A session that outlasts a slow message", changes };
   }
@@ -123,64 +124,64 @@ const outlastSlowdown: Lever = async (lab, setup) => {
   return changes && { title: "More time between polls", changes };
 };
 
-const recoverSooner: Lever = async (lab, setup) => {
-  if (!isClassic(setup) || (await recoversInTime(lab, setup))) return null;
+const recoverSooner: Lever = async (play, setup) => {
+  if (!isClassic(setup) || (await recoversInTime(play, setup))) return null;
   const belowMs = Math.min(timersOf(setup).sessionMs + 1, setup.goals.maxRecoveryMs ?? 0);
   const shorter = SESSIONS_MS.filter((ms) => ms < belowMs).reverse();
   const candidates = shorter.flatMap((ms) => orQuicker(setup, session(setup, ms)));
-  const changes = await firstThat(setup, candidates, (changed) => recoversInTime(lab, changed));
+  const changes = await firstThat(setup, candidates, (changed) => recoversInTime(play, changed));
   return changes && { title: "Notice a lost replica sooner", changes };
 };
 
-const outlastPause: Lever = async (lab, setup) => {
+const outlastPause: Lever = async (play, setup) => {
   const { pauseMs } = setup.goals;
-  if (!(await pauseEvicts(lab, setup, pauseMs))) return null;
+  if (!(await pauseEvicts(play, setup, pauseMs))) return null;
   // A pause runs down the poll timer too.
   const polls = [{}, ...(timersOf(setup).pollMs < HEADROOM * pauseMs ? longerPollIntervals(setup, pauseMs) : [])];
   const candidates = longerSessions(setup, pauseMs).flatMap((changes) =>
     polls.slice(0, 3).flatMap((poll) => orQuicker(setup, { ...poll, ...changes })),
   );
   const passes = async (changed: Setup) =>
-    !(await pauseEvicts(lab, changed, pauseMs * MARGIN)) && recoversInTime(lab, changed);
+    !(await pauseEvicts(play, changed, pauseMs * MARGIN)) && recoversInTime(play, changed);
   const changes = await firstThat(setup, candidates, passes);
   return changes && { title: "Outlast a GC pause", changes };
 };
 
-const cooperate: Lever = async (lab, setup) => {
-  const isEager = configOf(setup)["partition.assignment.strategy"].some((name) => name !== "cooperative-sticky");
+const cooperate: Lever = async (play, setup) => {
+  const isEager = isEagerStrategy(configOf(setup)["partition.assignment.strategy"]);
   if (!isClassic(setup) || !isEager) return null;
   const costOf = async (each: Setup) => {
     const drills = ["deploy", "crash", "scale-out"] as const;
-    const runs = await Promise.all(drills.map((name) => playDrill(lab, each, name)));
+    const runs = await Promise.all(drills.map((name) => playDrill(play, each, name)));
     const revoked = sum(runs.map((run) => run.partitionsRevoked ?? 0));
     return { revoked, paused: sum(runs.map((run) => run.pausedPartitionSeconds)) };
   };
   const passes = async (changed: Setup): Promise<boolean> => {
     const [before, after] = await Promise.all([costOf(setup), costOf(changed)]);
     const helps = after.paused < 0.8 * before.paused || after.revoked < 0.5 * before.revoked;
-    return helps && ((await recoversInTime(lab, changed)) || !(await recoversInTime(lab, setup)));
+    return helps && ((await recoversInTime(play, changed)) || !(await recoversInTime(play, setup)));
   };
   const changes = await firstThat(setup, [{ "partition.assignment.strategy": ["cooperative-sticky"] }], passes);
   const caveat = "A rebalance listener then hears only of the partitions that move.";
   return changes && { title: "Cooperative rebalancing", changes, caveat };
 };
 
-const dropStatic: Lever = async (lab, setup, names) => {
+const dropStatic: Lever = async (play, setup, names) => {
   if (names === "stable" || !isStatic(setup)) return null;
-  const pausedIn = async (each: Setup) => (await playDrill(lab, each, "deploy")).pausedPartitionSeconds;
+  const pausedIn = async (each: Setup) => (await playDrill(play, each, "deploy")).pausedPartitionSeconds;
   const helps = async (changed: Setup) => (await pausedIn(changed)) < (await pausedIn(setup));
   const changes = await firstThat(setup, [{ "group.instance.id": null }], helps);
   return changes && { title: "No static membership, since a fresh name never returns", changes };
 };
 
-const keepPlace: Lever = async (lab, setup, names) => {
+const surviveRestart: Lever = async (play, setup, names) => {
   const { restartMs } = setup.goals;
   if (names === "fresh" || !supports(setup, "group.instance.id")) return null;
-  if (!(await restartRebalances(lab, setup, restartMs))) return null;
+  if (!(await restartRebalances(play, setup, restartMs))) return null;
   const identity = isStatic(setup) ? {} : { "group.instance.id": "$member" };
   const candidates = longerSessions(setup, restartMs).map((changes) => ({ ...changes, ...identity }));
   const passes = async (changed: Setup) =>
-    !(await restartRebalances(lab, changed, restartMs * MARGIN)) && recoversInTime(lab, changed);
+    !(await restartRebalances(play, changed, restartMs * MARGIN)) && recoversInTime(play, changed);
   const changes = await firstThat(setup, candidates, passes);
   if (changes && isStatic(setup)) return { title: "A session that outlasts a restart", changes };
   const naming =
@@ -208,5 +209,5 @@ export const LEVERS: Lever[] = [
   recoverSooner,
   outlastPause,
   cooperate,
-  keepPlace,
+  surviveRestart,
 ];

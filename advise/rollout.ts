@@ -2,7 +2,7 @@
 
 import type { ConfigChanges } from "../input/config-file/write.ts";
 import { CLIENTS } from "../model/clients.ts";
-import { calmMs, type Experiment, experiment, POOL, settleMs, time } from "./experiments.ts";
+import { type Experiment, experiment, formedByMs, POOL, settleMs, time } from "./experiments.ts";
 import { configOf, type Setup, timersOf, withChanges } from "./setup.ts";
 
 export interface Deploy {
@@ -39,7 +39,7 @@ export function deploysOf(setup: Setup, all: ConfigChanges): Deploy[] {
 export function rolloutOf(setup: Setup, deploys: Deploy[]): Experiment {
   const { restartMs } = setup.goals;
   let current = setup;
-  let atMs = calmMs(setup);
+  let atMs = formedByMs(setup);
   const timeline = deploys.map(({ changes, rolling }) => {
     const batch = Math.ceil(setup.replicas / (rolling ? WAVES : 1));
     const everyMs = restartMs + settleMs(current);

@@ -6,7 +6,7 @@ import { BROKER_DEFAULTS, type ConsumerSettings } from "../protocol/settings.ts"
 export type Names = "stable" | "fresh";
 
 /** What the group should withstand. */
-export interface Goals {
+interface Goals {
   /** From a replica's stop until its successor joins. */
   restartMs: number;
   pauseMs: number;

@@ -15,7 +15,7 @@ export interface Trial {
   drill?: DrillName;
 }
 
-export interface Outcome extends Metrics {
+export interface TrialResult extends Metrics {
   /** How many records were produced while it was measured. */
   produced: number;
   pollExpiries: number;
@@ -38,7 +38,7 @@ export function playTrial({ experiment, seed }: Trial): PlayedTrial {
   return { observed, summary };
 }
 
-export function outcomeOf({ observed, summary }: PlayedTrial): Outcome {
+export function resultOf({ observed, summary }: PlayedTrial): TrialResult {
   const { groups: _, ...metrics } = summary.metrics;
   // Work is counted in samples, so the count begins at the last sample before the window.
   const { fromMs, toMs } = observed.window;
@@ -56,15 +56,15 @@ export function evictionsOf({ evictions }: Metrics): number {
 }
 
 /** Plays an experiment. It may do so on another thread. */
-export type Lab = (experiment: Experiment, drill?: DrillName) => Promise<Outcome>;
+export type PlayExperiment = (experiment: Experiment, drill?: DrillName) => Promise<TrialResult>;
 
 /** A lab that plays no experiment twice. */
-export function labOf(run: (trial: Trial) => Promise<Outcome>, seed: number): Lab {
-  const played = new Map<string, Promise<Outcome>>();
+export function cachedPlayer(run: (trial: Trial) => Promise<TrialResult>, seed: number): PlayExperiment {
+  const played = new Map<string, Promise<TrialResult>>();
   return (experiment, drill) => {
     const key = JSON.stringify(experiment);
-    const outcome = played.get(key) ?? run({ experiment, seed, drill });
-    played.set(key, outcome);
-    return outcome;
+    const result = played.get(key) ?? run({ experiment, seed, drill });
+    played.set(key, result);
+    return result;
   };
 }

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { type Advice, advise } from "../advise/advise.ts";
 import type { DrillName, Experiment } from "../advise/experiments.ts";
 import { columnsOf, replayFiles } from "../advise/replays.ts";
-import { labOf, type Outcome, type Trial } from "../advise/trial.ts";
+import { cachedPlayer, type Trial, type TrialResult } from "../advise/trial.ts";
 import { plural } from "../analysis/wording.ts";
 import { type Page, renderPage } from "../report/html.ts";
 import { painter, plain } from "../report/text.ts";
@@ -11,11 +11,11 @@ import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import { type AdviseFlags, readQuestion } from "./advise-input.ts";
 import { adviceJson, adviceLines, figureTable } from "./advise-output.ts";
 import { EXIT, print, widthOf } from "./output.ts";
-import { Progress } from "./progress.ts";
-import { Threads } from "./threads.ts";
+import { ProgressLine } from "./progress-line.ts";
+import { SimulationPool } from "./simulation-pool.ts";
 
 /** About how many experiments run side by side, and how long all of them last together. */
-const WIDTH = 8;
+const MAX_PARALLEL_EXPERIMENTS = 8;
 const SIMULATED_SECONDS = 3_000;
 
 /** The timelines in which the configs differ most. They are the longest to play, so each is drawn as it is measured. */
@@ -40,22 +40,25 @@ export async function adviseOn(path: string, flags: AdviseFlags): Promise<number
   const question = await readQuestion(path, flags);
   const { group, names } = question;
   const folder = claimFolder("advise", flags.out);
-  const threads = new Threads(WIDTH, group.replicas * group.concurrency * SIMULATED_SECONDS);
-  const progress = new Progress();
+  const pool = await SimulationPool.open(
+    MAX_PARALLEL_EXPERIMENTS,
+    group.replicas * group.concurrency * SIMULATED_SECONDS,
+  );
+  const progress = new ProgressLine();
   let played = 0;
   const views = new Map<string, RunView>();
-  const run = async (trial: Trial): Promise<Outcome> => {
+  const run = async (trial: Trial): Promise<TrialResult> => {
     const drawn = DRAWN.some((drill) => drill === trial.drill);
-    const { outcome, view } = await threads.run("runTrial", { ...trial, drawn });
+    const { result, view } = await pool.run("runTrial", { ...trial, drawn });
     progress.show(`Played ${++played} experiments`);
     if (view) views.set(JSON.stringify(trial.experiment), view);
-    return outcome;
+    return result;
   };
   const viewOf = async (experiment: Experiment): Promise<RunView> =>
     views.get(JSON.stringify(experiment)) ??
-    ((await threads.run("runTrial", { experiment, seed: flags.seed, drawn: true })).view as RunView);
+    ((await pool.run("runTrial", { experiment, seed: flags.seed, drawn: true })).view as RunView);
   try {
-    const advice = await advise(labOf(run, flags.seed), group, names).finally(() => progress.clear());
+    const advice = await advise(cachedPlayer(run, flags.seed), group, names).finally(() => progress.clear());
     const json = adviceJson(question, advice, flags.seed);
     const stream = flags.json ? process.stderr : process.stdout;
     if (flags.json) print(process.stdout, [JSON.stringify(json, null, 2)]);
@@ -67,10 +70,10 @@ export async function adviseOn(path: string, flags: AdviseFlags): Promise<number
     writeResult(folder, FILES.report, renderPage(await pageOf(advice, viewOf)));
     print(stream, [
       `Results of ${plural(played, "experiment")}: ${plain(join(folder, FILES.report))}`,
-      `Beside it are ${plural(files.size, "scenario file")}, which \`rebalance-lab compare FILE\` replays live.`,
+      `Beside it are ${plural(files.size, "scenario file")}, which \`rebalance-play compare FILE\` replays live.`,
     ]);
   } finally {
-    await threads.close();
+    await pool.close();
   }
   return EXIT.pass;
 }

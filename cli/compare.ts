@@ -15,9 +15,9 @@ import { sum } from "../util/collections.ts";
 import { BadInput } from "../util/failures.ts";
 import { EXIT, exitCodeOf, interruption, print, widthOf } from "./output.ts";
 import { type CellJob, type PlayedCell, playCell } from "./play-cell.ts";
-import { Progress, REDRAW_EVERY_MS } from "./progress.ts";
+import { ProgressLine, REDRAW_EVERY_MS } from "./progress-line.ts";
 import type { PlayFlags } from "./run.ts";
-import { Threads } from "./threads.ts";
+import { SimulationPool } from "./simulation-pool.ts";
 
 interface CompareFlags extends PlayFlags, GridOptions {
   metric: string[];
@@ -32,7 +32,7 @@ type Runs = (PlayedCell | null)[];
 const OVERHEAD_MS = { base: 500, perMember: 80 };
 
 /** More timelines than this make a page that is slow to open and of no use. */
-const DRAWN_CELLS = 12;
+const MAX_DRAWN_CELLS = 12;
 
 function membersOf({ pools }: Scenario): number {
   return sum(pools.map(({ count, concurrency }) => count * concurrency));
@@ -44,44 +44,48 @@ function liveTimeMs(jobs: Job[]): number {
   return sum(jobs.map(({ resolved }) => each(resolved)));
 }
 
-/** Seed by seed, so that a comparison cut short has played its cells equally often. */
+/** Ordered by seed, so that an interrupted comparison has played each cell about equally often. */
 function jobsOf(root: string, grid: GridCell[], seeds: number[]): Job[] {
   return seeds.flatMap((seed) =>
     grid.map((resolved, index) => {
       const number = String(index + 1).padStart(String(grid.length).length, "0");
       const name = cellName({ ...resolved.scenario, values: resolved.values }).replace(/[^\w.=-]+/g, "_");
-      const drawn = seed === seeds[0] && index < DRAWN_CELLS;
+      const drawn = seed === seeds[0] && index < MAX_DRAWN_CELLS;
       return { root, folder: `${number}-${name.slice(0, 100)}-seed-${seed}`, resolved, seed, live: null, drawn };
     }),
   );
 }
 
-/** Each run takes its place in `runs` as it ends. */
+/** Stores each result in `runs` as soon as it is ready, so that an interrupted comparison keeps it. */
 async function simulateAll(jobs: Job[], signal: AbortSignal, runs: Runs): Promise<void> {
   const sizes = jobs.map(({ resolved: { scenario } }) => (membersOf(scenario) * scenario.durationMs) / 1000);
-  const threads = new Threads(jobs.length, sum(sizes));
+  const pool = await SimulationPool.open(jobs.length, sum(sizes));
   const stop = new Uint8Array(new SharedArrayBuffer(1));
   const shares = new Float32Array(new SharedArrayBuffer(Float32Array.BYTES_PER_ELEMENT * jobs.length));
   const halt = (): void => void Atomics.store(stop, 0, 1);
   signal.addEventListener("abort", halt);
-  const progress = new Progress();
+  const progress = new ProgressLine();
   const show = (): void =>
     progress.showShare(`Simulating ${plural(jobs.length, "run")}`, sum([...shares]) / jobs.length);
   const timer = setInterval(show, REDRAW_EVERY_MS);
   try {
-    const shared = jobs.map((job, index) => ({ ...job, index, stop, shares }));
-    await threads.map("simulateCell", shared, (run, index) => {
-      runs[index] = run;
-    });
+    await Promise.all(
+      jobs.map(async (job, index) => {
+        runs[index] = await pool.run("simulateCell", { ...job, index, stop, shares });
+      }),
+    );
   } finally {
     halt();
     clearInterval(timer);
     progress.clear();
-    await threads.close();
+    await pool.close();
   }
 }
 
-/** One at a time, since runs that share the cores disturb each other. Each joins `runs` as it ends. */
+/**
+ * Plays one run at a time, because live runs that share the cores disturb each other. Each result is added to `runs` as
+ * soon as it is ready.
+ */
 async function playAllLive(jobs: Job[], live: NonNullable<Job["live"]>, runs: Runs): Promise<void> {
   const say = (text: string): void => print(process.stderr, [plain(text)]);
   say(`Playing ${plural(jobs.length, "run")} live, one at a time, will take about ${duration(liveTimeMs(jobs))}.`);
@@ -94,11 +98,11 @@ async function playAllLive(jobs: Job[], live: NonNullable<Job["live"]>, runs: Ru
   }
 }
 
-function present(root: string, comparison: Comparison, played: PlayedCell[], flags: CompareFlags): void {
+function printComparison(root: string, comparison: Comparison, played: PlayedCell[], flags: CompareFlags): void {
   const json = `${JSON.stringify(comparisonJson(comparison), null, 2)}\n`;
   const csv = comparisonCsv(comparison);
   const stream = flags.json || flags.csv ? process.stderr : process.stdout;
-  // The screen comes first, so that the figures reach it even when the disk is full.
+  // Print first, so that the user sees the figures even if the disk is full.
   print(stream, [...comparisonLines(comparison, flags.metric, widthOf(stream)), `Results: ${plain(root)}`]);
   if (flags.json || flags.csv) print(process.stdout, [(flags.json ? json : csv).slice(0, -1)]);
   writeResult(root, "comparison.json", json);
@@ -140,7 +144,12 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
     }));
     const varied = Object.keys(grid[0]?.values ?? {});
     if (played.length > 0)
-      present(root, { scenario: source.name, mode: flags.sim ? "sim" : "live", varied, seeds, cells }, played, flags);
+      printComparison(
+        root,
+        { scenario: source.name, mode: flags.sim ? "sim" : "live", varied, seeds, cells },
+        played,
+        flags,
+      );
   }
   return signal.aborted ? EXIT.interrupted : exitCodeOf(worstVerdict(runs.flatMap((each) => each?.run ?? [])));
 }

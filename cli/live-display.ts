@@ -4,7 +4,7 @@ import { StatusLine } from "../report/status-line.ts";
 import { painter, plain } from "../report/text.ts";
 import { openWatch } from "../report/watch/watch.ts";
 import { print } from "./output.ts";
-import { Progress, REDRAW_EVERY_MS } from "./progress.ts";
+import { ProgressLine, REDRAW_EVERY_MS } from "./progress-line.ts";
 
 interface Display {
   event(event: LabEvent): void;
@@ -16,7 +16,7 @@ interface Display {
  * loopback.
  */
 export async function openDisplay(stream: NodeJS.WriteStream, watchTitle: string | null): Promise<Display> {
-  const [narrator, status, progress, paint] = [new Narrator(), new StatusLine(), new Progress(), painter(stream)];
+  const [narrator, status, progress, paint] = [new Narrator(), new StatusLine(), new ProgressLine(), painter(stream)];
   const hasBar = stream.isTTY && process.stderr.isTTY && process.env.TERM !== "dumb";
   let timer: NodeJS.Timeout | undefined;
   const say = (line: string): void => {

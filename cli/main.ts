@@ -15,7 +15,7 @@ function collect(value: string, earlier: string[]): string[] {
   return [...earlier, value];
 }
 
-/** A stray word must never be run as a program. */
+/** Accepts a command only after `--`, so that a mistyped argument is never run as a program. */
 function afterDashes(command: string[]): string[] {
   if (command.length > 0 && process.argv.at(-command.length - 1) !== "--")
     throw new BadInput("Too many arguments. A command to run as the members comes last, after --.");
@@ -154,7 +154,7 @@ program
 
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 process.stdout.once("error", ({ code, message }: NodeJS.ErrnoException) => {
-  // A reader that has had enough, such as `head`, ends the output and not the run.
+  // If a reader such as `head` closes the pipe, the output stops but the run continues.
   if (code === "EPIPE") return print(process.stderr, ["Standard output was closed, so the rest is not shown."]);
   print(process.stderr, [`Cannot write to standard output: ${message}`]);
   process.on("exit", () => {

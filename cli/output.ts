@@ -9,7 +9,8 @@ export function exitCodeOf(verdict: Summary["verdict"]): number {
 
 export function print(stream: NodeJS.WritableStream, lines: string[]): void {
   const text = lines.map((line) => `${line}\n`).join("");
-  // Node overlooks a write to a file that only partly fits. The last byte then fails by itself.
+  // Node reports no error if a write to a file only partly fits. Writing the last byte separately makes that write
+  // fail.
   const parts = stream instanceof Socket ? [text] : [text.slice(0, -1), text.slice(-1)];
   for (const part of parts) stream.write(part);
 }
@@ -19,12 +20,15 @@ export function widthOf(stream: NodeJS.WriteStream): number {
   return stream.columns || 120;
 }
 
-/** Aborts on Ctrl-C and its kin, so that the results so far are written. A second one ends the process at once. */
+/**
+ * Aborts on SIGINT, SIGTERM or SIGHUP, so that the results so far are written. A second signal ends the process at
+ * once.
+ */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(signal, () => {
-      // npm passes on the Ctrl-C that the terminal has sent us too, which is not a second one.
+      // Under npm, one Ctrl-C arrives twice: from the terminal and from npm. That does not count as a second signal.
       const { aborted, reason } = controller.signal;
       if (aborted && performance.now() - reason.atMs > 500) process.exit(EXIT.interrupted);
       controller.abort(new Interrupted());

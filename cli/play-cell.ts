@@ -22,28 +22,38 @@ export interface PlayedCell {
 }
 
 /** Plays one run of a comparison into its own folder. */
-export async function playCell({ root, folder, resolved, seed, live, drawn, goOn }: CellJob): Promise<PlayedCell> {
+export async function playCell({
+  root,
+  folder,
+  resolved,
+  seed,
+  live,
+  drawn,
+  shouldContinue,
+}: CellJob): Promise<PlayedCell> {
   const path = claimFolder(folder, join(root, folder));
-  const { observed, summary } = await playInto(path, resolved, { seed, live, goOn });
+  const { observed, summary } = await playInto(path, resolved, { seed, live, shouldContinue });
   writeResult(path, FILES.summary, summary);
   const samples = Object.entries(samplesOf(observed.groups, observed.window)).map(([name, raw]) => [name, merge(raw)]);
   const run = { folder, summary, samples: Object.fromEntries(samples) as Samples };
   return { run, view: drawn ? viewOf(observed, summary) : null };
 }
 
-/** What the threads of a simulated comparison share, since one that is simulating reads no messages. */
-interface Board {
+/**
+ * Memory that the threads of a simulated comparison share, because a thread cannot read messages while it simulates.
+ */
+interface SharedState {
   /** Its one element turns 1 when the comparison is interrupted. */
   stop: Uint8Array;
   /** How much of each run has been played. */
   shares: Float32Array;
 }
 
-/** Null for a run that the interruption came before. */
-export async function simulateCell(job: CellJob & Board & { index: number }): Promise<PlayedCell | null> {
-  const goOn = (share: number): boolean => {
+/** Returns null if the comparison was interrupted before this run began. */
+export async function simulateCell(job: CellJob & SharedState & { index: number }): Promise<PlayedCell | null> {
+  const shouldContinue = (share: number): boolean => {
     job.shares[job.index] = share;
     return Atomics.load(job.stop, 0) === 0;
   };
-  return goOn(0) ? playCell({ ...job, goOn }) : null;
+  return shouldContinue(0) ? playCell({ ...job, shouldContinue }) : null;
 }

@@ -24,7 +24,7 @@ export async function report(folder: string, flags: { csv?: boolean; json?: bool
   const observed = readLog(await readEvents(logPath));
   const summary = summarize(observed, readEnvironment(join(folder, FILES.environment)));
   const stream = flags.json ? process.stderr : process.stdout;
-  // The screen comes first, so that the figures reach it even when the folder cannot be written.
+  // Print first, so that the user sees the figures even if the folder cannot be written.
   print(stream, summaryLines(summary, painter(stream)));
   if (flags.json) print(process.stdout, [JSON.stringify(summary, null, 2)]);
 

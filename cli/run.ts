@@ -7,8 +7,8 @@ import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
 import { openDisplay } from "./live-display.ts";
 import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
-import { present } from "./present.ts";
-import { Progress } from "./progress.ts";
+import { printResults } from "./print-results.ts";
+import { ProgressLine } from "./progress-line.ts";
 
 /** The flags that say how and where a scenario is played. */
 export interface PlayFlags {
@@ -61,13 +61,13 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     stream,
     flags.watch ? runName({ scenario: scenario.name, variant: scenario.variant }) : null,
   );
-  const progress = new Progress();
-  const goOn = (share: number): boolean => {
+  const progress = new ProgressLine();
+  const shouldContinue = (share: number): boolean => {
     progress.showShare(`Simulating ${duration(scenario.durationMs + scenario.drainMs)}`, share);
     return !signal.aborted;
   };
   const live = flags.sim ? null : { ...network, command, signal, event: display.event, networkOpened };
-  const { observed, summary } = await playInto(path, resolved, { seed: flags.seed, live, goOn })
+  const { observed, summary } = await playInto(path, resolved, { seed: flags.seed, live, shouldContinue })
     .finally(() => progress.clear())
     .catch((error) => {
       if (flags.out === undefined) removeIfEmpty(path);
@@ -75,7 +75,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     })
     .finally(display.close);
   if (live) print(stream, [""]);
-  present(path, { observed, summary }, flags);
+  printResults(path, { observed, summary }, flags);
   // `docker compose up` answers a lost container by stopping the runner, which must not hide the loss.
   const interrupted = signal.aborted && observed.end?.reason !== "lab-failure";
   return interrupted ? EXIT.interrupted : exitCodeOf(summary.verdict);

@@ -7,7 +7,7 @@ import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
 import { openDisplay } from "./live-display.ts";
 import { exitCodeOf, interruption, print } from "./output.ts";
-import { present } from "./present.ts";
+import { printResults } from "./print-results.ts";
 
 export interface ServeFlags {
   host: string;
@@ -73,6 +73,6 @@ export async function serve(flags: ServeFlags, agent: LocalAgent): Promise<numbe
     })
     .finally(display.close);
   print(stream, [""]);
-  present(path, played, flags);
+  printResults(path, played, flags);
   return exitCodeOf(played.summary.verdict);
 }

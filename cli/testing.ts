@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Summary } from "../analysis/summary.ts";
 import type { LabEvent } from "../model/events.ts";
 import { packagePath } from "../util/package.ts";
-import { type Finished, type Started, start } from "./command.ts";
+import { type Finished, type Started, start } from "./test-process.ts";
 
 const CLI = packagePath("dist", "cli.js");
 

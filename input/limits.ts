@@ -13,7 +13,7 @@ export const LIMITS = {
   durationMs: 7 * 24 * 3_600_000,
   steps: 10_000,
   variants: 100,
-  /** What one `compare` may play: its rows, and those times its seeds. */
+  /** The most cells that one `compare` may play, and the most runs, which are cells times seeds. */
   gridCells: 1_000,
   gridRuns: 10_000,
   /** These two keep every offset an exact JavaScript number. */

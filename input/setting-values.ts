@@ -41,7 +41,7 @@ export const CONSUMER_VALUES: SchemasOf<ConsumerSettings> = {
     "must hold only letters, digits, '.', '_', '-' and $member, 249 at most",
   ),
   "group.protocol": oneOf(["classic", "consumer"]),
-  // A name that the broker lacks is for the broker to refuse.
+  // Any name is accepted here, because it is the broker that refuses an unknown assignor.
   "group.remote.assignor": name,
   "partition.assignment.strategy": assignors(ASSIGNOR_NAMES),
   "session.timeout.ms": milliseconds(1),
@@ -124,7 +124,7 @@ export const UNMODELLED_KEYS = [
   "value.deserializer",
 ];
 
-/** A real consumer setting that the lab has no use for. */
+/** Whether this is a real consumer setting that the lab does not model. */
 export function isUnmodelled(key: string): boolean {
   return UNMODELLED_KEYS.includes(key) || (UNMODELLED_FAMILIES.test(key) && /^[\w.-]+$/.test(key));
 }

@@ -22,7 +22,7 @@ export function readTextFile(path: string): string {
   return bytes.toString("utf8", 0, length);
 }
 
-/** The text without a byte-order mark or the code fence of a chat, with plain spaces and with Unix line ends. */
+/** Removes a byte-order mark and Markdown code fences, and normalises non-breaking spaces and line ends. */
 export function cleanText(text: string, fileName: string): string {
   if (Buffer.byteLength(text) > LIMITS.fileBytes) {
     throw new BadInput(`${fileName}: the file is larger than the limit of ${LIMITS.fileBytes / 2 ** 20} MiB`);

@@ -1,10 +1,10 @@
-// Input as a tree in which every value remembers where it was written, also after merging.
+// Input as a tree in which every value records where it was written, so that errors can point there even after merging.
 import { BadInput } from "../util/failures.ts";
 
 interface Origin {
   /** `file:line`, or the flag. */
   where: string;
-  /** Higher layers lie on top: a config file, the scenario, a variant, `--set`. */
+  /** A higher layer overrides a lower one. From lowest to highest: a config file, the scenario, a variant, `--set`. */
   layer: number;
 }
 
@@ -31,14 +31,14 @@ export function child(tree: Tree | undefined, key: PropertyKey): Tree | undefine
   return Array.isArray(tree?.value) ? tree.value[Number(key)] : entriesOf(tree).get(String(key));
 }
 
-/** The value at a path, or else the nearest one above it: the place to blame. */
+/** The value at a path or, if it is missing, its nearest ancestor. Errors about that path point to it. */
 export function at(tree: Tree, ...path: PropertyKey[]): Tree {
   const [key, ...rest] = path;
   const next = key === undefined ? undefined : child(tree, key);
   return next === undefined ? tree : at(next, ...rest);
 }
 
-/** Of values that conflict, the one to blame: the first of the highest layer. */
+/** Of conflicting values, the one that an error should point to: the first in the highest layer. */
 export function topmost(values: (Tree | undefined)[], fallback: Tree): Tree {
   return values.filter((value) => value !== undefined).sort((a, b) => b.layer - a.layer)[0] ?? fallback;
 }
@@ -51,7 +51,7 @@ export function withoutKeys(tree: Tree, ...keys: string[]): Tree {
   return { ...tree, value: new Map([...entriesOf(tree)].filter(([key]) => !keys.includes(key))) };
 }
 
-/** Maps merge and all else replaces. A null stays in place, where it stands for a removed key. */
+/** Maps are merged, and any other value replaces the one below it. A null is kept, and marks a removed key. */
 export function merge(under: Tree | undefined, over: Tree): Tree {
   if (!(under?.value instanceof Map && over.value instanceof Map)) return over;
   const value = new Map(under.value);

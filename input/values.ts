@@ -1,4 +1,5 @@
-// Schemas for the kinds of value that users type. A message completes "<key> …" and never holds the value.
+// Schemas for the kinds of value that users type. Each error message completes the sentence "<key> …", and does not
+// repeat the value.
 import * as z from "zod";
 import { LIMITS } from "./limits.ts";
 import { didYouMean, unknownName } from "./wording.ts";
@@ -66,7 +67,7 @@ export function decimal(minimum: number, maximum: number) {
   });
 }
 
-/** Digits only: `45.000` means 45 to some and 45,000 to others. */
+/** Refuses `45.000`, which means 45 in some countries and 45,000 in others. */
 function parseWhole(typed: string): number {
   return typed.includes(".") && !/\.0$/.test(typed) ? Number.NaN : parseNumber(typed);
 }
@@ -83,7 +84,7 @@ const UNIT_MS = { h: 3_600_000, m: 60_000, s: 1_000, ms: 1 };
 const DURATION_PART = /(\d+(?:\.\d+)?) ?(ms|s|m|h) ?/g;
 const DURATION = `^(${DURATION_PART.source})+$`;
 
-/** Milliseconds for `250ms`, `10s` or `1h30m`, and NaN for all else but a bare 0. */
+/** Parses `0`, `250ms`, `10s` or `1h30m` to milliseconds. Returns NaN for anything else. */
 export function parseDurationMs(typed: string): number {
   if (typed === "0") return 0;
   if (!new RegExp(DURATION).test(typed)) return Number.NaN;

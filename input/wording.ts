@@ -15,7 +15,7 @@ export function nearest(name: string, valid: Iterable<string>): string | undefin
   for (const candidate of valid) {
     const lower = candidate.toLowerCase();
     const edits = distance(typed, lower);
-    // A name cut short is nearer to its whole than the count of edits says.
+    // A prefix of a valid name counts as close to it, however many characters are missing.
     const score = lower.startsWith(typed) ? Math.min(edits, 1.5 + edits / 100) : edits;
     if (score < bestScore) [best, bestScore] = [candidate, score];
   }

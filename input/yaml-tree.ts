@@ -18,7 +18,7 @@ const TOO_DEEP = `nested deeper than the limit of ${LIMITS.yamlDepth} levels`;
 const tooManyValues = (): string => overLimit("values, with aliases expanded", LIMITS.yamlValues);
 const tooManyAliases = (): string => overLimit("aliases", LIMITS.yamlAliases);
 
-// The parser's own messages may quote the source, and so a password.
+// The parser's own messages may quote the source, which can contain a password.
 const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
   BAD_DQ_ESCAPE: "a backslash in double quotes starts no known escape; use single quotes",
   BAD_INDENT: "the indentation is wrong, or a bracket above is not closed",
@@ -31,15 +31,15 @@ const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
 };
 
 /**
- * Refuses what the tokens alone show to be beyond a limit, since the parser would take seconds over it. It never
- * counts too much; what only indentation or an alias adds is left to the builder.
+ * Checks the limits on the tokens, because parsing an oversized file would take seconds. The counts never exceed the
+ * true ones. `TreeBuilder` checks what indentation and aliases add.
  */
-function screen(text: string, place: (line: number) => string): void {
+function checkLimitsOnTokens(text: string, place: (line: number) => string): void {
   const brackets: string[] = [];
   let [line, dashes, values, aliases] = [1, 0, 0, 0];
   let type: CST.TokenType | null = null;
   for (const token of new Lexer().lex(text)) {
-    // What follows the mark of a scalar is its text, whatever it looks like.
+    // The token after a scalar marker is the scalar's text, even if it looks like syntax.
     type = type === "scalar" ? null : CST.tokenType(token);
     if (type === "flow-seq-start" || type === "flow-map-start") brackets.push(token);
     else if (type === "flow-seq-end" || type === "flow-map-end") brackets.pop();
@@ -59,10 +59,10 @@ function screen(text: string, place: (line: number) => string): void {
 
 /** One tree for each document that is not empty. `place` names a line for messages. */
 export function parseYaml(text: string, place: (line: number) => string, layer: number): Tree[] {
-  screen(text, place);
+  checkLimitsOnTokens(text, place);
   const lineCounter = new LineCounter();
   const whereIs = (offset: number): string => place(lineCounter.linePos(offset).line);
-  // The builder finds repeated keys, in linear time and by name.
+  // `TreeBuilder` checks for duplicate keys itself, because it does so in linear time and can name the key.
   const options = { lineCounter, prettyErrors: false, uniqueKeys: false, schema: "core", resolveKnownTags: false };
   const documents = parseAllDocuments(text, options);
   const builder = new TreeBuilder(whereIs, layer);

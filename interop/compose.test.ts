@@ -14,7 +14,7 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import type { Summary } from "../analysis/summary.ts";
-import { type Finished, type Place, type Started, start, succeed } from "../cli/command.ts";
+import { type Finished, type Place, type Started, start, succeed } from "../cli/test-process.ts";
 import { deservesRetry } from "../cli/testing.ts";
 import { packagePath } from "../util/package.ts";
 import { type Engine, openEngine } from "./compose/engine.ts";

@@ -12,7 +12,7 @@ import type {
 } from "../model/control.ts";
 import type { LinkName } from "../model/scenario.ts";
 
-/** Orders and reports. In a member, the background thread holds it. */
+/** The file descriptor for orders and reports. In a member, the background thread uses it. */
 export const CONTROL_FD = 3;
 /** A member's application thread writes its reports here, synchronously, since it is about to block. */
 export const APP_REPORT_FD = 4;
@@ -37,7 +37,7 @@ export type MemberOrder = MemberStart | MemberCommand;
 export type Advertised = Record<LinkName, Address>;
 
 export type KafkaOrder =
-  /** Port 0 takes a free one. All requests count as `member`'s; if that is null, as their client id's. */
+  /** Port 0 takes a free port. Requests are attributed to `member` or, if that is null, to their client id. */
   | ({ do: "listen-kafka"; id: string; member: string | null } & Address)
   /** Until this comes, a listener advertises the address at which it was reached. */
   | ({ do: "advertise"; id: string } & Advertised);
@@ -62,7 +62,7 @@ export function valuePacker<Value>(): (values: Value[]) => Buffer {
   return (values) => packr.pack(values);
 }
 
-/** Values that were torn off by the writer's death are dropped. */
+/** Drops an incomplete last value, which a writer leaves if it is killed while writing. */
 export function readValues<Value>(stream: Readable, each: (value: Value) => void): void {
   stream
     .pipe(new UnpackrStream())
@@ -74,14 +74,14 @@ export function readValues<Value>(stream: Readable, each: (value: Value) => void
     });
 }
 
-/** The child's end. `orphaned` runs when the agent is gone. */
+/** Opens the child's end of the control socket. `orphaned` runs when the agent is gone. */
 export function openControl<Order>(
-  obey: (order: Order) => void,
+  onOrder: (order: Order) => void,
   orphaned: () => void,
 ): (messages: ChildMessage[]) => void {
   const socket = new Socket({ fd: CONTROL_FD });
   const pack = valuePacker<ChildMessage>();
-  readValues(socket, obey);
+  readValues(socket, onOrder);
   socket.on("close", orphaned).on("error", orphaned);
   return (messages) => socket.write(pack(messages));
 }

@@ -4,10 +4,10 @@ import { LiveClock } from "../ports/live-clock.ts";
 /** Above this, a late timer is reported at once and with its time. */
 export const LARGE_LATENESS_MS = 5;
 const REPORT_EVERY_MS = 1_000;
-/** A process whose clock keeps a pulse reports at least this often, unless it is frozen. */
+/** A process that has called `keepPulse` reports at least this often, unless it is frozen. */
 export const MAX_SILENCE_MS = 2 * REPORT_EVERY_MS;
 
-/** Keeps a timer running, so that a freeze shows however rare the process's own timers are. */
+/** Keeps a timer running, so that a freeze is noticed even if the process has few timers of its own. */
 export function keepPulse(clock: LiveClock): void {
   clock.at(clock.nowMs() + REPORT_EVERY_MS / 2, () => keepPulse(clock));
 }
@@ -17,7 +17,7 @@ export function measuredClock(report: (lateness: LatenessReport) => void): LiveC
   return new LiveClock(latenessMeter(report));
 }
 
-/** Hears of every wake-up, so that the late ones are weighed against the punctual. */
+/** Must be called for every timer, including punctual ones, so that the lateness percentiles cover them all. */
 export function latenessMeter(report: (lateness: LatenessReport) => void): (dueMs: number, lateMs: number) => void {
   let smallMs: number[] = [];
   let reportAtMs = 0;

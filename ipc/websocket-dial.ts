@@ -9,7 +9,7 @@ export function webSocketDial({ host, port }: Address): Dial {
     const socket = new WebSocket(`ws://${host.includes(":") ? `[${host}]` : host}:${port}`, {
       perMessageDeflate: false,
       maxPayload: MAX_REPLY_BYTES,
-      // Masking guards browsers' proxies. A mask of zeros lets both ends skip it.
+      // Masking only protects proxies from browsers. With a mask of zeros, both ends skip the work.
       generateMask: (mask) => mask.fill(0),
     });
     let unsent: Buffer[] | null = [];
@@ -18,7 +18,7 @@ export function webSocketDial({ host, port }: Address): Dial {
       for (const frame of unsent ?? []) socket.send(frame);
       unsent = null;
     });
-    // A frame of zeros is filler for a thin link.
+    // A frame of zeros is padding, which stands in for records on a link with limited bandwidth.
     socket.on("message", (frame: Buffer) => open && frame[0] !== 0 && listener.message(unpack(frame)));
     // A close follows every error.
     socket.on("error", () => {});

@@ -4,7 +4,10 @@ import type { Address } from "./child.ts";
 
 const UPGRADE_REQUIRED = 426;
 
-/** Starts to listen. A connection beyond `maxConnections` is closed at once; those that never shook hands count too. */
+/**
+ * Starts to listen. Connections beyond `maxConnections` are closed at once. The limit includes those that have not
+ * finished the handshake.
+ */
 export function boundedWebSocketServer(
   { host, port }: Address,
   maxConnections: number,

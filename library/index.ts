@@ -17,7 +17,7 @@ export type { Metrics } from "../model/metrics.ts";
 export { BadInput, LabFailure } from "../util/failures.ts";
 export type * from "./types.ts";
 
-/** A run's folder, and what keeps its results there or, without `out`, removes it. */
+/** Creates a run's folder. `finish` writes the results there or, without `out`, removes the folder. */
 function folderFor({ out }: CommonOptions): { path: string; finish(run: Promise<Played>): Promise<Summary> } {
   const path = out === undefined ? mkdtempSync(join(tmpdir(), "rebalance-lab-run-")) : claimFolder("", out);
   const finish = async (run: Promise<Played>): Promise<Summary> => {

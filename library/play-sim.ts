@@ -6,15 +6,15 @@ import { Simulation } from "../runner/sim/simulate.ts";
 
 const TURN_EVERY_MS = 100;
 
-/** Is asked ten times a second, with the share of the run that has been played. False interrupts the run. */
-export type GoOn = (share: number) => boolean;
+/** Called ten times a second with the fraction of the run that has been played. Returning false interrupts the run. */
+export type ShouldContinue = (share: number) => boolean;
 
-/** Simulates with pauses, in which the log is written and signals are heard. */
+/** Simulates a scenario, and regularly yields to the event loop so that the log is written and signals are handled. */
 export async function playSimulated(
   scenario: Scenario,
   seed: number,
   folder: RunFolder,
-  goOn: GoOn = () => true,
+  shouldContinue: ShouldContinue = () => true,
 ): Promise<LabEvent[]> {
   const simulation = new Simulation(scenario, seed);
   const { events, player } = simulation;
@@ -26,7 +26,7 @@ export async function playSimulated(
     written = events.length;
     await nextTurn();
     if (folder.failure) player.end("lab-failure", folder.failure.message);
-    if (!goOn(simulation.nowMs / (scenario.durationMs + scenario.drainMs))) player.end("interrupted");
+    if (!shouldContinue(simulation.nowMs / (scenario.durationMs + scenario.drainMs))) player.end("interrupted");
   }
   return events;
 }

@@ -16,14 +16,14 @@ import { readEvents } from "../runner/read-events.ts";
 import { FILES, RunFolder, writeResult, writing } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
 import { packageVersion } from "../util/package.ts";
-import type { GoOn } from "./play-sim.ts";
+import type { ShouldContinue } from "./play-sim.ts";
 
 export interface PlayOptions {
   seed: number;
   /** Null plays in virtual time. */
   live: (Omit<LiveOptions, "seed" | "program"> & { command?: Command }) | null;
   /** Only in virtual time. */
-  goOn?: GoOn;
+  shouldContinue?: ShouldContinue;
 }
 
 export interface Played {
@@ -52,7 +52,7 @@ export function networkOf(flags: {
   return { kind, url: url ?? null };
 }
 
-/** The command as it was typed, if there is one and it can be played so. */
+/** The command of the user's program, if one was given. Throws if it does not suit the scenarios or the mode. */
 export function commandFor(scenarios: Scenario[], typed: string[], sim = false): Command | undefined {
   const [program, ...args] = typed;
   const pool = scenarios.flatMap(({ pools }) => pools).find(({ client }) => client === "app");
@@ -74,7 +74,7 @@ export function checkFits(scenario: Scenario, flags: Parameters<typeof networkOf
 export async function playInto(
   path: string,
   { scenario, yaml }: ResolvedScenario,
-  { seed, live, goOn }: PlayOptions,
+  { seed, live, shouldContinue }: PlayOptions,
 ): Promise<Played> {
   const environment = describeEnvironment();
   const folder = new RunFolder(path);
@@ -115,10 +115,10 @@ export async function playInto(
       const { playSimulated } = await import("./play-sim.ts");
       describeRun();
       began = true;
-      events = await playSimulated(scenario, seed, folder, goOn);
+      events = await playSimulated(scenario, seed, folder, shouldContinue);
     }
   } catch (error) {
-    // A run that never began leaves its folder free for the next try.
+    // If the run never began, empty its folder so that it can be used again.
     if (!began || error instanceof BadInput)
       for (const file of Object.values(FILES)) rmSync(join(path, file), { recursive: true, force: true });
     throw error;

@@ -29,9 +29,9 @@ export class StandingLab implements Omit<Lab, "close"> {
   bootstrap = "";
   /** Where the lab's own members would connect. */
   webSocket = "";
-  /** Once clients can connect. */
+  /** Resolves once clients can connect. */
   readonly ready: Promise<void>;
-  /** Once it has ended, for whatever reason. */
+  /** Resolves once the lab has ended, for whatever reason. */
   readonly played: Promise<Played>;
   readonly #groups = new GroupTracker();
   readonly #clients = new Set<string>();
@@ -79,7 +79,7 @@ export class StandingLab implements Omit<Lab, "close"> {
     const { player } = this.#open;
     const action = readInjection(fault, this.resolved.scenario, [...this.#clients]);
     const step = player.nextStep;
-    // Toxiproxy takes a moment over each link.
+    // Toxiproxy applies a fault asynchronously, so wait until it has started on every target.
     let links = "link" in action ? new Set(action.targets.map((target) => JSON.stringify(target))).size : 0;
     const inForce =
       links > 0 && this.#until((event) => event.type === "fault-started" && event.step === step && --links === 0);

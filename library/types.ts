@@ -31,7 +31,7 @@ export interface LabOptions extends CommonOptions {
   topics?: Record<string, TopicOptions>;
   /** Broker settings, by Kafka's names. */
   coordinator?: Partial<BrokerSettings>;
-  /** Of `bootstrap`. The default, 0, takes a free one. */
+  /** The port of `bootstrap`. The default, 0, takes a free port. */
   port?: number;
 }
 
@@ -68,15 +68,15 @@ export interface StableGroup {
 }
 
 export interface Lab {
-  /** `host:port` for any Kafka client, which then goes by its client id. No network fault touches it. */
+  /** `host:port` for any Kafka client. The client is named by its client id, and network faults do not affect it. */
   readonly bootstrap: string;
-  /** `host:port` for one client, which goes by this name. Network faults that target the name hit it alone. */
+  /** `host:port` for one client, which gets this name. Network faults that target the name affect only this client. */
   bootstrapFor(name: string): Promise<string>;
   /** Resolves once the fault is in force. `heal` ends a network fault or a pause early; other steps cannot be undone. */
   inject(fault: Injection): Promise<{ heal(): Promise<void> }>;
   /** Resolves once the group is Stable, has that many members, and every partition has an owner. It waits 60 s by default. */
   stable(group: string, options?: { members?: number; timeoutMs?: number }): Promise<StableGroup>;
-  /** Of all that has happened so far. */
+  /** The summary of everything that has happened so far. */
   summary(): Promise<Summary>;
   /** Ends every process, writes the results to `out`, and resolves to the last summary. It may be called again. */
   close(): Promise<Summary>;

@@ -25,12 +25,12 @@ export interface OffsetRange {
   to: number;
 }
 
-export interface FetchPosition extends Omit<OffsetRange, "to"> {
+interface FetchPosition extends Omit<OffsetRange, "to"> {
   /** The group's offset at that moment; -1 for none. */
   committed: number;
 }
 
-export type RunnerEvent =
+type RunnerEvent =
   | {
       type: "run-started";
       formatVersion: number;
@@ -66,9 +66,12 @@ export type RunnerEvent =
   | { type: "fault-ended"; id: number; member: string }
   | { type: "topic-changed"; topic: string; partitions: number; rate: number };
 
-/** What the runner makes of the processes' routine reports. */
-export type RecorderEvent =
-  /** Since the group's previous sample. A heartbeat that got no answer is in the histogram, at the time it waited. */
+/** What the runner derives from the processes' frequent reports. */
+type RecorderEvent =
+  /**
+   * Covers the time since the group's previous sample. An unanswered heartbeat is in the histogram with the time that
+   * it waited.
+   */
   | {
       type: "members-sampled";
       group: string;
@@ -78,16 +81,19 @@ export type RecorderEvent =
       commitRtt: Histogram;
     }
   | { type: "lateness-sampled"; lateness: Histogram }
-  /** The lab's own error, when it is large. `process` may also be `runner` or `proxy`. */
+  /** A timer of the lab's fired late by a large amount. `process` may also be `runner` or `proxy`. */
   | { type: "timer-late"; process: string; dueMs: number; lateMs: number }
   | { type: "machine-slept"; sleptMs: number }
-  /** Contiguous work, merged. It ended at `endMs`. */
+  /** A run of consecutive offsets that a member processed between `startMs` and `endMs`. */
   | ({ type: "processed"; member: string; group: string; startMs: number; endMs: number } & OffsetRange)
   /** The record that a member was working on when it or the run ended, if its client may have committed that record. */
   | { type: "left-in-hand"; member: string; group: string; topic: string; partition: number; offset: number }
-  /** Of a user's program: the records that it finished just after the run, and committed ones that it may yet finish. */
+  /** The records that a user's program finished just after the run, and committed records that it may still finish. */
   | { type: "in-flight"; member: string; group: string; finished: OffsetRange[]; undecided: OffsetRange[] }
-  /** A long batch, when it ends or when the poll timer expires in it. `slowest` is the record that took longest. */
+  /**
+   * A batch that took long. It is logged when it ends, or when the poll timer expires during it. `slowest` is the
+   * record that took longest.
+   */
   | {
       type: "slow-batch";
       member: string;
@@ -150,7 +156,7 @@ export type CoordinatorEvent =
       leader: string | null;
       assignor: string | null;
       waitedFor: string | null;
-      /** Members that the barrier waited for in vain. */
+      /** Members that had not joined when the barrier closed. */
       absent: string[];
     }
   /** Also sent again when a member's timeouts change. */
@@ -164,7 +170,7 @@ export type CoordinatorEvent =
     } & MemberRef)
   /** All of the grants take effect together. */
   | { type: "granted"; group: string; grants: Grant[] }
-  /** A rebalance message or a refusal, at the time of its reply. */
+  /** A rebalance request, or any refused request. It is logged at the time of its reply. */
   | ({
       type: "exchange";
       group: string;
@@ -172,7 +178,7 @@ export type CoordinatorEvent =
       receivedMs: number;
       generation: number | null;
       error: ErrorName;
-      /** Why the member says that it leaves. */
+      /** The reason that the member gave in LeaveGroup. */
       reason?: string;
     } & MemberRef)
   /** A member's first accepted commit since anything changed that could fence it. */
@@ -192,7 +198,7 @@ export type CoordinatorEvent =
 
 export type CommitFailure = "CommitFailedException" | "RebalanceInProgressException" | "TimeoutException";
 
-/** As a member reports them; the log adds `member` and `group`. */
+/** The events that a member reports. The log adds `member` and `group`. */
 export type MemberEvent =
   | { type: "joining"; reason: string }
   /** Each is sent as its callback begins. */
@@ -206,7 +212,7 @@ export type MemberEvent =
   | { type: "fenced"; api: Api; error: ErrorName }
   | { type: "commit-failed"; exception: CommitFailure; local: boolean }
   | { type: "disconnected"; link: LinkName; reason: "closed" | "request-timeout" | "session-timeout" }
-  /** Lines in the acks file of a user's program that were no acks. */
+  /** Lines in the acks file of a user's program that were not valid acks. */
   | { type: "acks-ignored"; lines: number; first: string }
   | { type: "fatal"; error: string };
 

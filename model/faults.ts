@@ -129,3 +129,7 @@ export function stopsAnything(kind: FaultKind): boolean {
   const { heartbeats, polling, fetching } = FAULTS[kind];
   return [heartbeats, polling, fetching].includes("stops");
 }
+
+export function faultKindsActingOn(target: FaultProperties["actsOn"]): FaultKind[] {
+  return (Object.keys(FAULTS) as FaultKind[]).filter((kind) => FAULTS[kind].actsOn === target);
+}

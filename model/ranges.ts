@@ -9,19 +9,13 @@ export function countRecords(ranges: OffsetRange[]): number {
 
 /** The first `count` records, and the rest. */
 export function splitRanges(ranges: OffsetRange[], count: number): { head: OffsetRange[]; tail: OffsetRange[] } {
-  return count >= countRecords(ranges) ? { head: ranges, tail: [] } : cutRanges(ranges, count);
-}
-
-function cutRanges(ranges: OffsetRange[], count: number): { head: OffsetRange[]; tail: OffsetRange[] } {
   const head: OffsetRange[] = [];
   const tail: OffsetRange[] = [];
   let room = count;
-  for (const range of ranges) {
-    // No spread: it is slow, and a consumer that commits each record comes here for each.
-    const { topic, partition, from, to } = range;
+  for (const { topic, partition, from, to } of ranges) {
     const cut = Math.min(to, from + room);
     if (cut > from) head.push({ topic, partition, from, to: cut });
-    if (cut < to) tail.push(cut === from ? range : { topic, partition, from: cut, to });
+    if (cut < to) tail.push({ topic, partition, from: cut, to });
     room -= cut - from;
   }
   return { head, tail };
@@ -30,7 +24,7 @@ function cutRanges(ranges: OffsetRange[], count: number): { head: OffsetRange[];
 /** Offsets of one partition. `to` is exclusive. */
 export type Span = Pick<OffsetRange, "from" | "to">;
 
-/** Adds a run to sorted, disjoint spans, and returns how many of its records they held already. */
+/** Adds `run` to the sorted, disjoint spans in `covered`. Returns how many of its records were already there. */
 export function cover<Kind extends Span>(covered: Kind[], run: Kind): number {
   const { from, to } = run;
   const first = firstEndingFrom(covered, from);
@@ -45,7 +39,7 @@ export function cover<Kind extends Span>(covered: Kind[], run: Kind): number {
   return touched.reduce((sum, range) => sum + Math.min(to, range.to) - Math.max(from, range.from), 0);
 }
 
-/** The parts of a run that sorted, disjoint spans do not hold. */
+/** The parts of `run` that are not in the sorted, disjoint spans of `covered`. */
 export function uncovered<Kind extends Span>(covered: Span[], run: Kind): Kind[] {
   const gaps: Kind[] = [];
   for (let index = firstEndingFrom(covered, run.from), { from } = run; from < run.to; index++) {

@@ -46,7 +46,7 @@ export interface Pool {
   restartAfterMs: number | null;
   client: ClientName;
   subscribe: Subscription;
-  /** `$member` still stands in the values. */
+  /** The values may still contain `$member`. `settingsFor` fills it in. */
   config: ConsumerSettings;
   /** The settings that the user set; the others are defaults. */
   given: (keyof ConsumerSettings)[];
@@ -79,7 +79,7 @@ export interface AppSpec {
 export type Target =
   | { kind: "coordinator" }
   | { kind: "leader" }
-  /** One that the lab did not start, and gave an address of its own. */
+  /** A client that the lab did not start, with an address of its own from `bootstrapFor`. */
   | { kind: "client"; name: string }
   | { kind: "pool"; pool: string }
   /** `worker-1`: every member of that replica. */
@@ -115,7 +115,7 @@ export interface Rollout {
   batch: number;
   graceMs: number;
   surge: boolean;
-  /** Whole, as the new members get them; a later rollout builds on an earlier one. */
+  /** The complete settings of the new members, including the changes of earlier rollouts. */
   config: ConsumerSettings;
   given: (keyof ConsumerSettings)[];
   subscribe: Subscription;
@@ -128,7 +128,7 @@ export type Action =
   | { do: "restart"; targets: Target[]; downMs: number; signal: "stop" | "kill"; graceMs: number }
   | { do: "scale"; pool: string; to: number; graceMs: number }
   | Rollout
-  /** A null `forMs` lasts. */
+  /** With a null `forMs`, the fault lasts until the run ends. */
   | (Fault & { targets: Target[]; forMs: number | null })
   | (Drop & { targets: Target[] })
   | { do: "partitions" | "rate"; topic: string; to: number };
@@ -140,7 +140,7 @@ export type Step = Action & {
 };
 
 export interface Expectation {
-  /** Dotted, into the metrics. A group id after `groups.` may itself hold dots. */
+  /** A dotted path into the metrics. A group id after `groups.` may itself contain dots. */
   path: string;
   equals?: number;
   atLeast?: number;
@@ -163,10 +163,10 @@ export function settingsFor(config: ConsumerSettings, member: string): ConsumerS
   };
 }
 
-type Loss = { member: string; api: string; lose: Drop["lose"] };
+type DroppedMessage = { member: string; api: string; lose: Drop["lose"] };
 
-/** Whether a `drop` on a member is about this message. Of several, the earliest step takes it. */
-export function sameMessage(drop: Loss, message: Loss): boolean {
+/** Whether a `drop` fault matches this message. If several match, the earliest one drops it. */
+export function sameMessage(drop: DroppedMessage, message: DroppedMessage): boolean {
   return drop.member === message.member && drop.api === message.api && drop.lose === message.lose;
 }
 
@@ -185,17 +185,18 @@ export function firstMembers(pool: Pool): string[] {
 /** The scenario's groups, with the topics that each reads at first. */
 export function groupsOf({ pools }: Scenario): { groupId: string; topics: string[] }[] {
   const groups = new Map<string, Set<string>>();
-  // A pool that starts empty counts only for a group that has no other.
-  const manned = new Set<string>();
+  // The topics of a pool that starts empty count only if no other pool has members in its group.
+  const groupsWithMembers = new Set<string>();
   for (const pool of pools) {
-    for (const member of firstMembers(pool)) manned.add(settingsFor(pool.config, member)["group.id"]);
+    for (const member of firstMembers(pool)) groupsWithMembers.add(settingsFor(pool.config, member)["group.id"]);
   }
   for (const pool of pools) {
     for (const member of pool.count > 0 ? firstMembers(pool) : [memberName(pool, 0, 0)]) {
       const groupId = settingsFor(pool.config, member)["group.id"];
       const topics = groups.get(groupId) ?? new Set<string>();
       groups.set(groupId, topics);
-      if (pool.count > 0 || !manned.has(groupId)) for (const topic of pool.subscribe.topics) topics.add(topic);
+      if (pool.count > 0 || !groupsWithMembers.has(groupId))
+        for (const topic of pool.subscribe.topics) topics.add(topic);
     }
   }
   return Array.from(groups, ([groupId, topics]) => ({ groupId, topics: [...topics] }));

@@ -1,4 +1,5 @@
-// The behaviour that every network shares. Timing is checked from below only, so a busy machine cannot fail it.
+// Tests of the behaviour that every network shares. They check only lower bounds on time, so a busy machine cannot fail
+// them.
 import { expect, it } from "vitest";
 import type { Direction, LinkFault } from "../model/scenario.ts";
 import type { Link, LinkListener } from "../ports/ports.ts";
@@ -25,8 +26,8 @@ export interface Rig {
 /** Far longer than an unfaulted message takes. */
 const QUIET_MS = 80;
 const PATIENCE_MS = 20_000;
-/** Far longer than the patience. */
-const AGES_MS = 600_000;
+/** Much longer than any test waits. */
+const VERY_LONG_MS = 600_000;
 
 class End implements LinkListener<Note> {
   readonly heard: (number | "closed")[] = [];
@@ -103,7 +104,7 @@ export async function stage(rig: Rig) {
       await hears(to, numbers);
       return rig.nowMs() - startMs;
     },
-    /** Resolves to the fault's cure. */
+    /** Resolves to a function that heals the fault. */
     async inject(fault: LinkFault): Promise<() => Promise<void>> {
       const id = faults++;
       await new Promise<void>((done) => rig.network.inject(link, id, fault, done));
@@ -149,7 +150,7 @@ export function networkContract(rigOf: () => Rig): void {
       const heal = await inject(latency(60, way));
       expect(await transitMs(from, to)).toBeGreaterThanOrEqual(60);
       await heal();
-      await inject(latency(AGES_MS, way));
+      await inject(latency(VERY_LONG_MS, way));
       await transitMs(to, from);
     });
 
@@ -209,7 +210,7 @@ export function networkContract(rigOf: () => Rig): void {
   });
 
   check("frees the backlog of a slow, thin link on healing", async ({ client, broker, inject, silent, hears }) => {
-    const cures = [await inject(latency(AGES_MS)), await inject(bandwidth(1000))];
+    const cures = [await inject(latency(VERY_LONG_MS)), await inject(bandwidth(1000))];
     client.send(upTo(3), 100_000);
     for (const heal of cures) {
       await silent(broker);
@@ -266,7 +267,7 @@ export function networkContract(rigOf: () => Rig): void {
   });
 
   check("holds what a latency still delays when an isolate starts", async (on) => {
-    const healLatency = await on.inject(latency(AGES_MS));
+    const healLatency = await on.inject(latency(VERY_LONG_MS));
     on.client.send([1]);
     await on.silent(on.broker);
     const heal = await on.inject(isolate());

@@ -2,27 +2,27 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
 import { LiveClock } from "../ports/live-clock.ts";
 import { LabFailure } from "../util/failures.ts";
-import { Lane, type Road } from "./lane.ts";
+import { DelayQueue, type LinkDirection } from "./delay-queue.ts";
 import { type Address, type LiveNetwork, LOOPBACK } from "./network.ts";
 import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-network.ts";
 
 /** With this much waiting in one direction the proxy stops reading, and TCP pushes back on the sender. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
 
-/** A link is one member's, whose client makes a few. */
+/** A link belongs to one member, whose client opens only a few connections. */
 const MAX_LINK_CONNECTIONS = 256;
 
-/** Half-open, because a close goes through the lanes like data, and is not answered by the proxy itself. */
+/** Half-open, because a close goes through the queues like data, and is not answered by the proxy itself. */
 const SOCKET_OPTIONS = { noDelay: true, allowHalfOpen: true };
 
-function forward(road: Road, source: Socket, sink: Socket): Lane<Buffer | "close"> {
+function forward(direction: LinkDirection, source: Socket, sink: Socket): DelayQueue<Buffer | "close"> {
   let waitingBytes = 0;
   const pace = (): void => {
     if (waitingBytes >= WINDOW_BYTES || sink.writableNeedDrain) source.pause();
     else source.resume();
   };
-  const lane = new Lane<Buffer | "close">(
-    road,
+  const queue = new DelayQueue<Buffer | "close">(
+    direction,
     (chunk) => (chunk === "close" ? 0 : chunk.length),
     (chunk) => {
       if (chunk === "close") {
@@ -37,31 +37,31 @@ function forward(road: Road, source: Socket, sink: Socket): Lane<Buffer | "close
   source.on("data", (chunk) => {
     if (sink.destroyed) return;
     waitingBytes += chunk.length;
-    lane.push(chunk);
+    queue.push(chunk);
     pace();
   });
-  // A refusal or a reset by the peer travels on as a close.
-  const close = (): void => lane.push("close");
+  // A refused or reset connection is passed on as a close.
+  const close = (): void => queue.push("close");
   source.on("end", close).on("error", close);
   sink.on("drain", pace).on("close", () => {
-    // On a thin link, what waits for a peer that has gone would hold its memory for hours.
-    lane.discard();
+    // On a link with little bandwidth, data for a peer that has gone could stay in memory for hours.
+    queue.discard();
     waitingBytes = 0;
     pace();
   });
-  return lane;
+  return queue;
 }
 
-function relay({ roads, connections }: ShapedLink, client: Socket, upstream: Address): void {
+function relay({ directions, connections }: ShapedLink, client: Socket, upstream: Address): void {
   const broker = connect({ ...upstream, ...SOCKET_OPTIONS });
-  const lanes = [forward(roads["to-broker"], client, broker), forward(roads["from-broker"], broker, client)];
+  const queues = [forward(directions["to-broker"], client, broker), forward(directions["from-broker"], broker, client)];
   const connection: ShapedConnection = {
-    flow: () => {
-      for (const lane of lanes) lane.flow();
+    deliverDue: () => {
+      for (const queue of queues) queue.deliverDue();
     },
     reset: () => {
       connections.delete(connection);
-      for (const lane of lanes) lane.discard();
+      for (const queue of queues) queue.discard();
       client.destroy();
       broker.destroy();
     },

@@ -9,7 +9,7 @@ export interface Shape {
   readonly delayMs: number;
   /** The delay varies evenly by this much to either side. */
   readonly jitterMs: number;
-  /** Of each connection. */
+  /** The limit applies to each connection separately. */
   readonly bytesPerSecond: number | null;
 }
 
@@ -20,7 +20,7 @@ export class LinkFaults extends Map<number, LinkFault> {
     return [...this.values()].some((fault) => fault.do === "reset");
   }
 
-  /** Null when no fault bears on that direction. */
+  /** Null when no fault affects that direction. */
   shape(way: Way): Shape | null {
     let shape: Shape | null = null;
     for (const fault of this.values()) {

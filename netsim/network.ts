@@ -2,8 +2,9 @@ import type { Address } from "../ipc/child.ts";
 import type { LinkFault } from "../model/scenario.ts";
 
 /**
- * Faults on named links. They may overlap: delays add up, the thinnest bandwidth wins, and an `isolate` outranks both.
- * Changes to one link take effect in the order of the calls; `done` runs once a change is in force.
+ * Injects faults on named links. Faults may overlap: delays add up, the lowest bandwidth applies, and `isolate`
+ * overrides both. Changes to one link take effect in the order of the calls. `done` runs once a change has taken
+ * effect.
  */
 export interface Network {
   readonly kind: "toxiproxy" | "embedded" | "virtual";

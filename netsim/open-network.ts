@@ -10,7 +10,7 @@ export interface NetworkOptions {
   url: string | null;
   /** For the embedded proxy's jitter. Toxiproxy's cannot be seeded. */
   seed: number;
-  /** Hears at once of a server started for this run, which leads its own process group. */
+  /** Called as soon as a Toxiproxy server is started for this run. The server leads its own process group. */
   spawned: (pid: number) => void;
   /** Called at most once: Toxiproxy died, or a change could not be made. */
   failed: (failure: LabFailure) => void;

@@ -1,23 +1,26 @@
 import type { LinkFault } from "../model/scenario.ts";
 import type { Clock } from "../ports/ports.ts";
 import { seededRandom } from "../ports/random.ts";
-import type { Road } from "./lane.ts";
+import type { LinkDirection } from "./delay-queue.ts";
 import { LinkFaults, WAYS, type Way } from "./link-faults.ts";
 
 export interface ShapedConnection {
-  /** The link's faults have changed. */
-  flow(): void;
-  /** Drops what is on its way, closes both ends and leaves the link. */
+  /** Called when the link's faults have changed. */
+  deliverDue(): void;
+  /** Discards the data in flight, closes both ends, and removes the connection from its link. */
   reset(): void;
 }
 
 export interface ShapedLink {
   readonly faults: LinkFaults;
-  readonly roads: Record<Way, Road>;
+  readonly directions: Record<Way, LinkDirection>;
   readonly connections: Set<ShapedConnection>;
 }
 
-/** What the virtual and the embedded network share: they shape traffic themselves, so a change is in force at once. */
+/**
+ * The base of the virtual and the embedded network. Both shape traffic themselves, so a change takes effect
+ * immediately.
+ */
 export abstract class ShapedNetwork {
   readonly #clock: Clock;
   readonly #seed: number;
@@ -43,14 +46,14 @@ export abstract class ShapedNetwork {
   protected link(name: string): ShapedLink {
     const known = this.#links.get(name);
     if (known) return known;
-    const road = (way: Way): Road => ({
+    const direction = (way: Way): LinkDirection => ({
       clock: this.#clock,
       random: seededRandom(this.#seed, "jitter", name, way),
       shape: null,
     });
     const link: ShapedLink = {
       faults: new LinkFaults(),
-      roads: { "to-broker": road("to-broker"), "from-broker": road("from-broker") },
+      directions: { "to-broker": direction("to-broker"), "from-broker": direction("from-broker") },
       connections: new Set(),
     };
     this.#links.set(name, link);
@@ -58,11 +61,11 @@ export abstract class ShapedNetwork {
   }
 
   #apply(name: string): void {
-    const { faults, roads, connections } = this.link(name);
-    for (const way of WAYS) roads[way].shape = faults.shape(way);
+    const { faults, directions, connections } = this.link(name);
+    for (const way of WAYS) directions[way].shape = faults.shape(way);
     for (const connection of connections) {
       if (faults.resetting) connection.reset();
-      else connection.flow();
+      else connection.deliverDue();
     }
   }
 }

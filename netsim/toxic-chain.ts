@@ -16,9 +16,9 @@ function toxic(role: ChainToxic["role"], type: ChainToxic["type"], attributes: C
 }
 
 /**
- * The toxics of one direction, in the order in which data meets them. The whole chain is laid at a direction's first
- * fault and then only updated, because adding or removing a toxic makes its neighbour let go of the chunk that it
- * holds, whereas an update disturbs only the toxic itself. The hold comes last, to catch what the others let go.
+ * The toxics of one direction, in the order in which data passes them. The whole chain is created at a direction's
+ * first fault and only updated after that. Adding or removing a toxic makes its neighbour release the data that it
+ * holds, whereas an update affects only that toxic. The hold comes last, so that it stops whatever the others release.
  */
 export function toxicChain(shape: Shape | null): ChainToxic[] {
   // Toxiproxy counts in whole milliseconds and whole kilobytes a second.

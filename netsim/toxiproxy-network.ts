@@ -14,8 +14,9 @@ import { ANSWER_TIMEOUT_MS, type ToxiproxyServer } from "./toxiproxy-server.ts";
 const CALLS_AT_ONCE = 8;
 
 /**
- * Having no port, it cannot be dialled, so Toxiproxy closes each new connection. A change of upstream also closes
- * the open ones at once (`reset_peer` waits for a byte), and keeps the port (disabling the proxy gives it up).
+ * This upstream has no port, so Toxiproxy cannot dial it and closes each new connection. Changing the upstream also
+ * closes the open connections at once, whereas the `reset_peer` toxic waits for a byte. And it keeps the proxy's port,
+ * whereas disabling the proxy releases it.
  */
 const NO_UPSTREAM = "reset";
 
@@ -93,7 +94,7 @@ export class ToxiproxyNetwork implements LiveNetwork {
   }
 
   async #close(): Promise<void> {
-    // A server of our own takes its proxies with it.
+    // A server that the lab started is stopped afterwards, which removes its proxies.
     if (this.#server.shared) {
       const removals = [...this.#links.values()].map(async (link) => {
         await link.changes;
@@ -146,7 +147,8 @@ export class ToxiproxyNetwork implements LiveNetwork {
     if (shape === null && chain.length === 0) return;
     const stream = way === "to-broker" ? "upstream" : "downstream";
     const wanted = [...toxicChain(shape).entries()];
-    // The hold shuts first and opens last: an update can hang while released data meets a peer that has gone.
+    // The hold is switched on first and off last, because an update can hang while released data goes to a peer that
+    // has gone.
     if (shape?.held && chain.length > 0) wanted.reverse();
     for (const [index, state] of wanted) {
       const { role, ...rest } = state;
@@ -173,7 +175,7 @@ export class ToxiproxyNetwork implements LiveNetwork {
   }
 
   #failure(what: string, cause: string): LabFailure {
-    // All that the client library says of a connection that failed.
+    // The client library reports every failed connection as "fetch failed".
     const said = cause === "fetch failed" ? "it does not answer" : cause;
     return new LabFailure(`Toxiproxy at ${this.#server.url} could not ${what}: ${said}`);
   }

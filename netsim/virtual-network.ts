@@ -1,12 +1,12 @@
 import { pack } from "msgpackr";
 import type { Accept, Dial, Link, LinkListener } from "../ports/ports.ts";
 import type { Reply, Request } from "../protocol/messages.ts";
-import { Lane, type Road } from "./lane.ts";
+import { DelayQueue, type LinkDirection } from "./delay-queue.ts";
 import type { Network } from "./network.ts";
 import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-network.ts";
 import type { VirtualClock } from "./virtual-clock.ts";
 
-/** Each way, after the faults: what has left its lane arrives whatever happens next. */
+/** The delay in each direction, added after any fault's. A packet that has left its `DelayQueue` always arrives. */
 const BASE_DELAY_MS = 0.25;
 
 /** Either half of a WebSocket upgrade is about this long. */
@@ -21,32 +21,32 @@ function sizeOf(packet: Packet<object>): number {
   return pack(rest).length + (payload?.length ?? 0);
 }
 
-/** One direction of a connection. Most never meet a fault, and so never need a lane. */
-class Wire<Message extends object> {
-  #lane: Lane<Packet<Message>> | null = null;
+/** One direction of a connection. Its queue is created at the first fault. */
+class ConnectionDirection<Message extends object> {
+  #queue: DelayQueue<Packet<Message>> | null = null;
 
   constructor(
     private readonly clock: VirtualClock,
-    private readonly road: Road,
+    private readonly direction: LinkDirection,
     private readonly arrive: (packet: Packet<Message>) => void,
   ) {}
 
   push(packet: Packet<Message>): void {
-    if (this.road.shape !== null) this.#lane ??= this.#newLane();
-    if (this.#lane) this.#lane.push(packet);
+    if (this.direction.shape !== null) this.#queue ??= this.#newQueue();
+    if (this.#queue) this.#queue.push(packet);
     else this.#travel(packet);
   }
 
-  flow(): void {
-    this.#lane?.flow();
+  deliverDue(): void {
+    this.#queue?.deliverDue();
   }
 
   discard(): void {
-    this.#lane?.discard();
+    this.#queue?.discard();
   }
 
-  #newLane(): Lane<Packet<Message>> {
-    return new Lane<Packet<Message>>(this.road, sizeOf, (packet) => this.#travel(packet));
+  #newQueue(): DelayQueue<Packet<Message>> {
+    return new DelayQueue<Packet<Message>>(this.direction, sizeOf, (packet) => this.#travel(packet));
   }
 
   #travel(packet: Packet<Message>): void {
@@ -69,25 +69,28 @@ class BrokerEnd implements Link<Reply> {
   }
 }
 
-/** It is the client's end too. An end's listener is null once that end has closed or heard of a close. */
+/**
+ * A connection, which is also the client's `Link`. An end's listener is null once that end has closed or been told of a
+ * close.
+ */
 class VirtualConnection implements Link<Request>, ShapedConnection {
   readonly #link: ShapedLink;
   readonly #upstream: () => Accept | null;
-  readonly #toBroker: Wire<Request>;
-  readonly #fromBroker: Wire<Reply>;
+  readonly #toBroker: ConnectionDirection<Request>;
+  readonly #fromBroker: ConnectionDirection<Reply>;
   #client: LinkListener<Reply> | null;
   #broker: LinkListener<Request> | null = null;
   /** Sends that wait for the handshake; null once it is over. */
   #unsent: Request[] | null = [];
-  /** Nothing more enters the lanes. */
+  /** True once the connection accepts no more packets. */
   #over = false;
 
   constructor(clock: VirtualClock, link: ShapedLink, upstream: () => Accept | null, client: LinkListener<Reply>) {
     this.#link = link;
     this.#upstream = upstream;
     this.#client = client;
-    this.#toBroker = new Wire<Request>(clock, link.roads["to-broker"], this.#atBroker.bind(this));
-    this.#fromBroker = new Wire<Reply>(clock, link.roads["from-broker"], this.#atClient.bind(this));
+    this.#toBroker = new ConnectionDirection<Request>(clock, link.directions["to-broker"], this.#atBroker.bind(this));
+    this.#fromBroker = new ConnectionDirection<Reply>(clock, link.directions["from-broker"], this.#atClient.bind(this));
     link.connections.add(this);
     if (link.faults.resetting) this.reset();
     else this.#toBroker.push("handshake");
@@ -106,14 +109,14 @@ class VirtualConnection implements Link<Request>, ShapedConnection {
     if (!this.#over) this.#toBroker.push("close");
   }
 
-  flow(): void {
-    this.#toBroker.flow();
-    this.#fromBroker.flow();
+  deliverDue(): void {
+    this.#toBroker.deliverDue();
+    this.#fromBroker.deliverDue();
   }
 
   reset(): void {
     this.#end();
-    const { clock } = this.#link.roads["to-broker"];
+    const { clock } = this.#link.directions["to-broker"];
     clock.at(clock.nowMs() + BASE_DELAY_MS, () => {
       this.#atBroker("close");
       this.#atClient("close");

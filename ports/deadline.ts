@@ -1,6 +1,9 @@
 import type { Clock, Timer } from "./ports.ts";
 
-/** A timer that is moved far more often than it fires, as a session's is: moving it later costs one assignment. */
+/**
+ * A timer that can be moved, such as a session timeout. Moving it to a later time does not set a new timer on the
+ * clock.
+ */
 export class Deadline {
   #dueMs = Infinity;
   #timer: Timer | null = null;

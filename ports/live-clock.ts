@@ -10,11 +10,11 @@ export function hostTimeMs(): number {
 }
 
 export class LiveClock implements Clock {
-  /** Time 0 on the host's clock. It may be set again until the first timer is. */
+  /** The run's time 0 on the host's clock. It may be changed until the first timer is set. */
   originMs = hostTimeMs();
   readonly #pending = new Set<Timer>();
 
-  /** `fired` hears how late each timer was: the lab's own error. */
+  /** `fired` is told how late each timer fired, which measures the lab's own timing error. */
   constructor(private readonly fired: (dueMs: number, lateMs: number) => void = () => {}) {}
 
   nowMs(): number {

@@ -13,11 +13,14 @@ export interface Clock {
 /** Uniform in [0, 1). */
 export type Random = () => number;
 
-/** One end of an ordered connection. A message is not changed until it is answered, so virtual links share it. */
+/**
+ * One end of an ordered connection. A sender must not change a message until it is answered, because virtual links pass
+ * the object itself.
+ */
 export interface Link<Out> {
   /** Does nothing on a closed link. */
   send(message: Out): void;
-  /** What was sent before still arrives, if the handshake was over. The closing end's own listener hears nothing more. */
+  /** Messages sent earlier still arrive, if the handshake had finished. This end's own listener is not called again. */
   close(): void;
 }
 
@@ -27,8 +30,11 @@ export interface LinkListener<In> {
   closed(): void;
 }
 
-/** The client's side. Sends may follow at once: they wait for the handshake. Never calls the listener before it returns. */
+/**
+ * Opens a connection from the client's side. Messages can be sent at once, and wait for the handshake. The listener is
+ * never called before this returns.
+ */
 export type Dial = (listener: LinkListener<Reply>) => Link<Request>;
 
-/** The coordinator's side. */
+/** Accepts a connection on the coordinator's side. */
 export type Accept = (link: Link<Reply>) => LinkListener<Request>;

@@ -9,7 +9,7 @@ function digest(key: Key): Buffer {
   return hash("sha256", JSON.stringify(key), "buffer");
 }
 
-/** Each use has a stream of its own, so that one more draw here shifts nothing elsewhere. */
+/** Each key has its own random sequence, so that drawing one more number for one purpose does not change the others. */
 export function seededRandom(...key: Key): Random {
   const bytes = digest(key);
   const generator = xoroshiro128plusFromState([0, 4, 8, 12].map((offset) => bytes.readInt32LE(offset)));

@@ -4,7 +4,9 @@ import type { LabEvent } from "../model/events.ts";
 import { BadInput, LabFailure } from "../util/failures.ts";
 import { HeapWatch } from "./fit/heap-watch.ts";
 
-/** A log that was ended for its size can still be read again. */
+/**
+ * Reading may use more than the heap budget, so that the log of a run that was ended for its size can still be read.
+ */
 const READING_SLACK = 1.4;
 
 export function parseOrNull(text: string): unknown {
@@ -22,7 +24,10 @@ function isEvent(value: unknown): value is LabEvent {
   );
 }
 
-/** Line by line, since a log can be longer than any string. A crash may have torn the last line, and only that. */
+/**
+ * Reads line by line, because a log can be larger than the longest possible string. Only the last line may be
+ * incomplete, as after a crash.
+ */
 export async function readEvents(path: string): Promise<LabEvent[]> {
   const events: LabEvent[] = [];
   const heap = new HeapWatch();

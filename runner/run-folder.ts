@@ -86,7 +86,7 @@ export function removeIfEmpty(path: string): void {
 
 /** One run's results on disk. */
 export class RunFolder {
-  /** Why the log is incomplete. Nothing is written after that, so only its last line can be torn. */
+  /** Why the log is incomplete. Nothing is written after a failure, so only the last line can be cut short. */
   failure: LabFailure | null = null;
   readonly #logPath: string;
   readonly #log: number;
@@ -113,7 +113,7 @@ export class RunFolder {
     }
   }
 
-  /** Events that come together share one write, before the process turns to anything else. */
+  /** Writes the event in a microtask, so that events that arrive together share one write. */
   appendSoon(event: LabEvent): void {
     if (this.#due.push(event) === 1) queueMicrotask(() => this.#appendDue());
   }
@@ -128,16 +128,16 @@ export class RunFolder {
   }
 }
 
-/** Whole or not at all: a full disk leaves an earlier file of that name as it was. */
+/** Writes the file atomically: if the disk is full, an earlier file of that name stays as it was. */
 export function writeResult(folder: string, file: string, content: string | object): void {
   const path = join(folder, file);
-  const draft = `${path}.${process.pid}.part`;
+  const temporaryPath = `${path}.${process.pid}.part`;
   writing(path, () => {
     try {
-      writeFileSync(draft, typeof content === "string" ? content : `${JSON.stringify(content, null, 2)}\n`);
-      renameSync(draft, path);
+      writeFileSync(temporaryPath, typeof content === "string" ? content : `${JSON.stringify(content, null, 2)}\n`);
+      renameSync(temporaryPath, path);
     } finally {
-      rmSync(draft, { force: true });
+      rmSync(temporaryPath, { force: true });
     }
   });
 }

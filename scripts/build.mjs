@@ -47,7 +47,7 @@ await Promise.all([
     },
     format: "cjs",
     outExtension: { ".js": ".cjs" },
-    // Its one use is in `createRequire`, which takes a path too.
+    // `import.meta.url` is used only in `createRequire`, which also accepts a path.
     define: { ...common.define, "import.meta.url": "__filename" },
   }),
   build({

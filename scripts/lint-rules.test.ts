@@ -9,7 +9,7 @@ import { packagePath } from "../util/package.ts";
 const scratch = mkdtempSync(join(tmpdir(), "rebalance-lab-lint-"));
 afterAll(() => rmSync(scratch, { recursive: true }));
 
-/** Runs the command of `npm run lint`, less the formatter. Gives its exit code, and the files that it faults. */
+/** Runs the command of `npm run lint` without the formatter. Returns its exit code, and the files with errors. */
 function lint(files: Record<string, string>) {
   const cwd = mkdtempSync(join(scratch, "tree-"));
   for (const file of ["biome.json", ".gitignore", "scripts/pure-core.grit"]) cpSync(packagePath(file), join(cwd, file));

@@ -1,12 +1,12 @@
 import { ofType } from "../analysis/observations/processes.ts";
 import { type Playthrough, play } from "../runner/testing.ts";
 import { generateScenario } from "./generate.ts";
-import { trappedGroups } from "./traps.ts";
+import { stuckGroups } from "./stuck-groups.ts";
 
 /** A group that has settled stays Stable for at least this long before the end. */
 const SETTLED_FOR_MS = 10_000;
 
-/** What is wrong with a run whose faults end well before it does. Steps that found nothing to hit are no fault here. */
+/** The problems of a run whose faults end well before it does. A step that found no target is not a problem here. */
 export function findProblems({ summary, observed }: Playthrough): string[] {
   const unsettled = observed.groups.filter(({ events }) => {
     const last = ofType(events, "group-state").at(-1);
@@ -27,9 +27,9 @@ export function searchSeed(seed: number): string | null {
     const run = play(yaml, { seed });
     problems = findProblems(run);
     // Real Kafka stays stuck in these too, but one rebalance must then put everything right.
-    const trapped = problems.length > 0 && run.summary.violations.length === 0 ? trappedGroups(run.observed) : [];
-    if (trapped.length > 0) {
-      yaml = generateScenario(seed, trapped);
+    const stuck = problems.length > 0 && run.summary.violations.length === 0 ? stuckGroups(run.observed) : [];
+    if (stuck.length > 0) {
+      yaml = generateScenario(seed, stuck);
       problems = findProblems(play(yaml, { seed }));
     }
   } catch (error) {

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { play } from "../runner/testing.ts";
 import { findProblems } from "./check.ts";
-import { trappedGroups } from "./traps.ts";
+import { stuckGroups } from "./stuck-groups.ts";
 
 test("a topic that changes while the coordinator is paused has the same log after a restart", () => {
   const { summary } = play(`
@@ -53,7 +53,7 @@ members:
 timeline:
   - { at: 10s, do: scale, target: p, to: 2 }
   - { at: 14s, do: restart, target: p-0, signal: kill }`);
-  expect([summary.metrics.unownedPartitions, trappedGroups(observed)]).toEqual([1, ["lab"]]);
+  expect([summary.metrics.unownedPartitions, stuckGroups(observed)]).toEqual([1, ["lab"]]);
 });
 
 /** Kafka's traps, with the unowned partitions and the open outages that each leaves. */
@@ -120,7 +120,7 @@ test.each(TRAPS)("$trap shows, and is cured by one rebalance", ({ scenario, left
   const { summary, observed } = play(text);
   expect([summary.metrics.unownedPartitions, summary.metrics.unrecovered]).toEqual(left);
   expect(summary.findings.find(({ kind }) => kind === "unowned-partitions")?.message).toContain(why);
-  expect(trappedGroups(observed)).toEqual(["lab"]);
+  expect(stuckGroups(observed)).toEqual(["lab"]);
   expect(findProblems(play(`${text}\n  - { at: 60s, do: scale, target: late, to: 1 }`))).toEqual([]);
 });
 

@@ -2,14 +2,15 @@ import { stringify } from "yaml";
 import { CLIENTS } from "../model/clients.ts";
 import type { ClientName } from "../model/scenario.ts";
 import { seededRandom } from "../ports/random.ts";
+import { isEagerAssignor } from "../protocol/rebalance-protocol.ts";
 import { ASSIGNOR_NAMES, type AssignorName } from "../protocol/settings.ts";
-import { Dice } from "./dice.ts";
+import { RandomChoices } from "./random-choices.ts";
 
 /** Steps begin in this window, and no fault lasts longer than `MAX_FAULT_MS`. */
 const FAULTS_UNTIL_MS = 30_000;
 const MAX_FAULT_MS = 15_000;
 /** By then every fault has ended and every process has been started again. */
-const CALM_FROM_MS = 60_000;
+const FAULTS_OVER_MS = 60_000;
 /** Room for the longest chain of timeouts that the settings below allow. */
 const DURATION_MS = 130_000;
 
@@ -29,7 +30,7 @@ type Protocol = "classic" | "consumer";
 
 interface PoolKind {
   sharedAssignor: AssignorName;
-  /** One for all: Kafka 4.4 rebalances without end while two have one vote each. */
+  /** The same for all pools, because Kafka 4.4 rebalances endlessly while two assignors have one vote each. */
   remoteAssignor: string;
   client: ClientName;
   protocol: Protocol;
@@ -46,64 +47,60 @@ interface PoolPlan {
   file: Fields;
 }
 
-function assignors(dice: Dice, shared: AssignorName, client: ClientName): string[] {
+function assignors(random: RandomChoices, shared: AssignorName, client: ClientName): string[] {
   const profile = CLIENTS[client];
-  const other = dice.pick(...profile.assignors);
-  const refused = !profile.mixesAssignors && [shared, other].includes("cooperative-sticky");
-  return other === shared || refused || dice.chance(0.6) ? [shared] : dice.pick([shared, other], [other, shared]);
+  const other = random.pick(...profile.assignors);
+  const refused = !profile.mixesAssignors && ![shared, other].every(isEagerAssignor);
+  return other === shared || refused || random.chance(0.6) ? [shared] : random.pick([shared, other], [other, shared]);
 }
 
-function pool(dice: Dice, name: string, topics: string[], kind: PoolKind): PoolPlan {
+function pool(random: RandomChoices, name: string, topics: string[], kind: PoolKind): PoolPlan {
   const { sharedAssignor, remoteAssignor, client, protocol } = kind;
   const { unsupported, allowsMaxPollBelowSession } = CLIENTS[client];
-  const count = dice.int(1, 4);
-  const isStatic = dice.chance(0.4) && !unsupported.includes("group.instance.id");
-  const sessionMs = dice.int(6_000, 12_000);
+  const count = random.int(1, 4);
+  const isStatic = random.chance(0.4) && !unsupported.includes("group.instance.id");
+  const sessionMs = random.int(6_000, 12_000);
   const protocols = {
     classic: {
       "group.protocol": "classic",
-      "partition.assignment.strategy": assignors(dice, sharedAssignor, client),
+      "partition.assignment.strategy": assignors(random, sharedAssignor, client),
       "session.timeout.ms": sessionMs,
-      "heartbeat.interval.ms": dice.int(1_000, sessionMs / 3),
+      "heartbeat.interval.ms": random.int(1_000, sessionMs / 3),
     },
-    consumer: { "group.protocol": "consumer", "group.remote.assignor": dice.pick(null, remoteAssignor) },
+    consumer: { "group.protocol": "consumer", "group.remote.assignor": random.pick(null, remoteAssignor) },
   };
   const config = {
-    "group.id": dice.chance(0.15) ? "other" : "lab",
+    "group.id": random.chance(0.15) ? "other" : "lab",
     ...protocols[protocol],
-    "max.poll.interval.ms": dice.int(allowsMaxPollBelowSession ? 4_000 : sessionMs, 15_000),
+    "max.poll.interval.ms": random.int(allowsMaxPollBelowSession ? 4_000 : sessionMs, 15_000),
     // KafkaJS can take a heartbeat interval and a fetch to hear of a rebalance. With less, it misses every barrier.
-    "rebalance.timeout.ms": dice.int(8_000, 15_000),
-    "max.poll.records": dice.pick(1, 5, 50),
-    "request.timeout.ms": dice.int(5_000, 15_000),
-    "default.api.timeout.ms": dice.int(3_000, 20_000),
+    "rebalance.timeout.ms": random.int(8_000, 15_000),
+    "max.poll.records": random.pick(1, 5, 50),
+    "request.timeout.ms": random.int(5_000, 15_000),
+    "default.api.timeout.ms": random.int(3_000, 20_000),
     "fetch.max.wait.ms": 3_000,
-    "metadata.max.age.ms": dice.int(5_000, 20_000),
-    "auto.offset.reset": dice.pick("earliest", "latest"),
+    "metadata.max.age.ms": random.int(5_000, 20_000),
+    "auto.offset.reset": random.pick("earliest", "latest"),
     ...(isStatic && { "group.instance.id": "$member" }),
   };
   const app = {
-    record: dice.pick<unknown>(0, "5ms", "40ms", { p50: "5ms", p99: "50ms" }),
-    commit: dice.pick("auto", "sync", "async", "per-record"),
-    commitOnRevoke: dice.chance(0.3),
-    onRevoke: dice.pick("0s", "0s", "300ms"),
-    onAssign: dice.pick("0s", "0s", "300ms"),
-    // Cooperative members commit during rebalances, so crashing on that and rejoining feeds itself for ever.
-    onCommitError: dice.pick(
-      "continue",
-      "continue",
-      "retry",
-      sharedAssignor === "cooperative-sticky" ? "retry" : "crash",
-    ),
+    record: random.pick<unknown>(0, "5ms", "40ms", { p50: "5ms", p99: "50ms" }),
+    commit: random.pick("auto", "sync", "async", "per-record"),
+    commitOnRevoke: random.chance(0.3),
+    onRevoke: random.pick("0s", "0s", "300ms"),
+    onAssign: random.pick("0s", "0s", "300ms"),
+    // Cooperative members commit during rebalances. If they crashed on that error, each rejoin would cause the next
+    // crash.
+    onCommitError: random.pick("continue", "continue", "retry", isEagerAssignor(sharedAssignor) ? "crash" : "retry"),
   };
   const file = {
     client,
     count,
-    concurrency: dice.chance(0.1) ? 2 : 1,
-    names: dice.chance(0.2) ? "fresh" : "stable",
-    startup: dice.pick("0s", "0s", "2s"),
+    concurrency: random.chance(0.1) ? 2 : 1,
+    names: random.chance(0.2) ? "fresh" : "stable",
+    startup: random.pick("0s", "0s", "2s"),
     restartAfter: "3s",
-    subscribe: dice.chance(0.7) ? topics : [dice.pick(...topics)],
+    subscribe: random.chance(0.7) ? topics : [random.pick(...topics)],
     config: Object.fromEntries(Object.entries(config).filter(([key]) => !unsupported.some((name) => name === key))),
     app,
   };
@@ -111,13 +108,13 @@ function pool(dice: Dice, name: string, topics: string[], kind: PoolKind): PoolP
 }
 
 /** A rollout to either protocol. Only the new one can subscribe by regex. */
-function migration(dice: Dice, plan: PoolPlan, topics: string[]): Fields {
+function migration(random: RandomChoices, plan: PoolPlan, topics: string[]): Fields {
   const { name, isStatic, protocols } = plan;
-  const protocol = dice.pick<Protocol>("classic", "consumer");
+  const protocol = random.pick<Protocol>("classic", "consumer");
   // As in a plain rollout, a static classic member keeps its topics.
   const named = isStatic && protocol === "classic" ? plan.subscribe : topics;
-  const subscribe = protocol === "consumer" && dice.chance(0.3) ? { regex: dice.pick("a", "[ab]", ".*") } : named;
-  return { ...rollout(dice, name), config: protocols[protocol], subscribe };
+  const subscribe = protocol === "consumer" && random.chance(0.3) ? { regex: random.pick("a", "[ab]", ".*") } : named;
+  return { ...rollout(random, name), config: protocols[protocol], subscribe };
 }
 
 /** A pool of no members yet, for a dynamic classic member of the same group. */
@@ -131,112 +128,117 @@ function latecomerTo({ name, groupId, protocols }: PoolPlan): [name: string, fil
   return [`late${name}`, { count: 0, restartAfter: "3s", config }];
 }
 
-function rollout(dice: Dice, target: string): Fields {
-  return { do: "rollout", target, every: dice.duration(500, 3_000), down: dice.duration(0, 4_000), grace: "5s" };
+function rollout(random: RandomChoices, target: string): Fields {
+  return { do: "rollout", target, every: random.duration(500, 3_000), down: random.duration(0, 4_000), grace: "5s" };
 }
 
-function step(dice: Dice, pools: PoolPlan[], topics: string[]): Fields {
-  const { name, count, isStatic } = dice.pick(...pools);
-  const target = dice.pick(`${name}-${dice.int(0, count - 1)}`, `${name}-${dice.int(0, count - 1)}`, name, "leader");
-  const lasting = { target, for: dice.duration(100, MAX_FAULT_MS) };
+function step(random: RandomChoices, pools: PoolPlan[], topics: string[]): Fields {
+  const { name, count, isStatic } = random.pick(...pools);
+  const target = random.pick(
+    `${name}-${random.int(0, count - 1)}`,
+    `${name}-${random.int(0, count - 1)}`,
+    name,
+    "leader",
+  );
+  const lasting = { target, for: random.duration(100, MAX_FAULT_MS) };
   const link = {
-    link: dice.pick("all", "coordinator", "data"),
-    direction: dice.pick("both", "to-broker", "from-broker"),
+    link: random.pick("all", "coordinator", "data"),
+    direction: random.pick("both", "to-broker", "from-broker"),
   };
-  const restart = { do: "restart", down: dice.duration(0, 10_000), signal: dice.pick("stop", "kill") };
-  const api = dice.pick(...DROPPED_APIS);
-  return dice.pick<Fields>(
+  const restart = { do: "restart", down: random.duration(0, 10_000), signal: random.pick("stop", "kill") };
+  const api = random.pick(...DROPPED_APIS);
+  return random.pick<Fields>(
     { do: "kill", target },
-    { do: "stop", target, grace: dice.duration(100, 10_000) },
+    { do: "stop", target, grace: random.duration(100, 10_000) },
     { ...restart, target },
     { ...restart, target: "coordinator" },
     { do: "pause", ...lasting },
     { do: "pause", ...lasting, target: "coordinator" },
     { do: "stall", ...lasting },
-    { do: "slow", ...lasting, record: dice.duration(100, 3_000) },
+    { do: "slow", ...lasting, record: random.duration(100, 3_000) },
     { do: "isolate", ...lasting, ...link },
-    { do: "latency", ...lasting, ...link, delay: dice.duration(200, 4_000), jitter: dice.duration(0, 200) },
+    { do: "latency", ...lasting, ...link, delay: random.duration(200, 4_000), jitter: random.duration(0, 200) },
     { do: "bandwidth", ...lasting, ...link, rate: "1KB/s" },
     { do: "reset", ...lasting, link: link.link },
-    { do: "drop", target, [dice.pick("request", "reply")]: api, count: dice.int(1, 2) },
-    { do: "scale", target: name, to: dice.int(1, 5) },
+    { do: "drop", target, [random.pick("request", "reply")]: api, count: random.int(1, 2) },
+    { do: "scale", target: name, to: random.int(1, 5) },
     {
-      ...rollout(dice, name),
+      ...rollout(random, name),
       // A static member's new topic stays unread, on real Kafka too.
-      ...(!isStatic && dice.chance(0.3) && { subscribe: [dice.pick(...topics)] }),
+      ...(!isStatic && random.chance(0.3) && { subscribe: [random.pick(...topics)] }),
     },
-    { do: "rate", topic: dice.pick(...topics), to: dice.int(0, 8) },
+    { do: "rate", topic: random.pick(...topics), to: random.int(0, 8) },
   );
 }
 
 /**
  * A random group, settings and timeline, as a scenario file. It expects a settled group once the faults have ended.
- * Each group in `nudged` then gets one more member, and so a rebalance.
+ * Each group in `groupsToRebalance` then gets one more member, and so a rebalance.
  */
-export function generateScenario(seed: number, nudged: string[] = []): string {
-  const dice = new Dice(seededRandom(seed, "search"));
-  const topics = dice.pick(["a"], ["a", "b"]);
+export function generateScenario(seed: number, groupsToRebalance: string[] = []): string {
+  const random = new RandomChoices(seededRandom(seed, "search"));
+  const topics = random.pick(["a"], ["a", "b"]);
   // KafkaJS can share a group with no other client.
-  const clients = dice.pick<ClientName[]>(["java"], ["java"], ["java", "librdkafka"], ["librdkafka"], ["kafkajs"]);
+  const clients = random.pick<ClientName[]>(["java"], ["java"], ["java", "librdkafka"], ["librdkafka"], ["kafkajs"]);
   const common = [...ASSIGNOR_NAMES, "cooperative-sticky" as const].filter((name) =>
     clients.every((client) => CLIENTS[client].assignors.includes(name)),
   );
-  const sharedAssignor = dice.pick(...common);
+  const sharedAssignor = random.pick(...common);
   const protocols: Protocol[] = clients.includes("kafkajs")
     ? ["classic"]
-    : dice.pick<Protocol[]>(["classic"], ["consumer"], ["classic", "consumer"]);
-  const remoteAssignor = dice.pick("uniform", "range");
+    : random.pick<Protocol[]>(["classic"], ["consumer"], ["classic", "consumer"]);
+  const remoteAssignor = random.pick("uniform", "range");
   const kind = (): PoolKind => ({
     sharedAssignor,
     remoteAssignor,
-    client: dice.pick(...clients),
-    protocol: dice.pick(...protocols),
+    client: random.pick(...clients),
+    protocol: random.pick(...protocols),
   });
-  const pools = dice.pick(["p"], ["p", "q"]).map((name) => pool(dice, name, topics, kind()));
-  const timeline = Array.from({ length: dice.int(1, 6) }, (): Fields => {
-    const at = dice.duration(0, FAULTS_UNTIL_MS);
-    return { at, ...step(dice, pools, topics) };
+  const pools = random.pick(["p"], ["p", "q"]).map((name) => pool(random, name, topics, kind()));
+  const timeline = Array.from({ length: random.int(1, 6) }, (): Fields => {
+    const at = random.duration(0, FAULTS_UNTIL_MS);
+    return { at, ...step(random, pools, topics) };
   });
-  for (let left = protocols.length > 1 ? dice.int(1, 3) : 0; left > 0; left--) {
-    timeline.push({ at: dice.duration(0, FAULTS_UNTIL_MS), ...migration(dice, dice.pick(...pools), topics) });
+  for (let left = protocols.length > 1 ? random.int(1, 3) : 0; left > 0; left--) {
+    timeline.push({ at: random.duration(0, FAULTS_UNTIL_MS), ...migration(random, random.pick(...pools), topics) });
   }
-  // A static leader that restarts takes the partitions that it finds for assigned, on real Kafka too.
+  // A static leader that restarts assumes that all existing partitions are assigned, on real Kafka too.
   const growsAt = pools.some(({ isStatic }) => isStatic)
-    ? `${CALM_FROM_MS + 15_000}ms`
-    : dice.duration(0, FAULTS_UNTIL_MS);
-  if (dice.chance(0.2)) timeline.push({ at: growsAt, do: "partitions", topic: "a", to: 12 });
-  if (dice.chance(0.4)) {
-    // The group's formation makes sure that this moment comes before the calm does.
-    const when = dice.pick("preparing-rebalance", "completing-rebalance");
-    timeline.unshift({ at: 0, when, ...step(dice, pools, topics) });
+    ? `${FAULTS_OVER_MS + 15_000}ms`
+    : random.duration(0, FAULTS_UNTIL_MS);
+  if (random.chance(0.2)) timeline.push({ at: growsAt, do: "partitions", topic: "a", to: 12 });
+  if (random.chance(0.4)) {
+    // The group passes through this state when it forms, so the step fires before `FAULTS_OVER_MS`.
+    const when = random.pick("preparing-rebalance", "completing-rebalance");
+    timeline.unshift({ at: 0, when, ...step(random, pools, topics) });
   }
-  // Dynamic members are trapped only if a restart makes the coordinator forget the rebalance after a downgrade.
+  // Dynamic members are stuck only if a restart makes the coordinator forget the rebalance after a downgrade.
   const forgets = timeline.some((each) => each.do === "restart" && each.target === "coordinator");
   const latecomers = pools
-    .filter(({ isStatic, groupId }) => (isStatic || forgets) && nudged.includes(groupId))
+    .filter(({ isStatic, groupId }) => (isStatic || forgets) && groupsToRebalance.includes(groupId))
     .map(latecomerTo);
-  for (const [target] of latecomers) timeline.push({ at: `${CALM_FROM_MS + 2_000}ms`, do: "scale", target, to: 1 });
-  timeline.push({ at: `${CALM_FROM_MS}ms`, do: "start", target: pools.map(({ name }) => name) });
-  // Quiet topics make the long calm cheap.
-  for (const topic of topics) timeline.push({ at: `${CALM_FROM_MS}ms`, do: "rate", topic, to: 0.2 });
+  for (const [target] of latecomers) timeline.push({ at: `${FAULTS_OVER_MS + 2_000}ms`, do: "scale", target, to: 1 });
+  timeline.push({ at: `${FAULTS_OVER_MS}ms`, do: "start", target: pools.map(({ name }) => name) });
+  // A low rate makes the rest of the run cheap to simulate.
+  for (const topic of topics) timeline.push({ at: `${FAULTS_OVER_MS}ms`, do: "rate", topic, to: 0.2 });
   const file = {
     description: `Found by the seeded search. Play it with --sim --seed ${seed}.`,
     duration: `${DURATION_MS}ms`,
-    freshGroup: dice.chance(0.15),
+    freshGroup: random.chance(0.15),
     topics: Object.fromEntries(
       topics.map((name) => [
         name,
-        { partitions: dice.int(1, 8), rate: dice.int(1, 4), backlog: dice.pick(0, 60), batchEvery: "2s" },
+        { partitions: random.int(1, 8), rate: random.int(1, 4), backlog: random.pick(0, 60), batchEvery: "2s" },
       ]),
     ),
     coordinator: {
-      "group.initial.rebalance.delay.ms": dice.pick(0, 3_000),
-      "group.consumer.session.timeout.ms": dice.int(6_000, 12_000),
+      "group.initial.rebalance.delay.ms": random.pick(0, 3_000),
+      "group.consumer.session.timeout.ms": random.int(6_000, 12_000),
       "group.consumer.min.session.timeout.ms": 6_000,
-      "group.consumer.heartbeat.interval.ms": dice.int(1_000, 3_000),
+      "group.consumer.heartbeat.interval.ms": random.int(1_000, 3_000),
       "group.consumer.min.heartbeat.interval.ms": 1_000,
-      "group.consumer.assignment.interval.ms": dice.pick(0, 1_000, 4_000),
-      fencing: dice.pick("member-first", "member-first", "generation-first"),
+      "group.consumer.assignment.interval.ms": random.pick(0, 1_000, 4_000),
+      fencing: random.pick("member-first", "member-first", "generation-first"),
     },
     members: Object.fromEntries([...pools.map(({ name, file: pool }) => [name, pool]), ...latecomers]),
     timeline,

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { play } from "../runner/testing.ts";
 import { findProblems, searchSeed } from "./check.ts";
-import { trappedGroups } from "./traps.ts";
+import { stuckGroups } from "./stuck-groups.ts";
 
 test.each([1, 51, 101, 151])("50 random groups from seed %i keep the invariants, and settle", (first) => {
   const failures = Array.from({ length: 50 }, (_, index) => searchSeed(first + index)).filter(
@@ -24,7 +24,7 @@ test.each([
   ["a downgrade by static members", "consumer", "classic", "$member", ["lab"]],
   ["a downgrade by dynamic members", "consumer", "classic", null, []],
   ["an upgrade of a stable group", "classic", "consumer", "$member", []],
-])("%s is excused only if Kafka misses new partitions after it", (_, from, to, instanceId, trapped) => {
+])("%s is excused only if Kafka misses new partitions after it", (_, from, to, instanceId, stuck) => {
   const run = play(`
 duration: 80s
 topics: { a: { partitions: 2 } }
@@ -32,5 +32,5 @@ members: { p: { count: 2, config: { group.protocol: ${from}, group.instance.id: 
 timeline:
   - { at: 20s, do: rollout, target: p, down: 1s, every: 10s, config: { group.protocol: ${to} } }
   - { at: 50s, do: partitions, topic: a, to: 4 }`);
-  expect([trappedGroups(run.observed), run.summary.metrics.unownedPartitions]).toEqual([trapped, 2 * trapped.length]);
+  expect([stuckGroups(run.observed), run.summary.metrics.unownedPartitions]).toEqual([stuck, 2 * stuck.length]);
 });

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 
-/** The package finds itself by name, which works from the source and from dist/ alike. */
+/** The package is resolved by its own name, which works both from the source and from dist/. */
 const load = createRequire(import.meta.url);
 
 export function packagePath(...parts: string[]): string {

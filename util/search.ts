@@ -1,4 +1,6 @@
-/** Bisects for the number from which on `holds` is true; `end` if there is none before it. */
+/**
+ * Binary search for the first index at which `holds` is true, or `end` if there is none. It must stay true after that.
+ */
 export function firstWhere(start: number, end: number, holds: (index: number) => boolean): number {
   let [low, high] = [start, end];
   while (low < high) {
@@ -9,7 +11,7 @@ export function firstWhere(start: number, end: number, holds: (index: number) =>
   return low;
 }
 
-/** The index of the first item that is `reached`, or the length. All after that item must be reached too. */
+/** The index of the first item for which `reached` is true, or the length. It must be true for all later items too. */
 export function firstFrom<Item>(items: Item[], reached: (item: Item) => boolean): number {
   return firstWhere(0, items.length, (index) => reached(items[index] as Item));
 }

@@ -8,7 +8,7 @@ import { LAYER } from "./layers.ts";
 import { mapAt, present, presentEntries, read } from "./read.ts";
 import { poolSchema } from "./schema.ts";
 
-/** Replaces each pool's `configFile` with what it says, under the pool's own keys. */
+/** Replaces each pool's `configFile` with the settings in that file. The pool's own keys override them. */
 export function inlineConfigFiles(file: Tree, scenarioPath: string, notices: Set<string>): Tree {
   const members = mapAt(file, "members");
   const pools = presentEntries(members).filter(([, pool]) => present(pool, "configFile") !== undefined);
@@ -36,7 +36,7 @@ function inline(name: string, pool: Tree, folder: string, notices: Set<string>):
     const value = file[key];
     if (value !== null && !present(pool, key)) inlined = withEntry(inlined, key, fromFile(String(value)));
   }
-  // Only Spring has a commit mode that enable.auto.commit does not tell.
+  // Only Spring has commit modes that do not follow from enable.auto.commit.
   const saysMore = file.commit !== (file.settings["enable.auto.commit"] === false ? "sync" : "auto");
   const autoCommit = present(child(pool, "config"), "enable.auto.commit")?.value;
   const app = mapAt(pool, "app");

@@ -31,8 +31,9 @@ export interface Context {
 }
 
 /**
- * Reads the `config`, `subscribe` and `app` of a pool, with any rollouts merged in. `isInherited` tells whether
- * a setting was written before the value that rules it out: such a setting is dropped, and any other is refused.
+ * Reads the `config`, `subscribe` and `app` of a pool, with any rollouts merged in. A setting can be ruled out by
+ * another value, such as the client or the protocol. If `isInherited` says that the setting was written before that
+ * value, it is dropped with a notice. Otherwise it is an error.
  */
 export function readConsumer(
   pool: Tree,

@@ -44,7 +44,7 @@ function readAxis(flag: string): Axis {
   const [, key, typed] = KEY_AND_VALUE.exec(flag) ?? [];
   if (key === undefined || typed === undefined)
     throw new BadInput(`--vary: ${quote(flag)} must be key=a,b,c, such as session.timeout.ms=10000,45000`);
-  // Values become labels, and an ignored setting's may be a password.
+  // Values are printed as labels, and the value of an ignored setting may be a password.
   if (isUnmodelled(key.replace(/^.*?\.config\./, "")))
     throw new BadInput(`--vary ${key}: the lab ignores this setting, so every cell would be the same`);
   const values = splitValues(typed);
@@ -84,7 +84,7 @@ export function planGrid(source: ScenarioSource, options: GridOptions): GridCell
         if (!(error instanceof BadInput) || !(name === null || source.variants.includes(name))) throw error;
         const isVaried = axes.some(({ key }) => error.message.startsWith(`--set ${key}:`));
         const message = isVaried ? error.message.replace("--set", "--vary") : error.message;
-        // An unknown key's value stays unsaid, since it may be a misspelt password's.
+        // The value of an unknown key is not printed, because the key may be a misspelt password setting.
         const place = [...(name === null ? [] : [`variant ${quote(name)}`]), ...(isVaried ? [] : varied)];
         throw new BadInput(place.length > 0 ? `${message} (in ${place.join(", ")})` : message);
       }

@@ -1,4 +1,4 @@
-// Lays a variant and `--set` flags over a scenario.
+// Applies a variant and `--set` flags to a scenario.
 import { BROKER_KEYS, CONSUMER_KEYS, isBrokerKey, isConsumerKey, isUnmodelled } from "../setting-values.ts";
 import { at, child, entriesOf, merge, refuse, type Tree, withEntry, withoutKeys } from "../tree.ts";
 import { quote, unknownName } from "../wording.ts";
@@ -18,11 +18,11 @@ const NAMED_SECTIONS = new Map([
   ["members", "pool"],
 ]);
 
-function lift(tree: Tree, layer: number): Tree {
+function withLayer(tree: Tree, layer: number): Tree {
   const { where, value } = tree;
-  if (Array.isArray(value)) return { where, layer, value: value.map((item) => lift(item, layer)) };
+  if (Array.isArray(value)) return { where, layer, value: value.map((item) => withLayer(item, layer)) };
   if (!(value instanceof Map)) return { where, layer, value };
-  return { where, layer, value: new Map([...value].map(([key, entry]) => [key, lift(entry, layer)])) };
+  return { where, layer, value: new Map([...value].map(([key, entry]) => [key, withLayer(entry, layer)])) };
 }
 
 /** The file without its variants. A topic or a pool with nothing after its name takes the defaults. */
@@ -43,14 +43,14 @@ export function applyVariant(base: Tree, written: Tree): Tree {
   if (!(written.value instanceof Map)) refuse(written, "a variant must be a map of the keys that it changes");
   for (const key of WHOLE_FILE_KEYS)
     if (written.value.has(key)) refuse(at(written, key), `a variant cannot set ${key}`);
-  const variant = lift(written, LAYER.variant);
+  const variant = withLayer(written, LAYER.variant);
   for (const [section, what] of NAMED_SECTIONS) {
     const known = entriesOf(child(base, section));
     for (const [name, entry] of entriesOf(child(variant, section))) {
       if (entry.value === null && !known.has(name)) refuse(entry, unknownName(what, name, known.keys()));
     }
   }
-  // A bound replaces whole: `atMost` in a variant does not keep the base's `atLeast`.
+  // An expectation is replaced as a whole: `atMost` in a variant does not keep the base's `atLeast`.
   const replaced = [...entriesOf(child(variant, "expect")).keys()];
   const expect = child(base, "expect");
   const under = expect && replaced.length > 0 ? withEntry(base, "expect", withoutKeys(expect, ...replaced)) : base;
@@ -63,7 +63,7 @@ export function applyFlag(scenario: Tree, flag: string): Tree {
   if (key === undefined || typed === undefined) {
     refuse({ where: "--set" }, `${quote(flag)} must be key=value, such as session.timeout.ms=10000`);
   }
-  // The value stays out of the flag's name, since it may be a password.
+  // Error messages name the flag without its value, which may be a password.
   const value = flagValue(typed.trim(), `--set ${key}`);
   if (isBrokerKey(key)) return put(scenario, ["coordinator", key], value);
   if (isConsumerKey(key) || isUnmodelled(key)) {
@@ -80,7 +80,7 @@ function flagValue(typed: string, where: string): Tree {
   return parsed ?? { ...origin, value: typed };
 }
 
-/** Splits a dotted path, in which names, settings and metric paths hold dots of their own. */
+/** Splits a dotted path into keys. Topic names, pool names, settings and metric paths may contain dots themselves. */
 function pathOf(scenario: Tree, key: string, flag: Tree): string[] {
   const [section = "", ...segments] = key.split(".");
   const sections = Object.keys(fileSchema.shape).filter((name) => !WHOLE_FILE_KEYS.includes(name));

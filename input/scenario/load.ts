@@ -19,7 +19,10 @@ export interface ResolveOptions {
   variant?: string | null;
   /** Each is `key=value`, as `--set` takes it. */
   set?: string[];
-  /** Whether the user's program is played: in the pools with `client: app`, or else in all. */
+  /**
+   * Whether the command line names a user's program. It runs in the pools with `client: app`, or in all pools if none
+   * has that.
+   */
   ownProgram?: boolean;
 }
 
@@ -27,7 +30,7 @@ export interface ResolvedScenario {
   scenario: Scenario;
   /** What was ignored or dropped, one line each. */
   notices: string[];
-  /** A file of its own that plays the same. */
+  /** A self-contained scenario file that plays the same run. */
   yaml: string;
 }
 
@@ -40,7 +43,7 @@ export interface ScenarioSource {
   resolve(options?: ResolveOptions): ResolvedScenario;
 }
 
-/** A bundled name comes first; `./tour` names a file. */
+/** A bundled scenario's name takes precedence over a file's. Write `./tour` for a file named `tour`. */
 export function openScenario(nameOrPath: string): ScenarioSource {
   const bundled = bundledPaths();
   const path = bundled.get(nameOrPath) ?? nameOrPath;
@@ -102,7 +105,7 @@ function parseFile(text: string, fileName: string): Tree {
   if (file === undefined) refuse({ where: `${fileName}:1` }, "the file is empty");
   if (second !== undefined) refuse(second, "a scenario is one YAML document, and a second starts here");
   if (!(file.value instanceof Map)) refuse(file, "a scenario is a YAML map with duration, topics and members");
-  // This comes before all else, since a newer format has keys that this one would call unknown.
+  // The version is checked first, because a newer format has keys that this version would report as unknown.
   const version = present(file, "version");
   if (version !== undefined && read(whole(1), version, "version") > SCENARIO_VERSION) {
     refuse(

@@ -7,7 +7,7 @@ import { mapAt, present, read } from "./read.ts";
 import { poolSchema } from "./schema.ts";
 import { namedEntries } from "./topics.ts";
 
-/** A pool as the timeline changes it, step by step in the order of time. */
+/** Follows a pool through the timeline's steps in time order, so that each step can be checked. */
 export class PoolPlan {
   readonly pool: Pool;
   /** Replicas after the steps read so far. */
@@ -21,7 +21,7 @@ export class PoolPlan {
 
   constructor(name: string, written: Tree, context: Context) {
     const { count, concurrency, names, startup, restartAfter, client } = read(poolSchema, written, `pool ${name}`);
-    const { consumer, kept, dropped } = readConsumer(written, client, context, liesBelow);
+    const { consumer, kept, dropped } = readConsumer(written, client, context, isInLowerLayer);
     for (const setting of dropped) context.omitted.add(setting);
     this.pool = {
       name,
@@ -41,7 +41,7 @@ export class PoolPlan {
   }
 
   /** One more than the highest replica number that this pool can reach. */
-  get reach(): number {
+  get indexLimit(): number {
     if (this.pool.names === "stable") return this.peak;
     return this.pool.restartAfterMs === null ? this.started : Number.MAX_SAFE_INTEGER;
   }
@@ -62,7 +62,7 @@ export class PoolPlan {
     if (subscribe !== undefined) written = withEntry(written, "subscribe", subscribe);
 
     const own = new Set(entriesOf(child(step, "config")).values());
-    const isInherited = (setting: Tree, cause: Tree): boolean => !own.has(setting) || liesBelow(setting, cause);
+    const isInherited = (setting: Tree, cause: Tree): boolean => !own.has(setting) || isInLowerLayer(setting, cause);
     const { consumer, kept, dropped } = readConsumer(written, this.pool.client, this.#context, isInherited);
     for (const setting of dropped) if (own.has(setting)) this.#context.omitted.add(setting);
     this.#written = withEntry(written, "config", kept);
@@ -70,7 +70,7 @@ export class PoolPlan {
   }
 }
 
-function liesBelow(setting: Tree, cause: Tree): boolean {
+function isInLowerLayer(setting: Tree, cause: Tree): boolean {
   return setting.layer < cause.layer;
 }
 

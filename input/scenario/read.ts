@@ -2,12 +2,15 @@ import type * as z from "zod";
 import { at, child, entriesOf, plain, refuse, type Tree } from "../tree.ts";
 import { quote } from "../wording.ts";
 
-/** Reads one part by its schema, or refuses it at the line of its first fault. `label` names the part. */
+/**
+ * Reads one part of the file by its schema. On an error, the message gives the line of the first problem. `label` names
+ * the part.
+ */
 export function read<T>(schema: z.ZodType<T>, tree: Tree, label: string): T {
   const result = schema.safeParse(plain(tree));
   if (result.success) return result.data;
   const { issues } = result.error;
-  // A misspelt key also leaves the right one missing; the spelling is the cause.
+  // Unknown keys are reported first, because a misspelt key also makes the right one missing.
   for (const issue of issues) {
     if (issue.code === "unrecognized_keys") refuse(at(tree, ...issue.path, ...issue.keys.slice(0, 1)), issue.message);
   }

@@ -47,11 +47,11 @@ export function buildScenario(
 
 function groupIds(pools: Pools, timeline: Step[]): Set<string> {
   const ids = new Set<string>();
-  for (const { pool, reach } of pools.values()) {
+  for (const { pool, indexLimit } of pools.values()) {
     const rollouts = timeline.flatMap((step) => (step.do === "rollout" && step.pool === pool.name ? [step] : []));
     for (const { config } of [pool, ...rollouts]) {
       const perMember = config["group.id"].includes("$member");
-      const members = perMember ? Math.min(reach * pool.concurrency, LIMITS.members) : 1;
+      const members = perMember ? Math.min(indexLimit * pool.concurrency, LIMITS.members) : 1;
       for (let count = 0; count < members; count++) {
         const member = memberName(pool, Math.floor(count / pool.concurrency), count % pool.concurrency);
         ids.add(settingsFor(config, member)["group.id"]);

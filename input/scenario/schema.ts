@@ -19,7 +19,7 @@ import {
 
 export const SCENARIO_VERSION = 1;
 
-/** A part that is read by itself. The JSON Schema has the definition of this name in its place. */
+/** Marks a part that is validated separately. The JSON Schema refers to the definition of this name here. */
 function part(definition: string) {
   return z.unknown().meta({ $ref: `#/$defs/${definition}` });
 }

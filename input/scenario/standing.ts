@@ -1,5 +1,7 @@
-// What a standing lab is set up with, and told while it runs: a scenario's own parts, read by the same rules.
+// Reads the options and injected faults of a standing lab (`serve` or `startLab`), by the same rules as a scenario
+// file.
 import { stringify } from "yaml";
+import { faultKindsActingOn } from "../../model/faults.ts";
 import type { Action, Scenario, Target } from "../../model/scenario.ts";
 import { at, refuse, type Tree } from "../tree.ts";
 import { unknownName } from "../wording.ts";
@@ -12,10 +14,10 @@ import { actionSchema, STEP_SCHEMAS, type WrittenStep } from "./schema.ts";
 import { COORDINATOR_STEPS, targetedAction } from "./timeline.ts";
 import { Topics } from "./topics.ts";
 
-/** The lab does not own a client's process, so it reaches only its links. */
-const CLIENT_STEPS: WrittenStep["do"][] = ["isolate", "latency", "bandwidth", "reset", "drop"];
+/** The lab did not start a client's process, so faults can act only on its links. */
+const CLIENT_STEPS: WrittenStep["do"][] = faultKindsActingOn("network");
 
-/** `where` names the data in messages. */
+/** `where` is the name that error messages give to the data. */
 function treeOf(data: object, where: string): Tree {
   return parseYaml(JSON.stringify(data), () => where, LAYER.scenario)[0] as Tree;
 }

@@ -20,10 +20,10 @@ export function readTarget(typed: string, written: Tree, pools: Pools, context: 
   const unknown = (cause: string, instead: string): never =>
     refuse(written, `unknown target ${quote(typed)}: ${cause}; did you mean ${quote(instead)}?`);
   context.lastChecks.push(() => {
-    if (index < plan.reach) return;
+    if (index < plan.indexLimit) return;
     unknown(
-      `the pool never has more than ${plan.reach}, counted from 0`,
-      plan.reach > 0 ? `${pool}-${plan.reach - 1}` : pool,
+      `the pool never has more than ${plan.indexLimit}, counted from 0`,
+      plan.indexLimit > 0 ? `${pool}-${plan.indexLimit - 1}` : pool,
     );
   });
   if (slotText === undefined) return { kind: "replica", pool, index };

@@ -1,3 +1,4 @@
+import { faultKindsActingOn } from "../../model/faults.ts";
 import type { Action, Step, Target } from "../../model/scenario.ts";
 import { LIMITS } from "../limits.ts";
 import { at, itemsOf, refuse, type Tree, topmost } from "../tree.ts";
@@ -8,7 +9,14 @@ import { present, read } from "./read.ts";
 import { actionSchema, STEP_SCHEMAS, type StepName, type WrittenStep } from "./schema.ts";
 import { readTarget } from "./targets.ts";
 
-export const COORDINATOR_STEPS: StepName[] = ["pause", "kill", "stop", "start", "restart"];
+/** The coordinator has no application and no links of its own, so steps can act only on its process. */
+export const COORDINATOR_STEPS: StepName[] = [
+  ...faultKindsActingOn("process"),
+  ...faultKindsActingOn("signal"),
+  "start",
+  "restart",
+];
+const APPLICATION_STEPS: StepName[] = faultKindsActingOn("application");
 
 type StepOf<Name extends StepName> = Extract<WrittenStep, { do: Name }>;
 type TargetedStep = Exclude<WrittenStep, StepOf<"partitions" | "rate">>;
@@ -33,7 +41,7 @@ export class TimelineReader {
       const action = read(actionSchema, written, "a step").do;
       return { index, written, step: read<WrittenStep>(STEP_SCHEMAS[action], written, `the ${action} step`) };
     });
-    // A step builds on those before it in time, wherever the file lists them.
+    // Steps are checked in time order, whatever their order in the file, because each depends on the earlier ones.
     const steps = new Array<Step>(entries.length);
     for (const { index, written, step } of entries.sort((a, b) => a.step.at - b.step.at)) {
       this.#checkInTime(
@@ -113,7 +121,7 @@ export class TimelineReader {
       }
       for (const plan of this.#poolsOf(target)) {
         if (step.do === "start" || step.do === "restart") plan.started += target.kind === "pool" ? plan.size : 1;
-        if ((step.do === "stall" || step.do === "slow") && plan.pool.client === "app") {
+        if (APPLICATION_STEPS.includes(step.do) && plan.pool.client === "app") {
           const reason = `pool ${plan.pool.name} runs your own program (client: app), whose handler the lab cannot reach`;
           refuse(place, `${step.do} is not possible: ${reason}; pause stops the whole process`);
         }

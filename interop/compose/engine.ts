@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { start, succeed } from "../../cli/command.ts";
+import { start, succeed } from "../../cli/test-process.ts";
 import { packagePath } from "../../util/package.ts";
 import { importStandIns } from "./stand-ins.ts";
 

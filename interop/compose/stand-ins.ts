@@ -11,7 +11,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { type Place, succeed } from "../../cli/command.ts";
+import { type Place, succeed } from "../../cli/test-process.ts";
 import { packagePath } from "../../util/package.ts";
 import { toxiproxyBinDir } from "../toxiproxy/build.ts";
 

@@ -4,7 +4,7 @@ import { Code } from "../../protocol/errors.ts";
 import { MemberEpoch } from "../../protocol/messages.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
 import { WIRE_APIS } from "../../protocol/wire/apis.ts";
-import type { Dice } from "../../search/dice.ts";
+import type { RandomChoices } from "../../search/random-choices.ts";
 import { type Answer, type Call, type Outcome, TOPICS } from "./side.ts";
 
 export const KINDS = ["classic", "consumer", "mixed"] as const;
@@ -51,23 +51,23 @@ export class Script {
   constructor(
     private readonly groupId: string,
     private readonly kind: Kind,
-    private readonly dice: Dice,
+    private readonly random: RandomChoices,
   ) {
-    this.#size = dice.int(2, 5);
-    this.#mistakeRate = dice.pick(0.05, 0.15, 0.35);
-    this.#staticRate = dice.pick(0, 0.5, 1);
+    this.#size = random.int(2, 5);
+    this.#mistakeRate = random.pick(0.05, 0.15, 0.35);
+    this.#staticRate = random.pick(0, 0.5, 1);
   }
 
   next(): Call {
-    const { dice } = this;
-    const ready = this.#clients.filter(({ next }) => next !== "wait" || dice.chance(0.03));
-    const grows = ready.length === 0 || (this.#clients.length < this.#size && dice.chance(0.2));
-    const client = grows ? this.#start() : dice.pick(...ready);
+    const { random } = this;
+    const ready = this.#clients.filter(({ next }) => next !== "wait" || random.chance(0.03));
+    const grows = ready.length === 0 || (this.#clients.length < this.#size && random.chance(0.2));
+    const client = grows ? this.#start() : random.pick(...ready);
     this.#senders.push(client);
-    if (!dice.chance(this.#mistakeRate)) return this.#proper(client);
-    if (client.generation > 0 && dice.chance(0.15))
-      return this.#commit({ ...client, generation: client.generation + dice.pick(-1, 1) });
-    if (dice.chance(0.3)) return this.#malform(this.#proper(client));
+    if (!random.chance(this.#mistakeRate)) return this.#proper(client);
+    if (client.generation > 0 && random.chance(0.15))
+      return this.#commit({ ...client, generation: client.generation + random.pick(-1, 1) });
+    if (random.chance(0.3)) return this.#malform(this.#proper(client));
     return this.#proper({ ...client, ...this.#confusion(client) });
   }
 
@@ -80,16 +80,16 @@ export class Script {
   }
 
   #start(): Client {
-    const { dice, kind } = this;
-    const protocol = kind === "mixed" ? dice.pick<Client["protocol"]>("classic", "classic", "consumer") : kind;
+    const { random, kind } = this;
+    const protocol = kind === "mixed" ? random.pick<Client["protocol"]>("classic", "classic", "consumer") : kind;
     const client: Client = {
       protocol,
       memberId: protocol === "consumer" ? `client-${this.#started++}` : "",
-      instanceId: dice.chance(this.#staticRate) ? `pod-${dice.int(0, this.#size)}` : null,
+      instanceId: random.chance(this.#staticRate) ? `pod-${random.int(0, this.#size)}` : null,
       generation: -1,
       next: "join",
-      topics: dice.chance(0.7) ? ["a"] : dice.pick(...SUBSCRIPTIONS),
-      assignors: dice.pick(...ASSIGNORS),
+      topics: random.chance(0.7) ? ["a"] : random.pick(...SUBSCRIPTIONS),
+      assignors: random.pick(...ASSIGNORS),
       assignor: null,
       owned: [],
       followers: [],
@@ -104,29 +104,29 @@ export class Script {
   }
 
   #confusion({ generation }: Client): Partial<Client> {
-    const { dice } = this;
-    const protocol = this.kind === "mixed" ? dice.pick<Client["protocol"]>("classic", "consumer") : this.kind;
-    return dice.pick<Partial<Client>>(
-      { memberId: dice.pick("", ...this.#seenIds) },
-      { memberId: dice.pick(...this.#seenIds), next: "heartbeat" },
-      { instanceId: dice.pick(null, "pod-0", "pod-1", "pod-9") },
+    const { random } = this;
+    const protocol = this.kind === "mixed" ? random.pick<Client["protocol"]>("classic", "consumer") : this.kind;
+    return random.pick<Partial<Client>>(
+      { memberId: random.pick("", ...this.#seenIds) },
+      { memberId: random.pick(...this.#seenIds), next: "heartbeat" },
+      { instanceId: random.pick(null, "pod-0", "pod-1", "pod-9") },
       { generation: generation - 1 },
-      { generation: dice.pick(-1, 0, generation - 2, generation + 1) },
-      { next: dice.pick<Client["next"]>("join", "sync", "heartbeat") },
-      { owned: groupByTopic(partitionsOf(["a", "b"]).filter(() => dice.chance(0.3))) },
+      { generation: random.pick(-1, 0, generation - 2, generation + 1) },
+      { next: random.pick<Client["next"]>("join", "sync", "heartbeat") },
+      { owned: groupByTopic(partitionsOf(["a", "b"]).filter(() => random.chance(0.3))) },
       { protocol },
     );
   }
 
   #proper(client: Client): Call {
-    const { dice } = this;
-    const roll = dice.int(0, 99);
+    const { random } = this;
+    const roll = random.int(0, 99);
     if (client.generation > 0 || roll % 4 === 0) {
       if (roll < 10) return this.#commit(client);
       if (roll < 13) return this.#fetchOffsets(client);
       if (roll < 20) return this.#leave(client);
     }
-    if (roll >= 95) Object.assign(client, { topics: dice.pick(...SUBSCRIPTIONS) });
+    if (roll >= 95) Object.assign(client, { topics: random.pick(...SUBSCRIPTIONS) });
     if (client.protocol === "consumer") return this.#consumerHeartbeat(client, roll >= 85);
     if (client.next === "sync") return this.#sync(client);
     if (client.next !== "heartbeat" || roll >= 92) return this.#join(client);
@@ -135,7 +135,7 @@ export class Script {
 
   #call<A extends Call["api"]>(api: A, body: Extract<Call, { api: A }>["body"]): Call {
     const [oldest, newest] = WIRE_APIS[api].versions;
-    const version = this.dice.chance(0.85) ? newest : this.dice.int(oldest, newest);
+    const version = this.random.chance(0.85) ? newest : this.random.int(oldest, newest);
     return { api, version, body: { groupId: this.groupId, ...body } } as Call;
   }
 
@@ -168,44 +168,44 @@ export class Script {
   }
 
   #consumerHeartbeat(client: Client, full: boolean): Call {
-    const { dice } = this;
+    const { random } = this;
     const joins = client.next === "join";
     const owned = joins ? [] : client.owned.map(({ topic, partitions }) => ({ topicId: topic, partitions }));
     return this.#call("ConsumerGroupHeartbeat", {
       memberId: client.memberId,
       memberEpoch: joins ? MemberEpoch.JOIN : client.generation,
       instanceId: client.instanceId,
-      topicPartitions: joins || full || dice.chance(0.7) ? owned : null,
+      topicPartitions: joins || full || random.chance(0.7) ? owned : null,
       ...((joins || full) && {
         rebalanceTimeoutMs: LONG_MS,
         subscribedTopicNames: client.topics,
-        serverAssignor: dice.pick(null, null, null, null, "uniform", "range"),
+        serverAssignor: random.pick(null, null, null, null, "uniform", "range"),
       }),
     });
   }
 
   #leave(client: Client): Call {
-    const { dice } = this;
+    const { random } = this;
     const { memberId, instanceId } = client;
-    if (dice.chance(0.8)) this.#end(client);
+    if (random.chance(0.8)) this.#end(client);
     if (client.protocol === "consumer") {
-      const memberEpoch = instanceId !== null && dice.chance(0.7) ? MemberEpoch.STATIC_LEAVE : MemberEpoch.LEAVE;
+      const memberEpoch = instanceId !== null && random.chance(0.7) ? MemberEpoch.STATIC_LEAVE : MemberEpoch.LEAVE;
       return this.#call("ConsumerGroupHeartbeat", { memberId, instanceId, memberEpoch });
     }
     const members = [
-      { memberId: instanceId !== null && dice.chance(0.3) ? "" : memberId, groupInstanceId: instanceId },
+      { memberId: instanceId !== null && random.chance(0.3) ? "" : memberId, groupInstanceId: instanceId },
     ];
-    if (dice.chance(0.15)) members.push({ memberId: dice.pick(...this.#seenIds), groupInstanceId: null });
+    if (random.chance(0.15)) members.push({ memberId: random.pick(...this.#seenIds), groupInstanceId: null });
     return this.#call("LeaveGroup", { memberId, members });
   }
 
   #commit(client: Client): Call {
-    const { dice } = this;
-    const anywhere = [{ topic: dice.pick("a", "b", "missing"), partitions: [dice.int(0, 6)] }];
-    const topics = (client.owned.length > 0 && dice.chance(0.8) ? client.owned : anywhere).map(
+    const { random } = this;
+    const anywhere = [{ topic: random.pick("a", "b", "missing"), partitions: [random.int(0, 6)] }];
+    const topics = (client.owned.length > 0 && random.chance(0.8) ? client.owned : anywhere).map(
       ({ topic, partitions }) => ({
         name: topic,
-        partitions: partitions.map((partitionIndex) => ({ partitionIndex, committedOffset: dice.int(0, 999) })),
+        partitions: partitions.map((partitionIndex) => ({ partitionIndex, committedOffset: random.int(0, 999) })),
       }),
     );
     return this.#call("OffsetCommit", {
@@ -261,7 +261,10 @@ export class Script {
     };
     // Kafka takes "" as a group's name in a commit, and the sequences would share that group.
     const nameless = call.api.startsWith("Offset") ? {} : { groupId: "" };
-    return { ...call, body: { ...call.body, ...this.dice.pick<object>(nameless, ...(flaws[call.api] ?? [])) } } as Call;
+    return {
+      ...call,
+      body: { ...call.body, ...this.random.pick<object>(nameless, ...(flaws[call.api] ?? [])) },
+    } as Call;
   }
 
   #lesson(client: Client, { api, reply }: Answer): Partial<Client> {
@@ -275,8 +278,8 @@ export class Script {
         return { next: "join" };
       default:
         // The refusal may be for a mistake, so the client does not always take it to heart.
-        if (this.dice.chance(0.4)) return client.next === "wait" ? { next: "join" } : {};
-        if (reply.errorCode !== Code.ILLEGAL_GENERATION && this.dice.chance(0.4)) this.#end(client);
+        if (this.random.chance(0.4)) return client.next === "wait" ? { next: "join" } : {};
+        if (reply.errorCode !== Code.ILLEGAL_GENERATION && this.random.chance(0.4)) this.#end(client);
         return {
           next: "join",
           owned: [],

@@ -12,7 +12,7 @@ import { LOOPBACK } from "../../netsim/network.ts";
 import { LiveClock } from "../../ports/live-clock.ts";
 import { seededRandom } from "../../ports/random.ts";
 import { type ErrorCode, errorName } from "../../protocol/errors.ts";
-import { Dice } from "../../search/dice.ts";
+import { RandomChoices } from "../../search/random-choices.ts";
 import { LabFailure } from "../../util/failures.ts";
 import { type Kafka, startKafka } from "../kafka/broker.ts";
 import { LabSide } from "./lab-side.ts";
@@ -102,7 +102,11 @@ function stateOf({ classic, consumer }: Outcome): string {
 /** Resolves to null, or to the story of the first disagreement. */
 async function playSequence(seed: number): Promise<string | null> {
   const groupId = `sequence-${seed}`;
-  const script = new Script(groupId, KINDS[seed % KINDS.length] as Kind, new Dice(seededRandom("sequence", seed)));
+  const script = new Script(
+    groupId,
+    KINDS[seed % KINDS.length] as Kind,
+    new RandomChoices(seededRandom("sequence", seed)),
+  );
   const [real, lab] = [new Side(endpoints.kafka, groupId), new LabSide(endpoints.lab, coordinator, groupId)];
   labSides.set(groupId, lab);
   const observed: string[] = [];

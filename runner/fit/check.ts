@@ -5,11 +5,13 @@ import { overLimit } from "../../input/wording.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import type { Network } from "../../netsim/network.ts";
 import { BadInput } from "../../util/failures.ts";
-import { readStack } from "../live/remote/stack.ts";
+import { readStack } from "../live/remote/compose-stack.ts";
 import { heapBudgetBytes, memoryBytes, openFilesLimit, RAISE_THE_HEAP, size } from "./machine.ts";
 import { liveBytes, liveFiles, peakMembers, simulatedBytes } from "./needs.ts";
 
-/** Under `auto` it asks for Toxiproxy's smaller need, so check again once the network is known. */
+/**
+ * With `auto` it assumes Toxiproxy, which needs fewer open files per process. Call it again once the network is known.
+ */
 export function checkLiveFits(scenario: Scenario, network: Network["kind"] | "auto"): void {
   const members = peakMembers(scenario);
   const refuse = (cause: string): never => {

@@ -6,24 +6,24 @@ import { heapBudgetBytes, RAISE_THE_HEAP, size } from "./machine.ts";
 
 /** A full collection is slow, so the next waits until the heap has grown by this share of the budget. */
 const RECHECK_SHARE = 0.25;
-/** What the analysis and the report will add. They make several objects of each time that a partition is assigned. */
+/** The memory that the analysis and the report will need, per event and per assignment of a partition. */
 const ANALYSIS_BYTES = { event: 200, assignment: 600 };
 
-/** Notices a log that will not fit, while there is room to analyse it. The engine itself would dump core. */
+/** Fails a run whose log is outgrowing the heap, while there is still room to analyse it. Otherwise V8 would crash. */
 export class HeapWatch {
   readonly #budgetBytes = heapBudgetBytes();
   #reservedBytes = 0;
   #checkAtBytes = this.#budgetBytes;
   #failure: LabFailure | null = null;
 
-  /** Must hear of each event that is kept in memory. */
+  /** Call this for each event that is kept in memory. */
   keep(event: LabEvent): void {
     this.#reservedBytes += ANALYSIS_BYTES.event;
     if (event.type !== "assigned") return;
     for (const { partitions } of event.partitions) this.#reservedBytes += partitions.length * ANALYSIS_BYTES.assignment;
   }
 
-  /** The failure, once `what` fills more than `slack` times the budget. */
+  /** Returns a failure once the heap exceeds `slack` times the budget. `what` is the subject of its message. */
   check(what: string, slack = 1): LabFailure | null {
     if (this.#failure || this.#takenBytes() < slack * this.#checkAtBytes) return this.#failure;
     // Only a collection tells how much is garbage.

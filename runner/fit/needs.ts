@@ -1,10 +1,11 @@
-// What a scenario asks of the machine. The figures are measured, and lean low: what passes may still run short.
+// Estimates the memory and open files that a scenario needs. The figures are measured but on the low side, so a
+// scenario that passes may still run out.
 
 import type { Pool, Scenario, Step } from "../../model/scenario.ts";
 import { sum } from "../../util/collections.ts";
 
 export const MIB = 2 ** 20;
-/** How long after its boot a surge's new member is taken to need until the old one has gone. */
+/** In a surge, the assumed time from the new member's boot until the old member has gone. */
 const HANDOVER_MS = 5_000;
 
 const PROCESS_BYTES = { member: 21 * MIB, others: 128 * MIB };

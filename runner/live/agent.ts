@@ -21,7 +21,7 @@ export interface Child {
   signal(signal: Signal): void;
 }
 
-/** Owns processes on the runner's behalf. */
+/** Starts and signals processes for the runner, on this machine or in another container. */
 export interface Agent {
   spawn(role: Role, listener: ChildListener): Child;
   /** Kills what it started, and resolves once that is gone. */

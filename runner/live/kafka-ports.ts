@@ -15,7 +15,9 @@ export class KafkaPorts {
 
   constructor(private readonly failed: (failure: LabFailure) => void) {}
 
-  /** Resolves to the port, once a coordinator listens on it. Without a `member`, clients go by their client ids. */
+  /**
+   * Resolves to the port, once a coordinator listens on it. Without a `member`, clients are named by their client ids.
+   */
   open(id: string, address: Address, member: string | null): Promise<number> {
     return new Promise((resolve, reject) => {
       this.#listeners.set(id, { ...address, member, advertised: null, opening: { resolve, reject } });
@@ -28,7 +30,7 @@ export class KafkaPorts {
     this.#send({ do: "advertise", id, ...advertised });
   }
 
-  /** Takes a new coordinator. */
+  /** Tells a newly started coordinator to open all the listeners. */
   attach(send: (order: KafkaOrder) => void): void {
     this.#send = send;
     for (const [id, { host, port, member, advertised }] of this.#listeners) {

@@ -27,10 +27,10 @@ export interface Site {
   members: Agent[];
 }
 
-/** Real processes on the wall clock, whose every link leads through a proxy. */
+/** Real processes on the wall clock. Every link goes through a proxy. */
 export class LiveCluster implements Cluster {
   readonly mode = "live";
-  /** Those that have booted ahead of time 0. */
+  /** The processes that were booted before time 0 and have not been started yet. */
   readonly #waiting = new Map<string, LiveProcess>();
   readonly #links = new Map<string, Promise<Record<LinkName, Address>>>();
   readonly #kafka: KafkaPorts;
@@ -70,7 +70,10 @@ export class LiveCluster implements Cluster {
     return this.#kafka.open("", address, null);
   }
 
-  /** Where a real client bootstraps to count as this member. All that it is told there leads through its own links. */
+  /**
+   * The bootstrap address for a user's client that runs as this member. Every address that it learns there goes through
+   * this member's own proxies.
+   */
   bootstrapOf(member: string): Promise<Address> {
     const open = async (): Promise<Address> => {
       const port = await this.#kafka.open(member, { host: this.site.bindHost, port: 0 }, member);
@@ -118,7 +121,7 @@ export class LiveCluster implements Cluster {
     return process;
   }
 
-  /** A restarted coordinator takes its old port again, where the proxies lead. */
+  /** A restarted coordinator listens on the same port, because the proxies point to it. */
   #spawnCoordinator(): LiveProcess {
     const process = new LiveProcess(this.site.coordinator, "coordinator", "the coordinator", this.failed);
     process.send({ do: "listen", host: this.site.bindHost, port: this.#port });

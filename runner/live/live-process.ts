@@ -4,14 +4,18 @@ import { LabFailure } from "../../util/failures.ts";
 import type { ExitReason, ProcessListener, Signal } from "../play/cluster.ts";
 import type { Agent, Child, ChildExit, Role } from "./agent.ts";
 
-function lastWords({ code, signal, output }: ChildExit): string {
+function describeExit({ code, signal, output }: ChildExit): string {
   const lines = output.trim().split("\n");
   return lines.find((line) => /^\w*Error\b/.test(line)) || lines.at(-1) || (signal ?? `exit code ${code}`);
 }
 
-/** One child, which may boot before it is told who it is. An exit that nobody asked for is the lab's failure. */
+/**
+ * One child process. It can boot before it gets its spec. An exit that the lab did not ask for is a failure of the lab.
+ */
 export class LiveProcess {
-  /** With the coordinator's port. It never settles if the process dies first. */
+  /**
+   * Resolves when the process has booted; for the coordinator, to its port. It never settles if the process dies first.
+   */
   readonly booted: Promise<number | undefined>;
   listener: ProcessListener<never> | null = null;
   listening: (answer: KafkaListening) => void = () => {};
@@ -32,7 +36,7 @@ export class LiveProcess {
       },
       exited: (exit) => {
         const reason = this.#reason(exit);
-        if (reason === null) failed(new LabFailure(`The process of ${name} ended unexpectedly: ${lastWords(exit)}`));
+        if (reason === null) failed(new LabFailure(`The process of ${name} ended unexpectedly: ${describeExit(exit)}`));
         this.listener?.exited(reason ?? "killed");
       },
     });

@@ -12,8 +12,8 @@ import { LocalAgent } from "./local-agent.ts";
 import { startProbes } from "./probes.ts";
 import { Programs } from "./programs/programs.ts";
 import { startError } from "./programs/start-error.ts";
+import { readStack } from "./remote/compose-stack.ts";
 import { openRemoteSite } from "./remote/remote-site.ts";
-import { readStack } from "./remote/stack.ts";
 
 /** Booting takes a tenth of a second a process, on an idle machine. */
 const BOOT_TIMEOUT_MS = { base: 60_000, perMember: 1_000 };
@@ -23,11 +23,11 @@ export type Command = [program: string, ...args: string[]];
 export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed"> {
   /** The user's program, for the pools with `client: app`, and the run's folder, which gets its output. */
   program?: { command: Command; folder: string };
-  /** One that the caller has made already. The run closes it. */
+  /** An agent that the caller has already created. The run closes it. */
   agent?: LocalAgent;
   /** Ends the run early, with its results so far. */
   signal?: AbortSignal;
-  /** Hears which network is in use, before the processes boot. */
+  /** Called with the network in use, before the processes boot. */
   networkOpened?(network: { kind: LiveNetwork["kind"]; version: string | null }): void;
   /** The processes have booted. If it rejects, the run does not begin. */
   prepared?(cluster: LiveCluster): Promise<void>;
@@ -63,7 +63,7 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     if (options.program) refusal ??= startError(options.program.command[0], code);
     failed(new LabFailure(message));
   };
-  // A standing lab has no other end.
+  // For a standing lab, an interruption is the normal way to end.
   const ending = scenario.standing ? "completed" : "interrupted";
   const interrupted = (): void => (player ? player.end(ending) : abandon(options.signal?.reason));
   const undo: (() => unknown)[] = [() => options.signal?.removeEventListener("abort", interrupted)];

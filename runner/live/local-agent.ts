@@ -12,7 +12,9 @@ const KEPT_OUTPUT_CHARS = 2_000;
 /** A child that has left its process group survives a kill, and may keep the output open for ever. */
 const LAST_OUTPUT_MS = 500;
 
-/** Hundreds of like members would compact their heaps at the same instant, and stall the machine. */
+/**
+ * Without these flags, hundreds of identical members would compact their heaps at the same time and stall the machine.
+ */
 const MEMBER_FLAGS = ["--v8-pool-size=1", "--no-memory-reducer"];
 
 function script(name: string): string {
@@ -22,34 +24,34 @@ function script(name: string): string {
 export interface ProgramListener {
   /** Its standard output and error. */
   output(bytes: Buffer): void;
-  /** Nothing else follows. */
+  /** The program could not be started. No other call follows. */
   startError(error: NodeJS.ErrnoException): void;
   exited(code: number | null, signal: string | null): void;
 }
 
-/** Starts processes on this machine, each in a process group of its own, with a reaper behind it. */
+/** Starts processes on this machine, each in its own process group. A `Reaper` kills them if this process dies. */
 export class LocalAgent implements Agent {
   readonly #reaper = new Reaper();
-  /** Each with what kills it. */
+  /** Each child, with the function that kills it. */
   readonly #children = new Map<ChildProcess, () => void>();
-  #ahead: ChildProcess | null = null;
+  #earlyCoordinator: ChildProcess | null = null;
 
   /** Has the reaper kill this process group too, however the agent ends. */
   adopt(pid: number): void {
     this.#reaper.adopt(pid);
   }
 
-  /** The first coordinator then boots while the caller still loads its code. */
+  /** Starts the first coordinator early, so that it boots while the caller is still loading its own code. */
   bootCoordinatorAhead(): void {
     const forget = (): void => {
-      this.#ahead = null;
+      this.#earlyCoordinator = null;
     };
-    this.#ahead = this.#start("coordinator").on("exit", forget).on("error", forget);
+    this.#earlyCoordinator = this.#start("coordinator").on("exit", forget).on("error", forget);
   }
 
   spawn(role: Role, listener: ChildListener): Child {
-    const child = (role === "coordinator" && this.#ahead) || this.#start(role);
-    if (child === this.#ahead) this.#ahead = null;
+    const child = (role === "coordinator" && this.#earlyCoordinator) || this.#start(role);
+    if (child === this.#earlyCoordinator) this.#earlyCoordinator = null;
     // Out of file descriptors, a child has no streams at all.
     const [control, appReports] = [CONTROL_FD, APP_REPORT_FD].map((fd) => child.stdio?.[fd] as Duplex | undefined);
     for (const stream of [control, appReports])
@@ -89,8 +91,9 @@ export class LocalAgent implements Agent {
   }
 
   /**
-   * Starts a user's program without a shell, and returns what signals it and its children. After SIGTERM it has ended
-   * once they all have, since a wrapper script goes at once while the consumer under it is still closing.
+   * Starts a user's program without a shell, and returns a function that signals it and its children. After SIGTERM it
+   * counts as ended only when all of them have ended, because a wrapper script exits at once while its consumer is
+   * still closing.
    */
   launch(
     [program, ...args]: [string, ...string[]],
@@ -135,7 +138,7 @@ export class LocalAgent implements Agent {
   }
 }
 
-/** Once a child has been waited for, its number may be another's. */
+/** Skips a child that has exited, because its process id may have been reused. */
 function signalChild({ pid, exitCode, signalCode }: ChildProcess, signal: NodeJS.Signals): void {
   if (pid !== undefined && exitCode === null && signalCode === null) signalGroup(pid, signal);
 }

@@ -9,11 +9,16 @@ import type { ScenarioPlayer } from "../play/scenario-player.ts";
 const PROBE_EVERY_MS = 50;
 /** The monotonic clock stands still while a machine sleeps, and the wall clock does not. */
 const SLEEP_MS = 1_000;
-/** A proxy that froze for good never answers, so a wait is also reported at this length, and each time that it doubles. */
+/**
+ * A frozen proxy never answers, so a wait is also reported when it reaches this length, and each time that it doubles.
+ */
 const OVERDUE_MS = 1_000;
 const PING: Request = { api: "FindCoordinator", body: { key: "probe" }, clientId: "probe", member: "probe" };
 
-/** Watches for what no process can see in its own timers: a slow proxy, and a machine that slept. Returns what closes its link. */
+/**
+ * Detects two timing errors that no process can see in its own timers: a slow proxy, and a machine that slept. Returns
+ * a function that closes the probe's link.
+ */
 export function startProbes(clock: Clock, proxy: Address, player: ScenarioPlayer): () => void {
   const dial = webSocketDial(proxy);
   let link: Link<Request> | null = null;

@@ -6,9 +6,10 @@ import { join } from "node:path";
 import { writing } from "../run-folder.ts";
 
 /**
- * Each line of input is a process group, and 1 to hold it or 0 to let it go. The argument is the scratch folder.
- * A shell waits in a tenth of the memory of another Node process, and its start does not hold up the coordinator's.
- * Each group has a variable of its own, since cutting one out of a long list takes a shell quadratic time.
+ * Each input line has a process group's id, then 1 to register it or 0 to remove it. When the input ends, the script
+ * kills the registered groups and deletes the scratch folder, which is its argument. It is a shell script because that
+ * needs a tenth of a Node process's memory and starts faster. Each group has its own variable, because removing items
+ * from a long list takes a shell quadratic time.
  */
 const SCRIPT = `
 groups=
@@ -20,8 +21,8 @@ for group in $groups; do [ $((held_$group)) = 0 ] || kill -s KILL -- "-$group"; 
 command -p rm -rf -- "$1" || command -p rm -rf -- "$1"`;
 
 /**
- * Kills the process groups that it was given, and removes a scratch folder, however this process ends: a stopped child
- * cannot notice a dead parent.
+ * Kills the given process groups and removes a scratch folder, however this process ends. The children cannot do that
+ * themselves: one that is under SIGSTOP does not notice that its parent has died.
  */
 export class Reaper {
   readonly scratch = writing(`in ${tmpdir()} (TMPDIR)`, () => mkdtempSync(join(tmpdir(), "rebalance-lab-")));
@@ -40,7 +41,7 @@ export class Reaper {
     this.#child.stdin.write(`${pid} 1\n`);
   }
 
-  /** For a group that has ended, whose number may become another's. */
+  /** Forgets a group that has ended, because its id may be reused. */
   release(pid: number | undefined): void {
     this.#child.stdin.write(`${pid} 0\n`);
   }

@@ -1,4 +1,4 @@
-/** Signals a process and its children. That they are gone already is no error. */
+/** Signals a process and its children. It is not an error if they have already exited. */
 export function signalGroup(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(-pid, signal);

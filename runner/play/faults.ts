@@ -1,3 +1,4 @@
+import { FAULTS } from "../../model/faults.ts";
 import { type Drop, type Fault, type LinkName, type RecordTime, throttlesRecords } from "../../model/scenario.ts";
 import { type Cluster, type Emit, linkOf } from "./cluster.ts";
 import type { CoordinatorProcess } from "./coordinator-process.ts";
@@ -9,13 +10,11 @@ interface Injection {
   fault: Fault | Drop;
   /** Members that start later and belong to these pools are hit too. */
   pools: string[];
+  /** For each member that the fault is on, the function that ends it. */
   healers: Map<string, () => void>;
 }
 
-/** These describe a pool's surroundings, so they also meet its newcomers. */
-const AMBIENT: (Fault | Drop)["do"][] = ["slow", "latency", "bandwidth"];
-
-/** Injects and heals faults, and logs each from the moment that it is in force. */
+/** Injects and heals faults. A fault's start is logged once it has taken effect. */
 export class Faults {
   readonly #active = new Set<Injection>();
   #nextId = 0;
@@ -29,10 +28,10 @@ export class Faults {
 
   /** Returns the members that were hit. */
   inject(step: number, fault: Fault | Drop, members: string[], pools: string[]): string[] {
-    const injection: Injection = { step, fault, pools: AMBIENT.includes(fault.do) ? pools : [], healers: new Map() };
+    const { appliesToNewMembers, boundToProcess } = FAULTS[fault.do];
+    const injection: Injection = { step, fault, pools: appliesToNewMembers ? pools : [], healers: new Map() };
     this.#active.add(injection);
-    const needsProcess = fault.do === "pause" || fault.do === "stall";
-    const hit = members.filter((member) => !needsProcess || this.processes.isRunning(member));
+    const hit = members.filter((member) => !boundToProcess || this.processes.isRunning(member));
     for (const member of hit) this.#apply(injection, member);
     return hit;
   }
@@ -49,7 +48,7 @@ export class Faults {
     for (const injection of this.#active) {
       if (injection.pools.includes(pool) && !injection.healers.has(member)) this.#apply(injection, member);
     }
-    if (this.#on(member, "slow").length > 0) this.#tell(member, "slow");
+    if (this.#activeFaults(member, "slow").length > 0) this.#updateApplication(member, "slow");
   }
 
   #heal({ healers }: Injection, member: string): void {
@@ -58,15 +57,15 @@ export class Faults {
     heal?.();
   }
 
-  #on(member: string, kind: Fault["do"]): (Fault | Drop)[] {
+  #activeFaults(member: string, kind: Fault["do"]): (Fault | Drop)[] {
     return [...this.#active]
       .filter(({ fault, healers }) => fault.do === kind && healers.has(member))
       .map(({ fault }) => fault);
   }
 
-  /** Overlapping stalls hold until the last one ends; of overlapping `slow` steps the latest counts. */
-  #tell(member: string, kind: "stall" | "slow"): void {
-    const latest = this.#on(member, kind).at(-1);
+  /** Overlapping stalls last until the last one ends. Of overlapping `slow` faults, the latest applies. */
+  #updateApplication(member: string, kind: "stall" | "slow"): void {
+    const latest = this.#activeFaults(member, kind).at(-1);
     const record: RecordTime | null = latest?.do === "slow" ? latest.record : null;
     this.processes.tellMember(
       member,
@@ -74,8 +73,8 @@ export class Faults {
     );
   }
 
-  #tellThrottle(member: string): void {
-    this.coordinator.setThrottled(member, this.#on(member, "bandwidth").some(throttlesRecords));
+  #updateThrottle(member: string): void {
+    this.coordinator.setThrottled(member, this.#activeFaults(member, "bandwidth").some(throttlesRecords));
   }
 
   #apply(injection: Injection, member: string): void {
@@ -89,32 +88,42 @@ export class Faults {
         undo();
       });
 
-    if (fault.do === "pause") {
-      started();
-      healWith(this.processes.pause(member));
-    } else if (fault.do === "stall" || fault.do === "slow") {
-      started();
-      healWith(() => this.#tell(member, fault.do));
-      this.#tell(member, fault.do);
-    } else if (fault.do === "drop") {
-      started();
-      this.coordinator.drop(member, fault);
-    } else {
-      const { network } = this.cluster;
-      const names: LinkName[] = fault.link === "all" ? ["coordinator", "data"] : [fault.link];
-      const links = names.map((name) => linkOf(member, name));
-      const inForce = afterAll(links.length, started);
-      for (const link of links) network.inject(link, id, fault, inForce);
-      healers.set(member, () => {
-        const healed = afterAll(links.length, ended);
-        for (const link of links) network.heal(link, id, healed);
-        if (throttlesRecords(fault)) this.#tellThrottle(member);
-      });
-      if (throttlesRecords(fault)) this.#tellThrottle(member);
+    switch (fault.do) {
+      case "pause":
+        started();
+        healWith(this.processes.pause(member));
+        break;
+      case "stall":
+      case "slow":
+        started();
+        healWith(() => this.#updateApplication(member, fault.do));
+        this.#updateApplication(member, fault.do);
+        break;
+      case "drop":
+        started();
+        this.coordinator.drop(member, fault);
+        break;
+      case "isolate":
+      case "reset":
+      case "latency":
+      case "bandwidth": {
+        const { network } = this.cluster;
+        const names: LinkName[] = fault.link === "all" ? ["coordinator", "data"] : [fault.link];
+        const links = names.map((name) => linkOf(member, name));
+        const inForce = afterAll(links.length, started);
+        for (const link of links) network.inject(link, id, fault, inForce);
+        healers.set(member, () => {
+          const healed = afterAll(links.length, ended);
+          for (const link of links) network.heal(link, id, healed);
+          if (throttlesRecords(fault)) this.#updateThrottle(member);
+        });
+        if (throttlesRecords(fault)) this.#updateThrottle(member);
+        break;
+      }
+      default:
+        fault satisfies never;
     }
-    // These two end with the process that they hit.
-    if (fault.do === "pause" || fault.do === "stall")
-      this.processes.afterExit(member, () => this.#heal(injection, member));
+    if (FAULTS[fault.do].boundToProcess) this.processes.afterExit(member, () => this.#heal(injection, member));
   }
 }
 

@@ -6,7 +6,7 @@ import { HeapWatch } from "../fit/heap-watch.ts";
 import { ScenarioPlayer } from "../play/scenario-player.ts";
 import { VirtualCluster } from "./virtual-cluster.ts";
 
-/** Counted in timers and not in virtual time, of which one instant can hold any amount of work. */
+/** A slice is measured in timers and not in virtual time, because one instant can contain any amount of work. */
 const TIMERS_PER_SLICE = 500;
 
 /** A scenario in virtual time, played a slice at a time. One seed gives one log, byte for byte. */
@@ -47,7 +47,10 @@ export class Simulation {
   }
 }
 
-/** The whole log at once. It throws if the lab failed, so that a part is never taken for the whole. */
+/**
+ * Plays the whole scenario and returns its log. It throws if the lab failed, so that a partial log is never mistaken
+ * for a complete one.
+ */
 export function simulate(scenario: Scenario, seed: number): LabEvent[] {
   const simulation = new Simulation(scenario, seed);
   while (simulation.advance());

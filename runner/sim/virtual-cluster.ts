@@ -18,12 +18,12 @@ import type { Accept, Dial } from "../../ports/ports.ts";
 import { type Cluster, linkOf, type ProcessHandle, type ProcessListener } from "../play/cluster.ts";
 import { VirtualProcess } from "./virtual-process.ts";
 
-/** The coordinator and the members, unchanged, on one seeded event queue. */
+/** Runs the same coordinator and member code as a live run does, on one virtual clock. */
 export class VirtualCluster implements Cluster {
   readonly mode = "sim";
   readonly clock = new VirtualClock();
   readonly network: VirtualNetwork;
-  /** It outlives the coordinator, as the live one's file does. */
+  /** The store survives a restart of the coordinator, as the live coordinator's file does. */
   readonly #store = new Store();
   #listening: { process: VirtualProcess; accept: Accept } | null = null;
 
@@ -69,7 +69,7 @@ export class VirtualCluster implements Cluster {
       clock: process,
       dial: this.#dial(process, spec.name, "data"),
       report,
-      // The background thread is never busy, so it hears at once.
+      // The background thread is never busy, so it handles the message immediately.
       post: (message) => membership.message(message),
       exit: (failed) => process.exit(failed ? "failed" : "closed"),
     });

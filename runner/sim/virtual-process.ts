@@ -4,7 +4,7 @@ import type { Accept, Clock, Dial, Link, LinkListener, Timer } from "../../ports
 import type { Reply, Request } from "../../protocol/messages.ts";
 import type { ExitReason, Signal } from "../play/cluster.ts";
 
-/** Stands between a process and the network: it is the link for one and the listener for the other. */
+/** Connects a process to the network. The process uses it as a `Link`, and the network as a `LinkListener`. */
 class VirtualSocket<In, Out> implements Link<Out>, LinkListener<In> {
   link: Link<Out> | null = null;
   /** Null once either side has closed. */
@@ -25,7 +25,7 @@ class VirtualSocket<In, Out> implements Link<Out>, LinkListener<In> {
 
   message(message: In): void {
     if (this.process.running) this.listener?.message(message);
-    else this.#messageLater(message);
+    else this.process.run(() => this.listener?.message(message));
   }
 
   closed(): void {
@@ -36,24 +36,20 @@ class VirtualSocket<In, Out> implements Link<Out>, LinkListener<In> {
     });
   }
 
-  #messageLater(message: In): void {
-    this.process.run(() => this.listener?.message(message));
-  }
-
   #shut(): void {
     this.link = this.listener = null;
     this.process.sockets.delete(this);
   }
 }
 
-/** What an operating system gives a process: timers and sockets that stand still under SIGSTOP and go with its death. */
+/** A simulated process: its timers and sockets are suspended by SIGSTOP, and removed when it exits. */
 export class VirtualProcess implements Clock {
   alive = true;
   running = true;
   readonly sockets = new Set<Link<never>>();
-  /** On waking, a real process fires these before it reads its sockets. */
+  /** After SIGCONT, a real process fires these timers before it reads its sockets. */
   readonly #overdueTimers: (() => void)[] = [];
-  /** What else came while it was stopped. */
+  /** Other work that arrived while the process was stopped. */
   readonly #held: (() => void)[] = [];
 
   constructor(
@@ -74,7 +70,7 @@ export class VirtualProcess implements Clock {
     else if (this.alive) this.#overdueTimers.push(() => timer.run());
   };
 
-  /** Now, or once it runs again. */
+  /** Runs `work` now or, if the process is stopped, when it continues. */
   readonly run = (work: () => void): void => {
     if (this.running) work();
     else if (this.alive) this.#held.push(work);

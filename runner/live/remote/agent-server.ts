@@ -9,13 +9,13 @@ import { hostTimeMs } from "../../../ports/live-clock.ts";
 import { LabFailure } from "../../../util/failures.ts";
 import type { Child } from "../agent.ts";
 import { LocalAgent } from "../local-agent.ts";
+import { type AgentOrder, type AgentReport, agentOrder, watchSilence } from "./agent-messages.ts";
 import { ensureCredentials, sameCredentials } from "./token.ts";
-import { type AgentOrder, type AgentReport, agentOrder, watchSilence } from "./wire.ts";
 
 /** A runner that vanished without closing its connection keeps its processes this long. */
 const RUNNER_SILENCE_MS = 30_000;
 const POLICY_VIOLATION = 1008;
-/** A runner makes one. */
+/** Each runner opens one connection. */
 const MAX_CONNECTIONS = 64;
 
 function readOrder(frame: Buffer): AgentOrder | null {
@@ -36,7 +36,7 @@ function serveRunner(socket: WebSocket): void {
     closing ??= agent.close().then(() => socket.close(code, reason));
   };
 
-  const obey = (order: AgentOrder): void => {
+  const carryOut = (order: AgentOrder): void => {
     if (order.do === "close") close();
     else if (order.do === "tell-time") report({ type: "time", hostMs: hostTimeMs() });
     else if (order.do === "spawn") {
@@ -53,7 +53,7 @@ function serveRunner(socket: WebSocket): void {
       const child = children.get(order.child);
       if (order.do === "signal") child?.signal(order.signal);
       else child?.send(order.order as MemberOrder | CoordinatorOrder);
-      // A fault that strikes late is the lab's error, and no timer would show it.
+      // A fault that is injected late is a timing error of the lab's, which no timer would reveal.
       const lateMs = hostTimeMs() - order.sentMs;
       if (lateMs > LARGE_LATENESS_MS) report({ type: "late", sentMs: order.sentMs, lateMs });
     }
@@ -62,7 +62,7 @@ function serveRunner(socket: WebSocket): void {
   socket.on("message", (frame: Buffer) => {
     if (closing) return;
     const order = readOrder(frame);
-    if (order) obey(order);
+    if (order) carryOut(order);
     else close(POLICY_VIOLATION, "it refused an order: an agent only runs the lab's coordinator and members");
   });
   // A close follows every error.

@@ -4,10 +4,12 @@ import { WebSocket } from "ws";
 import { hostTimeMs } from "../../../ports/live-clock.ts";
 import { LabFailure } from "../../../util/failures.ts";
 import type { Agent, Child, ChildListener, Role } from "../agent.ts";
-import { type AgentOrder, type AgentReport, watchSilence } from "./wire.ts";
+import { type AgentOrder, type AgentReport, watchSilence } from "./agent-messages.ts";
 
 const AGENT_SILENCE_MS = 5_000;
-/** The quickest of these round trips bounds the offset that could go unseen. */
+/**
+ * The number of round trips that compare the clocks. An offset smaller than the fastest round trip can go unnoticed.
+ */
 const CLOCK_CHECKS = 10;
 
 export interface AgentWatcher {
@@ -88,7 +90,10 @@ export class RemoteAgent implements Agent {
     this.socket.send(pack(order));
   }
 
-  /** Every process stamps its own events. On one clock, the agent's reading falls between the question and the answer. */
+  /**
+   * Every process timestamps its own events, so all must share one clock. If they do, the agent's reading lies between
+   * the times of the request and the reply.
+   */
   async #checkClock(): Promise<void> {
     for (let check = 0; check < CLOCK_CHECKS; check++) {
       const askedMs = hostTimeMs();

@@ -4,8 +4,8 @@ import { askVersion } from "../../../netsim/toxiproxy-server.ts";
 import { LabFailure } from "../../../util/failures.ts";
 import type { Role } from "../agent.ts";
 import type { Site } from "../live-cluster.ts";
+import type { Stack } from "./compose-stack.ts";
 import { type AgentWatcher, RemoteAgent } from "./remote-agent.ts";
-import type { Stack } from "./stack.ts";
 import { readCredentials } from "./token.ts";
 
 /** Compose starts the runner once the other containers run, which is before they listen. */
@@ -28,7 +28,7 @@ async function nameOf(role: Role, address: string, service: URL): Promise<string
 export async function openRemoteSite(stack: Stack, options: DialOptions): Promise<Site & { close(): Promise<void> }> {
   const { signal, waitMs = WAIT_MS } = options;
   const giveUpMs = performance.now() + waitMs;
-  const patiently = async <Result>(what: string, attempt: () => Promise<Result>): Promise<Result> => {
+  const retry = async <Result>(what: string, attempt: () => Promise<Result>): Promise<Result> => {
     for (;;) {
       signal?.throwIfAborted();
       try {
@@ -43,14 +43,14 @@ export async function openRemoteSite(stack: Stack, options: DialOptions): Promis
   };
 
   const addressesOf = async ({ hostname }: URL): Promise<string[]> => {
-    const found = await patiently(`The service ${hostname}`, () => lookup(hostname, { all: true, family: 4 }));
+    const found = await retry(`The service ${hostname}`, () => lookup(hostname, { all: true, family: 4 }));
     // Docker shuffles its answers, and a member should land in the same container in every run.
     return found.map(({ address }) => address).sort();
   };
   const agents: RemoteAgent[] = [];
   const dial = async (role: Role, address: string, service: URL): Promise<RemoteAgent> => {
     const name = await nameOf(role, address, service);
-    const agent = await patiently(`The ${name}`, async () =>
+    const agent = await retry(`The ${name}`, async () =>
       RemoteAgent.dial(name, `ws://${address}:${service.port}`, readCredentials(stack.tokenFile), options),
     );
     agents.push(agent);
@@ -65,7 +65,7 @@ export async function openRemoteSite(stack: Stack, options: DialOptions): Promis
     for (const service of stack.members)
       for (const address of await addressesOf(service)) members.push(await dial("member", address, service));
     const { toxiproxy } = stack;
-    if (toxiproxy !== null) await patiently(`Toxiproxy at ${toxiproxy}`, () => askVersion(toxiproxy));
+    if (toxiproxy !== null) await retry(`Toxiproxy at ${toxiproxy}`, () => askVersion(toxiproxy));
     return { coordinator, bindHost: host, host, members, close };
   } catch (error) {
     await close();

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { pack } from "msgpackr";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { type ClientOptions, WebSocket } from "ws";
-import { start } from "../../../cli/command.ts";
+import { start } from "../../../cli/test-process.ts";
 import { childrenOf } from "../../../cli/testing.ts";
 import { parseScenario } from "../../../input/scenario/load.ts";
 import type { LabEvent } from "../../../model/events.ts";
@@ -14,8 +14,8 @@ import { freePort } from "../../../netsim/toxiproxy-server.ts";
 import { BadInput } from "../../../util/failures.ts";
 import { packagePath } from "../../../util/package.ts";
 import { playLive } from "../live-run.ts";
+import { readStack, type Stack } from "./compose-stack.ts";
 import { openRemoteSite } from "./remote-site.ts";
-import { readStack, type Stack } from "./stack.ts";
 import { readCredentials } from "./token.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "rebalance-lab-test-"));

@@ -12,14 +12,17 @@ export function readCredentials(path: string): string {
   return `Bearer ${token}`;
 }
 
-/** Agents start together, and the first token stays. A link appears whole or not at all, which a write does not. */
+/**
+ * Creates the token if there is none. Agents start concurrently, and the first token wins. It is put in place with a
+ * hard link, because that is atomic and a write is not.
+ */
 export function ensureCredentials(path: string): string {
-  const draft = `${path}.${randomBytes(8).toString("hex")}`;
+  const temporaryPath = `${path}.${randomBytes(8).toString("hex")}`;
   try {
-    // The runner's uid is the host user's, so it is the volume that keeps this private.
-    writeFileSync(draft, randomBytes(TOKEN_BYTES).toString("hex"), { mode: 0o644 });
+    // The file is world-readable because the runner has the host user's uid. Only the Docker volume keeps it private.
+    writeFileSync(temporaryPath, randomBytes(TOKEN_BYTES).toString("hex"), { mode: 0o644 });
     try {
-      linkSync(draft, path);
+      linkSync(temporaryPath, path);
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
     }
@@ -27,11 +30,11 @@ export function ensureCredentials(path: string): string {
   } catch (error) {
     throw new LabFailure(`Cannot keep the agents' token in ${path}: ${(error as Error).message}`);
   } finally {
-    rmSync(draft, { force: true });
+    rmSync(temporaryPath, { force: true });
   }
 }
 
-/** In constant time. Digests have one length, whatever was sent. */
+/** Compares in constant time. It compares digests, because they have the same length whatever was sent. */
 export function sameCredentials(given: string, expected: string): boolean {
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
   return timingSafeEqual(digest(given), digest(expected));

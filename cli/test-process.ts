@@ -1,4 +1,4 @@
-// For tests: a program that is started, listened to and waited for.
+// For tests: starts a program, collects its output and waits for it.
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 

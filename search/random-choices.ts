@@ -1,6 +1,6 @@
 import type { Random } from "../ports/ports.ts";
 
-export class Dice {
+export class RandomChoices {
   constructor(private readonly random: Random) {}
 
   /** Both ends included. */

@@ -9,7 +9,10 @@ const PING_EVERY_MS = 500;
 /** `sentMs` is on the host's clock, so the agent can tell how late it acts. */
 const aboutChild = { child: z.int(), sentMs: z.number() };
 
-/** All that an agent does for a runner. The roles are spelled out: whatever else runs locally must not run here. */
+/**
+ * Everything that a runner can ask of an agent. The roles are listed here explicitly, so that an agent can never be
+ * made to run another program.
+ */
 export const agentOrder = z.discriminatedUnion("do", [
   z.object({ do: z.literal("tell-time") }),
   z.object({ do: z.literal("spawn"), ...aboutChild, role: z.enum(["coordinator", "member"]) }),

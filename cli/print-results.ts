@@ -6,7 +6,7 @@ import { FILES } from "../runner/run-folder.ts";
 import { print } from "./output.ts";
 
 /** Writes a run's results, and prints them. */
-export function present(path: string, played: Played, { json }: { json?: boolean }): void {
+export function printResults(path: string, played: Played, { json }: { json?: boolean }): void {
   const stream = json ? process.stderr : process.stdout;
   const written: string[] = [];
   try {

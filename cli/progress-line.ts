@@ -6,7 +6,7 @@ const LOG_EVERY_MS = 5_000;
 const QUIET_MS = 1_000;
 
 /** Progress on standard error: one line that changes on a terminal, and a line every few seconds elsewhere. */
-export class Progress {
+export class ProgressLine {
   readonly #startMs = performance.now();
   #loggedMs = performance.now();
 
@@ -18,7 +18,7 @@ export class Progress {
     }
   }
 
-  /** For work that Ctrl-C may end, of which `share` is done. */
+  /** Shows the progress of work that Ctrl-C can end. `share` is the fraction that is done. */
   showShare(what: string, share: number): void {
     const spentMs = performance.now() - this.#startMs;
     if (spentMs < QUIET_MS) return;

@@ -1,8 +1,8 @@
 import type { Clock, Random, Timer } from "../ports/ports.ts";
 import type { Shape } from "./link-faults.ts";
 
-/** One direction of a link, which the lanes of all its connections share. */
-export interface Road {
+/** One direction of a link. All of the link's connections share it. */
+export interface LinkDirection {
   readonly clock: Clock;
   readonly random: Random;
   shape: Shape | null;
@@ -11,16 +11,17 @@ export interface Road {
 interface Waiting<T> {
   item: T;
   sentMs: number;
-  /** In [-1, 1): its share of the jitter, drawn once so that a change of faults does not draw again. */
+  /** The item's jitter factor, in [-1, 1). It is drawn once, so that it stays the same when the faults change. */
   spread: number;
 }
 
 /**
- * One direction of one connection: a queue that delays, then throttles, then holds, in the order of the Toxiproxy
- * network's toxics. A change of shape applies to what is waiting too, so healing a thin link frees its backlog.
+ * The data in flight in one direction of one connection. It applies delay, then bandwidth, then isolation, in the same
+ * order as the Toxiproxy network. A new shape also applies to waiting data, so healing a bandwidth fault releases the
+ * backlog.
  */
-export class Lane<T> {
-  readonly #road: Road;
+export class DelayQueue<T> {
+  readonly #direction: LinkDirection;
   readonly #sizeOf: (item: T) => number;
   readonly #deliver: (item: T) => void;
   #waiting: Waiting<T>[] = [];
@@ -28,32 +29,32 @@ export class Lane<T> {
   #freeMs = -Infinity;
   #timer: Timer | null = null;
 
-  constructor(road: Road, sizeOf: (item: T) => number, deliver: (item: T) => void) {
-    this.#road = road;
+  constructor(direction: LinkDirection, sizeOf: (item: T) => number, deliver: (item: T) => void) {
+    this.#direction = direction;
     this.#sizeOf = sizeOf;
     this.#deliver = deliver;
   }
 
   push(item: T): void {
-    const road = this.#road;
-    if (road.shape === null && this.#waiting.length === 0) {
+    const direction = this.#direction;
+    if (direction.shape === null && this.#waiting.length === 0) {
       this.#deliver(item);
       return;
     }
-    const length = this.#waiting.push({ item, sentMs: road.clock.nowMs(), spread: 2 * road.random() - 1 });
-    if (length === 1) this.flow();
+    const length = this.#waiting.push({ item, sentMs: direction.clock.nowMs(), spread: 2 * direction.random() - 1 });
+    if (length === 1) this.deliverDue();
   }
 
-  /** Delivers what is due and waits for the next. Call it whenever the road's shape has changed. */
-  flow(): void {
+  /** Delivers what is due and waits for the next. Call it whenever the direction's shape has changed. */
+  deliverDue(): void {
     this.#timer?.cancel();
     this.#timer = null;
-    const { clock, shape } = this.#road;
+    const { clock, shape } = this.#direction;
     if (shape?.held) return;
     for (let next = this.#waiting[0]; next; next = this.#waiting[0]) {
       const dueMs = shape ? this.#dueMs(next, shape) : next.sentMs;
       if (dueMs > clock.nowMs()) {
-        this.#timer = clock.at(dueMs, () => this.flow());
+        this.#timer = clock.at(dueMs, () => this.deliverDue());
         return;
       }
       this.#freeMs = dueMs;
@@ -64,7 +65,7 @@ export class Lane<T> {
 
   discard(): void {
     this.#waiting = [];
-    this.flow();
+    this.deliverDue();
   }
 
   #dueMs({ item, sentMs, spread }: Waiting<T>, { delayMs, jitterMs, bytesPerSecond }: Shape): number {
