@@ -1,7 +1,8 @@
-// Times sit in typed arrays: as fields they would be boxed, and each comparison would miss the cache twice.
+// The virtual clock's timers and queues. `VirtualClock` says how much time they save. Times are stored in typed arrays,
+// because V8 would allocate each one separately as a field of an object.
 import type { Timer } from "../ports/ports.ts";
 
-/** It carries an argument, so that the busiest callers need not make a closure for each timer. */
+/** A timer. It stores an argument for its callback, so that frequent callers need no closure for each timer. */
 export class Scheduled<Argument = unknown> implements Timer {
   constructor(
     readonly order: number,
@@ -24,8 +25,8 @@ function doubled(times: Float64Array): Float64Array {
   return larger;
 }
 
-/** For timers that come in the order in which they are due. */
-export class TimerLine {
+/** A ring buffer for timers that are added in the order in which they are due. */
+export class TimerQueue {
   #times: Float64Array = new Float64Array(64).fill(Infinity);
   #timers: (Scheduled | null)[] = Array(64).fill(null);
   #head = 0;

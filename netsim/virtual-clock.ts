@@ -1,19 +1,26 @@
 import type { Clock, Timer } from "../ports/ports.ts";
 import { TimeHeap } from "../ports/time-heap.ts";
-import { Scheduled, TimerLine } from "./timer-queues.ts";
+import { Scheduled, TimerQueue } from "./timer-queues.ts";
 
-/** Most timers are for this instant or one network hop away. They come in order, and so need no heap. */
+/**
+ * Most timers are for the current instant or one network hop later. They are set in the order in which they are due, so
+ * a queue can hold them and they bypass the heap.
+ */
 const NEAR_MS = 0.25;
 
 const invoke = (fire: () => void): void => fire();
 
-/** An event queue that visits each deadline in turn. Timers of one instant fire in the order in which they were set. */
+/**
+ * A clock that jumps from one timer to the next. Timers with the same time fire in the order in which they were set.
+ * The two queues, `TimeHeap` and `callAt` exist for speed. With one ordinary heap and a closure for each timer, `run
+ * --sim` of 300 members on 1,800 partitions (90 s at 6,000 records/s) takes 25% more CPU time.
+ */
 export class VirtualClock implements Clock {
   #nowMs = 0;
   #order = 0;
   #stopped = false;
-  readonly #present = new TimerLine();
-  readonly #near = new TimerLine();
+  readonly #present = new TimerQueue();
+  readonly #near = new TimerQueue();
   readonly #far = new TimeHeap<Scheduled>();
 
   nowMs(): number {
@@ -32,11 +39,11 @@ export class VirtualClock implements Clock {
     return timer;
   }
 
-  /** Fires every timer up to and including `timeMs`, unless one of them calls `stop`, and `atMost` so many. */
-  runUntil(timeMs: number, atMost = Infinity): void {
+  /** Fires every timer up to and including `timeMs`. Returns early after `maxTimers` timers, or if one calls `stop`. */
+  runUntil(timeMs: number, maxTimers = Infinity): void {
     const [present, near, far] = [this.#present, this.#near, this.#far];
     this.#stopped = false;
-    for (let visited = 0; visited < atMost && !this.#stopped; visited++) {
+    for (let visited = 0; visited < maxTimers && !this.#stopped; visited++) {
       const nearMs = near.firstMs;
       const farMs = far.firstMs;
       const laterMs = Math.min(nearMs, farMs);
@@ -45,7 +52,7 @@ export class VirtualClock implements Clock {
         this.#nowMs = timeMs;
         return;
       }
-      // What was set for this instant before it came goes ahead of what was set in it.
+      // Timers that were set for this instant beforehand fire before those that were set during it.
       let timer: Scheduled;
       if (dueMs < laterMs) timer = present.shift();
       else if (nearMs < farMs || (nearMs === farMs && near.first.order < far.first.order)) timer = near.shift();

@@ -1,14 +1,14 @@
 /**
- * Items by the time at which they are due, and then by `order`. Only numbers move within the heap: times as fields
- * would be boxed, and moving a young item costs a write barrier.
+ * A binary heap of items, ordered by the time at which they are due and then by `order`. For speed, the items stay in
+ * fixed slots and only numbers move within the heap. netsim/virtual-clock.ts gives the measured effect.
  */
 export class TimeHeap<Item extends { order: number }> {
   #size = 0;
   readonly #times: number[] = [Infinity];
-  /** Where in `#items` each one is. Those beyond `#size` are free. */
+  /** For each position in the heap, the item's slot in `#items`. The slots from position `#size` on are free. */
   readonly #slots: number[] = [];
   readonly #items: (Item | null)[] = [];
-  /** By slot. Ties are common, and reading an item to settle one would miss the cache. */
+  /** Each item's `order`, by slot. Ties are common, and this is faster to read than the item. */
   readonly #orders: number[] = [];
 
   /** Infinity when empty. */
