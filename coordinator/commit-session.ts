@@ -1,18 +1,21 @@
 import type { Move, ReplyBody, RequestOf, TopicOffsets } from "../protocol/messages.ts";
 import { applyMove, copyOffsets, payloadFor } from "../protocol/positions.ts";
 
-/** What a group keeps of a session that wrote to it. It outlives the connection, so it must not hold the session. */
+/** Kept for each partition that a session wrote. It outlives the connection, so it must not refer to the session. */
 export interface WriterMark {
-  /** The group in which all but `moved` is stored as the session has it. Null after a refusal, or another's write. */
+  /**
+   * The group whose stored offsets equal the session's, apart from `moved`. Null after a refused commit, or after
+   * another client has overwritten one of them. The next commit then stores them all.
+   */
   storedIn: string | null;
 }
 
-/** A member's positions, kept from one commit to the next. Each commit in a session counts as naming them all. */
+/** The coordinator's end of a commit session, which protocol/positions.ts explains. */
 export class CommitSession {
   readonly topics: TopicOffsets[];
   readonly accepted: ReplyBody<"OffsetCommit">;
   readonly mark: WriterMark = { storedIn: null };
-  /** What the commit in hand changed. */
+  /** The offsets that the current commit changed. */
   moved: TopicOffsets[] = [];
 
   constructor(topics: TopicOffsets[]) {
@@ -20,7 +23,7 @@ export class CommitSession {
     this.accepted = { topics: [], payload: payloadFor(topics, "reply") };
   }
 
-  /** The request as Kafka would have got it. */
+  /** Returns the request with every partition named, as Kafka would have received it. */
   inFull({ api, clientId, member, body }: RequestOf<"OffsetCommit">): RequestOf<"OffsetCommit"> {
     const { groupId, memberId, groupInstanceId, generationIdOrMemberEpoch } = body;
     const { topics } = this;

@@ -7,18 +7,18 @@ interface Call {
   api: string;
 }
 
-/** What answers requests: the coordinator, or the Kafka listener's translation in front of it. */
+/** The request handlers: the coordinator itself, or the Kafka listener's translation in front of it. */
 export interface Handlers<In extends Call, Out> {
   /** Throws `BadFrame` for a request beyond the limits. */
-  screen(request: In): void;
+  checkLimits(request: In): void;
   drops(member: string, api: string, lose: Drop["lose"]): boolean;
-  /** Returns a timer if the request is parked and nobody else has an interest in it. */
+  /** For a parked fetch, returns a timer to cancel if the connection closes. */
   handle(request: In, respond: (reply: Out) => void, sessions: Sessions): Timer | undefined;
 }
 
-/** Lets a connection push back on a real socket, so that neither requests nor replies pile up in memory. */
+/** Backpressure on a real socket, so that neither requests nor replies accumulate in memory. */
 export interface Flow {
-  /** Whether the client has yet to take earlier replies. */
+  /** Whether the client has not yet read earlier replies. */
   congested(): boolean;
   onDrain(listener: () => void): void;
   setReading(reading: boolean): void;
@@ -28,10 +28,13 @@ export interface ServedLink<Out> extends Link<Out> {
   flow?: Flow;
 }
 
-/** For a link that cannot push back: a client that sends more than this behind a parked request loses it. */
+/** Bounds a link without backpressure. A client that queues more requests than this loses its connection. */
 const MAX_QUEUED_REQUESTS = 10_000;
 
-/** Serves one request at a time, as Kafka does: a parked one holds up all behind it. Closing evicts nobody. */
+/**
+ * Serves one request at a time, as Kafka does, so a parked request delays all later ones. Closing a connection does not
+ * remove its member from the group.
+ */
 export class Connection<In extends Call, Out> implements LinkListener<In> {
   readonly #queue: In[] = [];
   readonly #sessions = new Sessions();
@@ -51,7 +54,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
 
   message(request: In): void {
     if (!this.#open) return;
-    this.handlers.screen(request);
+    this.handlers.checkLimits(request);
     if (this.#queue.push(request) > MAX_QUEUED_REQUESTS) this.#hangUp();
     else this.#serve();
   }
@@ -72,7 +75,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
       else this.#parked = this.handlers.handle(request, this.#respond, this.#sessions);
     }
     this.#serving = false;
-    // Reading goes on behind a lone parked request, so that a close is seen.
+    // Keep reading while nothing is queued, so that a close is noticed even during a parked request.
     const reading = this.#queue.length === 0;
     if (reading !== this.#reading) flow?.setReading(reading);
     this.#reading = reading;
@@ -85,7 +88,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
     if (!this.#open) return;
     if (this.handlers.drops(member, api, "reply")) this.#hangUp();
     else this.link.send(reply);
-    // A parked request is released in the middle of a group's change of state, which the next one must not enter.
+    // A parked request is answered while its group is changing state. Serve the next one after that has ended.
     if (!this.#serving && this.#queue.length > 0) this.clock.at(this.clock.nowMs(), this.#serve);
   };
 

@@ -3,12 +3,15 @@ import { type Drop, sameMessage } from "../model/scenario.ts";
 import type { Clock, Timer } from "../ports/ports.ts";
 import { seededUuid } from "../ports/random.ts";
 import { Code } from "../protocol/errors.ts";
-import type { Reply, Request, RequestOf } from "../protocol/messages.ts";
+import { FetchEpoch, type Reply, type Request, type RequestBody, type RequestOf } from "../protocol/messages.ts";
 import type { CommitSession } from "./commit-session.ts";
+import { FetchPayloads } from "./fetch-payloads.ts";
+import { FetchSession } from "./fetch-session.ts";
+import type { Respond } from "./group.ts";
 import { Groups } from "./groups.ts";
-import { exchangeOf, Observer } from "./observer.ts";
+import { Observer } from "./observer.ts";
 import { Offsets } from "./offsets.ts";
-import { Payloads } from "./payloads.ts";
+import { ParkedFetch } from "./parked-fetch.ts";
 import type { Sessions } from "./sessions.ts";
 import type { Store } from "./store.ts";
 import { Topics } from "./topics.ts";
@@ -17,12 +20,9 @@ interface CoordinatorPorts {
   clock: Clock;
   store: Store;
   report(report: CoordinatorReport): void;
-  /** For a host that gains by reporting several at once. `then` runs when the report is safe from a kill. */
-  reportThen?(report: CoordinatorReport, then: () => void): void;
 }
 
 const MAX_COUNTED_NAMES = 10_000;
-const OK = { errorCode: Code.NONE };
 
 /** One broker: the handlers behind every listener, live or virtual. */
 export class Coordinator {
@@ -30,7 +30,7 @@ export class Coordinator {
   readonly groups: Groups;
   readonly offsets: Offsets;
   readonly #observer: Observer;
-  readonly #payloads: Payloads;
+  readonly #payloads: FetchPayloads;
   readonly #drops = new Set<Drop & { member: string }>();
 
   constructor(
@@ -39,22 +39,22 @@ export class Coordinator {
   ) {
     const { clock, store, report } = ports;
     this.topics = new Topics(spec, clock, store);
-    this.#payloads = new Payloads(this.topics);
+    this.#payloads = new FetchPayloads(this.topics);
     this.offsets = new Offsets(spec, store, this.topics);
     this.#observer = new Observer(clock, this.offsets, report);
 
-    const minted = new Map<string, number>();
+    const idsIssued = new Map<string, number>();
     let floor = 0;
     let total = 0;
     const newUuid = (member: string): string => {
-      // Client ids may all differ. Once their counts are forgotten, counting goes on above any that was used.
-      if (minted.size >= MAX_COUNTED_NAMES) {
-        minted.clear();
+      // Bound the map, since every client may have a new name. Counts then restart above any that was used.
+      if (idsIssued.size >= MAX_COUNTED_NAMES) {
+        idsIssued.clear();
         floor = total;
       }
       total++;
-      const count = minted.get(member) ?? floor;
-      minted.set(member, count + 1);
+      const count = idsIssued.get(member) ?? floor;
+      idsIssued.set(member, count + 1);
       return seededUuid(spec.seed, "member-id", member, spec.incarnation, count);
     };
     const { settings, sampleEveryMs } = spec;
@@ -88,14 +88,13 @@ export class Coordinator {
     }
   }
 
-  screen({ api, body }: Request): void {
-    if (api === "Fetch" || (api === "OffsetCommit" && body.opensSession)) this.topics.screen(body.topics);
-    else if (api === "OffsetCommit" && body.moves) this.topics.screen([{ partitions: body.moves }]);
+  checkLimits({ api, body }: Request): void {
+    if (api === "Fetch" || (api === "OffsetCommit" && body.opensSession)) this.topics.checkLimits(body.topics);
+    else if (api === "OffsetCommit" && body.moves) this.topics.checkLimits([{ partitions: body.moves }]);
   }
 
-  /** Whether a `drop` step takes this message. The listener then closes the connection. */
+  /** Whether a `drop` step discards this message. The listener then closes the connection. */
   drops(member: string, api: string, lose: Drop["lose"]): boolean {
-    if (this.#drops.size === 0) return false;
     for (const drop of this.#drops) {
       if (!sameMessage(drop, { member, api, lose })) continue;
       if (--drop.count === 0) this.#drops.delete(drop);
@@ -105,17 +104,20 @@ export class Coordinator {
     return false;
   }
 
-  /** `respond` runs once: at once, or when a parked request is released. It must not call `handle` before it returns. */
+  /**
+   * `respond` runs once, either at once or when a parked request is released. It must not call `handle` before it
+   * returns. Events are reported before the reply, so that a kill cannot leave a reply out of the event log.
+   */
   handle(request: Request, respond: (reply: Reply) => void, sessions?: Sessions): Timer | undefined {
     const observer = this.#observer;
     switch (request.api) {
       case "Fetch":
-        return this.topics.fetch(request.body, this.#payloads.around(request.member, respond), sessions);
+        return this.fetch(request.body, this.#payloads.wrap(request.member, respond), sessions);
       case "Heartbeat": {
         const { memberId, generationId: generation } = request.body;
         const errorCode = this.groups.heartbeat(request.body);
         if (errorCode !== Code.NONE) observer.exchange(request, { memberId, generation, errorCode });
-        respond(errorCode === Code.NONE ? OK : { errorCode });
+        respond({ errorCode });
         break;
       }
       case "OffsetCommit":
@@ -126,8 +128,9 @@ export class Coordinator {
         this.groups.join(request, (reply) => {
           const { errorCode, generationId } = reply;
           const memberId = reply.memberId || request.body.memberId;
-          const outcome = { memberId, generation: generationId < 0 ? null : generationId, errorCode };
-          this.#reportThen(exchangeOf(request, outcome, receivedMs), () => respond(reply));
+          const generation = generationId < 0 ? null : generationId;
+          observer.exchange(request, { memberId, generation, errorCode }, receivedMs);
+          respond(reply);
         });
         break;
       }
@@ -135,8 +138,8 @@ export class Coordinator {
         const receivedMs = this.ports.clock.nowMs();
         const { memberId, generationId: generation } = request.body;
         this.groups.sync(request, (reply) => {
-          const outcome = { memberId, generation, errorCode: reply.errorCode };
-          this.#reportThen(exchangeOf(request, outcome, receivedMs), () => respond(reply));
+          observer.exchange(request, { memberId, generation, errorCode: reply.errorCode }, receivedMs);
+          respond(reply);
         });
         break;
       }
@@ -164,7 +167,7 @@ export class Coordinator {
         respond(this.topics.metadata(request.body));
         break;
       case "FindCoordinator":
-        respond(OK);
+        respond({ errorCode: Code.NONE });
         break;
       case "ConsumerGroupHeartbeat": {
         const { body } = request;
@@ -173,32 +176,35 @@ export class Coordinator {
         const { errorCode, memberId } = reply;
         const routine = errorCode === Code.NONE && body.memberEpoch > 0 && !body.topicPartitions && !reply.assignment;
         if (!routine) {
-          const outcome = { memberId: memberId ?? body.memberId, generation: body.memberEpoch, errorCode };
-          observer.exchange(request, outcome, receivedMs);
+          const result = { memberId: memberId ?? body.memberId, generation: body.memberEpoch, errorCode };
+          observer.exchange(request, result, receivedMs);
         }
         respond(reply);
       }
     }
   }
 
+  /** Cancelling the returned timer abandons the fetch. A fetch is a full one unless `sessions` holds a fetch session. */
+  fetch(request: RequestBody<"Fetch">, respond: Respond<"Fetch">, sessions?: Sessions): Timer {
+    let session = request.sessionEpoch === FetchEpoch.INCREMENTAL ? sessions?.fetch : null;
+    if (session) session.move(request.topics);
+    else session = new FetchSession(this.topics, request.topics);
+    if (sessions) sessions.fetch = session;
+    const fetch = new ParkedFetch(session, this.ports.clock, request, respond);
+    fetch.attempt();
+    return fetch;
+  }
+
   #commit(sent: RequestOf<"OffsetCommit">, session: CommitSession | null): Reply {
     const request = session ? session.inFull(sent) : sent;
     const { memberId, generationIdOrMemberEpoch: generation } = request.body;
-    // Kafka does not ask the group about a commit to no known partition, which so creates none and renews nobody.
+    // Kafka does not consult the group about a commit that names no known partition. Such a commit therefore creates no
+    // group and renews no session.
     const known = Boolean(session?.mark.storedIn) || this.offsets.namesKnownPartition(request.body);
     const errorCode = known ? this.groups.admitCommit(request) : Code.NONE;
     const reply = this.offsets.commit(request.body, errorCode, session);
     if (errorCode !== Code.NONE) this.#observer.exchange(request, { memberId, generation, errorCode });
     else if (known) this.#observer.commitAccepted(request);
     return reply;
-  }
-
-  #reportThen(report: CoordinatorReport, then: () => void): void {
-    if (this.ports.reportThen) {
-      this.ports.reportThen(report, then);
-    } else {
-      this.ports.report(report);
-      then();
-    }
   }
 }

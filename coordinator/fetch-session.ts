@@ -16,21 +16,25 @@ interface Entry {
   maxBytes: number;
 }
 
-interface Found {
+interface ReadResult {
   responses: FetchedPartition[];
-  /** Infinite with an error, which is answered at once. */
+  /** Infinity if there is an error, so that the fetch is answered at once whatever its `minBytes`. */
   bytes: number;
-  /** When there may be more. */
+  /** The earliest time at which there may be more records. */
   growsAtMs: number;
 }
 
-/** The partitions that a client fetches, as in KIP-227. One that is read to its end costs nothing until its log grows. */
+/** The partitions that a client fetches, and its offset in each, as in KIP-227. */
 export class FetchSession {
-  /** The topics among them that clients can write to. */
+  /** The session's topics that clients can produce to. */
   writable: TopicLog[] = [];
   readonly #entries: Entry[] = [];
-  /** Those that had records or an error at the last look. */
+  /** The partitions that had records or an error at the last `read`. */
   #behind: Entry[] = [];
+  /**
+   * The other partitions, by when their logs next grow. Checking every partition at each `read` instead makes
+   * `run --sim` take 45% more CPU time for five minutes of 3 members on 360 partitions at 2,000 records/s.
+   */
   #caughtUp = new TimeHeap<Entry>();
   #revision = -1;
 
@@ -44,7 +48,7 @@ export class FetchSession {
     }
   }
 
-  /** Only what the last reply brought can have been read, so `moved` names those partitions, in that order. */
+  /** Takes the new offsets of an incremental fetch, which names the partitions of the last reply in the same order. */
   move(moved: Asked): void {
     let index = 0;
     for (const { topic, partitions } of moved) {
@@ -55,22 +59,20 @@ export class FetchSession {
     }
   }
 
-  look(nowMs: number): Found {
+  read(nowMs: number): ReadResult {
     if (this.#revision !== this.topics.revision) this.#startOver();
     const caughtUp = this.#caughtUp;
     const behind = this.#behind;
     while (caughtUp.firstMs <= nowMs) behind.push(caughtUp.shift());
-    if (behind.length > 1) behind.sort((a, b) => a.order - b.order);
+    behind.sort((a, b) => a.order - b.order);
 
-    const found: Found = { responses: [], bytes: 0, growsAtMs: caughtUp.firstMs };
-    let kept = 0;
-    for (const entry of behind) if (this.#read(entry, nowMs, found)) behind[kept++] = entry;
-    while (behind.length > kept) behind.pop();
+    const found: ReadResult = { responses: [], bytes: 0, growsAtMs: caughtUp.firstMs };
+    this.#behind = behind.filter((entry) => this.#readPartition(entry, nowMs, found));
     return found;
   }
 
-  /** Adds the entry's answer to `found`, or else sets the entry aside. */
-  #read(entry: Entry, nowMs: number, found: Found): boolean {
+  /** Adds the partition's records or error to `found` and returns true, or else moves it to `#caughtUp`. */
+  #readPartition(entry: Entry, nowMs: number, found: ReadResult): boolean {
     const { topic, log, partition, fetchOffset } = entry;
     const known = log?.has(partition) === true;
     const endOffset = known ? log.endOffset(partition, nowMs) : -1;
@@ -92,7 +94,7 @@ export class FetchSession {
     return true;
   }
 
-  /** Any log may now grow at another time than it said. */
+  /** Makes the next `read` check every partition, because the times in `#caughtUp` are no longer valid. */
   #startOver(): void {
     this.#revision = this.topics.revision;
     this.#caughtUp = new TimeHeap();

@@ -21,7 +21,7 @@ export interface GroupContext {
   store: Store;
   topics: Topics;
   emit(event: CoordinatorEvent): void;
-  /** The random part of a new member id, which the seed and the member's name decide. */
+  /** The random part of a new member id. It is derived from the seed and the member's name. */
   newUuid(member: string): string;
 }
 

@@ -10,7 +10,7 @@ import { downgrade, upgrade } from "./consumer/migration.ts";
 import { type GroupImage, imageAt, readImage } from "./consumer/stored-group.ts";
 import type { GroupContext, Respond, Trigger } from "./group.ts";
 
-/** So that a new group's first join yields epoch 2. */
+/** A new group starts at this epoch, so its first join yields epoch 2. */
 const FIRST_GROUP_EPOCH = 1;
 const FIRST_COMMIT_VERSION_WITH_GROUP_NOT_FOUND = 9;
 
@@ -22,7 +22,7 @@ export class Groups {
 
   constructor(private readonly context: GroupContext) {}
 
-  /** Brings back the stored groups. `existing` names those that start out with offsets, and so exist. */
+  /** Loads the stored groups. `existing` names the groups that start the run with committed offsets. */
   load(existing: string[]): void {
     for (const [groupId, { entries }] of this.context.store.groups) {
       const image = readImage(entries);
@@ -41,7 +41,7 @@ export class Groups {
     return this.#groups;
   }
 
-  /** A clean shutdown sends whoever waits to look for the next coordinator. */
+  /** On a clean shutdown, parked requests get NOT_COORDINATOR, so that their members look for the coordinator again. */
   unload(): void {
     this.#dead = true;
     for (const group of this.#groups.values()) {
@@ -49,7 +49,7 @@ export class Groups {
         group.epochs.dispose();
         continue;
       }
-      const { awaitingJoin, awaitingSync } = group.generations.roster;
+      const { awaitingJoin, awaitingSync } = group.generations.registry;
       group.generations.dispose();
       for (const [{ record }, respond] of awaitingJoin) respond(refuseJoin(Code.NOT_COORDINATOR, record.memberId));
       for (const respond of awaitingSync.values()) respond(refuseSync(Code.NOT_COORDINATOR));
@@ -64,7 +64,7 @@ export class Groups {
       sessionTimeoutMs >= settings["group.min.session.timeout.ms"] &&
       sessionTimeoutMs <= settings["group.max.session.timeout.ms"];
     const found = this.#groups.get(groupId);
-    // An empty group takes the protocol of whoever comes.
+    // An empty group adopts the protocol of the next member to join.
     const group = found instanceof ConsumerGroup && found.epochs.state === "Empty" ? undefined : found;
     if (groupId === "") respond(refuseJoin(Code.INVALID_GROUP_ID, memberId));
     else if (!inBounds) respond(refuseJoin(Code.INVALID_SESSION_TIMEOUT, memberId));
@@ -140,8 +140,9 @@ export class Groups {
 
   #createConsumer(groupId: string, image: GroupImage): ConsumerGroup {
     const handOver = (trigger: Trigger | null): void => {
-      // Each session starts anew with the member's own timeout, which after a restart is news to the log.
-      for (const member of epochs.roster.members.values()) epochs.renew(member, "migration");
+      // Each session restarts with the member's own timeout. After a coordinator restart the event log has the group's
+      // timeout instead, so `renew` reports the change.
+      for (const member of epochs.registry.members.values()) epochs.renew(member, "migration");
       epochs.dispose();
       this.#createClassic(groupId).generations.takeOver(downgrade(epochs), trigger);
     };
@@ -151,7 +152,7 @@ export class Groups {
     return group;
   }
 
-  /** Where there is no group, or an empty consumer group. */
+  /** Creates a classic group where there is no group, or only an empty consumer group. */
   #openClassic(groupId: string): ClassicGroup {
     const former = this.#groups.get(groupId);
     const group = this.#createClassic(groupId);

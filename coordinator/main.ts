@@ -5,7 +5,6 @@ import type { CoordinatorReport } from "../model/control.ts";
 import type { Accept } from "../ports/ports.ts";
 import { Connection } from "./connection.ts";
 import { Coordinator } from "./coordinator.ts";
-import { Outbox } from "./outbox.ts";
 import { openStoreFile } from "./store-file.ts";
 import { listenWebSocket } from "./websocket-listener.ts";
 import type { KafkaListeners } from "./wire/listeners.ts";
@@ -14,28 +13,26 @@ const PROBE_EVERY_MS = 20;
 
 const report = (body: CoordinatorReport): void => {
   kafka?.observe(body);
-  outbox.send({ atMs: clock.nowMs(), report: body });
+  send([{ atMs: clock.nowMs(), report: body }]);
 };
-const reportThen = (body: CoordinatorReport, then: () => void): void =>
-  outbox.sendThen({ atMs: clock.nowMs(), report: body }, then);
 const clock = measuredClock(report);
 let coordinator: Coordinator | null = null;
 let accept: Accept | null = null;
 let kafka: KafkaListeners | null = null;
 
-/** The coordinator's own timers seldom fire, so without this one a stall would go unseen. */
+/** Keeps a timer firing, so that a stall of this process is measured. Its other timers fire too seldom for that. */
 function probe(): void {
   clock.at(clock.nowMs() + PROBE_EVERY_MS, probe);
 }
 
-async function obey(order: CoordinatorOrder): Promise<void> {
+async function execute(order: CoordinatorOrder): Promise<void> {
   if (order.do === "listen") {
-    listenWebSocket(order, () => accept).then((port) => outbox.send({ booted: true, port }));
+    listenWebSocket(order, () => accept).then((port) => send([{ booted: true, port }]));
   } else if (order.do === "begin") {
     clock.originMs = order.originMs;
     probe();
     const store = openStoreFile(process.argv[2] as string);
-    const started = new Coordinator(order.spec, { clock, store, report, reportThen });
+    const started = new Coordinator(order.spec, { clock, store, report });
     coordinator = started;
     accept = (link) => new Connection(started, clock, link);
   } else if (order.do === "listen-kafka" || order.do === "advertise") {
@@ -43,27 +40,24 @@ async function obey(order: CoordinatorOrder): Promise<void> {
     const { KafkaListeners } = await import("./wire/listeners.ts");
     kafka ??= new KafkaListeners({ clock, report, wallTimeMs: Date.now }, () => coordinator);
     if (order.do === "advertise") kafka.advertise(order);
-    else kafka.listen(order).then((answer) => outbox.send(answer));
+    else kafka.listen(order).then((answer) => send([answer]));
   } else {
     if (order.do === "sample") kafka?.flush();
     coordinator?.command(order);
   }
 }
 
-/** One after another, so that the Kafka listeners of a restarted coordinator hear of the grants that it loads. */
-let obeyed = Promise.resolve();
-const outbox = new Outbox(
-  openControl<CoordinatorOrder>(
-    (order) => {
-      obeyed = obeyed.then(() => obey(order));
-    },
-    () => process.exit(),
-  ),
+/** Orders run one after another, so that a restarted coordinator has its Kafka listeners before it loads its groups. */
+let lastOrder = Promise.resolve();
+const send = openControl<CoordinatorOrder>(
+  (order) => {
+    lastOrder = lastOrder.then(() => execute(order));
+  },
+  () => process.exit(),
 );
 
 process.on("SIGTERM", () => {
   coordinator?.groups.unload();
-  outbox.flush();
   process.exit();
 });
 

@@ -5,24 +5,20 @@ import { type ErrorCode, errorName } from "../protocol/errors.ts";
 import type { Api, RequestOf } from "../protocol/messages.ts";
 import type { Offsets } from "./offsets.ts";
 
-/** The Java client cuts its own to this. */
+/** The Java client truncates the reasons that it sends to this length. */
 const MAX_REASON_CHARS = 255;
 
-interface Tally {
+interface GroupCommits {
   commits: number;
-  /** The generation of each member's last commit that went into the log whole. */
+  /** For each member, the generation of its last commit that was logged as a `commit-accepted` event. */
   logged: Map<string, number>;
 }
 
 type GroupRequest = { api: Api; member: string; body: { groupId: string } };
-type Outcome = { memberId: string; generation: number | null; errorCode: ErrorCode; reason?: string | null };
+type ExchangeResult = { memberId: string; generation: number | null; errorCode: ErrorCode; reason?: string | null };
 
-export function exchangeOf(
-  { api, member, body }: GroupRequest,
-  outcome: Outcome,
-  receivedMs: number,
-): CoordinatorEvent {
-  const { memberId, generation, errorCode, reason } = outcome;
+function exchangeOf({ api, member, body }: GroupRequest, result: ExchangeResult, receivedMs: number): CoordinatorEvent {
+  const { memberId, generation, errorCode, reason } = result;
   const error = errorName(errorCode);
   const event = {
     type: "exchange",
@@ -37,9 +33,9 @@ export function exchangeOf(
   return reason ? { ...event, reason: reason.slice(0, MAX_REASON_CHARS) } : event;
 }
 
-/** Turns the coordinator's traffic into events: routine requests become counts, and the rest stays whole. */
+/** Turns the coordinator's traffic into events. Routine requests are only counted, and the rest are logged. */
 export class Observer {
-  readonly #tallies = new Map<string, Tally>();
+  readonly #commitsByGroup = new Map<string, GroupCommits>();
 
   constructor(
     private readonly clock: Clock,
@@ -48,29 +44,30 @@ export class Observer {
   ) {}
 
   readonly emit = (event: CoordinatorEvent): void => {
-    // Whatever could fence a commit makes the next one worth logging, so that the analysis can check it.
-    if (event.type === "group-state" && event.protocol === "classic") this.#tallies.get(event.group)?.logged.clear();
-    if (event.type === "member-removed") this.#tallies.get(event.group)?.logged.delete(event.memberId);
+    // After any event that could fence a member, log its next commit, so that the analysis can check it.
+    if (event.type === "group-state" && event.protocol === "classic")
+      this.#commitsByGroup.get(event.group)?.logged.clear();
+    if (event.type === "member-removed") this.#commitsByGroup.get(event.group)?.logged.delete(event.memberId);
     if (event.type === "granted") {
-      for (const { memberId } of event.grants) this.#tallies.get(event.group)?.logged.delete(memberId);
+      for (const { memberId } of event.grants) this.#commitsByGroup.get(event.group)?.logged.delete(memberId);
     }
     this.report(event);
   };
 
-  exchange(request: GroupRequest, outcome: Outcome, receivedMs = this.clock.nowMs()): void {
-    this.report(exchangeOf(request, outcome, receivedMs));
+  exchange(request: GroupRequest, result: ExchangeResult, receivedMs = this.clock.nowMs()): void {
+    this.report(exchangeOf(request, result, receivedMs));
   }
 
   commitAccepted({ member, body }: RequestOf<"OffsetCommit">): void {
     const { groupId: group, memberId, generationIdOrMemberEpoch: generation } = body;
-    let tally = this.#tallies.get(group);
-    if (!tally) {
-      tally = { commits: 0, logged: new Map() };
-      this.#tallies.set(group, tally);
+    let counted = this.#commitsByGroup.get(group);
+    if (!counted) {
+      counted = { commits: 0, logged: new Map() };
+      this.#commitsByGroup.set(group, counted);
     }
-    tally.commits++;
-    if (tally.logged.get(memberId) === generation) return;
-    tally.logged.set(memberId, generation);
+    counted.commits++;
+    if (counted.logged.get(memberId) === generation) return;
+    counted.logged.set(memberId, generation);
     const partitions = body.topics.map((topic) => ({
       topic: topic.name,
       partitions: topic.partitions.map(({ partitionIndex }) => partitionIndex),
@@ -94,9 +91,9 @@ export class Observer {
         const end = partitions.map((_, partition) => log.endOffset(partition, nowMs));
         this.report({ type: "offsets-final", group, topic, committed, end });
       }
-      const tally = this.#tallies.get(group);
-      this.report({ type: "offsets-sampled", group, lag, commits: tally?.commits ?? 0 });
-      if (tally) tally.commits = 0;
+      const counted = this.#commitsByGroup.get(group);
+      this.report({ type: "offsets-sampled", group, lag, commits: counted?.commits ?? 0 });
+      if (counted) counted.commits = 0;
     }
   }
 }

@@ -12,7 +12,7 @@ const MAX_METADATA_LENGTH = 4096;
 
 type AskedOffsets = NonNullable<RequestBody<"OffsetFetch">["topics"]>;
 
-/** Committed offsets. Whether a sender may commit is for its group to say. */
+/** Committed offsets. The group, not this class, decides whether a sender may commit. */
 export class Offsets {
   readonly #firstTopics: Map<string, string[]>;
   /** By group, the session that last wrote each partition. */
@@ -55,40 +55,40 @@ export class Offsets {
 
   commit(
     { groupId, topics }: RequestBody<"OffsetCommit">,
-    verdict: ErrorCode,
+    groupError: ErrorCode,
     session: CommitSession | null,
   ): ReplyBody<"OffsetCommit"> {
-    if (verdict === Code.NONE && session?.mark.storedIn === groupId) {
+    if (groupError === Code.NONE && session?.mark.storedIn === groupId) {
       if (session.moved.length > 0) this.store.write({ groupId, offsets: session.moved });
       return session.accepted;
     }
-    let whole = true;
+    let allAccepted = true;
     const reply = topics.map(({ name, partitions }) => {
       const log = this.topics.named(name);
       return {
         name,
         partitions: partitions.map((partition) => {
-          const errorCode = judge(log, partition, verdict);
-          whole &&= errorCode === Code.NONE;
+          const errorCode = partitionError(log, partition, groupError);
+          allAccepted &&= errorCode === Code.NONE;
           return { partitionIndex: partition.partitionIndex, errorCode };
         }),
       };
     });
-    const offsets = whole
-      ? topics
-      : topics
-          .map(({ name, partitions }) => ({
-            name,
-            partitions: partitions.filter((each) => judge(this.topics.named(name), each, verdict) === Code.NONE),
-          }))
-          .filter(({ partitions }) => partitions.length > 0);
+    const offsets = topics
+      .map(({ name, partitions }) => ({
+        name,
+        partitions: partitions.filter(
+          (each) => partitionError(this.topics.named(name), each, groupError) === Code.NONE,
+        ),
+      }))
+      .filter(({ partitions }) => partitions.length > 0);
     if (offsets.length > 0) this.store.write({ groupId, offsets });
     this.#noteWriter(groupId, offsets, session?.mark ?? null);
-    if (session) session.mark.storedIn = whole ? groupId : null;
+    if (session) session.mark.storedIn = allAccepted ? groupId : null;
     return { topics: reply };
   }
 
-  /** A session whose offsets were overwritten writes all of its own again with its next commit, as Kafka would. */
+  /** Marks a session whose offsets are overwritten here, so that its next commit stores all of them again. */
   #noteWriter(groupId: string, offsets: TopicOffsets[], writer: WriterMark | null): void {
     if (writer && offsets.length > 0 && !this.#writers.has(groupId)) this.#writers.set(groupId, new PartitionTable());
     const writers = this.#writers.get(groupId);
@@ -119,7 +119,7 @@ export class Offsets {
   }
 }
 
-/** A partition that is asked for twice is answered once, so that a small request cannot make an endless reply. */
+/** Answers a repeated partition only once, so that a small request cannot cause a huge reply. */
 function distinct(topics: AskedOffsets): AskedOffsets {
   const byName = new Map<string, Set<number>>();
   for (const { name, partitionIndexes } of topics) {
@@ -130,8 +130,8 @@ function distinct(topics: AskedOffsets): AskedOffsets {
   return Array.from(byName, ([name, asked]) => ({ name, partitionIndexes: [...asked] }));
 }
 
-function judge(log: TopicLog | undefined, partition: CommittedOffset, verdict: ErrorCode): ErrorCode {
+function partitionError(log: TopicLog | undefined, partition: CommittedOffset, groupError: ErrorCode): ErrorCode {
   if (!log?.has(partition.partitionIndex)) return Code.UNKNOWN_TOPIC_OR_PARTITION;
-  if (verdict !== Code.NONE) return verdict;
+  if (groupError !== Code.NONE) return groupError;
   return (partition.committedMetadata?.length ?? 0) > MAX_METADATA_LENGTH ? Code.OFFSET_METADATA_TOO_LARGE : Code.NONE;
 }

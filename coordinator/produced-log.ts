@@ -7,11 +7,11 @@ export interface StoredBatch {
   bytes: Uint8Array;
 }
 
-/** The batches that clients have written to one partition, as they came. */
+/** The batches that clients have produced to one partition, unchanged. */
 export class ProducedLog {
   startOffset = 0;
   endOffset = 0;
-  /** By number, so that dropping the oldest moves nothing. */
+  /** Keyed by a running number, so that the oldest can be dropped without shifting the rest. */
   readonly #batches = new Map<number, StoredBatch>();
   #first = 0;
 
@@ -20,7 +20,7 @@ export class ProducedLog {
     this.endOffset = batch.endOffset;
   }
 
-  /** After a restart, where retention had got to. */
+  /** Restores, after a restart, the start offset that retention had reached. */
   startAt(offset: number): void {
     this.startOffset = offset;
     this.endOffset = Math.max(this.endOffset, offset);
@@ -39,7 +39,7 @@ export class ProducedLog {
     for (let index = first; index < end; index++) yield at(index);
   }
 
-  /** Whole batches, and at least one. */
+  /** Reads whole batches, and always at least one. */
   read(offset: number, maxBytes: number): { nextOffset: number; bytes: number } {
     let nextOffset = offset;
     let bytes = 0;

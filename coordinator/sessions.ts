@@ -1,13 +1,13 @@
 import type { RequestBody } from "../protocol/messages.ts";
 import { CommitSession } from "./commit-session.ts";
-import type { ParkedFetch } from "./parked-fetch.ts";
+import type { FetchSession } from "./fetch-session.ts";
 
-/** What a connection remembers, so that the cost of a fetch or a commit follows the partitions that changed. */
+/** A connection's fetch session and commit session. They let a request name only the partitions that changed. */
 export class Sessions {
-  fetch: ParkedFetch | null = null;
+  fetch: FetchSession | null = null;
   #commit: CommitSession | null = null;
 
-  /** Null for a commit that stands alone. */
+  /** Applies a commit to the session. Returns null for a commit that is not part of one. */
   commit({ topics, opensSession, moves }: RequestBody<"OffsetCommit">): CommitSession | null {
     if (opensSession) this.#commit = new CommitSession(topics);
     else if (moves) this.#commit?.move(moves);

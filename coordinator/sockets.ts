@@ -12,7 +12,10 @@ export function socketFlow(socket: Socket, reader: { pause(): void; resume(): vo
   };
 }
 
-/** A bad frame costs its connection. Any other error is the lab's own, and must not pass for a network fault. */
+/**
+ * A bad frame closes its connection. Any other error is a bug in the lab, and is thrown so that it is not mistaken for
+ * a network fault.
+ */
 export function guarded<Value>(use: (value: Value) => void, hangUp: () => void): (value: Value) => void {
   return (value) => {
     try {

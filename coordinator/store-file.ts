@@ -6,7 +6,7 @@ import { Store, type StoreRecord } from "./store.ts";
 const LENGTH_BYTES = 4;
 const MIN_COMPACTION_BYTES = 8 * 2 ** 20;
 
-/** It writes the keys of like objects once a record, and a group's record holds one for each member. */
+/** A Packr writes the keys of same-shaped objects once for each record, which keeps a large group's record small. */
 const packr = new Packr();
 
 function frame(record: StoreRecord): Buffer {
@@ -17,8 +17,8 @@ function frame(record: StoreRecord): Buffer {
 }
 
 /**
- * A store that survives SIGKILL, since a write has reached the kernel before anything is answered.
- * A torn last record was therefore never acknowledged, and is dropped.
+ * Opens a store that survives SIGKILL, because each write reaches the kernel before its request is answered. An
+ * incomplete last record was therefore never acknowledged, and is dropped.
  */
 export function openStoreFile(path: string): Store {
   return storing(path, () => open(path));

@@ -14,7 +14,7 @@ export type DataEntry =
   /** When one of the timeline's changes of a topic took effect. */
   | { kind: "change"; atMs: number }
   | { kind: "batch"; topic: string; partition: number; batch: StoredBatch }
-  /** Retention has taken all before this offset. */
+  /** Retention has deleted the records before this offset. */
   | { kind: "start"; topic: string; partition: number; offset: number };
 
 export type CommittedOffset = TopicOffsets["partitions"][number];
@@ -33,7 +33,7 @@ function apply<Value>(map: Map<string, Value>, entries: [string, Value | null][]
   }
 }
 
-/** All that outlives the coordinator's process: what Kafka keeps in `__consumer_offsets`, and in its topics' logs. */
+/** The state that survives a restart: what Kafka keeps in `__consumer_offsets` and in its topics' logs. */
 export class Store {
   readonly groups = new Map<string, StoredGroup>();
   /** In the order of writing. */

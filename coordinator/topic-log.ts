@@ -13,29 +13,32 @@ interface Segment {
   base: number;
 }
 
-/** Each partition is a row of one typed array, since every fetch reads many and boxed numbers would miss the cache. */
-const END_OFFSET = 0;
-const GROWS_AT_MS = 1;
-/** When in each `batchEveryMs` its producer batch lands. */
-const PHASE_MS = 2;
-const CREATED_MS = 3;
-/** Added before rounding down. It holds the backlog, and a fraction that makes the partitions add up to the rate. */
-const LEAD = 4;
-const COLUMNS = 5;
+/** The generated records of one partition. */
+interface Partition {
+  /** As of the last call of `endOffset`. */
+  generatedCount: number;
+  /** When `generatedCount` must next be worked out again. */
+  growsAtMs: number;
+  /** When its producer batch arrives within each `batchEveryMs`. */
+  phaseMs: number;
+  createdMs: number;
+  /** Added before rounding down. It holds the backlog, and a fraction that makes the partitions add up to the rate. */
+  lead: number;
+}
 
-/** Absorbs floating-point error, which would otherwise hold a record back by one batch. */
+/** Allows for floating-point rounding, which would otherwise delay a record by one batch. */
 const EPSILON = 1e-6;
 
-/** A topic's partition logs. Generated records are a function of time, so they cost nothing and survive a restart. */
+/** A topic's partition logs. Generated records are computed from the time, so they need no storage. */
 export class TopicLog {
   readonly id: string;
-  /** Parked fetches that a producer should wake. */
+  /** The parked fetches to try again when a client produces to this topic. */
   readonly waiters = new Set<{ attempt(): void }>();
   /** Once a topic has a rate or a backlog, clients cannot write to it. */
   generates = false;
   readonly #random: Random;
   readonly #segments: Segment[] = [];
-  #rows = new Float64Array(0);
+  readonly #partitions: Partition[] = [];
   /** What clients have written, by partition. Generated records come after it. */
   readonly #written: (ProducedLog | undefined)[] = [];
   #metadata: TopicMetadata | null = null;
@@ -50,13 +53,14 @@ export class TopicLog {
   }
 
   get partitionCount(): number {
-    return this.#rows.length / COLUMNS;
+    return this.#partitions.length;
   }
 
   has(partition: number): boolean {
-    return partition >= 0 && partition * COLUMNS < this.#rows.length;
+    return partition >= 0 && partition < this.partitionCount;
   }
 
+  /** Returns the same object until the topic changes. `Topics.metadata` relies on that to drop repeated topics. */
   metadata(): TopicMetadata {
     this.#metadata ??= {
       errorCode: Code.NONE,
@@ -71,22 +75,23 @@ export class TopicLog {
     this.generates ||= rate > 0 || backlog > 0;
     const base = this.#produced(atMs);
     this.#segments.push({ fromMs: atMs, perMs: rate / partitions / 1000, base });
-    const before = this.partitionCount;
-    const rows = new Float64Array(Math.max(before, partitions) * COLUMNS);
-    rows.set(this.#rows);
-    for (let index = 0; index < before; index++) rows[index * COLUMNS + GROWS_AT_MS] = 0;
-    for (let index = before; index < partitions; index++) {
-      rows[index * COLUMNS + PHASE_MS] = this.#random() * this.spec.batchEveryMs;
-      rows[index * COLUMNS + CREATED_MS] = atMs;
-      rows[index * COLUMNS + LEAD] = (backlog + index) / partitions - base + EPSILON;
+    for (const partition of this.#partitions) partition.growsAtMs = 0;
+    for (let index = this.partitionCount; index < partitions; index++) {
+      this.#partitions.push({
+        generatedCount: 0,
+        growsAtMs: 0,
+        phaseMs: this.#random() * this.spec.batchEveryMs,
+        createdMs: atMs,
+        lead: (backlog + index) / partitions - base + EPSILON,
+      });
     }
-    this.#rows = rows;
     this.#metadata = null;
   }
 
   endOffset(index: number, nowMs: number): number {
-    if (nowMs >= this.growsAtMs(index)) this.#advance(index, nowMs);
-    return this.#cell(index, END_OFFSET) + (this.#written[index]?.endOffset ?? 0);
+    const partition = this.#partition(index);
+    if (nowMs >= partition.growsAtMs) this.#advance(partition, nowMs);
+    return partition.generatedCount + (this.#written[index]?.endOffset ?? 0);
   }
 
   startOffset(index: number): number {
@@ -98,7 +103,7 @@ export class TopicLog {
     return this.#written[index];
   }
 
-  /** How far one fetch gets. It always gets something, however small `maxBytes` is. */
+  /** How far one fetch reads. It always reads at least one record or batch, however small `maxBytes` is. */
   read(index: number, from: number, endOffset: number, maxBytes: number): { nextOffset: number; bytes: number } {
     const written = this.#written[index];
     if (written && from < written.endOffset) return written.read(from, maxBytes);
@@ -106,36 +111,36 @@ export class TopicLog {
     return { nextOffset: from + count, bytes: count * this.spec.recordBytes };
   }
 
-  /** When the rate called for a generated record. The backlog is there at time 0. */
+  /** When a generated record was produced. The backlog counts as produced at time 0. */
   generatedAtMs(index: number, offset: number): number {
-    const due = offset - (this.#written[index]?.endOffset ?? 0) + 1 - this.#cell(index, LEAD);
+    const { lead, createdMs } = this.#partition(index);
+    const due = offset - (this.#written[index]?.endOffset ?? 0) + 1 - lead;
     const segment = this.#segments.findLast(({ base, perMs }) => base < due && perMs > 0);
-    return Math.max(this.#cell(index, CREATED_MS), segment ? segment.fromMs + (due - segment.base) / segment.perMs : 0);
+    return Math.max(createdMs, segment ? segment.fromMs + (due - segment.base) / segment.perMs : 0);
   }
 
-  /** When the end offset that was last asked for may next grow. */
+  /** The earliest time at which `endOffset` can return more than it last did. */
   growsAtMs(index: number): number {
-    return this.#cell(index, GROWS_AT_MS);
+    return this.#partition(index).growsAtMs;
   }
 
-  #cell(index: number, column: number): number {
-    return this.#rows[index * COLUMNS + column] as number;
+  #partition(index: number): Partition {
+    return this.#partitions[index] as Partition;
   }
 
-  #advance(index: number, nowMs: number): void {
+  #advance(partition: Partition, nowMs: number): void {
     const { batchEveryMs } = this.spec;
-    const phaseMs = this.#cell(index, PHASE_MS);
-    const lead = this.#cell(index, LEAD);
+    const { phaseMs, lead, createdMs } = partition;
     const batch = Math.floor((nowMs - phaseMs) / batchEveryMs + EPSILON);
-    const batchMs = Math.max(phaseMs + batch * batchEveryMs, this.#cell(index, CREATED_MS));
-    const endOffset = Math.max(this.#cell(index, END_OFFSET), Math.floor(this.#produced(batchMs) + lead));
+    const batchMs = Math.max(phaseMs + batch * batchEveryMs, createdMs);
+    const endOffset = Math.max(partition.generatedCount, Math.floor(this.#produced(batchMs) + lead));
 
     const { fromMs, perMs, base } = this.#segments[this.#segments.length - 1] as Segment;
     const missing = endOffset + 1 - lead - base;
     const nextRecordMs = missing > 0 ? fromMs + missing / perMs : 0;
     const nextBatch = Math.max(batch + 1, Math.ceil((nextRecordMs - phaseMs) / batchEveryMs));
-    this.#rows[index * COLUMNS + END_OFFSET] = endOffset;
-    this.#rows[index * COLUMNS + GROWS_AT_MS] = phaseMs + nextBatch * batchEveryMs;
+    partition.generatedCount = endOffset;
+    partition.growsAtMs = phaseMs + nextBatch * batchEveryMs;
   }
 
   #produced(timeMs: number): number {

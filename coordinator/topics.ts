@@ -1,18 +1,16 @@
 import type { CoordinatorSpec, TopicChange } from "../model/control.ts";
 import type { TopicSpec } from "../model/scenario.ts";
-import type { Clock, Timer } from "../ports/ports.ts";
+import type { Clock } from "../ports/ports.ts";
 import { Code } from "../protocol/errors.ts";
-import { EARLIEST_TIMESTAMP, FetchEpoch, NO_TOPIC_ID, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
+import { EARLIEST_TIMESTAMP, NO_TOPIC_ID, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
 import { MAX_NAME_CHARS } from "../protocol/partitions.ts";
 import { BadFrame, MAX_SURPLUS_PARTITIONS } from "../protocol/wire/limits.ts";
-import { ParkedFetch } from "./parked-fetch.ts";
-import type { Sessions } from "./sessions.ts";
 import type { Store } from "./store.ts";
 import { TopicLog } from "./topic-log.ts";
 
-/** The broker's data side. It knows nothing of groups, so a zombie reads as well as anyone. */
+/** The broker's topics. They know nothing of groups, so a member that was evicted can still read them. */
 export class Topics {
-  /** Rises with every change of the topics, so that a group can tell cheaply that there was none. */
+  /** Rises whenever a topic is created or changed. A group compares it to tell when to look at the topics again. */
   version = 0;
   #writes = 0;
   #changes = 0;
@@ -37,18 +35,18 @@ export class Topics {
     }
   }
 
-  /** Rises with whatever makes a log grow at another time than it said. */
+  /** Rises whenever a log may have grown before its `growsAtMs`: after a change of a topic, or a client's write. */
   get revision(): number {
     return this.version + this.#writes;
   }
 
-  /** A client has produced to this topic. */
+  /** Call this after a client has produced to this topic. */
   wrote(name: string): void {
     this.#writes++;
     for (const fetch of this.named(name)?.waiters ?? []) fetch.attempt();
   }
 
-  /** A topic that a client asked for. */
+  /** Creates a topic at a client's request. */
   create(spec: TopicSpec): TopicLog {
     this.store.write({ data: [[`topic ${spec.name}`, { kind: "topic", spec }]] });
     return this.#open(spec);
@@ -78,11 +76,11 @@ export class Topics {
     return this.all().reduce((sum, log) => sum + log.partitionCount, 0);
   }
 
-  /** Refuses a list that would cost far more to keep, or to answer, than any real client's. */
-  screen(asked: { topic?: string; partitions: unknown[] }[]): void {
+  /** Throws `BadFrame` for a list of partitions that would need far more memory than any real client's. */
+  checkLimits(asked: { topic?: string; partitions: unknown[] }[]): void {
     let count = 0;
     for (const { topic = "", partitions } of asked) {
-      // A fetch's answers each repeat the name.
+      // The reply to a fetch repeats the name for every partition.
       if (topic.length > MAX_NAME_CHARS) throw new BadFrame("A topic's name is too long.");
       count += partitions.length || 1;
     }
@@ -90,7 +88,10 @@ export class Topics {
       throw new BadFrame("A request names far more partitions than exist.");
   }
 
-  /** It holds from now, not from when it was ordered: a paused broker hears late, and what it has served stands. */
+  /**
+   * The change takes effect now, even if it was due earlier. A paused broker gets the command late, and must not alter
+   * records that it has already served.
+   */
   change(change: TopicChange): void {
     const atMs = Math.max(change.atMs, this.clock.nowMs());
     this.store.write({ data: [[`change ${this.#changes}`, { kind: "change", atMs }]] });
@@ -131,13 +132,5 @@ export class Topics {
         }),
       })),
     };
-  }
-
-  /** Parks until there are records, and `minBytes` of them, or `maxWaitMs` has passed. The timer abandons it. */
-  fetch(request: RequestBody<"Fetch">, respond: (reply: ReplyBody<"Fetch">) => void, sessions?: Sessions): Timer {
-    if (!sessions)
-      return new ParkedFetch(this, this.clock).park({ ...request, sessionEpoch: FetchEpoch.FULL }, respond);
-    sessions.fetch ??= new ParkedFetch(this, this.clock);
-    return sessions.fetch.park(request, respond);
   }
 }

@@ -13,7 +13,7 @@ import { guarded, socketFlow } from "./sockets.ts";
 
 const FILLER_FRAME_BYTES = 2 ** 16;
 
-/** A large payload goes ahead in frames of zeros, which a member skips, so that neither end holds a copy of it. */
+/** A large payload is sent first, as frames of zeros that the member skips, so that neither end has to copy it. */
 function sendReply(webSocket: WebSocket, reply: Reply): void {
   if (!("payload" in reply && reply.payload && reply.payload.length > FILLER_FRAME_BYTES)) {
     webSocket.send(pack(reply));
@@ -25,13 +25,13 @@ function sendReply(webSocket: WebSocket, reply: Reply): void {
   webSocket.send(pack({ ...reply, payload: payload.subarray(0, payload.length % filler.length) }));
 }
 
-/** Resolves to the port. While `accept` gives null, connections are turned away. */
+/** Resolves to the port. While `accept` returns null, new connections are closed. */
 export async function listenWebSocket(address: Address, accept: () => Accept | null): Promise<number> {
   const server = boundedWebSocketServer(address, MAX_CONNECTIONS, {
     maxPayload: MAX_FRAME_BYTES,
     // Members never ping, and pongs would pile up for a client that does not read.
     autoPong: false,
-    // Only browsers send an origin, and no web page has any business here.
+    // Refuse web pages. Only browsers send an origin.
     verifyClient: ({ origin }: { origin?: string }) => origin === undefined,
   });
   server.on("connection", (webSocket, { socket }) => {
@@ -46,7 +46,7 @@ export async function listenWebSocket(address: Address, accept: () => Accept | n
     };
     const connection = accept()?.(link);
     webSocket.on("error", close).on("close", close);
-    // A member that has given up on a reply would otherwise be sent all the rest of it first.
+    // Without this, a member that has closed its end would first be sent the rest of a large reply.
     socket.on("end", close);
     if (!connection) return close();
     webSocket.on(

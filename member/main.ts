@@ -9,7 +9,6 @@ import { webSocketDial } from "../ipc/websocket-dial.ts";
 import type { MemberReport } from "../model/control.ts";
 import { LiveClock } from "../ports/live-clock.ts";
 import { Application } from "./app/application.ts";
-import { Outbox } from "./outbox.ts";
 import { interruptsWork } from "./thread-messages.ts";
 import type { FromWorker, WorkerData } from "./worker.ts";
 
@@ -32,10 +31,8 @@ function report(body: MemberReport): void {
 }
 
 const woke = latenessMeter(report);
-const outbox = new Outbox(clock, (message) => port.postMessage(message));
 
 function block(untilMs: number, resume: () => void): void {
-  outbox.blockUntil(untilMs);
   Atomics.wait(unread, 0, 0, untilMs - clock.nowMs());
   const lateMs = clock.nowMs() - untilMs;
   if (lateMs >= 0) woke(untilMs, lateMs);
@@ -52,7 +49,7 @@ function begin({ spec, originMs, links }: MemberStart): void {
     clock,
     dial: webSocketDial(links.data),
     report,
-    post: (message) => outbox.post(message),
+    post: (message) => port.postMessage(message),
     block,
     exit: (failed) => process.exit(failed ? EXIT_CONSUMER_FAILED : 0),
   });

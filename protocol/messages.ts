@@ -28,7 +28,7 @@ export interface TopicOffsets {
   partitions: { partitionIndex: number; committedOffset: number; committedMetadata?: string | null }[];
 }
 
-/** A new offset for one place in a commit session's list: `topics[topicAt].partitions[partitionAt]`. */
+/** A new offset for the entry `topics[topicAt].partitions[partitionAt]` of a commit session's list. */
 export interface Move {
   topicAt: number;
   partitionAt: number;
@@ -44,7 +44,7 @@ export interface TopicMetadata {
   partitions: { partitionIndex: number }[];
 }
 
-export interface Apis {
+interface Apis {
   FindCoordinator: { request: { key: string }; reply: { errorCode: ErrorCode } };
   Metadata: {
     /** Null asks for every topic. */
@@ -112,15 +112,15 @@ export interface Apis {
     };
   };
   OffsetCommit: {
-    /** The optional fields are the lab's own: a session spares its members from naming every position each time. */
+    /** The optional fields are not Kafka's. They belong to commit sessions, which positions.ts explains. */
     request: GroupIdentity & {
       generationIdOrMemberEpoch: number;
       topics: TopicOffsets[];
-      /** The connection keeps `topics`. */
+      /** Opens a session: the coordinator keeps `topics` for later commits on this connection. */
       opensSession?: boolean;
-      /** In place of `topics`: commits all that the connection keeps, after these changes. */
+      /** Sent instead of `topics`. The session's whole list is committed, after these changes. */
       moves?: Move[] | null;
-      /** Stands for the partitions that are not named. */
+      /** Padding for the partitions that are not named. */
       payload?: Uint8Array;
     };
     /** A reply in a session may leave out partitions without an error. */
@@ -156,7 +156,7 @@ export interface Apis {
     /** Records are an offset range, `fetchOffset` up to `nextOffset`. As in a fetch session, idle partitions are left out. */
     reply: {
       responses: FetchedPartition[];
-      /** Stands for the records on a throttled link. */
+      /** Padding of the records' size, sent only on a throttled link. */
       payload?: Uint8Array;
     };
   };
@@ -170,10 +170,10 @@ export interface FetchedPartition {
   nextOffset: number;
 }
 
-/** The member epochs that are signs, not epochs. */
+/** The member epochs that have a special meaning in a heartbeat. */
 export const MemberEpoch = { JOIN: 0, LEAVE: -1, STATIC_LEAVE: -2 } as const;
 
-/** A session belongs to its connection, which keeps order, so it needs no id and its epoch no counting. */
+/** A fetch session belongs to one connection, which delivers in order. It therefore needs no id or rising epoch. */
 export const FetchEpoch = { FULL: 0, INCREMENTAL: 1 } as const;
 
 export const NO_TOPIC_ID = "00000000-0000-0000-0000-000000000000";

@@ -2,11 +2,11 @@ import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { ReplyBody, RequestBody, RequestOf } from "../../protocol/messages.ts";
 import type { Group, GroupContext, Respond } from "../group.ts";
 import { Generations, memberInfo } from "./generations.ts";
+import { type ClassicMember, type MemberRecord, sameProtocols } from "./member-registry.ts";
 import { missesAddedPartitions, rejoinCause } from "./rejoin-cause.ts";
 import { NO_ASSIGNMENT, needsIdHandshake, refuseJoin, refuseSync } from "./replies.ts";
-import { type ClassicMember, type MemberRecord, sameProtocols } from "./roster.ts";
 
-/** A first join that no barrier has answered by then is dropped, whatever the session timeout. */
+/** A new member whose JoinGroup is still unanswered after this long is removed, whatever its session timeout. */
 const NEW_MEMBER_JOIN_TIMEOUT_MS = 300_000;
 const FIRST_JOIN_VERSION_WITH_SKIP_ASSIGNMENT = 9;
 
@@ -32,9 +32,9 @@ export class ClassicGroup implements Group {
     const group = this.generations;
     const { memberId, groupInstanceId } = request.body;
     if (!this.#hasRoomFor(memberId)) {
-      const member = group.roster.members.get(memberId);
+      const member = group.registry.members.get(memberId);
       if (member) group.remove(member, "group-full");
-      group.releaseId(memberId);
+      group.removePendingId(memberId);
       respond(refuseJoin(Code.GROUP_MAX_SIZE_REACHED, ""));
     } else if (!this.#supports(request.body)) {
       respond(refuseJoin(Code.INCONSISTENT_GROUP_PROTOCOL, memberId));
@@ -45,7 +45,7 @@ export class ClassicGroup implements Group {
     } else if (groupInstanceId !== null) {
       respond(refuseJoin(Code.UNKNOWN_SERVER_ERROR, ""));
     } else {
-      group.releaseId(memberId);
+      group.removePendingId(memberId);
       this.#admit(request, memberId, respond);
     }
   }
@@ -67,7 +67,7 @@ export class ClassicGroup implements Group {
       respond({ errorCode: Code.NONE, assignment: member.record.assignment });
     } else {
       group.markSynced(member);
-      group.roster.awaitingSync.set(member, respond);
+      group.registry.awaitingSync.set(member, respond);
       if (body.memberId === group.leaderId) group.stabilize(body.assignments);
     }
   }
@@ -75,7 +75,7 @@ export class ClassicGroup implements Group {
   heartbeat(body: RequestBody<"Heartbeat">): ErrorCode {
     const member = this.#fence(body, body.generationId);
     if (typeof member === "number") return member;
-    // Renewed even mid-rebalance: a member that is busy revoking is still alive.
+    // Renew the session even during a rebalance: a member that is busy revoking partitions is still alive.
     this.generations.renew(member, "heartbeat");
     return this.generations.state === "PreparingRebalance" ? Code.REBALANCE_IN_PROGRESS : Code.NONE;
   }
@@ -100,8 +100,8 @@ export class ClassicGroup implements Group {
     const group = this.generations;
     let first: MemberRecord | null = null;
     const members = body.members.map(({ memberId, groupInstanceId }) => {
-      if (group.releaseId(memberId)) return { memberId, groupInstanceId, errorCode: Code.NONE };
-      const member = group.roster.identifyLeaver(memberId, groupInstanceId);
+      if (group.removePendingId(memberId)) return { memberId, groupInstanceId, errorCode: Code.NONE };
+      const member = group.registry.identifyLeaver(memberId, groupInstanceId);
       if (typeof member === "number") return { memberId, groupInstanceId, errorCode: member };
       group.remove(member, "left");
       first ??= member.record;
@@ -113,36 +113,36 @@ export class ClassicGroup implements Group {
   }
 
   #fence(sender: { memberId: string; groupInstanceId: string | null }, generation: number): ClassicMember | ErrorCode {
-    const member = this.generations.roster.identify(sender.memberId, sender.groupInstanceId);
+    const member = this.generations.registry.identify(sender.memberId, sender.groupInstanceId);
     if (generation === this.generations.generation) return member;
-    const textbook = member === Code.UNKNOWN_MEMBER_ID && this.context.settings.fencing === "generation-first";
-    return typeof member === "number" && !textbook ? member : Code.ILLEGAL_GENERATION;
+    const generationFirst = member === Code.UNKNOWN_MEMBER_ID && this.context.settings.fencing === "generation-first";
+    return typeof member === "number" && !generationFirst ? member : Code.ILLEGAL_GENERATION;
   }
 
   #hasRoomFor(memberId: string): boolean {
-    const { state, roster } = this.generations;
+    const { state, registry } = this.generations;
     const maxSize = this.context.settings["group.max.size"];
-    const member = roster.members.get(memberId);
-    if (state !== "PreparingRebalance") return member !== undefined || roster.members.size < maxSize;
-    return (member !== undefined && roster.awaitingJoin.has(member)) || roster.awaitingJoin.size < maxSize;
+    const member = registry.members.get(memberId);
+    if (state !== "PreparingRebalance") return member !== undefined || registry.members.size < maxSize;
+    return (member !== undefined && registry.awaitingJoin.has(member)) || registry.awaitingJoin.size < maxSize;
   }
 
   #supports({ protocolType, protocols }: Join["body"]): boolean {
     const group = this.generations;
     if (group.state === "Empty") return protocolType !== "" && protocols.length > 0;
-    return protocolType === group.protocolType && group.roster.firstShared(protocols) !== undefined;
+    return protocolType === group.protocolType && group.registry.firstShared(protocols) !== undefined;
   }
 
   #joinWithoutId(request: Join, respond: Respond<"JoinGroup">): void {
     const { groupInstanceId, sessionTimeoutMs } = request.body;
     const memberId = `${groupInstanceId ?? request.clientId}-${this.context.newUuid(request.member)}`;
-    const holder = this.generations.roster.withInstanceId(groupInstanceId);
+    const holder = this.generations.registry.withInstanceId(groupInstanceId);
     if (holder) {
       this.#replace(holder, request, memberId, respond);
     } else if (!needsIdHandshake(request)) {
       this.#admit(request, memberId, respond);
     } else {
-      this.generations.holdId(memberId, sessionTimeoutMs);
+      this.generations.addPendingId(memberId, sessionTimeoutMs);
       respond(refuseJoin(Code.MEMBER_ID_REQUIRED, memberId));
     }
   }
@@ -151,16 +151,16 @@ export class ClassicGroup implements Group {
     const group = this.generations;
     // A new group is stored empty, so a restart finds it at generation 0.
     if (group.state === "Empty" && group.generation === 0) group.save();
-    if (group.roster.members.size === 0) group.protocolType = request.body.protocolType;
+    if (group.registry.members.size === 0) group.protocolType = request.body.protocolType;
     const member = group.add(recordOf(request, memberId));
     member.isNew = true;
-    group.noteNewcomer();
+    group.extendInitialDelay();
     group.renew(member, "join", NEW_MEMBER_JOIN_TIMEOUT_MS);
-    group.roster.awaitingJoin.set(member, respond);
+    group.registry.awaitingJoin.set(member, respond);
     group.rebalance("member-joined", member.record);
   }
 
-  /** A static member is back with a new process, which inherits its assignment and its leadership. */
+  /** A static member has restarted. The new process inherits its assignment and, if it was leader, that role. */
   #replace(holder: ClassicMember, request: Join, memberId: string, respond: Respond<"JoinGroup">): void {
     const group = this.generations;
     const formerLeaderId = group.leaderId;
@@ -170,8 +170,8 @@ export class ClassicGroup implements Group {
     if (leads) group.leaderId = memberId;
     group.renew(member, "join");
     group.grant([member.record]);
-    if (group.state !== "Stable" || group.roster.vote() !== group.protocolName) {
-      group.roster.awaitingJoin.set(member, respond);
+    if (group.state !== "Stable" || group.registry.vote() !== group.protocolName) {
+      group.registry.awaitingJoin.set(member, respond);
       group.rebalance("member-rejoined", member.record);
       return;
     }
@@ -185,7 +185,7 @@ export class ClassicGroup implements Group {
   #rejoin(request: Join, respond: Respond<"JoinGroup">): void {
     const group = this.generations;
     const { memberId, groupInstanceId, protocols } = request.body;
-    const member = group.roster.identify(memberId, groupInstanceId);
+    const member = group.registry.identify(memberId, groupInstanceId);
     if (typeof member === "number") {
       respond(refuseJoin(member, memberId));
       return;
@@ -200,16 +200,16 @@ export class ClassicGroup implements Group {
 
     const after = recordOf(request, before.memberId, before.assignment);
     after.instanceId = before.instanceId;
-    group.roster.update(member, after);
+    group.registry.update(member, after);
     if (after.sessionTimeoutMs !== before.sessionTimeoutMs || after.rebalanceTimeoutMs !== before.rebalanceTimeoutMs) {
       this.context.emit({ type: "member-added", group: group.groupId, ...memberInfo(after) });
     }
-    group.roster.awaitingJoin.set(member, respond);
+    group.registry.awaitingJoin.set(member, respond);
     let cause = preparing ? "member-rejoined" : rejoinCause(before, after, group.protocolName);
     if (
       cause === "member-rejoined" &&
       leaderInStable &&
-      missesAddedPartitions(group.roster.records(), this.context.topics)
+      missesAddedPartitions(group.registry.records(), this.context.topics)
     ) {
       cause = "partitions-added";
     }

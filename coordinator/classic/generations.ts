@@ -4,9 +4,9 @@ import { Deadline } from "../../ports/deadline.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { MemberAssignment, ReplyBody } from "../../protocol/messages.ts";
 import type { GroupContext, Trigger } from "../group.ts";
+import { type ClassicMember, ClassicMemberRegistry, type MemberRecord, metadataFor } from "./member-registry.ts";
 import { assignedTo } from "./rejoin-cause.ts";
 import { NO_ASSIGNMENT, refuseJoin, refuseSync } from "./replies.ts";
-import { type ClassicMember, type MemberRecord, metadataFor, Roster } from "./roster.ts";
 
 type ClassicState = "Empty" | "PreparingRebalance" | "CompletingRebalance" | "Stable";
 
@@ -26,10 +26,13 @@ export function memberInfo(record: MemberRecord): GroupMemberInfo {
   return { member, memberId, instanceId, protocol: "classic", sessionTimeoutMs, rebalanceTimeoutMs };
 }
 
-/** A classic group's states and timers: how it gets from one generation to the next. */
+/**
+ * A classic group's states and timers, which take it from one generation to the next. The barrier is the wait, in
+ * PreparingRebalance, for every member's JoinGroup.
+ */
 export class Generations {
-  readonly roster = new Roster();
-  /** Ids that were handed out and not yet used. They hold the barrier open. */
+  readonly registry = new ClassicMemberRegistry();
+  /** Member ids that were sent with MEMBER_ID_REQUIRED and have not joined yet. The barrier waits for them too. */
   readonly pending = new Map<string, Deadline>();
   state: ClassicState = "Empty";
   generation = 0;
@@ -40,7 +43,7 @@ export class Generations {
   readonly #barrier: Deadline;
   readonly #syncTimeout: Deadline;
   readonly #unsynced = new Set<ClassicMember>();
-  /** Set for a rebalance out of Empty, which only its timer ends. */
+  /** Set during the first rebalance of an Empty group, whose barrier waits for the delay even if all have joined. */
   #initialDelay: { remainingMs: number; extend: boolean } | null = null;
   #absent: string[] = [];
 
@@ -54,18 +57,18 @@ export class Generations {
 
   load({ members, generation, protocolType, protocolName, leaderId }: ClassicRecord): void {
     Object.assign(this, { generation, protocolType, protocolName, leaderId });
-    for (const record of members) this.renew(this.#enrol(record), "reload");
+    for (const record of members) this.renew(this.#register(record), "reload");
     this.context.emit({ type: "group-loaded", group: this.groupId, generation, members: members.map(memberInfo) });
     this.grant(members);
     this.#enter(members.length > 0 ? "Stable" : "Empty");
   }
 
-  /** In the place of a consumer group, whose records go in the same write. */
+  /** Replaces a consumer group, and deletes its records in the same write. */
   takeOver({ members, generation }: Pick<ClassicRecord, "members" | "generation">, trigger: Trigger | null): void {
-    for (const record of members) this.renew(this.#enrol(record), "migration");
+    for (const record of members) this.renew(this.#register(record), "migration");
     this.generation = generation;
     this.protocolType = members.length > 0 ? "consumer" : null;
-    this.protocolName = this.roster.vote();
+    this.protocolName = this.registry.vote();
     this.leaderId = members[0]?.memberId ?? null;
     this.save([...(this.context.store.groups.get(this.groupId)?.entries.keys() ?? [])]);
     if (members.length > 0) this.grant(members);
@@ -74,10 +77,10 @@ export class Generations {
     else this.#enter(this.state);
   }
 
-  /** Before an upgrade: whoever waits for a barrier or a leader is told to join again. */
-  turnAwayParked(): void {
-    const joins = [...this.roster.awaitingJoin];
-    this.roster.awaitingJoin.clear();
+  /** Before an upgrade, answers every parked JoinGroup and SyncGroup with REBALANCE_IN_PROGRESS. */
+  refuseParkedRequests(): void {
+    const joins = [...this.registry.awaitingJoin];
+    this.registry.awaitingJoin.clear();
     for (const [{ record }, respond] of joins) respond(refuseJoin(Code.REBALANCE_IN_PROGRESS, record.memberId));
     for (const [member] of joins) if (!member.isNew) this.renew(member, "join");
     this.#releaseSyncs(Code.REBALANCE_IN_PROGRESS);
@@ -85,37 +88,43 @@ export class Generations {
 
   save(obsoleteKeys: string[] = []): void {
     const { groupId, generation, protocolType, protocolName, leaderId } = this;
-    const record: ClassicRecord = { generation, protocolType, protocolName, leaderId, members: this.roster.records() };
+    const record: ClassicRecord = {
+      generation,
+      protocolType,
+      protocolName,
+      leaderId,
+      members: this.registry.records(),
+    };
     const deletions = obsoleteKeys.map((key): [string, null] => [key, null]);
     this.context.store.write({ groupId, entries: [...deletions, [CLASSIC_KEY, record]] });
   }
 
   /** Stops every timer, when another kind of group takes this one's place. */
   dispose(): void {
-    for (const { session } of this.roster.members.values()) session.cancel();
+    for (const { session } of this.registry.members.values()) session.cancel();
     for (const timer of [this.#barrier, this.#syncTimeout, ...this.pending.values()]) timer.cancel();
   }
 
   add(record: MemberRecord): ClassicMember {
     this.leaderId ??= record.memberId;
     this.context.emit({ type: "member-added", group: this.groupId, ...memberInfo(record) });
-    return this.#enrol(record);
+    return this.#register(record);
   }
 
-  noteNewcomer(): void {
+  extendInitialDelay(): void {
     if (this.#initialDelay) this.#initialDelay.extend = true;
   }
 
   remove(member: ClassicMember, reason: RemovalReason, refusal: ErrorCode = Code.UNKNOWN_MEMBER_ID): void {
-    const { roster } = this;
+    const { registry } = this;
     const { record, lastContactMs, lastContact } = member;
-    const [join, sync] = [roster.awaitingJoin.get(member), roster.awaitingSync.get(member)];
+    const [join, sync] = [registry.awaitingJoin.get(member), registry.awaitingSync.get(member)];
     const wentMissing = this.state === "PreparingRebalance" && !join && reason.endsWith("timeout");
     if (wentMissing) this.#absent.push(record.member);
-    roster.delete(member);
+    registry.delete(member);
     // Kafka goes on waiting for a replaced id's SyncGroup, and rebalances when it does not come.
     if (reason !== "replaced") this.markSynced(member);
-    if (this.leaderId === record.memberId) this.leaderId = roster.members.keys().next().value ?? null;
+    if (this.leaderId === record.memberId) this.leaderId = registry.members.keys().next().value ?? null;
     const { member: name, memberId } = record;
     this.context.emit({
       type: "member-removed",
@@ -137,21 +146,21 @@ export class Generations {
     member.session.set(member.lastContactMs + timeoutMs);
   }
 
-  holdId(memberId: string, timeoutMs: number): void {
-    const lapse = new Deadline(this.context.clock, () => {
-      this.releaseId(memberId);
+  addPendingId(memberId: string, timeoutMs: number): void {
+    const expiry = new Deadline(this.context.clock, () => {
+      this.removePendingId(memberId);
       if (this.state === "PreparingRebalance" && this.#allJoined()) this.#closeBarrier();
     });
-    lapse.setAfter(timeoutMs);
-    this.pending.set(memberId, lapse);
+    expiry.setAfter(timeoutMs);
+    this.pending.set(memberId, expiry);
   }
 
-  releaseId(memberId: string): boolean {
+  removePendingId(memberId: string): boolean {
     this.pending.get(memberId)?.cancel();
     return this.pending.delete(memberId);
   }
 
-  /** Starts a rebalance or, during one, looks at the barrier again. */
+  /** Starts a rebalance unless one is being prepared, and closes the barrier if every member has joined. */
   rebalance(cause: Cause, by: Pick<MemberRecord, "member" | "memberId"> | null): void {
     if (this.state !== "PreparingRebalance") this.#prepare(cause, by);
     if (!this.#initialDelay && this.#allJoined()) this.#closeBarrier();
@@ -166,7 +175,7 @@ export class Generations {
       leader: this.leaderId ?? "",
       skipAssignment: false,
       memberId,
-      members: (memberId === this.leaderId ? this.roster.records() : []).map((record) => ({
+      members: (memberId === this.leaderId ? this.registry.records() : []).map((record) => ({
         memberId: record.memberId,
         groupInstanceId: record.instanceId,
         metadata: metadataFor(record, protocolName),
@@ -178,14 +187,14 @@ export class Generations {
     if (this.#unsynced.delete(member) && this.#unsynced.size === 0) this.#syncTimeout.cancel();
   }
 
-  /** Takes the leader's assignment. */
+  /** Stores the leader's assignment, and answers the parked SyncGroup requests. */
   stabilize(assignments: MemberAssignment[]): void {
     const byMemberId = new Map(assignments.map(({ memberId, assignment }) => [memberId, assignment]));
-    for (const [memberId, member] of this.roster.members) {
+    for (const [memberId, member] of this.registry.members) {
       member.record = { ...member.record, assignment: byMemberId.get(memberId) ?? NO_ASSIGNMENT };
     }
     this.save();
-    this.grant(this.roster.records());
+    this.grant(this.registry.records());
     this.#enter("Stable");
     this.#releaseSyncs(Code.NONE);
   }
@@ -200,10 +209,10 @@ export class Generations {
     this.context.emit({ type: "granted", group: this.groupId, grants });
   }
 
-  #enrol(record: MemberRecord): ClassicMember {
+  #register(record: MemberRecord): ClassicMember {
     const session = new Deadline(this.context.clock, () => this.#sessionExpired(member));
     const member: ClassicMember = { record, isNew: false, session, lastContactMs: 0, lastContact: "join" };
-    this.roster.add(member);
+    this.registry.add(member);
     return member;
   }
 
@@ -213,7 +222,7 @@ export class Generations {
   }
 
   #allJoined(): boolean {
-    return this.roster.awaitingJoin.size === this.roster.members.size && this.pending.size === 0;
+    return this.registry.awaitingJoin.size === this.registry.members.size && this.pending.size === 0;
   }
 
   #prepare(cause: Cause, by: Pick<MemberRecord, "member" | "memberId"> | null): void {
@@ -230,11 +239,11 @@ export class Generations {
     this.#unsynced.clear();
     this.#syncTimeout.cancel();
     if (previous === "CompletingRebalance") {
-      for (const member of this.roster.members.values())
+      for (const member of this.registry.members.values())
         member.record = { ...member.record, assignment: NO_ASSIGNMENT };
       this.#releaseSyncs(Code.REBALANCE_IN_PROGRESS);
     }
-    const timeoutMs = this.roster.rebalanceTimeoutMs();
+    const timeoutMs = this.registry.rebalanceTimeoutMs();
     const delayMs = settings["group.initial.rebalance.delay.ms"];
     if (previous === "Empty") this.#initialDelay = { remainingMs: Math.max(timeoutMs - delayMs, 0), extend: false };
     this.#barrier.setAfter(previous === "Empty" ? delayMs : timeoutMs);
@@ -252,14 +261,14 @@ export class Generations {
   }
 
   #closeBarrier(): void {
-    const { roster } = this;
+    const { registry } = this;
     this.#barrier.cancel();
-    const missing = [...roster.members.values()].filter((member) => !roster.awaitingJoin.has(member));
+    const missing = [...registry.members.values()].filter((member) => !registry.awaitingJoin.has(member));
     for (const member of missing) if (member.record.instanceId === null) this.remove(member, "rebalance-timeout");
-    const joined = [...roster.awaitingJoin];
-    if (joined.length === 0 && roster.members.size > 0) {
+    const joined = [...registry.awaitingJoin];
+    if (joined.length === 0 && registry.members.size > 0) {
       // Only absent static members are left, and none of them can lead.
-      this.#barrier.setAfter(roster.rebalanceTimeoutMs());
+      this.#barrier.setAfter(registry.rebalanceTimeoutMs());
       return;
     }
     if (!joined.some(([{ record }]) => record.memberId === this.leaderId)) {
@@ -267,39 +276,39 @@ export class Generations {
     }
 
     this.generation++;
-    this.protocolName = roster.vote();
+    this.protocolName = registry.vote();
     this.#initialDelay = null;
     const absentStatic = missing.filter(({ record }) => record.instanceId !== null).map(({ record }) => record.member);
     this.context.emit({
       type: "generation-reached",
       group: this.groupId,
       generation: this.generation,
-      members: roster.members.size,
-      leader: roster.members.get(this.leaderId ?? "")?.record.member ?? null,
+      members: registry.members.size,
+      leader: registry.members.get(this.leaderId ?? "")?.record.member ?? null,
       assignor: this.protocolName,
       waitedFor: joined.at(-1)?.[0].record.member ?? null,
       absent: [...this.#absent.splice(0), ...absentStatic],
     });
-    if (roster.members.size === 0) {
+    if (registry.members.size === 0) {
       this.save();
       this.#enter("Empty");
       return;
     }
 
     this.#enter("CompletingRebalance");
-    for (const member of roster.members.values()) {
+    for (const member of registry.members.values()) {
       member.isNew = false;
       this.renew(member, "join");
       this.#unsynced.add(member);
     }
-    this.#syncTimeout.setAfter(roster.rebalanceTimeoutMs());
-    roster.awaitingJoin.clear();
+    this.#syncTimeout.setAfter(registry.rebalanceTimeoutMs());
+    registry.awaitingJoin.clear();
     for (const [{ record }, respond] of joined) respond(this.joinReply(record.memberId));
   }
 
   #releaseSyncs(errorCode: ErrorCode): void {
-    const parked = [...this.roster.awaitingSync];
-    this.roster.awaitingSync.clear();
+    const parked = [...this.registry.awaitingSync];
+    this.registry.awaitingSync.clear();
     for (const [member, respond] of parked) {
       this.renew(member, "sync");
       respond(errorCode === Code.NONE ? { errorCode, assignment: member.record.assignment } : refuseSync(errorCode));
@@ -307,7 +316,7 @@ export class Generations {
   }
 
   #sessionExpired(member: ClassicMember): void {
-    const parked = this.roster.awaitingJoin.has(member) || this.roster.awaitingSync.has(member);
+    const parked = this.registry.awaitingJoin.has(member) || this.registry.awaitingSync.has(member);
     if (parked && !member.isNew) return;
     this.remove(member, "session-timeout");
     this.rebalance("session-timeout", member.record);
@@ -315,7 +324,8 @@ export class Generations {
 
   #evictUnsynced(): void {
     const late = [...this.#unsynced];
-    for (const member of late) if (this.roster.members.has(member.record.memberId)) this.remove(member, "sync-timeout");
+    for (const member of late)
+      if (this.registry.members.has(member.record.memberId)) this.remove(member, "sync-timeout");
     this.rebalance("rebalance-timeout", late[0]?.record ?? null);
   }
 }

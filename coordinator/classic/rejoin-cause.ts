@@ -2,13 +2,13 @@ import type { Cause } from "../../model/metrics.ts";
 import { tryDecodeAssignment, tryDecodeSubscription } from "../../protocol/consumer-protocol.ts";
 import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { Topics } from "../topics.ts";
-import { type MemberRecord, metadataFor } from "./roster.ts";
+import { type MemberRecord, metadataFor } from "./member-registry.ts";
 
 export function assignedTo({ assignment }: MemberRecord): TopicPartitions {
   return tryDecodeAssignment(assignment)?.partitions ?? [];
 }
 
-/** Why a known member joins again, read from its bytes alone, so that it holds for any client. */
+/** Why a known member joins again. It is read from the subscription's bytes alone, so it works for any client. */
 export function rejoinCause(before: MemberRecord, after: MemberRecord, protocolName: string | null): Cause {
   const was = tryDecodeSubscription(metadataFor(before, protocolName));
   const is = tryDecodeSubscription(metadataFor(after, protocolName));
@@ -21,7 +21,7 @@ export function rejoinCause(before: MemberRecord, after: MemberRecord, protocolN
   return tookAway && is.generation !== -1 ? "cooperative-follow-up" : "member-rejoined";
 }
 
-/** Whether a topic has gained partitions of which the assignment knows nothing. */
+/** Whether a topic has gained partitions that the assignment does not include. */
 export function missesAddedPartitions(members: MemberRecord[], topics: Topics): boolean {
   if (topics.all().every((log) => log.partitionCount === log.spec.partitions)) return false;
   const highest = new Map<string, number>();

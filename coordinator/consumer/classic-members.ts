@@ -6,7 +6,7 @@ import { needsIdHandshake, refuseJoin, refuseSync } from "../classic/replies.ts"
 import type { GroupContext, Respond } from "../group.ts";
 import type { Epochs } from "./epochs.ts";
 import { blankRecord, topicSet } from "./member-record.ts";
-import type { ConsumerMember } from "./roster.ts";
+import type { ConsumerMember } from "./member-registry.ts";
 
 /** The classic protocol's requests in a consumer group. There is no barrier and no leader: a join is one step. */
 export class ClassicMembers {
@@ -51,10 +51,10 @@ export class ClassicMembers {
   }
 
   leave(body: RequestBody<"LeaveGroup">): ReplyBody<"LeaveGroup"> {
-    const { roster } = this.epochs;
+    const { registry } = this.epochs;
     const leaving = new Set<ConsumerMember>();
     const members = body.members.map(({ memberId, groupInstanceId }) => {
-      const member = roster.identifyLeaver(memberId, groupInstanceId);
+      const member = registry.identifyLeaver(memberId, groupInstanceId);
       if (typeof member === "number") return { memberId, groupInstanceId, errorCode: member };
       leaving.add(member);
       return { memberId, groupInstanceId, errorCode: Code.NONE };
@@ -64,29 +64,30 @@ export class ClassicMembers {
   }
 
   protected isFull(memberId: string, instanceId: string | null): boolean {
-    const { roster } = this.epochs;
-    const known = roster.members.has(memberId) || roster.withInstanceId(instanceId) !== undefined;
-    return !known && roster.members.size >= this.context.settings["group.consumer.max.size"];
+    const { registry } = this.epochs;
+    const known = registry.members.has(memberId) || registry.withInstanceId(instanceId) !== undefined;
+    return !known && registry.members.size >= this.context.settings["group.consumer.max.size"];
   }
 
   #join(request: RequestOf<"JoinGroup">): ReplyBody<"JoinGroup"> {
     const { epochs } = this;
-    const { roster } = epochs;
+    const { registry } = epochs;
     const { groupInstanceId: instanceId, sessionTimeoutMs, rebalanceTimeoutMs, protocols } = request.body;
     const hasId = request.body.memberId !== "";
     const refusal = this.#refusalOf(request.body);
     if (refusal !== null) return refuseJoin(refusal, "");
     const memberId = hasId ? request.body.memberId : this.context.newUuid(request.member);
     if (!hasId && needsIdHandshake(request)) return refuseJoin(Code.MEMBER_ID_REQUIRED, memberId);
-    // Any id will do for a dynamic member, even that of one which was evicted.
-    const known = hasId && instanceId !== null ? roster.identify(memberId, instanceId) : roster.members.get(memberId);
+    // A dynamic member may join with any id, even that of an evicted member.
+    const known =
+      hasId && instanceId !== null ? registry.identify(memberId, instanceId) : registry.members.get(memberId);
     if (typeof known === "number") return refuseJoin(known, "");
     const [first] = protocols;
     const subscription = first && tryDecodeSubscription(first.metadata);
     if (!subscription) return refuseJoin(Code.INCONSISTENT_GROUP_PROTOCOL, "");
 
     const sender = { member: request.member, memberId };
-    const holder = roster.withInstanceId(instanceId);
+    const holder = registry.withInstanceId(instanceId);
     const succeedsConsumer = holder?.record.classic === null;
     const { groupEpoch } = epochs;
     const member = known ?? (holder ? epochs.replace(holder, sender) : epochs.add(blankRecord(sender)));
@@ -105,7 +106,7 @@ export class ClassicMembers {
     const stale = downgrades && epochs.assignmentEpoch < epochs.groupEpoch;
     if (!stale) epochs.reconcile(member, subscription.owned, changed);
     if (downgrades) {
-      // The generation goes on from the epoch that this join found, even if it raised it.
+      // The classic generation continues from the group epoch before this join, even if the join raised it.
       epochs.groupEpoch = groupEpoch;
       epochs.downgrade(stale ? { cause: "member-rejoined", by: sender } : null);
     } else {
@@ -117,7 +118,7 @@ export class ClassicMembers {
   }
 
   #refusalOf({ memberId, groupInstanceId, protocolType, protocols }: RequestBody<"JoinGroup">): ErrorCode | null {
-    const { classicProtocols, classicCount } = this.epochs.roster;
+    const { classicProtocols, classicCount } = this.epochs.registry;
     if (this.context.settings["group.consumer.migration.policy"] === "disabled")
       return Code.INCONSISTENT_GROUP_PROTOCOL;
     if (this.isFull(memberId, groupInstanceId)) return Code.GROUP_MAX_SIZE_REACHED;
@@ -126,7 +127,7 @@ export class ClassicMembers {
   }
 
   #fence({ memberId, groupInstanceId, generationId }: RequestBody<"Heartbeat">): ConsumerMember | ErrorCode {
-    const member = this.epochs.roster.identify(memberId, groupInstanceId);
+    const member = this.epochs.registry.identify(memberId, groupInstanceId);
     if (typeof member === "number") return member;
     if (!member.record.classic) return Code.UNKNOWN_MEMBER_ID;
     return member.record.epoch === generationId ? member : Code.ILLEGAL_GENERATION;
@@ -138,9 +139,9 @@ export class ClassicMembers {
   }
 
   #awaitsRelease(member: ConsumerMember): boolean {
-    const { roster } = this.epochs;
-    return roster.targets
+    const { registry } = this.epochs;
+    return registry.targets
       .targetOf(member.record.memberId)
-      .some(({ topic, partitions }) => partitions.some((partition) => roster.heldByOther(member, topic, partition)));
+      .some(({ topic, partitions }) => partitions.some((partition) => registry.heldByOther(member, topic, partition)));
   }
 }

@@ -137,7 +137,7 @@ describe("offsets", () => {
   });
 });
 
-test("a static member's id is free only after it has left, and its heir causes no rebalance", () => {
+test("a static member's id is free only after it has left, and its successor causes no rebalance", () => {
   const rig = new ConsumerRig(AT_ONCE);
   const s = { instanceId: "s" };
   rig.enter("A", s);
@@ -203,8 +203,8 @@ describe("a member without topics whose join meets a due target", () => {
     rig.enter("C", { ...fields, subscribedTopicNames: ofC });
     rig.clock.advance(1_000);
     expect(rig.enter(newcomer, { ...fields, subscribedTopicNames: [] })).toEqual([3, []]);
-    const { roster } = (rig.coordinator.groups.all().get("g") as ConsumerGroup).epochs;
-    return ["B", "C", newcomer].map((id) => countPartitions(roster.targets.targetOf(id)));
+    const { registry } = (rig.coordinator.groups.all().get("g") as ConsumerGroup).epochs;
+    return ["B", "C", newcomer].map((id) => countPartitions(registry.targets.targetOf(id)));
   }
 
   // Java's HashMap visits Q before B, and D after it.

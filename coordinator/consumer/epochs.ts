@@ -6,8 +6,8 @@ import { groupByTopic, sortPartitions, type TopicPartitions } from "../../protoc
 import type { ServerAssignorName } from "../../protocol/settings.ts";
 import type { GroupContext, Trigger } from "../group.ts";
 import { isReconciled, type MemberRecord } from "./member-record.ts";
-import { reconcile, type Situation } from "./reconcile.ts";
-import { type ConsumerMember, Roster } from "./roster.ts";
+import { type ConsumerMember, ConsumerMemberRegistry } from "./member-registry.ts";
+import { type ReconcileInput, reconcile } from "./reconcile.ts";
 import { GROUP_KEY, type GroupImage, type GroupRecord, memberKey, targetKey } from "./stored-group.ts";
 
 /** Hands the group over to the classic protocol, which rebalances if there is a trigger. */
@@ -25,18 +25,21 @@ function grantOf({ member, memberId, epoch, assigned, revoking }: MemberRecord):
   return revoking.length > 0 ? { ...grant, revoking: sortPartitions(groupByTopic(revoking)) } : grant;
 }
 
-/** A consumer group's epochs and timers: how it gets from one target to the next. Each request ends with `commit`. */
+/**
+ * A consumer group's epochs and timers, which take it from one target assignment to the next. Every request ends by
+ * calling `commit`.
+ */
 export class Epochs {
-  readonly roster: Roster;
+  readonly registry: ConsumerMemberRegistry;
   groupEpoch: number;
   assignmentEpoch: number;
   #assignedAtMs: number | null;
   #partitionCounts: Map<string, number>;
   #topicsVersion = -1;
-  /** A newcomer whose request has given Kafka no cause to look at the subscriptions again. */
+  /** A new member whose join did not raise the group epoch, so that Kafka has not compared the subscriptions again. */
   #overlooked: string | null = null;
   #reconciledCount = 0;
-  #announcedState: GroupState | null = null;
+  #reportedState: GroupState | null = null;
   readonly #unwritten = new Map<string, unknown>();
   readonly #regexResolution: Deadline;
 
@@ -46,8 +49,8 @@ export class Epochs {
     readonly downgrade: Downgrade,
     { group, members }: GroupImage,
   ) {
-    this.roster = new Roster(context.topics);
-    const { subscriptions } = this.roster;
+    this.registry = new ConsumerMemberRegistry(context.topics);
+    const { subscriptions } = this.registry;
     this.groupEpoch = group.groupEpoch;
     this.assignmentEpoch = group.assignmentEpoch;
     this.#assignedAtMs = group.assignedAtMs;
@@ -59,66 +62,66 @@ export class Epochs {
   }
 
   get state(): GroupState {
-    const { size } = this.roster.members;
+    const { size } = this.registry.members;
     if (size === 0) return "Empty";
     if (this.groupEpoch > this.assignmentEpoch) return "Assigning";
     return this.#reconciledCount < size ? "Reconciling" : "Stable";
   }
 
   assignor(sender?: MemberRecord): ServerAssignorName {
-    const named = this.roster.preferredAssignor(sender) as ServerAssignorName | null;
+    const named = this.registry.preferredAssignor(sender) as ServerAssignorName | null;
     return named ?? this.context.settings["group.consumer.assignors"][0] ?? "uniform";
   }
 
   canDowngrade(): boolean {
-    const { classicCount, members } = this.roster;
+    const { classicCount, members } = this.registry;
     const { "group.consumer.migration.policy": policy, "group.max.size": maxSize } = this.context.settings;
     const allowed = policy === "bidirectional" || policy === "downgrade";
     return allowed && classicCount > 0 && classicCount === members.size && classicCount <= maxSize;
   }
 
-  /** After a restart. Kafka gives every member the group's session timeout, classic members too. */
+  /** Continues after a restart. Kafka then gives every member the group's session timeout, even classic members. */
   resume(): void {
     const { emit, settings } = this.context;
     const sessionTimeoutMs = settings["group.consumer.session.timeout.ms"];
-    const members = [...this.roster.members.values()];
+    const members = [...this.registry.members.values()];
     const infos = members.map((member) => {
-      member.announced = this.#infoOf(member.record, sessionTimeoutMs);
+      member.reported = this.#infoOf(member.record, sessionTimeoutMs);
       this.renew(member, "reload", sessionTimeoutMs);
       this.#watchRevocation(member);
-      return member.announced;
+      return member.reported;
     });
     emit({ type: "group-loaded", group: this.groupId, generation: this.assignmentEpoch, members: infos });
     this.#unwritten.clear();
-    this.grant(this.roster.records());
+    this.grant(this.registry.records());
     this.commit();
   }
 
-  /** In the place of a classic group, or of none. The request that caused it commits. */
+  /** Replaces a classic group, if there was one. The request that caused this calls `commit`. */
   takeOver(): void {
     for (const key of this.context.store.groups.get(this.groupId)?.entries.keys() ?? []) {
       if (!this.#unwritten.has(key)) this.#unwritten.set(key, null);
     }
-    for (const member of this.roster.members.values()) {
-      member.announced = this.#infoOf(member.record);
+    for (const member of this.registry.members.values()) {
+      member.reported = this.#infoOf(member.record);
       this.renew(member, "migration");
     }
-    if (this.roster.members.size > 0) this.grant(this.roster.records());
-    else this.#announceState();
+    if (this.registry.members.size > 0) this.grant(this.registry.records());
+    else this.#reportState();
   }
 
   /** Stops every timer, when another kind of group takes this one's place. */
   dispose(): void {
     this.#regexResolution.cancel();
-    for (const { timers } of this.roster.members.values()) for (const timer of Object.values(timers)) timer.cancel();
+    for (const { timers } of this.registry.members.values()) for (const timer of Object.values(timers)) timer.cancel();
   }
 
-  /** One atomic write of all that has changed. */
+  /** Stores all changes in one atomic write, and reports the group's state if it has changed. */
   commit(): void {
     if (this.#unwritten.size > 0) this.context.store.write({ groupId: this.groupId, entries: [...this.#unwritten] });
-    else if (this.#announcedState !== null) return;
+    else if (this.#reportedState !== null) return;
     this.#unwritten.clear();
-    this.#announceState();
+    this.#reportState();
   }
 
   add(record: MemberRecord, target: TopicPartitions = []): ConsumerMember {
@@ -130,33 +133,33 @@ export class Epochs {
       join: timer("rebalance-timeout"),
       sync: timer("sync-timeout"),
     };
-    const member: ConsumerMember = { record, announced: null, lastContactMs: 0, lastContact: "join", timers };
-    this.roster.add(member);
-    this.roster.targets.seed(record.memberId, target);
+    const member: ConsumerMember = { record, reported: null, lastContactMs: 0, lastContact: "join", timers };
+    this.registry.add(member);
+    this.registry.targets.seed(record.memberId, target);
     this.#countReconciled(record, 1);
     this.#unwritten.set(memberKey(record.memberId), record).set(targetKey(record.memberId), target);
     return member;
   }
 
-  /** A static member is back, and inherits all that it had. */
-  replace(holder: ConsumerMember, heir: MemberRef): ConsumerMember {
-    const { roster } = this;
+  /** A static member has restarted. The new process inherits its assignment and its target. */
+  replace(holder: ConsumerMember, successor: MemberRef): ConsumerMember {
+    const { registry } = this;
     const { record } = holder;
-    const target = roster.targets.targetOf(record.memberId);
-    // Its regular expression must not lose its last subscriber meanwhile.
-    roster.subscriptions.count(record, 1);
-    this.#remove(holder, heir.memberId === record.memberId ? null : "replaced");
-    const namesake = roster.members.get(heir.memberId);
-    if (namesake) this.#remove(namesake, "replaced");
-    const member = this.add({ ...record, ...heir, epoch: 0, previousEpoch: 0 }, target);
-    roster.subscriptions.count(record, -1);
+    const target = registry.targets.targetOf(record.memberId);
+    // Count the subscription once more meanwhile, or its resolved regular expression would be forgotten.
+    registry.subscriptions.count(record, 1);
+    this.#remove(holder, successor.memberId === record.memberId ? null : "replaced");
+    const memberWithSameId = registry.members.get(successor.memberId);
+    if (memberWithSameId) this.#remove(memberWithSameId, "replaced");
+    const member = this.add({ ...record, ...successor, epoch: 0, previousEpoch: 0 }, target);
+    registry.subscriptions.count(record, -1);
     return member;
   }
 
   update(member: ConsumerMember, after: MemberRecord): void {
     const before = member.record;
     this.#countReconciled(before, -1);
-    this.roster.update(member, after);
+    this.registry.update(member, after);
     this.#countReconciled(after, 1);
     this.#unwritten.set(memberKey(after.memberId), after);
     if (after.epoch !== before.epoch) member.timers.revocation.cancel();
@@ -165,15 +168,17 @@ export class Epochs {
     }
   }
 
-  /** Takes what a request says of its sender, and raises the group epoch if need be. True if the subscription changed. */
+  /**
+   * Updates a member from its request, and raises the group epoch if needed. Returns whether the subscription changed.
+   */
   subscribe(member: ConsumerMember, fields: Partial<MemberRecord>, contact: Contact, isNew: boolean): boolean {
     const before = member.record;
-    const { subscriptions } = this.roster;
+    const { subscriptions } = this.registry;
     const changes = Object.entries(fields).filter(
       ([key, value]) => !isDeepStrictEqual(value, before[key as keyof MemberRecord]),
     );
     let [changed, raises] = [false, false];
-    if (changes.length > 0 || this.roster.assignors.size > 1) {
+    if (changes.length > 0 || this.registry.assignors.size > 1) {
       const assignor = this.assignor();
       const after: MemberRecord = { ...before, ...Object.fromEntries(changes) };
       if (changes.length > 0) this.update(member, after);
@@ -184,19 +189,19 @@ export class Epochs {
     }
     this.renew(member, contact);
     this.#overlooked = isNew && !raises ? before.memberId : null;
-    if (raises) this.#raise(isNew ? "member-joined" : "subscription-changed", member.record);
+    if (raises) this.#raiseGroupEpoch(isNew ? "member-joined" : "subscription-changed", member.record);
     return changed;
   }
 
-  /** Kafka looks at the topics, and at regular expressions, only when somebody calls. */
+  /** Kafka checks for changed topics, and resolves regular expressions, only while it handles a request. */
   refreshMetadata(): void {
     const { clock, settings, topics } = this.context;
     const refreshIntervalMs = settings["group.consumer.regex.refresh.interval.ms"];
-    if (this.roster.subscriptions.needsResolving(clock.nowMs(), refreshIntervalMs)) this.#regexResolution.setAfter(0);
+    if (this.registry.subscriptions.needsResolving(clock.nowMs(), refreshIntervalMs)) this.#regexResolution.setAfter(0);
     if (this.#topicsVersion === topics.version) return;
     this.#topicsVersion = topics.version;
     this.#overlooked = null;
-    if (this.#topicsChanged()) this.#raise("partitions-added", null);
+    if (this.#topicsChanged()) this.#raiseGroupEpoch("partitions-added", null);
   }
 
   computeTargetIfDue(sender: MemberRecord): void {
@@ -204,9 +209,9 @@ export class Epochs {
     const { clock, emit, settings } = this.context;
     const nowMs = clock.nowMs();
     if (nowMs < (this.#assignedAtMs ?? -Infinity) + settings["group.consumer.assignment.interval.ms"]) return;
-    const { roster } = this;
+    const { registry } = this;
     const assignor = this.assignor(sender);
-    for (const [memberId, target] of roster.assign(assignor, this.#partitionCounts, this.#overlooked)) {
+    for (const [memberId, target] of registry.assign(assignor, this.#partitionCounts, this.#overlooked)) {
       this.#unwritten.set(targetKey(memberId), target);
     }
     this.assignmentEpoch = this.groupEpoch;
@@ -217,32 +222,32 @@ export class Epochs {
       type: "generation-reached",
       group: this.groupId,
       generation: this.assignmentEpoch,
-      members: roster.members.size,
+      members: registry.members.size,
       leader: null,
       assignor,
       waitedFor: null,
       absent: [],
     });
-    this.#announceState();
+    this.#reportState();
   }
 
   reconcile(
     member: ConsumerMember,
     owned: TopicPartitions | null,
     subscriptionChanged: boolean,
-    overrides: Partial<Situation> = {},
+    overrides: Partial<ReconcileInput> = {},
   ): void {
-    const { roster, assignmentEpoch } = this;
+    const { registry, assignmentEpoch } = this;
     const before = member.record;
     if (!subscriptionChanged && isReconciled(before, assignmentEpoch)) return;
-    const subscribed = new Set(roster.subscriptions.topicsOf(before));
+    const subscribed = new Set(registry.subscriptions.topicsOf(before));
     const after = reconcile(before, {
       assignmentEpoch,
-      target: roster.targets.targetOf(before.memberId),
+      target: registry.targets.targetOf(before.memberId),
       owned,
       subscriptionChanged,
       subscribes: (topic) => subscribed.has(topic),
-      heldByOther: (topic, partition) => roster.heldByOther(member, topic, partition),
+      heldByOther: (topic, partition) => registry.heldByOther(member, topic, partition),
       ...overrides,
     });
     if (Object.entries(after).every(([key, value]) => value === before[key as keyof MemberRecord])) return;
@@ -251,16 +256,16 @@ export class Epochs {
   }
 
   renew(member: ConsumerMember, contact: Contact, timeoutMs = this.#sessionTimeoutMs(member.record)): void {
-    const { announced, record } = member;
+    const { reported, record } = member;
     member.lastContactMs = this.context.clock.nowMs();
     member.lastContact = contact;
     member.timers.session.set(member.lastContactMs + timeoutMs);
-    if (announced?.sessionTimeoutMs === timeoutMs && announced.rebalanceTimeoutMs === record.rebalanceTimeoutMs) return;
-    member.announced = this.#infoOf(record, timeoutMs);
-    this.context.emit({ type: "member-added", group: this.groupId, ...member.announced });
+    if (reported?.sessionTimeoutMs === timeoutMs && reported.rebalanceTimeoutMs === record.rebalanceTimeoutMs) return;
+    member.reported = this.#infoOf(record, timeoutMs);
+    this.context.emit({ type: "member-added", group: this.groupId, ...member.reported });
   }
 
-  /** The target waits for somebody's heartbeat. */
+  /** Removes members. The new target assignment is computed only at the next heartbeat of a remaining member. */
   evict(members: ConsumerMember[], reason: keyof typeof REMOVAL_CAUSES): void {
     const by = members[0]?.record;
     if (!by) return;
@@ -270,8 +275,8 @@ export class Epochs {
       this.downgrade({ cause, by });
       return;
     }
-    this.#raise(cause, by);
-    if (this.roster.members.size === 0) {
+    this.#raiseGroupEpoch(cause, by);
+    if (this.registry.members.size === 0) {
       this.assignmentEpoch = this.groupEpoch;
       this.#assignedAtMs = null;
       this.#saveGroup();
@@ -287,7 +292,7 @@ export class Epochs {
     const { record, lastContactMs, lastContact, timers } = member;
     const { member: name, memberId } = record;
     for (const timer of Object.values(timers)) timer.cancel();
-    this.roster.delete(member);
+    this.registry.delete(member);
     this.#countReconciled(record, -1);
     this.#unwritten.set(memberKey(memberId), null).set(targetKey(memberId), null);
     if (reason === null) return;
@@ -295,28 +300,28 @@ export class Epochs {
     this.context.emit({ type: "member-removed", group, member: name, memberId, reason, lastContactMs, lastContact });
   }
 
-  #raise(cause: Cause, by: MemberRef | null): void {
+  #raiseGroupEpoch(cause: Cause, by: MemberRef | null): void {
     // Until the next target is computed, further changes belong to the same rebalance.
     if (this.groupEpoch === this.assignmentEpoch) {
       const { member = null, memberId = null } = by ?? {};
       this.context.emit({ type: "rebalance-triggered", group: this.groupId, cause, member, memberId });
     }
     this.groupEpoch++;
-    this.#partitionCounts = this.roster.subscriptions.partitionCounts();
+    this.#partitionCounts = this.registry.subscriptions.partitionCounts();
     this.#saveGroup();
-    this.#announceState();
+    this.#reportState();
   }
 
   #topicsChanged(): boolean {
-    return !isDeepStrictEqual(this.#partitionCounts, this.roster.subscriptions.partitionCounts());
+    return !isDeepStrictEqual(this.#partitionCounts, this.registry.subscriptions.partitionCounts());
   }
 
-  /** Kafka does this on another thread, so the reply that asked for it goes out without the topics. */
+  /** Kafka does this on another thread, so the reply to the heartbeat that subscribed does not have the topics yet. */
   #resolveRegexes(): void {
-    const changed = this.roster.subscriptions.resolve(this.context.clock.nowMs());
-    const affected = changed.size > 0 ? this.roster.records().filter(({ regex }) => changed.has(regex)) : [];
-    for (const record of affected) this.roster.retarget(record);
-    if (affected[0]) this.#raise("subscription-changed", affected[0]);
+    const changed = this.registry.subscriptions.resolve(this.context.clock.nowMs());
+    const affected = this.registry.records().filter(({ regex }) => changed.has(regex));
+    for (const record of affected) this.registry.updateSubscription(record);
+    if (affected[0]) this.#raiseGroupEpoch("subscription-changed", affected[0]);
     this.#saveGroup();
     this.commit();
   }
@@ -340,10 +345,10 @@ export class Epochs {
     return { member, memberId, instanceId, protocol, sessionTimeoutMs, rebalanceTimeoutMs };
   }
 
-  #announceState(): void {
+  #reportState(): void {
     const { state } = this;
-    if (state === this.#announcedState) return;
-    this.#announcedState = state;
+    if (state === this.#reportedState) return;
+    this.#reportedState = state;
     this.context.emit({ type: "group-state", group: this.groupId, state, protocol: "consumer" });
   }
 
@@ -353,7 +358,7 @@ export class Epochs {
       assignmentEpoch: this.assignmentEpoch,
       assignedAtMs: this.#assignedAtMs,
       partitionCounts: [...this.#partitionCounts],
-      regexes: this.roster.subscriptions.stored,
+      regexes: this.registry.subscriptions.stored,
     } satisfies GroupRecord);
   }
 }

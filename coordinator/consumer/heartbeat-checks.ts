@@ -1,4 +1,4 @@
-// What can be said of a ConsumerGroupHeartbeat without looking at its group.
+// The checks of a ConsumerGroupHeartbeat that do not depend on its group.
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import { MemberEpoch, type ReplyBody, type RequestOf } from "../../protocol/messages.ts";
 import type { BrokerSettings } from "../../protocol/settings.ts";
@@ -19,7 +19,7 @@ function isBlank(text: string | null): boolean {
   return text?.trim() === "";
 }
 
-function flawOf({ body, apiVersion = 1 }: Heartbeat): string | null {
+function validationError({ body, apiVersion = 1 }: Heartbeat): string | null {
   const { memberEpoch } = body;
   const needsId = apiVersion >= 1 || memberEpoch > 0 || memberEpoch === MemberEpoch.LEAVE;
   if (needsId && isBlank(body.memberId)) return "MemberId is empty.";
@@ -36,8 +36,8 @@ function flawOf({ body, apiVersion = 1 }: Heartbeat): string | null {
 }
 
 export function checkRequest(request: Heartbeat, settings: BrokerSettings): HeartbeatReply | null {
-  const flaw = flawOf(request);
-  if (flaw !== null) return refuse(Code.INVALID_REQUEST, flaw);
+  const error = validationError(request);
+  if (error !== null) return refuse(Code.INVALID_REQUEST, error);
   const { serverAssignor } = request.body;
   const assignors: string[] = settings["group.consumer.assignors"];
   if (serverAssignor === null || assignors.includes(serverAssignor)) return null;

@@ -2,23 +2,23 @@ import type { MemberRef } from "../../model/events.ts";
 import type { JoinProtocol } from "../../protocol/messages.ts";
 
 /** A partition that a member holds, with the epoch at which it was granted. */
-export interface Held {
+export interface HeldPartition {
   topic: string;
   partition: number;
   epoch: number;
 }
 
-/** How far a member has come towards its target. */
-export interface Progress {
+/** A member's current assignment: how far it has come towards its target. */
+export interface CurrentAssignment {
   state: "stable" | "unrevoked-partitions" | "unreleased-partitions";
   epoch: number;
   previousEpoch: number;
-  assigned: Held[];
-  revoking: Held[];
+  assigned: HeldPartition[];
+  revoking: HeldPartition[];
 }
 
-/** What is stored of a member. It is replaced, never changed, since the store shares it. */
-export interface MemberRecord extends MemberRef, Progress {
+/** What is stored of a member. Replace it rather than change it, because the store holds the same object. */
+export interface MemberRecord extends MemberRef, CurrentAssignment {
   instanceId: string | null;
   rackId: string | null;
   clientId: string;
@@ -56,6 +56,6 @@ export function topicSet(names: string[]): string[] {
   return [...new Set(names)].sort();
 }
 
-export function isReconciled({ state, epoch }: Progress, assignmentEpoch: number): boolean {
+export function isReconciled({ state, epoch }: CurrentAssignment, assignmentEpoch: number): boolean {
   return state === "stable" && epoch === assignmentEpoch;
 }

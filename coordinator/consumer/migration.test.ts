@@ -86,7 +86,7 @@ describe("a downgrade", () => {
     expect(new ConsumerRig({}, store, 1).classicSync(at(2))).toEqual([0, 1]);
   });
 
-  test("after a restart tells the log that a classic member has its own session timeout again", () => {
+  test("after a restart sendsAssignment the log that a classic member has its own session timeout again", () => {
     const { rig: before, store, memberId } = mixed();
     const timeoutIn = ({ events }) =>
       events.findLast((event) => event.type === "member-added" && event.memberId === memberId)?.sessionTimeoutMs;

@@ -1,4 +1,4 @@
-// Turns a group of one protocol into a group of the other, while its members go on.
+// Converts a group from one protocol to the other while its members keep running.
 import { encodeAssignment, tryDecodeAssignment, tryDecodeSubscription } from "../../protocol/consumer-protocol.ts";
 import { Code } from "../../protocol/errors.ts";
 import type { ClassicRecord, Generations } from "../classic/generations.ts";
@@ -8,25 +8,25 @@ import { type Heartbeat, type HeartbeatReply, refuse, refuseFull } from "./heart
 import { blankRecord, topicSet } from "./member-record.ts";
 import { type GroupImage, imageAt } from "./stored-group.ts";
 
-/** The consumer group that a classic one with members becomes, or the refusal for the heartbeat that asked. */
+/** Converts a classic group that has members, or returns the refusal for the heartbeat that asked for it. */
 export function upgrade(
   group: Generations,
   { memberId, instanceId }: Heartbeat["body"],
   { settings, topics }: GroupContext,
 ): GroupImage | HeartbeatReply {
-  const { groupId, generation, roster } = group;
+  const { groupId, generation, registry } = group;
   const cannot = (why: string): HeartbeatReply =>
     refuse(Code.GROUP_ID_NOT_FOUND, `Classic group ${groupId} cannot be upgraded: ${why}.`);
   const policy = settings["group.consumer.migration.policy"];
   const maxSize = settings["group.consumer.max.size"];
   if (policy !== "bidirectional" && policy !== "upgrade") return cannot(`the migration policy is ${policy}`);
   if (group.protocolType !== "consumer") return cannot("its members are not consumers");
-  if (roster.members.size > maxSize) return cannot("it is larger than group.consumer.max.size");
+  if (registry.members.size > maxSize) return cannot("it is larger than group.consumer.max.size");
 
-  // Kafka does this first, so also when the upgrade then fails.
-  group.turnAwayParked();
+  // Kafka does this first, so it happens even if the upgrade then fails.
+  group.refuseParkedRequests();
   const members: GroupImage["members"] = [];
-  for (const { assignment: bytes, sessionTimeoutMs, protocols, ...identity } of roster.records()) {
+  for (const { assignment: bytes, sessionTimeoutMs, protocols, ...identity } of registry.records()) {
     const assignment = tryDecodeAssignment(bytes);
     if (!assignment) return cannot("an assignment is malformed");
     if (assignment.userData?.length) return cannot("an assignment carries user data, which would be lost");
@@ -50,17 +50,17 @@ export function upgrade(
     };
     members.push({ record, target });
   }
-  const known = roster.members.has(memberId) || roster.withInstanceId(instanceId) !== undefined;
-  if (roster.members.size === maxSize && !known) return refuseFull(maxSize);
+  const known = registry.members.has(memberId) || registry.withInstanceId(instanceId) !== undefined;
+  if (registry.members.size === maxSize && !known) return refuseFull(maxSize);
   return imageAt(generation, members);
 }
 
-/** The classic group that a consumer group's classic members make. Each is taken to hold its target. */
-export function downgrade({ roster, groupEpoch }: Epochs): Pick<ClassicRecord, "generation" | "members"> {
-  const members = roster
+/** Converts a consumer group that has only classic members. Each is assumed to own its target assignment. */
+export function downgrade({ registry, groupEpoch }: Epochs): Pick<ClassicRecord, "generation" | "members"> {
+  const members = registry
     .records()
     .flatMap(({ member, memberId, instanceId, clientId, rebalanceTimeoutMs, classic }) => {
-      const assignment = encodeAssignment(roster.targets.targetOf(memberId));
+      const assignment = encodeAssignment(registry.targets.targetOf(memberId));
       return classic ? [{ member, memberId, instanceId, clientId, rebalanceTimeoutMs, ...classic, assignment }] : [];
     });
   return { generation: groupEpoch, members };

@@ -1,9 +1,9 @@
-// One member's step towards its target, as Kafka's CurrentAssignmentBuilder takes it.
+// Moves one member a step towards its target assignment, as Kafka's CurrentAssignmentBuilder does.
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
-import type { Held, Progress } from "./member-record.ts";
+import type { CurrentAssignment, HeldPartition } from "./member-record.ts";
 
-export interface Situation {
+export interface ReconcileInput {
   assignmentEpoch: number;
   target: TopicPartitions;
   /** What the member says that it owns; null if it did not say. */
@@ -13,31 +13,31 @@ export interface Situation {
   heldByOther(topic: string, partition: number): boolean;
 }
 
-export function tableOf(held: Held[]): PartitionTable<Held> {
-  const table = new PartitionTable<Held>();
+export function tableOf(held: HeldPartition[]): PartitionTable<HeldPartition> {
+  const table = new PartitionTable<HeldPartition>();
   for (const each of held) table.set(each.topic, each.partition, each);
   return table;
 }
 
-function mayOwnAny(owned: TopicPartitions | null, held: Held[]): boolean {
+function mayOwnAny(owned: TopicPartitions | null, held: HeldPartition[]): boolean {
   return owned === null || tableOf(held).select(owned).length > 0;
 }
 
 /** Returns `current` itself when no step is due, and keeps each list that does not change. */
-export function reconcile(current: Progress, situation: Situation): Progress {
+export function reconcile(current: CurrentAssignment, input: ReconcileInput): CurrentAssignment {
   const waits =
     current.state === "unrevoked-partitions"
-      ? mayOwnAny(situation.owned, current.revoking)
-      : current.state === "stable" && current.epoch === situation.assignmentEpoch;
-  if (!waits) return approachTarget(current, situation);
-  return situation.subscriptionChanged ? dropUnsubscribed(current, situation) : current;
+      ? mayOwnAny(input.owned, current.revoking)
+      : current.state === "stable" && current.epoch === input.assignmentEpoch;
+  if (!waits) return approachTarget(current, input);
+  return input.subscriptionChanged ? dropUnsubscribed(current, input) : current;
 }
 
-function approachTarget(current: Progress, situation: Situation): Progress {
-  const { assignmentEpoch, target, owned, subscribes, heldByOther } = situation;
+function approachTarget(current: CurrentAssignment, input: ReconcileInput): CurrentAssignment {
+  const { assignmentEpoch, target, owned, subscribes, heldByOther } = input;
   const surplus = tableOf(current.assigned);
-  const kept: Held[] = [];
-  const granted: Held[] = [];
+  const kept: HeldPartition[] = [];
+  const granted: HeldPartition[] = [];
   let blocked = false;
   for (const { topic, partitions } of target) {
     if (!subscribes(topic)) continue;
@@ -63,8 +63,8 @@ function approachTarget(current: Progress, situation: Situation): Progress {
   };
 }
 
-/** A topic that the member has given up is revoked without waiting for a new target. */
-function dropUnsubscribed(current: Progress, { subscribes, owned }: Situation): Progress {
+/** Revokes the topics that the member no longer subscribes to, without waiting for a new target. */
+function dropUnsubscribed(current: CurrentAssignment, { subscribes, owned }: ReconcileInput): CurrentAssignment {
   const dropped = current.assigned.filter(({ topic }) => !subscribes(topic));
   if (dropped.length === 0) return current;
   const { epoch } = current;

@@ -1,4 +1,4 @@
-// How a consumer group lies in the store: a record for the group, and two for each member, so that a write is small.
+// A consumer group is stored as one record for the group and two for each member, so that each write is small.
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { MemberRecord } from "./member-record.ts";
 import type { ResolvedRegexes } from "./subscriptions.ts";
@@ -14,7 +14,7 @@ export interface GroupRecord {
   assignmentEpoch: number;
   /** Null lets the next target be computed at once. */
   assignedAtMs: number | null;
-  /** What the group epoch stands for. Null after an upgrade, which takes the topics as they are. */
+  /** The partition counts when the group epoch was last raised. Null after an upgrade, which uses the current ones. */
   partitionCounts: [topic: string, count: number][] | null;
   regexes: ResolvedRegexes | null;
 }

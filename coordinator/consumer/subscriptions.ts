@@ -1,5 +1,5 @@
 import { topicMatcher } from "../../protocol/topic-regex.ts";
-import { Tally } from "../tally.ts";
+import { NameCounts } from "../name-counts.ts";
 import type { Topics } from "../topics.ts";
 import type { MemberRecord } from "./member-record.ts";
 
@@ -12,8 +12,8 @@ export interface ResolvedRegexes {
 
 /** What a group's members subscribe to, by name and by regular expression. */
 export class Subscriptions {
-  readonly regexes = new Tally();
-  readonly #names = new Tally();
+  readonly regexes = new NameCounts();
+  readonly #names = new NameCounts();
   #resolved = new Map<string, string[]>();
   #resolvedAtMs = -Infinity;
   #resolvedVersion = -1;
@@ -35,7 +35,7 @@ export class Subscriptions {
     return regex === "" || this.#resolved.has(regex);
   }
 
-  /** Of the subscribed topics that exist. */
+  /** The partition counts of the subscribed topics that exist. */
   partitionCounts(): Map<string, number> {
     const counts = new Map<string, number>();
     for (const name of [...this.#names.keys(), ...[...this.#resolved.values()].flat()]) {

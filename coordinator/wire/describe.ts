@@ -2,7 +2,7 @@
 import { Code } from "../../protocol/errors.ts";
 import type { PartialReply, WireRequestBody } from "../../protocol/wire/apis.ts";
 import { ClassicGroup } from "../classic/classic-group.ts";
-import { metadataFor } from "../classic/roster.ts";
+import { metadataFor } from "../classic/member-registry.ts";
 import { ConsumerGroup } from "../consumer/consumer-group.ts";
 import type { Groups } from "../groups.ts";
 import type { WireRequest } from "./request.ts";
@@ -39,14 +39,14 @@ export function describeGroups(groups: Groups, request: WireRequest<"DescribeGro
         const recent = request.apiVersion >= FIRST_DESCRIBE_VERSION_WITH_GROUP_NOT_FOUND;
         return { groupId, groupState: "Dead", ...(recent && notFound(groups, groupId, "classic")) };
       }
-      const { state, protocolType, protocolName, roster } = group.generations;
+      const { state, protocolType, protocolName, registry } = group.generations;
       const stable = state === "Stable";
       return {
         groupId,
         groupState: state,
         protocolType: protocolType ?? "",
         protocolData: (stable && protocolName) || "",
-        members: roster.records().map((record) => ({
+        members: registry.records().map((record) => ({
           memberId: record.memberId,
           groupInstanceId: record.instanceId,
           clientId: record.clientId,

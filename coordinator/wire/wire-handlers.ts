@@ -27,9 +27,9 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
     this.#records = new RecordReader(coordinator.topics, ports);
   }
 
-  screen(wireRequest: WireRequest): void {
+  checkLimits(wireRequest: WireRequest): void {
     const request = wireRequest as AnyRequest;
-    if (request.api === "Fetch") this.coordinator.topics.screen(request.body.topics);
+    if (request.api === "Fetch") this.coordinator.topics.checkLimits(request.body.topics);
   }
 
   drops(member: string, api: string, lose: Drop["lose"]): boolean {
@@ -47,7 +47,7 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
         return coordinator.handle(request, answer);
       case "Fetch":
         this.deliveries.fetching(request.member, request.body.topics, coordinator.offsets);
-        return coordinator.topics.fetch(request.body, ({ responses }) =>
+        return coordinator.fetch(request.body, ({ responses }) =>
           respond({ request, ...this.#records.fetchReply(request.body, responses) }),
         );
       case "JoinGroup":

@@ -66,7 +66,7 @@ export class LabSide {
   }
 
   #elect({ generations }: ClassicGroup, name: string): void {
-    const ids = [...generations.roster.members.keys()];
+    const ids = [...generations.registry.members.keys()];
     generations.leaderId = ids.find((id) => this.#side.nameOf(id) === name) ?? generations.leaderId;
   }
 
@@ -96,8 +96,8 @@ export class LabSide {
   }
 
   #followTarget({ epochs }: ConsumerGroup, { members, assignorName }: Outcome["consumer"]): void {
-    const { targets } = epochs.roster;
-    const rows = [...epochs.roster.members.keys()].map((id) => {
+    const { targets } = epochs.registry;
+    const rows = [...epochs.registry.members.keys()].map((id) => {
       const member = members.find(({ memberId }) => memberId === this.#side.nameOf(id));
       return { id, lab: targets.targetOf(id), kafka: targetOf(member) };
     });

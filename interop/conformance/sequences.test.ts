@@ -3,8 +3,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Coordinator } from "../../coordinator/coordinator.ts";
+import { NameCounts } from "../../coordinator/name-counts.ts";
 import { Store } from "../../coordinator/store.ts";
-import { Tally } from "../../coordinator/tally.ts";
 import { testSpec } from "../../coordinator/testing.ts";
 import { KafkaListeners } from "../../coordinator/wire/listeners.ts";
 import type { CoordinatorReport } from "../../model/control.ts";
@@ -50,7 +50,7 @@ const MUST_REACH = [
 ];
 
 const labSides = new Map<string, LabSide>();
-const reached = new Tally();
+const reached = new NameCounts();
 let kafka: Kafka;
 let coordinator: Coordinator;
 let endpoints: Record<"kafka" | "lab", Endpoint>;

@@ -6,7 +6,7 @@ import type { HeartbeatOutcome } from "../thread-messages.ts";
 import type { AppThread, Task } from "./app-thread.ts";
 import type { Fetcher } from "./fetcher.ts";
 
-export interface EachMessageLoopOwner {
+interface EachMessageLoopOwner {
   pollRequested(): boolean;
   closing(): boolean;
   sendHeartbeat(): void;

@@ -1,7 +1,7 @@
 import { inJavaHashOrder } from "../protocol/assignors/java-hash-order.ts";
 
-/** How many members name each thing. */
-export class Tally {
+/** Counts names, such as how many members list each assignor or topic. */
+export class NameCounts {
   readonly #counts = new Map<string, number>();
 
   get size(): number {
@@ -22,8 +22,8 @@ export class Tally {
     else this.#counts.delete(name);
   }
 
-  /** Kafka settles a tie by the order of its hash map. */
-  mostNamed(): string | null {
+  /** Kafka breaks a tie by the iteration order of its hash map. */
+  mostCommon(): string | null {
     return inJavaHashOrder([...this.#counts], ([name]) => name).sort(([, a], [, b]) => b - a)[0]?.[0] ?? null;
   }
 }

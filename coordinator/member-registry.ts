@@ -1,7 +1,7 @@
 import { Code, type ErrorCode } from "../protocol/errors.ts";
 
 /** A group's members under either protocol, by member id and by instance id. */
-export class Members<Member extends { record: { memberId: string } }> {
+export class MemberRegistry<Member extends { record: { memberId: string } }> {
   readonly members = new Map<string, Member>();
   protected readonly byInstanceId = new Map<string, Member>();
 

@@ -7,23 +7,27 @@ type Respond = (reply: ReplyBody<"Fetch">) => void;
 const FETCH_MAX_BYTES = 50 * 2 ** 20;
 
 /**
- * The lab's members fetch ranges of offsets, which cost next to nothing to send. On a throttled link their size is what
- * matters, so there a reply also carries as many bytes as its records have, and the network does the rest.
+ * The lab's members fetch ranges of offsets, which take only a few bytes. On a throttled link size matters, so there
+ * each reply is padded to the size of its records.
  */
-export class Payloads {
+export class FetchPayloads {
   /** The members whose data link is throttled. */
   readonly members = new Set<string>();
+  /**
+   * All replies share this buffer. With a new one for each, `run --sim` takes 5.2 s of CPU time instead of 0.7 s for
+   * five minutes of 6 members that read 80 MB/s of records through links of 10 MB/s.
+   */
   #zeros = new Uint8Array(0);
 
   constructor(private readonly topics: Topics) {}
 
-  /** A fetch that was parked before the throttle came goes without, so that all others cost nothing. */
-  around(member: string, respond: Respond): Respond {
+  /** Pads the reply if the member's link is throttled now. A fetch that is already parked stays unpadded. */
+  wrap(member: string, respond: Respond): Respond {
     return this.members.has(member) ? (reply) => respond(this.#fill(reply)) : respond;
   }
 
   #fill({ responses: whole }: ReplyBody<"Fetch">): ReplyBody<"Fetch"> {
-    // Kafka lets partitions take turns at a full reply. Here each gives up the same share of its records.
+    // When a reply is full, Kafka rotates through the partitions. Here each is cut by the same share.
     const share = Math.min(1, FETCH_MAX_BYTES / this.#bytesOf(whole));
     const responses = whole.map((each) => ({
       ...each,

@@ -2,8 +2,8 @@ import type { Contact, GroupMemberInfo } from "../../model/events.ts";
 import type { Deadline } from "../../ports/deadline.ts";
 import type { JoinProtocol } from "../../protocol/messages.ts";
 import type { Respond } from "../group.ts";
-import { Members } from "../members.ts";
-import { Tally } from "../tally.ts";
+import { MemberRegistry } from "../member-registry.ts";
+import { NameCounts } from "../name-counts.ts";
 
 /** What is stored of a member. */
 export interface MemberRecord extends Omit<GroupMemberInfo, "protocol"> {
@@ -13,9 +13,9 @@ export interface MemberRecord extends Omit<GroupMemberInfo, "protocol"> {
 }
 
 export interface ClassicMember {
-  /** Replaced, never changed, since the store shares it. */
+  /** Replace this rather than change it, because the store holds the same object. */
   record: MemberRecord;
-  /** Until its first barrier closes. */
+  /** True until the member's first barrier closes. */
   isNew: boolean;
   session: Deadline;
   lastContactMs: number;
@@ -37,12 +37,12 @@ export function sameProtocols(a: JoinProtocol[], b: JoinProtocol[]): boolean {
   );
 }
 
-/** Who is in a classic group, who waits for an answer, and which assignors they share. */
-export class Roster extends Members<ClassicMember> {
+/** A classic group's members, their parked requests, and the assignors that they all support. */
+export class ClassicMemberRegistry extends MemberRegistry<ClassicMember> {
   /** In the order of arrival. */
   readonly awaitingJoin = new Map<ClassicMember, Respond<"JoinGroup">>();
   readonly awaitingSync = new Map<ClassicMember, Respond<"SyncGroup">>();
-  readonly #supporters = new Tally();
+  readonly #supporters = new NameCounts();
 
   add(member: ClassicMember): void {
     const { memberId, instanceId } = member.record;
@@ -79,12 +79,12 @@ export class Roster extends Members<ClassicMember> {
   }
 
   vote(): string | null {
-    const votes = new Tally();
+    const votes = new NameCounts();
     for (const { protocols } of this.records()) {
       const name = this.firstShared(protocols);
       if (name !== undefined) votes.add(name, 1);
     }
-    return votes.mostNamed();
+    return votes.mostCommon();
   }
 
   #countSupport({ protocols }: MemberRecord, by: number): void {

@@ -6,16 +6,16 @@ import { TargetAssignment } from "../../protocol/assignors/server.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { ServerAssignorName } from "../../protocol/settings.ts";
-import { Members } from "../members.ts";
-import { Tally } from "../tally.ts";
+import { MemberRegistry } from "../member-registry.ts";
+import { NameCounts } from "../name-counts.ts";
 import type { Topics } from "../topics.ts";
 import type { MemberRecord } from "./member-record.ts";
 import { Subscriptions } from "./subscriptions.ts";
 
 export interface ConsumerMember {
   record: MemberRecord;
-  /** What the event log last said of it; null when it has just joined. */
-  announced: GroupMemberInfo | null;
+  /** The member's details as last reported to the event log. Null when it has just joined. */
+  reported: GroupMemberInfo | null;
   lastContactMs: number;
   lastContact: Contact;
   /** `join` and `sync` are for classic members. */
@@ -23,17 +23,17 @@ export interface ConsumerMember {
 }
 
 /** Kafka's homogeneous subscription: all have the same names, or all the same regular expression and no names. */
-function areAlike([first, ...others]: MemberRecord[]): boolean {
+function areHomogeneous([first, ...others]: MemberRecord[]): boolean {
   if (!first || (first.regex !== "" && first.topics.length > 0)) return false;
   return others.every(({ topics, regex }) => regex === first.regex && topics.join() === first.topics.join());
 }
 
-/** Who is in a consumer group, with every count that would otherwise take a walk over the members. */
-export class Roster extends Members<ConsumerMember> {
+/** A consumer group's members, with their targets, their subscriptions and the holder of each partition. */
+export class ConsumerMemberRegistry extends MemberRegistry<ConsumerMember> {
   readonly targets = new TargetAssignment();
   readonly subscriptions: Subscriptions;
-  readonly assignors = new Tally();
-  readonly classicProtocols = new Tally();
+  readonly assignors = new NameCounts();
+  readonly classicProtocols = new NameCounts();
   classicCount = 0;
   readonly #holders = new PartitionTable<ConsumerMember>();
 
@@ -48,7 +48,7 @@ export class Roster extends Members<ConsumerMember> {
     if (record.instanceId !== null) this.byInstanceId.set(record.instanceId, member);
     this.#count(record, 1);
     this.#hold(member);
-    this.retarget(record);
+    this.updateSubscription(record);
   }
 
   delete(member: ConsumerMember): void {
@@ -65,7 +65,7 @@ export class Roster extends Members<ConsumerMember> {
     member.record = after;
     if (before.instanceId !== null) this.byInstanceId.delete(before.instanceId);
     if (after.instanceId !== null) this.byInstanceId.set(after.instanceId, member);
-    // In this order, so that an expression which stays is never without a subscriber.
+    // Add before subtracting, or an unchanged regular expression would reach a count of 0 and be forgotten.
     this.#count(after, 1);
     this.#count(before, -1);
     if (after.assigned !== before.assigned || after.revoking !== before.revoking) {
@@ -73,18 +73,19 @@ export class Roster extends Members<ConsumerMember> {
       this.#hold(member);
     }
     if (after.topics !== before.topics || after.regex !== before.regex || after.instanceId !== before.instanceId) {
-      this.retarget(after);
+      this.updateSubscription(after);
     }
   }
 
   /** Tells the assignor what a member subscribes to. */
-  retarget(record: MemberRecord): void {
+  updateSubscription(record: MemberRecord): void {
     this.targets.setMember(record.memberId, record.instanceId, this.subscriptions.topicsOf(record));
   }
 
   /**
-   * Returns the targets that changed. Kafka keeps whether all subscriptions are alike, and if they were before an
-   * `overlooked` member came, assigns as if everybody had the subscription of the member that its assignor visits first.
+   * Computes the target assignment, and returns the targets that changed. Kafka remembers whether all subscriptions are
+   * the same, and does not update that for an `overlooked` member. If they were the same before it joined, Kafka
+   * assigns as if every member had the subscription of the first one that the assignor visits.
    */
   assign(
     assignor: ServerAssignorName,
@@ -92,7 +93,7 @@ export class Roster extends Members<ConsumerMember> {
     overlooked: string | null,
   ): Map<string, TopicPartitions> {
     const records = overlooked === null ? [] : this.records();
-    if (!areAlike(records.filter(({ memberId }) => memberId !== overlooked)))
+    if (!areHomogeneous(records.filter(({ memberId }) => memberId !== overlooked)))
       return this.targets.assign(assignor, counts);
     const members = records.map((record) => ({ ...record, groupInstanceId: record.instanceId }));
     const [first] =
@@ -100,16 +101,16 @@ export class Roster extends Members<ConsumerMember> {
     const topics = first ? this.subscriptions.topicsOf(first) : [];
     for (const { memberId, instanceId } of records) this.targets.setMember(memberId, instanceId, topics);
     const changed = this.targets.assign(assignor, counts);
-    for (const record of records) this.retarget(record);
+    for (const record of records) this.updateSubscription(record);
     return changed;
   }
 
   /**
-   * At one vote each, Kafka's recount for a request puts its sender's choice first. So every heartbeat of the member
-   * that lost the tie changes the assignor, and raises the group epoch.
+   * When assignors tie at one vote each, Kafka prefers that of the request's sender. Every heartbeat from a member that
+   * lost the tie therefore changes the assignor, and raises the group epoch.
    */
   preferredAssignor(sender?: MemberRecord): string | null {
-    const most = this.assignors.mostNamed();
+    const most = this.assignors.mostCommon();
     return most !== null && this.assignors.of(most) === 1 ? (sender?.serverAssignor ?? most) : most;
   }
 
