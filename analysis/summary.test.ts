@@ -3,7 +3,7 @@ import type { EventBody, LabEvent } from "../model/events.ts";
 import { readLog } from "./observations/run.ts";
 import { type Summary, summarize } from "./summary.ts";
 import { playSteps } from "./testing.ts";
-import { judge } from "./verdict/expectations.ts";
+import { checkExpectation } from "./verdict/expectations.ts";
 
 const STATIC = "group.instance.id=$member";
 const KILL = "at: 3s, do: kill, target: worker-1";
@@ -141,13 +141,13 @@ describe("expectations", () => {
     [{ path: "groups.lab.recoveryMs.count", equals: 2 }, true],
     [{ path: "groups.other.rebalances", equals: 0 }, false],
   ])("with nothing detected and an outage open, %j is %s", (expectation, met) => {
-    expect(judge(expectation, metrics).met).toBe(met);
+    expect(checkExpectation(expectation, metrics).met).toBe(met);
   });
 
   test("lag has no upper bound if the coordinator is down at the end", () => {
     const bound = { path: "lag.max", atMost: 1e9 };
     const down = metricsOf(["at: 3s, do: kill, target: coordinator"]);
-    expect([judge(bound, metrics).met, judge(bound, down).met]).toEqual([true, false]);
+    expect([checkExpectation(bound, metrics).met, checkExpectation(bound, down).met]).toEqual([true, false]);
   });
 });
 

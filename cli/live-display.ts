@@ -1,6 +1,6 @@
 import type { LabEvent } from "../model/events.ts";
 import { Narrator } from "../report/narrator.ts";
-import { StatusLine } from "../report/status-line.ts";
+import { statusLine } from "../report/status-line.ts";
 import { painter, plain } from "../report/text.ts";
 import { openWatch } from "../report/watch/watch.ts";
 import { print } from "./output.ts";
@@ -16,7 +16,7 @@ interface Display {
  * loopback.
  */
 export async function openDisplay(stream: NodeJS.WriteStream, watchTitle: string | null): Promise<Display> {
-  const [narrator, status, progress, paint] = [new Narrator(), new StatusLine(), new ProgressLine(), painter(stream)];
+  const [narrator, progress, paint] = [new Narrator(), new ProgressLine(), painter(stream)];
   const hasBar = stream.isTTY && process.stderr.isTTY && process.env.TERM !== "dumb";
   let timer: NodeJS.Timeout | undefined;
   const say = (line: string): void => {
@@ -30,13 +30,12 @@ export async function openDisplay(stream: NodeJS.WriteStream, watchTitle: string
     const startMs = performance.now();
     timer = setInterval(() => {
       // A line that wrapped could not be drawn over. A terminal of unknown width reports 0.
-      progress.show(status.text(performance.now() - startMs).slice(0, (process.stderr.columns || 80) - 1));
+      progress.show(statusLine(narrator.run, performance.now() - startMs).slice(0, (process.stderr.columns || 80) - 1));
     }, REDRAW_EVERY_MS);
   };
   return {
     event(event) {
       watch?.event(event);
-      status.see(event);
       if (hasBar && event.type === "run-started") startBar();
       const line = narrator.tell(event);
       if (!line) return;

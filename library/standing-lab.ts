@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { CurrentRun } from "../analysis/observations/current-run.ts";
 import { readLog } from "../analysis/observations/run.ts";
 import { type Summary, summarize } from "../analysis/summary.ts";
 import { duration, plural } from "../analysis/wording.ts";
@@ -14,8 +15,8 @@ import type { ScenarioPlayer } from "../runner/play/scenario-player.ts";
 import { readEvents } from "../runner/read-events.ts";
 import { FILES } from "../runner/run-folder.ts";
 import { BadInput, LabFailure } from "../util/failures.ts";
-import { GroupTracker } from "./group-tracker.ts";
 import { describeEnvironment, type Played, playInto } from "./play.ts";
+import { asStable, describeState } from "./stable-group.ts";
 import type { Injection, Lab, StableGroup } from "./types.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -33,7 +34,7 @@ export class StandingLab implements Omit<Lab, "close"> {
   readonly ready: Promise<void>;
   /** Resolves once the lab has ended, for whatever reason. */
   readonly played: Promise<Played>;
-  readonly #groups = new GroupTracker();
+  readonly #run = new CurrentRun();
   readonly #clients = new Set<string>();
   /** Each fault that is in force, with its step. */
   readonly #faults = new Map<number, number>();
@@ -97,16 +98,16 @@ export class StandingLab implements Omit<Lab, "close"> {
   async stable(group: string, options: { members?: number; timeoutMs?: number } = {}): Promise<StableGroup> {
     const { members, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
     if (this.#ended) throw this.#ended;
-    let found = this.#groups.stable(group, members);
+    let found = asStable(this.#run.groups.get(group), members);
     const isStable = (): boolean => {
-      found = this.#groups.stable(group, members);
+      found = asStable(this.#run.groups.get(group), members);
       return found !== null;
     };
     if (!found) await this.#until(isStable, timeoutMs);
     if (found) return found;
     const wanted = members === undefined ? "stable" : `stable with ${plural(members, "member")}`;
     throw new Error(
-      `Group ${quote(group)} was not ${wanted} within ${duration(timeoutMs)}: it ${this.#groups.describe(group)}.`,
+      `Group ${quote(group)} was not ${wanted} within ${duration(timeoutMs)}: it ${describeState(this.#run.groups.get(group))}.`,
     );
   }
 
@@ -130,7 +131,7 @@ export class StandingLab implements Omit<Lab, "close"> {
   }
 
   #see(event: LabEvent): void {
-    this.#groups.see(event);
+    this.#run.apply(event);
     if (event.type === "fault-started") this.#faults.set(event.id, event.step);
     if (event.type === "fault-ended") this.#faults.delete(event.id);
     if (event.type === "run-ended")

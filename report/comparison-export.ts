@@ -1,5 +1,5 @@
 import { type Comparison, cellName, spreadOf, trusted } from "../analysis/metrics/comparison.ts";
-import { metricAt } from "../analysis/verdict/expectations.ts";
+import { metricAt } from "../analysis/metrics/paths.ts";
 import { FORMAT_VERSION, type Histogram } from "../model/events.ts";
 import { METRIC_PATHS } from "../model/metrics.ts";
 import { comparisonRows, metricsToShow } from "./comparison-table.ts";

@@ -1,26 +1,29 @@
+import type { CurrentGroup } from "../analysis/observations/current-group.ts";
+import { CurrentRun } from "../analysis/observations/current-run.ts";
 import { duration, partitionList, plural, some } from "../analysis/wording.ts";
 import type { EventOf, LabEvent } from "../model/events.ts";
 import type { Cause } from "../model/metrics.ts";
-import type { Scenario } from "../model/scenario.ts";
 import { groupByTopic, sortPartitions } from "../protocol/partitions.ts";
 import { describeStep } from "./steps.ts";
 import type { Style } from "./text.ts";
 
 interface Line {
   atMs: number;
-  /** Raw: it holds users' names. */
+  /** It is not escaped, and may contain names that users chose. */
   text: string;
   style: Style | null;
 }
 
-/** Above this many members, only what concerns the whole group is told. */
-const CHATTY_MEMBERS = 8;
+type Description = [text: string, style: Style | null];
 
-/** In a larger group, so many lines of one kind are told between two calm moments. */
-const LINES_OF_A_KIND = 3;
+/** In a run with more members than this, what each member takes and loses is left out. */
+const SMALL_RUN_MEMBERS = 8;
 
-/** Clients that are refused and never come back must not add up. */
-const REMEMBERED_MEMBERS = 10_000;
+/** In a larger run, this many events of one type get a line between one step or change of state and the next. */
+const LINES_PER_TYPE = 3;
+
+/** Limits the memory that is spent on clients which are refused and never come back. */
+const MAX_REFUSED_MEMBERS = 10_000;
 
 const TRIGGERS: Record<Cause, string> = {
   "member-joined": "joined",
@@ -35,112 +38,108 @@ const TRIGGERS: Record<Cause, string> = {
   "coordinator-restarted": "joined again",
 };
 
-/** Tells a run as it happens, a line for each event that matters. */
+/** Describes a run as it happens, with a line for each event that matters. */
 export class Narrator {
-  #scenario: Scenario | null = null;
-  readonly #faults = new Map<number, EventOf<"fault-started">>();
-  readonly #pollExpired = new Set<string>();
-  readonly #generations = new Map<string, EventOf<"generation-reached">>();
-  readonly #triggeredMs = new Map<string, number>();
-  readonly #members = new Set<string>();
-  /** What each member was refused since it last got partitions. A healed link lets dozens of requests through. */
+  /** The state after the last event that `tell` was given. */
+  readonly run = new CurrentRun();
+  /** The faults that are in force, by id. A `fault-ended` event does not name its kind. */
+  readonly #faultKinds = new Map<number, string>();
+  /** The refusals that each member has had since its last grant. A healed link lets dozens of requests through. */
   readonly #refusals = new Map<string, Set<string>>();
-  readonly #told = new Map<LabEvent["type"], number>();
-  readonly #protocols = new Map<string, EventOf<"group-state">>();
+  readonly #lineCounts = new Map<LabEvent["type"], number>();
   #lastText = "";
 
-  /** Null for an event that is not worth a line, or would repeat the last. */
+  /** Null for an event that is not worth a line, or would repeat the last line. */
   tell(event: LabEvent): Line | null {
-    const told = this.#describe(event);
-    if (!told || told[0] === this.#lastText) return null;
-    this.#lastText = told[0];
-    if (event.type === "step-fired" || event.type === "group-state") this.#told.clear();
-    const count = (this.#told.get(event.type) ?? 0) + 1;
-    this.#told.set(event.type, count);
-    if (!this.#chatty && count > LINES_OF_A_KIND) {
-      return count === LINES_OF_A_KIND + 1 ? { atMs: event.atMs, text: "  and more like this", style: "dim" } : null;
+    // Descriptions refer to the state before the event.
+    const description = this.#describe(event);
+    this.run.apply(event);
+    if (!description || description[0] === this.#lastText) return null;
+    const [text, style] = description;
+    const { atMs, type } = event;
+    this.#lastText = text;
+    if (type === "step-fired" || type === "group-state") this.#lineCounts.clear();
+    const count = (this.#lineCounts.get(type) ?? 0) + 1;
+    this.#lineCounts.set(type, count);
+    if (count > LINES_PER_TYPE && !this.#isSmall)
+      return count === LINES_PER_TYPE + 1 ? { atMs, text: "  and more like this", style: "dim" } : null;
+    return { atMs, text: "group" in event && this.#hasSeveralGroups ? `[${event.group}] ${text}` : text, style };
+  }
+
+  get #isSmall(): boolean {
+    const names = new Set<string>();
+    for (const { members } of this.run.groups.values()) {
+      for (const name of members.keys()) if (names.add(name).size > SMALL_RUN_MEMBERS) return false;
     }
-    const several = (this.#generations.size > 1 || this.#triggeredMs.size > 1) && "group" in event;
-    return { atMs: event.atMs, text: several ? `[${event.group}] ${told[0]}` : told[0], style: told[1] };
+    return true;
   }
 
-  get #chatty(): boolean {
-    return this.#members.size <= CHATTY_MEMBERS;
+  get #hasSeveralGroups(): boolean {
+    const groups = [...this.run.groups.values()];
+    const formed = groups.filter(({ lastReached }) => lastReached);
+    return formed.length > 1 || groups.filter(({ unstableSinceMs }) => unstableSinceMs !== null).length > 1;
   }
 
-  #describe(event: LabEvent): [text: string, style: Style | null] | null {
+  #describe(event: LabEvent): Description | null {
+    const group = "group" in event ? this.run.groups.get(event.group) : undefined;
     switch (event.type) {
-      case "run-started":
-        this.#scenario = event.scenario;
-        return null;
-      case "process-started":
-        this.#members.add(event.member);
-        return null;
       case "granted":
         for (const { member } of event.grants) this.#refusals.delete(member);
         return null;
       case "fetch-started":
-        return this.#chatty
+        return this.#isSmall
           ? [`  ${event.member} reads ${partitionList(sortPartitions(groupByTopic(event.positions)))}`, "dim"]
           : null;
       case "topic-created":
         return [`Topic ${event.topic} is created with ${plural(event.partitions, "partition")}`, null];
       case "step-fired": {
-        const step = this.#scenario?.timeline[event.step];
+        const step = this.run.scenario?.timeline[event.step];
         return step ? [describeStep(step, some(event.targets) || "nobody"), "yellow"] : null;
       }
       case "fault-started":
-        this.#faults.set(event.id, event);
+        this.#faultKinds.set(event.id, event.fault.do);
         return null;
       case "fault-ended": {
-        const fault = this.#faults.get(event.id)?.fault.do;
-        this.#faults.delete(event.id);
-        return [`The ${fault} ${this.#chatty ? `on ${event.member} ` : ""}ends`, "yellow"];
+        const fault = this.#faultKinds.get(event.id);
+        this.#faultKinds.delete(event.id);
+        return [`The ${fault} ${this.#isSmall ? `on ${event.member} ` : ""}ends`, "yellow"];
       }
       case "coordinator-started":
         return event.incarnation > 0 ? ["The coordinator is back, with what it had stored", "cyan"] : null;
       case "poll-expired":
-        this.#pollExpired.add(event.member);
         return [
           `${event.member} has not polled for ${duration(event.atMs - event.lastPollMs)}: max.poll.interval.ms is over`,
           "red",
         ];
-      case "member-added":
-        this.#members.add(event.member);
-        this.#pollExpired.delete(event.member);
-        return null;
       case "member-removed":
-        // Nothing is kept of the clients that pass through a standing lab.
-        if (this.#scenario?.standing) this.#members.delete(event.member);
-        return this.#removal(event);
+        return describeRemoval(event, group);
       case "rebalance-triggered":
-        if (!this.#triggeredMs.has(event.group)) this.#triggeredMs.set(event.group, event.atMs);
         if (event.cause === "partitions-added" && event.member === null)
           return ["Rebalance: a topic has grown", "cyan"];
         return [`Rebalance: ${event.member ?? "a member"} ${TRIGGERS[event.cause]}`, "cyan"];
       case "generation-reached":
-        this.#generations.set(event.group, event);
         return event.absent.length > 0 ? [`The join barrier closes without ${some(event.absent)}`, "cyan"] : null;
       case "group-state":
-        return this.#migration(event) ?? (event.state === "Stable" ? this.#stable(event) : null);
+        return group ? (describeMigration(event, group) ?? describeStable(event, group)) : null;
       case "exchange": {
-        if (event.reason) return this.#chatty ? [`  ${event.member} gives its reason: ${event.reason}`, "dim"] : null;
+        if (event.reason) return this.#isSmall ? [`  ${event.member} gives its reason: ${event.reason}`, "dim"] : null;
         if (["NONE", "REBALANCE_IN_PROGRESS", "MEMBER_ID_REQUIRED"].includes(event.error)) return null;
         const refusals = this.#refusals.get(event.member) ?? new Set<string>();
         const refusal = `${event.api} ${event.error}`;
         if (refusals.has(refusal)) return null;
         this.#refusals.set(event.member, refusals.add(refusal));
-        if (this.#refusals.size > REMEMBERED_MEMBERS)
+        if (this.#refusals.size > MAX_REFUSED_MEMBERS)
           this.#refusals.delete(this.#refusals.keys().next().value as string);
-        const generation = event.generation === null ? "" : ` of ${this.#counter(event.group)} ${event.generation}`;
+        const generation =
+          event.generation === null ? "" : ` of ${generationTerm(group?.protocol)} ${event.generation}`;
         return [`${event.member} is refused: ${event.error} for its ${event.api}${generation}`, "red"];
       }
       case "lost":
-        return this.#chatty
+        return this.#isSmall
           ? [`${event.member} learns that it has lost ${partitionList(event.partitions)}`, null]
           : null;
       case "assigned":
-        return this.#chatty && event.partitions.length > 0
+        return this.#isSmall && event.partitions.length > 0
           ? [`  ${event.member} takes ${partitionList(event.partitions)}`, "dim"]
           : null;
       case "fatal":
@@ -149,46 +148,36 @@ export class Narrator {
         return null;
     }
   }
+}
 
-  #removal({
-    member,
-    reason,
-    atMs,
-    lastContactMs,
-    lastContact,
-  }: EventOf<"member-removed">): [string, Style | null] | null {
-    if (reason === "replaced") return [`A new process takes the place of static member ${member}`, null];
-    if (this.#pollExpired.has(member)) return [`${member} is evicted: max.poll`, "red"];
-    if (reason === "session-timeout") {
-      return [
-        `${member} is evicted: session timeout, ${duration(atMs - lastContactMs)} after its last ${lastContact}`,
-        "red",
-      ];
-    }
-    return reason === "left" ? null : [`${member} is evicted: ${reason.replace("-", " ")}`, "red"];
-  }
+function generationTerm(protocol: CurrentGroup["protocol"] | undefined): string {
+  return protocol === "consumer" ? "epoch" : "generation";
+}
 
-  #counter(group: string): string {
-    return this.#protocols.get(group)?.protocol === "consumer" ? "epoch" : "generation";
+function describeRemoval(event: EventOf<"member-removed">, group: CurrentGroup | undefined): Description | null {
+  const { member, reason, atMs, lastContactMs, lastContact } = event;
+  if (reason === "replaced") return [`A new process takes the place of static member ${member}`, null];
+  if (group?.members.get(member)?.pollExpired) return [`${member} is evicted: max.poll`, "red"];
+  if (reason === "session-timeout") {
+    const silence = duration(atMs - lastContactMs);
+    return [`${member} is evicted: session timeout, ${silence} after its last ${lastContact}`, "red"];
   }
+  return reason === "left" ? null : [`${member} is evicted: ${reason.replace("-", " ")}`, "red"];
+}
 
-  #migration(event: EventOf<"group-state">): [string, Style] | null {
-    const before = this.#protocols.get(event.group);
-    this.#protocols.set(event.group, event);
-    if (!before || before.protocol === event.protocol || before.state === "Empty") return null;
-    return event.protocol === "consumer"
-      ? ["The group is upgraded to KIP-848: from now on the coordinator assigns, for classic members too", "cyan"]
-      : ["The last KIP-848 member is gone: the group is classic again", "cyan"];
-  }
+function describeMigration({ protocol }: EventOf<"group-state">, before: CurrentGroup): Description | null {
+  if (before.protocol === protocol || before.state === "Empty") return null;
+  return protocol === "consumer"
+    ? ["The group is upgraded to KIP-848: from now on the coordinator assigns, for classic members too", "cyan"]
+    : ["The last KIP-848 member is gone: the group is classic again", "cyan"];
+}
 
-  #stable({ group, atMs }: EventOf<"group-state">): [string, Style] | null {
-    const reached = this.#generations.get(group);
-    const sinceMs = this.#triggeredMs.get(group);
-    this.#triggeredMs.delete(group);
-    if (!reached || sinceMs === undefined) return null;
-    return [
-      `Stable after ${duration(atMs - sinceMs)}: ${this.#counter(group)} ${reached.generation}, ${plural(reached.members, "member")}, ${reached.assignor}`,
-      "green",
-    ];
-  }
+function describeStable({ state, protocol, atMs }: EventOf<"group-state">, before: CurrentGroup): Description | null {
+  const { lastReached, unstableSinceMs } = before;
+  if (state !== "Stable" || !lastReached || unstableSinceMs === null) return null;
+  const { generation, members, assignor } = lastReached;
+  return [
+    `Stable after ${duration(atMs - unstableSinceMs)}: ${generationTerm(protocol)} ${generation}, ${plural(members, "member")}, ${assignor}`,
+    "green",
+  ];
 }

@@ -1,8 +1,9 @@
 import { afterEach, expect, test, vi } from "vitest";
+import { CurrentRun } from "../analysis/observations/current-run.ts";
 import { play } from "../runner/testing.ts";
 import { toCsv } from "./csv.ts";
 import { Narrator } from "./narrator.ts";
-import { StatusLine } from "./status-line.ts";
+import { statusLine } from "./status-line.ts";
 import { summaryLines } from "./summary-table.ts";
 import { painter } from "./text.ts";
 
@@ -41,10 +42,10 @@ test("a large group's evictions take a few lines", () => {
 });
 
 test("the status line shows the progress and the group's state", () => {
-  const status = new StatusLine();
+  const run = new CurrentRun();
   for (const event of playWith(3, "{ at: 8s, do: kill, target: w-1 }").events)
-    if (event.atMs <= 20_000) status.see(event);
-  expect(status.text(20_000)).toMatch(/^█{10}░{10} 20\/40 s {2}Stable, generation 2, 2 members, lag \d+$/);
+    if (event.atMs <= 20_000) run.apply(event);
+  expect(statusLine(run, 20_000)).toMatch(/^█{10}░{10} 20\/40 s {2}Stable, generation 2, 2 members, lag \d+$/);
 });
 
 test("a change that went well is no finding, but its cause is told", () => {

@@ -106,7 +106,7 @@ test("KIP-848 shows its states, and its members end up consuming", () => {
 test("a client that reports nothing is drawn from what the coordinator saw", () => {
   const COORDINATORS = /^(run-|member-|group-|granted|exchange|rebalance-|generation-|offsets-)/;
   const shown = view(ZOMBIE.events.filter(({ type }) => COORDINATORS.test(type)));
-  expect(shown.groups[0].members.map(({ userClient }) => userClient)).toEqual([true, true]);
+  expect(shown.groups[0].members.map(({ coordinatorView }) => coordinatorView)).toEqual([true, true]);
   expect([1, 9, 20, 35].map((s) => stateAt(shown, "w-1", s * 1000))).toEqual([
     "joining",
     "consuming",

@@ -1,10 +1,10 @@
 import type { Summary } from "../summary.ts";
-import { metricAt } from "../verdict/expectations.ts";
 import { median, round } from "./distribution.ts";
 import type { Samples } from "./metrics.ts";
+import { metricAt } from "./paths.ts";
 
 export interface ComparedRun {
-  /** Within the comparison's folder. */
+  /** Relative to the comparison's folder. */
   folder: string;
   summary: Summary;
   samples: Samples;
@@ -34,7 +34,7 @@ interface Spread {
   runs: number;
 }
 
-/** A disturbed run says more about the machine than about Kafka, so it enters no median. */
+/** A disturbed run says more about the machine than about Kafka, so it is left out of the medians. */
 export function trusted(runs: Pick<ComparedRun, "summary">[]): Summary[] {
   return runs.map(({ summary }) => summary).filter(({ verdict }) => verdict !== "disturbed");
 }

@@ -32,7 +32,7 @@ export function distribution(histogram: Histogram): Distribution {
   return { count, min: percentile(0), p50: percentile(0.5), p99: percentile(0.99), max: percentile(1) };
 }
 
-/** For figures over seeds, which are few: of an even number it is the mean of the middle two. */
+/** For the few values of several seeds. With an even count it is the mean of the middle two. */
 export function median(sorted: number[]): number | null {
   const [low, high] = [sorted[(sorted.length - 1) >> 1], sorted[sorted.length >> 1]];
   return low === undefined || high === undefined ? null : (low + high) / 2;

@@ -8,6 +8,8 @@ import { detectionsMs, mayHidePollExpiry } from "../evictions.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import type { Outage, PartitionSpan } from "../observations/ownership.ts";
 import { ofType } from "../observations/processes.ts";
+import type { ObservedRun } from "../observations/run.ts";
+import { leastVisible } from "../observations/sources.ts";
 import type { Rebalance } from "../rebalances.ts";
 import { distribution, histogramOf, round } from "./distribution.ts";
 import { splitRecoveries } from "./recovery.ts";
@@ -19,6 +21,8 @@ export interface Window {
   /** False for a log that was cut short, which lacks the members' last progress. */
   whole: boolean;
 }
+
+export type RunMetrics = Metrics & { groups: Record<string, Metrics> };
 
 export const FENCING_ERRORS: ErrorName[] = [
   "ILLEGAL_GENERATION",
@@ -65,13 +69,11 @@ function byPart<Prefix extends string, Value>(
 /** The raw values behind the distributions. A recovery and its parts have the same index. */
 export function samplesOf(groups: ObservedGroup[], window: Window): Samples {
   const sampled = measured(groups, "members-sampled", window);
-  const evictions = groups
-    .flatMap((observed) => observed.evictions)
-    .filter(({ removal }) => removal.atMs >= window.fromMs);
+  const evictions = groups.flatMap((group) => group.evictions).filter(({ removal }) => removal.atMs >= window.fromMs);
   const closedIn = ({ outages }: ObservedGroup): Outage[] =>
     outages.filter(({ endMs }) => endMs >= window.fromMs && endMs < Infinity);
   const closed = groups.flatMap(closedIn);
-  const recoveries = groups.flatMap((observed) => splitRecoveries(observed, closedIn(observed)));
+  const recoveries = groups.flatMap((group) => splitRecoveries(group, closedIn(group)));
   const rebalancesMs = measuredRebalances(groups, window).flatMap(({ endMs, unstableSinceMs }) =>
     endMs === null || unstableSinceMs === null ? [] : [endMs - unstableSinceMs],
   );
@@ -93,7 +95,7 @@ function lagOf(groups: ObservedGroup[], window: Window): Metrics["lag"] {
   samples.forEach(({ group, lag }, index) => {
     total += lag - (latest.get(group) ?? 0);
     latest.set(group, lag);
-    // The groups are sampled in turn, and only a whole round adds up to a lag that there was.
+    // The groups are sampled in turn, so the total is a true lag only after the last group of each round.
     if (samples[index + 1]?.group === samples[0]?.group || index === samples.length - 1)
       max = Math.max(max ?? 0, total);
   });
@@ -102,31 +104,33 @@ function lagOf(groups: ObservedGroup[], window: Window): Metrics["lag"] {
 
 function recordsOf(groups: ObservedGroup[], window: Window): Metrics["records"] {
   const ledgers = groups.map(({ records }) => records);
-  const userClient = groups.filter((observed) => observed.userClient);
+  const withAcks = groups.filter(({ source }) => !source.seesAllProcessing);
   const since = (counts: { atMs: number; count: number }[]): number =>
     sum(counts.filter(({ atMs }) => atMs >= window.fromMs).map(({ count }) => count));
   // In a standing lab, clients may read without any group.
   const groupless = groups.length === 0;
-  const redelivered = userClient.length > 0 ? since(ledgers.flatMap((ledger) => ledger.redelivered)) : null;
+  const redelivered = groups.some(({ source }) => source.seesDeliveries)
+    ? since(ledgers.flatMap((ledger) => ledger.redelivered))
+    : null;
   const unknown = { processed: null, duplicated: null, skipped: null, undecided: null, redelivered };
   if (groupless || !ledgers.every(({ known }) => known)) return unknown;
-  // A program's ack of a record that does not exist is no work.
-  const invented = countRecords(userClient.flatMap(({ records }) => records.beyondEnd));
+  // An ack for a record that does not exist is not counted as processed.
+  const nonexistent = countRecords(withAcks.flatMap(({ records }) => records.beyondEnd));
   const processed = Math.max(
     0,
-    sum(measured(groups, "members-sampled", window).map((each) => each.processed)) - invented,
+    sum(measured(groups, "members-sampled", window).map((each) => each.processed)) - nonexistent,
   );
   if (!window.whole) return { ...unknown, processed };
   const duplicated = since(ledgers.flatMap(({ duplicates }) => duplicates));
-  // What a program passed over shows only against the last commits, which a coordinator that is down cannot give.
-  if (userClient.some(({ events }) => ofType(events, "offsets-final").length === 0))
+  // A program's losses are found from the final offsets, which are missing if the coordinator was down at the end.
+  if (withAcks.some(({ events }) => ofType(events, "offsets-final").length === 0))
     return { ...unknown, processed, duplicated };
   const skipped = countRecords(ledgers.flatMap((ledger) => ledger.skipped));
   return { processed, duplicated, skipped, undecided: sum(ledgers.map(({ undecided }) => undecided)), redelivered };
 }
 
-/** Takes out what only a member can know of itself. */
-function fromOutside(metrics: Metrics, groups: ObservedGroup[], { fromMs }: Window): Metrics {
+/** Sets to null the metrics that only the members themselves can report. */
+function withoutMemberState(metrics: Metrics, groups: ObservedGroup[], { fromMs }: Window): Metrics {
   const { causes, evictions, commits, recoveryParts, lag } = metrics;
   const hidden = groups.some(({ events, processes }) => mayHidePollExpiry(events, processes, fromMs));
   const committed = groups.some(({ events }) => events.some((event) => event.type === "commit-accepted"));
@@ -136,7 +140,7 @@ function fromOutside(metrics: Metrics, groups: ObservedGroup[], { fromMs }: Wind
     evictions: { ...evictions, maxPoll: hidden ? null : evictions.maxPoll },
     commits: { ...commits, failedLocally: null },
     recoveryParts: { ...recoveryParts, callbacksMs: distribution([]) },
-    // The coordinator learns from a group's commits which topics it reads, unless a scenario has told it.
+    // Without a scenario the coordinator learns a group's topics from its commits, so until then the lag is unknown.
     lag: lag.max === 0 && !committed ? { max: null, final: null } : lag,
     overlapMs: null,
     heartbeatsUnanswered: null,
@@ -151,14 +155,14 @@ function countBy<Key extends string>(keys: readonly Key[], values: string[]): Re
   return Object.fromEntries(counts) as Record<Key, number>;
 }
 
-/** Totals over the given groups. `lateness` is the whole lab's. */
-export function measure(groups: ObservedGroup[], window: Window, lateness: Histogram): Metrics {
+/** Totals over the given groups. `lateness` is measured for the whole run, not for a group. */
+function measure(groups: ObservedGroup[], window: Window, lateness: Histogram): Metrics {
   const { fromMs } = window;
   const samples = samplesOf(groups, window);
   const rebalances = measuredRebalances(groups, window).filter(({ reached }) => reached);
-  const evictions = groups.flatMap((observed) => observed.evictions).filter(({ removal }) => removal.atMs >= fromMs);
+  const evictions = groups.flatMap((group) => group.evictions).filter(({ removal }) => removal.atMs >= fromMs);
   const exchanges = measured(groups, "exchange", window);
-  const outages = groups.flatMap((observed) => observed.outages);
+  const outages = groups.flatMap((group) => group.outages);
   const shares = groups
     .flatMap(({ assignment }) => assignment)
     .flatMap(({ alive, partitions }) => (alive ? [countPartitions(partitions)] : []));
@@ -203,8 +207,21 @@ export function measure(groups: ObservedGroup[], window: Window, lateness: Histo
     lag: lagOf(groups, window),
     partitionsPerMember: { min: share.min, max: share.max },
     idleMembers: shares.filter((count) => count === 0).length,
-    unownedPartitions: sum(groups.map((observed) => observed.unownedPartitions)),
+    unownedPartitions: sum(groups.map((group) => group.unownedPartitions)),
     failedMembers: groups.flatMap(({ processes }) => processes).filter(({ failed }) => failed).length,
   };
-  return groups.some(({ userClient }) => userClient) ? fromOutside(metrics, groups, window) : metrics;
+  const { seesMemberState } = leastVisible(groups.map(({ source }) => source));
+  return seesMemberState ? metrics : withoutMemberState(metrics, groups, window);
+}
+
+export function measureRun({ events, groups, window }: ObservedRun): RunMetrics {
+  const lateness = ofType(events, "lateness-sampled").flatMap((sample) =>
+    sample.atMs >= window.fromMs ? sample.lateness : [],
+  );
+  const total = measure(groups, window, lateness);
+  const perGroup = groups.map((group) => [
+    group.group,
+    groups.length === 1 ? total : measure([group], window, lateness),
+  ]);
+  return { ...total, groups: Object.fromEntries(perGroup) };
 }

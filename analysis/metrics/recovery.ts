@@ -10,7 +10,7 @@ type Recovery = Record<RecoveryPart, number>;
 
 type Phase = [part: RecoveryPart, startMs: number, endMs: number];
 
-/** The rounds as the next owner went through them, the latest first. */
+/** The phases of these rebalances as the partition's next owner went through them, the latest rebalance first. */
 function roundPhases(rounds: Rebalance[], to: MemberProcess, endMs: number): Phase[] {
   const [first] = rounds;
   if (first && to.settings["group.protocol"] === "consumer") {
@@ -20,8 +20,9 @@ function roundPhases(rounds: Rebalance[], to: MemberProcess, endMs: number): Pha
   }
   return rounds.toReversed().flatMap(({ startMs, endMs: roundEndMs, reached, proc }): Phase[] => {
     const closedMs = reached?.atMs ?? roundEndMs ?? endMs;
-    const knew = proc === to || to.startMs >= startMs;
-    const joinedMs = (knew ? null : ofType(between(to.events, startMs, closedMs), "joining")[0]?.atMs) ?? startMs;
+    const needsNoNotice = proc === to || to.startMs >= startMs;
+    const joinedMs =
+      (needsNoNotice ? null : ofType(between(to.events, startMs, closedMs), "joining")[0]?.atMs) ?? startMs;
     const assignedMs = ofType(between(to.events, closedMs, endMs), "assigned")[0]?.atMs;
     return [
       ["notificationMs", startMs, joinedMs],
@@ -47,11 +48,11 @@ function apportion({ startMs, endMs }: Outage, phases: Phase[]): Recovery {
   return parts;
 }
 
-function alike(a: Outage, b: Outage): boolean {
+function isSameHandOver(a: Outage, b: Outage): boolean {
   return a.from === b.from && a.to === b.to && a.startMs === b.startMs && a.endMs === b.endMs;
 }
 
-/** Takes closed outages of this group, and says where the time of each went. */
+/** Splits each of these outages, which must have ended, into the parts of a recovery. */
 export function splitRecoveries({ evictions, rebalances }: ObservedGroup, outages: Outage[]): Recovery[] {
   const removals = new Map<MemberProcess | null, { atMs: number }[]>();
   for (const { proc, removal } of evictions) append(removals, proc, removal);
@@ -67,11 +68,11 @@ export function splitRecoveries({ evictions, rebalances }: ObservedGroup, outage
       ...(to ? roundPhases(touching(rebalances, outage), to, endMs) : []),
     ]);
   };
-  // Partitions change hands together, so most outages are like the one before.
+  // Partitions usually move together, so the split of the previous outage can often be reused.
   const recoveries: Recovery[] = [];
   outages.forEach((outage, index) => {
     const before = outages[index - 1];
-    recoveries.push(before && alike(before, outage) ? (recoveries[index - 1] as Recovery) : split(outage));
+    recoveries.push(before && isSameHandOver(before, outage) ? (recoveries[index - 1] as Recovery) : split(outage));
   });
   return recoveries;
 }

@@ -1,11 +1,11 @@
-import type { LabEvent } from "../../model/events.ts";
+import type { GroupState, LabEvent } from "../../model/events.ts";
 import { groupsOf, type Scenario } from "../../model/scenario.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import { sum } from "../../util/collections.ts";
 import { type Eviction, findEvictions } from "../evictions.ts";
 import { findRebalances, type Rebalance } from "../rebalances.ts";
-import { Grants } from "./grants.ts";
-import type { Succession } from "./group-id-changes.ts";
+import { CurrentGroup } from "./current-group.ts";
+import type { GroupIdChanges } from "./group-id-changes.ts";
 import { type Outage, Ownership } from "./ownership.ts";
 import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
 import { accountRecords, type RecordLedger } from "./records.ts";
@@ -14,24 +14,25 @@ import { CONNECTED_CLIENT, leastVisible, type Source } from "./sources.ts";
 /** All that happened to one group, from time 0. */
 export interface ObservedGroup {
   group: string;
-  /** The group's own, and those that concern every group. */
+  /** The group's own events, and those that concern every group. */
   events: LabEvent[];
   processes: MemberProcess[];
-  /** Whether it had real clients, of which only the coordinator's view is known. */
   userClient: boolean;
   /** What can be seen of the group as a whole. */
   source: Source;
-  /** When it was first Stable with all its first members in and every partition owned. */
+  /** When it was first Stable with all its initial members and with every partition owned. */
   settledMs: number | null;
+  /** Under KIP-848 the epoch can rise while the state stays the same. */
+  stateChanges: { atMs: number; state: GroupState; generation: number }[];
   evictions: Eviction[];
   rebalances: Rebalance[];
   ownership: Ownership;
-  /** Without those of topics that the group has given up. */
+  /** An outage that never ends is left out if the group no longer subscribes to its topic. */
   outages: Outage[];
   records: RecordLedger;
   /** At the end, in the coordinator's view. A dead member keeps its partitions until it is evicted. */
   assignment: { member: string; alive: boolean; partitions: TopicPartitions }[];
-  /** With those that are granted to a member which does not hold them. */
+  /** At the end. It includes partitions that are granted to a member which does not hold them. */
   unownedPartitions: number;
   /** The running members that have been granted more than they hold. */
   unaware: MemberProcess[];
@@ -50,29 +51,41 @@ function partitionCounts(topics: Set<string>, scenario: Scenario, events: LabEve
   );
 }
 
-function findSettledMs(events: LabEvent[], processes: MemberProcess[], scenario: Scenario): number | null {
-  const first = processes.filter(({ step, incarnation }) => step === null && incarnation === 0);
-  if (first.length === 0) return 0;
-  const awaited = new Set(first.map(({ member }) => member));
-  const partitions = sum([...partitionCounts(topicsOf(first), scenario, []).values()]);
-  const grants = new Grants();
+/** Replays the group's events through the reducer, and records the history that the metrics and the page need. */
+function replay(events: LabEvent[], own: MemberProcess[], processes: ProcessIndex, scenario: Scenario) {
+  const current = new CurrentGroup({
+    partitionGranted({ lastMember }, to, atMs) {
+      if (lastMember !== null && lastMember !== to.member) ownership.movesMs.push(atMs);
+    },
+  });
+  const { grants } = current;
+  const ownership = new Ownership(grants, processes);
+  const stateChanges: ObservedGroup["stateChanges"] = [];
+  const initial = own.filter(({ step, incarnation }) => step === null && incarnation === 0);
+  const initialPartitions = sum([...partitionCounts(topicsOf(initial), scenario, []).values()]);
+  const awaited = new Set(initial.map(({ member }) => member));
+  let formedMs = initial.length === 0 ? 0 : null;
   for (const event of events) {
-    grants.see(event);
-    if (event.type === "granted") for (const { member } of event.grants) awaited.delete(member);
-    const stable = event.type === "group-state" && event.state === "Stable";
-    if (stable && awaited.size === 0 && grants.grantedCount >= partitions) return event.atMs;
+    const { type, atMs } = event;
+    current.apply(event);
+    ownership.apply(event);
+    if (type === "granted") for (const { member } of event.grants) awaited.delete(member);
+    if (type === "group-state" || type === "generation-reached" || type === "group-loaded")
+      stateChanges.push({ atMs, state: current.state, generation: current.generation });
+    const isStable = type === "group-state" && event.state === "Stable";
+    if (isStable && awaited.size === 0 && grants.grantedCount >= initialPartitions) formedMs ??= atMs;
   }
-  return null;
+  return { grants, ownership, stateChanges, settledMs: afterHandOvers(formedMs, ownership.outages) };
 }
 
-/** A KIP-848 group forms by handing partitions over, and their new owners have yet to start when it is Stable. */
+/** A KIP-848 group forms by handing partitions over. It can be Stable before their new owners have started to fetch. */
 function afterHandOvers(stableMs: number | null, outages: Outage[]): number | null {
   if (stableMs === null) return null;
   const open = outages.filter(({ startMs, endMs }) => startMs <= stableMs && endMs < Infinity);
   return open.reduce((lastMs, { endMs }) => Math.max(lastMs, endMs), stableMs);
 }
 
-/** Nobody waits for the records of a retired group. */
+/** Once its application has moved to another group id, a group's lag no longer counts. */
 function withoutLagFrom(retiredMs: number, events: LabEvent[]): LabEvent[] {
   return events.map((event) =>
     event.type === "offsets-sampled" && event.atMs >= retiredMs ? { ...event, lag: 0 } : event,
@@ -83,24 +96,24 @@ export function observeGroup(
   group: string,
   byGroup: Map<string, LabEvent[]>,
   processes: ProcessIndex,
-  succession: Succession,
+  idChanges: GroupIdChanges,
   scenario: Scenario,
 ): ObservedGroup {
   const own = processes.all.filter((proc) => proc.group === group);
-  const retiredMs = succession.retiredMs(own);
+  const retiredMs = idChanges.retiredMs(own);
   const logged = byGroup.get(group) ?? [];
   const events = retiredMs === null ? logged : withoutLagFrom(retiredMs, logged);
-  const kinsWork = succession.kinOf(group).flatMap((kin) => ofType(byGroup.get(kin) ?? [], "processed"));
+  const workUnderOtherIds = idChanges.otherIdsOf(group).flatMap((id) => ofType(byGroup.get(id) ?? [], "processed"));
   const joined = ofType(events, "member-added").flatMap(({ member, atMs }) => processes.at(member, atMs) ?? []);
-  // A group that the scenario lacks is a real client's even if nobody joined it: `assign()` and admin tools only commit.
+  // A group that is not in the scenario belongs to a user's client, even if nobody joined: `assign()` only commits.
   const planned = own.length > 0 || groupsOf(scenario).some(({ groupId }) => groupId === group);
   const source = planned ? leastVisible([...own, ...joined].map((proc) => proc.source)) : CONNECTED_CLIENT;
   const evictions = findEvictions(ofType(events, "member-removed"), processes);
-  const ownership = new Ownership(events, processes);
+  const { grants, ownership, ...history } = replay(events, own, processes, scenario);
 
-  const living = own.filter(({ endMs }) => endMs === Infinity);
-  const topics = topicsOf(living.length > 0 || retiredMs !== null ? living : own);
-  const assignment = Array.from(ownership.grants.byMemberId.values(), ({ member, memberId, partitions }) => {
+  const running = own.filter(({ endMs }) => endMs === Infinity);
+  const topics = topicsOf(running.length > 0 || retiredMs !== null ? running : own);
+  const assignment = Array.from(grants.byMemberId.values(), ({ member, memberId, partitions }) => {
     const proc = processes.admission(memberId, Infinity)?.proc;
     return { member, alive: (proc?.endMs ?? Infinity) === Infinity, partitions };
   });
@@ -112,12 +125,12 @@ export function observeGroup(
     processes: own,
     userClient: !source.knowsCode,
     source,
-    settledMs: afterHandOvers(findSettledMs(events, own, scenario), ownership.outages),
+    ...history,
     evictions,
     rebalances: findRebalances(events, processes, evictions),
     ownership,
     outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
-    records: accountRecords(events, processes, !source.knowsCode, kinsWork),
+    records: accountRecords(events, processes, source, workUnderOtherIds),
     assignment,
     unownedPartitions: sum([...counts.values()]) - owned,
     unaware,

@@ -1,9 +1,10 @@
 import { lacksHeartbeatThread } from "../../model/clients.ts";
 import { COORDINATOR, type LabEvent } from "../../model/events.ts";
+import { effectOn, FAULTS } from "../../model/faults.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { partitionName, type TopicPartitions } from "../../protocol/partitions.ts";
-import { Grants } from "./grants.ts";
-import { during, type FaultSpan, type MemberProcess, type ProcessIndex } from "./processes.ts";
+import type { Grants } from "./grants.ts";
+import { during, type FaultSpan, isSignal, type MemberProcess, type ProcessIndex } from "./processes.ts";
 
 export interface PartitionSpan {
   topic: string;
@@ -13,23 +14,25 @@ export interface PartitionSpan {
   endMs: number;
 }
 
-/** A time in which a member believed that it owned a partition. */
+/** A period in which a member believed that it owned a partition. */
 export interface Holding extends PartitionSpan {
   proc: MemberProcess;
   /** Whether it ended in the revoke callback, where the member could still commit. */
   revoked: boolean;
 }
 
-/** A time in which nobody could consume a partition. */
+/** A period in which nobody could consume a partition. */
 export interface Outage extends PartitionSpan {
   from: MemberProcess;
   to: MemberProcess | null;
 }
 
+/** A period in which several running members believed that they owned a partition. */
 interface Overlap extends PartitionSpan {
   processes: MemberProcess[];
 }
 
+/** A holding that has not ended. */
 interface Claim {
   holding: Holding;
   fetching: boolean;
@@ -39,40 +42,39 @@ interface PartitionState {
   topic: string;
   partition: number;
   claims: Claim[];
+  /** The last process that was both granted the partition and able to fetch it. */
   owner: MemberProcess | null;
   outage: Outage | null;
   overlap: Overlap | null;
 }
 
-function stopsFetching({ fault, member }: FaultSpan, { client }: MemberProcess): boolean {
-  if (fault.do === "isolate" || fault.do === "reset")
-    return fault.link !== "coordinator" || lacksHeartbeatThread(client);
-  // The coordinator's process is the only broker, so all records go with it.
-  return fault.do === "pause" || fault.do === "stall" || member === COORDINATOR;
+function stopsFetching(span: FaultSpan, { client }: MemberProcess): boolean {
+  // The coordinator's process is the only broker, so no records can be fetched while it is down or paused.
+  if (span.member === COORDINATOR) return true;
+  // A signal's span never ends, and must not apply to the next process of that name. An exit ends the claims instead.
+  if (isSignal(span)) return false;
+  const waitsForHeartbeat = lacksHeartbeatThread(client) && effectOn("heartbeats", span.fault) === "stops";
+  return waitsForHeartbeat || effectOn("fetching", span.fault) === "stops";
 }
 
-/** The members' view of one group's partitions over time: who held each, and when nobody or two did. */
+/** The history of one group's partitions as its members saw it: who held each, and when nobody or several did. */
 export class Ownership {
   readonly holdings: Holding[] = [];
   readonly outages: Outage[] = [];
   readonly overlaps: Overlap[] = [];
-  /** When a partition was granted to another than its previous holder. */
+  /** The time of each grant of a partition to another member than its previous one. */
   readonly movesMs: number[] = [];
-  readonly grants = new Grants();
   readonly #partitions = new PartitionTable<PartitionState>();
   readonly #held = new Map<MemberProcess, Set<PartitionState>>();
 
-  /** Takes the group's events and those of no group. */
   constructor(
-    events: LabEvent[],
+    private readonly grants: Grants,
     private readonly processes: ProcessIndex,
-  ) {
-    for (const event of events) this.#see(event);
-  }
+  ) {}
 
-  /** How many partitions of these topics are both granted to a running member and held by it, and who holds less. */
+  /** Counts the partitions that a running member was granted and holds, and lists the members that hold too few. */
   atTheEnd(partitionCounts: Map<string, number>): { owned: number; unaware: MemberProcess[] } {
-    // A real client's assignor may name a partition twice, or one that does not exist.
+    // A user's assignor may name a partition twice, or one that does not exist.
     const owned = new Set<string>();
     const unaware = new Set<MemberProcess>();
     for (const { memberId, partitions } of this.grants.byMemberId.values()) {
@@ -90,15 +92,13 @@ export class Ownership {
     return { owned: owned.size, unaware: [...unaware] };
   }
 
-  #see(event: LabEvent): void {
+  /** Call it after the event has been applied to the grants. */
+  apply(event: LabEvent): void {
     const { atMs } = event;
-    this.grants.see(event, ({ holder }, to) => {
-      if (holder !== null && holder !== to.member) this.movesMs.push(atMs);
-    });
     if (event.type === "granted") {
       // A member that never stopped reading has its partitions back the moment that they are granted.
       for (const { partitions } of event.grants) {
-        for (const state of this.#partitions.select(partitions)) if (state.outage) this.#review(state, atMs);
+        for (const state of this.#partitions.select(partitions)) if (state.outage) this.#updateSpans(state, atMs);
       }
     }
     const member = event.type === "coordinator-started" ? COORDINATOR : "member" in event ? event.member : null;
@@ -110,7 +110,7 @@ export class Ownership {
       case "fetching-stopped":
       case "revoked":
       case "lost":
-        if (proc && atMs <= proc.endMs) this.#change(proc, event.type, event.partitions, atMs);
+        if (proc && atMs <= proc.endMs) this.#applyReport(proc, event.type, event.partitions, atMs);
         break;
       case "coordinator-started":
       case "fault-started":
@@ -120,14 +120,14 @@ export class Ownership {
         const touched =
           member === COORDINATOR ? this.#partitions.values() : [...((proc && this.#held.get(proc)) ?? [])];
         for (const state of touched) {
-          if (proc && atMs >= proc.endMs) this.#drop(state, proc, atMs);
-          this.#review(state, atMs);
+          if (proc && atMs >= proc.endMs) this.#endClaim(state, proc, atMs);
+          this.#updateSpans(state, atMs);
         }
       }
     }
   }
 
-  #change(proc: MemberProcess, change: LabEvent["type"], set: TopicPartitions, atMs: number): void {
+  #applyReport(proc: MemberProcess, change: LabEvent["type"], set: TopicPartitions, atMs: number): void {
     const create = (topic: string, partition: number): PartitionState => ({
       topic,
       partition,
@@ -140,7 +140,7 @@ export class Ownership {
       const claim = state.claims.find(({ holding }) => holding.proc === proc);
       if (change === "revoked" || change === "lost") {
         if (claim) claim.holding.revoked = change === "revoked";
-        this.#drop(state, proc, atMs);
+        this.#endClaim(state, proc, atMs);
       } else if (claim) {
         claim.fetching = change === "positioned";
       } else if (change === "assigned") {
@@ -150,11 +150,11 @@ export class Ownership {
         state.claims.push({ holding, fetching: false });
         this.#held.set(proc, (this.#held.get(proc) ?? new Set<PartitionState>()).add(state));
       }
-      this.#review(state, atMs);
+      this.#updateSpans(state, atMs);
     }
   }
 
-  #drop(state: PartitionState, proc: MemberProcess, atMs: number): void {
+  #endClaim(state: PartitionState, proc: MemberProcess, atMs: number): void {
     for (const { holding } of state.claims) if (holding.proc === proc) holding.endMs = atMs;
     state.claims = state.claims.filter(({ holding }) => holding.proc !== proc);
     this.#held.get(proc)?.delete(state);
@@ -169,7 +169,7 @@ export class Ownership {
     );
   }
 
-  #review(state: PartitionState, atMs: number): void {
+  #updateSpans(state: PartitionState, atMs: number): void {
     const { topic, partition, claims } = state;
     const readers = claims.filter((claim) => this.#canFetch(claim, atMs)).map(({ holding }) => holding.proc);
     const grantee = this.processes.admission(this.grants.byPartition.get(topic, partition)?.memberId ?? "", atMs)?.proc;
@@ -183,7 +183,8 @@ export class Ownership {
     }
 
     if (claims.length < 2 && !state.overlap) return;
-    const paused = (span: FaultSpan): boolean => span.fault.do === "pause" && during(span, atMs);
+    // A frozen process does no work, so it does not overlap with the new owner until it resumes.
+    const paused = (span: FaultSpan): boolean => FAULTS[span.fault.do].actsOn === "process" && during(span, atMs);
     const running = claims
       .map(({ holding }) => holding.proc)
       .filter(({ member }) => !this.processes.faultsOn(member).some(paused));

@@ -2,20 +2,20 @@ import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../.
 import { type AnyFault, FAULTS } from "../../model/faults.ts";
 import { type ClientName, type Drop, type Scenario, sameMessage } from "../../model/scenario.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
-import { append } from "../../util/collections.ts";
+import { append, highest } from "../../util/collections.ts";
 import { type Source, sourceOf } from "./sources.ts";
 
-/** Something that the timeline did to a process. Signals are faults that never heal. A `drop` counts what it took. */
+/** A fault that the timeline applied to a member. A signal never ends. A `drop`'s count is what it really dropped. */
 export interface FaultSpan {
   member: string;
   step: number | null;
   fault: AnyFault;
   startMs: number;
-  /** Infinity if it lasted. */
+  /** Infinity if it lasted to the end. */
   endMs: number;
 }
 
-type OwnEvent = EventOf<MemberEvent["type"] | "slow-batch">;
+type ProcessEvent = EventOf<MemberEvent["type"] | "slow-batch">;
 
 /** One member process, from its start to its exit. A name can have several, one after another. */
 export interface MemberProcess {
@@ -26,15 +26,16 @@ export interface MemberProcess {
   source: Source;
   topics: string[];
   settings: ConsumerSettings;
-  /** The step that started it; null for the first ones and after a crash. */
+  /** The step that started it; null for the initial processes and for a restart after a crash. */
   step: number | null;
+  /** How many processes had this name before it. */
   incarnation: number;
   startMs: number;
   /** When it was killed or exited; Infinity if it outlived the run. */
   endMs: number;
   failed: boolean;
   signals: FaultSpan[];
-  events: OwnEvent[];
+  events: ProcessEvent[];
   /** Each time that it entered the group under a new member id. */
   admissions: Admission[];
 }
@@ -42,11 +43,11 @@ export interface MemberProcess {
 export interface Admission {
   proc: MemberProcess | null;
   atMs: number;
-  /** Its latest timeouts. */
+  /** It holds the timeouts that the member had from then on. */
   info: EventOf<"member-added">;
 }
 
-const OWN_EVENTS = new Set<LabEvent["type"]>([
+const PROCESS_EVENTS = new Set<LabEvent["type"]>([
   "joining",
   "assigned",
   "revoked",
@@ -60,27 +61,27 @@ const OWN_EVENTS = new Set<LabEvent["type"]>([
   "disconnected",
   "fatal",
   "slow-batch",
-] satisfies OwnEvent["type"][]);
+] satisfies ProcessEvent["type"][]);
 
-/** How many messages each `drop` took, by its fault's id. */
+/** How many messages each `drop` dropped, by the id of its fault. */
 function countDropped(events: LabEvent[]): Map<number, number> {
-  const taken = new Map<number, number>();
-  const armed = new Map<number, Drop & { member: string }>();
+  const counts = new Map<number, number>();
+  const active = new Map<number, Drop & { member: string }>();
   for (const event of events) {
     if (event.type === "fault-started" && event.fault.do === "drop")
-      armed.set(event.id, { ...event.fault, member: event.member });
-    else if (event.type === "fault-ended") armed.delete(event.id);
+      active.set(event.id, { ...event.fault, member: event.member });
+    else if (event.type === "fault-ended") active.delete(event.id);
     else if (event.type === "message-dropped") {
-      const [id, drop] = [...armed].find(([, each]) => sameMessage(each, event)) ?? [];
+      const [id, drop] = [...active].find(([, each]) => sameMessage(each, event)) ?? [];
       if (id === undefined) continue;
-      taken.set(id, (taken.get(id) ?? 0) + 1);
-      if (taken.get(id) === drop?.count) armed.delete(id);
+      counts.set(id, (counts.get(id) ?? 0) + 1);
+      if (counts.get(id) === drop?.count) active.delete(id);
     }
   }
-  return taken;
+  return counts;
 }
 
-/** Who was who: it ties member ids, faults and members' own events to the processes that they belong to. */
+/** Finds the process that a name, a member id, a fault or a member's event belongs to. */
 export class ProcessIndex {
   readonly all: MemberProcess[] = [];
   readonly faults: FaultSpan[] = [];
@@ -123,7 +124,7 @@ export class ProcessIndex {
         for (const span of this.faultsOn(COORDINATOR)) span.endMs = Math.min(span.endMs, atMs);
       } else if (event.type === "fault-started") {
         const fault = event.fault.do === "drop" ? { ...event.fault, count: dropped.get(event.id) ?? 0 } : event.fault;
-        // A drop that met no message is to blame for nothing, and was not survived either.
+        // A drop that matched no message had no effect, so it is not recorded as a fault.
         if (fault.do !== "drop" || fault.count > 0)
           open.set(event.id, this.#addFault(event.member, event.step, fault, atMs));
       } else if (event.type === "fault-ended") {
@@ -131,8 +132,8 @@ export class ProcessIndex {
         if (span) span.endMs = atMs;
       } else if (event.type === "member-added") {
         this.#admit(event, proc ?? null);
-      } else if (OWN_EVENTS.has(event.type)) {
-        proc?.events.push(event as OwnEvent);
+      } else if (PROCESS_EVENTS.has(event.type)) {
+        proc?.events.push(event as ProcessEvent);
       }
     }
   }
@@ -154,7 +155,7 @@ export class ProcessIndex {
     return then ?? latest ?? null;
   }
 
-  /** Signals included, whichever process had the name. */
+  /** The faults and signals of every process that had this name. */
   faultsOn(member: string): FaultSpan[] {
     return this.#faultsByName.get(member) ?? [];
   }
@@ -180,6 +181,12 @@ export function during({ startMs, endMs }: { startMs: number; endMs: number }, a
 
 export function isSignal({ fault }: FaultSpan): boolean {
   return FAULTS[fault.do].actsOn === "signal";
+}
+
+/** The most messages that any of these faults dropped. */
+export function mostDropped(spans: FaultSpan[]): number {
+  const counts = spans.map(({ fault }) => (fault.do === "drop" ? fault.count : 0));
+  return highest(counts, (count) => count) ?? 0;
 }
 
 export function ofType<T extends LabEvent["type"]>(events: LabEvent[], type: T): EventOf<T>[] {

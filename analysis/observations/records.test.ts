@@ -4,6 +4,7 @@ import { summarize } from "../summary.ts";
 import { ProcessIndex } from "./processes.ts";
 import { accountRecords } from "./records.ts";
 import { readLog } from "./run.ts";
+import { CONNECTED_CLIENT } from "./sources.ts";
 
 const { scenario } = standingScenario(
   { topics: { t: { partitions: 1, backlog: 20 } }, coordinator: {} },
@@ -20,7 +21,10 @@ function skippedIfAskedBy(member: string): number[][] {
     { type: "fetch-started", atMs: 3, member, positions: [{ ...where, from: 20, committed: -1 }] },
     { type: "offsets-final", atMs: 4, topic: "t", committed: [-1], end: [20] },
   ];
-  return accountRecords(events, new ProcessIndex(events, scenario), true).skipped.map(({ from, to }) => [from, to]);
+  return accountRecords(events, new ProcessIndex(events, scenario), CONNECTED_CLIENT).skipped.map(({ from, to }) => [
+    from,
+    to,
+  ]);
 }
 
 test("a new owner that resets to the end loses what the old one had not finished", () => {

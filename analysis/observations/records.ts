@@ -2,6 +2,7 @@ import type { EventOf, LabEvent, OffsetRange } from "../../model/events.ts";
 import { countRecords, cover, type Span, uncovered } from "../../model/ranges.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
+import type { Source } from "./sources.ts";
 
 export interface Duplicates {
   member: string;
@@ -19,7 +20,7 @@ export interface Duplicates {
 export interface Skipped extends OffsetRange {
   /** Whether `auto.offset.reset` jumped over them. */
   byReset: boolean;
-  /** Whether each was in the hands of a member that died after its client had committed it. */
+  /** Whether each was being processed by a member that died, after its client had already committed it. */
   inHand: boolean;
 }
 
@@ -27,13 +28,13 @@ export interface Skipped extends OffsetRange {
 export interface RecordLedger {
   duplicates: Duplicates[];
   skipped: Skipped[];
-  /** Work on records that the log does not hold. */
+  /** Records that were reported as processed, but lie beyond the end of their partition. */
   beyondEnd: OffsetRange[];
-  /** False if a real client took part and none wrote an ack. Only `redelivered` means anything then. */
+  /** False if a user's client took part and no ack was written. Only `redelivered` is valid then. */
   known: boolean;
   /** Records that the Kafka listener sent to the group once more. */
   redelivered: { atMs: number; count: number }[];
-  /** Committed and unfinished at the end, in the hands of a program that may still have been working on them. */
+  /** Records that were committed and unfinished at the end, and that a program may still have been processing. */
   undecided: number;
 }
 
@@ -44,23 +45,27 @@ interface PartitionWork {
   committed: number;
   end: number;
   resetTo: number;
-  diedWith: Set<number>;
+  /** The offsets that members were processing when they died. */
+  interrupted: Set<number>;
   /** Still being worked on when the run ended. */
   pending: Span[];
   delivered: Span[];
-  /** How far each process has been sent it. */
+  /** The offset up to which records were sent to each process. */
   sentTo: Map<MemberProcess | null, number>;
 }
 
-/** `kinsWork` is what the same application processed under another group id: not lost, and a duplicate if done again. */
+/** What the same application processed under another group id is not lost, and is a duplicate if it is done again. */
 export function accountRecords(
   events: LabEvent[],
   processes: ProcessIndex,
-  userClient: boolean,
-  kinsWork: EventOf<"processed">[] = [],
+  source: Source,
+  workUnderOtherIds: EventOf<"processed">[] = [],
 ): RecordLedger {
   const known =
-    !userClient || ofType(events, "processed").some((run) => processes.at(run.member, run.startMs)?.client === "app");
+    source.seesAllProcessing ||
+    ofType(events, "processed").some(
+      (run) => processes.at(run.member, run.startMs)?.source.seesAllProcessing === false,
+    );
   const ledger: RecordLedger = { duplicates: [], skipped: [], beyondEnd: [], known, redelivered: [], undecided: 0 };
   const table = new PartitionTable<PartitionWork>();
   const workOn = (topic: string, partition: number): PartitionWork =>
@@ -72,13 +77,14 @@ export function accountRecords(
       committed: 0,
       end: Infinity,
       resetTo: 0,
-      diedWith: new Set(),
+      interrupted: new Set(),
       pending: [],
       delivered: [],
       sentTo: new Map(),
     });
-  const ofKin = new Set(kinsWork);
-  for (const run of [...ofType(events, "processed"), ...kinsWork]) workOn(run.topic, run.partition).runs.push(run);
+  const underOtherId = new Set(workUnderOtherIds);
+  for (const run of [...ofType(events, "processed"), ...workUnderOtherIds])
+    workOn(run.topic, run.partition).runs.push(run);
   for (const { topic, partition, offset } of ofType(events, "positioned").flatMap(({ reset }) => reset)) {
     const work = workOn(topic, partition);
     work.resetTo = Math.max(work.resetTo, offset);
@@ -86,7 +92,7 @@ export function accountRecords(
   for (const { member, atMs, topic, partition, offset } of ofType(events, "left-in-hand")) {
     const work = workOn(topic, partition);
     if (processes.at(member, atMs)?.endMs === Infinity) work.pending.push({ from: offset, to: offset + 1 });
-    else work.diedWith.add(offset);
+    else work.interrupted.add(offset);
   }
   for (const { finished, undecided } of ofType(events, "in-flight")) {
     for (const range of [...finished, ...undecided]) workOn(range.topic, range.partition).pending.push(range);
@@ -103,7 +109,7 @@ export function accountRecords(
       }
     }
     if (event.type !== "fetch-started") continue;
-    // With no offset to go by, a real client that asks for more than it was ever sent itself has reset to the end.
+    // A client that has no committed offset, and fetches beyond what it was sent, must have reset to the end.
     const proc = processes.at(event.member, event.atMs);
     for (const { topic, partition, from, committed } of event.positions) {
       const work = workOn(topic, partition);
@@ -117,31 +123,31 @@ export function accountRecords(
   }
 
   if (!known) return ledger;
-  for (const { topic, partition, runs, committed, end, resetTo, diedWith, pending } of table.values()) {
+  for (const { topic, partition, runs, committed, end, resetTo, interrupted, pending } of table.values()) {
     const covered: Span[] = [];
     const earlier: typeof runs = [];
     let reached = 0;
     for (const run of runs.sort((a, b) => a.startMs - b.startMs)) {
       const count = cover(covered, { from: run.from, to: run.to });
-      const own = !ofKin.has(run);
+      const own = !underOtherId.has(run);
       if (own) reached = Math.max(reached, run.to);
       const before = own && count > 0 && earlier.findLast(({ from, to }) => from < run.to && to > run.from);
       if (before) {
-        const byKin = ofKin.has(before);
+        const byKin = underOtherId.has(before);
         ledger.duplicates.push({ member: run.member, topic, partition, atMs: run.startMs, count, before, byKin });
       }
       earlier.push(run);
     }
     for (const { from, to } of covered.filter((span) => span.to > end))
       ledger.beyondEnd.push({ topic, partition, from: Math.max(from, end), to });
-    // A real client may work out of order, and what it has not committed comes again.
-    const frontier = Math.max(committed, resetTo, userClient ? 0 : reached);
+    // A user's client may work out of order, so a gap above its committed offset is not yet a loss.
+    const passedOffset = Math.max(committed, resetTo, source.knowsCode ? reached : 0);
     for (const span of pending) cover(covered, span);
-    for (const { from, to } of uncovered(covered, { from: 0, to: frontier })) {
-      // A gap is told once, by the group that went on behind it.
-      const next = ofKin.size > 0 && runs.find((run) => run.from === to);
-      if (next && ofKin.has(next)) continue;
-      const inHand = [...diedWith].filter((offset) => from <= offset && offset < to).length === to - from;
+    for (const { from, to } of uncovered(covered, { from: 0, to: passedOffset })) {
+      // A gap is reported once, for the group that processed the records after it.
+      const next = underOtherId.size > 0 && runs.find((run) => run.from === to);
+      if (next && underOtherId.has(next)) continue;
+      const inHand = [...interrupted].filter((offset) => from <= offset && offset < to).length === to - from;
       ledger.skipped.push({ topic, partition, from, to, byReset: to <= resetTo, inHand });
     }
   }

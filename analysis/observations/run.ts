@@ -4,11 +4,12 @@ import { BadInput } from "../../util/failures.ts";
 import type { Window } from "../metrics/metrics.ts";
 import { TICK_MS } from "../sorted.ts";
 import { type ObservedGroup, observeGroup } from "./group.ts";
-import { Succession } from "./group-id-changes.ts";
+import { GroupIdChanges } from "./group-id-changes.ts";
+import { withEndedDropsShortened } from "./migrations.ts";
 import { ofType, ProcessIndex } from "./processes.ts";
 import { withUserClientEvents } from "./user-clients.ts";
 
-/** An event log, read: what the summary, the diagnosis and the report are all made from. */
+/** What an event log shows. The summary, the diagnosis and the report are all made from it. */
 export interface ObservedRun {
   start: EventOf<"run-started">;
   /** Null if the log was cut short. */
@@ -20,8 +21,8 @@ export interface ObservedRun {
   window: Window;
 }
 
-/** Of the events that name no group, those that bear on every group. */
-const SHARED = new Set<LabEvent["type"]>([
+/** These events name no group, and concern every group. */
+const SHARED_EVENTS = new Set<LabEvent["type"]>([
   "coordinator-started",
   "fault-started",
   "fault-ended",
@@ -30,7 +31,7 @@ const SHARED = new Set<LabEvent["type"]>([
   "topic-changed",
 ]);
 
-/** With the topics that clients created, and the steps that came while it ran. */
+/** Adds the topics that clients created, and the steps that were added during the run. */
 function asPlayed(scenario: Scenario, log: LabEvent[]): Scenario {
   const created = new Map(ofType(log, "topic-created").map(({ topic, partitions }) => [topic, partitions]));
   return {
@@ -47,11 +48,11 @@ export function readLog(log: LabEvent[]): ObservedRun {
     throw new BadInput(`This log has format ${first.formatVersion}, and needs a newer rebalance-lab.`);
   }
   const scenario = asPlayed(first.scenario, log);
-  const start = { ...first, scenario };
   // Live events arrive from many processes, not quite in order.
   const events = withUserClientEvents(log.toSorted((a, b) => a.atMs - b.atMs));
   const end = ofType(events, "run-ended")[0] ?? null;
   const processes = new ProcessIndex(events, scenario);
+  const start = { ...first, scenario: withEndedDropsShortened(scenario, processes.faults) };
 
   const byGroup = new Map<string, LabEvent[]>(groupsOf(scenario).map(({ groupId }) => [groupId, []]));
   for (const event of events) if ("group" in event && !byGroup.has(event.group)) byGroup.set(event.group, []);
@@ -59,15 +60,18 @@ export function readLog(log: LabEvent[]): ObservedRun {
     if ("group" in event) byGroup.get(event.group)?.push(event);
     else if (event.type === "delivered")
       byGroup.get(processes.at(event.member, event.startMs)?.group ?? "")?.push(event);
-    else if (SHARED.has(event.type)) for (const list of byGroup.values()) list.push(event);
+    else if (SHARED_EVENTS.has(event.type)) for (const list of byGroup.values()) list.push(event);
   }
-  const succession = new Succession(processes);
-  const groups = Array.from(byGroup.keys(), (group) => observeGroup(group, byGroup, processes, succession, scenario));
+  const idChanges = new GroupIdChanges(processes);
+  const groups = Array.from(byGroup.keys(), (group) => observeGroup(group, byGroup, processes, idChanges, scenario));
 
-  const settledMs = groups.reduce((last, observed) => Math.max(last, observed.settledMs ?? Infinity), 0);
-  // Just after the event that settled the group, which belongs to its formation.
-  const soonerMs = Math.min(settledMs > 0 ? settledMs + TICK_MS : 0, ofType(events, "step-fired")[0]?.atMs ?? Infinity);
-  const fromMs = scenario.warmupMs ?? (soonerMs === Infinity ? 0 : soonerMs);
+  const settledMs = groups.reduce((last, group) => Math.max(last, group.settledMs ?? Infinity), 0);
+  // Measuring starts at the first step, or just after the event that settled the last group if that is sooner.
+  const defaultFromMs = Math.min(
+    settledMs > 0 ? settledMs + TICK_MS : 0,
+    ofType(events, "step-fired")[0]?.atMs ?? Infinity,
+  );
+  const fromMs = scenario.warmupMs ?? (defaultFromMs === Infinity ? 0 : defaultFromMs);
   return {
     start,
     end,

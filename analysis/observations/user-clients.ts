@@ -1,5 +1,5 @@
-// A real client tells the lab nothing about itself. What it must have done is inferred from what the coordinator saw,
-// and put into the words of the lab's own members, so that the rest of the analysis serves both.
+// A user's client reports nothing about itself. This file infers what it must have done from the coordinator's events,
+// and adds the events that a lab member would have reported, so that the rest of the analysis works for both.
 
 import {
   COORDINATOR,
@@ -10,37 +10,42 @@ import {
   type MemberEvent,
 } from "../../model/events.ts";
 import { groupByTopic, subtract, type TopicPartitions } from "../../protocol/partitions.ts";
+import { isEagerAssignor } from "../../protocol/rebalance-protocol.ts";
 import { ASSIGNOR_NAMES, CONSUMER_DEFAULTS, type ConsumerSettings } from "../../protocol/settings.ts";
 import { TICK_MS } from "../sorted.ts";
 import { ofType } from "./processes.ts";
-import { NO_POOL } from "./sources.ts";
+import { NO_POOL, type Source, sourceOf } from "./sources.ts";
 
 /** What the Java client gives as its reason to leave. */
 const POLL_TIMEOUT = /poll timeout has expired/;
 
-interface Client {
+interface ClientProcess {
   start: EventOf<"process-started">;
+  source: Source;
   memberIds: Set<string>;
 }
 
-interface Seat {
+/** One member id of a client. */
+interface Membership {
   info: EventOf<"member-added">;
-  client: Client;
+  client: ClientProcess;
   held: TopicPartitions;
   /** Whether it gives up everything before it joins again. */
   eager: boolean;
   grantedMs: number;
 }
 
-class Inference {
+class EventInference {
   readonly events: LabEvent[] = [];
   /** Null for the lab's own members. */
-  readonly #clients = new Map<string, Client | null>();
-  readonly #seats = new Map<string, Seat>();
+  readonly #clients = new Map<string, ClientProcess | null>();
+  readonly #memberships = new Map<string, Membership>();
   readonly #assignors = new Map<string, string | null>();
+  /** When the latest fault on each name ended; Infinity while it lasts. */
   readonly #lastFaultMs = new Map<string, number>();
+  /** The member ids that gave the poll timeout as their reason to leave. */
   readonly #pollTimeouts: Set<string>;
-  /** A join is logged with its reply, which may come after its member is gone. */
+  /** The joins still to apply, latest first. A join is logged with its reply, but took effect when it was received. */
   readonly #joins: EventOf<"exchange">[];
 
   constructor(log: LabEvent[]) {
@@ -52,14 +57,15 @@ class Inference {
     for (const event of log) {
       while ((this.#joins.at(-1)?.receivedMs ?? Infinity) <= event.atMs)
         this.#joined(this.#joins.pop() as EventOf<"exchange">);
-      this.#see(event);
+      this.#apply(event);
     }
   }
 
-  #see(event: LabEvent): void {
+  #apply(event: LabEvent): void {
     if (event.type === "process-started") {
       const start = { ...event, settings: { ...event.settings } };
-      this.#clients.set(event.member, event.client === "app" ? { start, memberIds: new Set() } : null);
+      const source = sourceOf(event);
+      this.#clients.set(event.member, source.seesMemberState ? null : { start, source, memberIds: new Set() });
       this.events.push(start);
       return;
     }
@@ -82,21 +88,21 @@ class Inference {
     this.events.push({ ...body, atMs });
   }
 
-  /** Nothing is put into the mouth of a process that has since been replaced. */
-  #say({ info: { member, group }, client }: Seat, event: MemberEvent, atMs: number): void {
+  /** Skips events for a process that has restarted since: they would be attributed to its successor. */
+  #addMemberEvent({ info: { member, group }, client }: Membership, event: MemberEvent, atMs: number): void {
     if (this.#clients.get(member) === client) this.#add({ ...event, member, group }, atMs);
   }
 
-  #release(seat: Seat, type: "revoked" | "lost", partitions: TopicPartitions, atMs: number): void {
-    if (partitions.length > 0) this.#say(seat, { type, partitions }, atMs);
-    seat.held = subtract(seat.held, partitions);
+  #release(membership: Membership, type: "revoked" | "lost", partitions: TopicPartitions, atMs: number): void {
+    if (partitions.length > 0) this.#addMemberEvent(membership, { type, partitions }, atMs);
+    membership.held = subtract(membership.held, partitions);
   }
 
   #admitted(info: EventOf<"member-added">): void {
     const { member, memberId, group, atMs } = info;
     if (!this.#clients.has(member)) {
-      const guest = { member, group, atMs, pool: NO_POOL, topics: [], settings: { ...CONSUMER_DEFAULTS }, step: null };
-      this.#see({ type: "process-started", client: "app", ...guest });
+      const start = { member, group, atMs, pool: NO_POOL, topics: [], settings: { ...CONSUMER_DEFAULTS }, step: null };
+      this.#apply({ type: "process-started", client: "app", ...start });
     }
     const client = this.#clients.get(member);
     if (!client) return;
@@ -107,99 +113,105 @@ class Inference {
       "session.timeout.ms": sessionTimeoutMs,
       "max.poll.interval.ms": rebalanceTimeoutMs,
     } satisfies Partial<ConsumerSettings>);
-    // A client does not tell its heartbeat interval, and Kafka advises a third of the session at most.
-    if (client.start.pool === NO_POOL)
+    // A client does not send its heartbeat interval. Kafka advises at most a third of the session timeout.
+    if (!client.source.seesProcess)
       client.start.settings["heartbeat.interval.ms"] = Math.min(
         CONSUMER_DEFAULTS["heartbeat.interval.ms"],
         sessionTimeoutMs / 3,
       );
     client.memberIds.add(memberId);
     const fresh = { client, held: [], eager: false, grantedMs: -Infinity };
-    this.#seats.set(memberId, { ...fresh, ...this.#seats.get(memberId), info });
+    this.#memberships.set(memberId, { ...fresh, ...this.#memberships.get(memberId), info });
   }
 
   /** A client reads again only once it has found the new coordinator. */
   #disconnected(atMs: number): void {
-    // Ahead of the restart itself, which would end the outage.
-    for (const seat of this.#seats.values())
-      this.#say(seat, { type: "fetching-stopped", partitions: seat.held }, atMs - TICK_MS);
+    // The event goes just before the restart, because otherwise the restart would end the outage.
+    for (const membership of this.#memberships.values())
+      this.#addMemberEvent(membership, { type: "fetching-stopped", partitions: membership.held }, atMs - TICK_MS);
   }
 
   #loaded({ group, members, atMs }: EventOf<"group-loaded">): void {
     const stored = new Set(members.map(({ memberId }) => memberId));
-    for (const [memberId, seat] of this.#seats) {
-      if (seat.info.group !== group || stored.has(memberId)) continue;
-      this.#release(seat, "lost", seat.held, atMs);
-      this.#seats.delete(memberId);
-      seat.client.memberIds.delete(memberId);
+    for (const [memberId, membership] of this.#memberships) {
+      if (membership.info.group !== group || stored.has(memberId)) continue;
+      this.#release(membership, "lost", membership.held, atMs);
+      this.#memberships.delete(memberId);
+      membership.client.memberIds.delete(memberId);
     }
   }
 
   #joined({ memberId, receivedMs }: EventOf<"exchange">): void {
-    const seat = this.#seats.get(memberId);
-    if (!seat) return;
-    if (seat.eager) this.#release(seat, "revoked", seat.held, receivedMs);
-    this.#say(seat, { type: "joining", reason: "" }, receivedMs);
+    const membership = this.#memberships.get(memberId);
+    if (!membership) return;
+    if (membership.eager) this.#release(membership, "revoked", membership.held, receivedMs);
+    this.#addMemberEvent(membership, { type: "joining", reason: "" }, receivedMs);
   }
 
   #granted({ group, grants, atMs }: EventOf<"granted">): void {
-    const seated = grants.flatMap((grant): [Seat, Grant][] => {
-      const seat = this.#seats.get(grant.memberId);
-      return seat ? [[seat, grant]] : [];
+    const granted = grants.flatMap((grant): [Membership, Grant][] => {
+      const membership = this.#memberships.get(grant.memberId);
+      return membership ? [[membership, grant]] : [];
     });
     // Releases come first, since one process may hold both the old and the new member.
-    for (const [seat, { partitions, revoking = [] }] of seated) {
-      this.#release(seat, "revoked", subtract(subtract(seat.held, partitions), revoking), atMs);
-      if (revoking.length > 0) this.#say(seat, { type: "fetching-stopped", partitions: revoking }, atMs);
+    for (const [membership, { partitions, revoking = [] }] of granted) {
+      this.#release(membership, "revoked", subtract(subtract(membership.held, partitions), revoking), atMs);
+      if (revoking.length > 0)
+        this.#addMemberEvent(membership, { type: "fetching-stopped", partitions: revoking }, atMs);
     }
-    for (const [seat, { partitions, revoking = [] }] of seated) {
-      const { start } = seat.client;
-      const gained = subtract(partitions, seat.held);
-      const classic = seat.info.protocol === "classic";
-      if (classic || gained.length > 0) this.#say(seat, { type: "assigned", partitions: gained }, atMs);
-      seat.held = groupByTopic(
+    for (const [membership, { partitions, revoking = [] }] of granted) {
+      const { start, source } = membership.client;
+      const gained = subtract(partitions, membership.held);
+      const classic = membership.info.protocol === "classic";
+      if (classic || gained.length > 0)
+        this.#addMemberEvent(membership, { type: "assigned", partitions: gained }, atMs);
+      membership.held = groupByTopic(
         [...partitions, ...revoking].flatMap(({ topic, partitions }) =>
           partitions.map((partition) => ({ topic, partition })),
         ),
       );
-      seat.grantedMs = atMs;
-      if (start.pool === NO_POOL) start.topics = [...new Set([...start.topics, ...gained.map(({ topic }) => topic)])];
+      membership.grantedMs = atMs;
+      if (!source.seesProcess) start.topics = [...new Set([...start.topics, ...gained.map(({ topic }) => topic)])];
       const assignor = this.#assignors.get(group) ?? "";
-      // Kafka Streams' assignor, `stream`, is cooperative too.
-      seat.eager = classic && !/cooperative|^stream$/i.test(assignor);
+      membership.eager = classic && isEagerAssignor(assignor);
       const known = ASSIGNOR_NAMES.find((name) => name === assignor);
       if (classic)
-        start.settings["partition.assignment.strategy"] = [known ?? (seat.eager ? "range" : "cooperative-sticky")];
+        start.settings["partition.assignment.strategy"] = [
+          known ?? (membership.eager ? "range" : "cooperative-sticky"),
+        ];
     }
   }
 
   #removed(removal: EventOf<"member-removed">): void {
     const { member, memberId, reason, lastContactMs, atMs } = removal;
-    const seat = this.#seats.get(memberId);
-    if (!seat) {
+    const membership = this.#memberships.get(memberId);
+    if (!membership) {
       this.events.push(removal);
       return;
     }
-    this.#seats.delete(memberId);
-    const { client, info } = seat;
+    this.#memberships.delete(memberId);
+    const { client, info } = membership;
     const expired = this.#pollTimeouts.has(memberId);
-    if (expired) this.#say(seat, { type: "poll-expired", lastPollMs: atMs - info.rebalanceTimeoutMs }, atMs);
-    // The lab cannot see a guest die, so unless a fault says otherwise, it stopped when it was last heard from.
+    if (expired)
+      this.#addMemberEvent(membership, { type: "poll-expired", lastPollMs: atMs - info.rebalanceTimeoutMs }, atMs);
+    // If the lab cannot see the process, and no fault explains its silence, assume that it died at its last contact.
     const explained = [member, COORDINATOR].some((name) => (this.#lastFaultMs.get(name) ?? -Infinity) >= lastContactMs);
-    const vanished = client.start.pool === NO_POOL && reason === "session-timeout" && !explained;
-    const stoppedMs = vanished ? Math.max(lastContactMs, seat.grantedMs) : atMs;
-    this.#release(seat, reason === "left" && !expired ? "revoked" : "lost", seat.held, stoppedMs);
+    const vanished = !client.source.seesProcess && reason === "session-timeout" && !explained;
+    const stoppedMs = vanished ? Math.max(lastContactMs, membership.grantedMs) : atMs;
+    this.#release(membership, reason === "left" && !expired ? "revoked" : "lost", membership.held, stoppedMs);
     this.events.push(removal);
     client.memberIds.delete(memberId);
-    if (client.start.pool !== NO_POOL || client.memberIds.size > 0) return;
+    if (client.source.seesProcess || client.memberIds.size > 0) return;
     this.#clients.delete(member);
     this.#add({ type: "process-exited", member, reason: "closed" }, reason === "replaced" ? atMs : atMs + TICK_MS);
   }
 }
 
-/** Takes a log in the order of time, and returns one. */
+/** Takes a log sorted by time, and returns it with the inferred events, also sorted. */
 export function withUserClientEvents(log: LabEvent[]): LabEvent[] {
   const [start] = ofType(log, "run-started");
-  const userClient = start?.scenario.standing || start?.scenario.pools.some(({ client }) => client === "app");
-  return userClient ? new Inference(log).events.sort((a, b) => a.atMs - b.atMs) : log;
+  const pools = start?.scenario.pools ?? [];
+  const hasUserClients =
+    start?.scenario.standing || pools.some(({ name, client }) => !sourceOf({ client, pool: name }).seesMemberState);
+  return hasUserClients ? new EventInference(log).events.sort((a, b) => a.atMs - b.atMs) : log;
 }

@@ -1,10 +1,12 @@
 import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
+import { FAULTS } from "../../model/faults.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { highest } from "../../util/collections.ts";
 import { heartbeatTimer } from "../diagnosis/timers.ts";
 import type { Eviction } from "../evictions.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import { during, ofType } from "../observations/processes.ts";
+import type { ObservedRun } from "../observations/run.ts";
 import { between, countBefore, countUpTo } from "../sorted.ts";
 
 /** By how much the evicted member missed its deadline. Less lateness than this cannot have caused the eviction. */
@@ -15,8 +17,8 @@ function marginMs(
 ): number {
   if (!proc || proc.endMs <= removal.atMs) return Infinity;
   const deadlineMs = pollExpiry?.atMs ?? removal.atMs;
-  // A paused process fires its timer on waking, so that every margin would look like none.
-  if (fault?.fault.do === "pause" && admission && kind !== "rebalanceTimeout") {
+  // A paused process fires its timer as it resumes, so the margin is measured from when the timer was due.
+  if (fault && FAULTS[fault.fault.do].actsOn === "process" && admission && kind !== "rebalanceTimeout") {
     const dueMs = pollExpiry
       ? pollExpiry.lastPollMs + proc.settings["max.poll.interval.ms"]
       : removal.lastContactMs + admission.info.sessionTimeoutMs;
@@ -29,7 +31,7 @@ function marginMs(
       ? ofType(proc.events, "joining").find(({ atMs }) => atMs >= deadlineMs)?.atMs
       : (between(observed.events, removal.atMs, proc.endMs).find(heardFrom) as EventOf<"exchange"> | undefined)
           ?.receivedMs;
-  // With nothing to explain a silence, all the slack that the session had must have gone to the lab's error.
+  // If no fault explains the silence, lateness would have had to use up all the slack in the session timeout.
   const unexplained = kind === "sessionTimeout" && !fault && admission;
   const slackMs = unexplained ? admission.info.sessionTimeoutMs - heartbeatTimer(proc, scenario).valueMs : Infinity;
   const healedMs = fault && fault.endMs >= deadlineMs ? fault.endMs : Infinity;
@@ -41,12 +43,7 @@ function seconds(timeMs: number): string {
 }
 
 /** Reasons why this run says more about the machine than about Kafka. */
-export function findDisturbances(
-  events: LabEvent[],
-  groups: ObservedGroup[],
-  scenario: Scenario,
-  fromMs: number,
-): string[] {
+export function findDisturbances({ events, groups, start: { scenario }, window: { fromMs } }: ObservedRun): string[] {
   const reasons = ofType(events, "machine-slept").map(
     ({ atMs, sleptMs }) => `the machine slept for ${seconds(sleptMs)} at ${seconds(atMs)}`,
   );
@@ -71,14 +68,12 @@ export function findDisturbances(
       const sinceMs = Math.min(pollExpiry?.lastPollMs ?? removal.lastContactMs, fault?.startMs ?? Infinity);
       const involved = [removal.member, COORDINATOR, "runner", "agent", "proxy"];
       const near = byDue.slice(countBefore(byDue, sinceMs - mostMs, dueOf), countUpTo(byDue, removal.atMs, dueOf));
-      const culprit = highest(
+      const latest = highest(
         near.filter(({ process, dueMs, lateMs }) => involved.includes(process) && dueMs + lateMs >= sinceMs),
         ({ lateMs }) => lateMs,
       );
-      if (culprit && culprit.lateMs > marginMs(eviction, observed, scenario)) {
-        reasons.push(
-          `${describe(culprit)}, which may be why ${removal.member} was evicted at ${seconds(removal.atMs)}`,
-        );
+      if (latest && latest.lateMs > marginMs(eviction, observed, scenario)) {
+        reasons.push(`${describe(latest)}, which may be why ${removal.member} was evicted at ${seconds(removal.atMs)}`);
       }
     }
   }

@@ -1,8 +1,9 @@
-import type { EventOf, GroupMemberInfo, GroupState, LabEvent } from "../../model/events.ts";
+// Checks a log against Kafka's guarantees. It keeps its own state, and imports nothing from the coordinator or from the
+// rest of the analysis, so that a bug there cannot hide itself.
+import type { EventOf, Grant, GroupMemberInfo, GroupState, LabEvent, OffsetRange } from "../../model/events.ts";
+import { PartitionTable } from "../../protocol/partition-table.ts";
 import { partitionName, subtract } from "../../protocol/partitions.ts";
-import { Grants } from "../observations/grants.ts";
-import type { ObservedGroup } from "../observations/group.ts";
-import { ofType } from "../observations/processes.ts";
+import type { ConsumerSettings } from "../../protocol/settings.ts";
 
 const INVARIANTS = [
   "generations-rise",
@@ -22,21 +23,24 @@ export interface Violation {
 /** Times in the log are rounded to a microsecond. */
 const ROUNDING_MS = 0.002;
 
-/** Replays one group's log against Kafka's guarantees, with none of the coordinator's code. */
-class Checker {
+/** Replays one group's events, and checks what the coordinator did. */
+class CoordinatorChecker {
   readonly violations: Violation[] = [];
-  readonly #grants = new Grants();
+  /** The grant that is in force for each member id. */
+  readonly #grants = new Map<string, Grant>();
+  /** The latest grant that included each partition. It may no longer be in force. */
+  readonly #lastGrantOf = new PartitionTable<Grant>();
   readonly #members = new Map<string, GroupMemberInfo>();
   #state: GroupState = "Empty";
   #protocol: "classic" | "consumer" = "classic";
   #generation = 0;
-  /** The last one that the coordinator is bound to have stored. */
+  /** The last generation that the coordinator must have stored. */
   #storedGeneration = 0;
-  /** When the join or sync timer was started, and for how long at the least. */
+  /** When the join or sync timer was started, and its shortest possible timeout. */
   #phase = { startMs: 0, timeoutMs: 0 };
   readonly #reloadedSessionMs = new Map<string, number>();
   /** KIP-848: since when each member has had something to give up. */
-  readonly #behindSinceMs = new Map<string, number>();
+  readonly #revokingSinceMs = new Map<string, number>();
   /** Classic members of a mixed group: when each last joined, and when it was first asked to do so again. */
   readonly #joinedMs = new Map<string, number>();
   readonly #askedToJoinMs = new Map<string, number>();
@@ -56,7 +60,7 @@ class Checker {
         }
         this.#generation = event.generation;
         this.#load(event);
-        return;
+        break;
       case "group-state":
         this.#enter(event);
         break;
@@ -72,10 +76,12 @@ class Checker {
       case "member-removed":
         this.#checkRemoval(event);
         this.#members.delete(event.memberId);
-        this.#behindSinceMs.delete(event.memberId);
+        this.#grants.delete(event.memberId);
+        this.#revokingSinceMs.delete(event.memberId);
         break;
       case "granted":
         this.#checkEpochs(event);
+        this.#checkOwners(event);
         break;
       case "exchange":
         this.#noteExchange(event);
@@ -83,14 +89,6 @@ class Checker {
       case "commit-accepted":
         this.#checkCommit(event);
     }
-    this.#grants.see(event, ({ topic, partition, memberId, holder }, to) => {
-      if (memberId === null) return;
-      this.#violated(
-        "single-owner",
-        atMs,
-        `${partitionName(topic, partition)} was granted to ${to.member} while ${holder} held it`,
-      );
-    });
   }
 
   #violated(invariant: Violation["invariant"], atMs: number, message: string): void {
@@ -101,7 +99,7 @@ class Checker {
   #load(event: EventOf<"group-loaded">): void {
     const before = new Map(this.#members);
     this.#members.clear();
-    this.#grants.see(event);
+    for (const memberId of before.keys()) this.#grants.delete(memberId);
     for (const member of event.members) {
       this.#members.set(member.memberId, before.get(member.memberId) ?? member);
       this.#reloadedSessionMs.set(member.memberId, member.sessionTimeoutMs);
@@ -109,7 +107,7 @@ class Checker {
   }
 
   #enter({ state, protocol, atMs }: EventOf<"group-state">): void {
-    // An empty group that changes its protocol is a new group, and counts from the start.
+    // An empty group that changes its protocol is a new group, whose generations start again.
     if (protocol !== this.#protocol && this.#state === "Empty") this.#generation = this.#storedGeneration = 0;
     const wasEmpty = this.#state === "Empty";
     this.#state = state;
@@ -117,7 +115,7 @@ class Checker {
     if (state === "Stable" || state === "Empty") this.#storedGeneration = this.#generation;
     if (state === "PreparingRebalance" || state === "CompletingRebalance") {
       const timeoutMs = [...this.#members.values()].reduce((most, each) => Math.max(most, each.rebalanceTimeoutMs), 0);
-      // The first barrier ends with the initial delay. A failed upgrade can have sent members away from it.
+      // A group's first barrier closes after the initial delay, even if a failed upgrade has turned members away.
       this.#phase = { startMs: atMs, timeoutMs: wasEmpty ? 0 : timeoutMs };
     }
   }
@@ -133,13 +131,30 @@ class Checker {
 
   #checkEpochs({ grants, atMs }: EventOf<"granted">): void {
     for (const { member, memberId, epoch, revoking } of grants) {
-      const before = this.#grants.byMemberId.get(memberId)?.epoch ?? 0;
-      // 0 and below are KIP-848's signs for joining and leaving, not epochs.
+      const before = this.#grants.get(memberId)?.epoch ?? 0;
+      // 0 and below mean joining or leaving under KIP-848, and are not epochs.
       if (epoch > 0 && epoch < before)
         this.#violated("generations-rise", atMs, `${member} went from epoch ${before} to ${epoch}`);
       // A static leave frees what was pending, but Kafka still counts the member as revoking after a reload.
-      if (!revoking?.length && epoch >= 0) this.#behindSinceMs.delete(memberId);
-      else if (revoking?.length && !this.#behindSinceMs.has(memberId)) this.#behindSinceMs.set(memberId, atMs);
+      if (!revoking?.length && epoch >= 0) this.#revokingSinceMs.delete(memberId);
+      else if (revoking?.length && !this.#revokingSinceMs.has(memberId)) this.#revokingSinceMs.set(memberId, atMs);
+    }
+  }
+
+  #checkOwners({ grants, atMs }: EventOf<"granted">): void {
+    for (const { memberId } of grants) this.#grants.delete(memberId);
+    for (const grant of grants) {
+      this.#grants.set(grant.memberId, grant);
+      for (const { topic, partitions } of [...grant.partitions, ...(grant.revoking ?? [])]) {
+        for (const partition of partitions) {
+          const last = this.#lastGrantOf.get(topic, partition);
+          if (last && this.#grants.get(last.memberId) === last) {
+            const name = partitionName(topic, partition);
+            this.#violated("single-owner", atMs, `${name} was granted to ${grant.member} while ${last.member} held it`);
+          }
+          this.#lastGrantOf.set(topic, partition, grant);
+        }
+      }
     }
   }
 
@@ -149,7 +164,7 @@ class Checker {
     let dueMs =
       lastContactMs + ((lastContact === "reload" && this.#reloadedSessionMs.get(memberId)) || info.sessionTimeoutMs);
     if (reason !== "session-timeout") {
-      const clocks = reason === "sync-timeout" ? [this.#joinedMs] : [this.#behindSinceMs, this.#askedToJoinMs];
+      const clocks = reason === "sync-timeout" ? [this.#joinedMs] : [this.#revokingSinceMs, this.#askedToJoinMs];
       const ownDueMs = Math.min(...clocks.map((since) => since.get(memberId) ?? Infinity)) + info.rebalanceTimeoutMs;
       dueMs = this.#protocol === "classic" ? this.#phase.startMs + this.#phase.timeoutMs : ownDueMs;
     }
@@ -166,7 +181,7 @@ class Checker {
 
   #checkCommit({ member, memberId, generation, partitions, atMs }: EventOf<"commit-accepted">): void {
     if (generation < 0 && this.#members.size === 0) return;
-    const grant = this.#grants.byMemberId.get(memberId);
+    const grant = this.#grants.get(memberId);
     const held = [...(grant?.partitions ?? []), ...(grant?.revoking ?? [])];
     const holdsAll = held.reduce((left, each) => subtract(left, [each]), partitions).length === 0;
     const current = this.#protocol === "classic" ? this.#generation : (grant?.epoch ?? 0);
@@ -184,10 +199,27 @@ class Checker {
   }
 }
 
-function checkPollTimers({ group, processes }: ObservedGroup): Violation[] {
+interface CheckedProcess {
+  member: string;
+  settings: ConsumerSettings;
+  events: LabEvent[];
+}
+
+/** The records that were found missing or surplus when the run ended. */
+interface FinalRecords {
+  endMs: number;
+  skipped: (OffsetRange & { byReset: boolean; inHand: boolean })[];
+  beyondEnd: OffsetRange[];
+}
+
+function checkPollTimers(group: string, processes: CheckedProcess[]): Violation[] {
   return processes.flatMap(({ member, events, settings }) =>
-    ofType(events, "poll-expired")
-      .filter(({ atMs, lastPollMs }) => atMs + ROUNDING_MS < lastPollMs + settings["max.poll.interval.ms"])
+    events
+      .filter(
+        (event) =>
+          event.type === "poll-expired" &&
+          event.atMs + ROUNDING_MS < event.lastPollMs + settings["max.poll.interval.ms"],
+      )
       .map(
         ({ atMs }): Violation => ({
           invariant: "no-early-eviction",
@@ -199,9 +231,7 @@ function checkPollTimers({ group, processes }: ObservedGroup): Violation[] {
   );
 }
 
-function checkRecords({ group, records, userClient }: ObservedGroup, atMs: number): Violation[] {
-  // A user's own program may well lose records. That is a finding about it, and no error of the lab's.
-  if (userClient) return [];
+function checkRecords(group: string, records: FinalRecords): Violation[] {
   const lost = records.skipped.filter(({ byReset, inHand }) => !byReset && !inHand);
   return [
     ...records.beyondEnd.map((range) => ({ range, what: "were processed but never produced" })),
@@ -209,18 +239,23 @@ function checkRecords({ group, records, userClient }: ObservedGroup, atMs: numbe
   ].map(({ range: { topic, partition, from, to }, what }) => ({
     invariant: "records-add-up",
     group,
-    atMs,
+    atMs: records.endMs,
     message: `offsets ${from} to ${to - 1} of ${partitionName(topic, partition)} ${what}`,
   }));
 }
 
-/** `endMs` is null for a log that was cut short, whose records cannot add up. */
-export function checkInvariants(observed: ObservedGroup, endMs: number | null): Violation[] {
-  const checker = new Checker(observed.group);
-  for (const event of observed.events) checker.see(event);
+/** `records` is null if they need not add up, as in a log that was cut short. */
+export function checkInvariants(
+  group: string,
+  events: LabEvent[],
+  processes: CheckedProcess[],
+  records: FinalRecords | null,
+): Violation[] {
+  const checker = new CoordinatorChecker(group);
+  for (const event of events) checker.see(event);
   return [
     ...checker.violations,
-    ...checkPollTimers(observed),
-    ...(endMs === null ? [] : checkRecords(observed, endMs)),
+    ...checkPollTimers(group, processes),
+    ...(records ? checkRecords(group, records) : []),
   ];
 }

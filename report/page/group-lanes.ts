@@ -64,7 +64,7 @@ export function memberLanes({ members }: GroupView, { endMs, findings }: RunView
       for (const [fromMs] of evictions) pen.badge(fromMs, LOOKS.eviction, "×");
     },
     probe(lane, atMs, pixelMs) {
-      const { name = "", states = [], evictions = [], userClient = false } = lanes[lane] ?? {};
+      const { name = "", states = [], evictions = [], coordinatorView = false } = lanes[lane] ?? {};
       const next = firstFrom(states, ([fromMs]) => fromMs > atMs);
       const [fromMs, state] = states[next - 1] ?? [0, "down"];
       if (atMs > endMs) return null;
@@ -77,7 +77,7 @@ export function memberLanes({ members }: GroupView, { endMs, findings }: RunView
           `${state}: ${MEMBER_LOOKS[state].meaning}`,
           stretch(fromMs, states[next]?.[0] ?? endMs),
           ...out.map(([from, , why]) => `Evicted at ${moment(from, 2)}: ${why}`),
-          ...(userClient ? ["An outside client, shown as the coordinator sees it"] : []),
+          ...(coordinatorView ? ["An outside client, shown as the coordinator sees it"] : []),
         ],
       };
     },

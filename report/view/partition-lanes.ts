@@ -1,47 +1,44 @@
 import { round } from "../../analysis/metrics/distribution.ts";
-import { Grants, type PartitionGrant } from "../../analysis/observations/grants.ts";
+import { CurrentGroup } from "../../analysis/observations/current-group.ts";
+import type { PartitionGrant } from "../../analysis/observations/grants.ts";
 import type { ObservedGroup } from "../../analysis/observations/group.ts";
 import type { PartitionSpan } from "../../analysis/observations/ownership.ts";
 import { ofType } from "../../analysis/observations/processes.ts";
 import type { Scenario } from "../../model/scenario.ts";
-import type { GroupView, PartitionBand } from "./types.ts";
+import type { GroupView, MemberLane, PartitionBand } from "./types.ts";
 
 type Held = PartitionSpan & { member: string };
 
-/** A foreign client does not tell what it holds, so there the coordinator's grants stand in. */
-function grantsTo(userClient: Set<string>, { events }: ObservedGroup): Held[] {
+/** For members that do not report what they hold, the page shows what the coordinator granted to them. */
+function grantsTo(members: Set<string>, { events }: ObservedGroup): Held[] {
+  if (members.size === 0) return [];
   const spans: Held[] = [];
-  const grants = new Grants();
   const open = new Map<PartitionGrant, Held>();
-  for (const event of userClient.size > 0 ? events : []) {
-    const { type, atMs } = event;
-    grants.see(event, (partitionGrant, { member }) => {
-      const before = open.get(partitionGrant);
+  const group = new CurrentGroup({
+    partitionGranted(entry, { member }, atMs) {
+      const before = open.get(entry);
       if (before?.member === member) return;
       if (before) before.endMs = atMs;
-      open.delete(partitionGrant);
-      if (!userClient.has(member)) return;
-      const span = {
-        topic: partitionGrant.topic,
-        partition: partitionGrant.partition,
-        member,
-        startMs: atMs,
-        endMs: Infinity,
-      };
+      open.delete(entry);
+      if (!members.has(member)) return;
+      const span = { topic: entry.topic, partition: entry.partition, member, startMs: atMs, endMs: Infinity };
       spans.push(span);
-      open.set(partitionGrant, span);
-    });
-    if (type !== "granted" && type !== "member-removed") continue;
-    for (const [partitionGrant, span] of open) {
-      if (partitionGrant.memberId !== null) continue;
-      span.endMs = atMs;
-      open.delete(partitionGrant);
+      open.set(entry, span);
+    },
+  });
+  for (const event of events) {
+    group.apply(event);
+    if (event.type !== "granted" && event.type !== "member-removed") continue;
+    for (const [entry, span] of open) {
+      if (entry.memberId !== null) continue;
+      span.endMs = event.atMs;
+      open.delete(entry);
     }
   }
   return spans;
 }
 
-/** The topics that the group reads, as large as they became. */
+/** The topics that the group reads, each with its highest number of partitions. */
 function topicsOf(observed: ObservedGroup, scenario: Scenario, granted: Held[]): GroupView["topics"] {
   const sizes = new Map(scenario.topics.map(({ name, partitions }) => [name, partitions]));
   for (const { topic, partitions } of ofType(observed.events, "topic-changed")) sizes.set(topic, partitions);
@@ -58,13 +55,13 @@ function topicsOf(observed: ObservedGroup, scenario: Scenario, granted: Held[]):
 export function partitionLanes(
   observed: ObservedGroup,
   scenario: Scenario,
-  members: { name: string; userClient: boolean }[],
+  members: MemberLane[],
   logEndMs: number,
 ): Pick<GroupView, "topics" | "holdings" | "outages" | "overlaps"> {
   const { holdings, overlaps } = observed.ownership;
-  const userClient = new Set(members.flatMap((member) => (member.userClient ? [member.name] : [])));
-  for (const { proc } of userClient.size > 0 ? holdings : []) userClient.delete(proc.member);
-  const granted = grantsTo(userClient, observed);
+  const withoutHoldings = new Set(members.flatMap(({ name, coordinatorView }) => (coordinatorView ? name : [])));
+  for (const { proc } of holdings) withoutHoldings.delete(proc.member);
+  const granted = grantsTo(withoutHoldings, observed);
   const topics = topicsOf(observed, scenario, granted);
   const firstLanes = new Map<string, number>();
   let laneCount = 0;
@@ -82,8 +79,8 @@ export function partitionLanes(
       const who = namesOf(span).flatMap((name) => indexes.get(name) ?? []);
       const lane = (firstLanes.get(span.topic) ?? 0) + span.partition;
       const last = all.at(-1);
-      const alike = last?.[0] === fromMs && last[1] === toMs && last[2].length === who.length;
-      if (alike && who.every((index, at) => last[2][at] === index)) last[3].push(lane);
+      const sameTimes = last?.[0] === fromMs && last[1] === toMs && last[2].length === who.length;
+      if (sameTimes && who.every((index, at) => last[2][at] === index)) last[3].push(lane);
       else all.push([fromMs, toMs, who, [lane]]);
     }
     return all;

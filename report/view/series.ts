@@ -29,16 +29,12 @@ export function pausedPartitions({ outages }: ObservedGroup): [atMs: number, cou
     });
 }
 
-export function groupStates({ events }: ObservedGroup): GroupView["states"] {
+/** Of several changes within the page's time resolution, only the last is kept. */
+export function groupStates({ stateChanges }: ObservedGroup): GroupView["states"] {
   const states: GroupView["states"] = [];
-  let generation = 0;
-  for (const event of events) {
-    if (event.type === "generation-reached" || event.type === "group-loaded") generation = event.generation;
-    else if (event.type !== "group-state") continue;
-    // Under KIP-848 the epoch can rise while the state stays.
-    const state = event.type === "group-state" ? event.state : (states.at(-1)?.[1] ?? "Empty");
-    if (states.at(-1)?.[0] === round(event.atMs)) states.pop();
-    states.push([round(event.atMs), state, generation]);
+  for (const { atMs, state, generation } of stateChanges) {
+    if (states.at(-1)?.[0] === round(atMs)) states.pop();
+    states.push([round(atMs), state, generation]);
   }
   return states;
 }

@@ -46,8 +46,8 @@ export type MemberState =
 
 export interface MemberLane {
   name: string;
-  /** It reports nothing itself, so the lane is the coordinator's view. */
-  userClient: boolean;
+  /** Whether the lane shows the coordinator's view, because the member does not report its own state. */
+  coordinatorView: boolean;
   /** Each lasts until the next. */
   states: [fromMs: number, state: MemberState][];
   /** From each eviction until the member is in the group again. */

@@ -1,9 +1,11 @@
-import { COORDINATOR, type GroupState, type LabEvent } from "../../model/events.ts";
+import { CurrentRun } from "../../analysis/observations/current-run.ts";
+import type { GroupState, LabEvent } from "../../model/events.ts";
 import type { Step } from "../../model/scenario.ts";
 
-type Moment = NonNullable<Step["when"]>;
+/** A value of a step's `when`. It names the states of both protocols. */
+type Phase = NonNullable<Step["when"]>;
 
-const MOMENTS: Record<GroupState, Moment | null> = {
+const PHASES: Record<GroupState, Phase | null> = {
   Empty: null,
   PreparingRebalance: "preparing-rebalance",
   Assigning: "preparing-rebalance",
@@ -12,19 +14,25 @@ const MOMENTS: Record<GroupState, Moment | null> = {
   Stable: "stable",
 };
 
-/** What the timeline needs to know of the groups, as their events come in. */
+/** Lets the timeline's steps wait for a group's state or for a member's assignment, and find the groups' leaders. */
 export class GroupWatch {
-  readonly leaders = new Map<string, string | null>();
-  readonly #moments = new Map<string, Moment | null>();
-  readonly #awaitingMoment = new Set<{ groups: string[]; moment: Moment; then(): void }>();
+  readonly #run = new CurrentRun();
+  readonly #awaitingPhase = new Set<{ groupIds: string[]; phase: Phase; then(): void }>();
   readonly #awaitingAssignment = new Map<string, () => void>();
 
-  /** `defer` runs a reaction once the event's source has finished what it is doing. */
+  /** `defer` runs a callback after the code that emitted the event has finished. */
   constructor(private readonly defer: (then: () => void) => void) {}
 
-  whenIn(groups: string[], moment: Moment, then: () => void): void {
-    if (groups.some((group) => this.#moments.get(group) === moment)) then();
-    else this.#awaitingMoment.add({ groups, moment, then });
+  /** In the order in which their groups formed. */
+  get leaders(): string[] {
+    return [...this.#run.groups.values()]
+      .sort((a, b) => (a.firstReachedMs ?? 0) - (b.firstReachedMs ?? 0))
+      .flatMap(({ lastReached }) => lastReached?.leader ?? []);
+  }
+
+  whenIn(groupIds: string[], phase: Phase, then: () => void): void {
+    if (groupIds.some((groupId) => this.#phaseOf(groupId) === phase)) then();
+    else this.#awaitingPhase.add({ groupIds, phase, then });
   }
 
   whenAssigned(member: string, then: () => void): void {
@@ -32,25 +40,26 @@ export class GroupWatch {
   }
 
   see(event: LabEvent): void {
-    if (event.type === "generation-reached") {
-      this.leaders.set(event.group, event.leader);
-    } else if (event.type === "group-state") {
-      const moment = MOMENTS[event.state];
-      this.#moments.set(event.group, moment);
-      for (const waiter of this.#awaitingMoment) {
-        if (waiter.moment !== moment || !waiter.groups.includes(event.group)) continue;
-        this.#awaitingMoment.delete(waiter);
-        this.defer(waiter.then);
-      }
-    } else if (event.type === "process-signalled" && event.member === COORDINATOR) {
-      // A group is in no state until the next coordinator has loaded it.
-      this.#moments.clear();
-    } else if (event.type === "granted" && this.#awaitingAssignment.size > 0) {
+    if (event.type === "granted") {
+      // No step asks who holds which partition, so grants are not applied. That saves a pass over every partition.
       for (const { member } of event.grants) {
         const then = this.#awaitingAssignment.get(member);
         this.#awaitingAssignment.delete(member);
         if (then) this.defer(then);
       }
+      return;
     }
+    this.#run.apply(event);
+    if (event.type !== "group-state") return;
+    for (const waiter of this.#awaitingPhase) {
+      if (waiter.phase !== this.#phaseOf(event.group) || !waiter.groupIds.includes(event.group)) continue;
+      this.#awaitingPhase.delete(waiter);
+      this.defer(waiter.then);
+    }
+  }
+
+  #phaseOf(groupId: string): Phase | null {
+    const group = this.#run.groups.get(groupId);
+    return group && !group.awaitingCoordinator ? PHASES[group.state] : null;
   }
 }

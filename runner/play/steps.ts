@@ -19,7 +19,7 @@ export interface StepContext {
 function resolve(target: Target, { deployments, watch }: StepContext): string[] {
   if (target.kind === "coordinator") return [COORDINATOR];
   if (target.kind === "client") return [target.name];
-  if (target.kind === "leader") return [...watch.leaders.values()].filter((leader) => leader !== null);
+  if (target.kind === "leader") return watch.leaders;
   const deployment = deployments.get(target.pool) as Deployment;
   const { pool } = deployment;
   if (target.kind === "pool") return deployment.members();

@@ -1,0 +1,104 @@
+// Decides whether a run passed, failed, or cannot be trusted.
+import { COORDINATOR } from "../../model/events.ts";
+import { FAULTS, type FaultKind } from "../../model/faults.ts";
+import { countRecords } from "../../model/ranges.ts";
+import type { Drop } from "../../model/scenario.ts";
+import type { RunMetrics } from "../metrics/metrics.ts";
+import { mostDropped, ofType, type ProcessIndex } from "../observations/processes.ts";
+import type { ObservedRun } from "../observations/run.ts";
+import { plural } from "../wording.ts";
+import { findDisturbances } from "./disturbance.ts";
+import { type CheckedExpectation, checkExpectation } from "./expectations.ts";
+import { checkInvariants, type Violation } from "./invariants.ts";
+
+export interface Judgement {
+  verdict: "pass" | "fail" | "disturbed";
+  /** Why it did not pass. */
+  reasons: string[];
+  expectations: CheckedExpectation[];
+  violations: Violation[];
+}
+
+/** One broken guarantee can show on every partition, so the list is limited. */
+const MAX_VIOLATIONS = 20;
+
+/** Whether a process was running during this step's fault. A link can have a fault while its member is down. */
+function affectedAProcess(stepIndex: number, processes: ProcessIndex): boolean {
+  return processes.faults.some(
+    ({ step, member, startMs, endMs }) =>
+      step === stepIndex &&
+      (member === COORDINATOR || processes.of(member).some((proc) => proc.startMs < endMs && proc.endMs > startMs)),
+  );
+}
+
+/** Null if at least one of the step's targets lost all the messages that the step asked for. */
+function whyDropFellShort({ api, lose, count }: Drop, stepIndex: number, processes: ProcessIndex): string | null {
+  const dropped = mostDropped(processes.faults.filter(({ step }) => step === stepIndex));
+  if (dropped === count) return null;
+  return dropped === 0
+    ? `met no ${api} ${lose} to drop`
+    : `dropped only ${dropped} of ${plural(count, `${api} ${lose}`)}`;
+}
+
+/** A step that had no effect fails the run, because the scenario then did not test what it says. */
+function ineffectiveSteps({ start, events, processes }: ObservedRun): string[] {
+  const fired = new Map(ofType(events, "step-fired").map(({ step, targets }) => [step, targets]));
+  return start.scenario.timeline.flatMap((step, index) => {
+    const targets = fired.get(index);
+    const name = `step ${index + 1} (${step.do} at ${step.atMs / 1000} s)`;
+    if (!targets) return [`${name} never fired`];
+    if (step.do === "drop") {
+      const why = whyDropFellShort(step, index, processes);
+      return why ? [`${name} ${why}`] : [];
+    }
+    if ("forMs" in step ? affectedAProcess(index, processes) : targets.length > 0) return [];
+    return [`${name} found no process to ${step.do in FAULTS ? FAULTS[step.do as FaultKind].verb : step.do}`];
+  });
+}
+
+/** A user's program that loses records fails the run, unless the scenario says how many may be lost. */
+function lossesByUserCode({ start, groups }: ObservedRun, metrics: RunMetrics): string[] {
+  const paths = new Set(start.scenario.expect.map(({ path }) => path));
+  return groups.flatMap(({ group, source, records, processes }) => {
+    if (source.knowsCode || paths.has("records.skipped") || paths.has(`groups.${group}.records.skipped`)) return [];
+    // Only lab members report the record that they were processing when they died, so those are not the program's.
+    const lost =
+      metrics.groups[group]?.records.skipped && countRecords(records.skipped.filter(({ inHand }) => !inHand));
+    if (!lost) return [];
+    const hasLabMembers = processes.some((proc) => proc.source.knowsCode);
+    return [
+      `your program${hasLabMembers ? ", or a lab member beside it," : ""} lost ${plural(lost, "record")} in group ${group}; to allow that, set a bound on records.skipped under expect`,
+    ];
+  });
+}
+
+function whyEndedEarly({ end }: ObservedRun): string[] {
+  if (!end) return ["the log ends before the run did"];
+  if (end.reason === "completed" || end.reason === "program-failed") return [];
+  return [end.message ?? `the run was interrupted at ${(end.atMs / 1000).toFixed(1)} s`];
+}
+
+export function judge(run: ObservedRun, metrics: RunMetrics): Judgement {
+  const { start, end, groups } = run;
+  const expectations = start.scenario.expect.map((expectation) => checkExpectation(expectation, metrics));
+  const violations = groups
+    .flatMap(({ group, events, processes, records, source }) =>
+      // Records that a user's code loses are a finding about that code, and no error of the lab's.
+      checkInvariants(group, events, processes, end && source.knowsCode ? { ...records, endMs: end.atMs } : null),
+    )
+    .slice(0, MAX_VIOLATIONS);
+  const disturbances = [...whyEndedEarly(run), ...findDisturbances(run)];
+  const completed = end?.reason === "completed";
+  const programFailure = end?.reason === "program-failed" ? end.message : null;
+  const failures = [
+    ...violations.map(({ invariant, message }) => `invariant ${invariant}: ${message}`),
+    ...(completed ? [...lossesByUserCode(run, metrics), ...ineffectiveSteps(run)] : []),
+    ...expectations.filter(({ met }) => completed && !met).map(({ message }) => message),
+  ];
+  return {
+    verdict: programFailure ? "fail" : disturbances.length > 0 ? "disturbed" : failures.length > 0 ? "fail" : "pass",
+    reasons: [...(programFailure ? [programFailure] : []), ...disturbances, ...failures],
+    expectations,
+    violations,
+  };
+}
