@@ -1,9 +1,9 @@
 import { firstFrom } from "../util/search.ts";
 
-/** The least step of the log's times, which are rounded to a microsecond. */
+/** The resolution of the log's times, which are rounded to a microsecond. */
 export const TICK_MS = 0.001;
 
-/** How many items of a list in the order of time lie before `timeMs`. */
+/** How many items of a list that is sorted by time lie before `timeMs`. */
 export function countBefore<Item>(items: Item[], timeMs: number, timeOf: (item: Item) => number): number {
   return firstFrom(items, (item) => timeOf(item) >= timeMs);
 }
@@ -22,7 +22,7 @@ export function between<Item extends { atMs: number }>(events: Item[], fromMs: n
   return events.slice(countBefore(events, fromMs, timeOfEvent), countUpTo(events, toMs, timeOfEvent));
 }
 
-/** Those of these spans, which follow one another, that touch the given one. */
+/** The spans that overlap or touch the given one. They must be sorted, and must not overlap each other. */
 export function touching<Span extends { startMs: number; endMs: number | null }>(
   spans: Span[],
   { startMs, endMs }: { startMs: number; endMs: number },

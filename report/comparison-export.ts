@@ -50,7 +50,7 @@ function sweepOf(key: string, { cells }: Comparison, paths: string[]): Sweep {
   return { key, points };
 }
 
-/** `views` are of the first cells, in their order. */
+/** `views[i]` belongs to cell `i`. Later cells may have no view. */
 export function comparisonPage(comparison: Comparison, chosen: string[], views: RunView[]): Page {
   const paths = chosen.length > 0 ? chosen : metricsToShow(comparison);
   const [columns = [], ...rows] = comparisonRows(comparison, paths);

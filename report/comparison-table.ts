@@ -8,7 +8,7 @@ const SHOWN_REASONS = 10;
 interface Column {
   path: string;
   heading: string;
-  /** For each cell: the median, and the spread or nothing. */
+  /** For each cell: the median, and the range or an empty string. */
   texts: [string, string][];
 }
 
@@ -31,11 +31,11 @@ function figureOf({ runs }: Cell, path: string): [string, string] {
   return [`${format(spread.median)}${open ? " +open" : ""}`, notes.length > 0 ? `(${notes.join(", ")})` : ""];
 }
 
-/** The usual figures, less those that are nothing in every row. */
+/** The default metrics, without those that are zero or unknown in every row. */
 export function metricsToShow({ cells }: Comparison): string[] {
-  const isSomething = (path: string): boolean =>
+  const hasValue = (path: string): boolean =>
     cells.some((cell) => spreadOf(cell.runs, path)?.max || figureOf(cell, path)[0] === "open");
-  return Object.keys(METRIC_NAMES).filter((path) => path === "rebalances" || isSomething(path));
+  return Object.keys(METRIC_NAMES).filter((path) => path === "rebalances" || hasValue(path));
 }
 
 function verdictOf({ runs }: Cell): string {
@@ -86,7 +86,7 @@ function linesOf(comparison: Comparison, columns: Column[], stacked: boolean): s
   return table([halves.map((half) => half.at(-2) ?? ""), halves.map((half) => half.at(-1) ?? ""), ...rows], labels);
 }
 
-function troubles({ cells }: Comparison): string[] {
+function reasonLines({ cells }: Comparison): string[] {
   const all = cells.flatMap((cell) =>
     cell.runs
       .filter(({ summary }) => summary.verdict !== "pass")
@@ -107,7 +107,7 @@ export function comparisonLines(comparison: Comparison, chosen: string[], width:
   let lines = linesOf(comparison, columns, false);
   if (!fits(lines)) lines = linesOf(comparison, columns, true);
   while (!fits(lines) && chosen.length === 0 && columns.length > 1) {
-    // A figure that is the same in every row tells least, unless it counts lost members.
+    // A column that is the same in every row is dropped first, unless it counts evicted or failed members.
     const same = columns.findLastIndex(
       ({ path, texts }) => !/^(evictions|failed)/.test(path) && texts.every(([median]) => median === texts[0]?.[0]),
     );
@@ -124,6 +124,6 @@ export function comparisonLines(comparison: Comparison, chosen: string[], width:
       : `Seed ${seeds[0]} only; --seeds 5 shows the spread.`,
     ...(isOpen ? ["open: an outage had not ended when the run did."] : []),
     ...(left.length > 0 ? [`No room for ${plural(left.length, "figure")}, such as --metric ${left[0]}`] : []),
-    ...troubles(comparison),
+    ...reasonLines(comparison),
   ];
 }

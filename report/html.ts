@@ -6,7 +6,7 @@ import type { Page } from "./view/types.ts";
 
 export type { Page };
 
-/** Users' text travels only inside this, so none of it is ever parsed as HTML. */
+/** Users' text reaches the page only in this encoded form, so it is never parsed as HTML. */
 export function packPage(page: Page): string {
   return gzipSync(JSON.stringify(page), { level: 3 }).toString("base64");
 }

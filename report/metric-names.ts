@@ -1,4 +1,4 @@
-/** The usual figures of a comparison, in the order of their claim to the room: a page's name, and a terminal's two lines. */
+/** The default metrics of a comparison, most important first, each with its label on the page and its heading in a terminal. */
 export const METRIC_NAMES: Record<string, [label: string, heading: string]> = {
   rebalances: ["Rebalances", "rebal-\nances"],
   "evictions.sessionTimeout": ["Evicted by session", "evicted\nsession"],
@@ -16,7 +16,7 @@ export const METRIC_NAMES: Record<string, [label: string, heading: string]> = {
   idleMembers: ["Idle members", "idle\nmembers"],
 };
 
-/** Any other metric was asked for by its path, and goes by that. */
+/** Any other metric is labelled with its path. */
 export function labelOf(path: string): string {
   return METRIC_NAMES[path]?.[0] ?? path;
 }

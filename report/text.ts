@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
 
-/** Shows control characters and direction marks as escapes, so that a user's text cannot drive the terminal. */
+/** Shows control characters and direction marks as escapes, so that a user's text cannot control the terminal. */
 export function plain(text: string): string {
   return text.replace(
     /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu,
@@ -14,11 +14,11 @@ export type Paint = (style: Style, text: string) => string;
 /** Colour is for terminals only, and not under NO_COLOR. */
 export function painter(stream: { isTTY?: boolean }): Paint {
   const coloured = stream.isTTY === true && !process.env.NO_COLOR;
-  // Left to itself, styleText would ask standard output, whichever stream this is.
+  // By default styleText checks standard output, which may not be this stream.
   return (style, text) => (coloured ? styleText(style, text, { validateStream: false }) : text);
 }
 
-/** Aligns cells in columns. Those from `rightFrom` on are numbers, and set to the right. */
+/** Aligns cells in columns. Those from `rightFrom` on are numbers, and are aligned right. */
 export function table(rows: string[][], rightFrom = Infinity): string[] {
   const cells = rows.map((row) => row.map(plain));
   const widths: number[] = [];

@@ -33,7 +33,7 @@ const DISTRIBUTIONS: [keyof Samples & keyof Metrics, title: string, meaning: str
   ["commitRttMs", "Commit", "round trip, as members see it"],
 ];
 
-/** Anything quicker, zero included, goes into this one's bin. */
+/** Smaller values, zero included, go into the same bin as this one. */
 const SMALLEST_MS = 0.1;
 
 function distributionsOf({ groups, window }: ObservedRun, { metrics }: Summary): DistributionView[] {
@@ -49,12 +49,12 @@ function distributionsOf({ groups, window }: ObservedRun, { metrics }: Summary):
 }
 
 function faultsOf({ start, events, processes, window }: ObservedRun): FaultView[] {
-  // A member's signal is over at once. A step that replaces processes lasts until it has started the last.
-  const reachMs = (span: FaultSpan): number =>
+  // A signal to a member takes no time. A step that replaces processes lasts until it has started the last one.
+  const shownEndMs = (span: FaultSpan): number =>
     isSignal(span) && span.member !== COORDINATOR ? span.startMs : span.endMs;
   const endsMs = new Map<number | null, number[]>();
   for (const span of processes.faults)
-    append(endsMs, span.step, span.fault.do === "drop" ? span.startMs : reachMs(span));
+    append(endsMs, span.step, span.fault.do === "drop" ? span.startMs : shownEndMs(span));
   for (const { step, startMs } of processes.all) append(endsMs, step, startMs);
   return ofType(events, "step-fired").flatMap(({ atMs, step: index, targets }) => {
     const step = start.scenario.timeline[index];

@@ -17,7 +17,7 @@ export interface Duplicates {
   byKin: boolean;
 }
 
-export interface Skipped extends OffsetRange {
+interface Skipped extends OffsetRange {
   /** Whether `auto.offset.reset` jumped over them. */
   byReset: boolean;
   /** Whether each was being processed by a member that died, after its client had already committed it. */

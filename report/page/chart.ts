@@ -19,12 +19,12 @@ export function axis(options: uPlot.Axis): uPlot.Axis {
   };
 }
 
-/** A uPlot chart that fills its box's width. `timed` ones ask for their range again on each zoom. */
+/** A uPlot chart that fills its box's width. With `followsZoom` it is drawn again on each zoom. */
 export function chart(
   title: string,
   data: uPlot.AlignedData,
   options: Omit<uPlot.Options, "width">,
-  timed = false,
+  followsZoom = false,
 ): HTMLElement {
   const box = el("div", { class: "chart", role: "img", "aria-label": title });
   box.style.height = `${options.height}px`;
@@ -34,6 +34,6 @@ export function chart(
     else if (plot.width !== width) plot.setSize({ width, height: options.height });
     else plot.setData(data);
   };
-  addSurface(box, { draw, timed, dispose: () => plot?.destroy() });
+  addSurface(box, { draw, followsZoom, dispose: () => plot?.destroy() });
   return box;
 }

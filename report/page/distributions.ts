@@ -10,7 +10,7 @@ function histogram({ title, bins, count }: DistributionView, everyBin: number[])
   const last = Math.ceil((Math.max(...everyBin) + 1) / BINS_PER_DECADE) * BINS_PER_DECADE;
   const shown = Array.from({ length: last - first }, (_, index) => first + index);
   const counts = new Map(bins);
-  // A rare slow sample is the one that matters, so its bar is never too low to see.
+  // Every bar has a minimum height, because the rare slow samples matter most.
   const shares = shown.map((bin) => (counts.has(bin) ? Math.max(3, (100 * (counts.get(bin) ?? 0)) / count) : null));
   const tickEvery = BINS_PER_DECADE * (shown.length > 3 * BINS_PER_DECADE ? 2 : 1);
   return chart(`Histogram: ${title}`, [shown.map((bin) => bin + 0.5), shares], {
@@ -33,13 +33,13 @@ function histogram({ title, bins, count }: DistributionView, everyBin: number[])
   });
 }
 
-/** Each distribution is drawn over the range that it has in any of `all` the runs. */
+/** Each histogram covers the range of values in `all` runs, so that they can be compared. */
 export function distributions(view: RunView, all: RunView[]): HTMLElement {
   const figures = view.distributions.map((each, index) => {
     const { title, meaning, count, p50, p99, max } = each;
 
     const everyBin = all.flatMap((run) => run.distributions[index]?.bins.map(([bin]) => bin) ?? []);
-    // A run that lacks what another has keeps its place, so that the charts line up.
+    // A chart is left out only if no run has samples for it, so that the charts of several runs line up.
     if (everyBin.length === 0) return null;
     const spread = Object.entries(count === 1 ? { "": max } : { p50, p99, max }).map(
       ([name, valueMs]) => valueMs !== null && el("span", {}, `${name} ${duration(valueMs)}`),

@@ -17,10 +17,14 @@ export function svg(tag: string, attributes: Record<string, string | number>, ..
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-function fill<Made extends Element>(made: Made, attributes: Record<string, string | number>, children: Child[]): Made {
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  for (const child of children) if (isShown(child)) made.append(child);
-  return made;
+function fill<Created extends Element>(
+  element: Created,
+  attributes: Record<string, string | number>,
+  children: Child[],
+): Created {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  for (const child of children) if (isShown(child)) element.append(child);
+  return element;
 }
 
 /** `id` lets it keep the focus when the page is drawn again. */
@@ -30,14 +34,14 @@ export function button(
   act: () => void,
   attributes: Record<string, string> = {},
 ): HTMLElement {
-  const made = el("button", { id, type: "button", ...attributes }, text);
-  made.addEventListener("click", act);
-  return made;
+  const element = el("button", { id, type: "button", ...attributes }, text);
+  element.addEventListener("click", act);
+  return element;
 }
 
 const opened = new Map<string, boolean>();
 
-/** Its content is made when it first opens. It stays open or shut when the page is drawn again. */
+/** The content is built when it is first opened. It stays open or closed when the page is drawn again. */
 export function disclosure(id: string, summary: Child, content: () => Child[], open = false): HTMLElement {
   const details = el("details", {}, el("summary", { id }, summary));
   const toggled = (): void => {

@@ -4,66 +4,66 @@ import { duration } from "../../analysis/wording.ts";
 import { sum } from "../../util/collections.ts";
 import { firstFrom } from "../../util/search.ts";
 import type { GroupView, MemberLane, MemberState, PartitionBand, RunView } from "../view/types.ts";
-import { type Lanes, TALLEST } from "./lanes.ts";
-import { LOOKS, type Look, MEMBER_LOOKS, ownerLook } from "./palette.ts";
-import { moment } from "./time-axis.ts";
+import { type Lanes, MAX_TRACK_HEIGHT } from "./lanes.ts";
+import { APPEARANCES, type Appearance, MEMBER_APPEARANCES, ownerAppearance } from "./palette.ts";
+import { formatTime } from "./time-axis.ts";
 
-export interface ManyLanes extends Lanes {
-  /** Ranks the lanes by how much there is to see on them. */
-  trouble(lane: number): number;
-  key: [name: string, look: Look][];
+export interface RankedLanes extends Lanes {
+  /** How much went wrong on a lane. It decides which lanes are shown first when not all fit. */
+  severity(lane: number): number;
+  key: [name: string, appearance: Appearance][];
   order: string;
 }
 
 const ROUTINE: MemberState[] = ["consuming", "idle", "joining", "rejoining"];
 const LANE_HEIGHT = { least: 14, most: 20 };
 
-function stretch(fromMs: number, toMs: number): string {
-  return `${duration(toMs - fromMs)}, from ${moment(fromMs, 2)} to ${moment(toMs, 2)}`;
+function formatPeriod(fromMs: number, toMs: number): string {
+  return `${duration(toMs - fromMs)}, from ${formatTime(fromMs, 2)} to ${formatTime(toMs, 2)}`;
 }
 
-function troubleOf({ states, evictions }: MemberLane): number {
+function severityOf({ states, evictions }: MemberLane): number {
   const late = (states[0]?.[0] ?? 0) > 1_000;
-  const odd = new Set(states.map(([, state]) => state).filter((state) => !ROUTINE.includes(state)));
+  const unusual = new Set(states.map(([, state]) => state).filter((state) => !ROUTINE.includes(state)));
   // Long batches are common enough to rank below the rest.
-  return evictions.length * 10 + odd.size * 2 - Number(odd.has("blocked")) + Number(late);
+  return evictions.length * 10 + unusual.size * 2 - Number(unusual.has("blocked")) + Number(late);
 }
 
-export function memberLanes({ members }: GroupView, { endMs, findings }: RunView): ManyLanes {
+export function memberLanes({ members }: GroupView, { endMs, findings }: RunView): RankedLanes {
   const blamed = new Set(findings.flatMap((finding) => finding.members));
   const lanes = members.map((member, index) => ({
     ...member,
     index,
-    trouble: troubleOf(member) + (blamed.has(member.name) ? 3 : 0),
+    severity: severityOf(member) + (blamed.has(member.name) ? 3 : 0),
   }));
-  if (lanes.length * LANE_HEIGHT.least > TALLEST) lanes.sort((a, b) => b.trouble - a.trouble);
+  if (lanes.length * LANE_HEIGHT.least > MAX_TRACK_HEIGHT) lanes.sort((a, b) => b.severity - a.severity);
   const seen = new Set(members.flatMap(({ states }) => states.map(([, state]) => state)));
   if (members.some(({ evictions }) => evictions.length > 0)) seen.add("evicted");
   return {
     title: "What each member was doing",
     count: lanes.length,
-    laneHeight: Math.max(LANE_HEIGHT.least, Math.min(LANE_HEIGHT.most, Math.floor(TALLEST / lanes.length))),
+    laneHeight: Math.max(LANE_HEIGHT.least, Math.min(LANE_HEIGHT.most, Math.floor(MAX_TRACK_HEIGHT / lanes.length))),
     order: "the most troubled first",
-    key: Object.entries(MEMBER_LOOKS).filter(([state]) => seen.has(state as MemberState)),
-    trouble: (lane) => lanes[lane]?.trouble ?? 0,
+    key: Object.entries(MEMBER_APPEARANCES).filter(([state]) => seen.has(state as MemberState)),
+    severity: (lane) => lanes[lane]?.severity ?? 0,
     label: (lane) => lanes[lane]?.name ?? "",
-    swatch: (lane) => ownerLook(lanes[lane]?.index ?? 0),
+    swatch: (lane) => ownerAppearance(lanes[lane]?.index ?? 0),
     paint(pen, lane) {
       const { states = [], evictions = [] } = lanes[lane] ?? {};
-      // Brief states come last, or their neighbours would cover them.
-      for (const calm of [true, false]) {
+      // Short states are painted last, so that their neighbours do not cover them.
+      for (const steady of [true, false]) {
         for (const [index, [fromMs, state]] of states.entries()) {
-          if (calm !== (state === "consuming" || state === "idle")) continue;
-          pen.span(fromMs, states[index + 1]?.[0] ?? endMs, MEMBER_LOOKS[state], calm ? [] : [state]);
+          if (steady !== (state === "consuming" || state === "idle")) continue;
+          pen.span(fromMs, states[index + 1]?.[0] ?? endMs, MEMBER_APPEARANCES[state], steady ? [] : [state]);
         }
       }
       const { top, height } = pen;
       Object.assign(pen, { top: top + height * 0.8, height: height * 0.2 });
-      for (const [fromMs, toMs] of evictions) pen.span(fromMs, toMs, LOOKS.eviction);
+      for (const [fromMs, toMs] of evictions) pen.span(fromMs, toMs, APPEARANCES.eviction);
       Object.assign(pen, { top, height });
-      for (const [fromMs] of evictions) pen.badge(fromMs, LOOKS.eviction, "×");
+      for (const [fromMs] of evictions) pen.badge(fromMs, APPEARANCES.eviction, "×");
     },
-    probe(lane, atMs, pixelMs) {
+    tooltipAt(lane, atMs, pixelMs) {
       const { name = "", states = [], evictions = [], coordinatorView = false } = lanes[lane] ?? {};
       const next = firstFrom(states, ([fromMs]) => fromMs > atMs);
       const [fromMs, state] = states[next - 1] ?? [0, "down"];
@@ -74,9 +74,9 @@ export function memberLanes({ members }: GroupView, { endMs, findings }: RunView
       return {
         lines: [
           name,
-          `${state}: ${MEMBER_LOOKS[state].meaning}`,
-          stretch(fromMs, states[next]?.[0] ?? endMs),
-          ...out.map(([from, , why]) => `Evicted at ${moment(from, 2)}: ${why}`),
+          `${state}: ${MEMBER_APPEARANCES[state].meaning}`,
+          formatPeriod(fromMs, states[next]?.[0] ?? endMs),
+          ...out.map(([from, , why]) => `Evicted at ${formatTime(from, 2)}: ${why}`),
           ...(coordinatorView ? ["An outside client, shown as the coordinator sees it"] : []),
         ],
       };
@@ -95,23 +95,23 @@ function byLane(bands: PartitionBand[]): PartitionBand[][] {
   return lanes;
 }
 
-export function partitionLanes(group: GroupView): ManyLanes {
+export function partitionLanes(group: GroupView): RankedLanes {
   const names = group.topics.flatMap(({ name, partitions }) =>
     Array.from({ length: partitions }, (_, index) => `${name}-${index}`),
   );
   const [holdings, outages, overlaps] = [byLane(group.holdings), byLane(group.outages), byLane(group.overlaps)];
   const who = (members: number[]): string => members.map((index) => group.members[index]?.name).join(" and ");
   const totalMs = (bands: PartitionBand[] = []): number => sum(bands.map(([fromMs, toMs]) => toMs - fromMs));
-  const key: ManyLanes["key"] = [["each owner has a colour", ownerLook(0)]];
-  if (outages.length > 0) key.push(["paused: nobody can read it", LOOKS.outage]);
-  if (overlaps.length > 0) key.push(["two owners", LOOKS.overlap]);
+  const key: RankedLanes["key"] = [["each owner has a colour", ownerAppearance(0)]];
+  if (outages.length > 0) key.push(["paused: nobody can read it", APPEARANCES.outage]);
+  if (overlaps.length > 0) key.push(["two owners", APPEARANCES.overlap]);
   return {
     title: "Who owned each partition, and when nobody or two did",
     count: names.length,
     laneHeight: LANE_HEIGHT.least,
     order: "in order",
     key,
-    trouble: (lane) => totalMs(outages[lane]) + totalMs(overlaps[lane]),
+    severity: (lane) => totalMs(outages[lane]) + totalMs(overlaps[lane]),
     label: (lane) => names[lane] ?? "",
     paint(pen, lane) {
       const covers = [...(outages[lane] ?? []), ...(overlaps[lane] ?? [])];
@@ -121,20 +121,20 @@ export function partitionLanes(group: GroupView): ManyLanes {
           (first, [from, to]) => (to > fromMs + 50 && from < first ? Math.max(from, fromMs) : first),
           toMs,
         );
-        pen.span(fromMs, toMs, ownerLook(members[0] ?? 0));
-        pen.span(fromMs, clearMs, ownerLook(members[0] ?? 0), [who(members)]);
+        pen.span(fromMs, toMs, ownerAppearance(members[0] ?? 0));
+        pen.span(fromMs, clearMs, ownerAppearance(members[0] ?? 0), [who(members)]);
       }
-      for (const [fromMs, toMs] of outages[lane] ?? []) pen.span(fromMs, toMs, LOOKS.outage);
+      for (const [fromMs, toMs] of outages[lane] ?? []) pen.span(fromMs, toMs, APPEARANCES.outage);
       for (const [fromMs, toMs, members] of overlaps[lane] ?? [])
-        pen.span(fromMs, toMs, LOOKS.overlap, [who(members), "two owners"]);
+        pen.span(fromMs, toMs, APPEARANCES.overlap, [who(members), "two owners"]);
     },
-    probe(lane, atMs, pixelMs) {
-      const here = (bands: PartitionBand[] = [], slackMs = 0): PartitionBand[] =>
-        bands.filter(([fromMs, toMs]) => atMs >= fromMs - slackMs && atMs <= toMs + slackMs);
+    tooltipAt(lane, atMs, pixelMs) {
+      const here = (bands: PartitionBand[] = [], toleranceMs = 0): PartitionBand[] =>
+        bands.filter(([fromMs, toMs]) => atMs >= fromMs - toleranceMs && atMs <= toMs + toleranceMs);
       const lines = [
         ...here(holdings[lane]).map(([, , members]) => `Held by ${who(members)}`),
-        ...here(outages[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Paused for ${stretch(fromMs, toMs)}`),
-        ...here(overlaps[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Two owners for ${stretch(fromMs, toMs)}`),
+        ...here(outages[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Paused for ${formatPeriod(fromMs, toMs)}`),
+        ...here(overlaps[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Two owners for ${formatPeriod(fromMs, toMs)}`),
       ];
       return { lines: [names[lane] ?? "", ...(lines.length > 0 ? lines : ["No owner"])] };
     },

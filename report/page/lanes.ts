@@ -1,32 +1,32 @@
 import { el } from "./dom.ts";
-import { colour, type Look } from "./palette.ts";
+import { type Appearance, colour } from "./palette.ts";
 import { Pen } from "./pen.ts";
-import { type Probe, probed } from "./pointer.ts";
+import { type Tooltip, withTooltips } from "./pointer.ts";
 import { addSurface, redraw } from "./surfaces.ts";
 import { time } from "./time-axis.ts";
 
 export interface Lanes {
-  /** Says what is drawn, to those who cannot see it. */
+  /** The description for screen readers. */
   title: string;
   count: number;
   laneHeight: number;
   label(lane: number): string;
-  swatch?(lane: number): Look;
+  swatch?(lane: number): Appearance;
   paint(pen: Pen, lane: number): void;
-  probe(lane: number, atMs: number, slackMs: number): Probe | null;
+  tooltipAt(lane: number, atMs: number, toleranceMs: number): Tooltip | null;
 }
 
-/** Taller than this, lanes scroll or are squeezed. */
-export const TALLEST = 336;
+/** Lanes that need more pixels than this are scrolled or squeezed. */
+export const MAX_TRACK_HEIGHT = 336;
 const LABEL_HEIGHT = 13;
 
 const scrolled = new Map<string, number>();
 
-/** A canvas of lanes on the time axis. Only those in sight are drawn. */
+/** A canvas of lanes on the time axis. Only the visible lanes are drawn. */
 export function lanesTrack(id: string, lanes: Lanes): HTMLElement {
   const { count, laneHeight } = lanes;
   const whole = count * laneHeight;
-  const height = Math.min(whole, TALLEST);
+  const height = Math.min(whole, MAX_TRACK_HEIGHT);
   const canvas = el("canvas", { role: "img", "aria-label": lanes.title });
   const content = el("div", {}, canvas);
   const scroller = el("div", whole > height ? { id, class: "lanes", tabindex: "0" } : {}, content);
@@ -52,33 +52,33 @@ export function lanesTrack(id: string, lanes: Lanes): HTMLElement {
       if (fits) pen.label(lanes.label(lane), lanes.swatch?.(lane) ?? null);
     }
   };
-  addSurface(track, { draw, timed: true });
+  addSurface(track, { draw, followsZoom: true });
   scroller.addEventListener("scroll", () => {
     if (!scroller.isConnected) return;
     scrolled.set(id, scroller.scrollTop);
     redraw(track);
   });
-  return probed(track, (y, atMs, slackMs) => {
+  return withTooltips(track, (y, atMs, toleranceMs) => {
     const lane = Math.floor((y + scroller.scrollTop) / laneHeight);
-    return lane >= 0 && lane < count ? lanes.probe(lane, atMs, slackMs) : null;
+    return lane >= 0 && lane < count ? lanes.tooltipAt(lane, atMs, toleranceMs) : null;
   });
 }
 
-/** All lanes in the height of one track. Where several share a line, it shows the one with the most `trouble`. */
-export function squeezed(lanes: Lanes, trouble: (lane: number) => number): Lanes {
-  const count = Math.min(lanes.count, TALLEST / 2);
+/** Fits all lanes into one track. Where several share a line, the one with the highest `severity` is shown. */
+export function squeezed(lanes: Lanes, severity: (lane: number) => number): Lanes {
+  const count = Math.min(lanes.count, MAX_TRACK_HEIGHT / 2);
   const chosen = Array.from({ length: count }, (_, line) => {
     let worst = Math.floor((line * lanes.count) / count);
     const end = Math.floor(((line + 1) * lanes.count) / count);
-    for (let lane = worst + 1; lane < end; lane++) if (trouble(lane) > trouble(worst)) worst = lane;
+    for (let lane = worst + 1; lane < end; lane++) if (severity(lane) > severity(worst)) worst = lane;
     return worst;
   });
   return {
     title: lanes.title,
     count,
-    laneHeight: Math.floor(TALLEST / count),
+    laneHeight: Math.floor(MAX_TRACK_HEIGHT / count),
     label: (line) => lanes.label(chosen[line] ?? 0),
     paint: (pen, line) => lanes.paint(pen, chosen[line] ?? 0),
-    probe: (line, atMs, slackMs) => lanes.probe(chosen[line] ?? 0, atMs, slackMs),
+    tooltipAt: (line, atMs, toleranceMs) => lanes.tooltipAt(chosen[line] ?? 0, atMs, toleranceMs),
   };
 }

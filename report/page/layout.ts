@@ -35,7 +35,7 @@ function comparisonTable({ columns, rows }: NonNullable<Page["table"]>): HTMLEle
   );
 }
 
-/** The whole page. A `live` one has its timeline first, where new findings do not push it about. */
+/** The whole page. A `live` one has its timeline first, so that new findings do not move it. */
 export function layOut(page: Page, live: boolean, themeButton: HTMLElement): Child[] {
   const views = page.runs.map(({ view }) => view);
   const several = views.length > 1;

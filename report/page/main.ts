@@ -21,7 +21,7 @@ async function unpack(text: string): Promise<Page> {
 function show(page: Page): void {
   shown = page;
   document.title = `${page.title} · rebalance-lab`;
-  // While a run goes on, its axis stands still and the lanes grow into it. One with no end in sight gets twice its age.
+  // During a run the axis starts at one minute and doubles when it is full, up to the run's planned duration.
   const extentMs = ({ verdict, endMs, plannedMs }: Page["runs"][number]["view"]): number =>
     verdict === "running"
       ? Math.max(
@@ -49,7 +49,7 @@ function setTheme(dark: boolean): void {
 function follow(): void {
   notice.textContent = "Waiting for the run to begin.";
   const updates = new EventSource("/updates");
-  // Drawing anew between a press and its release would swallow the click or the drag.
+  // Redrawing while a button is held down would cancel the click or the drag.
   let released = Promise.resolve();
   addEventListener("pointerdown", () => {
     released = new Promise((resolve) => {

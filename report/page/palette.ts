@@ -1,25 +1,25 @@
-// Canvases cannot read CSS variables, so both themes' drawing colours stand here.
+// Canvases cannot read CSS variables, so both themes' drawing colours are defined here.
 import type { GroupState } from "../../model/events.ts";
 import type { MemberState } from "../view/types.ts";
 
 type Texture = "slash" | "bars" | "cross" | "dots" | "rules";
 
 /** No two things differ by colour alone: each also has a texture, or its name written on it. */
-export interface Look {
+export interface Appearance {
   fill: [light: string, dark: string];
   /** For the texture and the text. */
   ink: [light: string, dark: string];
   texture?: Texture;
 }
 
-const GREEN: Look = { fill: ["#cfe9dd", "#1f4a3b"], ink: ["#17513c", "#b5e6d1"] };
-const GREY: Look = { fill: ["#eceef2", "#262b35"], ink: ["#596273", "#a3acbc"] };
-const BLUE: Look = { fill: ["#2f6fd0", "#5b9bf5"], ink: ["#ffffff", "#06162e"] };
-const PALE_BLUE: Look = { fill: ["#b9d5f8", "#27497a"], ink: ["#123c78", "#d3e4fd"], texture: "rules" };
-const AMBER: Look = { fill: ["#f8cf6b", "#d9a531"], ink: ["#553800", "#2b1c00"] };
-const RED: Look = { fill: ["#c73512", "#ff7a59"], ink: ["#ffffff", "#2e0a00"] };
+const GREEN: Appearance = { fill: ["#cfe9dd", "#1f4a3b"], ink: ["#17513c", "#b5e6d1"] };
+const GREY: Appearance = { fill: ["#eceef2", "#262b35"], ink: ["#596273", "#a3acbc"] };
+const BLUE: Appearance = { fill: ["#2f6fd0", "#5b9bf5"], ink: ["#ffffff", "#06162e"] };
+const PALE_BLUE: Appearance = { fill: ["#b9d5f8", "#27497a"], ink: ["#123c78", "#d3e4fd"], texture: "rules" };
+const AMBER: Appearance = { fill: ["#f8cf6b", "#d9a531"], ink: ["#553800", "#2b1c00"] };
+const RED: Appearance = { fill: ["#c73512", "#ff7a59"], ink: ["#ffffff", "#2e0a00"] };
 
-export const MEMBER_LOOKS: Record<MemberState, Look & { meaning: string }> = {
+export const MEMBER_APPEARANCES: Record<MemberState, Appearance & { meaning: string }> = {
   consuming: { ...GREEN, meaning: "it holds partitions and polls" },
   idle: { ...GREY, meaning: "it is in the group with no partition" },
   joining: { ...BLUE, meaning: "it waits for its assignment" },
@@ -46,7 +46,7 @@ export const MEMBER_LOOKS: Record<MemberState, Look & { meaning: string }> = {
   },
 };
 
-export const GROUP_LOOKS: Record<GroupState, Look> = {
+export const GROUP_APPEARANCES: Record<GroupState, Appearance> = {
   Empty: GREY,
   Stable: GREEN,
   PreparingRebalance: BLUE,
@@ -55,17 +55,17 @@ export const GROUP_LOOKS: Record<GroupState, Look> = {
   Reconciling: PALE_BLUE,
 };
 
-export const LOOKS = {
+export const APPEARANCES = {
   fault: AMBER,
   rebalance: BLUE,
   unmeasured: GREY,
   eviction: RED,
   outage: { fill: ["#e8593a", "#c2432a"], ink: ["#ffffff", "#ffffff"], texture: "slash" },
   overlap: { fill: ["#23202b", "#f4f0fa"], ink: ["#ffffff", "#17131f"], texture: "cross" },
-} satisfies Record<string, Look>;
+} satisfies Record<string, Appearance>;
 
-/** Quiet and free of red, so that outages stand out. Neighbours differ in lightness too. */
-const OWNER_FILLS: Look["fill"][] = [
+/** These are pale and include no red, so that outages stand out. Neighbours also differ in lightness. */
+const OWNER_FILLS: Appearance["fill"][] = [
   ["#a9cdf0", "#2c557f"],
   ["#f3e6ae", "#6b5f24"],
   ["#8fd0bd", "#1c5c4d"],
@@ -75,9 +75,9 @@ const OWNER_FILLS: Look["fill"][] = [
   ["#aeb0ea", "#383b86"],
   ["#c9f0f4", "#23697a"],
 ];
-const OWNERS = OWNER_FILLS.map((fill): Look => ({ fill, ink: ["#1b2230", "#eef2f8"] }));
+const OWNERS = OWNER_FILLS.map((fill): Appearance => ({ fill, ink: ["#1b2230", "#eef2f8"] }));
 
-export function ownerLook(member: number): Look {
+export function ownerAppearance(member: number): Appearance {
   return OWNERS[member % OWNERS.length] ?? GREY;
 }
 
@@ -88,7 +88,7 @@ const COLOURS = {
   surface: ["#ffffff", "#171b22"],
   line: ["#2f6fd0", "#6ea8fa"],
   alarm: ["#c73512", "#ff7a59"],
-} satisfies Record<string, Look["fill"]>;
+} satisfies Record<string, Appearance["fill"]>;
 
 /** Okabe and Ito's colours, which stay apart under colour blindness. */
 export const SERIES_COLOURS = ["#1f83c4", "#d55e00", "#009e73", "#cc79a7", "#c98a00", "#56b4e9", "#8a8f99"];
@@ -99,7 +99,7 @@ export function isDark(): boolean {
   return document.documentElement.dataset.theme === "dark";
 }
 
-export function themed([light, dark]: Look["fill"]): string {
+export function themed([light, dark]: Appearance["fill"]): string {
   return isDark() ? dark : light;
 }
 
@@ -117,7 +117,7 @@ const STROKES: Record<Texture, string> = {
 };
 const patterns = new Map<string, CanvasPattern | string>();
 
-export function fillOf({ fill, ink, texture }: Look): CanvasPattern | string {
+export function fillOf({ fill, ink, texture }: Appearance): CanvasPattern | string {
   if (!texture) return themed(fill);
   const key = themed(fill) + texture;
   const known = patterns.get(key);

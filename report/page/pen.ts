@@ -1,9 +1,9 @@
-import { colour, FONT, fillOf, type Look, themed } from "./palette.ts";
+import { type Appearance, colour, FONT, fillOf, themed } from "./palette.ts";
 import { MARGIN, time } from "./time-axis.ts";
 
-/** However short a span is, it can be seen. */
-const THINNEST = 1.5;
-const LOWEST_TEXT = 11;
+/** In pixels. It keeps a very short span visible. */
+const MIN_SPAN_WIDTH = 1.5;
+const MIN_TEXT_HEIGHT = 11;
 
 /** Draws spans of time into one lane after another. */
 export class Pen {
@@ -31,42 +31,42 @@ export class Pen {
     return Math.max(MARGIN.left, Math.min(time.x(timeMs, this.width), this.width - MARGIN.right));
   }
 
-  /** It bears the first of `texts` that fits. Returns false if none did. */
-  span(fromMs: number, toMs: number, look: Look, texts: string[] = []): boolean {
+  /** Labels the span with the first of `texts` that fits. Returns false if none fits. */
+  span(fromMs: number, toMs: number, appearance: Appearance, texts: string[] = []): boolean {
     if (toMs < time.fromMs || fromMs > time.toMs) return true;
     const { context, top, height } = this;
     const left = this.x(fromMs);
-    const width = Math.max(THINNEST, this.x(toMs) - left);
-    context.fillStyle = width < 4 || height < 3 ? themed(look.fill) : fillOf(look);
+    const width = Math.max(MIN_SPAN_WIDTH, this.x(toMs) - left);
+    context.fillStyle = width < 4 || height < 3 ? themed(appearance.fill) : fillOf(appearance);
     context.fillRect(left, top, width, height);
-    if (height < LOWEST_TEXT || width < 16) return false;
+    if (height < MIN_TEXT_HEIGHT || width < 16) return false;
     const text = texts.find((each) => this.measure(each) + 8 <= width);
     if (text === undefined) return false;
-    context.fillStyle = themed(look.fill);
+    context.fillStyle = themed(appearance.fill);
     context.fillRect(left + 2, top + height / 2 - 5.5, this.measure(text) + 4, 11);
-    this.write(text, left + 4, themed(look.ink));
+    this.write(text, left + 4, themed(appearance.ink));
     return true;
   }
 
-  /** A round mark on a moment. */
-  badge(atMs: number, look: Look, text: string): void {
+  /** A round marker at one point in time. */
+  badge(atMs: number, appearance: Appearance, text: string): void {
     if (atMs < time.fromMs || atMs > time.toMs) return;
     const { context, top, height } = this;
-    if (height < LOWEST_TEXT) return void this.span(atMs, atMs + time.msPerPixel(this.width) * 4, look);
+    if (height < MIN_TEXT_HEIGHT) return void this.span(atMs, atMs + time.msPerPixel(this.width) * 4, appearance);
     const size = Math.min(height, 18);
     const width = Math.max(size, this.measure(text) + 9);
     context.beginPath();
     context.roundRect(this.x(atMs) - width / 2, top + (height - size) / 2, width, size, size / 2);
-    context.fillStyle = themed(look.fill);
+    context.fillStyle = themed(appearance.fill);
     context.strokeStyle = colour("surface");
     context.fill();
     context.stroke();
-    this.write(text, this.x(atMs) - this.measure(text) / 2, themed(look.ink));
+    this.write(text, this.x(atMs) - this.measure(text) / 2, themed(appearance.ink));
   }
 
-  label(text: string, swatch: Look | null): void {
+  label(text: string, swatch: Appearance | null): void {
     const room = MARGIN.left - (swatch ? 24 : 10);
-    // Names differ at their ends, as worker-17 and worker-18 do.
+    // A long name is shortened in the middle, because names such as worker-17 and worker-18 differ at the end.
     let shown = text;
     for (let kept = 30; kept > 1 && this.measure(shown) > room; kept -= 2) {
       shown = `${text.slice(0, kept / 2)}…${text.slice(-kept / 2)}`;

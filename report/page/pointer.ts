@@ -1,14 +1,14 @@
-// How a timeline answers the mouse and the keyboard.
+// Mouse and keyboard handling for a timeline.
 import { el } from "./dom.ts";
-import { MARGIN, moment, time } from "./time-axis.ts";
+import { formatTime, MARGIN, time } from "./time-axis.ts";
 
-/** What lies under the pointer. The first line is its title. */
-export interface Probe {
+/** Describes what is under the pointer. The first line is the title. */
+export interface Tooltip {
   lines: string[];
   open?(): void;
 }
 
-type Prober = (y: number, atMs: number, slackMs: number) => Probe | null;
+type TooltipSource = (y: number, atMs: number, toleranceMs: number) => Tooltip | null;
 
 /** A shorter drag is a click. */
 const DRAG_PIXELS = 5;
@@ -22,14 +22,14 @@ const KEYS: Record<string, () => void> = {
   ArrowRight: () => time.pan(0.2),
 };
 
-const probers = new WeakMap<Element, Prober>();
+const tooltipSources = new WeakMap<Element, TooltipSource>();
 
-export function probed(track: HTMLElement, prober: Prober): HTMLElement {
-  probers.set(track, prober);
+export function withTooltips(track: HTMLElement, source: TooltipSource): HTMLElement {
+  tooltipSources.set(track, source);
   return track;
 }
 
-export function interact(timeline: HTMLElement): void {
+export function addPointerAndKeys(timeline: HTMLElement): void {
   const marker = el("div", { class: "marker", hidden: "" });
   const tip = el("div", { class: "tip", role: "tooltip", hidden: "" });
   timeline.append(marker, tip);
@@ -41,10 +41,10 @@ export function interact(timeline: HTMLElement): void {
     const inside = xOf(event) >= MARGIN.left - 9 && xOf(event) <= timeline.clientWidth - MARGIN.right;
     return (inside && document.elementFromPoint(event.clientX, event.clientY)?.closest(".track")) || null;
   };
-  const probeAt = (event: MouseEvent): Probe | null => {
+  const tooltipUnder = (event: MouseEvent): Tooltip | null => {
     const track = trackAt(event);
     const y = event.clientY - (track?.getBoundingClientRect().top ?? 0);
-    return (track && probers.get(track)?.(y, timeAt(xOf(event)), time.msPerPixel(timeline.clientWidth))) ?? null;
+    return (track && tooltipSources.get(track)?.(y, timeAt(xOf(event)), time.msPerPixel(timeline.clientWidth))) ?? null;
   };
   const hide = (): void => {
     marker.hidden = tip.hidden = true;
@@ -61,12 +61,12 @@ export function interact(timeline: HTMLElement): void {
     marker.hidden = dragFromX === null && !trackAt(event);
     marker.style.left = `${Math.min(x, dragFromX ?? x)}px`;
     marker.style.width = `${Math.abs(x - (dragFromX ?? x))}px`;
-    const probe = dragFromX === null ? probeAt(event) : null;
-    timeline.classList.toggle("clickable", probe?.open !== undefined);
-    tip.hidden = !probe;
-    if (!probe) return;
-    const [title = "", ...lines] = probe.lines;
-    const at = el("span", {}, moment(timeAt(x), time.spanMs < 10_000 ? 3 : 1));
+    const tooltip = dragFromX === null ? tooltipUnder(event) : null;
+    timeline.classList.toggle("clickable", tooltip?.open !== undefined);
+    tip.hidden = !tooltip;
+    if (!tooltip) return;
+    const [title = "", ...lines] = tooltip.lines;
+    const at = el("span", {}, formatTime(timeAt(x), time.spanMs < 10_000 ? 3 : 1));
     tip.replaceChildren(el("header", {}, el("b", {}, title), at), ...lines.map((line) => el("p", {}, line)));
     tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 24))}px`;
     tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 8)}px`;
@@ -75,7 +75,7 @@ export function interact(timeline: HTMLElement): void {
     const [fromX, x] = [dragFromX, xOf(event)];
     hide();
     if (fromX === null) return;
-    if (Math.abs(x - fromX) < DRAG_PIXELS) probeAt(event)?.open?.();
+    if (Math.abs(x - fromX) < DRAG_PIXELS) tooltipUnder(event)?.open?.();
     else time.show(timeAt(Math.min(x, fromX)), timeAt(Math.max(x, fromX)));
   });
   timeline.addEventListener("pointerleave", hide);

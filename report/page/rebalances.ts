@@ -2,9 +2,9 @@ import { duration, number, plural, some } from "../../analysis/wording.ts";
 import type { RebalanceView, RunView } from "../view/types.ts";
 import { button, disclosure, el, row, table } from "./dom.ts";
 import { sequenceDiagram } from "./sequence.ts";
-import { moment, time } from "./time-axis.ts";
+import { formatTime, time } from "./time-axis.ts";
 
-/** Any more are folded away. */
+/** Further rows are collapsed. */
 const FIRST_ROWS = { alone: 25, compared: 5 };
 
 export function titleOf({ number }: RebalanceView): string {
@@ -23,7 +23,7 @@ function heldUpBy({ absent, waitedFor }: RebalanceView): string {
   return absent.length > 0 ? `${some(absent, 1)}, in vain` : (waitedFor ?? "");
 }
 
-/** Zooms to a stretch of time, with some room around it. */
+/** Zooms to a period, with some room around it. */
 export function showOnTimeline(fromMs: number, toMs: number): void {
   const marginMs = Math.max((toMs - fromMs) / 4, 500);
   time.show(fromMs - marginMs, toMs + marginMs);
@@ -48,7 +48,7 @@ export function openRebalance(view: RunView, first: RebalanceView): void {
     };
     const facts = [
       view.groups.length > 1 && `group ${group}`,
-      `at ${moment(startMs, 2)}`,
+      `at ${formatTime(startMs, 2)}`,
       endMs === null ? "unfinished" : `took ${took(rebalance)}`,
       generation !== null && `generation ${generation}`,
       cost && `${number(cost.pausedPartitionSeconds)} partition-seconds paused`,
@@ -111,12 +111,12 @@ export function rebalanceTable(id: string, view: RunView, compared: boolean): HT
   const rowOf = (each: RebalanceView): HTMLElement => {
     const { cost, generation, startMs, explanation, group } = each;
     const open = (): void => openRebalance(view, each);
-    const made = row([
+    const element = row([
       button(`${id}-${each.number}`, String(each.number), open, {
         class: "badge",
         "aria-label": `${titleOf(each)}: show its messages`,
       }),
-      moment(startMs),
+      formatTime(startMs),
       took(each),
       [
         el("b", {}, view.groups.length > 1 && [el("bdi", {}, group), ": "], causeOf(each)),
@@ -127,9 +127,9 @@ export function rebalanceTable(id: string, view: RunView, compared: boolean): HT
         typeof value === "number" ? number(value) : "–",
       ),
     ]);
-    made.className = "clickable";
-    made.addEventListener("click", ({ target }) => target instanceof HTMLButtonElement || open());
-    return made;
+    element.className = "clickable";
+    element.addEventListener("click", ({ target }) => target instanceof HTMLButtonElement || open());
+    return element;
   };
   const tableOf = (some: RebalanceView[]): HTMLElement =>
     table(columns, some.map(rowOf), (column) => column !== 0 && column !== 3 && column !== 4);

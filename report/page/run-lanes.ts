@@ -1,10 +1,10 @@
-// The lanes that say what was done to the run, and what the coordinator made of it.
+// The lanes for the time axis, the faults, the rebalances and the group's state.
 
 import { duration } from "../../analysis/wording.ts";
 import { firstFrom } from "../../util/search.ts";
 import type { FaultView, GroupView, RebalanceView, RunView } from "../view/types.ts";
 import type { Lanes } from "./lanes.ts";
-import { colour, GROUP_LOOKS, LOOKS } from "./palette.ts";
+import { APPEARANCES, colour, GROUP_APPEARANCES } from "./palette.ts";
 import { causeOf, openRebalance, titleOf } from "./rebalances.ts";
 import { MARGIN, time } from "./time-axis.ts";
 
@@ -14,7 +14,7 @@ export function axisLane(): Lanes {
     count: 1,
     laneHeight: 20,
     label: () => "",
-    probe: () => null,
+    tooltipAt: () => null,
     paint(pen) {
       pen.context.clearRect(0, 0, pen.width, 16);
       for (const { atMs, text } of time.ticks(pen.width)) {
@@ -49,8 +49,8 @@ export function faultLanes({ faults }: RunView): Lanes {
         const [left, right, limit] = [pen.x(startMs), pen.x(shownEndMs), pen.x(own[index + 1]?.startMs ?? Infinity)];
         const roomBefore = left - freeX;
         freeX = right;
-        if (pen.span(startMs, shownEndMs, LOOKS.fault, [text, label])) continue;
-        // A name too long for its bar stands beside it, cut to its verb if need be.
+        if (pen.span(startMs, shownEndMs, APPEARANCES.fault, [text, label])) continue;
+        // A label that is too long for its bar is written beside it, shortened to its first word if necessary.
         const fits = (name: string): boolean => pen.measure(name) + 8 <= Math.max(limit - right, roomBefore);
         const name = [label, label.split(" ")[0] ?? ""].find(fits);
         if (name === undefined) continue;
@@ -59,7 +59,7 @@ export function faultLanes({ faults }: RunView): Lanes {
         if (isAfter) freeX = right + 4 + pen.measure(name);
       }
     },
-    probe(lane, atMs, pixelMs) {
+    tooltipAt(lane, atMs, pixelMs) {
       const fault = lanes[lane]?.findLast(({ startMs }) => startMs <= atMs + 3 * pixelMs);
       return fault && atMs <= fault.endMs + 100 * pixelMs ? { lines: [fault.label, fault.text] } : null;
     },
@@ -79,7 +79,7 @@ export function groupLanes(view: RunView, { id, states }: GroupView): Lanes {
     label: (lane) => (lane === 0 ? "Rebalances" : "Group state"),
     paint(pen, lane) {
       if (lane === 1) {
-        // Brief states come last, or Stable would cover them.
+        // Short states are painted last, so that Stable does not cover them.
         const stableFirst = [...states.entries()].sort(
           ([, a], [, b]) => Number(b[1] === "Stable") - Number(a[1] === "Stable"),
         );
@@ -88,21 +88,22 @@ export function groupLanes(view: RunView, { id, states }: GroupView): Lanes {
             state === "Stable"
               ? [`Stable, generation ${generation}`, `gen ${generation}`, `${generation}`]
               : [state, state.replace("Rebalance", "")];
-          pen.span(fromMs, states[index + 1]?.[0] ?? view.endMs, GROUP_LOOKS[state], texts);
+          pen.span(fromMs, states[index + 1]?.[0] ?? view.endMs, GROUP_APPEARANCES[state], texts);
         }
         return;
       }
-      const lookOf = ({ number }: RebalanceView) => (number === null ? LOOKS.unmeasured : LOOKS.rebalance);
+      const appearanceOf = ({ number }: RebalanceView) =>
+        number === null ? APPEARANCES.unmeasured : APPEARANCES.rebalance;
       const { top, height } = pen;
       Object.assign(pen, { top: top + height / 2 - 3, height: 6 });
-      for (const each of rebalances) pen.span(each.startMs, endOf(each), lookOf(each));
+      for (const each of rebalances) pen.span(each.startMs, endOf(each), appearanceOf(each));
       Object.assign(pen, { top, height });
       let freeX = 0;
       for (const [index, each] of rebalances.entries()) {
         const x = pen.x(each.startMs);
         if (each.startMs < time.fromMs || each.startMs > time.toMs || x < freeX) continue;
         const text = each.number === null ? "·" : String(each.number);
-        pen.badge(each.startMs, lookOf(each), text);
+        pen.badge(each.startMs, appearanceOf(each), text);
         freeX = x + pen.measure(text) + 9;
         const cause = each.number === null ? "warm-up" : causeOf(each);
         const causeX = Math.max(freeX, pen.x(endOf(each))) + 2;
@@ -110,7 +111,7 @@ export function groupLanes(view: RunView, { id, states }: GroupView): Lanes {
         if (causeX + pen.measure(cause) + 12 < nextX) pen.write(cause, causeX, colour("muted"));
       }
     },
-    probe(lane, atMs, pixelMs) {
+    tooltipAt(lane, atMs, pixelMs) {
       const near = rebalances.filter((each) => distanceMs(each, atMs) <= (lane === 0 ? 10 : 2) * pixelMs);
       const [nearest] = near.sort((a, b) => distanceMs(a, atMs) - distanceMs(b, atMs));
       if (nearest) {

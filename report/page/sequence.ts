@@ -5,11 +5,11 @@ import { svg } from "./dom.ts";
 const GUTTER = 76;
 const ROW = 24;
 const HEAD = 34;
-/** The coordinator's neighbour stands further off, since every arrow's text goes between the two. */
+/** The first member's column is further from the coordinator's, to leave room for the labels of the arrows. */
 const FIRST_GAP = 280;
 const GAP = 136;
 const COORDINATOR_X = GUTTER + 96;
-const CHARACTER = 6.6;
+const CHARACTER_WIDTH = 6.6;
 /** Rows are evenly spaced, so a wait this long gets a row of its own. */
 const LONG_WAIT_MS = 400;
 
@@ -18,7 +18,7 @@ function columnX(member: number | null): number {
 }
 
 function box(x: number, y: number, text: string, kind: string): SVGElement {
-  const width = text.length * CHARACTER + 14;
+  const width = text.length * CHARACTER_WIDTH + 14;
   return svg(
     "g",
     { class: kind },
@@ -50,7 +50,7 @@ function drawWait(waitMs: number, y: number, width: number): SVGElement {
   );
 }
 
-/** The members' names, which stay in sight, and the messages below them. Rows are in order, not to scale. */
+/** The members' names, which do not scroll, and the messages below them. Rows are in order, not to scale. */
 export function sequenceDiagram({ members, rows }: Sequence, startMs: number): SVGElement[] {
   const width = columnX(Math.max(0, members.length - 1)) + 100;
   const body: SVGElement[] = [];

@@ -5,7 +5,7 @@ import type { GroupView, RunView } from "../view/types.ts";
 import { axis, chart, compact } from "./chart.ts";
 import { el } from "./dom.ts";
 import { colour } from "./palette.ts";
-import { probed } from "./pointer.ts";
+import { withTooltips } from "./pointer.ts";
 import { MARGIN, time } from "./time-axis.ts";
 
 type Name = keyof GroupView["series"];
@@ -30,7 +30,7 @@ export function peaksOf(views: RunView[]): Peaks {
 function seriesTrack(name: Name, [timesMs, values]: GroupView["series"][Name], peak: number): HTMLElement {
   const { title, height, meaning, format } = SERIES[name];
   const stroke = colour(name === "paused" ? "alarm" : "line");
-  // Round trips span milliseconds to seconds.
+  // Round trips range from milliseconds to seconds, so their scale is logarithmic.
   const isRtt = name === "heartbeatRtt";
   const top = isRtt ? 10 ** Math.ceil(Math.log10(peak)) : peak;
   const line: uPlot.Series = isRtt
@@ -60,7 +60,7 @@ function seriesTrack(name: Name, [timesMs, values]: GroupView["series"][Name], p
     },
     true,
   );
-  return probed(el("div", { class: "track series" }, plot, el("span", {}, title)), (_, atMs) => {
+  return withTooltips(el("div", { class: "track series" }, plot, el("span", {}, title)), (_, atMs) => {
     const value = values[firstFrom(timesMs, (each) => each > atMs) - 1];
     return value === undefined ? null : { lines: [title, `${format(value)} ${meaning}`] };
   });

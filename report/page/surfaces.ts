@@ -1,10 +1,10 @@
-// Everything that is drawn to a width: it is drawn when it gets one, and again when that or the zoom changes.
+// A surface is an element whose drawing depends on its width. It is drawn again when the width or the zoom changes.
 
 interface Surface {
   draw(width: number): void;
   dispose?(): void;
-  /** Whether it lies on the time axis. */
-  timed: boolean;
+  /** True for a surface on the time axis. */
+  followsZoom: boolean;
 }
 
 const surfaces = new Map<Element, Surface>();
@@ -28,8 +28,8 @@ export function redraw(element: Element): void {
   if (width) surfaces.get(element)?.draw(width);
 }
 
-export function redrawTimed(): void {
-  for (const [element, { timed }] of surfaces) if (timed) redraw(element);
+export function redrawAfterZoom(): void {
+  for (const [element, { followsZoom }] of surfaces) if (followsZoom) redraw(element);
 }
 
 export function clearSurfaces(): void {

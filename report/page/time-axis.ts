@@ -1,4 +1,4 @@
-import { redrawTimed } from "./surfaces.ts";
+import { redrawAfterZoom } from "./surfaces.ts";
 
 /** In every track, the room for labels on the left and for a scroll bar on the right. */
 export const MARGIN = { left: 124, right: 18 };
@@ -8,17 +8,17 @@ const CLOCK_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 
 const TICK_STEPS_MS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, ...CLOCK_STEPS_S.map((each) => each * 1000)];
 const TICK_GAP = 60;
 
-/** In runs longer than this, moments are given in minutes and seconds. */
+/** In runs longer than this, times are given in minutes and seconds. */
 const LONG_RUN_MS = 600_000;
 
-export function moment(timeMs: number, digits = 1): string {
+export function formatTime(timeMs: number, digits = 1): string {
   const whole = Number((timeMs / 1000).toFixed(digits));
   if (time.wholeMs < LONG_RUN_MS || whole < 60) return `${whole} s`;
   const rest = Number((whole % 60).toFixed(digits));
   return `${Math.floor(whole / 60)} min${rest > 0 ? ` ${rest} s` : ""}`;
 }
 
-/** The one stretch of time that all tracks of all runs show. */
+/** The period that is visible. All tracks of all runs share it. */
 class TimeAxis {
   wholeMs = 1;
   #zoom: [fromMs: number, toMs: number] | null = null;
@@ -39,7 +39,7 @@ class TimeAxis {
     const spanMs = Math.max(toMs - fromMs, SHORTEST_MS);
     const startMs = Math.max(0, Math.min(fromMs, this.wholeMs - spanMs));
     this.#zoom = spanMs >= this.wholeMs ? null : [startMs, startMs + spanMs];
-    redrawTimed();
+    redrawAfterZoom();
   }
 
   reset(): void {
@@ -74,7 +74,7 @@ class TimeAxis {
     const first = Math.ceil(this.fromMs / stepMs);
     return Array.from({ length: Math.floor(this.toMs / stepMs) - first + 1 }, (_, index) => {
       const atMs = (first + index) * stepMs;
-      return { atMs, text: moment(atMs, 4) };
+      return { atMs, text: formatTime(atMs, 4) };
     });
   }
 }

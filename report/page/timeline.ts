@@ -1,14 +1,14 @@
 import { plural } from "../../analysis/wording.ts";
 import type { GroupView, RunView } from "../view/types.ts";
 import { button, type Child, disclosure, el } from "./dom.ts";
-import { type ManyLanes, memberLanes, partitionLanes } from "./group-lanes.ts";
-import { lanesTrack, squeezed, TALLEST } from "./lanes.ts";
-import { fillOf, type Look } from "./palette.ts";
-import { interact } from "./pointer.ts";
+import { memberLanes, partitionLanes, type RankedLanes } from "./group-lanes.ts";
+import { lanesTrack, MAX_TRACK_HEIGHT, squeezed } from "./lanes.ts";
+import { type Appearance, fillOf } from "./palette.ts";
+import { addPointerAndKeys } from "./pointer.ts";
 import { axisLane, faultLanes, groupLanes } from "./run-lanes.ts";
 import { type Peaks, seriesTracks } from "./series.ts";
 import { addSurface } from "./surfaces.ts";
-import { moment, time } from "./time-axis.ts";
+import { formatTime, time } from "./time-axis.ts";
 
 /** Further groups start folded. */
 const OPEN_GROUPS = 2;
@@ -16,20 +16,20 @@ const OPEN_GROUPS = 2;
 /** Which tracks the reader has squeezed or spread out. */
 const squeezedByChoice = new Map<string, boolean>();
 
-function keyEntry([name, look]: [string, Look]): HTMLElement {
+function keyEntry([name, appearance]: [string, Appearance]): HTMLElement {
   const swatch = el("canvas", { width: "18", height: "12" });
   const context = swatch.getContext("2d") as CanvasRenderingContext2D;
-  context.fillStyle = fillOf(look);
+  context.fillStyle = fillOf(appearance);
   context.fillRect(0, 0, swatch.width, swatch.height);
   return el("span", { class: "key" }, swatch, name);
 }
 
-function manyLanes(id: string, noun: string, lanes: ManyLanes, squeezeAtFirst: boolean): Child[] {
+function rankedLanesTrack(id: string, noun: string, lanes: RankedLanes, squeezeAtFirst: boolean): Child[] {
   const heading = el("div", { class: "heading" }, el("h4", {}, plural(lanes.count, noun)), lanes.key.map(keyEntry));
-  if (lanes.count * lanes.laneHeight <= TALLEST) return [heading, lanesTrack(id, lanes)];
+  if (lanes.count * lanes.laneHeight <= MAX_TRACK_HEIGHT) return [heading, lanesTrack(id, lanes)];
   const holder = el("div");
   const hint = el("span", { class: "hint" });
-  const fitted = squeezed(lanes, lanes.trouble);
+  const fitted = squeezed(lanes, lanes.severity);
   const isSqueezed = (): boolean => squeezedByChoice.get(id) ?? squeezeAtFirst;
   const show = (): void => {
     toggle.textContent = isSqueezed() ? "Show each" : "Fit all";
@@ -50,8 +50,8 @@ function manyLanes(id: string, noun: string, lanes: ManyLanes, squeezeAtFirst: b
 function groupTracks(id: string, view: RunView, group: GroupView, peaks: Peaks): Child[] {
   return [
     lanesTrack(`${id}-state`, groupLanes(view, group)),
-    ...manyLanes(`${id}-members`, "member", memberLanes(group, view), false),
-    ...manyLanes(`${id}-partitions`, "partition", partitionLanes(group), true),
+    ...rankedLanesTrack(`${id}-members`, "member", memberLanes(group, view), false),
+    ...rankedLanesTrack(`${id}-partitions`, "partition", partitionLanes(group), true),
     ...seriesTracks(group, peaks),
   ];
 }
@@ -63,7 +63,7 @@ export function timeline(id: string, view: RunView, peaks: Peaks): HTMLElement {
       ? tracks()
       : disclosure(`${id}-${index}`, `Group ${group.id}`, tracks, index < OPEN_GROUPS);
   });
-  const made = el(
+  const element = el(
     "div",
     {
       id,
@@ -77,8 +77,8 @@ export function timeline(id: string, view: RunView, peaks: Peaks): HTMLElement {
     groups,
     lanesTrack(`${id}-axis-below`, axisLane()),
   );
-  interact(made);
-  return made;
+  addPointerAndKeys(element);
+  return element;
 }
 
 export function zoomControls(): HTMLElement {
@@ -94,8 +94,8 @@ export function zoomControls(): HTMLElement {
   );
   const draw = (): void => {
     const digits = time.spanMs < 2_000 ? 3 : 1;
-    range.textContent = `${moment(time.fromMs, digits)} to ${moment(time.toMs, digits)}`;
+    range.textContent = `${formatTime(time.fromMs, digits)} to ${formatTime(time.toMs, digits)}`;
   };
-  addSurface(controls, { draw, timed: true });
+  addSurface(controls, { draw, followsZoom: true });
   return controls;
 }

@@ -3,11 +3,11 @@ import { duration, number, plural } from "../../analysis/wording.ts";
 import type { Page, RunView } from "../view/types.ts";
 import { button, type Child, disclosure, el, row, table } from "./dom.ts";
 import { showOnTimeline, titleOf } from "./rebalances.ts";
-import { moment } from "./time-axis.ts";
+import { formatTime } from "./time-axis.ts";
 
 const MARKS: Record<RunView["verdict"], string> = { pass: "✓", fail: "✕", disturbed: "!", running: "●" };
 
-/** Any more are folded away, to keep the timeline near the top. */
+/** Further findings are collapsed, to keep the timeline near the top. */
 const FIRST_FINDINGS = 4;
 
 export function chips({ facts, endMs }: RunView): HTMLElement {
@@ -19,7 +19,7 @@ export function chips({ facts, endMs }: RunView): HTMLElement {
 }
 
 function meaningOf({ verdict, expectations, endMs, plannedMs }: RunView): string {
-  if (verdict === "running") return `${moment(endMs, 0)}${plannedMs > 0 ? ` of ${moment(plannedMs)}` : ""}`;
+  if (verdict === "running") return `${formatTime(endMs, 0)}${plannedMs > 0 ? ` of ${formatTime(plannedMs)}` : ""}`;
   if (verdict === "disturbed") return "These figures are not to be trusted.";
   if (expectations.length === 0 && verdict === "fail") return "";
   if (expectations.length === 0) return "No invariant was broken. The scenario sets no expectations.";
@@ -104,7 +104,7 @@ export function findings(id: string, view: RunView, first = FIRST_FINDINGS): Chi
       ...view.rebalances
         .filter((each) => each.number !== null)
         .slice(0, first)
-        .map((each) => el("p", {}, `${titleOf(each)}, at ${moment(each.startMs)}: ${each.explanation}`)),
+        .map((each) => el("p", {}, `${titleOf(each)}, at ${formatTime(each.startMs)}: ${each.explanation}`)),
     ];
   const cards = view.findings.map((each, index) => finding(`${id}-${index}`, view, each));
   const rest = cards.slice(first);
@@ -115,11 +115,11 @@ export function findings(id: string, view: RunView, first = FIRST_FINDINGS): Chi
   ];
 }
 
-/** A column for each run. A single run's expectations stand beside its figures. */
+/** A column for each run. A single run's expectations are shown beside its figures. */
 export function figures(runs: Page["runs"]): HTMLElement {
   const names = new Set(runs.flatMap(({ view }) => view.figures.map(([name]) => name)));
   const rows = [
-    ["Measured from", ...runs.map(({ view }) => moment(view.measuredFromMs))],
+    ["Measured from", ...runs.map(({ view }) => formatTime(view.measuredFromMs))],
     ...Array.from(names, (name) => [name, ...runs.map(({ view }) => new Map(view.figures).get(name) ?? "–")]),
   ];
   const only = runs.length === 1 ? runs[0]?.view : undefined;

@@ -11,16 +11,16 @@ import type { Sequence, SequenceRow } from "./types.ts";
 const MAX_MEMBERS = 6;
 const MAX_ROWS = 120;
 /** Replies are on their way for a while after the group is Stable. */
-const AFTERMATH_MS = 1_000;
+const LATE_REPLY_MS = 1_000;
 
-/** An event's time is rounded to this, and a request's arrival is not. */
+/** An event's time is rounded to this step, but a request's `receivedMs` is not rounded. */
 const ROUNDING_MS = 0.001;
 
-type Told = [kind: SequenceRow["kind"], text: string];
+type RowContent = [kind: SequenceRow["kind"], text: string];
 
 const CALLBACKS = { assigned: "takes", revoked: "gives up", lost: "has lost" };
 
-function noteOn(event: LabEvent): Told | null {
+function noteOn(event: LabEvent): RowContent | null {
   switch (event.type) {
     case "fault-started":
       return ["fault", `${event.fault.do} begins`];
@@ -80,13 +80,13 @@ function eventsAround({ events, rebalances }: ObservedGroup, index: number, reba
     const { atMs, type } = event;
     if (atMs > endMs) {
       const handedOut = type === "assigned" || (type === "exchange" && event.api === "SyncGroup");
-      return isFenced(event) || (handedOut && atMs <= endMs + AFTERMATH_MS);
+      return isFenced(event) || (handedOut && atMs <= endMs + LATE_REPLY_MS);
     }
     if (atMs >= startMs) return true;
     if (memberOf(event) === null || !suspects.includes(memberOf(event))) return false;
     if (type === "fault-started" || type === "process-signalled") return true;
     const ofLastRound = type === "assigned" || (type === "exchange" && event.error === "NONE");
-    return atMs > beforeMs && !(ofLastRound && atMs <= beforeMs + AFTERMATH_MS);
+    return atMs > beforeMs && !(ofLastRound && atMs <= beforeMs + LATE_REPLY_MS);
   });
 }
 
@@ -108,10 +108,16 @@ function rowsOf(events: LabEvent[], members: string[]): SequenceRow[] {
     const name = memberOf(event);
     const column = name === null ? null : members.indexOf(name);
     if (column === -1) continue;
-    const row = (atMs: number, [kind, text]: Told): SequenceRow => ({ atMs, member: column, kind, text, count: 1 });
+    const row = (atMs: number, [kind, text]: RowContent): SequenceRow => ({
+      atMs,
+      member: column,
+      kind,
+      text,
+      count: 1,
+    });
     if (event.type !== "exchange") {
-      const told = noteOn(event);
-      if (told) rows.push(row(event.atMs, told));
+      const note = noteOn(event);
+      if (note) rows.push(row(event.atMs, note));
       continue;
     }
     const { api, error, generation, atMs, receivedMs } = event;
@@ -126,7 +132,7 @@ function rowsOf(events: LabEvent[], members: string[]): SequenceRow[] {
     const reply = row(atMs, [isFenced(event) ? "fenced" : "reply", answerTo(event, grants.get(event.member))]);
     if (error !== "NONE") refusals.set(key, [request, reply]);
     grants.delete(event.member);
-    // An exchange is logged with its reply, so its request goes back to before all that it set off.
+    // An exchange is logged with its reply, so its request is inserted before the events that it caused.
     const isHeld = api === "JoinGroup" || api === "SyncGroup";
     const precedes = (earlier: SequenceRow): boolean =>
       earlier.atMs < receivedMs - ROUNDING_MS ||
@@ -144,14 +150,14 @@ export function sequenceOf(observed: ObservedGroup, rebalance: Rebalance, index:
   const everyone = new Set(
     events.flatMap((event) => (event.type === "exchange" || noteOn(event) ? (memberOf(event) ?? []) : [])),
   );
-  const telling = [
+  const mostRelevant = [
     member,
     reached?.waitedFor,
     reached?.absent[0],
     reached?.leader,
     ...events.filter(isFenced).map(memberOf),
   ];
-  const members = [...new Set([...telling, ...everyone])]
+  const members = [...new Set([...mostRelevant, ...everyone])]
     .filter((name): name is string => typeof name === "string" && everyone.has(name))
     .slice(0, MAX_MEMBERS);
 

@@ -1,4 +1,4 @@
-// What the page is drawn from: plain JSON, so that it crosses threads and goes into the file as it is.
+// What the page is drawn from: plain JSON, so that it can be sent between threads and stored in the file.
 import type { Summary } from "../../analysis/summary.ts";
 import type { GroupState } from "../../model/events.ts";
 import type { Distribution, Metrics } from "../../model/metrics.ts";
@@ -99,7 +99,7 @@ export interface SequenceRow {
   member: number | null;
   kind: "request" | "reply" | "note" | "fault" | "alarm" | "fenced";
   text: string;
-  /** How many like it this row stands for. */
+  /** How many identical rows were merged into this one. */
   count: number;
 }
 

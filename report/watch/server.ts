@@ -9,7 +9,7 @@ import { viewOf } from "../view.ts";
 
 const MAX_CONNECTIONS = 64;
 const UPDATE_EVERY_MS = 500;
-/** Each update reads the whole log again, so a long log is read less often: this share of one core at most. */
+/** Each update reads the whole log again, so updates are spaced to use at most this share of one core. */
 const CPU_SHARE = 0.05;
 /** How long a page may take to read the last update. */
 const LINGER_MS = 2_000;
@@ -21,7 +21,7 @@ const HEADERS = {
   "x-content-type-options": "nosniff",
 };
 
-/** Another name for this address is another site's, rebound to loopback. Any port will do, as tunnels change it. */
+/** Refuses other host names, to prevent DNS rebinding. Any port is accepted, because a tunnel may change it. */
 function isOwn({ headers: { host = "", origin } }: IncomingMessage): boolean {
   return /^(127\.0\.0\.1|localhost)(:\d+)?$/.test(host) && (origin === undefined || origin === `http://${host}`);
 }
@@ -88,7 +88,7 @@ export class WatchServer {
   #pack(running: boolean): string {
     const observed = readLog(this.#events);
     const view = viewOf(observed, summarize(observed, null));
-    // To the analysis, a run that is still going is one that was cut short.
+    // The analysis would report a run in progress as cut short.
     if (running && !observed.end) Object.assign(view, { verdict: "running", reasons: [] });
     return packPage({ title: this.title, runs: [{ label: this.title, view }] });
   }
