@@ -2,7 +2,7 @@
 import { FORMAT_VERSION } from "../model/events.ts";
 import { sortPartitions } from "../protocol/partitions.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
-import { type Diagnosis, diagnose } from "./diagnosis/diagnose.ts";
+import { type Diagnosis, diagnose } from "./findings/diagnose.ts";
 import { round } from "./metrics/distribution.ts";
 import { measureRun, type RunMetrics } from "./metrics/metrics.ts";
 import type { ObservedRun } from "./observations/run.ts";

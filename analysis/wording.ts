@@ -1,3 +1,4 @@
+// Writes numbers, durations and lists for people to read.
 import type { TopicPartitions } from "../protocol/partitions.ts";
 
 export function number(value: number): string {
@@ -14,7 +15,7 @@ export function plural(count: number, noun: string): string {
   return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** The first few, and how many more. */
+/** Lists the first few items, and says how many more there are. */
 export function some(items: string[], shown = 3): string {
   return items.length > shown + 1
     ? `${items.slice(0, shown).join(", ")} and ${number(items.length - shown)} more`
@@ -25,12 +26,12 @@ export function partitionList(set: TopicPartitions): string {
   return some(set.map(({ topic, partitions }) => `${topic} ${some(partitions.map(String), 6)}`));
 }
 
-/** Only an article is capitalised: a clause may also begin with a member's name, which must stay as it is. */
+/** Makes a clause a sentence. It capitalises only an article, since a member's name must keep its spelling. */
 export function sentence(clause: string): string {
   return `${clause.replace(/^(the|an?) /, (article) => article.charAt(0).toUpperCase() + article.slice(1))}.`;
 }
 
-/** Each name once and in order, for use in a sentence. */
+/** Lists names in a sentence, sorted and without repeats. */
 export function listed(names: string[]): string {
   const sorted = [...new Set(names)].sort(new Intl.Collator("en", { numeric: true }).compare);
   return sorted.length > 4 ? some(sorted) : sorted.join(", ").replace(/, (?!.*, )/, " and ");

@@ -34,7 +34,7 @@ export async function playCell({
   const path = claimFolder(folder, join(root, folder));
   const { observed, summary } = await playInto(path, resolved, { seed, live, shouldContinue });
   writeResult(path, FILES.summary, summary);
-  const samples = Object.entries(samplesOf(observed.groups, observed.window)).map(([name, raw]) => [name, merge(raw)]);
+  const samples = Object.entries(samplesOf(observed)).map(([name, raw]) => [name, merge(raw)]);
   const run = { folder, summary, samples: Object.fromEntries(samples) as Samples };
   return { run, view: drawn ? viewOf(observed, summary) : null };
 }

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { FINDING_TIERS } from "../analysis/diagnosis/finding.ts";
+import { FINDING_TIERS } from "../analysis/findings/finding.ts";
 import { readLog } from "../analysis/observations/run.ts";
 import { summarize } from "../analysis/summary.ts";
 import { openScenario, parseScenario } from "../input/scenario/load.ts";

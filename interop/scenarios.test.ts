@@ -1,7 +1,7 @@
 // LIVE_ROUNDS=10 also plays every variant through the embedded proxy, and the fencing scenarios that many times.
 import { delimiter } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { heartbeatTimer } from "../analysis/diagnosis/timers.ts";
+import { heartbeatTimer } from "../analysis/symptoms/timers.ts";
 import { Workbench } from "../cli/testing.ts";
 import { bundledPaths } from "../input/scenario/bundled.ts";
 import { openScenario } from "../input/scenario/load.ts";

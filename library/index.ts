@@ -11,7 +11,7 @@ import { commandFor, networkOf, type Played, playInto, writeResults } from "./pl
 import { StandingLab } from "./standing-lab.ts";
 import type { CommonOptions, Lab, LabOptions, RunOptions } from "./types.ts";
 
-export type { Finding } from "../analysis/diagnosis/finding.ts";
+export type { Finding } from "../analysis/findings/finding.ts";
 export type { Summary } from "../analysis/summary.ts";
 export type { Metrics } from "../model/metrics.ts";
 export { BadInput, LabFailure } from "../util/failures.ts";

@@ -13,105 +13,136 @@ export type Effect = "stops" | "slows" | "none";
 
 /** For a fault on a link, each effect holds only if the activity uses that link. `effectOn` allows for that. */
 export interface FaultProperties extends Record<Activity, Effect> {
+  /** Faults of one category get the same findings and advice. */
+  category:
+    | "ends-process"
+    | "freezes-process"
+    | "blocks-application"
+    | "slows-application"
+    | "cuts-link"
+    | "slows-link"
+    | "loses-message";
   /** A signal ends the process and never heals. Every other kind leaves the process in place. */
   actsOn: "signal" | "process" | "application" | "network";
   /** Whether it needs a running process, and ends when that process exits. */
   boundToProcess: boolean;
   /** Whether a fault on a pool also applies to the members that the pool starts later. */
   appliesToNewMembers: boolean;
+  /** Whether it closes the connections of a member that goes on running, so that requests in flight fail at once. */
+  closesConnections: boolean;
   /** Completes "found no process to ...". */
   verb: string;
 }
 
 export const FAULTS: Record<FaultKind, FaultProperties> = {
   kill: {
+    category: "ends-process",
     heartbeats: "stops",
     polling: "stops",
     fetching: "stops",
     actsOn: "signal",
     boundToProcess: true,
     appliesToNewMembers: false,
+    closesConnections: false,
     verb: "kill",
   },
   stop: {
+    category: "ends-process",
     heartbeats: "stops",
     polling: "stops",
     fetching: "stops",
     actsOn: "signal",
     boundToProcess: true,
     appliesToNewMembers: false,
+    closesConnections: false,
     verb: "stop",
   },
   pause: {
+    category: "freezes-process",
     heartbeats: "stops",
     polling: "stops",
     fetching: "stops",
     actsOn: "process",
     boundToProcess: true,
     appliesToNewMembers: false,
+    closesConnections: false,
     verb: "pause",
   },
   stall: {
+    category: "blocks-application",
     heartbeats: "none",
     polling: "stops",
     fetching: "stops",
     actsOn: "application",
     boundToProcess: true,
     appliesToNewMembers: false,
+    closesConnections: false,
     verb: "stall",
   },
   slow: {
+    category: "slows-application",
     heartbeats: "none",
     polling: "slows",
     fetching: "none",
     actsOn: "application",
     boundToProcess: false,
     appliesToNewMembers: true,
+    closesConnections: false,
     verb: "slow",
   },
   isolate: {
+    category: "cuts-link",
     heartbeats: "stops",
     polling: "none",
     fetching: "stops",
     actsOn: "network",
     boundToProcess: false,
     appliesToNewMembers: false,
+    closesConnections: false,
     verb: "isolate",
   },
   reset: {
+    category: "cuts-link",
     heartbeats: "stops",
     polling: "none",
     fetching: "stops",
     actsOn: "network",
     boundToProcess: false,
     appliesToNewMembers: false,
+    closesConnections: true,
     verb: "reset",
   },
   latency: {
+    category: "slows-link",
     heartbeats: "slows",
     polling: "none",
     fetching: "slows",
     actsOn: "network",
     boundToProcess: false,
     appliesToNewMembers: true,
+    closesConnections: false,
     verb: "delay",
   },
   bandwidth: {
+    category: "slows-link",
     heartbeats: "slows",
     polling: "none",
     fetching: "slows",
     actsOn: "network",
     boundToProcess: false,
     appliesToNewMembers: true,
+    closesConnections: false,
     verb: "throttle",
   },
   drop: {
+    category: "loses-message",
     heartbeats: "slows",
     polling: "none",
     fetching: "none",
     actsOn: "network",
     boundToProcess: false,
     appliesToNewMembers: false,
+    closesConnections: true,
     verb: "drop",
   },
 };

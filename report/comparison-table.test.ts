@@ -9,7 +9,7 @@ const { text } = openScenario("detection-latency");
 
 function runOf(seed: number, set: string[] = []): ComparedRun {
   const { observed, summary } = play(text, { seed, set });
-  return { folder: "", summary, samples: samplesOf(observed.groups, observed.window) };
+  return { folder: "", summary, samples: samplesOf(observed) };
 }
 
 function comparisonOf(runs: ComparedRun[]): Comparison {

@@ -36,8 +36,8 @@ const DISTRIBUTIONS: [keyof Samples & keyof Metrics, title: string, meaning: str
 /** Smaller values, zero included, go into the same bin as this one. */
 const SMALLEST_MS = 0.1;
 
-function distributionsOf({ groups, window }: ObservedRun, { metrics }: Summary): DistributionView[] {
-  const samples = samplesOf(groups, window);
+function distributionsOf(observed: ObservedRun, { metrics }: Summary): DistributionView[] {
+  const samples = samplesOf(observed);
   return DISTRIBUTIONS.map(([key, title, meaning]) => {
     const bins = new Map<number, number>();
     for (const [valueMs, count] of samples[key]) {
@@ -99,7 +99,7 @@ function rebalancesOf(observed: ObservedRun, { history }: Summary): RebalanceVie
           waitedFor: entry?.heldUpBy ?? reached?.waitedFor ?? null,
           absent: reached?.absent ?? [],
           cost: entry?.cost ?? null,
-          sequence: sequenceOf(group, rebalance, index),
+          sequence: sequenceOf(group, rebalance, index, observed.processes),
         };
       }),
     )

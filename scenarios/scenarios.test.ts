@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { type Diagnosis, diagnose } from "../analysis/diagnosis/diagnose.ts";
-import type { FindingKind } from "../analysis/diagnosis/finding.ts";
+import { type Diagnosis, diagnose } from "../analysis/findings/diagnose.ts";
+import type { FindingKind } from "../analysis/findings/finding.ts";
 import type { ObservedRun } from "../analysis/observations/run.ts";
 import { bundledPaths } from "../input/scenario/bundled.ts";
 import { openScenario } from "../input/scenario/load.ts";

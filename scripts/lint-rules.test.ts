@@ -12,7 +12,8 @@ afterAll(() => rmSync(scratch, { recursive: true }));
 /** Runs the command of `npm run lint` without the formatter. Returns its exit code, and the files with errors. */
 function lint(files: Record<string, string>) {
   const cwd = mkdtempSync(join(scratch, "tree-"));
-  for (const file of ["biome.json", ".gitignore", "scripts/pure-core.grit"]) cpSync(packagePath(file), join(cwd, file));
+  for (const file of ["biome.json", ".gitignore", "scripts/pure-core.grit", "scripts/no-faults-in-symptoms.grit"])
+    cpSync(packagePath(file), join(cwd, file));
   for (const [file, code] of Object.entries(files)) {
     mkdirSync(dirname(join(cwd, file)), { recursive: true });
     writeFileSync(join(cwd, file), `${code}\n`);
@@ -82,6 +83,25 @@ test("the core has no wall clock and no Math.random", () => {
     Object.fromEntries(core.flatMap((folder) => offences.map((code, index) => [`${folder}/x${index}.ts`, code]))),
     Object.fromEntries(outside.map((file) => [file, "Date.now();\nMath.random();"])),
   );
+});
+
+test("symptoms cannot reach the injected faults, the timeline or the later layers", () => {
+  const offences = [
+    'import "../attribution/x.ts";',
+    'export type { X } from "../findings/x.ts";',
+    'import "../../model/faults.ts";',
+    'await import("../attribution/x.ts");',
+    'export const x = (processes: Index) => processes.faultsOn("worker-0");',
+    "export const x = (proc: Process) => proc?.signals;",
+    "export const x = ({ timeline }: Scenario) => timeline.length;",
+    "export const x = ({ step: cause }: Process) => cause;",
+    'export const x = (event: Event) => event.type === "fault-started";',
+  ];
+  const inFolder = (folder) => offences.map((code, index) => [`analysis/${folder}/x${index}.ts`, code]);
+  expectFaulted(Object.fromEntries([...inFolder("symptoms"), ["analysis/symptoms/clock.ts", "Math.random();"]]), {
+    ...Object.fromEntries(inFolder("attribution")),
+    "analysis/symptoms/allowed.ts": 'import "../observations/x.ts";',
+  });
 });
 
 test("a warning fails the lint", () => {

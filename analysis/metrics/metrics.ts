@@ -4,13 +4,13 @@ import { countRecords } from "../../model/ranges.ts";
 import { ERROR_NAMES, type ErrorName } from "../../protocol/errors.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
 import { sum } from "../../util/collections.ts";
-import { detectionsMs, mayHidePollExpiry } from "../evictions.ts";
+import { detectionsMs, mayHidePollExpiry } from "../attribution/faults.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import type { Outage, PartitionSpan } from "../observations/ownership.ts";
 import { ofType } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { leastVisible } from "../observations/sources.ts";
-import type { Rebalance } from "../rebalances.ts";
+import type { Rebalance } from "../symptoms/rebalances.ts";
 import { distribution, histogramOf, round } from "./distribution.ts";
 import { splitRecoveries } from "./recovery.ts";
 
@@ -67,7 +67,7 @@ function byPart<Prefix extends string, Value>(
 }
 
 /** The raw values behind the distributions. A recovery and its parts have the same index. */
-export function samplesOf(groups: ObservedGroup[], window: Window): Samples {
+export function samplesOf({ groups, window, processes }: ObservedRun): Samples {
   const sampled = measured(groups, "members-sampled", window);
   const evictions = groups.flatMap((group) => group.evictions).filter(({ removal }) => removal.atMs >= window.fromMs);
   const closedIn = ({ outages }: ObservedGroup): Outage[] =>
@@ -78,7 +78,7 @@ export function samplesOf(groups: ObservedGroup[], window: Window): Samples {
     endMs === null || unstableSinceMs === null ? [] : [endMs - unstableSinceMs],
   );
   return {
-    detectionMs: histogramOf(detectionsMs(evictions)),
+    detectionMs: histogramOf(detectionsMs(evictions, processes)),
     rebalanceMs: histogramOf(rebalancesMs),
     recoveryMs: histogramOf(closed.map(({ startMs, endMs }) => endMs - startMs)),
     ...byPart("recoveryParts.", (part) => histogramOf(recoveries.map((recovery) => recovery[part]))),
@@ -156,9 +156,10 @@ function countBy<Key extends string>(keys: readonly Key[], values: string[]): Re
 }
 
 /** Totals over the given groups. `lateness` is measured for the whole run, not for a group. */
-function measure(groups: ObservedGroup[], window: Window, lateness: Histogram): Metrics {
+function measure(run: ObservedRun, lateness: Histogram): Metrics {
+  const { groups, window } = run;
   const { fromMs } = window;
-  const samples = samplesOf(groups, window);
+  const samples = samplesOf(run);
   const rebalances = measuredRebalances(groups, window).filter(({ reached }) => reached);
   const evictions = groups.flatMap((group) => group.evictions).filter(({ removal }) => removal.atMs >= fromMs);
   const exchanges = measured(groups, "exchange", window);
@@ -214,14 +215,15 @@ function measure(groups: ObservedGroup[], window: Window, lateness: Histogram): 
   return seesMemberState ? metrics : withoutMemberState(metrics, groups, window);
 }
 
-export function measureRun({ events, groups, window }: ObservedRun): RunMetrics {
+export function measureRun(run: ObservedRun): RunMetrics {
+  const { events, groups, window } = run;
   const lateness = ofType(events, "lateness-sampled").flatMap((sample) =>
     sample.atMs >= window.fromMs ? sample.lateness : [],
   );
-  const total = measure(groups, window, lateness);
+  const total = measure(run, lateness);
   const perGroup = groups.map((group) => [
     group.group,
-    groups.length === 1 ? total : measure([group], window, lateness),
+    groups.length === 1 ? total : measure({ ...run, groups: [group] }, lateness),
   ]);
   return { ...total, groups: Object.fromEntries(perGroup) };
 }

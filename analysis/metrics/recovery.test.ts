@@ -62,7 +62,7 @@ test("the parts of every outage add up to it, to the microsecond", () => {
       steps.map((each, index) => `${each}, target: worker-${index}`),
       [`partition.assignment.strategy=${strategy}`, "members.worker.app.onRevoke=33ms"],
     );
-    const samples = samplesOf(observed.groups, observed.window);
+    const samples = samplesOf(observed);
     samples.recoveryMs.forEach(([wholeMs], index) => {
       const parts = RECOVERY_PARTS.map((part) => microseconds(samples[`recoveryParts.${part}`][index]?.[0]));
       expect(Math.min(...parts)).toBeGreaterThanOrEqual(0);

@@ -3,8 +3,8 @@ import { append } from "../../util/collections.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import type { Outage } from "../observations/ownership.ts";
 import { type MemberProcess, ofType } from "../observations/processes.ts";
-import type { Rebalance } from "../rebalances.ts";
 import { between, touching } from "../sorted.ts";
+import type { Rebalance } from "../symptoms/rebalances.ts";
 
 type Recovery = Record<RecoveryPart, number>;
 

@@ -2,8 +2,8 @@ import type { GroupState, LabEvent } from "../../model/events.ts";
 import { groupsOf, type Scenario } from "../../model/scenario.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import { sum } from "../../util/collections.ts";
-import { type Eviction, findEvictions } from "../evictions.ts";
-import { findRebalances, type Rebalance } from "../rebalances.ts";
+import { type Eviction, findEvictions } from "../symptoms/evictions.ts";
+import { findRebalances, type Rebalance } from "../symptoms/rebalances.ts";
 import { CurrentGroup } from "./current-group.ts";
 import type { GroupIdChanges } from "./group-id-changes.ts";
 import { type Outage, Ownership } from "./ownership.ts";
@@ -17,7 +17,6 @@ export interface ObservedGroup {
   /** The group's own events, and those that concern every group. */
   events: LabEvent[];
   processes: MemberProcess[];
-  userClient: boolean;
   /** What can be seen of the group as a whole. */
   source: Source;
   /** When it was first Stable with all its initial members and with every partition owned. */
@@ -123,7 +122,6 @@ export function observeGroup(
     group,
     events,
     processes: own,
-    userClient: !source.knowsCode,
     source,
     ...history,
     evictions,

@@ -2,16 +2,18 @@ import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts"
 import { FAULTS } from "../../model/faults.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { highest } from "../../util/collections.ts";
-import { heartbeatTimer } from "../diagnosis/timers.ts";
-import type { Eviction } from "../evictions.ts";
+import { faultBehindEviction } from "../attribution/faults.ts";
 import type { ObservedGroup } from "../observations/group.ts";
-import { during, ofType } from "../observations/processes.ts";
+import { during, type FaultSpan, ofType } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { between, countBefore, countUpTo } from "../sorted.ts";
+import type { Eviction } from "../symptoms/evictions.ts";
+import { heartbeatTimer } from "../symptoms/timers.ts";
 
 /** By how much the evicted member missed its deadline. Less lateness than this cannot have caused the eviction. */
 function marginMs(
-  { removal, proc, fault, pollExpiry, admission, kind }: Eviction,
+  { removal, proc, pollExpiry, admission, kind }: Eviction,
+  fault: FaultSpan | null,
   observed: ObservedGroup,
   scenario: Scenario,
 ): number {
@@ -43,7 +45,13 @@ function seconds(timeMs: number): string {
 }
 
 /** Reasons why this run says more about the machine than about Kafka. */
-export function findDisturbances({ events, groups, start: { scenario }, window: { fromMs } }: ObservedRun): string[] {
+export function findDisturbances({
+  events,
+  groups,
+  processes,
+  start: { scenario },
+  window: { fromMs },
+}: ObservedRun): string[] {
   const reasons = ofType(events, "machine-slept").map(
     ({ atMs, sleptMs }) => `the machine slept for ${seconds(sleptMs)} at ${seconds(atMs)}`,
   );
@@ -53,7 +61,7 @@ export function findDisturbances({ events, groups, start: { scenario }, window: 
     `${process} ran ${Math.round(lateMs)} ms late at ${seconds(dueMs)}`;
 
   const limitMs = groups
-    .flatMap(({ processes }) => processes)
+    .flatMap((group) => group.processes)
     .reduce((least, proc) => Math.min(least, heartbeatTimer(proc, scenario).valueMs / 4), Infinity);
   const worst = late.find(({ dueMs, lateMs }) => dueMs + lateMs >= fromMs);
   if (worst && worst.lateMs > limitMs)
@@ -64,7 +72,8 @@ export function findDisturbances({ events, groups, start: { scenario }, window: 
   const mostMs = late[0]?.lateMs ?? 0;
   for (const observed of groups) {
     for (const eviction of observed.evictions) {
-      const { removal, pollExpiry, fault } = eviction;
+      const { removal, pollExpiry } = eviction;
+      const fault = faultBehindEviction(eviction, processes);
       const sinceMs = Math.min(pollExpiry?.lastPollMs ?? removal.lastContactMs, fault?.startMs ?? Infinity);
       const involved = [removal.member, COORDINATOR, "runner", "agent", "proxy"];
       const near = byDue.slice(countBefore(byDue, sinceMs - mostMs, dueOf), countUpTo(byDue, removal.atMs, dueOf));
@@ -72,7 +81,7 @@ export function findDisturbances({ events, groups, start: { scenario }, window: 
         near.filter(({ process, dueMs, lateMs }) => involved.includes(process) && dueMs + lateMs >= sinceMs),
         ({ lateMs }) => lateMs,
       );
-      if (latest && latest.lateMs > marginMs(eviction, observed, scenario)) {
+      if (latest && latest.lateMs > marginMs(eviction, fault, observed, scenario)) {
         reasons.push(`${describe(latest)}, which may be why ${removal.member} was evicted at ${seconds(removal.atMs)}`);
       }
     }

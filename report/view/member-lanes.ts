@@ -1,4 +1,3 @@
-import type { Eviction } from "../../analysis/evictions.ts";
 import { round } from "../../analysis/metrics/distribution.ts";
 import type { ObservedGroup } from "../../analysis/observations/group.ts";
 import {
@@ -7,6 +6,7 @@ import {
   memberHistories,
 } from "../../analysis/observations/member-history.ts";
 import { type FaultSpan, ofType, type ProcessIndex } from "../../analysis/observations/processes.ts";
+import type { Eviction } from "../../analysis/symptoms/evictions.ts";
 import type { EventOf } from "../../model/events.ts";
 import { FAULTS, stopsAnything } from "../../model/faults.ts";
 import { groupBy } from "../../util/collections.ts";

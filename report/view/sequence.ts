@@ -1,7 +1,9 @@
+import { faultBehindEviction } from "../../analysis/attribution/faults.ts";
 import { round } from "../../analysis/metrics/distribution.ts";
 import { FENCING_ERRORS } from "../../analysis/metrics/metrics.ts";
 import type { ObservedGroup } from "../../analysis/observations/group.ts";
-import type { Rebalance } from "../../analysis/rebalances.ts";
+import type { ProcessIndex } from "../../analysis/observations/processes.ts";
+import type { Rebalance } from "../../analysis/symptoms/rebalances.ts";
 import { duration, plural } from "../../analysis/wording.ts";
 import { COORDINATOR, type EventOf, type Grant, type LabEvent } from "../../model/events.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
@@ -68,12 +70,18 @@ function memberOf(event: LabEvent): string | null {
 }
 
 /** What led up to the rebalance, the rebalance itself, and the requests that it fenced afterwards. */
-function eventsAround({ events, rebalances }: ObservedGroup, index: number, rebalance: Rebalance): LabEvent[] {
+function eventsAround(
+  { events, rebalances }: ObservedGroup,
+  index: number,
+  rebalance: Rebalance,
+  processes: ProcessIndex,
+): LabEvent[] {
   const { startMs, member, eviction, reached } = rebalance;
   const beforeMs = rebalances[index - 1]?.endMs ?? 0;
   const nextMs = rebalances[index + 1]?.startMs ?? Infinity;
   const endMs = rebalance.endMs ?? Infinity;
-  const fromMs = Math.min(beforeMs, eviction?.fault?.startMs ?? Infinity);
+  const fault = eviction && faultBehindEviction(eviction, processes);
+  const fromMs = Math.min(beforeMs, fault?.startMs ?? Infinity);
   const suspects = [member, ...(reached?.absent ?? [])];
   const at = (timeMs: number): number => firstFrom(events, ({ atMs }) => atMs >= timeMs);
   return events.slice(at(fromMs), at(Math.max(nextMs, endMs + 0.001))).filter((event) => {
@@ -144,8 +152,13 @@ function rowsOf(events: LabEvent[], members: string[]): SequenceRow[] {
   return rows;
 }
 
-export function sequenceOf(observed: ObservedGroup, rebalance: Rebalance, index: number): Sequence {
-  const events = eventsAround(observed, index, rebalance);
+export function sequenceOf(
+  observed: ObservedGroup,
+  rebalance: Rebalance,
+  index: number,
+  processes: ProcessIndex,
+): Sequence {
+  const events = eventsAround(observed, index, rebalance, processes);
   const { member, reached } = rebalance;
   const everyone = new Set(
     events.flatMap((event) => (event.type === "exchange" || noteOn(event) ? (memberOf(event) ?? []) : [])),

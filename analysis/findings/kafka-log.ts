@@ -1,8 +1,6 @@
-// Fixed parts of lines that Apache Kafka 4.4 and its Java client log at INFO or above.
+// The fixed parts of the lines that Apache Kafka 4.4 and its Java client log at INFO or above.
 import type { MemberProcess } from "../observations/processes.ts";
 import type { KafkaLog } from "./finding.ts";
-
-const NONE: KafkaLog = { broker: [], client: [] };
 
 const CLASSIC = {
   sessionTimeout: {
@@ -27,13 +25,13 @@ const CLASSIC = {
   },
   lost: { broker: [], client: ["Lost previously assigned partitions"] },
   duplicateId: { broker: ["Replacing previously mapped member"], client: ["Caught fenced group.instance.id"] },
-  none: NONE,
+  none: { broker: [], client: [] },
 } satisfies Record<string, KafkaLog>;
 
-type Occasion = keyof typeof CLASSIC;
+type LoggedEvent = keyof typeof CLASSIC;
 
-/** A static member sends no LeaveGroup, and the barrier does not remove it. */
-const CLASSIC_STATIC: Record<Occasion, KafkaLog> = {
+/** A static member sends no LeaveGroup, and the join barrier does not remove it. */
+const CLASSIC_STATIC: Record<LoggedEvent, KafkaLog> = {
   ...CLASSIC,
   maxPoll: { ...CLASSIC.maxPoll, broker: CLASSIC.sessionTimeout.broker },
   rebalanceTimeout: {
@@ -43,7 +41,7 @@ const CLASSIC_STATIC: Record<Occasion, KafkaLog> = {
   deploy: { broker: ["Replacing previously mapped member"], client: [] },
 };
 
-const CONSUMER: Record<Occasion, KafkaLog> = {
+const CONSUMER: Record<LoggedEvent, KafkaLog> = {
   ...CLASSIC,
   sessionTimeout: {
     broker: ["fenced from the group because the member session expired"],
@@ -62,13 +60,14 @@ const CONSUMER: Record<Occasion, KafkaLog> = {
   },
 };
 
-/** Other clients than Java's have their own words. */
-export function forClient({ client }: MemberProcess, log: KafkaLog): KafkaLog {
-  return client === "java" ? log : { ...log, client: [] };
+/** Only the Java client's log lines are known. Other clients word theirs differently. */
+export function clientLog(proc: MemberProcess | null, lines: string[]): KafkaLog {
+  return { broker: [], client: proc?.client === "java" ? lines : [] };
 }
 
-export function kafkaLog(occasion: Occasion, proc: MemberProcess): KafkaLog {
+export function kafkaLog(event: LoggedEvent, proc: MemberProcess): KafkaLog {
   const { "group.protocol": protocol, "group.instance.id": instanceId } = proc.settings;
   const table = protocol === "consumer" ? CONSUMER : instanceId === null ? CLASSIC : CLASSIC_STATIC;
-  return forClient(proc, table[occasion]);
+  const { broker, client } = table[event];
+  return { ...clientLog(proc, client), broker };
 }

@@ -1,9 +1,10 @@
-import { COORDINATOR, type EventOf, type LabEvent } from "../model/events.ts";
-import type { Cause } from "../model/metrics.ts";
+import type { EventOf, LabEvent } from "../../model/events.ts";
+import type { Cause } from "../../model/metrics.ts";
+import { type Admission, type MemberProcess, ofType, type ProcessIndex } from "../observations/processes.ts";
+import { countUpTo } from "../sorted.ts";
 import type { Eviction } from "./evictions.ts";
-import type { MemberProcess, ProcessIndex } from "./observations/processes.ts";
 
-/** One round: from its trigger to Stable, or to the trigger that cut it short. */
+/** One rebalance, from its trigger until the group is Stable or another trigger interrupts it. */
 export interface Rebalance {
   group: string;
   startMs: number;
@@ -11,12 +12,13 @@ export interface Rebalance {
   endMs: number | null;
   cause: Cause;
   member: string | null;
-  /** The process behind the trigger. */
+  /** The process that triggered it. */
   proc: MemberProcess | null;
+  /** The eviction that triggered it. */
   eviction: Eviction | null;
-  /** Null if the barrier never closed or, under KIP-848, no target was computed. */
+  /** Null if the join barrier never closed or, under KIP-848, no target assignment was computed. */
   reached: EventOf<"generation-reached"> | null;
-  /** Set on the round that ends in Stable: when the first of the rounds that led there began. */
+  /** Set on a rebalance that ends in Stable: when the first of the consecutive rebalances that led there began. */
   unstableSinceMs: number | null;
 }
 
@@ -26,47 +28,47 @@ const EVICTION_CAUSES = {
   rebalanceTimeout: "rebalance-timeout",
 } as const;
 
-function rootCause(
-  trigger: EventOf<"rebalance-triggered">,
-  proc: MemberProcess | null,
-  processes: ProcessIndex,
+/** Corrects the coordinator's view of a join: it cannot know that a new member id belongs to a returning process. */
+function causeOf(
+  { cause, atMs }: EventOf<"rebalance-triggered">,
+  admission: Admission | null,
+  restartsMs: number[],
   lastStableMs: number,
 ): Cause {
-  const { cause, atMs } = trigger;
-  const returns =
-    (proc?.admissions[0]?.atMs ?? Infinity) < (processes.admission(trigger.memberId ?? "", atMs)?.atMs ?? 0);
+  const proc = admission?.proc;
+  const returns = (proc?.admissions[0]?.atMs ?? Infinity) < (admission?.atMs ?? 0);
   if (cause !== "member-rejoined" && !(cause === "member-joined" && returns)) return cause;
-  // A coordinator that forgot a round, or cut one short, sends its members back to join.
-  const restarted = processes
-    .faultsOn(COORDINATOR)
-    .some(({ fault, endMs }) => fault.do !== "pause" && endMs >= lastStableMs && endMs <= atMs);
-  const ownFault = proc?.events.some(
-    (event) => event.type === "poll-expired" && event.atMs >= lastStableMs && event.atMs <= atMs,
-  );
-  return restarted && !ownFault && (proc?.startMs ?? 0) < lastStableMs ? "coordinator-restarted" : "member-rejoined";
+  const sinceStable = (timeMs: number): boolean => timeMs >= lastStableMs && timeMs <= atMs;
+  // A restarted coordinator has forgotten any unfinished rebalance, so its members have to join again.
+  const restarted = restartsMs.some(sinceStable) && (proc?.startMs ?? 0) < lastStableMs;
+  const pollExpired = proc?.events.some((event) => event.type === "poll-expired" && sinceStable(event.atMs));
+  return restarted && !pollExpired ? "coordinator-restarted" : "member-rejoined";
 }
 
-/** Under KIP-848 there is no barrier. A round waits for whoever gives up partitions last or, if nobody must, hears of it last. */
-class Laggards {
-  /** Names by member id, the longest at it first. */
+/**
+ * Finds the member that a KIP-848 rebalance waited for, since it has no join barrier to tell. That is the last member
+ * to release partitions or, if nobody had to, the last to receive its assignment.
+ */
+class SlowestReconciler {
+  /** Names by member id, in the order in which they were told to revoke. */
   readonly #revoking = new Map<string, string>();
   #lastToRelease: string | null = null;
-  #lastToHear: string | null = null;
+  #lastToReceive: string | null = null;
 
-  get waitedFor(): string | null {
-    return this.#revoking.values().next().value ?? this.#lastToRelease ?? this.#lastToHear;
+  get member(): string | null {
+    return this.#revoking.values().next().value ?? this.#lastToRelease ?? this.#lastToReceive;
   }
 
   see(event: LabEvent): void {
     if (event.type === "generation-reached") {
-      this.#lastToRelease = this.#lastToHear = null;
+      this.#lastToRelease = this.#lastToReceive = null;
     } else if (event.type === "member-removed") {
       if (this.#revoking.delete(event.memberId)) this.#lastToRelease = event.member;
     } else if (event.type === "granted") {
       for (const { member, memberId, revoking } of event.grants) {
         if (revoking?.length) this.#revoking.set(memberId, member);
         else if (this.#revoking.delete(memberId)) this.#lastToRelease = member;
-        this.#lastToHear = member;
+        this.#lastToReceive = member;
       }
     }
   }
@@ -77,17 +79,20 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
   const rebalances: Rebalance[] = [];
   const byRemoval = new Map(evictions.map((eviction) => [eviction.removal, eviction]));
   const lastRemoval = new Map<string | null, EventOf<"member-removed">>();
+  const restartsMs = ofType(events, "coordinator-started").flatMap(({ atMs, incarnation }) =>
+    incarnation > 0 ? atMs : [],
+  );
+  const slowest = new SlowestReconciler();
   let open: Rebalance | null = null;
   let unstableSinceMs: number | null = null;
   let lastStableMs = 0;
   let loading = false;
-  const laggards = new Laggards();
   for (const event of events) {
     const { atMs } = event;
-    laggards.see(event);
-    // Only a classic round has a leader.
+    slowest.see(event);
+    // A generation without a leader is one of KIP-848.
     if (event.type === "granted" && open?.reached?.leader === null) {
-      open.reached = { ...open.reached, waitedFor: laggards.waitedFor };
+      open.reached = { ...open.reached, waitedFor: slowest.member };
     }
     if (event.type === "member-removed") {
       lastRemoval.set(event.memberId, event);
@@ -98,8 +103,9 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
       const { group, member, memberId } = event;
       const removal = lastRemoval.get(memberId);
       const eviction = (removal && byRemoval.get(removal)) ?? null;
-      const proc = processes.admission(memberId ?? "", atMs)?.proc ?? null;
-      const cause = eviction ? EVICTION_CAUSES[eviction.kind] : rootCause(event, proc, processes, lastStableMs);
+      const admission = processes.admission(memberId ?? "", atMs);
+      const proc = admission?.proc ?? null;
+      const cause = eviction ? EVICTION_CAUSES[eviction.kind] : causeOf(event, admission, restartsMs, lastStableMs);
       open = { group, startMs: atMs, endMs: null, cause, member, proc, eviction, reached: null, unstableSinceMs: null };
       rebalances.push(open);
       unstableSinceMs ??= atMs;
@@ -107,7 +113,7 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
       open.reached = event;
     } else if (event.type === "group-state" && (event.state === "Stable" || event.state === "Empty") && open) {
       open.endMs = atMs;
-      // A restarted coordinator goes back to what it had stored, which is not the end of this round.
+      // A restarted coordinator reports the state that it had stored. That does not mean that this rebalance succeeded.
       if (open.reached && !loading) {
         if (event.state === "Stable") open.unstableSinceMs = unstableSinceMs;
         lastStableMs = atMs;
@@ -117,4 +123,9 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
     if (event.type === "group-loaded" || event.type === "group-state") loading = event.type === "group-loaded";
   }
   return rebalances;
+}
+
+/** The last of these rebalances that had begun by then. */
+export function rebalanceAt<Item extends Rebalance>(rebalances: Item[], atMs: number): Item | undefined {
+  return rebalances[countUpTo(rebalances, atMs, ({ startMs }) => startMs) - 1];
 }

@@ -1,4 +1,7 @@
-/** In tiers, the gravest first: lost work, then causes of a stop, then what follows from those, then notes, then the price of a change that went well. */
+/**
+ * Findings are listed by tier, in this order: lost records and failed members; partitions that are not kept up with;
+ * causes of a pause; consequences of those; notes; and the cost of a change that went well.
+ */
 export const FINDING_TIERS = [
   ["skipped-records", "storm", "poison-record", "refused-member", "duplicate-instance-id", "failed-member"],
   ["unowned-partitions", "too-little-capacity"],
@@ -36,7 +39,7 @@ export interface KafkaLog {
   client: string[];
 }
 
-/** One thing that went wrong, however often it did. docs/metrics.md lists the kinds. */
+/** One problem, however many times it happened. docs/metrics.md lists the kinds. */
 export interface Finding {
   kind: FindingKind;
   group: string;
@@ -53,31 +56,4 @@ export interface Finding {
   endMs: number;
   /** Indexes into the timeline. */
   steps: number[];
-}
-
-/** The step or the slow batch behind a rebalance or an eviction. */
-export interface Culprit {
-  /** A step's `do`, or `slow-batch`. */
-  kind: string;
-  /** An index into the timeline; null for a slow batch that no step caused. */
-  step: number | null;
-  member: string;
-  startMs: number;
-  /** Null if it lasted. */
-  endMs: number | null;
-  /** A clause, such as `worker-1 was paused for 12 s`. */
-  text: string;
-}
-
-export interface Timer {
-  setting: string;
-  valueMs: number;
-}
-
-export interface Cost {
-  pausedPartitionSeconds: number;
-  /** How far the group's lag rose; null if it was not sampled. */
-  lag: number | null;
-  /** Null for real clients that wrote no acks. */
-  duplicates: number | null;
 }

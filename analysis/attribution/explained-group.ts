@@ -1,0 +1,175 @@
+// The third layer of the analysis. It ties a group's symptoms to the steps of the timeline.
+import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
+import type { Scenario, TopicSpec } from "../../model/scenario.ts";
+import { groupBy, highest } from "../../util/collections.ts";
+import type { Window } from "../metrics/metrics.ts";
+import type { ObservedGroup } from "../observations/group.ts";
+import type { Outage } from "../observations/ownership.ts";
+import { type FaultSpan, isSignal, type MemberProcess, ofType, type ProcessIndex } from "../observations/processes.ts";
+import type { ObservedRun } from "../observations/run.ts";
+import { between, countUpTo, timeOfEvent, touching } from "../sorted.ts";
+import type { EvictionSymptom } from "../symptoms/evictions.ts";
+import type { Holdup } from "../symptoms/holdups.ts";
+import type { Rebalance } from "../symptoms/rebalances.ts";
+import { findSymptoms, type RebalanceSymptom } from "../symptoms/symptoms.ts";
+import { closesConnections, faultBehindEviction, faultBehindHoldup } from "./faults.ts";
+import { type Explanation, explain, faultAsCause, type RootCause, stepAsCause } from "./root-causes.ts";
+
+export interface ExplainedEviction extends EvictionSymptom, Explanation {}
+
+export interface ExplainedHoldup extends Holdup, Explanation {}
+
+export interface ExplainedRebalance extends RebalanceSymptom {
+  /** The eviction that triggered it, or whose member came back in it. A follow-up has that of the rebalance before. */
+  afterEviction: ExplainedEviction | null;
+  rootCause: RootCause | null;
+  holdup: ExplainedHoldup | null;
+}
+
+/** How many events of this type the process reported in the interval. */
+function countEvents(proc: MemberProcess, type: LabEvent["type"], fromMs: number, toMs: number): number {
+  return ofType(between(proc.events, fromMs, toMs), type).length;
+}
+
+/** One group in the measured window, with the causes of its evictions and rebalances. Findings are made from this. */
+export class ExplainedGroup {
+  readonly scenario: Scenario;
+  readonly window: Window;
+  readonly processes: ProcessIndex;
+  readonly evictions: ExplainedEviction[];
+  readonly rebalances: ExplainedRebalance[] = [];
+  /** The faults on this group's members and on the coordinator. */
+  readonly faults: FaultSpan[];
+  /** The steps that added partitions to the group's topics. */
+  readonly topicGrowths: (EventOf<"step-fired"> & { topic: string })[];
+  readonly runningAtEnd: MemberProcess[];
+  readonly lagSamples: EventOf<"offsets-sampled">[];
+  readonly #outagesByMember: Map<string, Outage[]>;
+  readonly #rebalancesByEviction: Map<ExplainedEviction | null, ExplainedRebalance[]>;
+
+  constructor(
+    readonly run: ObservedRun,
+    readonly observed: ObservedGroup,
+  ) {
+    const { start, window, processes } = run;
+    this.scenario = start.scenario;
+    this.window = window;
+    this.processes = processes;
+    this.runningAtEnd = observed.processes.filter(({ endMs }) => endMs === Infinity);
+    this.lagSamples = ofType(observed.events, "offsets-sampled");
+    const topics = new Set(observed.processes.flatMap((proc) => proc.topics));
+    this.topicGrowths = ofType(run.events, "step-fired").flatMap((fired) => {
+      const step = this.scenario.timeline[fired.step];
+      return step?.do === "partitions" && topics.has(step.topic) ? [{ ...fired, topic: step.topic }] : [];
+    });
+    this.faults = [COORDINATOR, ...new Set(observed.processes.map(({ member }) => member))]
+      .flatMap((member) => processes.faultsOn(member))
+      .filter((span) => (isSignal(span) ? span.startMs : span.endMs) >= window.fromMs)
+      .sort((a, b) => a.startMs - b.startMs);
+    const symptoms = findSymptoms(run, observed);
+    const evictions = symptoms.evictions.map((eviction) => ({
+      ...eviction,
+      ...explain(faultBehindEviction(eviction, processes), eviction, this.scenario),
+    }));
+    this.evictions = evictions.filter(({ removal }) => removal.atMs >= window.fromMs);
+    const evictionsByProcess = groupBy(evictions, ({ proc }) => proc);
+    for (const rebalance of symptoms.rebalances) {
+      const proc = rebalance.eviction?.proc ?? rebalance.proc;
+      this.rebalances.push(this.#explainRebalance(rebalance, (proc && evictionsByProcess.get(proc)) ?? []));
+    }
+    this.#rebalancesByEviction = groupBy(this.rebalances, ({ afterEviction }) => afterEviction);
+    this.#outagesByMember = groupBy(observed.outages, ({ from }) => from.member);
+  }
+
+  /** The rebalances that these evictions triggered or happened in, and those in which their members came back. */
+  rebalancesOf(evictions: ExplainedEviction[]): ExplainedRebalance[] {
+    return evictions.flatMap((eviction) => {
+      const { atMs, lastContactMs, lastContact } = eviction.removal;
+      // A member that fell silent after its JoinGroup may have kept that rebalance from finishing.
+      const span = { startMs: lastContact === "join" ? lastContactMs : atMs, endMs: atMs };
+      return [...touching(this.rebalances, span), ...(this.#rebalancesByEviction.get(eviction) ?? [])];
+    });
+  }
+
+  /** The outages that began while these faults were active on the partitions' owners, or on the coordinator. */
+  outagesFrom(faults: FaultSpan[]): Outage[] {
+    return faults.flatMap((span) => {
+      const { member, startMs, endMs } = span;
+      const outages = member === COORDINATOR ? this.observed.outages : (this.#outagesByMember.get(member) ?? []);
+      // A signal has no end, but it reaches only the process that had the name at the time.
+      const proc = isSignal(span) && member !== COORDINATOR ? this.processes.at(member, startMs) : null;
+      return outages.filter((each) => each.startMs >= startMs && each.startMs < endMs && (!proc || each.from === proc));
+    });
+  }
+
+  /** How far the lag rose above its level at `fromMs`. */
+  lagRise(fromMs: number, toMs: number): number | null {
+    const upTo = (timeMs: number): number => countUpTo(this.lagSamples, timeMs, timeOfEvent);
+    const samples = this.lagSamples.slice(Math.max(0, upTo(fromMs) - 1), upTo(toMs));
+    const peak = highest(samples, ({ lag }) => lag);
+    return peak ? peak.lag - (samples[0]?.lag ?? 0) : null;
+  }
+
+  /** These topics, with the partition counts and rates that they had at that time. */
+  topicsAt(names: Iterable<string>, atMs: number): TopicSpec[] {
+    const wanted = new Set(names);
+    const changes = ofType(this.observed.events, "topic-changed").filter((change) => change.atMs <= atMs);
+    return this.scenario.topics
+      .filter(({ name }) => wanted.has(name))
+      .map((topic) => ({ ...topic, ...changes.findLast((change) => change.topic === topic.name) }));
+  }
+
+  /** `evictions` are those of the process that triggered the rebalance. */
+  #explainRebalance(rebalance: RebalanceSymptom, evictions: ExplainedEviction[]): ExplainedRebalance {
+    const { cause, eviction, startMs } = rebalance;
+    const last = evictions.findLast(({ removal }) =>
+      eviction ? removal === eviction.removal : removal.atMs <= startMs,
+    );
+    const comesBack =
+      last && cause === "member-rejoined" && countEvents(last.proc, "assigned", last.removal.atMs, startMs) === 0;
+    const afterEviction = last && (eviction || comesBack) ? last : null;
+    const own = { afterEviction, rootCause: afterEviction ? afterEviction.rootCause : this.#stepBehind(rebalance) };
+    // A rebalance that interrupts another, and has no cause of its own, continues that one.
+    const before = this.rebalances.at(-1);
+    const continues =
+      cause === "cooperative-follow-up" || (before?.endMs === startMs && !afterEviction && !own.rootCause);
+    const origin = continues && before ? before : own;
+    const holdup = rebalance.holdup && this.#explainHoldup(rebalance.holdup);
+    return { ...rebalance, afterEviction: origin.afterEviction, rootCause: origin.rootCause, holdup };
+  }
+
+  /** A marginal holdup counts only if something explains it. */
+  #explainHoldup(holdup: Holdup): ExplainedHoldup | null {
+    const explanation = explain(faultBehindHoldup(holdup, this.processes), holdup, this.scenario);
+    return holdup.marginal && !explanation.rootCause ? null : { ...holdup, ...explanation };
+  }
+
+  #stepBehind({ cause, proc, member, startMs }: Rebalance): RootCause | null {
+    const { scenario, processes } = this;
+    if (cause === "partitions-added") {
+      const growth = this.topicGrowths.findLast(({ atMs }) => atMs <= startMs);
+      return growth ? stepAsCause(growth.step, member ?? "", growth.atMs, scenario) : null;
+    }
+    if (cause === "coordinator-restarted") {
+      const outage = processes.faultsOn(COORDINATOR).findLast((span) => span.startMs <= startMs);
+      return outage ? faultAsCause(outage) : null;
+    }
+    if (!proc) return null;
+    const signal = cause === "member-left" ? proc.signals[0] : undefined;
+    if (signal) return stepAsCause(signal.step, proc.member, signal.startMs, scenario);
+    // The step that started a process explains its joins only until it has had its first assignment.
+    const joins = ofType(between(proc.events, proc.startMs, startMs), "joining");
+    const retries = cause === "member-rejoined" && joins.length > 1;
+    if (countEvents(proc, "assigned", proc.startMs, startMs) === 0 && !retries)
+      return stepAsCause(proc.step, proc.member, proc.startMs, scenario);
+    const fault = processes
+      .faultsOn(proc.member)
+      .findLast((span) => span.startMs <= startMs && span.startMs >= proc.startMs);
+    if (!fault) return null;
+    const fenced = countEvents(proc, "fenced", fault.startMs, startMs) > 0;
+    // A member joins again when its JoinGroup or SyncGroup is lost with the connection.
+    const disconnected = countEvents(proc, "disconnected", joins.at(-2)?.atMs ?? startMs, startMs) > 0;
+    const lostRequest = closesConnections(fault) && cause === "member-rejoined" && disconnected;
+    return fenced || lostRequest ? faultAsCause(fault) : null;
+  }
+}

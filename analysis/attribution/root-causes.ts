@@ -1,0 +1,117 @@
+// The step, or the slow batch, behind a symptom.
+import { COORDINATOR } from "../../model/events.ts";
+import type { AppSpec, LinkName, Scenario } from "../../model/scenario.ts";
+import { partitionName } from "../../protocol/partitions.ts";
+import type { FaultSpan, MemberProcess } from "../observations/processes.ts";
+import { type SlowBatch, workMs } from "../symptoms/activity.ts";
+import { duration, number, plural } from "../wording.ts";
+import { categoryOf, halts } from "./faults.ts";
+
+/** The `fault` of a summary's `history` and `evictions` entries. */
+export interface RootCause {
+  /** A step's `do`, or `slow-batch`. */
+  kind: string;
+  /** An index into the timeline. It is null for a slow batch that no step caused. */
+  step: number | null;
+  member: string;
+  startMs: number;
+  /** Null if it lasted to the end of the run. */
+  endMs: number | null;
+  /** A clause, such as `worker-1 was paused for 12 s`. */
+  text: string;
+}
+
+/** Why a member was late or silent. If both `fault` and `batch` are set, the fault made the batch slow. */
+export interface Explanation {
+  fault: FaultSpan | null;
+  batch: SlowBatch | null;
+  /** Whether one record, far slower than the application's others, took most of the batch's time. */
+  poison: boolean;
+  rootCause: RootCause | null;
+}
+
+const LINKS: Record<LinkName | "all", string> = {
+  all: "the broker",
+  coordinator: "its coordinator",
+  data: "its records",
+};
+
+/** What the fault did, as the rest of a sentence that begins with a member's name. */
+export function describeFault({ fault, startMs, endMs }: FaultSpan): string {
+  const time = endMs < Infinity ? `for ${duration(endMs - startMs)}` : `from ${duration(startMs)} on`;
+  switch (fault.do) {
+    case "kill":
+      return `was killed at ${duration(startMs)}`;
+    case "stop":
+      return `was stopped at ${duration(startMs)}`;
+    case "pause":
+      return `was paused ${time}`;
+    case "stall":
+      return `had its application thread blocked ${time}`;
+    case "slow":
+      return `was slowed to ${duration(fault.record.p50Ms)} a record ${time}`;
+    case "isolate":
+      return `was cut off from ${LINKS[fault.link]}${fault.direction === "both" ? "" : " in one direction"} ${time}`;
+    case "reset":
+      return `had its connections reset ${time}`;
+    case "latency":
+      return `had ${duration(fault.delayMs)} of delay ${fault.direction === "both" ? "each" : "one"} way ${time}`;
+    case "bandwidth":
+      return `had a link of only ${number(fault.bytesPerSecond)} bytes a second ${time}`;
+    case "drop":
+      return `lost ${fault.count === 1 ? `one ${fault.api} ${fault.lose}` : `${fault.count} ${fault.api} messages`}`;
+  }
+}
+
+export function slowestRecord({ slowest: { topic, partition, offset } }: SlowBatch): string {
+  return `offset ${offset} of ${partitionName(topic, partition)}`;
+}
+
+function describeBatch(batch: SlowBatch, poison: boolean): string {
+  const { member, records, meanRecordMs, slowest } = batch;
+  if (poison) return `${member} needed ${duration(slowest.ms)} for the record at ${slowestRecord(batch)}`;
+  const work = records === 1 ? "one record" : `a batch of ${number(records)} records at ${duration(meanRecordMs)} each`;
+  return `${member} needed ${duration(workMs(batch))} for ${work}`;
+}
+
+export function faultAsCause(span: FaultSpan): RootCause {
+  const { fault, step, member, startMs, endMs } = span;
+  const text = `${member === COORDINATOR ? "the coordinator" : member} ${describeFault(span)}`;
+  return { kind: fault.do, step, member, startMs, endMs: endMs < Infinity ? endMs : null, text };
+}
+
+/** For a step that starts or stops members, or adds partitions. */
+export function stepAsCause(step: number | null, member: string, atMs: number, scenario: Scenario): RootCause | null {
+  const action = scenario.timeline[step ?? -1];
+  if (!action) return null;
+  let text = `${member} was ${{ start: "started", stop: "stopped" }[action.do as string] ?? "restarted"}`;
+  if (action.do === "scale") text = `the ${action.pool} pool was scaled to ${number(action.to)}`;
+  if (action.do === "rollout") text = `the ${action.pool} pool was being rolled out`;
+  if (action.do === "partitions")
+    text = `${action.topic} grew to ${plural(action.to, "partition")} at ${duration(atMs)}`;
+  return { kind: action.do, step, member, startMs: atMs, endMs: atMs, text };
+}
+
+/** Decides between the fault that was active and the batch that the member had in hand. */
+export function explain(
+  span: FaultSpan | null,
+  { proc, batch }: { proc: MemberProcess; batch: SlowBatch | null },
+  { pools }: Scenario,
+): Explanation {
+  const halfMs = batch ? (batch.endMs - batch.startMs) / 2 : 0;
+  const halted = span && halts(span) && span.endMs - span.startMs >= halfMs;
+  if (!batch || halted) return { fault: span, batch: null, poison: false, rootCause: span && faultAsCause(span) };
+  const fault = span && categoryOf(span) === "slows-application" ? span : null;
+  const usualMs = pools.find(({ name }) => name === proc.pool)?.app.record.p99Ms ?? 0;
+  const poison = !fault && batch.slowest.ms > Math.max(10 * usualMs, halfMs);
+  const { member, startMs, endMs, finished } = batch;
+  const origin = { kind: fault?.fault.do ?? "slow-batch", step: fault?.step ?? null };
+  const rootCause = { ...origin, member, startMs, endMs: finished ? endMs : null, text: describeBatch(batch, poison) };
+  return { fault, batch, poison, rootCause };
+}
+
+/** The application that a process runs. A rollout may have given it another than its pool's. */
+export function appOf({ pool, step }: MemberProcess, { pools, timeline }: Scenario): AppSpec | undefined {
+  const rollout = timeline.slice(0, (step ?? -1) + 1).findLast((each) => each.do === "rollout" && each.pool === pool);
+  return rollout?.do === "rollout" ? rollout.app : pools.find(({ name }) => name === pool)?.app;
+}

@@ -1,0 +1,48 @@
+import { COORDINATOR } from "../../model/events.ts";
+import { faultAsCause } from "../attribution/root-causes.ts";
+import { isSignal } from "../observations/processes.ts";
+import { costOf } from "../symptoms/symptoms.ts";
+import { duration, plural, sentence } from "../wording.ts";
+import { raiseSession } from "./advice.ts";
+import { clientLog } from "./kafka-log.ts";
+import { describeCost } from "./phrases.ts";
+import { faultOccurrence, findingRule, worstOfEach } from "./rule.ts";
+
+export const coordinatorOutage = findingRule({
+  detect(group) {
+    const [proc] = group.observed.processes;
+    if (!proc) return [];
+    const faults = group.faults.filter(({ member }) => member === COORDINATOR);
+    return worstOfEach(faults, isSignal, ({ startMs, endMs }) => endMs - startMs).map(({ worst, all }) => {
+      const evictions = group.evictions.filter(({ fault }) => fault && all.includes(fault));
+      const steps = new Set(all.map(({ step }) => step));
+      const rejoins = group.rebalances.filter(
+        ({ rootCause }) => rootCause?.member === COORDINATOR && steps.has(rootCause.step),
+      );
+      const cost = costOf([...rejoins, ...group.rebalancesOf(evictions)], group.window, group.outagesFrom(all));
+      const facts = { proc, worst, evictions, exited: isSignal(worst), downMs: worst.endMs - worst.startMs };
+      return { kind: "coordinator-outage", occurrences: all.map(faultOccurrence), cost, ...facts };
+    });
+  },
+  describe({ worst, exited, downMs, evictions, occurrences, cost }) {
+    const down = downMs < Infinity ? ` and was down for ${duration(downMs)}` : " and did not come back";
+    const evicted = `${plural(evictions.length, "member")} lost ${evictions.length === 1 ? "its" : "their"} place over it.`;
+    const harmless = exited
+      ? "Members and offsets are stored, and sessions start afresh when a coordinator loads them."
+      : "No session ran out meanwhile.";
+    return [
+      sentence(`${faultAsCause(worst).text}${exited ? down : ""}`),
+      occurrences.length > 1 ? `It had ${occurrences.length} such outages.` : null,
+      evictions.length > 0 ? evicted : downMs < Infinity ? harmless : null,
+      `That cost ${describeCost(cost)}.`,
+    ];
+  },
+  advise: ({ evictions: [first], exited, downMs }, { scenario }) => [
+    first && !exited ? raiseSession(first.proc, downMs, "such a pause", scenario) : null,
+    [
+      "Here the coordinator is the only broker, so fetches stop too. In a cluster another broker takes over, and other brokers' partitions are read on.",
+    ],
+  ],
+  kafkaLog: ({ proc, exited }) =>
+    clientLog(proc, exited ? ["is unavailable or invalid", "Rediscovery will be attempted"] : []),
+});

@@ -1,0 +1,103 @@
+import { ExplainedGroup } from "../attribution/explained-group.ts";
+import type { ObservedRun } from "../observations/run.ts";
+import { coordinatorOutage } from "./coordinator-outage.ts";
+import { deployTax } from "./deploy-tax.ts";
+import { duplicatesAcrossGroups, duplicatesOnRevoke, repeatedRecords, zombieOverlap } from "./duplicates.ts";
+import { eagerRebalance } from "./eager-rebalance.ts";
+import { evictedMember } from "./evicted-member.ts";
+import { failedMember } from "./failed-member.ts";
+import { fencedRequests } from "./fenced-requests.ts";
+import { FINDING_TIERS, type Finding } from "./finding.ts";
+import { type EvictionEntry, evictionsOf, type HistoryEntry, historyOf } from "./history.ts";
+import { latePartitions } from "./late-partitions.ts";
+import { nearMiss } from "./near-miss.ts";
+import { riddenOut } from "./ridden-out.ts";
+import type { Detection, FindingRule } from "./rule.ts";
+import { idleMembers, skew } from "./skew-and-idle-members.ts";
+import { skippedRecords } from "./skipped-records.ts";
+import { slowCallback } from "./slow-callback.ts";
+import { slowJoiner } from "./slow-joiner.ts";
+import { slowLink } from "./slow-link.ts";
+import { tooLittleBandwidth } from "./too-little-bandwidth.ts";
+import { tooLittleCapacity } from "./too-little-capacity.ts";
+import { unconfirmedRecords } from "./unconfirmed-records.ts";
+import { unownedPartitions } from "./unowned-partitions.ts";
+
+export interface Diagnosis {
+  /** What matters most comes first. */
+  findings: Finding[];
+  history: HistoryEntry[];
+  evictions: EvictionEntry[];
+}
+
+/** Findings of equal tier and weight keep this order. `riddenOut` is last: it reports the faults that no other has. */
+const RULES: FindingRule[] = [
+  skippedRecords,
+  failedMember,
+  evictedMember,
+  slowJoiner,
+  slowCallback,
+  tooLittleCapacity,
+  tooLittleBandwidth,
+  coordinatorOutage,
+  latePartitions,
+  deployTax,
+  eagerRebalance,
+  duplicatesAcrossGroups,
+  repeatedRecords,
+  zombieOverlap,
+  duplicatesOnRevoke,
+  unconfirmedRecords,
+  fencedRequests,
+  unownedPartitions,
+  skew,
+  idleMembers,
+  slowLink,
+  nearMiss,
+  riddenOut,
+];
+
+function toFinding(rule: FindingRule, detection: Detection, group: ExplainedGroup): Finding {
+  const { kind, occurrences } = detection;
+  const { toMs } = group.window;
+  const sentences = rule.describe(detection).filter((each) => each !== null);
+  const advice = rule.advise(detection, group).filter((each) => each !== null);
+  const steps = occurrences.flatMap((each) => each.steps).filter((step) => typeof step === "number");
+  const lastMs = occurrences.reduce((most, { endMs }) => Math.max(most, endMs), 0);
+  return {
+    kind,
+    group: group.observed.group,
+    message: sentences.join(" "),
+    advice: advice.map(([text]) => text).join(" ") || "No setting would lower this.",
+    settings: [...new Set(advice.flatMap(([, ...settings]) => settings))],
+    kafkaLog: rule.kafkaLog?.(detection) ?? { broker: [], client: [] },
+    count: occurrences.length,
+    members: [...new Set(occurrences.flatMap(({ members }) => members))],
+    startMs: occurrences.reduce((least, { startMs }) => Math.min(least, startMs), toMs),
+    endMs: Math.min(toMs, lastMs),
+    steps: [...new Set(steps)].sort((a, b) => a - b),
+  };
+}
+
+function findingsOf(group: ExplainedGroup): { finding: Finding; tier: number; weight: number }[] {
+  const reportedSteps = new Set<number>();
+  return RULES.flatMap((rule) =>
+    rule.detect(group, reportedSteps).map((detection) => {
+      const finding = toFinding(rule, detection, group);
+      for (const step of finding.steps) reportedSteps.add(step);
+      const tier = FINDING_TIERS.findIndex((kinds) => kinds.some((kind) => kind === finding.kind));
+      return { finding, tier, weight: detection.weight ?? detection.cost?.pausedPartitionSeconds ?? 0 };
+    }),
+  );
+}
+
+/** Why each group rebalanced, what that cost, and what to change. It never reads the scenario's name or description. */
+export function diagnose(run: ObservedRun): Diagnosis {
+  const groups = run.groups.map((observed) => new ExplainedGroup(run, observed));
+  const ranked = groups.flatMap(findingsOf).sort((a, b) => a.tier - b.tier || b.weight - a.weight);
+  return {
+    findings: ranked.map(({ finding }) => finding),
+    history: groups.flatMap(historyOf).sort((a, b) => a.startMs - b.startMs),
+    evictions: groups.flatMap(evictionsOf).sort((a, b) => a.atMs - b.atMs),
+  };
+}

@@ -1,0 +1,67 @@
+// A planned change of the group's size, for which the eager protocol also stopped the partitions that did not move.
+import { CLIENTS } from "../../model/clients.ts";
+import { sum } from "../../util/collections.ts";
+import type { ExplainedGroup } from "../attribution/explained-group.ts";
+import { type MemberProcess, ofType } from "../observations/processes.ts";
+import { between, countUpTo } from "../sorted.ts";
+import { isEager } from "../symptoms/membership.ts";
+import type { Rebalance } from "../symptoms/rebalances.ts";
+import { costOf } from "../symptoms/symptoms.ts";
+import { number, plural, sentence } from "../wording.ts";
+import { goCooperativeIfCheaper, partitionsPerMember, quickerHeartbeat } from "./advice.ts";
+import { kafkaLog } from "./kafka-log.ts";
+import { describeCost } from "./phrases.ts";
+import { type Advice, findingRule } from "./rule.ts";
+
+/** An eager rebalance is reported only if the members that stayed reached one of these. */
+const NOTABLE = { stops: 20, partitionSeconds: 1 };
+
+export const eagerRebalance = findingRule({
+  detect({ observed, rebalances: all, window }) {
+    const rebalances = all.filter(({ rootCause, afterEviction, holdup, proc, startMs, unstableSinceMs }) => {
+      const planned = ["scale", "stop", "start"].includes(rootCause?.kind ?? "") && rootCause?.member === proc?.member;
+      return planned && !afterEviction && proc && isEager(proc) && !holdup && unstableSinceMs === startMs;
+    });
+    const [first] = rebalances;
+    const outages = [...new Set(rebalances.flatMap((each) => each.outages))];
+    const ofStayers = outages.filter(({ from, endMs }) => from.endMs > endMs);
+    const paused = costOf([], window, ofStayers).pausedPartitionSeconds;
+    if (!first?.proc || (ofStayers.length < NOTABLE.stops && paused < NOTABLE.partitionSeconds)) return [];
+    const movesUpTo = (timeMs: number): number => countUpTo(observed.ownership.movesMs, timeMs, (each) => each);
+    const moved = sum(rebalances.map(({ startMs, endMs }) => movesUpTo(endMs ?? Infinity) - movesUpTo(startMs)));
+    const occurrences = rebalances.map(({ member, startMs, endMs, rootCause }) => ({
+      members: member ? [member] : [],
+      startMs,
+      endMs: endMs ?? Infinity,
+      steps: [rootCause?.step],
+    }));
+    const facts = { proc: first.proc, rebalances, stopped: outages.length, moved };
+    return [{ kind: "eager-rebalance", occurrences, cost: costOf(rebalances, window), ...facts }];
+  },
+  describe({ rebalances, stopped, moved, cost }) {
+    const others = rebalances.length > 1 ? ` (the first of ${number(rebalances.length)} changes)` : "";
+    const change = `${rebalances[0]?.rootCause?.text}${others}`;
+    return [
+      sentence(`${change}, and the eager protocol stopped ${plural(stopped, "partition")} to move ${number(moved)}`),
+      `That cost ${describeCost(cost)}.`,
+    ];
+  },
+  advise: ({ proc, rebalances, moved, cost: { pausedPartitionSeconds: paused } }, group) => [
+    goSticky(proc, rebalances, moved, group),
+    goCooperativeIfCheaper(proc, rebalances, paused, group),
+    paused >= NOTABLE.partitionSeconds ? quickerHeartbeat(proc, group.scenario) : null,
+  ],
+  kafkaLog: ({ proc }) => kafkaLog("rebalance", proc),
+});
+
+/** The range and round robin assignors ignore who owned a partition before, so they move more than they need to. */
+function goSticky(proc: MemberProcess, rebalances: Rebalance[], moved: number, group: ExplainedGroup): Advice | null {
+  const notSticky = rebalances.every(({ reached }) => reached?.assignor?.endsWith("sticky") === false);
+  const events = rebalances.flatMap(({ startMs, endMs }) =>
+    between(group.observed.events, startMs - 1, endMs ?? Infinity),
+  );
+  const changes = ofType(events, "member-added").length + ofType(events, "member-removed").length;
+  const needed = Math.round(changes * partitionsPerMember(group));
+  if (!notSticky || moved <= 2 * needed || !CLIENTS[proc.client].assignors.includes("sticky")) return null;
+  return [`A sticky assignor would move no more than about ${number(needed)}.`, "partition.assignment.strategy"];
+}

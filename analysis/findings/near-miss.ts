@@ -1,0 +1,35 @@
+// Batches that used more than half of max.poll.interval.ms, in a run where no batch caused an eviction.
+import { highest } from "../../util/collections.ts";
+import { explain } from "../attribution/root-causes.ts";
+import { ofType } from "../observations/processes.ts";
+import { isMostlyWork, workMs } from "../symptoms/activity.ts";
+import { pollTimer } from "../symptoms/timers.ts";
+import { smallerBatches } from "./advice.ts";
+import { describeRepeats, describeTimer } from "./phrases.ts";
+import { findingRule } from "./rule.ts";
+
+export const nearMiss = findingRule({
+  detect({ observed, evictions, window, scenario }) {
+    if (evictions.some(({ batch }) => batch)) return [];
+    const close = observed.processes.flatMap((proc) =>
+      ofType(proc.events, "slow-batch").flatMap((batch) => {
+        const used = workMs(batch) / pollTimer(proc).valueMs;
+        return batch.finished && batch.atMs >= window.fromMs && used > 0.5 && used < 1 ? [{ proc, batch, used }] : [];
+      }),
+    );
+    const worst = highest(close, ({ used }) => used);
+    if (!worst) return [];
+    const { proc, batch, used } = worst;
+    const explanation = explain(null, { proc, batch: isMostlyWork(batch) ? batch : null }, scenario);
+    const occurrences = close.map((each) => ({ ...each.batch, members: [each.proc.member], steps: [] }));
+    return [{ kind: "near-miss", occurrences, proc, used, ...explanation }];
+  },
+  describe: ({ proc, used, rootCause, occurrences }) => [
+    `${rootCause?.text}, which is ${Math.floor(used * 100)}% of ${describeTimer(pollTimer(proc))}.`,
+    describeRepeats(occurrences),
+  ],
+  advise({ proc, batch, poison }) {
+    const smaller = poison ? null : smallerBatches(proc, batch, pollTimer(proc).valueMs / 2);
+    return [smaller ?? ["Put a time limit on each record, so that a slower one cannot evict its owner."]];
+  },
+});

@@ -1,0 +1,48 @@
+// Wording that several findings and the history share.
+import type { ExplainedEviction, ExplainedHoldup } from "../attribution/explained-group.ts";
+import { ofType } from "../observations/processes.ts";
+import { isClassic } from "../symptoms/membership.ts";
+import type { Cost } from "../symptoms/symptoms.ts";
+import type { TimerSetting } from "../symptoms/timers.ts";
+import { duration, listed, number, plural } from "../wording.ts";
+import type { Occurrence } from "./rule.ts";
+
+export function describeTimer({ setting, valueMs }: TimerSetting): string {
+  return `${setting} (${duration(valueMs)})`;
+}
+
+export function describeRepeats(occurrences: Occurrence[]): string | null {
+  const members = listed(occurrences.flatMap((each) => each.members));
+  return occurrences.length > 1 ? `In all this happened ${number(occurrences.length)} times, to ${members}.` : null;
+}
+
+export function partitionSeconds(value: number): string {
+  return value < 0.1
+    ? "less than 0.1 partition-seconds"
+    : `${number(Number(value.toFixed(value < 100 ? 1 : 0)))} partition-seconds`;
+}
+
+export function describeCost({ rebalances, pausedPartitionSeconds, duplicates }: Cost): string {
+  const count = rebalances > 0 ? plural(rebalances, "rebalance") : "no rebalance";
+  const paused = `${pausedPartitionSeconds > 0 ? `${partitionSeconds(pausedPartitionSeconds)} of` : "no"} paused consumption`;
+  return duplicates > 0 ? `${count}, ${paused} and ${plural(duplicates, "duplicate")}` : `${count} and ${paused}`;
+}
+
+/** A clause that says why the member was evicted. */
+export function describeEviction({ rootCause, timer, proc, kind, removal }: ExplainedEviction): string {
+  const silence = kind === "sessionTimeout" ? "sent no heartbeat" : "did not poll";
+  const fatal = ofType(proc.events, "fatal").find(({ atMs }) => atMs <= removal.atMs);
+  const why = rootCause?.text ?? `${proc.member} ${fatal ? `failed with ${fatal.error}` : silence}`;
+  const whom = rootCause && rootCause.member !== proc.member ? proc.member : "it";
+  return `${why}, so ${describeTimer(timer)} ran out and ${whom} was evicted`;
+}
+
+/** A clause that says whom the rebalance waited for, and why. */
+export function describeHoldup({ proc, fromMs, toMs, rootCause, outcome, timer }: ExplainedHoldup): string {
+  const wait = isClassic(proc)
+    ? `the join barrier waited ${duration(toMs - fromMs)} for ${proc.member}`
+    : `${proc.member} held on for ${duration(toMs - fromMs)} to partitions that it had to release`;
+  const why = rootCause ? `, ${isClassic(proc) ? "which" : "as it"}${rootCause.text.slice(proc.member.length)}` : "";
+  const ending = outcome === "timed-out" && isClassic(proc) ? "the group went on without it" : "it was evicted";
+  return `${wait}${why}${timer ? `, until ${describeTimer(timer)} ran out and ${ending}` : ""}`;
+}

@@ -1,0 +1,104 @@
+// Records that will never be processed.
+import type { OffsetRange } from "../../model/events.ts";
+import { countRecords } from "../../model/ranges.ts";
+import { partitionName } from "../../protocol/partitions.ts";
+import { groupBy } from "../../util/collections.ts";
+import type { ExplainedGroup } from "../attribution/explained-group.ts";
+import { describeFault } from "../attribution/root-causes.ts";
+import { type MemberProcess, ofType } from "../observations/processes.ts";
+import { listed, plural, some } from "../wording.ts";
+import { clientLog } from "./kafka-log.ts";
+import { type Advice, findingRule, type Occurrence } from "./rule.ts";
+
+/** Only this many gaps are traced to a member. That is enough to say who lost records. */
+const TRACED_GAPS = 100;
+
+/** `reset`: auto.offset.reset passed over them. `committed`: a commit did. `unacked`: a commit of a user's client did. */
+type Reason = "reset" | "committed" | "unacked";
+
+/** The processes that the first record of each gap was last sent to. */
+function lastRecipients(gaps: OffsetRange[], group: ExplainedGroup): (Occurrence & { proc: MemberProcess })[] {
+  const deliveries = ofType(group.observed.events, "delivered");
+  const traced = gaps.slice(0, TRACED_GAPS).flatMap(({ topic, partition, from }) => {
+    const holds = (range: OffsetRange): boolean =>
+      range.topic === topic && range.partition === partition && range.from <= from && from < range.to;
+    const last = deliveries.findLast(({ ranges }) => ranges.some(holds));
+    const proc = last && group.processes.at(last.member, last.startMs);
+    return proc ? [{ proc, atMs: last.startMs }] : [];
+  });
+  return [...groupBy(traced, ({ proc }) => proc)].map(([proc, sent]) => ({
+    proc,
+    members: [proc.member],
+    startMs: Math.min(...sent.map(({ atMs }) => atMs)),
+    endMs: proc.endMs < Infinity ? proc.endMs : Math.max(...sent.map(({ atMs }) => atMs)),
+    steps: proc.signals.map(({ step }) => step),
+  }));
+}
+
+function describeRange({ topic, partition, from, to }: OffsetRange): string {
+  return `${partitionName(topic, partition)} ${to - from === 1 ? from : `${from} to ${to - 1}`}`;
+}
+
+function describeRecipient({ proc }: { proc: MemberProcess }): string {
+  const signal = proc.signals.at(-1);
+  return `${proc.member}, which ${signal ? describeFault(signal) : proc.failed ? "failed" : "went on without them"}`;
+}
+
+const ADVICE: Record<Reason | "inHand", Advice[]> = {
+  reset: [
+    [
+      "Set auto.offset.reset=earliest, or commit offsets for new partitions before anything is produced to them.",
+      "auto.offset.reset",
+    ],
+  ],
+  committed: [["Commit an offset only after its record has been processed."]],
+  inHand: [
+    [
+      "librdkafka stores an offset as it hands the record out, so a crash can lose the record in hand. Set enable.auto.offset.store=false, and store each offset after its record.",
+    ],
+  ],
+  unacked: [
+    ["Commit an offset only after its record, and every one before it, has been processed."],
+    [
+      "Auto-commit also runs ahead of the work if records go to other threads, and in librdkafka unless enable.auto.offset.store=false.",
+    ],
+    ["A program that buffers its acks loses them in a kill, which looks the same: write each at once."],
+  ],
+};
+
+export const skippedRecords = findingRule({
+  detect(group) {
+    const { observed, window, topicGrowths, processes } = group;
+    const resets = ofType(observed.events, "positioned").filter(({ reset }) => reset.length > 0);
+    return [...groupBy(window.whole ? observed.records.skipped : [], ({ byReset }) => byReset)].map(
+      ([byReset, gaps]) => {
+        const unacked = !observed.source.seesAllProcessing && !byReset && !gaps.every(({ inHand }) => inHand);
+        const reason: Reason = byReset ? "reset" : unacked ? "unacked" : "committed";
+        const recipients = unacked ? lastRecipients(gaps, group) : [];
+        const members = byReset ? resets.map(({ member }) => member) : [];
+        const [startMs, endMs] = [resets[0]?.atMs ?? window.fromMs, resets.at(-1)?.atMs ?? window.toMs];
+        const overall = unacked
+          ? { members, startMs: window.fromMs, endMs: window.toMs, steps: [] }
+          : { members, startMs, endMs, steps: topicGrowths.map(({ step }) => step) };
+        const facts = { reason, gaps, recipients, firstToReset: processes.at(members[0] ?? "", startMs) };
+        const occurrences = recipients.length > 0 ? recipients : [overall];
+        return { kind: "skipped-records", occurrences, weight: Infinity, ...facts };
+      },
+    );
+  },
+  describe({ reason, gaps, recipients }) {
+    const partitions = listed(gaps.map(({ topic, partition }) => partitionName(topic, partition)));
+    const why: Record<Reason, string> = {
+      reset: "with no committed offset, auto.offset.reset=latest began at the end of the log",
+      committed: "their offsets were committed first",
+      unacked: `a commit passed over them, and no ack names them (offsets: ${some(gaps.map(describeRange))})`,
+    };
+    return [
+      `${plural(countRecords(gaps), "record")} of ${partitions} will never be processed: ${why[reason]}.`,
+      recipients.length > 0 ? `They were last sent to ${some(recipients.map(describeRecipient))}.` : null,
+    ];
+  },
+  advise: ({ reason, gaps }) => ADVICE[reason === "committed" && gaps.some(({ inHand }) => inHand) ? "inHand" : reason],
+  kafkaLog: ({ firstToReset }) =>
+    clientLog(firstToReset, ["Found no committed offset for partition", "Resetting offset for partition"]),
+});

@@ -1,0 +1,59 @@
+// What a member was doing while the group waited for it.
+import { lacksHeartbeatThread } from "../../model/clients.ts";
+import type { EventOf } from "../../model/events.ts";
+import { type MemberProcess, ofType } from "../observations/processes.ts";
+import { between, countBefore, timeOfEvent } from "../sorted.ts";
+
+export type SlowBatch = EventOf<"slow-batch">;
+
+export interface ObservedActivity {
+  /**
+   * `silent`: the coordinator heard no heartbeats. A paused process and a cut link look the same from there.
+   * `not-polling`: the member did not act, and its events show neither a batch nor a callback.
+   */
+  doing: "exited" | "silent" | "waiting-for-data" | "in-batch" | "in-callback" | "not-polling";
+  /** The batch that it had in hand, if work on the records took most of that batch's time. */
+  batch: SlowBatch | null;
+}
+
+export function workMs({ records, meanRecordMs }: SlowBatch): number {
+  return records * meanRecordMs;
+}
+
+/** A batch also takes long when its process is paused, or waits for commits. */
+export function isMostlyWork(batch: SlowBatch): boolean {
+  return workMs(batch) >= (batch.endMs - batch.startMs) / 2;
+}
+
+/** Whether one fetch that finds no records can keep the client from sending heartbeats for a whole session. */
+export function fetchCanOutlastSession({ client, settings }: MemberProcess): boolean {
+  const silenceMs = settings["fetch.max.wait.ms"] + settings["heartbeat.interval.ms"];
+  return lacksHeartbeatThread(client) && silenceMs >= settings["session.timeout.ms"];
+}
+
+/** A batch is logged when it ends, so the search goes forwards until the member's first join after `untilMs`. */
+function batchAt({ events }: MemberProcess, atMs: number, untilMs: number): SlowBatch | null {
+  for (let index = countBefore(events, atMs, timeOfEvent); index < events.length; index++) {
+    const event = events[index];
+    if (event?.type === "slow-batch") return event.startMs <= atMs && isMostlyWork(event) ? event : null;
+    if (event?.type === "joining" && event.atMs > untilMs) break;
+  }
+  return null;
+}
+
+function isInCallback({ events }: MemberProcess, atMs: number): boolean {
+  return ofType(between(events, atMs, Infinity), "callback-ended").some(({ startMs }) => startMs <= atMs);
+}
+
+/** Judges by the middle of the interval. `silent` says that no heartbeat arrived in it. */
+export function activityDuring(proc: MemberProcess, fromMs: number, toMs: number, silent: boolean): ObservedActivity {
+  const middleMs = (fromMs + toMs) / 2;
+  const batch = batchAt(proc, middleMs, toMs);
+  if (proc.endMs <= toMs) return { doing: "exited", batch };
+  // A heartbeat thread runs whatever the application does, so the application's work cannot explain its silence.
+  if (silent && !lacksHeartbeatThread(proc.client)) return { doing: "silent", batch };
+  if (batch) return { doing: "in-batch", batch };
+  if (isInCallback(proc, middleMs)) return { doing: "in-callback", batch };
+  if (!silent) return { doing: "not-polling", batch };
+  return { doing: fetchCanOutlastSession(proc) ? "waiting-for-data" : "silent", batch };
+}
