@@ -1,9 +1,10 @@
 import { round } from "../analysis/metrics/distribution.ts";
-import { measuredRebalances, type Samples, samplesOf } from "../analysis/metrics/metrics.ts";
+import { type Samples, samplesOf } from "../analysis/metrics/metrics.ts";
 import type { ObservedGroup } from "../analysis/observations/group.ts";
 import { type FaultSpan, isSignal, ofType } from "../analysis/observations/processes.ts";
 import type { ObservedRun } from "../analysis/observations/run.ts";
 import type { Summary } from "../analysis/summary.ts";
+import { measuredRebalances } from "../analysis/symptoms/symptoms.ts";
 import { some } from "../analysis/wording.ts";
 import { COORDINATOR } from "../model/events.ts";
 import type { Metrics } from "../model/metrics.ts";

@@ -89,6 +89,7 @@ test("symptoms cannot reach the injected faults, the timeline or the later layer
   const offences = [
     'import "../attribution/x.ts";',
     'export type { X } from "../findings/x.ts";',
+    'import "../metrics/x.ts";',
     'import "../../model/faults.ts";',
     'await import("../attribution/x.ts");',
     'export const x = (processes: Index) => processes.faultsOn("worker-0");',

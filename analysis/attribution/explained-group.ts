@@ -2,11 +2,11 @@
 import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
 import type { Scenario, TopicSpec } from "../../model/scenario.ts";
 import { groupBy, highest } from "../../util/collections.ts";
-import type { Window } from "../metrics/metrics.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import type { Outage } from "../observations/ownership.ts";
 import { type FaultSpan, isSignal, type MemberProcess, ofType, type ProcessIndex } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
+import type { Window } from "../observations/window.ts";
 import { between, countUpTo, timeOfEvent, touching } from "../sorted.ts";
 import type { EvictionSymptom } from "../symptoms/evictions.ts";
 import type { Holdup } from "../symptoms/holdups.ts";

@@ -6,21 +6,14 @@ import { countPartitions } from "../../protocol/partitions.ts";
 import { sum } from "../../util/collections.ts";
 import { detectionsMs, mayHidePollExpiry } from "../attribution/faults.ts";
 import type { ObservedGroup } from "../observations/group.ts";
-import type { Outage, PartitionSpan } from "../observations/ownership.ts";
+import type { Outage } from "../observations/ownership.ts";
 import { ofType } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { leastVisible } from "../observations/sources.ts";
-import type { Rebalance } from "../symptoms/rebalances.ts";
+import { lengthWithin, type Window } from "../observations/window.ts";
+import { measuredRebalances } from "../symptoms/symptoms.ts";
 import { distribution, histogramOf, round } from "./distribution.ts";
 import { splitRecoveries } from "./recovery.ts";
-
-/** The part of a run that is measured. */
-export interface Window {
-  fromMs: number;
-  toMs: number;
-  /** False for a log that was cut short, which lacks the members' last progress. */
-  whole: boolean;
-}
 
 export type RunMetrics = Metrics & { groups: Record<string, Metrics> };
 
@@ -31,20 +24,6 @@ export const FENCING_ERRORS: ErrorName[] = [
   "STALE_MEMBER_EPOCH",
   "FENCED_MEMBER_EPOCH",
 ];
-
-export function measuredRebalances(groups: ObservedGroup[], { fromMs }: Window): Rebalance[] {
-  return groups
-    .flatMap(({ rebalances }) => rebalances)
-    .filter(({ reached, endMs }) => (reached?.atMs ?? endMs ?? Infinity) >= fromMs)
-    .sort((a, b) => a.startMs - b.startMs);
-}
-
-export function lengthWithin(
-  { startMs, endMs }: Pick<PartitionSpan, "startMs" | "endMs">,
-  { fromMs, toMs }: Window,
-): number {
-  return Math.max(0, Math.min(endMs, toMs) - Math.max(startMs, fromMs));
-}
 
 function measured<T extends LabEvent["type"]>(groups: ObservedGroup[], type: T, { fromMs }: Window): EventOf<T>[] {
   return groups.flatMap(({ events }) => ofType(events, type)).filter(({ atMs }) => atMs >= fromMs);

@@ -1,13 +1,13 @@
 import { type EventOf, FORMAT_VERSION, type LabEvent } from "../../model/events.ts";
 import { emptyTopic, groupsOf, type Scenario } from "../../model/scenario.ts";
 import { BadInput } from "../../util/failures.ts";
-import type { Window } from "../metrics/metrics.ts";
 import { TICK_MS } from "../sorted.ts";
 import { type ObservedGroup, observeGroup } from "./group.ts";
 import { GroupIdChanges } from "./group-id-changes.ts";
 import { withEndedDropsShortened } from "./migrations.ts";
 import { ofType, ProcessIndex } from "./processes.ts";
 import { withUserClientEvents } from "./user-clients.ts";
+import type { Window } from "./window.ts";
 
 /** What an event log shows. The summary, the diagnosis and the report are all made from it. */
 export interface ObservedRun {

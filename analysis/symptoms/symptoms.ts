@@ -1,10 +1,10 @@
 // The second layer of the analysis. It uses only what can be observed of a group, and never the injected faults.
 import { sum } from "../../util/collections.ts";
-import { lengthWithin, measuredRebalances, type Window } from "../metrics/metrics.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import type { Outage } from "../observations/ownership.ts";
 import { ofType } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
+import { lengthWithin, type Window } from "../observations/window.ts";
 import { between, touching } from "../sorted.ts";
 import { type EvictionSymptom, evictionSymptom } from "./evictions.ts";
 import { type Holdup, HoldupFinder } from "./holdups.ts";
@@ -31,6 +31,13 @@ export interface Cost {
   rebalances: number;
   pausedPartitionSeconds: number;
   duplicates: number;
+}
+
+export function measuredRebalances(groups: ObservedGroup[], { fromMs }: Window): Rebalance[] {
+  return groups
+    .flatMap(({ rebalances }) => rebalances)
+    .filter(({ reached, endMs }) => (reached?.atMs ?? endMs ?? Infinity) >= fromMs)
+    .sort((a, b) => a.startMs - b.startMs);
 }
 
 export function findSymptoms({ start, processes, window }: ObservedRun, observed: ObservedGroup): Symptoms {
