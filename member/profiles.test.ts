@@ -97,7 +97,9 @@ describe("librdkafka", () => {
 
   test("loses the record in hand when it is killed after a background commit", () => {
     const run = playAs("librdkafka", ["at: 17s, do: kill, target: worker-0"], { count: 1, app: slowRecord("20s") });
-    expect(run.observed.groups[0]?.records.skipped).toMatchObject([{ partition: 0, from: 100, to: 101, inHand: true }]);
+    expect(run.observed.groups[0]?.records.skipped).toMatchObject([
+      { partition: 0, from: 100, to: 101, byCrash: true },
+    ]);
     expect(JSON.stringify(run.summary.findings)).toContain("enable.auto.offset.store=false");
   });
 

@@ -28,7 +28,7 @@ function wereProcessedTwice(count: number): string {
 }
 
 function measuredDuplicates({ observed, window }: ExplainedGroup, acrossGroups: boolean): Duplicates[] {
-  return observed.records.duplicates.filter((each) => each.atMs >= window.fromMs && each.byKin === acrossGroups);
+  return observed.records.duplicates.filter((each) => each.atMs >= window.fromMs && each.acrossGroups === acrossGroups);
 }
 
 /**

@@ -44,7 +44,7 @@ function describeRecipient({ proc }: { proc: MemberProcess }): string {
   return `${proc.member}, which ${signal ? describeFault(signal) : proc.failed ? "failed" : "went on without them"}`;
 }
 
-const ADVICE: Record<Reason | "inHand", Advice[]> = {
+const ADVICE: Record<Reason | "byCrash", Advice[]> = {
   reset: [
     [
       "Set auto.offset.reset=earliest, or commit offsets for new partitions before anything is produced to them.",
@@ -52,7 +52,7 @@ const ADVICE: Record<Reason | "inHand", Advice[]> = {
     ],
   ],
   committed: [["Commit an offset only after its record has been processed."]],
-  inHand: [
+  byCrash: [
     [
       "librdkafka stores an offset as it hands the record out, so a crash can lose the record in hand. Set enable.auto.offset.store=false, and store each offset after its record.",
     ],
@@ -72,7 +72,7 @@ export const skippedRecords = findingRule({
     const resets = ofType(observed.events, "positioned").filter(({ reset }) => reset.length > 0);
     return [...groupBy(window.whole ? observed.records.skipped : [], ({ byReset }) => byReset)].map(
       ([byReset, gaps]) => {
-        const unacked = !observed.source.seesAllProcessing && !byReset && !gaps.every(({ inHand }) => inHand);
+        const unacked = !observed.source.seesAllProcessing && !byReset && !gaps.every(({ byCrash }) => byCrash);
         const reason: Reason = byReset ? "reset" : unacked ? "unacked" : "committed";
         const recipients = unacked ? lastRecipients(gaps, group) : [];
         const members = byReset ? resets.map(({ member }) => member) : [];
@@ -98,7 +98,8 @@ export const skippedRecords = findingRule({
       recipients.length > 0 ? `They were last sent to ${some(recipients.map(describeRecipient))}.` : null,
     ];
   },
-  advise: ({ reason, gaps }) => ADVICE[reason === "committed" && gaps.some(({ inHand }) => inHand) ? "inHand" : reason],
+  advise: ({ reason, gaps }) =>
+    ADVICE[reason === "committed" && gaps.some(({ byCrash }) => byCrash) ? "byCrash" : reason],
   kafkaLog: ({ firstToReset }) =>
     clientLog(firstToReset, ["Found no committed offset for partition", "Resetting offset for partition"]),
 });

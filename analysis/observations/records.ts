@@ -14,14 +14,14 @@ export interface Duplicates {
   /** Who had processed them before, and when that pass began. */
   before: { member: string; startMs: number };
   /** Whether that was under another group id. */
-  byKin: boolean;
+  acrossGroups: boolean;
 }
 
 interface Skipped extends OffsetRange {
   /** Whether `auto.offset.reset` jumped over them. */
   byReset: boolean;
   /** Whether each was being processed by a member that died, after its client had already committed it. */
-  inHand: boolean;
+  byCrash: boolean;
 }
 
 /** What became of one group's records. */
@@ -133,8 +133,16 @@ export function accountRecords(
       if (own) reached = Math.max(reached, run.to);
       const before = own && count > 0 && earlier.findLast(({ from, to }) => from < run.to && to > run.from);
       if (before) {
-        const byKin = underOtherId.has(before);
-        ledger.duplicates.push({ member: run.member, topic, partition, atMs: run.startMs, count, before, byKin });
+        const acrossGroups = underOtherId.has(before);
+        ledger.duplicates.push({
+          member: run.member,
+          topic,
+          partition,
+          atMs: run.startMs,
+          count,
+          before,
+          acrossGroups,
+        });
       }
       earlier.push(run);
     }
@@ -147,8 +155,8 @@ export function accountRecords(
       // A gap is reported once, for the group that processed the records after it.
       const next = underOtherId.size > 0 && runs.find((run) => run.from === to);
       if (next && underOtherId.has(next)) continue;
-      const inHand = [...interrupted].filter((offset) => from <= offset && offset < to).length === to - from;
-      ledger.skipped.push({ topic, partition, from, to, byReset: to <= resetTo, inHand });
+      const byCrash = [...interrupted].filter((offset) => from <= offset && offset < to).length === to - from;
+      ledger.skipped.push({ topic, partition, from, to, byReset: to <= resetTo, byCrash });
     }
   }
   return ledger;

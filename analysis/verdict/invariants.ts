@@ -208,7 +208,7 @@ interface CheckedProcess {
 /** The records that were found missing or surplus when the run ended. */
 interface FinalRecords {
   endMs: number;
-  skipped: (OffsetRange & { byReset: boolean; inHand: boolean })[];
+  skipped: (OffsetRange & { byReset: boolean; byCrash: boolean })[];
   beyondEnd: OffsetRange[];
 }
 
@@ -232,7 +232,7 @@ function checkPollTimers(group: string, processes: CheckedProcess[]): Violation[
 }
 
 function checkRecords(group: string, records: FinalRecords): Violation[] {
-  const lost = records.skipped.filter(({ byReset, inHand }) => !byReset && !inHand);
+  const lost = records.skipped.filter(({ byReset, byCrash }) => !byReset && !byCrash);
   return [
     ...records.beyondEnd.map((range) => ({ range, what: "were processed but never produced" })),
     ...lost.map((range) => ({ range, what: "were passed over but never processed" })),

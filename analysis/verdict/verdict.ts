@@ -63,7 +63,7 @@ function lossesByUserCode({ start, groups }: ObservedRun, metrics: RunMetrics): 
     if (source.knowsCode || paths.has("records.skipped") || paths.has(`groups.${group}.records.skipped`)) return [];
     // Only lab members report the record that they were processing when they died, so those are not the program's.
     const lost =
-      metrics.groups[group]?.records.skipped && countRecords(records.skipped.filter(({ inHand }) => !inHand));
+      metrics.groups[group]?.records.skipped && countRecords(records.skipped.filter(({ byCrash }) => !byCrash));
     if (!lost) return [];
     const hasLabMembers = processes.some((proc) => proc.source.knowsCode);
     return [
