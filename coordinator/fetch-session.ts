@@ -76,7 +76,7 @@ export class FetchSession {
     const { topic, log, partition, fetchOffset } = entry;
     const known = log?.has(partition) === true;
     const endOffset = known ? log.endOffset(partition, nowMs) : -1;
-    if (!known || fetchOffset < log.startOffset(partition) || fetchOffset > endOffset) {
+    if (!known || fetchOffset < 0 || fetchOffset > endOffset) {
       const errorCode = known ? Code.OFFSET_OUT_OF_RANGE : Code.UNKNOWN_TOPIC_OR_PARTITION;
       found.responses.push({ topic, partitionIndex: partition, errorCode, fetchOffset, nextOffset: fetchOffset });
       found.bytes = Infinity;

@@ -34,7 +34,17 @@ export class Groups {
       const group = this.#createClassic(groupId);
       if (record) group.generations.load(record);
     }
-    for (const groupId of existing) if (!this.#groups.has(groupId)) this.#createClassic(groupId);
+    for (const groupId of existing) {
+      if (!this.#groups.has(groupId) && !this.context.store.deletedGroups.has(groupId)) this.#createClassic(groupId);
+    }
+  }
+
+  /** Deletes an empty group. One with the same id would start again from the first generation. */
+  delete(groupId: string): void {
+    const group = this.#groups.get(groupId);
+    (group instanceof ConsumerGroup ? group.epochs : group?.generations)?.dispose();
+    this.#groups.delete(groupId);
+    this.context.store.write({ deletedGroup: groupId });
   }
 
   all(): ReadonlyMap<string, ClassicGroup | ConsumerGroup> {

@@ -30,9 +30,11 @@ export class Offsets {
     return [...new Set([...this.#firstTopics.keys(), ...this.store.groups.keys()])];
   }
 
-  /** The topics that a group was set up to read, and any that it has committed to since. */
+  /** The topics that a group was set up to read, and any other in which it has offsets. */
   topicsOf(groupId: string): TopicLog[] {
-    const committedTo = this.store.groups.get(groupId)?.offsets.keys() ?? [];
+    const committedTo = [...(this.store.groups.get(groupId)?.offsets ?? [])]
+      .filter(([, partitions]) => partitions.some((each) => each && each.committedOffset >= 0))
+      .map(([name]) => name);
     const names = new Set([...(this.#firstTopics.get(groupId) ?? []), ...committedTo]);
     return [...names].flatMap((name) => this.topics.named(name) ?? []);
   }
@@ -40,10 +42,19 @@ export class Offsets {
   /** Looks up a topic's committed offsets by partition; -1 stands for none. */
   committed(groupId: string, topic: string): (partition: number) => CommittedOffset {
     const stored = this.store.groups.get(groupId)?.offsets.get(topic);
-    const seeded = this.#firstTopics.has(groupId) && !this.spec.freshGroup;
+    const seeded = this.#firstTopics.has(groupId) && !this.spec.freshGroup && !this.store.deletedGroups.has(groupId);
     const seededPartitions = (seeded && this.topics.named(topic)?.spec.partitions) || 0;
     return (partitionIndex) =>
       stored?.[partitionIndex] ?? { partitionIndex, committedOffset: partitionIndex < seededPartitions ? 0 : -1 };
+  }
+
+  /** Stores -1, which stands for no offset. That also hides the offset 0 with which a scenario's group starts. */
+  delete(groupId: string, topic: string, indexes: number[]): void {
+    const offsets = [
+      { name: topic, partitions: indexes.map((partitionIndex) => ({ partitionIndex, committedOffset: -1 })) },
+    ];
+    this.store.write({ groupId, offsets });
+    this.#noteWriter(groupId, offsets, null);
   }
 
   namesKnownPartition({ topics }: RequestBody<"OffsetCommit">): boolean {

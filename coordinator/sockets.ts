@@ -16,13 +16,13 @@ export function socketFlow(socket: Socket, reader: { pause(): void; resume(): vo
  * A bad frame closes its connection. Any other error is a bug in the lab, and is thrown so that it is not mistaken for
  * a network fault.
  */
-export function guarded<Value>(use: (value: Value) => void, hangUp: () => void): (value: Value) => void {
+export function guarded<Value>(use: (value: Value) => void, hangUp: (error: BadFrame) => void): (value: Value) => void {
   return (value) => {
     try {
       use(value);
     } catch (error) {
       if (!(error instanceof BadFrame)) throw error;
-      hangUp();
+      hangUp(error);
     }
   };
 }

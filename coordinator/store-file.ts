@@ -1,6 +1,7 @@
 import { appendFileSync, closeSync, openSync, readFileSync, renameSync } from "node:fs";
 import { Packr } from "msgpackr";
 import { LabFailure } from "../util/failures.ts";
+import { DiskLogFiles } from "./log-files.ts";
 import { Store, type StoreRecord } from "./store.ts";
 
 const LENGTH_BYTES = 4;
@@ -33,7 +34,7 @@ function storing<Result>(path: string, write: () => Result): Result {
 }
 
 function open(path: string): Store {
-  const store = new Store();
+  const store = new Store(new DiskLogFiles(`${path}-logs`));
   const bytes = readFileSync(path, { flag: "a+" });
   for (let start = LENGTH_BYTES; start <= bytes.length; ) {
     const end = start + bytes.readUInt32BE(start - LENGTH_BYTES);

@@ -24,8 +24,13 @@ export class TestBroker {
   readonly events: CoordinatorReport[] = [];
   readonly coordinator: Coordinator;
 
-  constructor(settings: Partial<BrokerSettings> = {}, store = new Store(), incarnation = 0) {
-    const spec = testSpec(settings, incarnation);
+  constructor(
+    settings: Partial<BrokerSettings> = {},
+    store = new Store(),
+    incarnation = 0,
+    overrides: Partial<CoordinatorSpec> = {},
+  ) {
+    const spec = { ...testSpec(settings, incarnation), ...overrides };
     this.coordinator = new Coordinator(spec, { clock: this.clock, store, report: (event) => this.events.push(event) });
   }
 

@@ -5,18 +5,21 @@ import { Code } from "../protocol/errors.ts";
 import { EARLIEST_TIMESTAMP, NO_TOPIC_ID, type ReplyBody, type RequestBody } from "../protocol/messages.ts";
 import { MAX_NAME_CHARS } from "../protocol/partitions.ts";
 import { BadFrame, MAX_SURPLUS_PARTITIONS } from "../protocol/wire/limits.ts";
-import type { Store } from "./store.ts";
-import { TopicLog } from "./topic-log.ts";
+import type { DataWrite, Store, TopicOperation } from "./store.ts";
+import { TopicLog, topicIdOf } from "./topic-log.ts";
 
 /** The broker's topics. They know nothing of groups, so a member that was evicted can still read them. */
 export class Topics {
-  /** Rises whenever a topic is created or changed. A group compares it to tell when to look at the topics again. */
+  /** Rises whenever a topic is created, changed or deleted. A group compares it to tell when to look at the topics again. */
   version = 0;
   #writes = 0;
-  #changes = 0;
+  #operations = 0;
+  #partitionCount = 0;
   #changedMs = 0;
   readonly #byName = new Map<string, TopicLog>();
-  readonly #byId = new Map<string, TopicLog>();
+  /** This keeps deleted topics too, since group members may still name them by id. */
+  readonly #namesById = new Map<string, string>();
+  readonly #deletedNames = new Set<string>();
 
   constructor(
     private readonly spec: Pick<CoordinatorSpec, "seed" | "topics" | "topicChanges">,
@@ -24,15 +27,18 @@ export class Topics {
     readonly store: Store,
   ) {
     for (const topic of spec.topics) this.#open(topic);
-    for (const change of spec.topicChanges) {
-      const stored = store.data.get(`change ${this.#changes}`);
-      this.#apply(change, stored?.kind === "change" ? stored.atMs : change.atMs);
+    const stored = [...store.data.values()];
+    let storedSteps = 0;
+    for (const entry of stored) {
+      if (entry.kind === "topic-created" || entry.kind === "topic-changed" || entry.kind === "topic-deleted") {
+        this.#apply(entry);
+        if (entry.kind === "topic-changed" && entry.by === "step") storedSteps++;
+      }
     }
-    for (const entry of store.data.values()) {
-      if (entry.kind === "topic") this.#open(entry.spec);
-      else if (entry.kind === "batch") this.named(entry.topic)?.written(entry.partition).append(entry.batch);
-      else if (entry.kind === "start") this.named(entry.topic)?.written(entry.partition).startAt(entry.offset);
-    }
+    for (const entry of stored) if (entry.kind === "log-end") this.withId(entry.topicId)?.written(entry.partition);
+    // These steps fired while no coordinator was running.
+    for (const change of spec.topicChanges.slice(storedSteps))
+      this.#perform({ kind: "topic-changed", change, by: "step" });
   }
 
   /** Rises whenever a log may have grown before its `growsAtMs`: after a change of a topic, or a client's write. */
@@ -47,17 +53,26 @@ export class Topics {
   }
 
   /** Creates a topic at a client's request. */
-  create(spec: TopicSpec): TopicLog {
-    this.store.write({ data: [[`topic ${spec.name}`, { kind: "topic", spec }]] });
-    return this.#open(spec);
+  create(spec: TopicSpec, configs: [name: string, value: string][]): TopicLog {
+    this.#perform({ kind: "topic-created", spec, configs });
+    return this.named(spec.name) as TopicLog;
   }
 
-  #open(topic: TopicSpec): TopicLog {
-    const log = new TopicLog(topic, this.spec.seed);
-    this.#byName.set(topic.name, log);
-    this.#byId.set(log.id, log);
-    this.version++;
-    return log;
+  /** Grows a topic at a client's request. A generated topic keeps its rate. */
+  addPartitions({ spec, rate }: TopicLog, partitions: number): void {
+    const change = { atMs: this.clock.nowMs(), topic: spec.name, partitions, rate };
+    this.#perform({ kind: "topic-changed", change, by: "client" });
+  }
+
+  /** Deletes a topic and its records at a client's request. Fetches that wait on it are answered with an error. */
+  delete(log: TopicLog): void {
+    const obsolete = [...this.store.data].filter(([, entry]) => "topicId" in entry && entry.topicId === log.id);
+    this.#perform(
+      { kind: "topic-deleted", topic: log.spec.name },
+      obsolete.map(([key]) => [key, null]),
+    );
+    log.removeFiles();
+    for (const fetch of log.waiters) fetch.attempt();
   }
 
   named(name: string): TopicLog | undefined {
@@ -65,7 +80,21 @@ export class Topics {
   }
 
   withId(topicId: string): TopicLog | undefined {
-    return this.#byId.get(topicId);
+    return this.named(this.nameOf(topicId) ?? "");
+  }
+
+  wasDeleted(name: string): boolean {
+    return this.#deletedNames.has(name);
+  }
+
+  /** This also knows deleted topics. */
+  nameOf(topicId: string): string | undefined {
+    return this.#namesById.get(topicId);
+  }
+
+  /** This also knows deleted topics. */
+  idOf(name: string): string {
+    return this.named(name)?.id ?? topicIdOf(name, this.spec.seed);
   }
 
   all(): TopicLog[] {
@@ -73,7 +102,7 @@ export class Topics {
   }
 
   get partitionCount(): number {
-    return this.all().reduce((sum, log) => sum + log.partitionCount, 0);
+    return this.#partitionCount;
   }
 
   /** Throws `BadFrame` for a list of partitions that would need far more memory than any real client's. */
@@ -94,14 +123,39 @@ export class Topics {
    */
   change(change: TopicChange): void {
     const atMs = Math.max(change.atMs, this.clock.nowMs());
-    this.store.write({ data: [[`change ${this.#changes}`, { kind: "change", atMs }]] });
-    this.#apply(change, atMs);
+    this.#perform({ kind: "topic-changed", change: { ...change, atMs }, by: "step" });
   }
 
-  #apply(change: TopicChange, atMs: number): void {
-    this.#changedMs = Math.max(this.#changedMs, atMs);
-    this.named(change.topic)?.change({ ...change, atMs: this.#changedMs });
-    this.#changes++;
+  #perform(operation: TopicOperation, together: DataWrite[] = []): void {
+    this.store.write({ data: [[`topic operation ${this.#operations}`, operation], ...together] });
+    this.#apply(operation);
+  }
+
+  #apply(operation: TopicOperation): void {
+    this.#operations++;
+    if (operation.kind === "topic-created") {
+      this.#open(operation.spec, new Map(operation.configs));
+      return;
+    }
+    const log = this.named(operation.kind === "topic-deleted" ? operation.topic : operation.change.topic);
+    if (!log) return;
+    this.version++;
+    this.#partitionCount -= log.partitionCount;
+    if (operation.kind === "topic-deleted") {
+      this.#byName.delete(operation.topic);
+      this.#deletedNames.add(operation.topic);
+      return;
+    }
+    this.#changedMs = Math.max(this.#changedMs, operation.change.atMs);
+    log.change({ ...operation.change, atMs: this.#changedMs });
+    this.#partitionCount += log.partitionCount;
+  }
+
+  #open(topic: TopicSpec, configs?: Map<string, string>): void {
+    const log = new TopicLog(topic, this.spec.seed, this.store, configs);
+    this.#byName.set(topic.name, log);
+    this.#namesById.set(log.id, topic.name);
+    this.#partitionCount += log.partitionCount;
     this.version++;
   }
 
@@ -124,10 +178,7 @@ export class Topics {
           const log = this.named(name);
           if (!log?.has(partitionIndex))
             return { partitionIndex, errorCode: Code.UNKNOWN_TOPIC_OR_PARTITION, offset: -1 };
-          const offset =
-            timestamp === EARLIEST_TIMESTAMP
-              ? log.startOffset(partitionIndex)
-              : log.endOffset(partitionIndex, this.clock.nowMs());
+          const offset = timestamp === EARLIEST_TIMESTAMP ? 0 : log.endOffset(partitionIndex, this.clock.nowMs());
           return { partitionIndex, errorCode: Code.NONE, offset };
         }),
       })),

@@ -37,6 +37,10 @@ export interface CoordinatorSpec {
   groups: { groupId: string; topics: string[] }[];
   freshGroup: boolean;
   sampleEveryMs: number;
+  /** Makes this run's record ids differ from those of every other run. */
+  runId?: string;
+  /** The topics whose produced records are searched for record ids. */
+  doneTopics?: string[];
 }
 
 export type MemberCommand =
@@ -81,4 +85,18 @@ export type MemberReport =
   | { type: "heartbeat-ended"; answered: boolean }
   | { type: "commit-answered"; rttMs: number };
 
-export type CoordinatorReport = CoordinatorEvent | LatenessReport | { type: "sampled" };
+/** A batch was stored in one of the `doneTopics`, or in a topic with `id: key`. The range gives its offsets there. */
+export interface BatchProduced extends OffsetRange {
+  type: "batch-produced";
+  /** Rises with each report. A restarted coordinator repeats its last report, which a kill may have cut off. */
+  sequence: number;
+  member: string;
+  /** The records whose ids the batch holds. An id that is in two of the batch's records is in two ranges. */
+  ids: OffsetRange[];
+  /** For a topic with `id: key`: each record's key. */
+  keys?: (string | null)[];
+  /** For a done topic, if any topic has `id: key`: each record's key, value and header values, one on a line. */
+  texts?: string[];
+}
+
+export type CoordinatorReport = CoordinatorEvent | LatenessReport | BatchProduced | { type: "sampled" };

@@ -64,7 +64,10 @@ type RunnerEvent =
   | { type: "process-exited"; member: string; reason: "closed" | "killed" | "failed" }
   | { type: "fault-started"; id: number; step: number; member: string; fault: Fault | Drop }
   | { type: "fault-ended"; id: number; member: string }
-  | { type: "topic-changed"; topic: string; partitions: number; rate: number };
+  | TopicChanged;
+
+/** A step changed the topic or, with `byClient`, a client added partitions to it. */
+type TopicChanged = { type: "topic-changed"; topic: string; partitions: number; rate: number; byClient?: true };
 
 /** What the runner derives from the processes' frequent reports. */
 type RecorderEvent =
@@ -140,6 +143,40 @@ export interface GroupMemberInfo extends MemberRef {
   rebalanceTimeoutMs: number;
 }
 
+/** The Kafka listener answered with an error that is no routine part of a rebalance, or could not answer at all. */
+export interface RequestRefused {
+  type: "request-refused";
+  member: string;
+  /** Kafka's name for the API. If the lab does not know it, `API` and its key. `unknown` for unreadable bytes. */
+  api: string;
+  apiVersion: number | null;
+  error: ErrorName;
+  /** The topic, group or transactional id that the error is about. */
+  subject: string | null;
+  /** True if the cause is a limit of the lab. False if Kafka gives the same answer. */
+  byLab: boolean;
+  /** With `byLab`, this says what to do. */
+  message: string | null;
+  /** How many such requests came since the previous event for them. */
+  count: number;
+}
+
+/** The settings in a real client's request to join a group as a new member, whether or not it was accepted. */
+export interface ClientSettings {
+  type: "client-settings";
+  member: string;
+  group: string;
+  clientId: string;
+  protocol: "classic" | "consumer";
+  /** As the client spells them, in its order of preference. Empty if a KIP-848 client leaves the choice to the broker. */
+  assignors: string[];
+  instanceId: string | null;
+  /** Null under KIP-848, where the broker sets it. */
+  sessionTimeoutMs: number | null;
+  /** Null if the request does not have one. */
+  rebalanceTimeoutMs: number | null;
+}
+
 export type CoordinatorEvent =
   | { type: "coordinator-started"; incarnation: number }
   /** The group as a restarted coordinator found it stored; a `granted` and a `group-state` follow. */
@@ -184,7 +221,16 @@ export type CoordinatorEvent =
   /** A member's first accepted commit since anything changed that could fence it. */
   | ({ type: "commit-accepted"; group: string; generation: number; partitions: TopicPartitions } & MemberRef)
   | { type: "message-dropped"; member: string; api: Api; lose: "request" | "reply" }
-  | { type: "topic-created"; topic: string; partitions: number }
+  /** `automatic` means that a client only asked for the topic's metadata. */
+  | { type: "topic-created"; topic: string; partitions: number; automatic?: true }
+  | TopicChanged
+  /** Follows the `offsets-deleted` of each group that had offsets in the topic. */
+  | { type: "topic-deleted"; topic: string }
+  /** Follows the group's `offsets-deleted` events. */
+  | { type: "group-deleted"; group: string }
+  | { type: "offsets-deleted"; group: string; topic: string; offsets: { partition: number; committed: number }[] }
+  | RequestRefused
+  | ClientSettings
   /** A client of the Kafka listener asked for these partitions, for the first time since their latest grant to it. */
   | { type: "fetch-started"; group: string; member: string; positions: FetchPosition[] }
   /**

@@ -9,6 +9,7 @@ export const CAUSES = [
   "cooperative-follow-up",
   "subscription-changed",
   "partitions-added",
+  "topic-deleted",
   "member-rejoined",
   "coordinator-restarted",
 ] as const;

@@ -29,6 +29,17 @@ export interface TopicSpec {
   backlog: number;
   batchEveryMs: number;
   recordBytes: number;
+  /** The user's own records, which the Kafka listener serves in a cycle. */
+  records?: RecordTemplate[];
+  /** Records that a client produces to this topic are identified by their keys. */
+  id?: "key";
+}
+
+/** In the key, the value and the headers' values, `${id}` stands for a unique id and `${n}` for a running number. */
+export interface RecordTemplate {
+  key: string | null;
+  value: string | null;
+  headers: [name: string, value: string | null][];
 }
 
 export function emptyTopic(name: string, partitions: number): TopicSpec {

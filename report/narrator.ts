@@ -34,6 +34,7 @@ const TRIGGERS: Record<Cause, string> = {
   "cooperative-follow-up": "gave up the partitions that move",
   "subscription-changed": "changed its subscription",
   "partitions-added": "noticed new partitions",
+  "topic-deleted": "noticed that a topic was deleted",
   "member-rejoined": "joined again",
   "coordinator-restarted": "joined again",
 };
@@ -92,6 +93,17 @@ export class Narrator {
           : null;
       case "topic-created":
         return [`Topic ${event.topic} is created with ${plural(event.partitions, "partition")}`, null];
+      case "topic-changed":
+        return event.byClient ? [`A client grows topic ${event.topic} to ${event.partitions} partitions`, null] : null;
+      case "topic-deleted":
+        return [`A client deletes topic ${event.topic}`, null];
+      case "group-deleted":
+        return [`A client deletes group ${event.group}`, null];
+      case "offsets-deleted":
+        return [
+          `The group's offsets in ${plural(event.offsets.length, "partition")} of ${event.topic} are deleted`,
+          null,
+        ];
       case "step-fired": {
         const step = this.run.scenario?.timeline[event.step];
         return step ? [describeStep(step, some(event.targets) || "nobody"), "yellow"] : null;
@@ -116,6 +128,7 @@ export class Narrator {
       case "rebalance-triggered":
         if (event.cause === "partitions-added" && event.member === null)
           return ["Rebalance: a topic has grown", "cyan"];
+        if (event.cause === "topic-deleted" && event.member === null) return ["Rebalance: a topic was deleted", "cyan"];
         return [`Rebalance: ${event.member ?? "a member"} ${TRIGGERS[event.cause]}`, "cyan"];
       case "generation-reached":
         return event.absent.length > 0 ? [`The join barrier closes without ${some(event.absent)}`, "cyan"] : null;

@@ -1,4 +1,5 @@
 // The third layer of the analysis. It ties a group's symptoms to the steps of the timeline.
+
 import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
 import type { Scenario, TopicSpec } from "../../model/scenario.ts";
 import { groupBy, highest } from "../../util/collections.ts";
@@ -6,6 +7,7 @@ import type { ObservedGroup } from "../observations/group.ts";
 import type { Outage } from "../observations/ownership.ts";
 import { type FaultSpan, isSignal, type MemberProcess, ofType, type ProcessIndex } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
+import { isTopicEvent, type TopicEvent, topicsAfter } from "../observations/topics.ts";
 import type { Window } from "../observations/window.ts";
 import { between, countUpTo, timeOfEvent, touching } from "../sorted.ts";
 import type { EvictionSymptom } from "../symptoms/evictions.ts";
@@ -44,6 +46,7 @@ export class ExplainedGroup {
   readonly topicGrowths: (EventOf<"step-fired"> & { topic: string })[];
   readonly runningAtEnd: MemberProcess[];
   readonly lagSamples: EventOf<"offsets-sampled">[];
+  readonly #topicEvents: TopicEvent[];
   readonly #outagesByMember: Map<string, Outage[]>;
   readonly #rebalancesByEviction: Map<ExplainedEviction | null, ExplainedRebalance[]>;
 
@@ -58,6 +61,7 @@ export class ExplainedGroup {
     this.runningAtEnd = observed.processes.filter(({ endMs }) => endMs === Infinity);
     this.lagSamples = ofType(observed.events, "offsets-sampled");
     const topics = new Set(observed.processes.flatMap((proc) => proc.topics));
+    this.#topicEvents = observed.events.filter(isTopicEvent);
     this.topicGrowths = ofType(run.events, "step-fired").flatMap((fired) => {
       const step = this.scenario.timeline[fired.step];
       return step?.do === "partitions" && topics.has(step.topic) ? [{ ...fired, topic: step.topic }] : [];
@@ -113,10 +117,8 @@ export class ExplainedGroup {
   /** These topics, with the partition counts and rates that they had at that time. */
   topicsAt(names: Iterable<string>, atMs: number): TopicSpec[] {
     const wanted = new Set(names);
-    const changes = ofType(this.observed.events, "topic-changed").filter((change) => change.atMs <= atMs);
-    return this.scenario.topics
-      .filter(({ name }) => wanted.has(name))
-      .map((topic) => ({ ...topic, ...changes.findLast((change) => change.topic === topic.name) }));
+    const changes = this.#topicEvents.filter((event) => event.atMs <= atMs);
+    return topicsAfter(this.scenario.topics, changes).filter(({ name }) => wanted.has(name));
   }
 
   /** `evictions` are those of the process that triggered the rebalance. */
@@ -148,8 +150,14 @@ export class ExplainedGroup {
     const { scenario, processes } = this;
     if (cause === "partitions-added") {
       const growth = this.topicGrowths.findLast(({ atMs }) => atMs <= startMs);
-      return growth ? stepAsCause(growth.step, member ?? "", growth.atMs, scenario) : null;
+      // If a client has added partitions since that step, the step is not the cause.
+      const byClient = this.#topicEvents.findLast(
+        (event) => event.atMs <= startMs && event.type === "topic-changed" && event.byClient,
+      );
+      if (!growth || (byClient && byClient.atMs > growth.atMs)) return null;
+      return stepAsCause(growth.step, member ?? "", growth.atMs, scenario);
     }
+    if (cause === "topic-deleted") return null;
     if (cause === "coordinator-restarted") {
       const outage = processes.faultsOn(COORDINATOR).findLast((span) => span.startMs <= startMs);
       return outage ? faultAsCause(outage) : null;

@@ -79,6 +79,8 @@ function describeTrigger(rebalance: ExplainedRebalance): string {
       return rootCause
         ? `${rootCause.text}, and the group noticed ${duration(startMs - rootCause.startMs)} later`
         : "a topic gained partitions";
+    case "topic-deleted":
+      return "a client deleted a topic that the group read";
     case "coordinator-restarted":
       return `${who} had to join again${because || " after the coordinator restarted"}`;
     case "member-rejoined":

@@ -67,6 +67,9 @@ export class CurrentGroup {
         this.generation = event.generation;
         this.#dropUnstoredMemberIds(event.atMs);
         break;
+      case "group-deleted":
+        this.generation = 0;
+        break;
       case "offsets-sampled":
         this.lag = event.lag;
         break;

@@ -10,6 +10,7 @@ import { type Outage, Ownership } from "./ownership.ts";
 import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
 import { accountRecords, type RecordLedger } from "./records.ts";
 import { CONNECTED_CLIENT, leastVisible, type Source } from "./sources.ts";
+import { topicsAfter } from "./topics.ts";
 
 /** All that happened to one group, from time 0. */
 export interface ObservedGroup {
@@ -42,12 +43,8 @@ function topicsOf(processes: MemberProcess[]): Set<string> {
 }
 
 function partitionCounts(topics: Set<string>, scenario: Scenario, events: LabEvent[]): Map<string, number> {
-  const changes = ofType(events, "topic-changed");
-  return new Map(
-    scenario.topics
-      .filter(({ name }) => topics.has(name))
-      .map((topic) => [topic.name, (changes.findLast((change) => change.topic === topic.name) ?? topic).partitions]),
-  );
+  const subscribed = topicsAfter(scenario.topics, events).filter(({ name }) => topics.has(name));
+  return new Map(subscribed.map(({ name, partitions }) => [name, partitions]));
 }
 
 /** Replays the group's events through the reducer, and records the history that the metrics and the page need. */

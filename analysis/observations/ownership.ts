@@ -5,6 +5,7 @@ import { PartitionTable } from "../../protocol/partition-table.ts";
 import { partitionName, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { Grants } from "./grants.ts";
 import { during, type FaultSpan, isSignal, type MemberProcess, type ProcessIndex } from "./processes.ts";
+import { isTopicEvent, type TopicEvent } from "./topics.ts";
 
 export interface PartitionSpan {
   topic: string;
@@ -66,6 +67,8 @@ export class Ownership {
   readonly movesMs: number[] = [];
   readonly #partitions = new PartitionTable<PartitionState>();
   readonly #held = new Map<MemberProcess, Set<PartitionState>>();
+  /** How many partitions each topic has now, if it was ever deleted. */
+  readonly #sizesAfterDeletion = new Map<string, number>();
 
   constructor(
     private readonly grants: Grants,
@@ -95,6 +98,7 @@ export class Ownership {
   /** Call it after the event has been applied to the grants. */
   apply(event: LabEvent): void {
     const { atMs } = event;
+    if (isTopicEvent(event)) this.#applyTopicEvent(event);
     if (event.type === "granted") {
       // A member that never stopped reading has its partitions back the moment that they are granted.
       for (const { partitions } of event.grants) {
@@ -125,6 +129,13 @@ export class Ownership {
         }
       }
     }
+  }
+
+  #applyTopicEvent(event: TopicEvent): void {
+    const { topic, atMs } = event;
+    if (event.type !== "topic-deleted" && !this.#sizesAfterDeletion.has(topic)) return;
+    this.#sizesAfterDeletion.set(topic, event.type === "topic-deleted" ? 0 : event.partitions);
+    for (const state of this.#partitions.values()) if (state.topic === topic) this.#updateSpans(state, atMs);
   }
 
   #applyReport(proc: MemberProcess, change: LabEvent["type"], set: TopicPartitions, atMs: number): void {
@@ -173,7 +184,11 @@ export class Ownership {
     const { topic, partition, claims } = state;
     const readers = claims.filter((claim) => this.#canFetch(claim, atMs)).map(({ holding }) => holding.proc);
     const grantee = this.processes.admission(this.grants.byPartition.get(topic, partition)?.memberId ?? "", atMs)?.proc;
-    if (grantee && readers.includes(grantee)) {
+    if (partition >= (this.#sizesAfterDeletion.get(topic) ?? Infinity)) {
+      // Nobody waits for a partition that no longer exists.
+      if (state.outage) state.outage.endMs = atMs;
+      state.outage = state.owner = null;
+    } else if (grantee && readers.includes(grantee)) {
       if (state.outage) Object.assign(state.outage, { endMs: atMs, to: grantee });
       state.outage = null;
       state.owner = grantee;

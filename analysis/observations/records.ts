@@ -3,6 +3,7 @@ import { countRecords, cover, type Span, uncovered } from "../../model/ranges.ts
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
 import type { Source } from "./sources.ts";
+import { recreationTimes } from "./topics.ts";
 
 export interface Duplicates {
   member: string;
@@ -42,6 +43,7 @@ interface PartitionWork {
   topic: string;
   partition: number;
   runs: EventOf<"processed">[];
+  /** The highest of the final offset and those that a client deleted. */
   committed: number;
   end: number;
   resetTo: number;
@@ -68,9 +70,13 @@ export function accountRecords(
     );
   const ledger: RecordLedger = { duplicates: [], skipped: [], beyondEnd: [], known, redelivered: [], undecided: 0 };
   const table = new PartitionTable<PartitionWork>();
-  const workOn = (topic: string, partition: number): PartitionWork =>
-    table.get(topic, partition) ??
-    table.set(topic, partition, {
+  const recreatedMs = recreationTimes(events);
+  /** A topic that is deleted and created again has new offsets, so it gets an entry of its own. */
+  const keyOf = (topic: string, atMs: number): string =>
+    `${topic} ${recreatedMs.get(topic)?.filter((timeMs) => timeMs <= atMs).length ?? 0}`;
+  const workOn = (topic: string, partition: number, atMs: number): PartitionWork =>
+    table.get(keyOf(topic, atMs), partition) ??
+    table.set(keyOf(topic, atMs), partition, {
       topic,
       partition,
       runs: [],
@@ -83,26 +89,34 @@ export function accountRecords(
       sentTo: new Map(),
     });
   const underOtherId = new Set(workUnderOtherIds);
-  for (const run of [...ofType(events, "processed"), ...workUnderOtherIds])
-    workOn(run.topic, run.partition).runs.push(run);
-  for (const { topic, partition, offset } of ofType(events, "positioned").flatMap(({ reset }) => reset)) {
-    const work = workOn(topic, partition);
-    work.resetTo = Math.max(work.resetTo, offset);
+  const latestWork = new PartitionTable<PartitionWork>();
+  for (const run of [...ofType(events, "processed"), ...workUnderOtherIds]) {
+    const { topic, partition, member, from, startMs } = run;
+    // A member may still be working through records of the deleted topic when the new one exists.
+    const latest = latestWork.get(topic, partition);
+    const continues = latest?.runs.at(-1)?.to === from && latest.runs.at(-1)?.member === member;
+    latestWork.set(topic, partition, continues ? latest : workOn(topic, partition, startMs)).runs.push(run);
+  }
+  for (const { reset, atMs } of ofType(events, "positioned")) {
+    for (const { topic, partition, offset } of reset) {
+      const work = workOn(topic, partition, atMs);
+      work.resetTo = Math.max(work.resetTo, offset);
+    }
   }
   for (const { member, atMs, topic, partition, offset } of ofType(events, "left-in-hand")) {
-    const work = workOn(topic, partition);
+    const work = workOn(topic, partition, atMs);
     if (processes.at(member, atMs)?.endMs === Infinity) work.pending.push({ from: offset, to: offset + 1 });
     else work.interrupted.add(offset);
   }
-  for (const { finished, undecided } of ofType(events, "in-flight")) {
-    for (const range of [...finished, ...undecided]) workOn(range.topic, range.partition).pending.push(range);
+  for (const { finished, undecided, atMs } of ofType(events, "in-flight")) {
+    for (const range of [...finished, ...undecided]) workOn(range.topic, range.partition, atMs).pending.push(range);
     ledger.undecided += countRecords(undecided);
   }
   for (const event of events) {
     if (event.type === "delivered") {
       const proc = processes.at(event.member, event.startMs);
       for (const range of event.ranges) {
-        const { delivered, sentTo } = workOn(range.topic, range.partition);
+        const { delivered, sentTo } = workOn(range.topic, range.partition, event.startMs);
         const count = cover(delivered, range);
         if (count > 0) ledger.redelivered.push({ atMs: event.atMs, count });
         sentTo.set(proc, Math.max(sentTo.get(proc) ?? 0, range.to));
@@ -112,14 +126,20 @@ export function accountRecords(
     // A client that has no committed offset, and fetches beyond what it was sent, must have reset to the end.
     const proc = processes.at(event.member, event.atMs);
     for (const { topic, partition, from, committed } of event.positions) {
-      const work = workOn(topic, partition);
+      const work = workOn(topic, partition, event.atMs);
       if (committed < 0 && from > (work.sentTo.get(proc) ?? 0)) work.resetTo = Math.max(work.resetTo, from);
     }
   }
-  for (const { topic, committed, end } of ofType(events, "offsets-final")) {
+  for (const { topic, committed, end, atMs } of ofType(events, "offsets-final")) {
     committed.forEach((offset, partition) => {
-      Object.assign(workOn(topic, partition), { committed: offset, end: end[partition] });
+      Object.assign(workOn(topic, partition, atMs), { committed: offset, end: end[partition] });
     });
+  }
+  for (const { topic, offsets, atMs } of ofType(events, "offsets-deleted")) {
+    for (const { partition, committed } of offsets) {
+      const work = workOn(topic, partition, atMs);
+      work.committed = Math.max(work.committed, committed);
+    }
   }
 
   if (!known) return ledger;

@@ -1,11 +1,12 @@
 import { type EventOf, FORMAT_VERSION, type LabEvent } from "../../model/events.ts";
-import { emptyTopic, groupsOf, type Scenario } from "../../model/scenario.ts";
+import { groupsOf, type Scenario } from "../../model/scenario.ts";
 import { BadInput } from "../../util/failures.ts";
 import { TICK_MS } from "../sorted.ts";
 import { type ObservedGroup, observeGroup } from "./group.ts";
 import { GroupIdChanges } from "./group-id-changes.ts";
 import { withEndedDropsShortened } from "./migrations.ts";
 import { ofType, ProcessIndex } from "./processes.ts";
+import { withCreatedTopics } from "./topics.ts";
 import { withUserClientEvents } from "./user-clients.ts";
 import type { Window } from "./window.ts";
 
@@ -28,15 +29,16 @@ const SHARED_EVENTS = new Set<LabEvent["type"]>([
   "fault-ended",
   "process-signalled",
   "process-exited",
+  "topic-created",
   "topic-changed",
+  "topic-deleted",
 ]);
 
 /** Adds the topics that clients created, and the steps that were added during the run. */
 function asPlayed(scenario: Scenario, log: LabEvent[]): Scenario {
-  const created = new Map(ofType(log, "topic-created").map(({ topic, partitions }) => [topic, partitions]));
   return {
     ...scenario,
-    topics: [...scenario.topics, ...Array.from(created, ([name, partitions]) => emptyTopic(name, partitions))],
+    topics: withCreatedTopics(scenario.topics, log),
     timeline: [...scenario.timeline, ...ofType(log, "step-added").map(({ step }) => step)],
   };
 }

@@ -61,6 +61,9 @@ class CoordinatorChecker {
         this.#generation = event.generation;
         this.#load(event);
         break;
+      case "group-deleted":
+        this.#generation = this.#storedGeneration = 0;
+        break;
       case "group-state":
         this.#enter(event);
         break;

@@ -3,7 +3,7 @@ import type { ReplyBody, RequestBody, RequestOf } from "../../protocol/messages.
 import type { Group, GroupContext, Respond } from "../group.ts";
 import { Generations, memberInfo } from "./generations.ts";
 import { type ClassicMember, type MemberRecord, sameProtocols } from "./member-registry.ts";
-import { missesAddedPartitions, rejoinCause } from "./rejoin-cause.ts";
+import { holdsDeletedPartitions, missesAddedPartitions, rejoinCause } from "./rejoin-cause.ts";
 import { NO_ASSIGNMENT, needsIdHandshake, refuseJoin, refuseSync } from "./replies.ts";
 
 /** A new member whose JoinGroup is still unanswered after this long is removed, whatever its session timeout. */
@@ -206,12 +206,10 @@ export class ClassicGroup implements Group {
     }
     group.registry.awaitingJoin.set(member, respond);
     let cause = preparing ? "member-rejoined" : rejoinCause(before, after, group.protocolName);
-    if (
-      cause === "member-rejoined" &&
-      leaderInStable &&
-      missesAddedPartitions(group.registry.records(), this.context.topics)
-    ) {
-      cause = "partitions-added";
+    if (cause === "member-rejoined" && leaderInStable) {
+      const { topics } = this.context;
+      if (missesAddedPartitions(group.registry.records(), topics)) cause = "partitions-added";
+      else if (holdsDeletedPartitions(group.registry.records(), topics)) cause = "topic-deleted";
     }
     group.rebalance(cause, after);
   }

@@ -21,6 +21,13 @@ export function rejoinCause(before: MemberRecord, after: MemberRecord, protocolN
   return tookAway && is.generation !== -1 ? "cooperative-follow-up" : "member-rejoined";
 }
 
+/** Whether the assignment includes partitions of a topic that a client has deleted since. */
+export function holdsDeletedPartitions(members: MemberRecord[], topics: Topics): boolean {
+  const isDeleted = (topic: string, partition: number): boolean =>
+    topics.wasDeleted(topic) && !topics.named(topic)?.has(partition);
+  return members.flatMap(assignedTo).some(({ topic, partitions }) => partitions.some((each) => isDeleted(topic, each)));
+}
+
 /** Whether a topic has gained partitions that the assignment does not include. */
 export function missesAddedPartitions(members: MemberRecord[], topics: Topics): boolean {
   if (topics.all().every((log) => log.partitionCount === log.spec.partitions)) return false;

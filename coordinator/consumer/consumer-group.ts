@@ -137,7 +137,7 @@ export class ConsumerGroup extends ClassicMembers implements Group {
     const { groupId, state, groupEpoch, assignmentEpoch, registry } = this.epochs;
     const named = (set: TopicPartitions): { topicPartitions: NamedPartitions } => ({
       topicPartitions: sortPartitions(set).map(({ topic, partitions }) => ({
-        topicId: this.#idOf(topic),
+        topicId: this.context.topics.idOf(topic),
         topicName: topic,
         partitions,
       })),
@@ -214,14 +214,13 @@ export class ConsumerGroup extends ClassicMembers implements Group {
   /** An unknown topic's id is used as its name, which matches no topic. */
   #byName(set: TopicIdPartitions): TopicPartitions {
     const { topics } = this.context;
-    return set.map(({ topicId, partitions }) => ({ topic: topics.withId(topicId)?.spec.name ?? topicId, partitions }));
+    return set.map(({ topicId, partitions }) => ({ topic: topics.nameOf(topicId) ?? topicId, partitions }));
   }
 
   #byId(set: TopicPartitions): TopicIdPartitions {
-    return sortPartitions(set).map(({ topic, partitions }) => ({ topicId: this.#idOf(topic), partitions }));
-  }
-
-  #idOf(topic: string): string {
-    return this.context.topics.named(topic)?.id ?? "";
+    return sortPartitions(set).map(({ topic, partitions }) => ({
+      topicId: this.context.topics.idOf(topic),
+      partitions,
+    }));
   }
 }

@@ -201,7 +201,9 @@ export class Epochs {
     if (this.#topicsVersion === topics.version) return;
     this.#topicsVersion = topics.version;
     this.#overlooked = null;
-    if (this.#topicsChanged()) this.#raiseGroupEpoch("partitions-added", null);
+    if (!this.#topicsChanged()) return;
+    const shrank = [...this.#partitionCounts].some(([name, count]) => !topics.named(name)?.has(count - 1));
+    this.#raiseGroupEpoch(shrank ? "topic-deleted" : "partitions-added", null);
   }
 
   computeTargetIfDue(sender: MemberRecord): void {

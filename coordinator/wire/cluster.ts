@@ -1,24 +1,29 @@
 // The cluster that a real client sees: its APIs, its nodes and its topics.
 import type { Address, Advertised } from "../../ipc/child.ts";
-import { emptyTopic } from "../../model/scenario.ts";
-import { Code, type ErrorCode } from "../../protocol/errors.ts";
+import { Code } from "../../protocol/errors.ts";
 import { NO_TOPIC_ID } from "../../protocol/messages.ts";
 import { isKafkaName } from "../../protocol/partitions.ts";
-import { type PartialReply, WIRE_APIS, type WireRequestBody } from "../../protocol/wire/apis.ts";
+import { type PartialReply, WIRE_APIS } from "../../protocol/wire/apis.ts";
+import type { ApiTable } from "../../protocol/wire/fields.ts";
 import { isServed } from "../../protocol/wire/frames.ts";
 import type { Topics } from "../topics.ts";
-import type { WirePorts, WireRequest } from "./request.ts";
+import { NO_SHARE_GROUPS, NO_TRANSACTIONS } from "./lab-refusals.ts";
+import type { WireRequest } from "./request.ts";
 
 const CLUSTER_ID = "rebalance-lab";
 const DATA_NODE = 1;
 const COORDINATOR_NODE = 2;
 const REPLICAS = [DATA_NODE];
 const GROUP_KEY = 0;
-/** No client may create a topic that takes the broker beyond this. */
-const MAX_PARTITIONS = 100_000;
+const TRANSACTION_KEY = 1;
+const BROKER_ENDPOINT = 1;
 
-const API_KEYS = Object.values(WIRE_APIS)
-  .map(({ key, versions }) => ({ apiKey: key, minVersion: versions[0], maxVersion: versions[1] }))
+const API_KEYS = Object.values<ApiTable>(WIRE_APIS)
+  .map(({ key, versions: [min, max], advertisedFrom = min }) => ({
+    apiKey: key,
+    minVersion: advertisedFrom,
+    maxVersion: max,
+  }))
   .sort((a, b) => a.apiKey - b.apiKey);
 
 export function apiVersions({ api, apiVersion }: WireRequest<"ApiVersions">): PartialReply<"ApiVersions"> {
@@ -34,9 +39,16 @@ function coordinatorNode({ data, coordinator }: Advertised): Address & { nodeId:
   return { nodeId: apart ? COORDINATOR_NODE : DATA_NODE, ...coordinator };
 }
 
-export function metadata(topics: Topics, request: WireRequest<"Metadata">): PartialReply<"Metadata"> {
-  const advertised = request.advertised();
+function nodes(advertised: Advertised): (Address & { nodeId: number })[] {
   const coordinator = coordinatorNode(advertised);
+  return [{ nodeId: DATA_NODE, ...advertised.data }, ...(coordinator.nodeId === DATA_NODE ? [] : [coordinator])];
+}
+
+export function isNodeId(name: string): boolean {
+  return [DATA_NODE, COORDINATOR_NODE].map(String).includes(name);
+}
+
+export function metadata(topics: Topics, request: WireRequest<"Metadata">): PartialReply<"Metadata"> {
   const { body, apiVersion } = request;
   // Version 0 has no null, so there an empty list asks for every topic.
   const asked = apiVersion === 0 && body.topics?.length === 0 ? null : body.topics;
@@ -45,11 +57,12 @@ export function metadata(topics: Topics, request: WireRequest<"Metadata">): Part
     name || topicId === NO_TOPIC_ID ? { name } : { name: null, topicId },
   );
   return {
-    brokers: [{ nodeId: DATA_NODE, ...advertised.data }, ...(coordinator.nodeId === DATA_NODE ? [] : [coordinator])],
+    brokers: nodes(request.advertised()),
     clusterId: CLUSTER_ID,
     controllerId: DATA_NODE,
     topics: topics.metadata({ topics: byNameOrId ?? null }).topics.map((topic) => ({
       ...topic,
+      errorCode: topic.name !== null && !isKafkaName(topic.name) ? Code.INVALID_TOPIC_EXCEPTION : topic.errorCode,
       partitions: topic.partitions.map(({ partitionIndex }) => ({
         partitionIndex,
         leaderId: DATA_NODE,
@@ -62,45 +75,18 @@ export function metadata(topics: Topics, request: WireRequest<"Metadata">): Part
 }
 
 export function findCoordinator({ body, advertised }: WireRequest<"FindCoordinator">): PartialReply<"FindCoordinator"> {
+  const refusal = body.keyType === TRANSACTION_KEY ? NO_TRANSACTIONS : NO_SHARE_GROUPS;
   const found =
     body.keyType === GROUP_KEY
       ? { errorMessage: null, ...coordinatorNode(advertised()) }
-      : {
-          errorCode: Code.INVALID_REQUEST,
-          errorMessage: "rebalance-lab has no transactions or share groups.",
-          nodeId: -1,
-          port: -1,
-        };
+      : { ...refusal, nodeId: -1, port: -1 };
   return { ...found, coordinators: body.coordinatorKeys.map((key) => ({ key, ...found })) };
 }
 
-/** Configs are accepted and have no effect. */
-export function createTopics(
-  topics: Topics,
-  request: WireRequestBody<"CreateTopics">,
-  report: WirePorts["report"],
-): PartialReply<"CreateTopics"> {
-  let room = MAX_PARTITIONS - topics.partitionCount;
-  return {
-    topics: request.topics.map(({ name, numPartitions, replicationFactor, assignments }) => {
-      const refuse = (errorCode: ErrorCode, errorMessage: string) => ({ name, errorCode, errorMessage });
-      // -1 asks for the broker's default, which is 1 for both.
-      const partitions = numPartitions === -1 ? assignments.length || 1 : numPartitions;
-      if (!isKafkaName(name)) return refuse(Code.INVALID_TOPIC_EXCEPTION, "The topic's name is not legal.");
-      if (topics.named(name)) return refuse(Code.TOPIC_ALREADY_EXISTS, `Topic '${name}' already exists.`);
-      if (partitions < 1) return refuse(Code.INVALID_PARTITIONS, "A topic needs at least one partition.");
-      if (Math.abs(replicationFactor) !== 1) {
-        return refuse(Code.INVALID_REPLICATION_FACTOR, "rebalance-lab keeps one replica.");
-      }
-      if (partitions > room) {
-        return refuse(Code.POLICY_VIOLATION, `rebalance-lab creates at most ${MAX_PARTITIONS} partitions.`);
-      }
-      const accepted = { name, errorMessage: null, numPartitions: partitions, replicationFactor: 1 };
-      if (request.validateOnly) return accepted;
-      room -= partitions;
-      const log = topics.create(emptyTopic(name, partitions));
-      report({ type: "topic-created", topic: name, partitions });
-      return { ...accepted, topicId: log.id };
-    }),
-  };
+export function describeCluster({ body, advertised }: WireRequest<"DescribeCluster">): PartialReply<"DescribeCluster"> {
+  if (body.endpointType !== BROKER_ENDPOINT) {
+    return { errorCode: Code.MISMATCHED_ENDPOINT_TYPE, errorMessage: "This is a broker, not a controller." };
+  }
+  const brokers = nodes(advertised()).map(({ nodeId, host, port }) => ({ brokerId: nodeId, host, port }));
+  return { clusterId: CLUSTER_ID, controllerId: DATA_NODE, brokers };
 }

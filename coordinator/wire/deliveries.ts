@@ -30,6 +30,8 @@ export class Deliveries {
 
   observe(report: CoordinatorReport): void {
     if (report.type === "member-removed") this.#forget(report.member, report.memberId);
+    // No merged range may span a deleted topic and a new one of the same name.
+    if (report.type === "topic-deleted") this.flush();
     if (report.type !== "granted") return;
     for (const { member, memberId, partitions } of report.grants) {
       const grants = this.#unfetched.get(member) ?? new Map();

@@ -1,15 +1,20 @@
+import { gzipSync } from "node:zlib";
+import lz4 from "lz4js";
 import { pack } from "msgpackr";
+import snappy from "snappyjs";
 import { expect, test } from "vitest";
 import { seededRandom } from "../../ports/random.ts";
+import { Code } from "../../protocol/errors.ts";
 import { API_NAMES, type Api, FetchEpoch } from "../../protocol/messages.ts";
 import { WIRE_APIS } from "../../protocol/wire/apis.ts";
+import { loadDecompressors } from "../../protocol/wire/compression.ts";
 import { struct } from "../../protocol/wire/fields.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeReply, decodeRequest, encodeReply, encodeRequest, SIZE_BYTES } from "../../protocol/wire/frames.ts";
 import { BadFrame, MAX_REQUEST_ELEMENTS } from "../../protocol/wire/limits.ts";
 import { decodeMsgpackRequest, msgpackBody } from "../../protocol/wire/msgpack-request.ts";
 import { Sessions } from "../sessions.ts";
-import { randomValue, WireTestBroker } from "./testing.ts";
+import { batchOf, randomValue, WireTestBroker, withRecordBytes, zstdFrame } from "./testing.ts";
 
 const HEADERS = Object.entries(WIRE_APIS).flatMap(
   ([
@@ -70,6 +75,22 @@ test("a damaged Kafka frame is refused or served", () => {
     const body = randomValue(struct(WIRE_APIS[header.api].request), header.apiVersion, random);
     broker.callWith(damage(encodeRequest(header, body).subarray(SIZE_BYTES), random));
   });
+});
+
+test("damaged records, in any compression, are refused or stored", async () => {
+  await loadDecompressors();
+  const random = seededRandom("records");
+  const broker = new WireTestBroker(undefined, 0, { doneTopics: ["p"] });
+  const batch = batchOf(Array(3).fill({ key: "key", value: "value ".repeat(9), headers: [["name", "text"]] }));
+  const plain = batch.subarray(61);
+  const forms = [plain, gzipSync(plain), snappy.compress(plain), lz4.compress(plain), zstdFrame(plain)];
+  for (const [compression, bytes] of forms.entries()) {
+    const errors = new Set();
+    for (let count = 0; count < 300; count++) {
+      errors.add(broker.produce("p", withRecordBytes(batch, compression, damage(bytes, random))).errorCode);
+    }
+    expect(errors).toEqual(new Set([Code.NONE, Code.INVALID_RECORD]));
+  }
 });
 
 function msgpackFrame(api: Api, random: () => number, fixed: object = {}): Buffer {

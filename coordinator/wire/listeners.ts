@@ -4,11 +4,12 @@ import type { Advertised, KafkaListening, KafkaOrder } from "../../ipc/child.ts"
 import type { CoordinatorReport } from "../../model/control.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeRequest, encodeReply } from "../../protocol/wire/frames.ts";
-import { MAX_CONNECTIONS, MAX_FRAME_BYTES } from "../../protocol/wire/limits.ts";
+import { BadFrame, MAX_CONNECTIONS, MAX_FRAME_BYTES } from "../../protocol/wire/limits.ts";
 import { Connection } from "../connection.ts";
 import type { Coordinator } from "../coordinator.ts";
 import { guarded, socketFlow } from "../sockets.ts";
 import { Deliveries } from "./deliveries.ts";
+import { RefusalLog } from "./refusal-log.ts";
 import type { WirePorts, WireReply } from "./request.ts";
 import { WireHandlers } from "./wire-handlers.ts";
 
@@ -19,18 +20,27 @@ const LISTEN_ERRORS = new Map([
 
 type Order<Do> = Extract<KafkaOrder, { do: Do }>;
 
+/** A TLS connection starts with a handshake record (22) of major version 3. No valid Kafka frame does. */
+function startsTlsHandshake(chunk: Buffer): boolean {
+  return chunk[0] === 22 && chunk[1] === 3;
+}
+
 /** The coordinator's Kafka listeners. A listener either belongs to one member's process or is open to any client. */
 export class KafkaListeners {
   readonly #advertised = new Map<string, Advertised>();
   readonly #deliveries: Deliveries;
-  #handlers: WireHandlers | null = null;
+  readonly #refusals: RefusalLog;
+  #served: { handlers: WireHandlers; sampleEveryMs: number } | null = null;
 
-  /** Connections are closed at once for as long as `coordinator` returns null. */
-  constructor(
-    private readonly ports: WirePorts,
-    private readonly coordinator: () => Coordinator | null,
-  ) {
+  constructor(private readonly ports: WirePorts) {
     this.#deliveries = new Deliveries(ports);
+    this.#refusals = new RefusalLog(ports.report);
+  }
+
+  /** Until this is called, new connections are closed at once. */
+  serve(coordinator: Coordinator): void {
+    const handlers = new WireHandlers(coordinator, this.ports, this.#deliveries, this.#refusals);
+    this.#served = { handlers, sampleEveryMs: coordinator.spec.sampleEveryMs };
   }
 
   async listen(order: Order<"listen-kafka">): Promise<KafkaListening> {
@@ -56,18 +66,18 @@ export class KafkaListeners {
     this.#deliveries.observe(report);
   }
 
-  /** Reports the deliveries that are still being merged. */
+  /** Reports the deliveries and refusals that are still being merged. */
   flush(): void {
     this.#deliveries.flush();
+    this.#refusals.flush();
   }
 
   #accept(socket: Socket, { id, member }: Order<"listen-kafka">): void {
-    const coordinator = this.coordinator();
-    if (!coordinator) {
+    if (!this.#served) {
       socket.destroy();
       return;
     }
-    this.#handlers ??= new WireHandlers(coordinator, this.ports, this.#deliveries);
+    const { handlers, sampleEveryMs } = this.#served;
     // A dual-stack socket reports an IPv4 address with an IPv6 prefix.
     const own = { host: socket.localAddress?.replace(/^::ffff:/, "") ?? "", port: socket.localPort ?? 0 };
     const advertised = (): Advertised => this.#advertised.get(id) ?? { data: own, coordinator: own };
@@ -76,21 +86,28 @@ export class KafkaListeners {
       connection.closed();
       socket.destroy();
     };
+    const refuse = (error: BadFrame): void => {
+      this.#refusals.disconnected(member, error);
+      close();
+    };
     const send = ({ request, body, delivered }: WireReply): void => {
       if (body === "disconnect") close();
       else if (body !== "no-reply") socket.write(encodeReply(request, body));
-      if (delivered) this.#deliveries.add(request.member, delivered, coordinator.spec.sampleEveryMs);
+      if (delivered) this.#deliveries.add(request.member, delivered, sampleEveryMs);
     };
-    const link = { send: guarded(send, close), close, flow: socketFlow(socket, socket) };
-    const connection = new Connection(this.#handlers, this.ports.clock, link);
+    const link = { send: guarded(send, refuse), close, flow: socketFlow(socket, socket) };
+    const connection = new Connection(handlers, this.ports.clock, link);
 
     const splitter = new FrameSplitter(MAX_FRAME_BYTES);
     const receive = (chunk: Buffer): void => {
+      if (socket.bytesRead === chunk.length && startsTlsHandshake(chunk)) {
+        throw new BadFrame("The client uses TLS, which the lab does not have. Set security.protocol=PLAINTEXT.");
+      }
       for (const frame of splitter.push(chunk)) {
         const request = decodeRequest(frame);
         connection.message({ ...request, member: member ?? request.clientId, advertised });
       }
     };
-    socket.on("data", guarded(receive, close)).on("error", close).on("close", close);
+    socket.on("data", guarded(receive, refuse)).on("error", close).on("close", close);
   }
 }

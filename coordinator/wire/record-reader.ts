@@ -3,15 +3,16 @@ import { Code } from "../../protocol/errors.ts";
 import { EARLIEST_TIMESTAMP, type FetchedPartition, LATEST_TIMESTAMP } from "../../protocol/messages.ts";
 import { partitionName } from "../../protocol/partitions.ts";
 import type { PartialReply, WireRequestBody } from "../../protocol/wire/apis.ts";
-import { writeBatch } from "../../protocol/wire/record-batch.ts";
+import { type TextRecord, writeBatch } from "../../protocol/wire/record-batch.ts";
 import { firstWhere } from "../../util/search.ts";
 import type { TopicLog } from "../topic-log.ts";
 import type { Topics } from "../topics.ts";
+import type { GeneratedRecords } from "./generated-records.ts";
 import type { WirePorts } from "./request.ts";
 
-/** Like the broker's `fetch.max.bytes`, but lower: heartbeats wait while a reply's records are generated. */
+/** This is lower than Kafka's `fetch.max.bytes`, because heartbeats wait while a reply's records are generated. */
 const MAX_FETCH_BYTES = 4 * 2 ** 20;
-/** For the same reason, since tiny records cost more time than bytes. */
+/** Limits that wait when the records are tiny. */
 const MAX_GENERATED_RECORDS = 10_000;
 
 /** Turns the offset ranges of the logs into the record batches that a real client reads. */
@@ -21,12 +22,13 @@ export class RecordReader {
 
   constructor(
     private readonly topics: Topics,
+    private readonly generated: GeneratedRecords,
     private readonly ports: WirePorts,
   ) {
     this.#originMs = ports.wallTimeMs() - ports.clock.nowMs();
   }
 
-  /** Lists every partition that was asked for, since it declines fetch sessions. */
+  /** The reply lists every partition that was asked for, because the listener declines fetch sessions. */
   fetchReply(
     request: WireRequestBody<"Fetch">,
     found: FetchedPartition[],
@@ -39,29 +41,38 @@ export class RecordReader {
 
     const responses = request.topics.map(({ topic, partitions }) => ({
       topic,
-      partitions: partitions.map(({ partition }) => {
+      partitions: partitions.map(({ partition, partitionMaxBytes }) => {
         const log = this.topics.named(topic);
         const range = byName.get(partitionName(topic, partition));
         if (!log?.has(partition) || range?.errorCode) {
           return { partitionIndex: partition, errorCode: range?.errorCode, highWatermark: -1 };
         }
         const highWatermark = log.endOffset(partition, nowMs);
-        const logStartOffset = log.startOffset(partition);
-        const idle = { partitionIndex: partition, highWatermark, lastStableOffset: highWatermark, logStartOffset };
+        const idle = { partitionIndex: partition, highWatermark, lastStableOffset: highWatermark, logStartOffset: 0 };
         if (!range || roomRecords === 0) return idle;
 
         const from = range.fetchOffset;
-        const generated = from >= log.written(partition).endOffset;
-        const limit = generated ? Math.min(range.nextOffset, from + roomRecords) : range.nextOffset;
-        const { nextOffset, bytes } = log.read(partition, from, limit, roomBytes);
-        // Only the first batch may go beyond the limit, so that a consumer always makes progress.
-        if (bytes > roomBytes && delivered.length > 0) return idle;
-        const to = Math.min(limit, nextOffset);
-        const sent = { topic, partition, from, to };
-        const records = generated ? this.#generate(log, sent) : storedBatches(log, sent);
+        const maxBytes = Math.min(partitionMaxBytes, roomBytes);
+        const written = log.written(partition);
+        // As in Kafka, only a reply's first batch may exceed the limits. It may, so that a consumer always makes progress.
+        const fits = (bytes: number): boolean => bytes <= maxBytes || delivered.length === 0;
+        let records: Buffer;
+        let to: number;
+        if (from < written.endOffset) {
+          const { nextOffset, bytes } = written.read(from, maxBytes);
+          if (!fits(bytes)) return idle;
+          to = nextOffset;
+          records = written.batches(from, to);
+        } else {
+          const limit = Math.min(highWatermark, from + roomRecords);
+          const { bytes, count } = writeBatch(from, this.#generate(log, partition, from, limit), maxBytes);
+          if (!fits(bytes.length)) return idle;
+          to = from + count;
+          records = bytes;
+          roomRecords -= count;
+        }
         roomBytes -= records.length;
-        if (generated) roomRecords -= to - from;
-        delivered.push(sent);
+        delivered.push({ topic, partition, from, to });
         return { ...idle, records };
       }),
     }));
@@ -85,7 +96,7 @@ export class RecordReader {
     };
   }
 
-  /** Among produced records it finds the start of the batch, which it cannot look into. */
+  /** Among produced records, this finds the start of the batch and not the exact record. */
   #firstSince(
     log: TopicLog,
     partition: number,
@@ -93,12 +104,9 @@ export class RecordReader {
     sinceMs: number,
   ): { offset: number; timestamp: number } | null {
     const written = log.written(partition);
-    let offset = written.startOffset;
-    for (const batch of written.from(offset)) {
-      if (batch.maxTimestamp >= sinceMs) return { offset, timestamp: batch.maxTimestamp };
-      offset = batch.endOffset;
-    }
-    offset = firstWhere(offset, endOffset, (each) => this.#timestamp(log, partition, each) >= sinceMs);
+    const produced = written.firstBatchSince(sinceMs);
+    if (produced) return produced;
+    const offset = firstWhere(written.endOffset, endOffset, (each) => this.#timestamp(log, partition, each) >= sinceMs);
     return offset < endOffset ? { offset, timestamp: this.#timestamp(log, partition, offset) } : null;
   }
 
@@ -106,21 +114,9 @@ export class RecordReader {
     return Math.floor(this.#originMs + log.generatedAtMs(partition, offset));
   }
 
-  #generate(log: TopicLog, { topic, partition, from, to }: OffsetRange): Uint8Array {
-    const prefix = `{"topic":${JSON.stringify(topic)},"partition":${partition},"offset":`;
-    const records = Array.from({ length: to - from }, (_, index) => ({
-      timestamp: this.#timestamp(log, partition, from + index),
-      value: `${prefix}${from + index}}`,
-    }));
-    return writeBatch(from, records, log.spec.recordBytes);
+  *#generate(log: TopicLog, partition: number, from: number, to: number): Generator<TextRecord> {
+    for (let offset = from; offset < to; offset++) {
+      yield { timestamp: this.#timestamp(log, partition, offset), ...this.generated.at(log, partition, offset) };
+    }
   }
-}
-
-function storedBatches(log: TopicLog, { partition, from, to }: OffsetRange): Uint8Array {
-  const batches: Uint8Array[] = [];
-  for (const { endOffset, bytes } of log.written(partition).from(from)) {
-    if (endOffset > to) break;
-    batches.push(bytes);
-  }
-  return Buffer.concat(batches);
 }

@@ -1,13 +1,10 @@
-import { pack, unpack } from "msgpackr";
 import { expect, test } from "vitest";
 import { Code } from "../../protocol/errors.ts";
-import { readBatchHeader, writeBatch } from "../../protocol/wire/record-batch.ts";
-import { Store } from "../store.ts";
-import { RETENTION_BYTES } from "./producers.ts";
-import { WireTestBroker } from "./testing.ts";
+import { readBatchHeader } from "../../protocol/wire/record-batch.ts";
+import { batchOf, WireTestBroker } from "./testing.ts";
 
-const batch = (count: number, recordBytes = 0, producer?) =>
-  writeBatch(0, Array(count).fill({ timestamp: 5, value: "v" }), recordBytes, producer);
+const batch = (count: number, recordBytes = 1, producer?) =>
+  batchOf(Array(count).fill({ value: "v".repeat(recordBytes) }), producer);
 const producing = (records, name = "p", acks = -1) => ({ acks, topicData: [{ name, partitionData: [{ records }] }] });
 const produce = (broker, records, name?) =>
   broker.call("Produce", 9, producing(records, name)).reply.responses[0].partitionResponses[0];
@@ -39,7 +36,7 @@ test("an idempotent producer's batch is taken once, in order, and in its newest 
   const broker = new WireTestBroker();
   const { producerId } = broker.call("InitProducerId", 4, { transactionalId: null }).reply;
   const send = (producerEpoch: number, baseSequence: number) => {
-    const { errorCode, baseOffset } = produce(broker, batch(2, 0, { producerId, producerEpoch, baseSequence }));
+    const { errorCode, baseOffset } = produce(broker, batch(2, 1, { producerId, producerEpoch, baseSequence }));
     return errorCode === Code.NONE ? `at ${baseOffset}` : errorCode;
   };
   expect([send(0, 0), send(0, 2), send(0, 0), send(0, 5), send(1, 4), send(1, 0), send(0, 4)]).toEqual([
@@ -60,44 +57,33 @@ test("a damaged or oversized batch is refused, as is any batch for a generated t
   ]);
 });
 
-test("retention drops the oldest batches", () => {
+test("a fetch takes whole batches within its limits, and a search by time finds the batch", () => {
   const broker = new WireTestBroker();
-  const large = batch(1, 1e6);
-  const fits = Math.floor(RETENTION_BYTES / 1e6);
-  for (let count = 0; count < fits + 3; count++) produce(broker, large);
-  const earliest = { topics: [{ name: "p", partitions: [{ timestamp: -2 }] }] };
-  expect(broker.call("ListOffsets", 6, earliest).reply.topics[0].partitions[0].offset).toBe(3);
-  const first = (offset: number) => broker.call("Fetch", 4, fetching("p", offset)).reply.responses[0].partitions[0];
-  expect(first(2).errorCode).toBe(Code.OFFSET_OUT_OF_RANGE);
-  expect(first(3).records.readBigInt64BE(0)).toBe(3n);
-});
-
-test("created topics, produced batches, retention and producers' sequences survive a restart", () => {
-  const before = new WireTestBroker();
-  const fits = Math.floor(RETENTION_BYTES / 1e6);
-  const large = batch(1, 1e6);
-  for (let count = 0; count < fits + 3; count++) produce(before, large);
-  const last = batch(2, 0, { producerId: 5, producerEpoch: 0, baseSequence: 0 });
-  produce(before, last);
-
-  const store = new Store();
-  for (const record of before.coordinator.topics.store.snapshot()) store.write(unpack(pack(record)));
-  const after = new WireTestBroker(store, 1);
-  const read = (broker) => broker.call("Fetch", 12, fetching("p", fits + 3)).reply.responses[0].partitions[0];
-  expect(read(after)).toEqual(read(before));
-  expect(read(after)).toMatchObject({ logStartOffset: 3, highWatermark: fits + 5 });
-  expect([produce(after, last).baseOffset, produce(after, large)]).toMatchObject([
-    fits + 3,
-    { baseOffset: fits + 5, logStartOffset: 4 },
+  const batches = [10, 30, 20, 40].map((timestamp) => batchOf(Array(2).fill({ timestamp, value: "v".repeat(500) })));
+  for (const each of batches) produce(broker, each);
+  const size = batches[0].length;
+  const read = (offset: number, maxBytes: number) => {
+    const { records } = broker.call("Fetch", 12, fetching("p", offset, { maxBytes })).reply.responses[0].partitions[0];
+    return [Number(records.readBigInt64BE(0)), records.length / size];
+  };
+  expect([read(0, 1), read(3, 2 * size), read(3, 2 * size - 1), read(5, 1e6)]).toEqual([
+    [0, 1],
+    [2, 2],
+    [2, 1],
+    [4, 2],
   ]);
+  const partitions = [0, 11, 30, 31, 41].map((timestamp) => ({ timestamp }));
+  const found = broker.call("ListOffsets", 6, { topics: [{ name: "p", partitions }] }).reply.topics[0].partitions;
+  expect(found.map(({ offset }) => offset)).toEqual([0, 2, 2, 6, -1]);
 });
 
 test("generated records keep to the fetch's byte limit, and can be found by time", () => {
   const broker = new WireTestBroker();
   const [first, second] = broker.call("Fetch", 11, fetching("a", 40, { maxBytes: 10_000 })).reply.responses[0]
     .partitions;
-  expect(readBatchHeader(first.records)).toMatchObject({ count: 10 });
-  expect(String(first.records)).toContain('{"topic":"a","partition":0,"offset":49}');
+  expect(readBatchHeader(first.records)).toMatchObject({ count: 9 });
+  expect(first.records.length).toBeLessThanOrEqual(10_000);
+  expect(String(first.records)).toContain('{"topic":"a","partition":0,"offset":48}');
   expect(second).toMatchObject({ highWatermark: 100, records: { length: 0 } });
 
   broker.coordinator.command({ do: "change-topic", topic: "a", atMs: 0, partitions: 4, rate: 40 });
@@ -132,5 +118,6 @@ test("deliveries are merged, and a first fetch is reported once per grant", () =
 test("a client that is too new is told the versions in the oldest form", () => {
   const { errorCode, apiKeys } = new WireTestBroker().call("ApiVersions", 99, {}).reply;
   expect(errorCode).toBe(Code.UNSUPPORTED_VERSION);
+  expect(apiKeys).toContainEqual({ apiKey: 0, minVersion: 0, maxVersion: 12 });
   expect(apiKeys).toContainEqual({ apiKey: 18, minVersion: 0, maxVersion: 4 });
 });

@@ -1,5 +1,6 @@
 import type { Advertised } from "../../ipc/child.ts";
-import type { CoordinatorEvent, OffsetRange } from "../../model/events.ts";
+import type { CoordinatorReport } from "../../model/control.ts";
+import type { OffsetRange } from "../../model/events.ts";
 import type { Clock } from "../../ports/ports.ts";
 import type { PartialReply, WireApi } from "../../protocol/wire/apis.ts";
 import type { DecodedRequest } from "../../protocol/wire/frames.ts";
@@ -8,7 +9,7 @@ export interface WirePorts {
   clock: Clock;
   /** Milliseconds since 1970, for the timestamps of generated records. */
   wallTimeMs(): number;
-  report(event: CoordinatorEvent): void;
+  report(report: CoordinatorReport): void;
 }
 
 export interface WireRequest<A extends WireApi = WireApi> extends DecodedRequest<A> {
@@ -17,10 +18,10 @@ export interface WireRequest<A extends WireApi = WireApi> extends DecodedRequest
 }
 
 /** A Produce request with `acks=0` gets no reply. If it fails, Kafka closes the connection instead. */
-export type ReplyOrAction<A extends WireApi> = PartialReply<A> | "no-reply" | "disconnect";
+type ReplyOrAction = PartialReply<WireApi> | "no-reply" | "disconnect";
 
 export interface WireReply {
   request: WireRequest;
-  body: ReplyOrAction<WireApi>;
+  body: ReplyOrAction;
   delivered?: OffsetRange[];
 }

@@ -1,14 +1,54 @@
+import crc32c from "crc-32/crc32c.js";
+import type { CoordinatorSpec } from "../../model/control.ts";
 import type { Random } from "../../ports/ports.ts";
 import type { PartialRequest, WireApi, WireReplyBody } from "../../protocol/wire/apis.ts";
 import type { Field } from "../../protocol/wire/fields.ts";
 import { decodeReply, decodeRequest, encodeReply, encodeRequest, SIZE_BYTES } from "../../protocol/wire/frames.ts";
-import { Store } from "../store.ts";
+import { type TextRecord, writeBatch } from "../../protocol/wire/record-batch.ts";
+import { type LogFiles, Store } from "../store.ts";
 import { TestBroker } from "../testing.ts";
 import { Deliveries } from "./deliveries.ts";
+import { RefusalLog } from "./refusal-log.ts";
 import type { WirePorts } from "./request.ts";
 import { WireHandlers } from "./wire-handlers.ts";
 
 const ADDRESS = { host: "localhost", port: 9092 };
+
+export function batchOf(records: Partial<TextRecord>[], producer?: Parameters<typeof writeBatch>[3]): Buffer {
+  const whole = records.map((record) => ({ timestamp: 5, key: null, value: null, headers: [], ...record }));
+  return writeBatch(0, whole, Infinity, producer).bytes;
+}
+
+/** The same batch with other bytes in place of its records, and a checksum that fits them. */
+export function withRecordBytes(batch: Buffer, compression: number, bytes: Uint8Array): Buffer {
+  const changed = Buffer.concat([batch.subarray(0, 61), bytes]);
+  changed.writeInt32BE(changed.length - 12, 8);
+  changed.writeInt16BE(compression, 21);
+  changed.writeInt32BE(crc32c.buf(changed.subarray(21)), 17);
+  return changed;
+}
+
+/** A zstd frame that holds `bytes` uncompressed, followed by `zeroBlocks` times 128 KiB of zeros. */
+export function zstdFrame(bytes: Buffer, zeroBlocks = 0): Buffer {
+  const block = (type: number, size: number, isLast: boolean): Buffer => {
+    const header = Buffer.alloc(3);
+    header.writeUIntLE(8 * size + 2 * type + Number(isLast), 0, 3);
+    return header;
+  };
+  const zeros = Array(zeroBlocks).fill(Buffer.concat([block(1, 2 ** 17, false), Buffer.of(0)]));
+  const start = Buffer.from("28b52ffd0058", "hex");
+  return Buffer.concat([start, block(0, bytes.length, false), bytes, ...zeros, block(0, 0, true)]);
+}
+
+function filesInMemory(): LogFiles {
+  const files = new Map<string, Buffer>();
+  const content = (name: string): Buffer => files.get(name) ?? Buffer.alloc(0);
+  return {
+    write: (name, position, bytes) => files.set(name, Buffer.concat([content(name).subarray(0, position), bytes])),
+    read: (name, position, length) => content(name).subarray(position, position + length),
+    remove: (name) => files.delete(name),
+  };
+}
 
 /** The test broker behind Kafka's codec, with an empty topic `p` of two partitions. */
 export class WireTestBroker extends TestBroker {
@@ -18,10 +58,12 @@ export class WireTestBroker extends TestBroker {
     report: (event) => this.events.push(event),
   };
   readonly deliveries = new Deliveries(this.#ports);
-  readonly #handlers = new WireHandlers(this.coordinator, this.#ports, this.deliveries);
+  readonly refusals = new RefusalLog(this.#ports.report);
+  readonly #handlers = new WireHandlers(this.coordinator, this.#ports, this.deliveries, this.refusals);
 
-  constructor(store = new Store(), incarnation = 0) {
-    super({}, store, incarnation);
+  constructor(store = new Store(filesInMemory()), incarnation = 0, spec: Partial<CoordinatorSpec> = {}) {
+    super({}, store, incarnation, spec);
+    if (incarnation > 0) return;
     this.call("CreateTopics", 7, { topics: [{ name: "p", numPartitions: 2, replicationFactor: 1 }] });
   }
 
@@ -30,6 +72,22 @@ export class WireTestBroker extends TestBroker {
     return this.callWith(
       encodeRequest({ api, apiVersion, correlationId: 7, clientId: "c" }, body).subarray(SIZE_BYTES),
     );
+  }
+
+  produce(name: string, records: Buffer, index = 0): { errorCode: number; baseOffset: number } | undefined {
+    const { reply } = this.call("Produce", 9, { acks: -1, topicData: [{ name, partitionData: [{ index, records }] }] });
+    return (reply as WireReplyBody<"Produce">).responses[0]?.partitionResponses[0];
+  }
+
+  fetch(topic: string, partition: number, fetchOffset: number, partitionMaxBytes = 1e6) {
+    const { reply } = this.call("Fetch", 12, {
+      topics: [{ topic, partitions: [{ partition, fetchOffset, partitionMaxBytes }] }],
+    });
+    return (reply as WireReplyBody<"Fetch">).responses[0]?.partitions[0];
+  }
+
+  eventsOf(type: string): unknown[] {
+    return this.events.filter((event) => event.type === type);
   }
 
   callWith<Reply>(frame: Buffer): { reply?: Reply | string } {

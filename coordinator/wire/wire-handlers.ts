@@ -1,30 +1,58 @@
+import { RecordIds } from "../../model/record-ids.ts";
 import type { Drop } from "../../model/scenario.ts";
 import type { Timer } from "../../ports/ports.ts";
-import type { WireApi } from "../../protocol/wire/apis.ts";
+import type { PartialReply, WireApi } from "../../protocol/wire/apis.ts";
 import type { Handlers } from "../connection.ts";
 import type { Coordinator } from "../coordinator.ts";
-import { apiVersions, createTopics, findCoordinator, metadata } from "./cluster.ts";
+import { BatchInspector } from "./batch-inspector.ts";
+import { clientSettings } from "./client-settings.ts";
+import { apiVersions, describeCluster, findCoordinator, metadata } from "./cluster.ts";
+import { describeConfigs } from "./configs.ts";
 import type { Deliveries } from "./deliveries.ts";
 import { consumerGroupDescribe, describeGroups, listGroups } from "./describe.ts";
+import { GeneratedRecords } from "./generated-records.ts";
+import { GroupAdmin } from "./group-admin.ts";
 import { joinGroup, leaveGroup, offsetFetch, syncGroup } from "./group-requests.ts";
+import { refuse } from "./lab-refusals.ts";
 import { Producers } from "./producers.ts";
 import { RecordReader } from "./record-reader.ts";
-import type { ReplyOrAction, WirePorts, WireReply, WireRequest } from "./request.ts";
+import type { RefusalLog } from "./refusal-log.ts";
+import type { WirePorts, WireReply, WireRequest } from "./request.ts";
+import { TopicAdmin } from "./topic-admin.ts";
 
-type AnyRequest = { [A in WireApi]: WireRequest<A> }[WireApi];
+type RequestOfAny<Apis extends WireApi> = { [A in Apis]: WireRequest<A> }[Apis];
+type AnyRequest = RequestOfAny<WireApi>;
+/** The APIs that `handle` answers itself, mostly because their replies may have to wait. */
+type CallbackApi =
+  | "Heartbeat"
+  | "ConsumerGroupHeartbeat"
+  | "OffsetCommit"
+  | "Fetch"
+  | "JoinGroup"
+  | "SyncGroup"
+  | "LeaveGroup"
+  | "Produce";
 
 /** Passes Kafka requests of any version to the coordinator's handlers, and answers those that only real clients send. */
 export class WireHandlers implements Handlers<WireRequest, WireReply> {
   readonly #producers: Producers;
   readonly #records: RecordReader;
+  readonly #groupAdmin: GroupAdmin;
+  readonly #topicAdmin: TopicAdmin;
 
   constructor(
     private readonly coordinator: Coordinator,
     private readonly ports: WirePorts,
     private readonly deliveries: Deliveries,
+    private readonly refusals: RefusalLog,
   ) {
-    this.#producers = new Producers(coordinator.topics, coordinator.spec.incarnation);
-    this.#records = new RecordReader(coordinator.topics, ports);
+    const { topics, spec } = coordinator;
+    const topicsWithIds = spec.topics.filter(({ records }) => records).map(({ name }) => name);
+    const ids = new RecordIds(spec.runId ?? "", topicsWithIds);
+    this.#producers = new Producers(topics, spec.incarnation, new BatchInspector(spec, ids), ports.report);
+    this.#records = new RecordReader(topics, new GeneratedRecords(ids), ports);
+    this.#groupAdmin = new GroupAdmin(coordinator, ports.report);
+    this.#topicAdmin = new TopicAdmin(topics, this.#groupAdmin, ports.report);
   }
 
   checkLimits(wireRequest: WireRequest): void {
@@ -39,7 +67,13 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
   handle(wireRequest: WireRequest, respond: (reply: WireReply) => void): Timer | undefined {
     const request = wireRequest as AnyRequest;
     const { coordinator } = this;
-    const answer = (body: ReplyOrAction<WireApi>): void => respond({ request, body });
+    const answer = (body: PartialReply<WireApi>, delivered?: WireReply["delivered"]): void => {
+      this.refusals.replied(request, body);
+      respond({ request, body, delivered });
+    };
+    const isJoin = request.api === "JoinGroup" || request.api === "ConsumerGroupHeartbeat";
+    const settings = isJoin && clientSettings(request);
+    if (settings) this.ports.report(settings);
     switch (request.api) {
       case "Heartbeat":
       case "ConsumerGroupHeartbeat":
@@ -47,9 +81,16 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
         return coordinator.handle(request, answer);
       case "Fetch":
         this.deliveries.fetching(request.member, request.body.topics, coordinator.offsets);
-        return coordinator.fetch(request.body, ({ responses }) =>
-          respond({ request, ...this.#records.fetchReply(request.body, responses) }),
-        );
+        return coordinator.fetch(request.body, ({ responses }) => {
+          const { body, delivered } = this.#records.fetchReply(request.body, responses);
+          answer(body, delivered);
+        });
+      case "Produce": {
+        const body = this.#producers.produce(request);
+        if (request.body.acks !== 0) answer(body);
+        else respond({ request, body: this.refusals.replied(request, body) ? "disconnect" : "no-reply" });
+        break;
+      }
       case "JoinGroup":
         joinGroup(coordinator, request, answer);
         break;
@@ -64,23 +105,35 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
     }
   }
 
-  #answerAtOnce(
-    request: Exclude<AnyRequest, { api: `${string}${"Heartbeat" | "Group"}` | "OffsetCommit" | "Fetch" }>,
-  ): ReplyOrAction<WireApi> {
+  #answerAtOnce(request: RequestOfAny<Exclude<WireApi, CallbackApi>>): PartialReply<WireApi> {
     const { topics, groups } = this.coordinator;
     switch (request.api) {
       case "ApiVersions":
         return apiVersions(request);
-      case "Metadata":
-        return metadata(topics, request);
+      case "Metadata": {
+        // As with Kafka, the reply to the request that creates a topic still says that the topic is unknown.
+        const reply = metadata(topics, request);
+        this.#topicAdmin.createAutomatically(request.body);
+        return reply;
+      }
+      case "DescribeCluster":
+        return describeCluster(request);
+      case "DescribeConfigs":
+        return describeConfigs(this.coordinator, request.body);
       case "FindCoordinator":
         return findCoordinator(request);
       case "CreateTopics":
-        return createTopics(topics, request.body, this.ports.report);
+        return this.#topicAdmin.createTopics(request.body);
+      case "CreatePartitions":
+        return this.#topicAdmin.createPartitions(request.body);
+      case "DeleteTopics":
+        return this.#topicAdmin.deleteTopics(request.body, request.apiVersion);
+      case "DeleteGroups":
+        return this.#groupAdmin.deleteGroups(request.body);
+      case "OffsetDelete":
+        return this.#groupAdmin.offsetDelete(request.body);
       case "InitProducerId":
         return this.#producers.initProducerId(request.body);
-      case "Produce":
-        return this.#producers.produce(request.body);
       case "ListOffsets":
         return this.#records.listOffsets(request.body);
       case "OffsetFetch":
@@ -91,6 +144,8 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
         return describeGroups(groups, request);
       case "ConsumerGroupDescribe":
         return consumerGroupDescribe(groups, request.body);
+      default:
+        return refuse(request);
     }
   }
 }

@@ -62,7 +62,8 @@ beforeAll(async () => {
     if (event.type === "generation-reached") labSides.get(event.group)?.followKafka();
   };
   coordinator = new Coordinator({ ...testSpec(SETTINGS), topics: [] }, { clock, store: new Store(), report });
-  const listeners = new KafkaListeners({ clock, report, wallTimeMs: Date.now }, () => coordinator);
+  const listeners = new KafkaListeners({ clock, report, wallTimeMs: Date.now });
+  listeners.serve(coordinator);
   const listening = await listeners.listen({ do: "listen-kafka", id: "lab", host: LOOPBACK, port: 0, member: null });
   if ("error" in listening) throw new LabFailure(listening.error);
   const lab = await Endpoint.open({ host: LOOPBACK, port: listening.port });

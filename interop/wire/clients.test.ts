@@ -1,11 +1,9 @@
 // Real clients against the lab's Kafka listener.
-import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { CompressionTypes, Kafka, logLevel } from "kafkajs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
@@ -13,6 +11,7 @@ import { decodeRequest } from "../../protocol/wire/frames.ts";
 import { kafkaClasspath } from "../kafka/classpath.ts";
 import { JavaConsumer } from "../kafka/consumer.ts";
 import { Jvm, javaCommand, runTool } from "../kafka/jvm.ts";
+import { kcat } from "./kcat.ts";
 import { LabBroker } from "./lab-broker.ts";
 import { WireClient } from "./wire-client.ts";
 
@@ -70,12 +69,6 @@ async function twoLinks(member: string) {
     expect([carried(data), carried(coordinator)]).toEqual([["Fetch"], [joinApi, "OffsetCommit"]]);
   };
   return { bootstrap: `${data.address.host}:${data.address.port}`, expectApart };
-}
-
-async function kcat(args: string[], input = ""): Promise<string[]> {
-  const run = promisify(execFile)("kcat", args, { ...TIMEOUT, maxBuffer: 2 ** 24 });
-  run.child.stdin.end(input);
-  return (await run).stdout.split("\n").slice(0, -1);
 }
 
 test("Java's idempotent producer writes compressed batches that kcat reads", async () => {

@@ -32,7 +32,11 @@ export class LabBroker {
   readonly #child: Child;
   #stopping = false;
 
-  static async start(topics: Topic[] = [], settings: Partial<BrokerSettings> = {}): Promise<LabBroker> {
+  static async start(
+    topics: Topic[] = [],
+    settings: Partial<BrokerSettings> = {},
+    more: Partial<CoordinatorSpec> = {},
+  ): Promise<LabBroker> {
     const broker = new LabBroker();
     const spec: CoordinatorSpec = {
       incarnation: 0,
@@ -43,6 +47,7 @@ export class LabBroker {
       groups: [],
       freshGroup: true,
       sampleEveryMs: 250,
+      ...more,
     };
     broker.#child.send({ do: "listen", host, port: 0 });
     broker.#child.send({ do: "begin", spec, originMs: hostTimeMs() });

@@ -8,6 +8,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { NO_TOPIC_ID } from "../../protocol/messages.ts";
 import { WIRE_APIS } from "../../protocol/wire/apis.ts";
 import type { Field, Shape } from "../../protocol/wire/fields.ts";
+import { UNUSED } from "../../protocol/wire/refused-apis.ts";
 import { kafkaClasspath } from "../kafka/classpath.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "kafka-messages-"));
@@ -49,6 +50,7 @@ function kafkaFields(fields, commonStructs, version: number): unknown[] {
 function labFields(shape: Shape, version: number): unknown[] {
   const typeOf = ({ type }: Field<unknown>): unknown => {
     if (type.kind === "array") return { arrayOf: typeOf(type.element) };
+    if (type.kind === "struct" && type.shape === UNUSED) return expect.any(Array);
     return type.kind === "struct" ? labFields(type.shape, version) : type.kind;
   };
   return Object.entries(shape)
@@ -65,6 +67,7 @@ test.for(Object.entries(WIRE_APIS))("%s has Kafka's fields in every version that
   for (const [suffix, shape] of Object.entries({ Request: table.request, Response: table.reply })) {
     const message = JSON5.parse(readFileSync(join(folder, "common/message", `${api}${suffix}.json`), "utf8"));
     expect(table.key).toBe(message.apiKey);
+    if (shape === UNUSED) continue;
     for (let version = table.versions[0]; version <= table.versions[1]; version++) {
       expect(
         { valid: true, flexible: version >= table.flexibleFrom, fields: labFields(shape, version) },

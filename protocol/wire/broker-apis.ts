@@ -23,6 +23,8 @@ export const BROKER_APIS = {
   Produce: {
     key: 0,
     versions: [3, 12],
+    // Kafka does the same, because librdkafka before 2.11.1 compresses only for a broker that lists version 0.
+    advertisedFrom: 0,
     flexibleFrom: 9,
     request: {
       transactionalId: string.optional(),
@@ -161,42 +163,6 @@ export const BROKER_APIS = {
       errorCode,
       apiKeys: structs({ apiKey: int16, minVersion: int16, maxVersion: int16 }),
       throttleTimeMs: throttleTimeMs.since(1),
-    },
-  },
-  CreateTopics: {
-    key: 19,
-    versions: [2, 7],
-    flexibleFrom: 5,
-    request: {
-      topics: structs({
-        name: string,
-        numPartitions: int32,
-        replicationFactor: int16,
-        assignments: structs({ partitionIndex: int32, brokerIds: array(int32) }),
-        configs: structs({ name: string, value: string.nullable() }),
-      }),
-      timeoutMs: int32.withDefault(60_000),
-      validateOnly: bool,
-    },
-    reply: {
-      throttleTimeMs,
-      topics: structs({
-        name: string,
-        topicId: uuid.since(7),
-        errorCode,
-        errorMessage: string.nullable(),
-        numPartitions: int32.since(5).withDefault(-1),
-        replicationFactor: int16.since(5).withDefault(-1),
-        configs: structs({
-          name: string,
-          value: string.nullable(),
-          readOnly: bool,
-          configSource: int8.withDefault(-1),
-          isSensitive: bool,
-        })
-          .nullable()
-          .since(5),
-      }),
     },
   },
   InitProducerId: {

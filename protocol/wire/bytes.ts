@@ -6,40 +6,34 @@ const MAX_VARINT_BYTES = 5;
 
 /** Reads untrusted bytes. Every length is checked against the remaining bytes before it is used. */
 export class Reader {
+  #offset = 0;
+
   constructor(
     private readonly frame: Buffer,
     private elementsLeft = Infinity,
-    readonly view = new DataView(frame.buffer, frame.byteOffset, frame.length),
-    public offset = 0,
-    private readonly end = frame.length,
   ) {}
 
   get remaining(): number {
-    return this.end - this.offset;
+    return this.frame.length - this.#offset;
   }
 
   /** Returns where the skipped bytes start. */
   skip(length: number): number {
     if (length < 0 || length > this.remaining) throw new BadFrame("A field runs past the end of its message.");
-    this.offset += length;
-    return this.offset - length;
-  }
-
-  /** A reader of its own for the bytes from `start` up to here. */
-  since(start: number): Reader {
-    return new Reader(this.frame, this.elementsLeft, this.view, start, this.offset);
+    this.#offset += length;
+    return this.#offset - length;
   }
 
   int8(): number {
-    return this.view.getInt8(this.skip(1));
+    return this.frame.readInt8(this.skip(1));
   }
 
   int16(): number {
-    return this.view.getInt16(this.skip(2));
+    return this.frame.readInt16BE(this.skip(2));
   }
 
   int32(): number {
-    return this.view.getInt32(this.skip(4));
+    return this.frame.readInt32BE(this.skip(4));
   }
 
   int64(): number {
@@ -69,7 +63,7 @@ export class Reader {
   }
 
   text(byteLength: number): string {
-    return this.frame.toString(undefined, this.skip(byteLength), this.offset);
+    return this.frame.toString(undefined, this.skip(byteLength), this.#offset);
   }
 
   bytes(compact: boolean): Buffer | null {
@@ -79,7 +73,7 @@ export class Reader {
 
   /** Returns a view of the frame, not a copy. */
   raw(length: number): Buffer {
-    return this.frame.subarray(this.skip(length), this.offset);
+    return this.frame.subarray(this.skip(length), this.#offset);
   }
 
   count(compact: boolean): number {
@@ -100,6 +94,10 @@ export class Reader {
 export class Writer {
   #buffer = Buffer.allocUnsafe(256);
   #length = 0;
+
+  get length(): number {
+    return this.#length;
+  }
 
   int8(value: number): void {
     this.#length = this.#reserve(1).writeInt8(value, this.#length);

@@ -84,12 +84,15 @@ export function structs<S extends Shape>(shape: S): Field<ValuesOf<S>[]> {
 export interface ApiTable {
   key: number;
   versions: [min: number, max: number];
+  /** The lowest version that ApiVersions lists, if it is below the lowest that is served. */
+  advertisedFrom?: number;
   /** From this version on, lengths are varints and each struct ends in tagged fields. */
   flexibleFrom: number;
   request: Shape;
   reply: Shape;
 }
 
-export const throttleTimeMs = int32;
+/** The lab throttles no client. */
+export const throttleTimeMs = int32.withDefault(0);
 /** Kafka's value for "not asked for". */
 export const authorizedOperations = int32.withDefault(-(2 ** 31));

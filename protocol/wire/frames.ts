@@ -12,6 +12,7 @@ import { Reader, Writer } from "./bytes.ts";
 import { type Codec, compile } from "./codec.ts";
 import { type ApiTable, struct } from "./fields.ts";
 import { BadFrame, MAX_REQUEST_ELEMENTS } from "./limits.ts";
+import { UNUSED } from "./refused-apis.ts";
 
 export const SIZE_BYTES = 4;
 
@@ -24,6 +25,18 @@ export interface Header<A extends WireApi = WireApi> {
 
 export interface DecodedRequest<A extends WireApi = WireApi> extends Header<A> {
   body: WireRequestBody<A>;
+}
+
+/** A request of an API or a version that the lab has no table for, and so cannot answer. */
+export class UnsupportedRequest extends BadFrame {
+  /** `api` is a name such as `Produce`, or else the key, as in `API 45`. */
+  constructor(
+    readonly api: string,
+    readonly apiVersion: number,
+    readonly clientId: string,
+  ) {
+    super(`The lab does not serve version ${apiVersion} of ${api}.`);
+  }
 }
 
 interface VersionCodecs {
@@ -86,14 +99,18 @@ export function encodeRequest<A extends WireApi>(header: Header<A>, body: Partia
 
 export function decodeRequest(frame: Buffer): DecodedRequest {
   const reader = new Reader(frame, MAX_REQUEST_ELEMENTS);
-  const api = apiWithKey.get(reader.int16());
-  if (api === undefined) throw new BadFrame("The lab does not serve this API.");
+  const key = reader.int16();
   const apiVersion = reader.int16();
   const correlationId = reader.int32();
   const clientId = reader.string(false) ?? "";
+  const api = apiWithKey.get(key);
+  if (api === undefined || !isServed(api, encodingVersion(api, apiVersion))) {
+    throw new UnsupportedRequest(api ?? `API ${key}`, apiVersion, clientId);
+  }
   const { flexible, request } = versionOf(api, encodingVersion(api, apiVersion));
   if (flexible) reader.skipTaggedFields();
-  return { api, apiVersion, correlationId, clientId, body: request.read(reader) as WireRequestBody<WireApi> };
+  const body = WIRE_APIS[api].request === UNUSED ? {} : request.read(reader);
+  return { api, apiVersion, correlationId, clientId, body: body as WireRequestBody<WireApi> };
 }
 
 export function encodeReply<A extends WireApi>(header: Header<A>, body: PartialReply<A>): Buffer {

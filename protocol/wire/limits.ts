@@ -7,6 +7,8 @@ export const MAX_REQUEST_ELEMENTS = 250_000;
 export const MAX_SURPLUS_PARTITIONS = 10_000;
 /** The limit for each listener. It allows two connections for each member of the largest live run, and some more. */
 export const MAX_CONNECTIONS = 12_000;
+/** What the records of one compressed batch may expand to. */
+export const MAX_DECOMPRESSED_BYTES = 32 * 2 ** 20;
 export const MAX_STRING_BYTES = 2 ** 15 - 1;
 
 /** A message that is malformed or exceeds a limit. The listener closes the connection that sent it. */

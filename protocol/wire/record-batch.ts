@@ -1,4 +1,4 @@
-// Record batches, magic 2. The broker reads only their headers, so it needs no decompressor.
+// Record batches, magic 2. This file reads a batch's header and writes uncompressed batches.
 import crc32c from "crc-32/crc32c.js";
 import { Reader, Writer } from "./bytes.ts";
 
@@ -7,7 +7,8 @@ const LENGTH_AT = 8;
 const LEADER_EPOCH_AT = 12;
 const CRC_AT = 17;
 const ATTRIBUTES_AT = 21;
-const BATCH_HEADER_BYTES = 61;
+export const BATCH_HEADER_BYTES = 61;
+const COMPRESSION_BITS = 0x07;
 const TRANSACTIONAL_OR_CONTROL = 0x30;
 
 interface Producer {
@@ -19,6 +20,8 @@ interface Producer {
 
 export interface BatchHeader extends Producer {
   count: number;
+  /** 0 for none, then gzip, snappy, lz4 and zstd. */
+  compression: number;
   maxTimestamp: number;
 }
 
@@ -39,6 +42,7 @@ export function readBatchHeader(batch: Buffer): BatchHeader | "CORRUPT_MESSAGE" 
   const lastOffsetDelta = reader.int32();
   reader.int64();
   const header = {
+    compression: attributes & COMPRESSION_BITS,
     maxTimestamp: reader.int64(),
     producerId: reader.int64(),
     producerEpoch: reader.int16(),
@@ -51,72 +55,78 @@ export function readBatchHeader(batch: Buffer): BatchHeader | "CORRUPT_MESSAGE" 
 
 /** Returns a copy with the base offset and leader epoch set. The checksum covers neither field. */
 export function withBaseOffset(batch: Buffer, baseOffset: number): Buffer {
-  // A buffer from Node's shared pool would keep the whole pool in memory.
-  const placed = Buffer.allocUnsafeSlow(batch.length);
-  batch.copy(placed);
+  const placed = Buffer.from(batch);
   placed.writeBigInt64BE(BigInt(baseOffset));
   placed.writeInt32BE(0, LEADER_EPOCH_AT);
   return placed;
 }
 
-interface PlainRecord {
+export interface TextRecord {
   timestamp: number;
-  /** ASCII. */
-  value: string;
+  key: string | null;
+  value: string | null;
+  headers: [name: string, value: string | null][];
 }
 
 const NO_PRODUCER: Producer = { producerId: -1, producerEpoch: -1, baseSequence: -1 };
-const PADDING = Buffer.from("padding");
-/** A record's attributes, its null key, its count of headers, and its header's name with the length. */
-const FIXED_RECORD_BYTES = 4 + PADDING.length;
 
-function varintBytes(value: number): number {
-  return Math.ceil((32 - Math.clz32(value | 1)) / 7);
+/** A record's varints are zigzag-encoded: a number n is written as 2n, and -1, for null, as 1. */
+function writeNullableBytes(writer: Writer, content: string | Buffer | null): void {
+  const bytes = typeof content === "string" ? Buffer.from(content) : content;
+  writer.varint(bytes === null ? 1 : 2 * bytes.length);
+  if (bytes) writer.raw(bytes);
 }
 
-/** An uncompressed batch of keyless records in order of time. A header of spaces makes each up to `recordBytes`. */
+function encodeRecord({ key, value, headers }: TextRecord, offsetDelta: number, timestampDelta: number): Buffer {
+  const writer = new Writer();
+  writer.int8(0);
+  writer.varint(2 * timestampDelta);
+  writer.varint(2 * offsetDelta);
+  writeNullableBytes(writer, key);
+  writeNullableBytes(writer, value);
+  writer.varint(2 * headers.length);
+  for (const text of headers.flat()) writeNullableBytes(writer, text);
+  return writer.finish();
+}
+
+/**
+ * Writes one uncompressed batch from records in order of time. It takes as many as fit in `maxBytes`, and always the
+ * first.
+ */
 export function writeBatch(
   baseOffset: number,
-  records: PlainRecord[],
-  recordBytes = 0,
+  records: Iterable<TextRecord>,
+  maxBytes = Infinity,
   producer = NO_PRODUCER,
-): Buffer {
-  const baseTimestamp = records[0]?.timestamp ?? -1;
+): { bytes: Buffer; count: number } {
+  const body = new Writer();
+  let [count, fittingBytes, baseTimestamp, maxTimestamp] = [0, 0, -1, -1];
+  for (const record of records) {
+    if (count === 0) baseTimestamp = record.timestamp;
+    writeNullableBytes(body, encodeRecord(record, count, record.timestamp - baseTimestamp));
+    if (count > 0 && BATCH_HEADER_BYTES + body.length > maxBytes) break;
+    count++;
+    fittingBytes = body.length;
+    maxTimestamp = record.timestamp;
+  }
+
   const writer = new Writer();
   writer.int64(baseOffset);
-  // The length, which is filled in below, and the leader epoch.
-  writer.int64(0);
+  writer.int32(BATCH_HEADER_BYTES + fittingBytes - LEADER_EPOCH_AT);
+  // The leader epoch, the magic byte, the checksum (filled in below) and the attributes.
+  writer.int32(0);
   writer.int8(MAGIC);
   writer.int32(0);
   writer.int16(0);
-  writer.int32(records.length - 1);
+  writer.int32(count - 1);
   writer.int64(baseTimestamp);
-  writer.int64(records.at(-1)?.timestamp ?? -1);
+  writer.int64(maxTimestamp);
   writer.int64(producer.producerId);
   writer.int16(producer.producerEpoch);
   writer.int32(producer.baseSequence);
-  writer.int32(records.length);
-  // A record's varints are zigzag-encoded: twice the value, and 1 for -1.
-  for (const [index, { timestamp, value }] of records.entries()) {
-    const padding = Math.max(0, recordBytes - value.length);
-    const timeDelta = timestamp - baseTimestamp;
-    const varints =
-      varintBytes(2 * timeDelta) + varintBytes(2 * index) + varintBytes(2 * value.length) + varintBytes(2 * padding);
-    writer.varint(2 * (FIXED_RECORD_BYTES + varints + value.length + padding));
-    writer.int8(0);
-    writer.varint(2 * timeDelta);
-    writer.varint(2 * index);
-    writer.varint(1);
-    writer.varint(2 * value.length);
-    writer.raw(Buffer.from(value));
-    writer.varint(2);
-    writer.varint(2 * PADDING.length);
-    writer.raw(PADDING);
-    writer.varint(2 * padding);
-    writer.raw(Buffer.alloc(padding, " "));
-  }
-  const batch = writer.finish();
-  batch.writeInt32BE(batch.length - LEADER_EPOCH_AT, LENGTH_AT);
-  batch.writeInt32BE(checksum(batch), CRC_AT);
-  return batch;
+  writer.int32(count);
+  writer.raw(body.finish().subarray(0, fittingBytes));
+  const bytes = writer.finish();
+  bytes.writeInt32BE(checksum(bytes), CRC_AT);
+  return { bytes, count };
 }

@@ -3,7 +3,7 @@ import { CurrentGroup } from "../../analysis/observations/current-group.ts";
 import type { PartitionGrant } from "../../analysis/observations/grants.ts";
 import type { ObservedGroup } from "../../analysis/observations/group.ts";
 import type { PartitionSpan } from "../../analysis/observations/ownership.ts";
-import { ofType } from "../../analysis/observations/processes.ts";
+import { isTopicEvent } from "../../analysis/observations/topics.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import type { GroupView, MemberLane, PartitionBand } from "./types.ts";
 
@@ -41,7 +41,9 @@ function grantsTo(members: Set<string>, { events }: ObservedGroup): Held[] {
 /** The topics that the group reads, each with its highest number of partitions. */
 function topicsOf(observed: ObservedGroup, scenario: Scenario, granted: Held[]): GroupView["topics"] {
   const sizes = new Map(scenario.topics.map(({ name, partitions }) => [name, partitions]));
-  for (const { topic, partitions } of ofType(observed.events, "topic-changed")) sizes.set(topic, partitions);
+  for (const event of observed.events.filter(isTopicEvent)) {
+    if ("partitions" in event) sizes.set(event.topic, Math.max(event.partitions, sizes.get(event.topic) ?? 0));
+  }
   const read = new Set(observed.processes.flatMap(({ topics }) => topics));
   for (const spans of [observed.ownership.holdings, granted]) {
     for (const { topic, partition } of spans) {

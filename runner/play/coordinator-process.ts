@@ -1,5 +1,5 @@
 import type { CoordinatorSpec, TopicChange } from "../../model/control.ts";
-import { COORDINATOR, type EventOf } from "../../model/events.ts";
+import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
 import { type Drop, groupsOf, type Scenario, sameMessage } from "../../model/scenario.ts";
 import type { Clock } from "../../ports/ports.ts";
 import type { Emit } from "./cluster.ts";
@@ -11,6 +11,8 @@ export class CoordinatorProcess {
   /** Each drop's `count` is the number of messages that it has still to drop. */
   readonly #drops = new Set<Drop & { member: string }>();
   readonly #throttled = new Set<string>();
+  /** The number of partitions of each topic that was created or changed during the run. 0 if it is deleted. */
+  readonly #partitionCounts = new Map<string, number>();
 
   constructor(
     scenario: Scenario,
@@ -60,17 +62,25 @@ export class CoordinatorProcess {
     this.processes.tellCoordinator({ do: "send-payloads", member, on: throttled });
   }
 
+  /** Call this with every event. Clients can change topics too. */
+  trackTopics(event: LabEvent): void {
+    if (event.type === "topic-deleted") this.#partitionCounts.set(event.topic, 0);
+    if (event.type === "topic-created" || event.type === "topic-changed")
+      this.#partitionCounts.set(event.topic, event.partitions);
+  }
+
   changeTopic(topic: string, to: { partitions: number } | { rate: number }): void {
     const { topics, topicChanges } = this.#spec;
     const present =
       topicChanges.findLast((change) => change.topic === topic) ?? topics.find(({ name }) => name === topic);
-    if (!present) return;
+    const count = this.#partitionCounts.get(topic);
+    if (!present || count === 0) return;
     const { partitions, rate } = { ...present, ...to };
     // A topic never shrinks, in whichever order `within` and `when` make the steps fire.
     const change: TopicChange = {
       atMs: this.clock.nowMs(),
       topic,
-      partitions: Math.max(partitions, present.partitions),
+      partitions: Math.max(partitions, count ?? present.partitions),
       rate,
     };
     topicChanges.push(change);

@@ -49,7 +49,7 @@ export class Processes {
         report: (report, atMs) => {
           if (report.type === "sampled") for (const then of this.awaitingSample) then(atMs);
           else if (report.type === "lateness") this.recorder.periodicLateness(COORDINATOR, report, atMs);
-          else this.emit(report, atMs);
+          else if (report.type !== "batch-produced") this.emit(report, atMs);
           if (report.type === "fetch-started") this.recorder.assigned(report.member, groupByTopic(report.positions));
         },
         exited: (reason) => this.#exited(COORDINATOR, reason),

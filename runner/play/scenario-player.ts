@@ -80,6 +80,7 @@ export class ScenarioPlayer {
     this.listener.event(event);
     this.#stepContext.watch.see(event);
     if (event.type === "message-dropped") this.#stepContext.coordinator.dropped(event);
+    this.#stepContext.coordinator.trackTopics(event);
     this.cluster.programs?.see(event);
     if (this.#drain && event.type === "offsets-sampled" && event.lag === 0 && atMs >= this.#drain.fromMs) {
       this.#drain.lagging.delete(event.group);

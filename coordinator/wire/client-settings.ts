@@ -1,0 +1,22 @@
+// The settings that a real client shows when it asks to join a group.
+import type { ClientSettings } from "../../model/events.ts";
+import { MemberEpoch } from "../../protocol/messages.ts";
+import type { WireRequest } from "./request.ts";
+
+/** Returns null unless the request is a new member's first. */
+export function clientSettings(
+  request: WireRequest<"JoinGroup"> | WireRequest<"ConsumerGroupHeartbeat">,
+): ClientSettings | null {
+  const { member, clientId, body } = request;
+  const rebalanceTimeoutMs = body.rebalanceTimeoutMs < 0 ? null : body.rebalanceTimeoutMs;
+  const common = { type: "client-settings", member, group: body.groupId, clientId, rebalanceTimeoutMs } as const;
+  if (request.api === "JoinGroup") {
+    const { memberId, protocols, groupInstanceId: instanceId, sessionTimeoutMs } = request.body;
+    const assignors = protocols.map(({ name }) => name);
+    return memberId === "" ? { ...common, protocol: "classic", assignors, instanceId, sessionTimeoutMs } : null;
+  }
+  const { memberEpoch, serverAssignor, instanceId } = request.body;
+  if (memberEpoch !== MemberEpoch.JOIN) return null;
+  const assignors = serverAssignor === null ? [] : [serverAssignor];
+  return { ...common, protocol: "consumer", assignors, instanceId, sessionTimeoutMs: null };
+}

@@ -1,0 +1,135 @@
+// The APIs that the lab advertises only in order to refuse them. If they were missing from ApiVersions, a client would
+// give up without sending anything, and the lab could not tell its user why.
+import {
+  type ApiTable,
+  array,
+  bool,
+  errorCode,
+  int8,
+  int32,
+  int64,
+  string,
+  struct,
+  structs,
+  throttleTimeMs,
+} from "./fields.ts";
+
+/** Stands for the fields of a request that is not read, or of a struct that is never sent. */
+export const UNUSED = {};
+
+const alterConfigsReply = {
+  throttleTimeMs,
+  responses: structs({ errorCode, errorMessage: string.nullable(), resourceType: int8, resourceName: string }),
+};
+
+export const REFUSED_APIS = {
+  SaslHandshake: {
+    key: 17,
+    versions: [0, 1],
+    flexibleFrom: Infinity,
+    request: UNUSED,
+    reply: { errorCode, mechanisms: array(string) },
+  },
+  DeleteRecords: {
+    key: 21,
+    versions: [0, 2],
+    flexibleFrom: 2,
+    request: {
+      topics: structs({ name: string, partitions: structs({ partitionIndex: int32, offset: int64 }) }),
+      timeoutMs: int32,
+    },
+    reply: {
+      throttleTimeMs,
+      topics: structs({ name: string, partitions: structs({ partitionIndex: int32, lowWatermark: int64, errorCode }) }),
+    },
+  },
+  DescribeAcls: {
+    key: 29,
+    versions: [1, 3],
+    flexibleFrom: 2,
+    request: UNUSED,
+    reply: { throttleTimeMs, errorCode, errorMessage: string.nullable(), resources: structs(UNUSED) },
+  },
+  CreateAcls: {
+    key: 30,
+    versions: [1, 3],
+    flexibleFrom: 2,
+    request: {
+      creations: structs({
+        resourceType: int8,
+        resourceName: string,
+        resourcePatternType: int8.withDefault(3),
+        principal: string,
+        host: string,
+        operation: int8,
+        permissionType: int8,
+      }),
+    },
+    reply: { throttleTimeMs, results: structs({ errorCode, errorMessage: string.nullable() }) },
+  },
+  AlterConfigs: {
+    key: 33,
+    versions: [0, 2],
+    flexibleFrom: 2,
+    request: {
+      resources: structs({
+        resourceType: int8,
+        resourceName: string,
+        configs: structs({ name: string, value: string.nullable() }),
+      }),
+      validateOnly: bool,
+    },
+    reply: alterConfigsReply,
+  },
+  IncrementalAlterConfigs: {
+    key: 44,
+    versions: [0, 1],
+    flexibleFrom: 1,
+    request: {
+      resources: structs({
+        resourceType: int8,
+        resourceName: string,
+        configs: structs({ name: string, configOperation: int8, value: string.nullable() }),
+      }),
+      validateOnly: bool,
+    },
+    reply: alterConfigsReply,
+  },
+  ShareGroupHeartbeat: {
+    key: 76,
+    versions: [1, 1],
+    flexibleFrom: 0,
+    request: UNUSED,
+    reply: {
+      throttleTimeMs,
+      errorCode,
+      errorMessage: string.optional(),
+      memberId: string.optional(),
+      memberEpoch: int32,
+      heartbeatIntervalMs: int32,
+      assignment: struct(UNUSED).optional(),
+    },
+  },
+  StreamsGroupHeartbeat: {
+    key: 88,
+    versions: [0, 0],
+    flexibleFrom: 0,
+    request: UNUSED,
+    reply: {
+      throttleTimeMs,
+      errorCode,
+      errorMessage: string.optional(),
+      memberId: string,
+      memberEpoch: int32,
+      heartbeatIntervalMs: int32,
+      acceptableRecoveryLagLegacy: int32,
+      taskOffsetIntervalMs: int32,
+      status: structs(UNUSED).nullable(),
+      activeTasks: structs(UNUSED).optional(),
+      standbyTasks: structs(UNUSED).optional(),
+      warmupTasks: structs(UNUSED).optional(),
+      endpointInformationEpoch: int32,
+      partitionsByUserEndpoint: structs(UNUSED).optional(),
+    },
+  },
+} satisfies Record<string, ApiTable>;
