@@ -18,12 +18,12 @@ export interface Duplicates {
   acrossGroups: boolean;
 }
 
-interface Skipped extends OffsetRange {
+type Skipped = OffsetRange & {
   /** Whether `auto.offset.reset` jumped over them. */
   byReset: boolean;
   /** Whether each was being processed by a member that died, after its client had already committed it. */
   byCrash: boolean;
-}
+};
 
 /** What became of one group's records. */
 export interface RecordLedger {
