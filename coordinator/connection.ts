@@ -1,10 +1,15 @@
 import type { Drop } from "../model/scenario.ts";
 import type { Clock, Link, LinkListener, Timer } from "../ports/ports.ts";
-import { Sessions } from "./sessions.ts";
+import type { FetchSession } from "./fetch-session.ts";
 
 interface Call {
   member: string;
   api: string;
+}
+
+/** What the handlers keep from one request of a connection to the next. */
+export interface ConnectionState {
+  fetchSession: FetchSession | null;
 }
 
 /** The request handlers: the coordinator itself, or the Kafka listener's translation in front of it. */
@@ -13,7 +18,7 @@ export interface Handlers<In extends Call, Out> {
   checkLimits(request: In): void;
   drops(member: string, api: string, lose: Drop["lose"]): boolean;
   /** For a parked fetch, returns a timer to cancel if the connection closes. */
-  handle(request: In, respond: (reply: Out) => void, sessions: Sessions): Timer | undefined;
+  handle(request: In, respond: (reply: Out) => void, state: ConnectionState): Timer | undefined;
 }
 
 /** Backpressure on a real socket, so that neither requests nor replies accumulate in memory. */
@@ -37,7 +42,7 @@ const MAX_QUEUED_REQUESTS = 10_000;
  */
 export class Connection<In extends Call, Out> implements LinkListener<In> {
   readonly #queue: In[] = [];
-  readonly #sessions = new Sessions();
+  readonly #state: ConnectionState = { fetchSession: null };
   #current: In | null = null;
   #parked: Timer | undefined;
   #reading = true;
@@ -72,7 +77,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
       const request = this.#queue.shift() as In;
       this.#current = request;
       if (this.handlers.drops(request.member, request.api, "request")) this.#hangUp();
-      else this.#parked = this.handlers.handle(request, this.#respond, this.#sessions);
+      else this.#parked = this.handlers.handle(request, this.#respond, this.#state);
     }
     this.#serving = false;
     // Keep reading while nothing is queued, so that a close is noticed even during a parked request.

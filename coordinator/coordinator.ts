@@ -4,7 +4,7 @@ import type { Clock, Timer } from "../ports/ports.ts";
 import { seededUuid } from "../ports/random.ts";
 import { Code } from "../protocol/errors.ts";
 import { FetchEpoch, type Reply, type Request, type RequestBody, type RequestOf } from "../protocol/messages.ts";
-import type { CommitSession } from "./commit-session.ts";
+import type { ConnectionState } from "./connection.ts";
 import { FetchPayloads } from "./fetch-payloads.ts";
 import { FetchSession } from "./fetch-session.ts";
 import type { Respond } from "./group.ts";
@@ -12,7 +12,6 @@ import { Groups } from "./groups.ts";
 import { Observer } from "./observer.ts";
 import { Offsets } from "./offsets.ts";
 import { ParkedFetch } from "./parked-fetch.ts";
-import type { Sessions } from "./sessions.ts";
 import type { Store } from "./store.ts";
 import { Topics } from "./topics.ts";
 
@@ -89,8 +88,7 @@ export class Coordinator {
   }
 
   checkLimits({ api, body }: Request): void {
-    if (api === "Fetch" || (api === "OffsetCommit" && body.opensSession)) this.topics.checkLimits(body.topics);
-    else if (api === "OffsetCommit" && body.moves) this.topics.checkLimits([{ partitions: body.moves }]);
+    if (api === "Fetch") this.topics.checkLimits(body.topics);
   }
 
   /** Whether a `drop` step discards this message. The listener then closes the connection. */
@@ -108,11 +106,11 @@ export class Coordinator {
    * `respond` runs once, either at once or when a parked request is released. It must not call `handle` before it
    * returns. Events are reported before the reply, so that a kill cannot leave a reply out of the event log.
    */
-  handle(request: Request, respond: (reply: Reply) => void, sessions?: Sessions): Timer | undefined {
+  handle(request: Request, respond: (reply: Reply) => void, connection?: ConnectionState): Timer | undefined {
     const observer = this.#observer;
     switch (request.api) {
       case "Fetch":
-        return this.fetch(request.body, this.#payloads.wrap(request.member, respond), sessions);
+        return this.fetch(request.body, this.#payloads.wrap(request.member, respond), connection);
       case "Heartbeat": {
         const { memberId, generationId: generation } = request.body;
         const errorCode = this.groups.heartbeat(request.body);
@@ -121,7 +119,7 @@ export class Coordinator {
         break;
       }
       case "OffsetCommit":
-        respond(this.#commit(request, sessions?.commit(request.body) ?? null));
+        respond(this.#commit(request));
         break;
       case "JoinGroup": {
         const receivedMs = this.ports.clock.nowMs();
@@ -184,25 +182,24 @@ export class Coordinator {
     }
   }
 
-  /** Cancelling the returned timer abandons the fetch. A fetch is a full one unless `sessions` holds a fetch session. */
-  fetch(request: RequestBody<"Fetch">, respond: Respond<"Fetch">, sessions?: Sessions): Timer {
-    let session = request.sessionEpoch === FetchEpoch.INCREMENTAL ? sessions?.fetch : null;
+  /** Cancelling the returned timer abandons the fetch. A fetch is a full one unless the connection has a session. */
+  fetch(request: RequestBody<"Fetch">, respond: Respond<"Fetch">, connection?: ConnectionState): Timer {
+    let session = request.sessionEpoch === FetchEpoch.INCREMENTAL ? connection?.fetchSession : null;
     if (session) session.move(request.topics);
     else session = new FetchSession(this.topics, request.topics);
-    if (sessions) sessions.fetch = session;
+    if (connection) connection.fetchSession = session;
     const fetch = new ParkedFetch(session, this.ports.clock, request, respond);
     fetch.attempt();
     return fetch;
   }
 
-  #commit(sent: RequestOf<"OffsetCommit">, session: CommitSession | null): Reply {
-    const request = session ? session.inFull(sent) : sent;
+  #commit(request: RequestOf<"OffsetCommit">): Reply {
     const { memberId, generationIdOrMemberEpoch: generation } = request.body;
     // Kafka does not consult the group about a commit that names no known partition. Such a commit therefore creates no
     // group and renews no session.
-    const known = Boolean(session?.mark.storedIn) || this.offsets.namesKnownPartition(request.body);
+    const known = this.offsets.namesKnownPartition(request.body);
     const errorCode = known ? this.groups.admitCommit(request) : Code.NONE;
-    const reply = this.offsets.commit(request.body, errorCode, session);
+    const reply = this.offsets.commit(request.body, errorCode);
     if (errorCode !== Code.NONE) this.#observer.exchange(request, { memberId, generation, errorCode });
     else if (known) this.#observer.commitAccepted(request);
     return reply;

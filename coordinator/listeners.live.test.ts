@@ -48,18 +48,6 @@ const LISTENERS = {
       "an oversized frame": Buffer.alloc(MAX_FRAME_BYTES + 1),
       "a truncated request": pack({ api: "Heartbeat", member: "m" }).subarray(0, -1),
       "an unknown API": pack({ api: "constructor", member: "m", clientId: "c", body: {} }),
-      "an overfull commit session": pack({
-        api: "OffsetCommit",
-        member: "m",
-        clientId: "c",
-        body: { opensSession: true, topics: Array(20_000).fill({}) },
-      }),
-      "a glut of moves": pack({
-        api: "OffsetCommit",
-        member: "m",
-        clientId: "c",
-        body: { moves: Array(20_000).fill({}) },
-      }),
       "a mistyped field": pack({ api: "JoinGroup", member: "m", clientId: "c", body: { protocols: [null] } }),
     },
   },

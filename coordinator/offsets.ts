@@ -1,8 +1,6 @@
 import type { CoordinatorSpec } from "../model/control.ts";
 import { Code, type ErrorCode } from "../protocol/errors.ts";
 import type { ReplyBody, RequestBody, TopicOffsets } from "../protocol/messages.ts";
-import { PartitionTable } from "../protocol/partition-table.ts";
-import type { CommitSession, WriterMark } from "./commit-session.ts";
 import type { CommittedOffset, Store } from "./store.ts";
 import type { TopicLog } from "./topic-log.ts";
 import type { Topics } from "./topics.ts";
@@ -15,8 +13,6 @@ type AskedOffsets = NonNullable<RequestBody<"OffsetFetch">["topics"]>;
 /** Committed offsets. The group, not this class, decides whether a sender may commit. */
 export class Offsets {
   readonly #firstTopics: Map<string, string[]>;
-  /** By group, the session that last wrote each partition. */
-  readonly #writers = new Map<string, PartitionTable<WriterMark | null>>();
 
   constructor(
     private readonly spec: Pick<CoordinatorSpec, "groups" | "freshGroup">,
@@ -54,7 +50,6 @@ export class Offsets {
       { name: topic, partitions: indexes.map((partitionIndex) => ({ partitionIndex, committedOffset: -1 })) },
     ];
     this.store.write({ groupId, offsets });
-    this.#noteWriter(groupId, offsets, null);
   }
 
   namesKnownPartition({ topics }: RequestBody<"OffsetCommit">): boolean {
@@ -64,53 +59,21 @@ export class Offsets {
     });
   }
 
-  commit(
-    { groupId, topics }: RequestBody<"OffsetCommit">,
-    groupError: ErrorCode,
-    session: CommitSession | null,
-  ): ReplyBody<"OffsetCommit"> {
-    if (groupError === Code.NONE && session?.mark.storedIn === groupId) {
-      if (session.moved.length > 0) this.store.write({ groupId, offsets: session.moved });
-      return session.accepted;
-    }
-    let allAccepted = true;
+  commit({ groupId, topics }: RequestBody<"OffsetCommit">, groupError: ErrorCode): ReplyBody<"OffsetCommit"> {
+    const offsets: TopicOffsets[] = [];
     const reply = topics.map(({ name, partitions }) => {
       const log = this.topics.named(name);
-      return {
-        name,
-        partitions: partitions.map((partition) => {
-          const errorCode = partitionError(log, partition, groupError);
-          allAccepted &&= errorCode === Code.NONE;
-          return { partitionIndex: partition.partitionIndex, errorCode };
-        }),
-      };
+      const accepted: CommittedOffset[] = [];
+      const results = partitions.map((partition) => {
+        const errorCode = partitionError(log, partition, groupError);
+        if (errorCode === Code.NONE) accepted.push(partition);
+        return { partitionIndex: partition.partitionIndex, errorCode };
+      });
+      if (accepted.length > 0) offsets.push({ name, partitions: accepted });
+      return { name, partitions: results };
     });
-    const offsets = topics
-      .map(({ name, partitions }) => ({
-        name,
-        partitions: partitions.filter(
-          (each) => partitionError(this.topics.named(name), each, groupError) === Code.NONE,
-        ),
-      }))
-      .filter(({ partitions }) => partitions.length > 0);
     if (offsets.length > 0) this.store.write({ groupId, offsets });
-    this.#noteWriter(groupId, offsets, session?.mark ?? null);
-    if (session) session.mark.storedIn = allAccepted ? groupId : null;
     return { topics: reply };
-  }
-
-  /** Marks a session whose offsets are overwritten here, so that its next commit stores all of them again. */
-  #noteWriter(groupId: string, offsets: TopicOffsets[], writer: WriterMark | null): void {
-    if (writer && offsets.length > 0 && !this.#writers.has(groupId)) this.#writers.set(groupId, new PartitionTable());
-    const writers = this.#writers.get(groupId);
-    if (!writers) return;
-    for (const { name, partitions } of offsets) {
-      for (const { partitionIndex } of partitions) {
-        const former = writers.get(name, partitionIndex);
-        if (former) former.storedIn = null;
-        writers.set(name, partitionIndex, writer);
-      }
-    }
   }
 
   fetch({ groupId, topics }: RequestBody<"OffsetFetch">): ReplyBody<"OffsetFetch"> {

@@ -32,8 +32,6 @@ export function backoffMs(initialMs: number, maxMs: number, attempts: number, ra
 /** One connection to the broker: made on demand, with backoff, and dropped when a request times out. */
 export class BrokerClient implements LinkListener<Reply> {
   readonly random: Random;
-  /** Identifies the current connection. It rises each time that one is lost. */
-  connection = 0;
   readonly #clientId: string;
   readonly #timeout: Deadline;
   readonly #reconnect: Deadline;
@@ -77,7 +75,6 @@ export class BrokerClient implements LinkListener<Reply> {
     const { settings } = this.spec;
     this.#link?.close();
     this.#link = null;
-    this.connection++;
     // Report only the first of several failed attempts in a row, because they are one outage.
     if (this.#failures === 0) this.ports.report({ type: "disconnected", link: this.linkName, reason });
     this.#reconnectAtMs =

@@ -1,7 +1,7 @@
 // The messages between a member's two threads. The application thread knows nothing of the group protocol.
 import type { MemberOrder } from "../ipc/child.ts";
 import type { CommitFailure, OffsetRange } from "../model/events.ts";
-import type { Move, TopicOffsets } from "../protocol/messages.ts";
+import type { TopicOffsets } from "../protocol/messages.ts";
 import type { TopicPartitions } from "../protocol/partitions.ts";
 
 export type CommitMode = "sync" | "async" | "auto";
@@ -12,9 +12,6 @@ export interface RecordRun {
   recordMs: number;
   ranges: OffsetRange[];
 }
-
-/** All of the application's positions: the whole list, or the changes since the last commit of all of them. */
-export type Positions = { all: TopicOffsets[] } | { moves: Move[] };
 
 export type HeartbeatOutcome = "accepted" | "rebalancing" | "failed";
 
@@ -28,7 +25,7 @@ export type ToMembership =
   /** The poll that `poll-requested` asked for has begun. Callbacks follow, then `poll-done`. */
   | { kind: "poll-started"; positions: TopicOffsets[] }
   | { kind: "callback-done" }
-  | { kind: "commit"; offsets: TopicOffsets[] | Positions; mode: CommitMode; timeoutMs: number }
+  | { kind: "commit"; offsets: TopicOffsets[]; mode: CommitMode; timeoutMs: number }
   | { kind: "fetch-offsets"; partitions: TopicPartitions }
   /** Callbacks follow, then `poll-done` once the member has left the group. */
   | { kind: "close" };

@@ -28,13 +28,6 @@ export interface TopicOffsets {
   partitions: { partitionIndex: number; committedOffset: number; committedMetadata?: string | null }[];
 }
 
-/** A new offset for the entry `topics[topicAt].partitions[partitionAt]` of a commit session's list. */
-export interface Move {
-  topicAt: number;
-  partitionAt: number;
-  committedOffset: number;
-}
-
 export type TopicIdPartitions = { topicId: string; partitions: number[] }[];
 
 export interface TopicMetadata {
@@ -112,22 +105,8 @@ interface Apis {
     };
   };
   OffsetCommit: {
-    /** The optional fields are not Kafka's. They belong to commit sessions, which positions.ts explains. */
-    request: GroupIdentity & {
-      generationIdOrMemberEpoch: number;
-      topics: TopicOffsets[];
-      /** Opens a session: the coordinator keeps `topics` for later commits on this connection. */
-      opensSession?: boolean;
-      /** Sent instead of `topics`. The session's whole list is committed, after these changes. */
-      moves?: Move[] | null;
-      /** Padding for the partitions that are not named. */
-      payload?: Uint8Array;
-    };
-    /** A reply in a session may leave out partitions without an error. */
-    reply: {
-      topics: { name: string; partitions: { partitionIndex: number; errorCode: ErrorCode }[] }[];
-      payload?: Uint8Array;
-    };
+    request: GroupIdentity & { generationIdOrMemberEpoch: number; topics: TopicOffsets[] };
+    reply: { topics: { name: string; partitions: { partitionIndex: number; errorCode: ErrorCode }[] }[] };
   };
   OffsetFetch: {
     request: {

@@ -13,7 +13,6 @@ import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeReply, decodeRequest, encodeReply, encodeRequest, SIZE_BYTES } from "../../protocol/wire/frames.ts";
 import { BadFrame, MAX_REQUEST_ELEMENTS } from "../../protocol/wire/limits.ts";
 import { decodeMsgpackRequest, msgpackBody } from "../../protocol/wire/msgpack-request.ts";
-import { Sessions } from "../sessions.ts";
 import { batchOf, randomValue, WireTestBroker, withRecordBytes, zstdFrame } from "./testing.ts";
 
 const HEADERS = Object.entries(WIRE_APIS).flatMap(
@@ -105,26 +104,22 @@ test("a damaged msgpack frame is refused or served", () => {
   });
 });
 
-test("so is one in the middle of a fetch session or a commit session", () => {
-  const moved = { fetches: 0, commits: 0 };
-  const partitions = [0, 1].map((partition) => ({ partition, partitionIndex: partition, partitionMaxBytes: 1 }));
-  const sender = { groupId: "g", memberId: "", groupInstanceId: null, generationIdOrMemberEpoch: -1 };
+test("so is one in the middle of a fetch session", () => {
+  let moved = 0;
+  const partitions = [0, 1].map((partition) => ({ partition, partitionMaxBytes: 1 }));
   fuzz("sessions", (broker, random) => {
-    const [sessions, api] = [new Sessions(), random() < 0.5 ? "Fetch" : "OffsetCommit"];
+    const connection = { fetchSession: null };
     const serve = (frame: Buffer, respond = pack) =>
-      broker.coordinator.handle(decodeMsgpackRequest(frame), respond, sessions)?.cancel();
-    const topics = [{ topic: "a", name: "a", partitions }];
-    const opening = { ...sender, topics, opensSession: true, sessionEpoch: FetchEpoch.FULL };
-    serve(pack({ api, member: "m", clientId: "c", body: opening }));
-    const next = { ...sender, opensSession: false, sessionEpoch: FetchEpoch.INCREMENTAL };
-    serve(damage(msgpackFrame(api, random, random() < 0.7 ? next : {}), random), (reply) => {
-      if (reply.responses?.some(({ fetchOffset, errorCode }) => fetchOffset > 0 && !errorCode)) moved.fetches++;
+      broker.coordinator.handle(decodeMsgpackRequest(frame), respond, connection)?.cancel();
+    const opening = { topics: [{ topic: "a", partitions }], sessionEpoch: FetchEpoch.FULL };
+    serve(pack({ api: "Fetch", member: "m", clientId: "c", body: opening }));
+    const next = random() < 0.7 ? { sessionEpoch: FetchEpoch.INCREMENTAL } : {};
+    serve(damage(msgpackFrame("Fetch", random, next), random), (reply) => {
+      if (reply.responses?.some(({ fetchOffset, errorCode }) => fetchOffset > 0 && !errorCode)) moved++;
       return pack(reply);
     });
-    const { topics: stored } = broker.coordinator.offsets.fetch({ groupId: "g", topics: null });
-    if (api === "OffsetCommit" && stored[0].partitions[0]?.committedOffset > 0) moved.commits++;
   });
-  expect(Math.min(moved.fetches, moved.commits)).toBeGreaterThan(0);
+  expect(moved).toBeGreaterThan(0);
 });
 
 test("both decoders take a request at the limit of elements, and refuse one beyond it", () => {

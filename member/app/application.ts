@@ -6,7 +6,6 @@ import type { ThreadPorts } from "../broker-client.ts";
 import {
   type Callback,
   CLOSE_TIMEOUT_MS,
-  type Positions,
   type RecordRun,
   type ToApplication,
   type ToMembership,
@@ -141,7 +140,7 @@ export class Application {
       }
       if (clock.nowMs() >= this.#autoCommitAtMs) {
         this.#restartAutoCommit();
-        post({ kind: "commit", offsets: this.#fetcher.takePositions(), mode: "auto", timeoutMs: 0 });
+        post({ kind: "commit", offsets: this.#fetcher.positions(), mode: "auto", timeoutMs: 0 });
       }
       const batch = pollsEachRecord ? this.#fetcher.peek() : this.#fetcher.poll();
       if (pollsEachRecord) this.#fetcher.refill();
@@ -182,7 +181,7 @@ export class Application {
     const { app, settings } = this.spec;
     const due = app.commit !== "per-record" || this.#commitRetryDue;
     this.#commitRetryDue = false;
-    const offsets = due ? this.#fetcher.takePositions() : [];
+    const offsets = due ? this.#fetcher.positions() : [];
     if (app.commit === "auto") return this.#commit(offsets, "client", settings["request.timeout.ms"]);
     return this.#commit(offsets, app.commit === "async" ? "async" : "sync");
   }
@@ -237,11 +236,11 @@ export class Application {
    * the application never sees its failure.
    */
   *#commit(
-    offsets: TopicOffsets[] | Positions,
+    offsets: TopicOffsets[],
     kind: "sync" | "async" | "client",
     timeoutMs = this.spec.settings["default.api.timeout.ms"],
   ): Task {
-    if (Array.isArray(offsets) && offsets.length === 0) return;
+    if (offsets.length === 0) return;
     const waits = kind !== "async";
     this.#commitFailure = waits ? undefined : null;
     this.ports.post({ kind: "commit", offsets, mode: waits ? "sync" : "async", timeoutMs });

@@ -12,14 +12,16 @@ import {
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
 import { BrokerClient, type ThreadPorts } from "../broker-client.ts";
-import type { Positions } from "../thread-messages.ts";
-import { offsetsOf, type Position, PositionTracker } from "./position-tracker.ts";
 
 type FetchRequest = RequestBody<"Fetch">;
 
 type FetchState = "in-flight" | "answered" | "lost";
 
-interface PartitionState extends Position {
+interface PartitionState {
+  readonly topic: string;
+  readonly partition: number;
+  /** The next offset to hand out, or -1 until that is known. */
+  offset: number;
   state: "assigned" | "awaiting-committed" | "needs-reset" | "awaiting-reset" | "fetching" | "stopped";
   /** Records up to here are in memory. */
   fetchedTo: number;
@@ -33,7 +35,6 @@ export class Fetcher {
   #list: PartitionState[] = [];
   /** The partitions that have records in memory, in the order of their arrival. */
   #buffered: PartitionState[] = [];
-  readonly #tracker = new PositionTracker();
   /** The partitions in the last reply. Null when the next fetch must be a full one, which opens a new session. */
   #answered: PartitionState[] | null = null;
   #lastFetch: FetchState = "answered";
@@ -57,9 +58,6 @@ export class Fetcher {
       partition,
       state: "assigned",
       offset: -1,
-      topicAt: -1,
-      partitionAt: -1,
-      moved: false,
       fetchedTo: -1,
     }));
     this.#needsPositions = true;
@@ -76,18 +74,19 @@ export class Fetcher {
     this.stop(set);
     for (const { topic, partition } of this.#partitions.select(set)) this.#partitions.delete(topic, partition);
     this.#list = this.#partitions.values();
-    this.#tracker.listChanged();
   }
 
+  /** Lists the positions that are known. */
   positions(only?: TopicPartitions): TopicOffsets[] {
-    return offsetsOf(only ? this.#partitions.select(only) : this.#list);
-  }
-
-  /**
-   * Returns what a commit of all positions needs. The caller must post it, because the next result is relative to it.
-   */
-  takePositions(): TopicOffsets[] | Positions {
-    return this.#tracker.take(this.#list);
+    const topics: TopicOffsets[] = [];
+    for (const { topic, partition, offset } of only ? this.#partitions.select(only) : this.#list) {
+      if (offset < 0) continue;
+      const position = { partitionIndex: partition, committedOffset: offset };
+      const last = topics.at(-1);
+      if (last?.name === topic) last.partitions.push(position);
+      else topics.push({ name: topic, partitions: [position] });
+    }
+    return topics;
   }
 
   /** Returns up to `max.poll.records` records, one partition after another, and fetches more if none are left. */
@@ -99,7 +98,7 @@ export class Fetcher {
         const to = Math.min(entry.fetchedTo, entry.offset + room);
         ranges.push({ topic: entry.topic, partition: entry.partition, from: entry.offset, to });
         room -= to - entry.offset;
-        this.#tracker.move(entry, to);
+        entry.offset = to;
         if (to < entry.fetchedTo) break;
       }
       this.#buffered.shift();
@@ -132,7 +131,7 @@ export class Fetcher {
   advance(done: OffsetRange[]): void {
     for (const { topic, partition, to } of done) {
       const entry = this.#partitions.get(topic, partition);
-      if (entry) this.#tracker.move(entry, to);
+      if (entry) entry.offset = to;
     }
   }
 
@@ -146,7 +145,7 @@ export class Fetcher {
       for (const { partitionIndex, committedOffset } of partitions) {
         const entry = this.#partitions.get(name, partitionIndex);
         if (entry?.state !== "awaiting-committed") continue;
-        this.#tracker.seek(entry, committedOffset);
+        entry.offset = committedOffset;
         if (committedOffset >= 0) found.push(entry);
         else this.#needReset(entry);
       }
@@ -190,7 +189,7 @@ export class Fetcher {
     this.#client.send("ListOffsets", { topics }, (reply) => {
       const found = lacking.filter((entry, index) => {
         if (entry.state !== "awaiting-reset") return false;
-        this.#tracker.seek(entry, reply?.topics[index]?.partitions[0]?.offset ?? -1);
+        entry.offset = reply?.topics[index]?.partitions[0]?.offset ?? -1;
         if (entry.offset < 0) this.#needReset(entry);
         return entry.offset >= 0;
       });

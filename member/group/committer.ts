@@ -4,7 +4,6 @@ import { Deadline } from "../../ports/deadline.ts";
 import { Code, coordinatorMoved, type ErrorCode } from "../../protocol/errors.ts";
 import type { ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
 import { backoffMs, type ThreadPorts } from "../broker-client.ts";
-import { type CommitSession, withoutSession } from "./commit-session.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
 
 export interface Identity {
@@ -30,7 +29,7 @@ function firstError({ topics }: ReplyBody<"OffsetCommit">): ErrorCode {
 }
 
 interface SyncCommit {
-  offsets: TopicOffsets[] | CommitSession;
+  offsets: TopicOffsets[];
   attempts: number;
   done(failure: CommitFailure | null): void;
 }
@@ -53,11 +52,11 @@ export class Committer {
   }
 
   /** Sends the commit once, without retrying. */
-  send(offsets: TopicOffsets[] | CommitSession, done: (outcome: CommitOutcome) => void): void {
+  send(offsets: TopicOffsets[], done: (outcome: CommitOutcome) => void): void {
     const { clock, report } = this.ports;
     const { settings } = this.spec;
     const identity = this.rules.commitIdentity();
-    if (Array.isArray(offsets) && offsets.length === 0) {
+    if (offsets.length === 0) {
       done(null);
     } else if (!this.coordinator.known) {
       done("retriable");
@@ -66,21 +65,14 @@ export class Committer {
       done(identity);
     } else {
       const sentMs = clock.nowMs();
-      const { broker } = this.coordinator;
-      const { topics, opensSession, moves, payload } = Array.isArray(offsets)
-        ? withoutSession(offsets)
-        : offsets.take(broker.connection);
       const body = {
         groupId: settings["group.id"],
         memberId: identity.memberId,
         groupInstanceId: settings["group.instance.id"],
         generationIdOrMemberEpoch: identity.generation,
-        topics,
-        opensSession,
-        moves,
-        payload,
+        topics: offsets,
       };
-      broker.send("OffsetCommit", body, (reply) => {
+      this.coordinator.broker.send("OffsetCommit", body, (reply) => {
         if (!reply) return done("retriable");
         report({ type: "commit-answered", rttMs: clock.nowMs() - sentMs });
         const errorCode = firstError(reply);
@@ -94,11 +86,7 @@ export class Committer {
   }
 
   /** Retries until the coordinator has answered or `timeoutMs` has passed. */
-  sendSync(
-    offsets: TopicOffsets[] | CommitSession,
-    timeoutMs: number,
-    done: (failure: CommitFailure | null) => void,
-  ): void {
+  sendSync(offsets: TopicOffsets[], timeoutMs: number, done: (failure: CommitFailure | null) => void): void {
     this.#sync = { offsets, attempts: 0, done };
     this.#syncTimeout.setAfter(timeoutMs);
     this.#attempt(this.#sync);

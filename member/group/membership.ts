@@ -10,12 +10,10 @@ import {
   type Callback,
   CLOSE_TIMEOUT_MS,
   type CommitMode,
-  type Positions,
   type ToApplication,
   type ToMembership,
 } from "../thread-messages.ts";
 import { BackgroundCommits } from "./background-commits.ts";
-import { CommitSession } from "./commit-session.ts";
 import { type CommitOutcome, type CommitRules, Committer, type Identity } from "./committer.ts";
 import { CoordinatorClient } from "./coordinator-client.ts";
 
@@ -37,7 +35,6 @@ export abstract class Membership implements CommitRules {
   protected owned: TopicPartitions = [];
   protected closing = false;
   readonly #backgroundCommits: BackgroundCommits | null = null;
-  readonly #commitSession = new CommitSession();
   #lastPollMs = 0;
   #appIsIdle = true;
   #started = false;
@@ -161,9 +158,8 @@ export abstract class Membership implements CommitRules {
     }
   }
 
-  #commit(given: TopicOffsets[] | Positions, mode: CommitMode, timeoutMs: number): void {
+  #commit(offsets: TopicOffsets[], mode: CommitMode, timeoutMs: number): void {
     const { post } = this.ports;
-    const offsets = Array.isArray(given) ? given : this.#commitSession.update(given);
     if (this.#backgroundCommits?.hasUncommitted() === false) {
       post({ kind: "sync-commit-ended", failure: null });
     } else if (mode === "sync") {

@@ -2,7 +2,7 @@
 import { unpack } from "msgpackr";
 import { API_NAMES, type Api, type Request } from "../messages.ts";
 import { WIRE_APIS } from "./apis.ts";
-import { bool, type Field, int32, int64, type Primitive, type Shape, string, struct, structs } from "./fields.ts";
+import { type Field, type Primitive, string, struct } from "./fields.ts";
 import { OFFSET_FETCH_GROUP } from "./group-apis.ts";
 import { BadFrame, MAX_REQUEST_ELEMENTS, MAX_STRING_BYTES } from "./limits.ts";
 
@@ -61,18 +61,9 @@ function validatorFor({ type, defaultValue: defaults }: Field<unknown>): Validat
   };
 }
 
-/** The requests whose layout differs from Kafka's. */
-const MEMBER_SHAPES: Partial<Record<Api, Shape>> = {
-  OffsetFetch: OFFSET_FETCH_GROUP,
-  OffsetCommit: {
-    ...WIRE_APIS.OffsetCommit.request,
-    opensSession: bool,
-    moves: structs({ topicAt: int32, partitionAt: int32, committedOffset: int64 }).optional(),
-  },
-};
-
+/** The lab's OffsetFetch is for one group, where Kafka's has a list of groups. */
 export function msgpackBody(api: Api): Field<unknown> {
-  return struct(MEMBER_SHAPES[api] ?? WIRE_APIS[api].request);
+  return struct(api === "OffsetFetch" ? OFFSET_FETCH_GROUP : WIRE_APIS[api].request);
 }
 
 const bodies = new Map<unknown, Validator>(API_NAMES.map((api) => [api, validatorFor(msgpackBody(api))]));
