@@ -36,7 +36,6 @@ export function readGroup(
       groupInstanceId,
       rank: 0,
       load: 0,
-      heapIndex: 0,
       subscription,
       topics,
       generation: NO_GENERATION,

@@ -10,8 +10,6 @@ export interface Member {
   rank: number;
   /** How many partitions it has, over all topics. */
   load: number;
-  /** Its position in the most recent `LoadHeap` that contains it. */
-  heapIndex: number;
 }
 
 export interface Topic<M extends Member = Member> {

@@ -88,7 +88,6 @@ export class TargetAssignment {
       groupInstanceId: null,
       rank: 0,
       load: 0,
-      heapIndex: 0,
       topics: new Set(),
       held: new Map(),
       target: [],

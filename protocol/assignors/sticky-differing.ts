@@ -1,9 +1,8 @@
-// The sticky assignor when subscriptions differ: the moves of Kafka's GeneralAssignmentBuilder, found with a heap.
+// The sticky assignor when subscriptions differ: the moves of Kafka's GeneralAssignmentBuilder.
 import { claimantsOf, type TopicClaims } from "./claims.ts";
 import type { ClassicMember, ClassicTopic } from "./classic-group.ts";
 import { setOwner } from "./group.ts";
-import { fillLeastLoaded, isUneven, movePartition } from "./least-loaded.ts";
-import { LoadHeap } from "./load-heap.ts";
+import { fillLeastLoaded, isUneven, leastLoaded } from "./least-loaded.ts";
 
 export function balanceDiffering(members: readonly ClassicMember[], claims: readonly TopicClaims[]): void {
   const sorted = claims.toSorted((a, b) => a.topic.subscribers.length - b.topic.subscribers.length);
@@ -56,14 +55,15 @@ class TopicBalancer {
   pass(scope: Scope): number {
     const topic = this.#topic;
     if (!isUneven(topic)) return 0;
-    const heap = new LoadHeap(topic.subscribers);
+    let least = leastLoaded(topic);
     let moves = 0;
     for (let partition = 0; partition < topic.owners.length; partition++) {
       const from = topic.owners[partition];
-      if (!from || from.load <= heap.least.load + 1 || (scope === "unclaimed" && this.#kept[partition])) continue;
+      if (!from || from.load <= least.load + 1 || (scope === "unclaimed" && this.#kept[partition])) continue;
       const former = this.#formerOwner(partition);
-      const to = former && from.load > former.load + 1 ? former : heap.least;
-      this.#move(heap, partition, from, to);
+      const to = former && from.load > former.load + 1 ? former : least;
+      this.#move(partition, from, to);
+      least = leastLoaded(topic);
       moves++;
     }
     return moves;
@@ -80,7 +80,7 @@ class TopicBalancer {
    * Undoes an earlier move in the opposite direction, so that two members do not swap partitions of one topic. Kafka
    * does this even when it widens the gap between the two, and can then loop forever. The lab does not.
    */
-  #move(heap: LoadHeap<ClassicMember>, wanted: number, from: ClassicMember, to: ClassicMember): void {
+  #move(wanted: number, from: ClassicMember, to: ClassicMember): void {
     const origin = this.#origins.get(wanted) ?? from;
     const [undone] = origin.load > to.load ? this.#movedBetween(to, origin) : [];
     if (undone === undefined) {
@@ -90,7 +90,7 @@ class TopicBalancer {
     } else {
       this.#movedBetween(to, origin).delete(undone);
     }
-    movePartition(heap, this.#topic, undone ?? wanted, to);
+    setOwner(this.#topic, undone ?? wanted, to);
   }
 
   #movedBetween(origin: ClassicMember, owner: ClassicMember): Set<number> {

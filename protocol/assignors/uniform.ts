@@ -1,8 +1,7 @@
 // The broker's uniform assignor. Where Kafka's choice follows hash order, members go by rank and topics by name.
 import { compareStrings, type TopicPartitions } from "../partitions.ts";
 import { evenSplit, type Member, type SetOwner, type Topic, totalPartitions } from "./group.ts";
-import { fillLeastLoaded, isUneven, movePartition } from "./least-loaded.ts";
-import { LoadHeap } from "./load-heap.ts";
+import { fillLeastLoaded, isUneven, leastLoaded } from "./least-loaded.ts";
 
 export interface TargetMember extends Member {
   topics: ReadonlySet<string>;
@@ -83,7 +82,6 @@ export function assignUniformDiffering(topics: readonly TargetTopic[], give: Set
 
 /** The most loaded owners give their highest partitions to the least loaded subscribers, a level at a time. */
 function balanceTopic(topic: TargetTopic, give: SetOwner<TargetMember>): void {
-  const heap = new LoadHeap(topic.subscribers);
   const waiting = topic.subscribers
     .filter(({ held }) => held.has(topic))
     .map((member) => ({ member, partitions: [...(member.held.get(topic) ?? [])].sort((a, b) => a - b) }))
@@ -94,8 +92,9 @@ function balanceTopic(topic: TargetTopic, give: SetOwner<TargetMember>): void {
     while (waiting.length > 0 && waiting.at(-1)?.member.load === level) donors.push(...waiting.splice(-1));
     for (const { member, partitions } of donors) {
       const partition = partitions.pop();
-      if (partition === undefined || member.load <= heap.least.load + 1) return;
-      movePartition(heap, topic, partition, heap.least, give);
+      const least = leastLoaded(topic);
+      if (partition === undefined || member.load <= least.load + 1) return;
+      give(topic, partition, least);
     }
     donors = donors.filter(({ partitions }) => partitions.length > 0);
   }
