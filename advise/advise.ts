@@ -1,6 +1,6 @@
 import { duration } from "../analysis/wording.ts";
-import type { ConfigChanges } from "../input/config-file/write.ts";
 import { LIMITS } from "../input/limits.ts";
+import type { ConfigChanges } from "../model/spelling.ts";
 import { fallsBehind, findLimits, type Limits } from "./breaking-points.ts";
 import { type Experiment, steady } from "./experiments.ts";
 import { type Assessment, assess, type Shift, shiftsOf, textOf } from "./figures.ts";

@@ -52,7 +52,7 @@ export function experiment(setup: Setup, description: string, durationMs: number
         names,
         client,
         config: settings,
-        app: { record: time(recordMs), commit },
+        app: { record: time(recordMs), commit, ...(setup.commitOnRevoke && { commitOnRevoke: true }) },
       },
     },
     timeline,

@@ -1,7 +1,7 @@
 // The changes that are tried. Each is proposed only when a run shows that it helps.
 
-import type { ConfigChanges } from "../input/config-file/write.ts";
 import { CLIENTS, refusalOf } from "../model/clients.ts";
+import type { ConfigChanges } from "../model/spelling.ts";
 import { isEagerStrategy } from "../protocol/rebalance-protocol.ts";
 import { BROKER_DEFAULTS, CLASSIC_ONLY_SETTINGS } from "../protocol/settings.ts";
 import { sum } from "../util/collections.ts";

@@ -1,7 +1,7 @@
 // The order in which changes can be deployed to a running group, and the scenario that checks it.
 
-import type { ConfigChanges } from "../input/config-file/write.ts";
 import { CLIENTS } from "../model/clients.ts";
+import type { ConfigChanges } from "../model/spelling.ts";
 import { type Experiment, experiment, formedByMs, POOL, settleMs, time } from "./experiments.ts";
 import { configOf, type Setup, timersOf, withChanges } from "./setup.ts";
 

@@ -1,6 +1,6 @@
-import type { ConfigChanges } from "../input/config-file/write.ts";
 import { CLIENTS } from "../model/clients.ts";
 import type { AppSpec, ClientName } from "../model/scenario.ts";
+import type { ConfigChanges } from "../model/spelling.ts";
 import { BROKER_DEFAULTS, type ConsumerSettings } from "../protocol/settings.ts";
 
 export type Names = "stable" | "fresh";
@@ -22,6 +22,7 @@ export interface Setup {
   /** Only those that are set. */
   settings: Partial<ConsumerSettings>;
   commit: AppSpec["commit"];
+  commitOnRevoke?: boolean;
   names: Names;
   replicas: number;
   concurrency: number;

@@ -1,5 +1,5 @@
 import { type Names, type Setup, supports, timersOf } from "../advise/setup.ts";
-import { type ConsumerConfigFile, readConsumerConfig } from "../input/config-file/read.ts";
+import { type ConsumerConfigFile, type ReadOptions, readConsumerConfig } from "../input/config-file/read.ts";
 import { LIMITS } from "../input/limits.ts";
 import { readTextFile } from "../input/text-file.ts";
 import { decimal, parseDurationMs } from "../input/values.ts";
@@ -9,13 +9,17 @@ import { BROKER_DEFAULTS } from "../protocol/settings.ts";
 import { BadInput } from "../util/failures.ts";
 
 export interface AdviseFlags {
-  replicas: number;
+  replicas?: number;
   partitions: number;
   rate: string;
   record: string;
   concurrency?: number;
   names?: Names;
   client?: ClientName;
+  clientVersion?: string;
+  consumer?: string;
+  profile?: string;
+  commit?: ReadOptions["commit"];
   restart: string;
   pause: string;
   slowRecord?: string;
@@ -79,7 +83,6 @@ export async function readQuestion(path: string, flags: AdviseFlags): Promise<Qu
   const recordMs = durationOf("--record", flags.record, 0.001);
   const slowRecord = flags.slowRecord ?? `${Math.min(Math.max(1_000, 10 * recordMs), LONGEST_MS)}ms`;
   const load = {
-    replicas: countOf("--replicas", flags.replicas, MOST_MEMBERS),
     partitions: countOf("--partitions", flags.partitions, LIMITS.partitions),
     rate: rateOf(flags.rate),
     recordMs,
@@ -91,18 +94,34 @@ export async function readQuestion(path: string, flags: AdviseFlags): Promise<Qu
     },
   };
   const [text, fileName] = path === "-" ? [await readStandardInput(), "stdin"] : [readTextFile(path), path];
-  const file = readConsumerConfig(text, fileName, flags.client ? { client: flags.client } : {});
+  const { client, clientVersion, consumer, profile, commit } = flags;
+  const file = readConsumerConfig(text, fileName, {
+    client,
+    clientVersion,
+    consumer,
+    profile,
+    commit,
+    concurrency: flags.concurrency,
+  });
+  const givenReplicas = flags.replicas ?? file.deployment?.replicas ?? null;
+  if (givenReplicas === null)
+    throw new BadInput(`--replicas is required, since ${fileName} does not give their number.`);
+  const replicas = countOf("--replicas", givenReplicas, MOST_MEMBERS);
   // Ids change no figure, and so stay out of the results. The commit mode stands for enable.auto.commit.
   const { "group.id": _group, "client.id": _client, "enable.auto.commit": _auto, ...settings } = file.settings;
-  const concurrency = flags.concurrency ?? file.concurrency ?? 1;
   const group = {
     ...load,
+    replicas,
     client: file.client,
     settings,
-    commit: file.commit,
-    concurrency: countOf("--concurrency", concurrency, Math.floor(MOST_MEMBERS / load.replicas)),
+    commit: file.app.commit,
+    commitOnRevoke: file.app.commitOnRevoke,
+    concurrency: countOf("--concurrency", file.concurrency ?? 1, Math.floor(MOST_MEMBERS / replicas)),
   };
-  // An instance id that changes at every start is fresh, whatever the pods are called.
-  const names = file.names ?? flags.names ?? (supports(file, "group.instance.id") ? null : "stable");
+  // Stable names are of no use if the instance id changes at every start, or cannot be set.
+  const isFresh =
+    (file.names === "fresh" && file.deployment?.names !== "fresh") || "group.instance.id" in file.unavailable;
+  const names =
+    (isFresh ? "fresh" : flags.names) ?? file.names ?? (supports(file, "group.instance.id") ? null : "stable");
   return { file, group, names, warnings: [...file.warnings, ...remarks({ ...group, names: "stable" })] };
 }

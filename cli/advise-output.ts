@@ -6,10 +6,12 @@ import { breakingPointsOf, FIGURE_NAMES, type FigureName, labelOf, type Shift, t
 import { columnsOf, distinctPlans } from "../advise/replays.ts";
 import { configOf, supports } from "../advise/setup.ts";
 import { duration, number, plural } from "../analysis/wording.ts";
-import { describeChanges, writeConsumerConfig } from "../input/config-file/write.ts";
+import { foldKeys } from "../input/config-file/ignored.ts";
+import { writeConsumerConfig } from "../input/config-file/write.ts";
 import { CONSUMER_KEYS } from "../input/setting-values.ts";
 import { CLIENTS, settingsOfOtherProtocol } from "../model/clients.ts";
 import { FORMAT_VERSION } from "../model/events.ts";
+import { describeChanges } from "../model/spelling.ts";
 import type { ConsumerSettings } from "../protocol/settings.ts";
 import { type Paint, plain, table, wrapped } from "../report/text.ts";
 import type { Question } from "./advise-input.ts";
@@ -33,19 +35,12 @@ function settingsOf({ file, group }: Question) {
   return CONSUMER_KEYS.filter((key) => supports(group, key) && !unused.includes(key)).map((key) => ({
     key,
     value: config[key],
-    given: key in file.settings,
+    given: key in file.sources,
   }));
 }
 
 function valueText(value: unknown): string {
   return value === "$member" ? "one per member" : String(value ?? "unset");
-}
-
-/** A Java log lists some fifty keys of `sasl` and `ssl`. */
-function byFamily(keys: string[]): string[] {
-  const familyOf = (key: string): string => key.replace(/\..*/, ".*");
-  const size = (key: string): number => keys.filter((other) => familyOf(other) === familyOf(key)).length;
-  return [...new Set(keys.map((key) => (/^(sasl|ssl)\./.test(key) && size(key) > 5 ? familyOf(key) : key)))];
 }
 
 function shiftText({ figure, before, after }: Shift): string {
@@ -89,7 +84,7 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
       item(`    ${index === 0 ? label : ""}`.padEnd(11), text),
     );
   const changeLines = ({ title, changes, gains, price, caveat }: Change): string[] => [
-    ...item("  ", `${title}: ${describeChanges(changes, file)}`).map((line) => paint("cyan", line)),
+    ...item("  ", `${title}: ${describeChanges(changes, file.dialect)}`).map((line) => paint("cyan", line)),
     ...shiftLines("gain", gains.slice(0, SHOWN_GAINS)),
     ...shiftLines("price", price),
     ...(caveat ? item("    note   ", caveat) : []),
@@ -111,13 +106,14 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
         : [
             "",
             // These are to be copied, so they are neither wrapped nor indented.
-            ...writeConsumerConfig(settings, file).trimEnd().split("\n").map(plain),
+            ...writeConsumerConfig(settings, file).block.trimEnd().split("\n").map(plain),
             "",
+            ...writeConsumerConfig(settings, file).applicationChanges.flatMap((change) => item("  note ", change)),
             ...item("  ", `Deploy in this order (played: ${checked}):`),
             ...deploys.flatMap(({ changes: some, rolling, why }, step) =>
               item(
                 `  ${step + 1}. `,
-                `${rolling ? "" : "Stop every replica first. "}${describeChanges(some, file)} (${why})`,
+                `${rolling ? "" : "Stop every replica first. "}${describeChanges(some, file.dialect)} (${why})`,
               ),
             ),
           ]),
@@ -148,7 +144,7 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
   return [
     ...heading(`${group.client} client: ${members}, ${load}`).slice(1),
     ...indented(table([...settings, commit])),
-    ...(file.ignored.length > 0 ? item("  Ignored: ", byFamily(file.ignored).join(", ")) : []),
+    ...(file.ignored.length > 0 ? item("  Ignored: ", foldKeys(file.ignored).join(", ")) : []),
     ...warnings.flatMap((warning) => item("  Warning: ", warning).map((line) => paint("yellow", line))),
     ...heading("Breaking points and failures, simulated"),
     ...indented(table([columns, ...rows], 1)),
@@ -173,14 +169,16 @@ export function adviceJson(question: Question, advice: Advice, seed: number): ob
     group: { ...about, names },
     goals,
     settings: Object.fromEntries(settingsOf(question).map(({ key, ...setting }) => [key, setting])),
+    framework: file.framework,
+    clientVersion: file.version,
     ignored: file.ignored,
     warnings,
     breakingPoints: breakingPointsOf(advice.limits),
     needs: advice.needs && { replicas: advice.needs.replicas, partitions: advice.needs.partitions },
     plans: advice.plans.map(({ before, after, rollout, ...plan }) => ({
       ...plan,
-      config: writeConsumerConfig(plan.settings, file),
-      deploys: plan.deploys.map((deploy) => ({ ...deploy, config: writeConsumerConfig(deploy.changes, file) })),
+      config: writeConsumerConfig(plan.settings, file).block,
+      deploys: plan.deploys.map((deploy) => ({ ...deploy, config: writeConsumerConfig(deploy.changes, file).block })),
       before: before.figures,
       after: after.figures,
       rolloutSafe: rollout?.safe ?? null,

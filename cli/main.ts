@@ -104,8 +104,8 @@ program
 program
   .command("advise")
   .description("find where a consumer's config breaks, and what to change")
-  .argument("<config>", "a .properties, Java log, Spring, env or JSON file; - reads standard input")
-  .requiredOption("--replicas <count>", "how many processes consume", wholeNumber)
+  .argument("<config>", "a config, a manifest, a Java log or settings from code; - reads standard input")
+  .option("--replicas <count>", "how many processes consume (default: the manifest's)", wholeNumber)
   .requiredOption("--partitions <count>", "of the topic", wholeNumber)
   .requiredOption("--rate <records>", "records a second, over the whole topic")
   .requiredOption("--record <time>", "how long a record takes to process, such as 8ms")
@@ -115,6 +115,16 @@ program
   )
   .addOption(
     new Option("--client <name>", "(default: what the file implies)").choices(["java", "librdkafka", "kafkajs"]),
+  )
+  .option("--client-version <version>", "such as 2.8 (default: the log's, or a recent one)")
+  .option("--consumer <name>", "picks one of several containers, bindings, channels or groups")
+  .option("--profile <names>", "the active profiles of Spring or Quarkus")
+  .addOption(
+    new Option("--commit <mode>", "how the application commits while auto-commit is off").choices([
+      "sync",
+      "async",
+      "per-record",
+    ]),
   )
   .option("--restart <time>", "from a replica's stop until its successor joins", "10s")
   .option("--pause <time>", "the GC pause to survive", "10s")

@@ -1,7 +1,7 @@
 import { distance } from "fastest-levenshtein";
 import { CONSUMER_KEYS, isUnmodelled, UNMODELLED_KEYS } from "../setting-values.ts";
 import { nearest } from "../wording.ts";
-import type { Entry } from "./formats.ts";
+import type { Entry } from "./entry.ts";
 
 const NAME_PART = /^(\d{0,3}|[a-z]{1,24}\d{0,2}|[A-Z]{1,24}\d{0,2}|[a-z]*([A-Z][a-z]{1,16}){1,6}(JS|ID)?)$/;
 const TYPO_EDITS = 2;
@@ -28,4 +28,24 @@ export function nameIgnored(entries: Entry[], warnings: string[]): string[] {
     warnings.push(`${hidden.where}: ignored this line${others}, not named here in case it is part of a secret`);
   }
   return [...new Set(shown.map((entry) => entry.key))];
+}
+
+const MOST_LISTED = 12;
+
+/** A short list for display. Keys with a common start become one item, such as `sasl.* (24 keys)`. */
+export function foldKeys(keys: string[]): string[] {
+  let folded = keys;
+  for (let depth = 3; depth > 0 && folded.length > MOST_LISTED; depth--) {
+    const start = new RegExp(`^([^._]+[._]+){${depth}}`);
+    const families = new Map<string, string[]>();
+    for (const key of keys) {
+      const family = start.exec(key)?.[0] ?? key;
+      if (!families.get(family)?.push(key)) families.set(family, [key]);
+    }
+    folded = [...families].flatMap(([family, members]) =>
+      members.length > 1 ? `${family}* (${members.length} keys)` : members,
+    );
+  }
+  const more = folded.length - MOST_LISTED;
+  return more > 1 ? [...folded.slice(0, MOST_LISTED), `and ${more} more`] : folded;
 }

@@ -1,51 +1,55 @@
 // Settles which value each setting has, and refuses a paste that describes more than one consumer.
 import { isDeepStrictEqual } from "node:util";
+import type { SettingKey } from "../../model/spelling.ts";
+import { CONSUMER_KEYS } from "../setting-values.ts";
 import { refuse } from "../tree.ts";
 import { quote } from "../wording.ts";
-import type { Format } from "./formats.ts";
-import type { Match, SettingKey } from "./names.ts";
+import { type Entry, isVariable } from "./entry.ts";
+import type { Framework } from "./frameworks/framework.ts";
+import type { Match } from "./names.ts";
 
 export interface Reading extends Match {
   value: unknown;
 }
 
-const KEEP_ONE = "keep only the one to study";
+/** In a file of single lines the last one counts. A log or code that repeats a key builds another consumer. */
+function overrides(later: Entry, earlier: Entry, setting: SettingKey): boolean {
+  if (later.key !== earlier.key) return false;
+  if (later.section !== earlier.section)
+    return isVariable(later) && later.section.title?.startsWith("container") === true;
+  return setting !== "group.id" && later.section.syntax !== "java-log" && later.section.syntax !== "code";
+}
 
-/** Where `layered`, later readings override earlier ones by design. */
-export function oneConsumer(
-  readings: Reading[],
-  format: Format,
-  layered: boolean,
-  warnings: string[],
-): Map<SettingKey, Reading> {
-  const [first, ...scoped] = readings.filter(({ scope }) => scope !== "");
-  const other = scoped.find(({ scope }) => scope !== first?.scope);
+export function oneConsumer({ matches, isLayered, values }: Framework): Map<SettingKey, Reading> {
   const settled = new Map<SettingKey, Reading>();
-  // Group ids come first, since they name the consumers best.
-  for (const reading of readings.toSorted(
-    (a, b) => Number(b.setting === "group.id") - Number(a.setting === "group.id"),
-  )) {
-    const { setting, entry } = reading;
-    const earlier = settled.get(setting);
+  // group.id comes first, which names the consumers best in a refusal.
+  for (const setting of CONSUMER_KEYS) {
+    const givers = matches.filter((match) => match.setting === setting);
+    const last = givers.at(-1);
+    if (last === undefined) continue;
+    const reading = { ...last, value: values.setting(last) };
     settled.set(setting, reading);
-    // The threads of one application differ in their client ids.
-    if (earlier === undefined || setting === "client.id" || isDeepStrictEqual(earlier.value, reading.value)) continue;
-    const isRepeat = earlier.entry.key === entry.key && earlier.entry.document === entry.document;
-    if (layered && !isRepeat) continue;
-    if (!isRepeat || setting === "group.id" || format === "java-log") {
+    for (const earlier of givers.slice(0, -1)) {
+      const { entry } = earlier;
+      values.used.add(entry);
+      // The threads of one application differ in their client ids.
+      if (entry.value === last.entry.value || setting === "client.id") continue;
+      const isRepeat = entry.section === last.entry.section && entry.path.join() === last.entry.path.join();
+      if (overrides(last.entry, entry, setting) || (isLayered && !isRepeat)) {
+        if (isRepeat) values.warn(last.entry, `is also set at ${entry.where}; the last one counts`);
+        continue;
+      }
+      const other = { ...earlier, value: values.setting(earlier) };
+      if (isDeepStrictEqual(other.value, reading.value) && !(setting === "group.id" && entry.unknown)) continue;
       refuse(
-        entry,
-        `several different consumers: ${describe(reading)} here, ${describe(earlier)} at ${earlier.entry.where}; ${KEEP_ONE}`,
+        last.entry,
+        `several different consumers: ${describe(reading)} here, ${describe(other)} at ${entry.where}; keep only the one to study`,
       );
     }
-    warnings.push(`${entry.where}: ${quote(entry.key)} is also set at ${earlier.entry.where}; the last one counts`);
-  }
-  if (first !== undefined && other !== undefined) {
-    refuse(other.entry, `several consumers: ${quote(first.entry.key)} and ${quote(other.entry.key)}; ${KEEP_ONE}`);
   }
   return settled;
 }
 
 function describe({ entry, value }: Reading): string {
-  return `${quote(entry.key)} is ${value === undefined ? "unset" : quote(String(value))}`;
+  return `${quote(entry.key)} is ${value === undefined ? "not spelled out" : quote(String(value))}`;
 }

@@ -1,57 +1,88 @@
+// Reads a consumer's config as users keep it: the file's format gives entries, and the framework's rules give settings.
+import { CLIENT_HISTORY, isBefore, versionDefaults, versionRefusal } from "../../model/client-versions.ts";
 import { CLIENTS, refusalOf, settingsOfOtherProtocol } from "../../model/clients.ts";
-import type { AppSpec, ClientName } from "../../model/scenario.ts";
+import type { ClientName } from "../../model/scenario.ts";
+import type { Dialect, SettingKey } from "../../model/spelling.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
-import { CONSUMER_KEYS } from "../setting-values.ts";
+import { BadInput } from "../../util/failures.ts";
 import { cleanText } from "../text-file.ts";
 import { refuse } from "../tree.ts";
 import { quote } from "../wording.ts";
-import { type Format, formatOf, readEntries } from "./formats.ts";
+import { Choice } from "./choose.ts";
+import type { Format } from "./entry.ts";
+import { loggedVersion } from "./formats/java-log.ts";
+import { confluentJavascript } from "./frameworks/confluent-javascript.ts";
+import { connect } from "./frameworks/connect.ts";
+import type { AppLoop, Framework, FrameworkName, Input } from "./frameworks/framework.ts";
+import { plainClient } from "./frameworks/plain.ts";
+import { smallRye } from "./frameworks/smallrye.ts";
+import { spring } from "./frameworks/spring.ts";
 import { nameIgnored } from "./ignored.ts";
-import { impliedClient, type Match, matchSettings, misnaming, type SettingKey } from "./names.ts";
+import { readInstanceId } from "./instance-id.ts";
+import type { Deployment } from "./manifests/manifest.ts";
 import { oneConsumer, type Reading } from "./one-consumer.ts";
-import { isSpring, SpringFile } from "./spring.ts";
-import { ValueReader } from "./value-reader.ts";
+import { programIn } from "./program.ts";
 
-/** Where and how a file spells a setting. */
-interface SettingSource {
-  where: string;
-  path: string[];
-  /** Where in the joined path the prefix ends and the setting's name starts. */
-  nameStart: number;
+/** What the user tells beside the file. */
+export interface ReadOptions {
+  client?: ClientName | undefined;
+  /** Such as `2.8`. For a client that wraps librdkafka, it is librdkafka's version. */
+  clientVersion?: string | undefined;
+  concurrency?: number | undefined;
+  /** How the application commits while auto-commit is off. */
+  commit?: Exclude<AppLoop["commit"], "auto"> | undefined;
+  /** Picks a container, service, binding, channel, prefix or group. Several names have commas between them. */
+  consumer?: string | undefined;
+  /** The active profiles of Spring or Quarkus, with commas between them. */
+  profile?: string | undefined;
 }
 
-/** Plain data that is safe to print: it holds no value but those of modelled settings. */
+/** Its data is safe to print: it holds no value but those of modelled settings. */
 export interface ConsumerConfigFile {
   format: Format;
-  /** Whether the keys are Spring Boot's. */
-  spring: boolean;
+  framework: FrameworkName | null;
   /** The one asked for, or else the one that the file implies. */
   client: ClientName;
-  /** What the file sets, by Java's names. An instance id is always `$member`. */
+  dialect: Dialect;
+  version: { number: string; assumed: boolean };
+  /**
+   * By Java's names: what the file gives, and the defaults of its framework and client version where they differ from
+   * those in model/clients.ts. An instance id is always `$member`.
+   */
   settings: Partial<ConsumerSettings>;
-  sources: Partial<Record<SettingKey, SettingSource>>;
-  /** Spring's listener concurrency. */
+  /** Where the file gives each setting that it gives. */
+  sources: Partial<Record<SettingKey, { where: string }>>;
+  /** Consumers in each replica. */
   concurrency: number | null;
-  /** `fresh` when the instance id changes at every start. */
-  names: "fresh" | null;
-  commit: AppSpec["commit"];
+  app: AppLoop;
+  /** Whether the framework goes on polling while the application works, so that slow records evict nobody. */
+  pollsWhileBusy: boolean;
+  /** The manifest's, but always `fresh` when the instance id changes at every start. */
+  names: Deployment["names"];
+  deployment: Deployment | null;
+  /** Settings that this config cannot give, each with the reason. */
+  unavailable: Partial<Record<SettingKey, string>>;
   ignored: string[];
   warnings: string[];
-}
-
-interface ReadOptions {
-  client?: ClientName;
+  /** What the writer needs. It holds the file's secrets, and is a function so that JSON leaves it out. */
+  original(): { text: string; fileName: string; options: ReadOptions; framework: Framework };
 }
 
 /** Reads one consumer's config, and refuses one that its client would not start with. */
 export function readConsumerConfig(text: string, fileName: string, options: ReadOptions = {}): ConsumerConfigFile {
-  const file = readPartialConfig(text, fileName, options);
+  const { file, clash } = read(text, fileName, options);
+  if (file.original().framework.isClientUnknown) {
+    refuse({ where: fileName }, "nothing here tells which client reads it; add --client java, librdkafka or kafkajs");
+  }
+  if (clash !== null) throw new BadInput(clash);
   const config = { ...CLIENTS[file.client].defaults, ...file.settings };
   const protocol = config["group.protocol"];
   for (const key of settingsOfOtherProtocol(protocol)) {
     const source = file.sources[key];
     if (source !== undefined) refuse(source, `${key} cannot be set when group.protocol=${protocol}`);
   }
+  const tooOld = versionRefusal(file.client, file.version.number, file.settings);
+  if (tooOld !== null) refuse({ where: fileName }, tooOld);
   const refusal = refusalOf(file.client, config);
   if (refusal === null) return file;
   const [source = { where: fileName }] = refusal.settings.flatMap((key) => file.sources[key] ?? []);
@@ -60,63 +91,125 @@ export function readConsumerConfig(text: string, fileName: string, options: Read
 
 /** Checks each value alone, for a caller that lays more settings on top. */
 export function readPartialConfig(text: string, fileName: string, options: ReadOptions): ConsumerConfigFile {
-  const clean = cleanText(text, fileName);
-  const format = formatOf(clean, fileName);
-  const warnings: string[] = [];
-  const written = readEntries(format, clean, fileName);
-  const springFile = isSpring(written) ? new SpringFile(written, format, warnings) : null;
-  const entries = springFile?.entries ?? written;
-  const springMatches = springFile?.settings() ?? [];
-  // An application may build its consumer from keys of its own, and give Spring only the brokers.
-  const outsideSpring = entries.filter(({ key }) => !/^spring[._]kafka[._]/i.test(key));
-  const matches = springMatches.length > 0 ? springMatches : matchSettings(outsideSpring);
-  const spring = springFile !== null && (springMatches.length > 0 || matches.length === 0);
-  if (matches.length === 0 && !spring && !entries.some(({ key }) => /bootstrap.?servers|broker/i.test(key))) {
-    refuse({ where: fileName }, `found no Kafka consumer settings in this file, read as ${format}`);
+  const { file, clash } = read(text, fileName, options);
+  if (file.original().framework.isClientUnknown) {
+    file.warnings.push(
+      `${fileName}: nothing here tells the client, so the lab plays Java's; the pool can name another`,
+    );
   }
-  const isJava = springFile !== null || format === "java-log";
-  const client = options.client ?? (isJava ? "java" : impliedClient(entries, matches, format === "json"));
-
-  const values = new ValueReader(entries, format, warnings);
-  const usable = matches.filter((match) => isUsable(match, client, warnings));
-  const readings = usable.map((match) => ({ ...match, value: values.setting(match) }));
-  const { settings, sources } = collect(oneConsumer(readings, format, spring, warnings), format);
-  const concurrency = springFile?.concurrency(values) ?? null;
-  const manualCommit = springFile?.commit(values) ?? "sync";
-  const used = new Set([...usable.map((match) => match.entry), ...(springFile?.used ?? [])]);
-  const unused = entries.filter((entry) => !used.has(entry));
-  return {
-    format,
-    spring,
-    client,
-    settings,
-    sources,
-    concurrency,
-    names: values.hasRandomInstanceId ? "fresh" : null,
-    commit: (settings["enable.auto.commit"] ?? springFile === null) ? "auto" : manualCommit,
-    ignored: nameIgnored(unused, warnings),
-    warnings,
-  };
+  if (clash !== null) file.warnings.push(`${clash}; the lab gives each member its own`);
+  return file;
 }
 
-function isUsable(match: Match, client: ClientName, warnings: string[]): boolean {
-  const unsupported = CLIENTS[client].unsupported.includes(match.setting);
-  const reason = unsupported ? `the ${client} client has no such setting` : misnaming(match, client);
-  if (reason !== null) warnings.push(`${match.entry.where}: ignored ${quote(match.entry.key)}: ${reason}`);
-  return reason === null;
+function frameworkOf(input: Input): Framework {
+  const framework =
+    spring(input) ?? smallRye(input) ?? connect(input) ?? confluentJavascript(input) ?? plainClient(input);
+  input.choice.checkAllUsed();
+  if (input.client === undefined || input.client === "app" || input.client === framework.client) return framework;
+  const cause = `this is a config of ${framework.name}, which runs the ${framework.client} client, not ${input.client}`;
+  return refuse({ where: input.fileName }, cause);
 }
 
-function collect(settled: Map<SettingKey, Reading>, format: Format): Pick<ConsumerConfigFile, "settings" | "sources"> {
-  // A log lists every setting, also those that the protocol in use forbids.
+function versionOf(client: ClientName, given: string | undefined): ConsumerConfigFile["version"] {
+  const { assumed, oldest } = CLIENT_HISTORY[client];
+  if (given === undefined) return { number: assumed, assumed: true };
+  if (!/^\d{1,2}\.\d{1,2}(\.\d{1,2}){0,2}$/.test(given)) {
+    throw new BadInput(`--client-version is ${quote(given)}, but must be a version such as ${assumed}.`);
+  }
+  if (isBefore(given, oldest))
+    throw new BadInput(`The lab models the ${client} client from ${oldest} on, not ${given}.`);
+  return { number: given, assumed: false };
+}
+
+function collect(
+  settled: Map<SettingKey, Reading>,
+  defaults: Partial<ConsumerSettings>,
+  format: Format,
+): Pick<ConsumerConfigFile, "settings" | "sources"> {
   const protocol = settled.get("group.protocol")?.value === "consumer" ? "consumer" : "classic";
-  const unset = format === "java-log" ? settingsOfOtherProtocol(protocol) : [];
-  const settings: Partial<ConsumerSettings> = {};
+  const forbidden = settingsOfOtherProtocol(protocol);
+  const settings = Object.fromEntries(
+    Object.entries(defaults).filter(([key]) => !forbidden.some((each) => each === key)),
+  );
   const sources: ConsumerConfigFile["sources"] = {};
-  for (const key of CONSUMER_KEYS) {
-    const reading = settled.get(key);
-    if (reading?.value === undefined || unset.includes(key)) continue;
-    Object.assign(settings, { [key]: reading.value });
-    sources[key] = { where: reading.entry.where, path: reading.entry.path, nameStart: reading.nameStart };
+  for (const [key, { value, entry }] of settled) {
+    // A log lists every setting, also those that the protocol in use forbids.
+    if (value === undefined || (format === "java-log" && forbidden.includes(key))) continue;
+    Object.assign(settings, { [key]: value });
+    sources[key] = { where: entry.where };
   }
   return { settings, sources };
+}
+
+function warnOfShortNames(assignors: Reading | undefined, { client, values }: Framework): void {
+  if (assignors?.value === undefined || client !== "java" || assignors.entry.section.syntax === "code") return;
+  if (!values.textIfKnown(assignors.entry)?.includes("org.apache.kafka.")) {
+    values.warn(
+      assignors.entry,
+      "has short names, with which the Java client would not start; write the classes' full names",
+    );
+  }
+}
+
+function read(
+  typed: string,
+  fileName: string,
+  options: ReadOptions,
+): { file: ConsumerConfigFile; clash: string | null } {
+  const text = cleanText(typed, fileName);
+  const choice = new Choice(fileName, options.consumer);
+  const { format, entries, warnings, ...program } = programIn(text, fileName, choice);
+  const profiles = options.profile?.split(",").map((name) => name.trim());
+  const framework = frameworkOf({
+    entries,
+    format,
+    text,
+    fileName,
+    client: options.client,
+    profiles,
+    choice,
+    warnings,
+  });
+  const { values, loop } = framework;
+  const client = options.client ?? framework.client;
+  const version = versionOf(client, options.clientVersion ?? (format === "java-log" ? loggedVersion(text) : undefined));
+
+  const settled = oneConsumer(framework);
+  const defaults = { ...versionDefaults(client, version.number), ...framework.defaults };
+  const { settings, sources } = collect(settled, defaults, format);
+  warnOfShortNames(settled.get("partition.assignment.strategy"), framework);
+  const isAutoCommit = settings["enable.auto.commit"] ?? true;
+  if (isAutoCommit && options.commit)
+    refuse({ where: fileName }, "--commit needs enable.auto.commit=false, but it is on");
+
+  const concurrency = options.concurrency ?? framework.concurrency;
+  const deployment = program.deployment();
+  const idEntry = settings["group.instance.id"] ? settled.get("group.instance.id")?.entry : undefined;
+  const id = idEntry && readInstanceId(idEntry, framework, concurrency ?? 1, deployment);
+  const ignored = nameIgnored(
+    values.entries.filter((entry) => !values.used.has(entry)),
+    warnings,
+  );
+  const file: ConsumerConfigFile = {
+    format,
+    framework: framework.name,
+    client,
+    dialect: framework.dialect,
+    version,
+    settings: framework.adjust?.(settings) ?? settings,
+    sources,
+    concurrency,
+    // With auto-commit on, the client commits on revocation by itself.
+    app: isAutoCommit
+      ? { ...loop, commit: "auto", commitOnRevoke: false }
+      : { ...loop, commit: options.commit ?? loop.commit },
+    pollsWhileBusy: framework.pollsWhileBusy ?? false,
+    names: id?.isRandom ? "fresh" : (deployment?.names ?? null),
+    deployment,
+    unavailable: framework.unavailable ?? {},
+    ignored,
+    warnings: [...new Set(warnings)],
+    original: () => ({ text, fileName, options, framework }),
+  };
+  return { file, clash: id?.clash ? `${idEntry?.where}: ${id.clash}` : null };
 }

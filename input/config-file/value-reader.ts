@@ -5,12 +5,14 @@ import { CONSUMER_VALUES } from "../setting-values.ts";
 import { refuse } from "../tree.ts";
 import { flag } from "../values.ts";
 import { quote } from "../wording.ts";
-import type { Entry, Format } from "./formats.ts";
+import { type Entry, isVariable, variableName } from "./entry.ts";
 import type { Match } from "./names.ts";
 
-const WITH_DEFAULT = /\$\{([\w.-]+)(?::-?([^${}]*))?\}/g;
+/** `${NAME}`, `${NAME:default}`, a shell's `${NAME:-default}` and Kubernetes' `$(NAME)`. */
+const REFERENCE = /\$\{([\w.-]+)(?::-?((?:[^${}]|\$\{[^${}]*\})*))?\}|\$\((\w+)\)/g;
 /** Spring and shells, Helm, Kubernetes and Maven. The match stops after the name. */
-const PLACEHOLDER = /\$\{(?:env:)?[\w.-]+\}?|\{\{-? *[\w.]+( *\}\})?|\$\(\w+\)|\$(?!member)[A-Za-z_]\w*|@[\w.-]+@/;
+export const PLACEHOLDER =
+  /\$\{(?:env:)?[\w.-]+\}?|\{\{-? *[\w.]+( *\}\})?|\$\(\w+\)|\$(?!member)[A-Za-z_]\w*|@[\w.-]+@|#\{/;
 /** In `${env:NAME}` the colon follows a Kafka config provider, and starts no default. */
 const CONFIG_PROVIDER = /^(env|file|dir|directory|vault|secrets?)$/;
 const DEEPEST_REFERENCE = 4;
@@ -25,61 +27,77 @@ const OFFSET_RESET_ALIASES = new Map([
 ]);
 
 export class ValueReader {
-  /** Whether the instance id is drawn anew at every start. */
-  hasRandomInstanceId = false;
-  readonly #format: Format;
-  readonly #defined: Map<string, string>;
+  /** The entries whose values counted, or were outranked by one that did. */
+  readonly used = new Set<Entry>();
+  readonly #defined: Map<string, Entry>;
+  readonly #referenced: Set<string>;
   readonly #warnings: string[];
 
-  constructor(entries: Entry[], format: Format, warnings: string[]) {
-    this.#format = format;
-    this.#defined = new Map(entries.map(({ key, value }) => [key, value]));
+  constructor(
+    readonly entries: Entry[],
+    warnings: string[],
+  ) {
+    this.#defined = new Map(entries.map((entry) => [entry.key, entry]));
+    this.#referenced = new Set(entries.flatMap(({ value }) => value.match(/(?<=\$[{(])[\w.-]+/g) ?? []));
     this.#warnings = warnings;
   }
 
+  /** Whether a placeholder names this entry. */
+  isReferenced({ key }: Entry): boolean {
+    return this.#referenced.has(key);
+  }
+
   /** Undefined for a value that is left empty. */
-  read<T>(entry: Entry, schema: z.ZodType<T>): T | undefined {
-    return this.#parse(entry, this.#text(entry), schema);
+  read<T>(entry: Entry, schema: z.ZodType<T>, tidy = (text: string) => text): T | undefined {
+    const text = this.#resolved(entry);
+    return this.#parse(entry, PLACEHOLDER.test(text) ? text : tidy(text), schema);
+  }
+
+  /** Reads the entry that outranks the others. */
+  readLast<T>(entries: Entry[], schema: z.ZodType<T>, tidy?: (text: string) => string): T | undefined {
+    for (const entry of entries) this.used.add(entry);
+    const last = entries.at(-1);
+    return last && this.read(last, schema, tidy);
+  }
+
+  /** Undefined if the file does not tell the whole value. */
+  textIfKnown(entry: Entry): string | undefined {
+    const text = this.#fill(entry, this.#text(entry), "take");
+    return entry.unknown === undefined && !PLACEHOLDER.test(text) ? text : undefined;
+  }
+
+  /** An id's text with what the file defines filled in. Other placeholders stay, without their defaults. */
+  template(entry: Entry): string {
+    const text = this.#fill(entry, this.#text(entry), "drop");
+    return text === "null" ? "" : text;
   }
 
   setting({ entry, setting, dialect }: Match): unknown {
-    let text = this.#text(entry);
-    if (text === "") {
-      const isUsuallyUnset = CONSUMER_DEFAULTS[setting] === null || this.#format === "java-log";
-      return isUsuallyUnset ? undefined : this.#warn(entry, "has no value; the lab uses the default");
+    if (setting === "group.instance.id") return this.template(entry) === "" && !entry.unknown ? undefined : "$member";
+    // These two ids change no figure.
+    const isName = setting === "group.id" || setting === "client.id";
+    if (isName && this.textIfKnown(entry) === undefined) {
+      return this.warn(entry, "is not spelled out here; the lab uses a name of its own");
     }
-    if (setting === "group.instance.id") return this.#instanceId(entry, text);
-    if (setting === "group.id" || setting === "client.id") {
-      const placeholder = PLACEHOLDER.exec(text)?.[0];
-      if (placeholder !== undefined) return this.#warn(entry, `holds ${placeholder}; the lab uses a name of its own`);
+    let text = this.#resolved(entry);
+    if (text === "") {
+      const isUsuallyUnset = CONSUMER_DEFAULTS[setting] === null || entry.section.syntax === "java-log";
+      return isUsuallyUnset ? undefined : this.warn(entry, "has no value; the lab uses the default");
     }
     if (setting === "auto.offset.reset") {
       if (dialect === "kafkajs") return this.#parse(entry, text, flag) ? "earliest" : "latest";
-      if (text.startsWith("by_duration:")) return this.#warn(entry, "is by_duration, which the lab plays as latest");
+      if (text.startsWith("by_duration:")) return this.warn(entry, "is by_duration, which the lab plays as latest");
       text = OFFSET_RESET_ALIASES.get(text.toLowerCase()) ?? text;
     }
     if (setting.endsWith(".ms") && /^(PT)?\d[\d.hms ]*[hms]$/i.test(text)) {
-      if (/ms\W*$/i.test(entry.key)) this.#warn(entry, "has a unit, which Kafka would refuse; write milliseconds");
+      if (/ms\W*$/i.test(entry.key)) this.warn(entry, "has a unit, which Kafka would refuse; write milliseconds");
       text = text.toLowerCase().replace(/^pt/, "");
     }
     return this.#parse<unknown>(entry, text, CONSUMER_VALUES[setting]);
   }
 
-  /** A file shows one replica's id, or a placeholder for it. In the lab each member has its own. */
-  #instanceId(entry: Entry, text: string): string {
-    const placeholder = PLACEHOLDER.exec(text)?.[0];
-    if (/\$\{random\./.test(text)) {
-      this.hasRandomInstanceId = true;
-      this.#warn(entry, `holds ${placeholder}, so every start is a new member, as with fresh names`);
-    } else if (placeholder !== undefined) {
-      this.#warn(entry, `holds ${placeholder}; the lab takes it to be each replica's name`);
-    } else if (this.#format !== "java-log" && text !== "$member") {
-      this.#warn(
-        entry,
-        "is one fixed id; the lab gives each replica its own, as replicas that share one fence each other",
-      );
-    }
-    return "$member";
+  warn(entry: Entry, warning: string): undefined {
+    this.#warnings.push(`${entry.where}: ${quote(entry.key)} ${warning}`);
   }
 
   #parse<T>(entry: Entry, text: string, schema: z.ZodType<T>): T | undefined {
@@ -94,34 +112,55 @@ export class ValueReader {
     return result.success ? result.data : refuse(entry, `${quote(entry.key)} ${result.error.issues[0]?.message}`);
   }
 
-  #text(entry: Entry): string {
-    let text = this.#checked(entry, entry.value.trim());
-    if (this.#format === "properties") {
-      const bare = text.replace(/\s+(#|;|\/\/).*|(?<=^\d+)#.*/s, "");
-      if (bare !== text)
-        this.#warn(entry, "is read without its comment; Java keeps that in the value and would refuse the line");
-      text = bare.replace(/^(["'])([^"']*)\1[,;]?$/, "$2");
-      if (text !== bare)
-        this.#warn(entry, "is read without its quotes; Java keeps them in the value and would refuse the line");
-    }
-    for (let depth = 0; depth < DEEPEST_REFERENCE; depth++) {
-      const filled = text.replace(WITH_DEFAULT, (whole, name: string, fallback: string | undefined) => {
-        const defined = this.#defined.get(name);
-        if (defined !== undefined && name !== entry.key) return this.#checked(entry, defined.trim());
-        if (fallback === undefined || CONFIG_PROVIDER.test(name)) return whole;
-        this.#warn(entry, `takes the default of \${${name}}; the environment may set another value`);
-        return fallback;
-      });
-      text = this.#checked(entry, filled);
-    }
+  #resolved(entry: Entry): string {
+    if (entry.unknown !== undefined) refuse(entry, `${quote(entry.key)} ${entry.unknown}; put the value in its place`);
+    const text = this.#fill(entry, this.#text(entry), "take");
     return text === "null" ? "" : text;
+  }
+
+  #text(entry: Entry): string {
+    this.used.add(entry);
+    const text = this.#checked(entry, entry.value.trim());
+    if (entry.section.syntax !== "properties") return text;
+    const bare = text.replace(/\s+(#|;|\/\/).*|(?<=^\d+)#.*/s, "");
+    if (bare !== text)
+      this.warn(entry, "is read without its comment; Java keeps that in the value and would refuse the line");
+    const unquoted = bare.replace(/^(["'])([^"']*)\1[,;]?$/, "$2");
+    if (unquoted !== bare)
+      this.warn(entry, "is read without its quotes; Java keeps them in the value and would refuse the line");
+    return unquoted;
+  }
+
+  /** As in Spring and SmallRye, a variable such as APP_BATCH outranks the key app.batch. */
+  #lookUp(name: string, user: Entry): Entry | undefined {
+    const variables = [variableName(name.replaceAll("-", "")), variableName(name)]
+      .flatMap((variable) => this.#defined.get(variable) ?? [])
+      .filter(isVariable);
+    const camelCase = name.replace(/-([a-z])/g, (_, letter: string) => letter.toUpperCase());
+    return [...variables, this.#defined.get(name), this.#defined.get(camelCase)].find(
+      (found) => found && found !== user,
+    );
+  }
+
+  #fill(entry: Entry, text: string, defaults: "take" | "drop", depth = 0): string {
+    if (depth === DEEPEST_REFERENCE) return text;
+    const filled = text.replace(REFERENCE, (whole, braced?: string, fallback?: string, bracketed?: string) => {
+      const name = braced ?? bracketed ?? "";
+      const defined = this.#lookUp(name, entry);
+      if (defined !== undefined) this.used.add(defined);
+      // Its default does not apply, since the variable is set, though not in this file.
+      if (defined?.unknown !== undefined) return `\${${name}}`;
+      if (defined !== undefined)
+        return this.#fill(entry, this.#checked(entry, defined.value.trim()), defaults, depth + 1);
+      if (fallback === undefined || CONFIG_PROVIDER.test(name)) return whole;
+      if (defaults === "drop") return `\${${name}}`;
+      this.warn(entry, `takes the default of \${${name}}; the environment may set another value`);
+      return this.#fill(entry, fallback, defaults, depth + 1);
+    });
+    return this.#checked(entry, filled);
   }
 
   #checked(entry: Entry, text: string): string {
     return text.length <= LONGEST_VALUE ? text : refuse(entry, `${quote(entry.key)} is too long for a setting`);
-  }
-
-  #warn(entry: Entry, warning: string): undefined {
-    this.#warnings.push(`${entry.where}: ${quote(entry.key)} ${warning}`);
   }
 }

@@ -1,86 +1,128 @@
-import { stringify as stringifyProperties } from "dot-properties";
-import { Document } from "yaml";
-import { type AssignorName, assignorClass, type ConsumerSettings } from "../../protocol/settings.ts";
+// Writes changed settings in the format and naming of the user's own config, and reads the result back.
+import { CLIENTS } from "../../model/clients.ts";
+import { type ConfigChanges, type Dialect, DOTNET_ENUMS, type SettingKey, spellSetting } from "../../model/spelling.ts";
+import { CONSUMER_DEFAULTS } from "../../protocol/settings.ts";
+import { BadInput } from "../../util/failures.ts";
 import { CONSUMER_KEYS } from "../setting-values.ts";
-import { OWN_NAMES, type SettingKey, wordsOf } from "./names.ts";
-import type { ConsumerConfigFile } from "./read.ts";
-import { SPRING_NAMES } from "./spring.ts";
+import type { Edit, Section } from "./entry.ts";
+import { writeInstanceId } from "./instance-id.ts";
+import { type ConsumerConfigFile, readConsumerConfig } from "./read.ts";
 
-/** Null removes a setting. */
-export type ConfigChanges = { [Key in SettingKey]?: ConsumerSettings[Key] | null };
+export interface WrittenConfig {
+  /** The lines for the user to copy. A removal is a comment. */
+  block: string;
+  /** What the application's code must do for the block to work, in full sentences. */
+  applicationChanges: string[];
+  /** The user's config with the block applied, as the importer reads it. These are the settings to play. */
+  readBack: ConsumerConfigFile;
+  /** The text of that config. It holds the user's secrets, so it must not be printed or stored. */
+  appliedText(): string;
+}
 
-type Value = string | number | boolean;
+/** A key to write. */
+interface Target {
+  path: string[];
+  section: Section;
+  dialect: Dialect;
+  isNew: boolean;
+}
 
-/** Prints changed settings in the format and naming of the file that was read. A removal is a comment. */
-export function writeConsumerConfig(changes: ConfigChanges, like: ConsumerConfigFile): string {
-  const written: [string[], Value][] = [];
-  let removals = "";
-  for (const key of CONSUMER_KEYS) {
-    const value = changes[key];
-    if (value === undefined) continue;
-    const path = like.sources[key]?.path ?? (like.spring ? springPath(key, like) : pathLikeOthers(key, like));
-    if (value === null) removals += `${like.format === "json" ? "//" : "#"} remove ${path.join(".")}\n`;
-    else written.push([path, spelled(value, path, like)]);
+type PlacedEdit = Edit & Pick<Target, "section">;
+
+/** KafkaJS takes these in other calls than `consumer()`. */
+const KAFKAJS_CALLS: Partial<Record<SettingKey, string>> = {
+  "client.id": "new Kafka()",
+  "request.timeout.ms": "new Kafka()",
+  "enable.auto.commit": "consumer.run()",
+  "auto.commit.interval.ms": "consumer.run()",
+  "auto.offset.reset": "consumer.subscribe()",
+};
+
+const LOG_NOTE =
+  "A log does not show where your application sets these. In Spring Boot, put `spring.kafka.consumer.properties.` before each key.";
+
+function existingTargets(key: SettingKey, file: ConsumerConfigFile): (Target & { isShared: boolean })[] {
+  return file
+    .original()
+    .framework.matches.filter(({ setting }) => setting === key)
+    .map(({ entry: { path, section }, dialect, isShared = false }) => ({
+      path,
+      section,
+      // A kafkaJS block takes KafkaJS's values, though the client is librdkafka.
+      dialect: dialect === "kafkajs" ? dialect : file.dialect,
+      isNew: false,
+      isShared,
+    }));
+}
+
+/** Of a framework's layers, only the one that counts is changed. If other consumers share it, a new key outranks it. */
+function targetsOf(key: SettingKey, file: ConsumerConfigFile): Target[] {
+  const { isLayered, home, values, pathOf } = file.original().framework;
+  const all = existingTargets(key, file);
+  const existing = isLayered ? all.slice(-1).filter(({ isShared }) => !isShared) : all;
+  if (existing.length > 0) return existing;
+  // Each block of a log is one thread of the same application.
+  const sections = new Set((file.format === "java-log" ? values.entries : [home]).map(({ section }) => section));
+  return [...sections].map((section) => ({ path: pathOf(key), section, dialect: file.dialect, isNew: true }));
+}
+
+function refuseUnwritable(key: SettingKey, value: unknown, { client, dialect, unavailable }: ConsumerConfigFile): void {
+  let reason = unavailable[key];
+  if (CLIENTS[client].unsupported.includes(key)) reason = `the ${client} client has no such setting`;
+  if (dialect === "dotnet" && Array.isArray(value) && value.length > 1) reason = ".NET takes only one assignor";
+  if (reason !== undefined) throw new BadInput(`${key} cannot be set: ${reason}.`);
+}
+
+function editsFor(key: SettingKey, changes: ConfigChanges, file: ConsumerConfigFile, notes: string[]): PlacedEdit[] {
+  const value = changes[key];
+  if (value === undefined) return [];
+  if (value === null) return existingTargets(key, file).map(({ path, section }) => ({ path, section, value }));
+  refuseUnwritable(key, value, file);
+  const { framework } = file.original();
+  return targetsOf(key, file).flatMap(({ path, section, dialect, isNew }): PlacedEdit[] => {
+    const call = file.client === "kafkajs" ? KAFKAJS_CALLS[key] : undefined;
+    if (isNew && call) notes.push(`KafkaJS takes ${path.at(-1)} in ${call}.`);
+    if (isNew && framework.hasOwnKeys)
+      notes.push("Some of these keys are new. Check that your code passes them to the client.");
+    if (key === "group.instance.id") {
+      const id = writeInstanceId(framework, { path, section }, file.concurrency ?? 1, file.version.number);
+      notes.push(...id.applicationChanges);
+      return id.edits;
+    }
+    const spelled = spellSetting(key, value, dialect);
+    const isEnum = dialect === "dotnet" && DOTNET_ENUMS.includes(key);
+    return [{ path, section, value: spelled.value, ...(isEnum && { enumType: spelled.name }) }];
+  });
+}
+
+/** Each section's edits, with one for each key. */
+function bySection(edits: PlacedEdit[]): [Section, Edit[]][] {
+  const sections = new Map<Section, Map<string, Edit>>();
+  for (const { section, ...edit } of edits) {
+    sections.set(section, (sections.get(section) ?? new Map<string, Edit>()).set(edit.path.join("\n"), edit));
   }
-  return removals + (written.length > 0 ? print(written, like) : "");
+  return [...sections].map(([section, byPath]) => [section, [...byPath.values()]]);
 }
 
-/** The changes on one line, with the names and values that the client itself takes. */
-export function describeChanges(changes: ConfigChanges, like: ConsumerConfigFile): string {
-  return (Object.keys(changes) as SettingKey[])
-    .map((key) => {
-      const [name, value] = [OWN_NAMES[like.client][key] ?? key, changes[key] ?? null];
-      return value === null ? `remove ${name}` : `${name}=${spelled(value, [name], like)}`;
-    })
-    .join(", ");
-}
-
-function springPath(key: SettingKey, { format }: ConsumerConfigFile): string[] {
-  // max-poll-interval is recent, while `properties` works in every Spring Boot.
-  const ownName = key === "max.poll.interval.ms" ? undefined : SPRING_NAMES[key];
-  const path = ["spring", "kafka", "consumer", ...(ownName === undefined ? ["properties", key] : [ownName])];
-  return format === "env" ? [wordsOf(path.join(".")).join("_").toUpperCase()] : path;
-}
-
-/** Gives a new key the prefix and the style of one that the file has. */
-function pathLikeOthers(key: SettingKey, { sources, client, format }: ConsumerConfigFile): string[] {
-  const name = OWN_NAMES[client][key] ?? key;
-  const sample = sources["group.id"] ?? sources["session.timeout.ms"] ?? Object.values(sources)[0];
-  const { path, nameStart } = sample ?? { path: [format === "env" ? "GROUP_ID" : "group.id"], nameStart: 0 };
-  const parents = path.filter((_, index) => path.slice(0, index + 1).join(".").length < nameStart);
-  if (client === "kafkajs" && (format === "json" || format === "yaml")) return [...parents, ...name.split(".")];
-  const sampleKey = path.join(".");
-  const prefix = sampleKey.slice(parents.length > 0 ? parents.join(".").length + 1 : 0, nameStart);
-  return [...parents, prefix + inStyleOf(sampleKey.slice(nameStart), wordsOf(name))];
-}
-
-function inStyleOf(sample: string, words: string[]): string {
-  const separator = /[._-]/.exec(sample)?.[0];
-  if (separator !== undefined)
-    return /[a-z]/.test(sample) ? words.join(separator) : words.join(separator).toUpperCase();
-  const capitalised = words.map((word) => word.charAt(0).toUpperCase() + word.slice(1));
-  return (/^[A-Z]/.test(sample) ? capitalised : [words[0], ...capitalised.slice(1)]).join("");
-}
-
-function spelled(value: Value | AssignorName[], path: string[], { client }: ConsumerConfigFile): Value {
-  if (Array.isArray(value)) {
-    const usesClasses = client === "java" || client === "app";
-    return value.map((name) => (usesClasses ? assignorClass(name) : name)).join(",");
-  }
-  if (/from.?beginning$/i.test(path.join("."))) return value === "earliest";
-  // A pod's host name is its name.
-  return typeof value === "string" ? value.replaceAll("$member", () => `\${HOSTNAME}`) : value;
-}
-
-function print(written: [string[], Value][], { format }: ConsumerConfigFile): string {
-  if (format === "json" || format === "yaml") {
-    const document = new Document(new Map());
-    for (const [path, value] of written) document.setIn(path, value);
-    return format === "json" ? `${JSON.stringify(document, null, 2)}\n` : document.toString({ lineWidth: 0 });
-  }
-  const pairs = written.map(([path, value]) => [path.join("."), String(value)] as const);
-  if (format === "env") {
-    return pairs.map(([key, value]) => `${key}=${/^[\w.,${}-]*$/.test(value) ? value : `'${value}'`}\n`).join("");
-  }
-  return `${stringifyProperties(pairs, { keySep: format === "java-log" ? " = " : "=", lineWidth: null })}\n`;
+/** An instance id is written so that each consumer has its own, whatever its value in `changes`. */
+export function writeConsumerConfig(changes: ConfigChanges, file: ConsumerConfigFile): WrittenConfig {
+  const { text, fileName, options, framework } = file.original();
+  const notes = file.format === "java-log" ? [LOG_NOTE] : [];
+  const edits = CONSUMER_KEYS.flatMap((key) => editsFor(key, changes, file, notes));
+  const blocks = bySection(edits).map(([section, own]) => {
+    const heading = section.title === null ? "" : `# in ${section.title.replace(/\p{Cc}/gu, " ")}\n`;
+    return heading + section.print(own);
+  });
+  // A paste that loses its only setting could not be read again. The default group id keeps it readable.
+  const isEmptied =
+    edits.length > 0 && edits.every(({ value }) => value === null) && framework.matches.length === edits.length;
+  const filler = isEmptied ? editsFor("group.id", { "group.id": CONSUMER_DEFAULTS["group.id"] }, file, []) : [];
+  const applied = bySection([...filler, ...edits]).reduce((result, [section, own]) => section.apply(result, own), text);
+  return {
+    block: [...new Set(blocks)].join(""),
+    applicationChanges: [...new Set(notes)],
+    // A removal may take away the one key that told the client.
+    readBack: readConsumerConfig(applied, fileName, { ...options, client: file.client }),
+    appliedText: () => applied,
+  };
 }

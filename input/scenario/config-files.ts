@@ -1,9 +1,11 @@
 import { dirname, isAbsolute, join } from "node:path";
+import { CLASSIC_ONLY_SETTINGS } from "../../protocol/settings.ts";
 import { BadInput } from "../../util/failures.ts";
+import { foldKeys } from "../config-file/ignored.ts";
 import { readPartialConfig } from "../config-file/read.ts";
 import { CONSUMER_KEYS } from "../setting-values.ts";
 import { readTextFile } from "../text-file.ts";
-import { at, child, merge, refuse, type Tree, withEntry, withoutKeys } from "../tree.ts";
+import { at, child, entriesOf, merge, refuse, type Tree, withEntry, withoutKeys } from "../tree.ts";
 import { LAYER } from "./layers.ts";
 import { mapAt, present, presentEntries, read } from "./read.ts";
 import { poolSchema } from "./schema.ts";
@@ -19,29 +21,43 @@ export function inlineConfigFiles(file: Tree, scenarioPath: string, notices: Set
 }
 
 function inline(name: string, pool: Tree, folder: string, notices: Set<string>): Tree {
-  const { configFile = "", client } = read(poolSchema, pool, `pool ${name}`);
+  const { configFile = "", client, concurrency } = read(poolSchema, pool, `pool ${name}`);
   const path = isAbsolute(configFile) ? configFile : join(folder, configFile);
   const mention = at(pool, "configFile");
-  const file = readPartialConfig(readMentioned(path, mention), path, present(pool, "client") ? { client } : {});
+  const file = readPartialConfig(readMentioned(path, mention), path, {
+    client: present(pool, "client") && client,
+    concurrency: present(pool, "concurrency") && concurrency,
+  });
   for (const warning of file.warnings) notices.add(warning);
-  if (file.ignored.length > 0) notices.add(`${path}: ignored ${file.ignored.join(", ")}`);
+  if (file.ignored.length > 0) notices.add(`${path}: ignored ${foldKeys(file.ignored).join(", ")}`);
 
   const fromFile = (value: Tree["value"], where = mention.where): Tree => ({ where, layer: LAYER.configFile, value });
+  const own = (key: string): string => String(present(child(pool, "config"), key)?.value).toLowerCase();
+  // A framework's defaults must not contradict the pool's own commit mode or protocol.
+  const yielding = ["enable.auto.commit", ...(own("group.protocol") === "consumer" ? CLASSIC_ONLY_SETTINGS : [])];
   const settings = new Map<string, Tree>();
   for (const key of CONSUMER_KEYS) {
-    if (key in file.settings) settings.set(key, fromFile(String(file.settings[key]), file.sources[key]?.where));
+    const source = file.sources[key];
+    if (key in file.settings && (source || !yielding.includes(key))) {
+      settings.set(key, fromFile(String(file.settings[key]), source?.where));
+    }
   }
-  let inlined = withEntry(withoutKeys(pool, "configFile"), "config", merge(fromFile(settings), mapAt(pool, "config")));
-  for (const key of ["client", "concurrency", "names"] as const) {
-    const value = file[key];
-    if (value !== null && !present(pool, key)) inlined = withEntry(inlined, key, fromFile(String(value)));
-  }
-  // Only Spring has commit modes that do not follow from enable.auto.commit.
-  const saysMore = file.commit !== (file.settings["enable.auto.commit"] === false ? "sync" : "auto");
-  const autoCommit = present(child(pool, "config"), "enable.auto.commit")?.value;
-  const app = mapAt(pool, "app");
-  if (!saysMore || present(app, "commit") || /^true$/i.test(String(autoCommit))) return inlined;
-  return withEntry(inlined, "app", withEntry(app, "commit", fromFile(file.commit)));
+  const under = (tree: Tree, values: Record<string, string | number | boolean | null>): Tree =>
+    Object.entries(values)
+      .filter(([key, value]) => value !== null && !present(tree, key))
+      .reduce((result, [key, value]) => withEntry(result, key, fromFile(String(value))), tree);
+  const inlined = under(
+    withEntry(withoutKeys(pool, "configFile"), "config", merge(fromFile(settings), mapAt(pool, "config"))),
+    { client: file.client, count: file.deployment?.replicas ?? null, concurrency: file.concurrency, names: file.names },
+  );
+  const { commit, commitOnRevoke } = file.app;
+  const isImplied = commit === "auto" || (commit === "sync" && settings.has("enable.auto.commit"));
+  const isAutoCommit = own("enable.auto.commit") === "true" || present(mapAt(pool, "app"), "commit")?.value === "auto";
+  const app = under(mapAt(pool, "app"), {
+    commit: isImplied || isAutoCommit ? null : commit,
+    commitOnRevoke: commitOnRevoke && !isAutoCommit ? true : null,
+  });
+  return entriesOf(app).size > 0 ? withEntry(inlined, "app", app) : inlined;
 }
 
 function readMentioned(path: string, mention: Tree): string {

@@ -20,9 +20,9 @@ spring:
         session.timeout.ms: 20000
         partition:
           assignment:
-            strategy:
-              - org.apache.kafka.clients.consumer.RangeAssignor
-              - org.apache.kafka.clients.consumer.StickyAssignor
+            strategy: >-
+              org.apache.kafka.clients.consumer.RangeAssignor,
+              org.apache.kafka.clients.consumer.StickyAssignor
     listener:
       concurrency: 3
       ack-mode: record
