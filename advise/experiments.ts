@@ -52,7 +52,12 @@ export function experiment(setup: Setup, description: string, durationMs: number
         names,
         client,
         config: settings,
-        app: { record: time(recordMs), commit, ...(setup.commitOnRevoke && { commitOnRevoke: true }) },
+        app: {
+          record: time(recordMs),
+          commit,
+          ...(setup.commitOnRevoke && { commitOnRevoke: true }),
+          ...(setup.idleBetweenPollsMs && { idleBetweenPolls: time(setup.idleBetweenPollsMs) }),
+        },
       },
     },
     timeline,

@@ -23,6 +23,7 @@ export interface Setup {
   settings: Partial<ConsumerSettings>;
   commit: AppSpec["commit"];
   commitOnRevoke?: boolean;
+  idleBetweenPollsMs?: number;
   names: Names;
   replicas: number;
   concurrency: number;

@@ -116,6 +116,7 @@ export async function readQuestion(path: string, flags: AdviseFlags): Promise<Qu
     settings,
     commit: file.app.commit,
     commitOnRevoke: file.app.commitOnRevoke,
+    idleBetweenPollsMs: file.app.idleBetweenPollsMs,
     concurrency: countOf("--concurrency", file.concurrency ?? 1, Math.floor(MOST_MEMBERS / replicas)),
   };
   // Stable names are of no use if the instance id changes at every start, or cannot be set.

@@ -164,6 +164,17 @@ describe("commits", () => {
     expect(duplicated(true)).toBe(0);
   });
 
+  test("a sleep between polls caps throughput, but never outlasts the poll timer", () => {
+    const config = { "max.poll.records": 10 };
+    const metricsWith = (idleBetweenPolls) => run({ config, app: { idleBetweenPolls } }).metrics;
+    // Two members poll 10 records a second each, for the 34 s after the group has formed.
+    const polls = metricsWith("1s").records.processed / 20;
+    expect(polls).toBeGreaterThanOrEqual(33);
+    expect(polls).toBeLessThanOrEqual(34);
+    // The poll interval is 10 s, so each sleep ends after 5 s.
+    expect(metricsWith("1m").records.processed / 20).toBe(Math.ceil(34 / 5));
+  });
+
   test("after poll expiry a commit fails locally, and `crash` ends the member", () => {
     const timeline = at10({ do: "slow", record: "3s", for: "14s" });
     const { metrics } = run({ app: { commit: "sync", onCommitError: "crash" }, timeline });

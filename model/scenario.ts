@@ -81,6 +81,8 @@ export interface AppSpec {
   record: RecordTime;
   commit: "auto" | "sync" | "async" | "per-record";
   commitOnRevoke: boolean;
+  /** The sleep after each poll that returned records, as with Spring's `idle-between-polls`. */
+  idleBetweenPollsMs: number;
   onRevokeMs: number;
   onAssignMs: number;
   onCommitError: "continue" | "retry" | "crash";

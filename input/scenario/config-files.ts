@@ -50,12 +50,13 @@ function inline(name: string, pool: Tree, folder: string, notices: Set<string>):
     withEntry(withoutKeys(pool, "configFile"), "config", merge(fromFile(settings), mapAt(pool, "config"))),
     { client: file.client, count: file.deployment?.replicas ?? null, concurrency: file.concurrency, names: file.names },
   );
-  const { commit, commitOnRevoke } = file.app;
+  const { commit, commitOnRevoke, idleBetweenPollsMs } = file.app;
   const isImplied = commit === "auto" || (commit === "sync" && settings.has("enable.auto.commit"));
   const isAutoCommit = own("enable.auto.commit") === "true" || present(mapAt(pool, "app"), "commit")?.value === "auto";
   const app = under(mapAt(pool, "app"), {
     commit: isImplied || isAutoCommit ? null : commit,
     commitOnRevoke: commitOnRevoke && !isAutoCommit ? true : null,
+    idleBetweenPolls: idleBetweenPollsMs > 0 ? `${idleBetweenPollsMs}ms` : null,
   });
   return entriesOf(app).size > 0 ? withEntry(inlined, "app", app) : inlined;
 }

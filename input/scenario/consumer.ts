@@ -64,6 +64,12 @@ export function readConsumer(
 
   const kept = withoutKeys(written, ...dropped.keys());
   const app = readApp(mapAt(pool, "app"), values["enable.auto.commit"], kept, context);
+  if (app.idleBetweenPollsMs > 0 && CLIENTS[client].pollsEachRecord) {
+    refuse(
+      at(pool, "app", "idleBetweenPolls"),
+      `idleBetweenPolls needs a client that polls batches, which ${client} does not`,
+    );
+  }
   const config = { ...structuredClone(defaults), ...values, "enable.auto.commit": app.commit === "auto" };
   const refusal = refusalOf(client, config);
   if (refusal !== null) {
@@ -122,6 +128,7 @@ function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, c
     record: readRecordTime(present(written, "record")),
     commit,
     commitOnRevoke: app.commitOnRevoke,
+    idleBetweenPollsMs: app.idleBetweenPolls,
     onRevokeMs: app.onRevoke,
     onAssignMs: app.onAssign,
     onCommitError: app.onCommitError,

@@ -172,6 +172,11 @@ test("a config file lies under the pool's own keys", () => {
     app: { commit: "per-record" },
   });
   expect(JSON.stringify(resolved)).not.toContain("hunter2");
+  expect(load(`${BASE}    configFile: profiles.yml`).pool.app).toMatchObject({
+    commit: "sync",
+    commitOnRevoke: true,
+    idleBetweenPollsMs: 250,
+  });
   expect(load(`${BASE}    configFile: kafkajs.json`).pool).toMatchObject({
     client: "kafkajs",
     config: { "rebalance.timeout.ms": 90_000, "partition.assignment.strategy": ["roundrobin"] },

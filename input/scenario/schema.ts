@@ -79,6 +79,7 @@ export const appSchema = strictMap({
   record: part("record").optional(),
   commit: oneOf(["auto", "sync", "async", "per-record"]).optional(),
   commitOnRevoke: flag.default(false),
+  idleBetweenPolls: duration.default(0),
   onRevoke: duration.default(0),
   onAssign: duration.default(0),
   onCommitError: oneOf(["continue", "retry", "crash"]).default("continue"),

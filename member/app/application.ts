@@ -17,6 +17,9 @@ import { Workload } from "./workload.ts";
 
 type PollStep = Callback | { kind: "poll-done" };
 
+/** Spring ends its sleep between polls this long before max.poll.interval.ms would pass. */
+const POLL_MARGIN_MS = 5_000;
+
 interface ApplicationPorts extends ThreadPorts {
   post(message: ToMembership): void;
   block?: Block;
@@ -151,16 +154,26 @@ export class Application {
       }
 
       this.#polled(false);
+      const polledMs = clock.nowMs();
       // Back off before retrying a commit when there are no records, or the loop would spin.
       if (batch.length === 0) yield* this.#thread.block(this.spec.settings["retry.backoff.ms"]);
       else if (pollsEachRecord) yield* this.#run(batch, Infinity, announce);
       else yield* this.#workload.process(batch, afterEach);
       if (commit !== "auto") yield* this.#commitBatch();
+      if (this.spec.app.idleBetweenPollsMs > 0) yield* this.#sleepBetweenPolls(polledMs);
     }
 
     if (commit === "auto") yield* this.#commit(this.#fetcher.positions(), "client", CLOSE_TIMEOUT_MS);
     yield* this.#runCallbacks({ kind: "close" });
     this.ports.exit(this.#error !== null);
+  }
+
+  /** As in Spring, the sleep ends early for a shutdown, and in time for the next poll. */
+  *#sleepBetweenPolls(polledMs: number): Task {
+    const { clock } = this.ports;
+    const latestMs = polledMs + this.spec.settings["max.poll.interval.ms"] - POLL_MARGIN_MS;
+    const untilMs = Math.min(clock.nowMs() + this.spec.app.idleBetweenPollsMs, latestMs);
+    while (clock.nowMs() < untilMs && !this.#closing) yield untilMs;
   }
 
   /** Makes the application poll as soon as it can. A client that polls after each record ends its run of records. */
