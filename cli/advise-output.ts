@@ -127,7 +127,7 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
         DECISIVE.includes(key) || (given && (file.format !== "java-log" || value !== defaults[key])),
     )
     .map(({ key, value, given }) => [key, valueText(value), given ? "given" : "default"]);
-  const isCommitGiven = "enable.auto.commit" in file.settings || group.commit === "per-record";
+  const isCommitGiven = "enable.auto.commit" in file.sources || group.commit === "per-record";
   const commit = ["commits", group.commit, isCommitGiven ? "given" : "default"];
   const members = `${plural(replicas, "replica")}${concurrency > 1 ? ` of ${concurrency} consumers` : ""}`;
   const load = `${plural(partitions, "partition")}, ${rate < 1 ? rate : number(rate)} records/s, ${textOf("capacityRecordMs", recordMs)} a record`;
@@ -142,7 +142,9 @@ export function adviceLines(question: Question, advice: Advice, width: number, p
     ...(goals.maxRecoveryMs === null ? [] : [`--max-recovery ${duration(goals.maxRecoveryMs)}`]),
   ];
   return [
-    ...heading(`${group.client} client: ${members}, ${load}`).slice(1),
+    ...heading(
+      `${[file.framework, `${group.client} client ${file.version.number}${file.version.assumed ? " (assumed)" : ""}`].filter(Boolean).join(", ")}: ${members}, ${load}`,
+    ).slice(1),
     ...indented(table([...settings, commit])),
     ...(file.ignored.length > 0 ? item("  Ignored: ", foldKeys(file.ignored).join(", ")) : []),
     ...warnings.flatMap((warning) => item("  Warning: ", warning).map((line) => paint("yellow", line))),
