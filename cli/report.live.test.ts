@@ -47,6 +47,25 @@ test("a log with a torn last line is read, and not trusted", async () => {
   expect(read("torn/report.html")).toContain("<!doctype html>");
 });
 
+test("stored results are never replaced, by worse ones or by any others", async () => {
+  const log = read("whole/events.jsonl");
+  const folder = storedRun("kept", log);
+  await bench.run("report", folder, "--csv");
+  const files = ["summary.json", "report.html", "series.csv"].map((file) => `kept/${file}`);
+  const before = files.map(read);
+  for (const [share, copy] of [
+    [0.5, 2],
+    [0.5, 2],
+    [0.7, 3],
+  ]) {
+    bench.write("kept/events.jsonl", log.slice(0, log.length * share));
+    const { stdout } = await bench.run("report", folder, "--csv");
+    expect(stdout).toContain(`report.${copy}.html`);
+    expect(JSON.parse(read(`kept/summary.${copy}.json`)).verdict).toBe("disturbed");
+    expect(files.map(read)).toEqual(before);
+  }
+});
+
 test.each([
   ["is no run's folder", () => "."],
   ["holds no event", () => storedRun("empty", "")],

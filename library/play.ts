@@ -133,14 +133,16 @@ export async function playInto(
   return { observed, summary: summarize(observed, environment) };
 }
 
-/** Writes what is derived from a run's log: its summary and its report. */
-export function writeResults(path: string, { observed, summary }: Played): void {
-  writeResult(path, FILES.summary, summary);
+/** The text of the report.html of the run in `path`. */
+export function pageText(path: string, { observed, summary }: Played): string {
   const title = runName(summary);
   const page = { title, runs: [{ label: title, view: viewOf(observed, summary) }] };
-  writeResult(
-    path,
-    FILES.report,
-    writing(join(path, FILES.report), () => renderPage(page)),
-  );
+  return writing(join(path, FILES.report), () => renderPage(page));
+}
+
+/** Writes what is derived from a run's log: its summary and its report. */
+export function writeResults(path: string, played: Played): void {
+  // The summary goes first, so that it is stored even if the page is too large to be made.
+  writeResult(path, FILES.summary, played.summary);
+  writeResult(path, FILES.report, pageText(path, played));
 }

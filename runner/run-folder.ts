@@ -3,15 +3,17 @@ import {
   appendFileSync,
   closeSync,
   constants,
+  existsSync,
   mkdirSync,
   openSync,
   readdirSync,
+  readFileSync,
   renameSync,
   rmdirSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { join, parse } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import type { LabEvent } from "../model/events.ts";
 import { BadInput, LabFailure } from "../util/failures.ts";
@@ -128,13 +130,36 @@ export class RunFolder {
   }
 }
 
+function textOf(content: string | object): string {
+  return typeof content === "string" ? content : `${JSON.stringify(content, null, 2)}\n`;
+}
+
+/**
+ * Adds files to a folder without replacing any, and returns their names. If one of the names is taken by other content,
+ * they all get a number, as in `summary.2.json`.
+ */
+export function addResults(folder: string, contents: Record<string, string | object>): string[] {
+  const texts = Object.entries(contents).map(([file, content]) => ({ file, text: textOf(content) }));
+  for (let copy = 1; ; copy++) {
+    const files = texts.map(({ file, text }) => {
+      const { name, ext } = parse(file);
+      const numbered = copy === 1 ? file : `${name}.${copy}${ext}`;
+      const path = join(folder, numbered);
+      return { numbered, text, stored: existsSync(path) ? writing(path, () => readFileSync(path, "utf8")) : null };
+    });
+    if (files.some(({ text, stored }) => stored !== null && stored !== text)) continue;
+    for (const { numbered, text, stored } of files) if (stored === null) writeResult(folder, numbered, text);
+    return files.map(({ numbered }) => numbered);
+  }
+}
+
 /** Writes the file atomically: if the disk is full, an earlier file of that name stays as it was. */
 export function writeResult(folder: string, file: string, content: string | object): void {
   const path = join(folder, file);
   const temporaryPath = `${path}.${process.pid}.part`;
   writing(path, () => {
     try {
-      writeFileSync(temporaryPath, typeof content === "string" ? content : `${JSON.stringify(content, null, 2)}\n`);
+      writeFileSync(temporaryPath, textOf(content));
       renameSync(temporaryPath, path);
     } finally {
       rmSync(temporaryPath, { force: true });
