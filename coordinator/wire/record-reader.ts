@@ -12,8 +12,8 @@ import type { WirePorts } from "./request.ts";
 
 /** This is lower than Kafka's `fetch.max.bytes`, because heartbeats wait while a reply's records are generated. */
 const MAX_FETCH_BYTES = 4 * 2 ** 20;
-/** Limits that wait when the records are tiny. */
-const MAX_GENERATED_RECORDS = 10_000;
+/** Keeps that wait near 15 ms, since a record takes about 8 µs to generate. */
+const MAX_GENERATED_RECORDS = 2_000;
 
 /** Turns the offset ranges of the logs into the record batches that a real client reads. */
 export class RecordReader {
@@ -116,7 +116,8 @@ export class RecordReader {
 
   *#generate(log: TopicLog, partition: number, from: number, to: number): Generator<TextRecord> {
     for (let offset = from; offset < to; offset++) {
-      yield { timestamp: this.#timestamp(log, partition, offset), ...this.generated.at(log, partition, offset) };
+      const { key, value, headers } = this.generated.at(log, partition, offset);
+      yield { timestamp: this.#timestamp(log, partition, offset), key, value, headers };
     }
   }
 }

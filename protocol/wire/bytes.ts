@@ -133,7 +133,12 @@ export class Writer {
     if (length > MAX_STRING_BYTES) throw new BadFrame("A string is too long.");
     if (compact) this.varint(length + 1);
     else this.int16(length);
-    if (value) this.#length += this.#reserve(length).write(value, this.#length);
+    if (value) this.text(value);
+  }
+
+  /** Writes UTF-8 without a length. */
+  text(value: string): void {
+    this.#length += this.#reserve(Buffer.byteLength(value)).write(value, this.#length);
   }
 
   count(count: number, compact: boolean): void {

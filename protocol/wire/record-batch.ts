@@ -70,23 +70,25 @@ export interface TextRecord {
 
 const NO_PRODUCER: Producer = { producerId: -1, producerEpoch: -1, baseSequence: -1 };
 
-/** A record's varints are zigzag-encoded: a number n is written as 2n, and -1, for null, as 1. */
-function writeNullableBytes(writer: Writer, content: string | Buffer | null): void {
-  const bytes = typeof content === "string" ? Buffer.from(content) : content;
-  writer.varint(bytes === null ? 1 : 2 * bytes.length);
-  if (bytes) writer.raw(bytes);
+/** A number is written as a varint. A text is written as its length, or -1 for null, and then its bytes. */
+type RecordField = number | string | null;
+
+function fieldsOf({ key, value, headers }: TextRecord, offsetDelta: number, timestampDelta: number): RecordField[] {
+  // The first field holds the attributes.
+  const fields: RecordField[] = [0, timestampDelta, offsetDelta, key, value, headers.length];
+  for (const header of headers) fields.push(...header);
+  return fields;
 }
 
-function encodeRecord({ key, value, headers }: TextRecord, offsetDelta: number, timestampDelta: number): Buffer {
-  const writer = new Writer();
-  writer.int8(0);
-  writer.varint(2 * timestampDelta);
-  writer.varint(2 * offsetDelta);
-  writeNullableBytes(writer, key);
-  writeNullableBytes(writer, value);
-  writer.varint(2 * headers.length);
-  for (const text of headers.flat()) writeNullableBytes(writer, text);
-  return writer.finish();
+/** A record's varints are zigzag-encoded: a number n is written as 2n, and -1 as 1. */
+function varintOf(field: RecordField): number {
+  return field === null ? 1 : 2 * (typeof field === "number" ? field : Buffer.byteLength(field));
+}
+
+function bytesOf(field: RecordField): number {
+  const varint = varintOf(field);
+  const varintBytes = Math.ceil((32 - Math.clz32(varint | 1)) / 7);
+  return varintBytes + (typeof field === "string" ? varint / 2 : 0);
 }
 
 /**
@@ -100,19 +102,23 @@ export function writeBatch(
   producer = NO_PRODUCER,
 ): { bytes: Buffer; count: number } {
   const body = new Writer();
-  let [count, fittingBytes, baseTimestamp, maxTimestamp] = [0, 0, -1, -1];
+  let [count, baseTimestamp, maxTimestamp] = [0, -1, -1];
   for (const record of records) {
     if (count === 0) baseTimestamp = record.timestamp;
-    writeNullableBytes(body, encodeRecord(record, count, record.timestamp - baseTimestamp));
-    if (count > 0 && BATCH_HEADER_BYTES + body.length > maxBytes) break;
+    const fields = fieldsOf(record, count, record.timestamp - baseTimestamp);
+    const length = fields.reduce<number>((sum, field) => sum + bytesOf(field), 0);
+    if (count > 0 && BATCH_HEADER_BYTES + body.length + bytesOf(length) + length > maxBytes) break;
+    for (const field of [length, ...fields]) {
+      body.varint(varintOf(field));
+      if (typeof field === "string") body.text(field);
+    }
     count++;
-    fittingBytes = body.length;
     maxTimestamp = record.timestamp;
   }
 
   const writer = new Writer();
   writer.int64(baseOffset);
-  writer.int32(BATCH_HEADER_BYTES + fittingBytes - LEADER_EPOCH_AT);
+  writer.int32(BATCH_HEADER_BYTES + body.length - LEADER_EPOCH_AT);
   // The leader epoch, the magic byte, the checksum (filled in below) and the attributes.
   writer.int32(0);
   writer.int8(MAGIC);
@@ -125,7 +131,7 @@ export function writeBatch(
   writer.int16(producer.producerEpoch);
   writer.int32(producer.baseSequence);
   writer.int32(count);
-  writer.raw(body.finish().subarray(0, fittingBytes));
+  writer.raw(body.finish());
   const bytes = writer.finish();
   bytes.writeInt32BE(checksum(bytes), CRC_AT);
   return { bytes, count };
