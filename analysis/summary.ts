@@ -3,6 +3,7 @@ import { FORMAT_VERSION } from "../model/events.ts";
 import { sortPartitions } from "../protocol/partitions.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
 import { type Diagnosis, diagnose } from "./findings/diagnose.ts";
+import { delayFromMs } from "./metrics/delay.ts";
 import { round } from "./metrics/distribution.ts";
 import { measureRun, type RunMetrics } from "./metrics/metrics.ts";
 import type { ObservedRun } from "./observations/run.ts";
@@ -26,6 +27,8 @@ export interface Summary extends Judgement, Diagnosis {
   environment: Environment | null;
   durationMs: number;
   measuredFromMs: number;
+  /** `delayMs` is over the records that reached the log from this time on. */
+  delayFromMs: number | null;
   metrics: RunMetrics;
   assignment: Record<string, Record<string, number[]>>;
 }
@@ -50,6 +53,7 @@ export function summarize(observed: ObservedRun, environment: Environment | null
     reasons,
     durationMs: round(window.toMs),
     measuredFromMs: round(window.fromMs),
+    delayFromMs: delayFromMs(observed),
     metrics,
     expectations,
     violations,

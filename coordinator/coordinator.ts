@@ -74,6 +74,8 @@ export class Coordinator {
     switch (command.do) {
       case "change-topic":
         this.topics.change(command);
+        if (this.ports.clock.nowMs() > command.atMs)
+          this.ports.report({ type: "topic-change-delayed", topic: command.topic, dueMs: command.atMs });
         break;
       case "drop":
         this.#drops.add({ ...command });

@@ -1,18 +1,11 @@
 import type { TopicChange } from "../model/control.ts";
+import { Producer } from "../model/producer.ts";
 import type { TopicSpec } from "../model/scenario.ts";
-import type { Random } from "../ports/ports.ts";
 import { seededRandom, seededUuid } from "../ports/random.ts";
 import { Code } from "../protocol/errors.ts";
 import type { TopicMetadata } from "../protocol/messages.ts";
 import { ProducedLog } from "./produced-log.ts";
 import type { Store } from "./store.ts";
-
-/** From `fromMs` on, each partition gains `perMs` records a millisecond, on top of `base`. */
-interface Segment {
-  fromMs: number;
-  perMs: number;
-  base: number;
-}
 
 /** The generated records of one partition. */
 interface Partition {
@@ -20,11 +13,6 @@ interface Partition {
   generatedCount: number;
   /** When `generatedCount` must next be worked out again. */
   growsAtMs: number;
-  /** When its producer batch arrives within each `batchEveryMs`. */
-  phaseMs: number;
-  createdMs: number;
-  /** Added before rounding down. It holds the backlog, and a fraction that makes the partitions add up to the rate. */
-  lead: number;
   /** The round of its first generated record. */
   firstRound: number;
 }
@@ -41,9 +29,6 @@ interface Numbering {
   base: number;
 }
 
-/** Allows for floating-point rounding, which would otherwise delay a record by one batch. */
-const EPSILON = 1e-6;
-
 /** Unlike in Kafka, a topic that is deleted and created again keeps its id. */
 export function topicIdOf(name: string, seed: number): string {
   return seededUuid(seed, "topic", name);
@@ -58,8 +43,7 @@ export class TopicLog {
   generates = false;
   /** Generated records per second. */
   rate = 0;
-  readonly #random: Random;
-  readonly #segments: Segment[] = [];
+  readonly #producer: Producer;
   readonly #partitions: Partition[] = [];
   readonly #numberings: Numbering[];
   /** What clients have written, by partition. Generated records come after it. */
@@ -76,8 +60,9 @@ export class TopicLog {
     const { partitions, backlog } = spec;
     this.id = topicIdOf(spec.name, seed);
     this.#numberings = [{ firstRound: 0, firstNumber: 1, partitions, base: -backlog / partitions }];
-    this.#random = seededRandom(seed, "producer", spec.name);
-    this.change({ atMs: 0, partitions: spec.partitions, rate: spec.rate }, spec.backlog);
+    this.#producer = new Producer(spec, seededRandom(seed, "producer", spec.name));
+    this.generates = backlog > 0;
+    this.#followProducer(0, spec.rate);
   }
 
   get partitionCount(): number {
@@ -99,31 +84,17 @@ export class TopicLog {
     return this.#metadata;
   }
 
-  change({ atMs, partitions: asked, rate }: Omit<TopicChange, "topic">, backlog = 0): void {
-    // A client may have added more partitions than a step asks for.
-    const partitions = Math.max(asked, this.partitionCount);
-    this.rate = rate;
-    this.generates ||= rate > 0 || backlog > 0;
-    const base = this.#produced(atMs);
-    this.#segments.push({ fromMs: atMs, perMs: rate / partitions / 1000, base });
-    for (const partition of this.#partitions) partition.growsAtMs = 0;
-    const { firstRound } = this.#numberingFor(partitions, base);
-    for (let index = this.partitionCount; index < partitions; index++) {
-      this.#partitions.push({
-        generatedCount: 0,
-        growsAtMs: 0,
-        phaseMs: this.#random() * this.spec.batchEveryMs,
-        createdMs: atMs,
-        lead: (backlog + index) / partitions - base + EPSILON,
-        firstRound,
-      });
-    }
-    this.#metadata = null;
+  change(change: Omit<TopicChange, "topic">): void {
+    this.#producer.change(change);
+    this.#followProducer(change.atMs, change.rate);
   }
 
   endOffset(index: number, nowMs: number): number {
     const partition = this.#partition(index);
-    if (nowMs >= partition.growsAtMs) this.#advance(partition, nowMs);
+    if (nowMs >= partition.growsAtMs) {
+      partition.generatedCount = Math.max(partition.generatedCount, this.#producer.arrivedBy(index, nowMs));
+      partition.growsAtMs = this.#producer.nextArrivalMs(index, partition.generatedCount, nowMs);
+    }
     return partition.generatedCount + (this.#written[index]?.endOffset ?? 0);
   }
 
@@ -142,10 +113,7 @@ export class TopicLog {
 
   /** When a generated record was produced. The backlog counts as produced at time 0. */
   generatedAtMs(index: number, offset: number): number {
-    const { lead, createdMs } = this.#partition(index);
-    const due = offset - (this.#written[index]?.endOffset ?? 0) + 1 - lead;
-    const segment = this.#segments.findLast(({ base, perMs }) => base < due && perMs > 0);
-    return Math.max(createdMs, segment ? segment.fromMs + (due - segment.base) / segment.perMs : 0);
+    return this.#producer.producedAtMs(index, offset - (this.#written[index]?.endOffset ?? 0));
   }
 
   /** A running number from 1, unique in the topic. It has a small gap wherever partitions were added. */
@@ -180,23 +148,13 @@ export class TopicLog {
     return this.#partitions[index] as Partition;
   }
 
-  #advance(partition: Partition, nowMs: number): void {
-    const { batchEveryMs } = this.spec;
-    const { phaseMs, lead, createdMs } = partition;
-    const batch = Math.floor((nowMs - phaseMs) / batchEveryMs + EPSILON);
-    const batchMs = Math.max(phaseMs + batch * batchEveryMs, createdMs);
-    const endOffset = Math.max(partition.generatedCount, Math.floor(this.#produced(batchMs) + lead));
-
-    const { fromMs, perMs, base } = this.#segments[this.#segments.length - 1] as Segment;
-    const missing = endOffset + 1 - lead - base;
-    const nextRecordMs = missing > 0 ? fromMs + missing / perMs : 0;
-    const nextBatch = Math.max(batch + 1, Math.ceil((nextRecordMs - phaseMs) / batchEveryMs));
-    partition.generatedCount = endOffset;
-    partition.growsAtMs = phaseMs + nextBatch * batchEveryMs;
-  }
-
-  #produced(timeMs: number): number {
-    const segment = this.#segments.findLast(({ fromMs }) => fromMs <= timeMs);
-    return segment ? segment.base + (timeMs - segment.fromMs) * segment.perMs : 0;
+  #followProducer(atMs: number, rate: number): void {
+    const { partitionCount } = this.#producer;
+    this.rate = rate;
+    this.generates ||= rate > 0;
+    for (const partition of this.#partitions) partition.growsAtMs = 0;
+    const { firstRound } = this.#numberingFor(partitionCount, this.#producer.producedBy(atMs));
+    while (this.partitionCount < partitionCount) this.#partitions.push({ generatedCount: 0, growsAtMs: 0, firstRound });
+    this.#metadata = null;
   }
 }

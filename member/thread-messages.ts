@@ -1,17 +1,11 @@
 // The messages between a member's two threads. The application thread knows nothing of the group protocol.
 import type { MemberOrder } from "../ipc/child.ts";
-import type { CommitFailure, OffsetRange } from "../model/events.ts";
+import type { CommitFailure } from "../model/events.ts";
+import type { RecordRun } from "../model/record-run.ts";
 import type { TopicOffsets } from "../protocol/messages.ts";
 import type { TopicPartitions } from "../protocol/partitions.ts";
 
 export type CommitMode = "sync" | "async" | "auto";
-
-/** Records that a client hands out one by one, each `recordMs` after the one before. */
-export interface RecordRun {
-  startMs: number;
-  recordMs: number;
-  ranges: OffsetRange[];
-}
 
 export type HeartbeatOutcome = "accepted" | "rebalancing" | "failed";
 

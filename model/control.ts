@@ -2,6 +2,7 @@
 
 import type { BrokerSettings, ConsumerSettings } from "../protocol/settings.ts";
 import type { CoordinatorEvent, MemberEvent, OffsetRange } from "./events.ts";
+import type { RecordRun } from "./record-run.ts";
 import type { AppSpec, ClientName, Drop, RecordTime, Subscription, TopicSpec } from "./scenario.ts";
 
 export interface MemberSpec {
@@ -67,17 +68,10 @@ export type MemberReport =
   | MemberEvent
   | LatenessReport
   /**
-   * Sent before these records are processed. Each takes `recordMs`, starting at `startMs`. It also means that the
-   * previous `work` is finished, unless a `work-cut` came in between.
+   * Sent before these records are processed. It also means that the previous `work` is finished, unless a `work-cut`
+   * came in between.
    */
-  | {
-      type: "work";
-      startMs: number;
-      recordMs: number;
-      ranges: OffsetRange[];
-      batchStartMs: number;
-      batchRecords: number;
-    }
+  | ({ type: "work"; batchStartMs: number; batchRecords: number } & RecordRun)
   /** Only the first `done` records of the last `work` were processed. */
   | { type: "work-cut"; done: number }
   /** Reported after the heartbeat is sent, so that the time to report it is not counted in the round trip. */

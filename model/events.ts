@@ -69,6 +69,16 @@ type RunnerEvent =
 /** A step changed the topic or, with `byClient`, a client added partitions to it. */
 type TopicChanged = { type: "topic-changed"; topic: string; partitions: number; rate: number; byClient?: true };
 
+/** The delays of some records. The histogram's values are within 0.8% of the true ones, and the rest is exact. */
+export interface DelaySample {
+  totalMs: number;
+  minMs: number;
+  maxMs: number;
+  /** How many were longer than the scenario's deadline. */
+  late: number;
+  histogram: Histogram;
+}
+
 /** What the runner derives from the processes' frequent reports. */
 type RecorderEvent =
   /**
@@ -82,6 +92,18 @@ type RecorderEvent =
       heartbeatRtt: Histogram;
       heartbeatsUnanswered: number;
       commitRtt: Histogram;
+    }
+  /**
+   * The delays of all records that were processed, logged once at the end. Records are divided into slices by when they
+   * reached the log, so that the analysis can choose where measuring starts.
+   */
+  | {
+      type: "delays-counted";
+      sliceStartsMs: number[];
+      /** Each list has the group ids of one application. A record counts once for all of them. */
+      sharedIds: string[][];
+      /** `slices` is null if a record was processed that the lab had not produced. A slice without records is null. */
+      topics: { group: string; topic: string; slices: (DelaySample | null)[] | null }[];
     }
   | { type: "lateness-sampled"; lateness: Histogram }
   /** A timer of the lab's fired late by a large amount. `process` may also be `runner` or `proxy`. */
@@ -224,6 +246,8 @@ export type CoordinatorEvent =
   /** `automatic` means that a client only asked for the topic's metadata. */
   | { type: "topic-created"; topic: string; partitions: number; automatic?: true }
   | TopicChanged
+  /** The `topic-changed` of a step at `dueMs` took effect only now, as when the coordinator was paused. */
+  | { type: "topic-change-delayed"; topic: string; dueMs: number }
   /** Follows the `offsets-deleted` of each group that had offsets in the topic. */
   | { type: "topic-deleted"; topic: string }
   /** Follows the group's `offsets-deleted` events. */

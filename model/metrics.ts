@@ -35,8 +35,21 @@ export interface Distribution {
   max: number | null;
 }
 
+/** From when a record reached the log until it was first processed. Without records every figure but the count is null. */
+export interface Delay extends Distribution {
+  mean: number | null;
+  p999: number | null;
+}
+
+/** The metrics that repeat under `topics.<name>`. */
+export interface TopicMetrics {
+  delayMs: Delay | null;
+  records: { late: number | null };
+}
+
 /** Null stands for what cannot be known. docs/metrics.md defines each figure. */
 export interface Metrics {
+  delayMs: Delay | null;
   rebalances: number;
   causes: Record<Exclude<Cause, "max-poll">, number> & { "max-poll": number | null };
   evictions: { sessionTimeout: number; maxPoll: number | null; rebalanceTimeout: number };
@@ -56,7 +69,7 @@ export interface Metrics {
   disconnects: number | null;
   partitionsMoved: number;
   partitionsRevoked: number | null;
-  records: Record<"processed" | "duplicated" | "skipped" | "undecided" | "redelivered", number | null>;
+  records: Record<"processed" | "duplicated" | "skipped" | "undecided" | "redelivered" | "late", number | null>;
   lag: { max: number | null; final: number | null };
   partitionsPerMember: { min: number | null; max: number | null };
   idleMembers: number;
@@ -67,6 +80,7 @@ export interface Metrics {
 const DISTRIBUTION = ["count", "min", "p50", "p99", "max"];
 
 const FIELDS: Record<keyof Metrics, readonly string[]> = {
+  delayMs: ["count", "min", "mean", "p50", "p99", "p999", "max"],
   rebalances: [],
   causes: CAUSES,
   evictions: ["sessionTimeout", "maxPoll", "rebalanceTimeout"],
@@ -86,7 +100,7 @@ const FIELDS: Record<keyof Metrics, readonly string[]> = {
   disconnects: [],
   partitionsMoved: [],
   partitionsRevoked: [],
-  records: ["processed", "duplicated", "skipped", "undecided", "redelivered"],
+  records: ["processed", "duplicated", "skipped", "undecided", "redelivered", "late"],
   lag: ["max", "final"],
   partitionsPerMember: ["min", "max"],
   idleMembers: [],
@@ -98,3 +112,6 @@ const FIELDS: Record<keyof Metrics, readonly string[]> = {
 export const METRIC_PATHS: readonly string[] = Object.entries(FIELDS).flatMap(([name, fields]) =>
   fields.length > 0 ? fields.map((field) => `${name}.${field}`) : [name],
 );
+
+/** The paths that `expect` may name after `topics.<name>.` */
+export const TOPIC_METRIC_PATHS = METRIC_PATHS.filter((path) => path.startsWith("delayMs.") || path === "records.late");

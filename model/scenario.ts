@@ -11,6 +11,8 @@ export interface Scenario {
   durationMs: number;
   drainMs: number;
   warmupMs: number | null;
+  /** A record whose delay is longer is late. */
+  deadlineMs?: number;
   freshGroup: boolean;
   topics: TopicSpec[];
   coordinator: BrokerSettings;
@@ -75,6 +77,16 @@ export interface Subscription {
 export interface RecordTime {
   p50Ms: number;
   p99Ms: number;
+  /** A record that would take longer takes this long. It is at least `p99Ms`. */
+  maxMs?: number;
+}
+
+/** The 99th percentile of the standard normal distribution. */
+const Z_99 = 2.3263;
+
+/** Record times are log-normal. This is the standard deviation of their logarithm. */
+export function recordSigma({ p50Ms, p99Ms }: RecordTime): number {
+  return p50Ms === 0 ? 0 : Math.log(p99Ms / p50Ms) / Z_99;
 }
 
 export interface AppSpec {

@@ -17,19 +17,20 @@ export function merge(histogram: Histogram): Histogram {
   return [...counts].sort(([a], [b]) => a - b);
 }
 
-/** Percentiles are by nearest rank, so each is a value that occurred. */
+/** By nearest rank, so it is a value that occurred. */
+export function percentile(sorted: Histogram, fraction: number): number | null {
+  let left = Math.ceil(sum(sorted.map(([, each]) => each)) * fraction);
+  for (const [valueMs, each] of sorted) {
+    left -= each;
+    if (left <= 0) return valueMs;
+  }
+  return null;
+}
+
 export function distribution(histogram: Histogram): Distribution {
   const sorted = merge(histogram);
-  const count = sum(sorted.map(([, each]) => each));
-  const percentile = (fraction: number): number | null => {
-    let left = Math.ceil(count * fraction);
-    for (const [valueMs, each] of sorted) {
-      left -= each;
-      if (left <= 0) return valueMs;
-    }
-    return null;
-  };
-  return { count, min: percentile(0), p50: percentile(0.5), p99: percentile(0.99), max: percentile(1) };
+  const at = (fraction: number): number | null => percentile(sorted, fraction);
+  return { count: sum(sorted.map(([, each]) => each)), min: at(0), p50: at(0.5), p99: at(0.99), max: at(1) };
 }
 
 /** For the few values of several seeds. With an even count it is the mean of the middle two. */

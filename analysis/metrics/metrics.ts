@@ -1,5 +1,5 @@
 import type { EventOf, Histogram, LabEvent } from "../../model/events.ts";
-import { CAUSES, type Metrics, RECOVERY_PARTS, type RecoveryPart } from "../../model/metrics.ts";
+import { CAUSES, type Metrics, RECOVERY_PARTS, type RecoveryPart, type TopicMetrics } from "../../model/metrics.ts";
 import { countRecords } from "../../model/ranges.ts";
 import { ERROR_NAMES, type ErrorName } from "../../protocol/errors.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
@@ -12,10 +12,11 @@ import type { ObservedRun } from "../observations/run.ts";
 import { leastVisible } from "../observations/sources.ts";
 import { lengthWithin, type Window } from "../observations/window.ts";
 import { measuredRebalances } from "../symptoms/symptoms.ts";
+import { delayFromMs, measureDelay } from "./delay.ts";
 import { distribution, histogramOf, round } from "./distribution.ts";
 import { splitRecoveries } from "./recovery.ts";
 
-export type RunMetrics = Metrics & { groups: Record<string, Metrics> };
+export type RunMetrics = Metrics & { groups: Record<string, Metrics>; topics: Record<string, TopicMetrics> };
 
 export const FENCING_ERRORS: ErrorName[] = [
   "ILLEGAL_GENERATION",
@@ -81,7 +82,7 @@ function lagOf(groups: ObservedGroup[], window: Window): Metrics["lag"] {
   return { max, final: measured(groups, "offsets-final", window).length > 0 ? total : null };
 }
 
-function recordsOf(groups: ObservedGroup[], window: Window): Metrics["records"] {
+function recordsOf(groups: ObservedGroup[], window: Window): Omit<Metrics["records"], "late"> {
   const ledgers = groups.map(({ records }) => records);
   const withAcks = groups.filter(({ source }) => !source.seesAllProcessing);
   const since = (counts: { atMs: number; count: number }[]): number =>
@@ -135,7 +136,7 @@ function countBy<Key extends string>(keys: readonly Key[], values: string[]): Re
 }
 
 /** Totals over the given groups. `lateness` is measured for the whole run, not for a group. */
-function measure(run: ObservedRun, lateness: Histogram): Metrics {
+function measure(run: ObservedRun, lateness: Histogram, delaysFromMs: number | null): Metrics {
   const { groups, window } = run;
   const { fromMs } = window;
   const samples = samplesOf(run);
@@ -148,7 +149,9 @@ function measure(run: ObservedRun, lateness: Histogram): Metrics {
     .flatMap(({ alive, partitions }) => (alive ? [countPartitions(partitions)] : []));
   const share = distribution(histogramOf(shares));
   const errorNames = ERROR_NAMES.filter((name) => name !== "NONE");
+  const delay = measureDelay(run, delaysFromMs);
   const metrics: Metrics = {
+    delayMs: delay.delayMs,
     rebalances: rebalances.length,
     causes: countBy(
       CAUSES,
@@ -183,7 +186,7 @@ function measure(run: ObservedRun, lateness: Histogram): Metrics {
     disconnects: measured(groups, "disconnected", window).length,
     partitionsMoved: groups.flatMap(({ ownership }) => ownership.movesMs).filter((atMs) => atMs >= fromMs).length,
     partitionsRevoked: sum(measured(groups, "revoked", window).map(({ partitions }) => countPartitions(partitions))),
-    records: recordsOf(groups, window),
+    records: { ...recordsOf(groups, window), ...delay.records },
     lag: lagOf(groups, window),
     partitionsPerMember: { min: share.min, max: share.max },
     idleMembers: shares.filter((count) => count === 0).length,
@@ -199,10 +202,12 @@ export function measureRun(run: ObservedRun): RunMetrics {
   const lateness = ofType(events, "lateness-sampled").flatMap((sample) =>
     sample.atMs >= window.fromMs ? sample.lateness : [],
   );
-  const total = measure(run, lateness);
+  const delaysFromMs = delayFromMs(run);
+  const total = measure(run, lateness, delaysFromMs);
   const perGroup = groups.map((group) => [
     group.group,
-    groups.length === 1 ? total : measure({ ...run, groups: [group] }, lateness),
+    groups.length === 1 ? total : measure({ ...run, groups: [group] }, lateness, delaysFromMs),
   ]);
-  return { ...total, groups: Object.fromEntries(perGroup) };
+  const perTopic = run.start.scenario.topics.map(({ name }) => [name, measureDelay(run, delaysFromMs, name)]);
+  return { ...total, groups: Object.fromEntries(perGroup), topics: Object.fromEntries(perTopic) };
 }

@@ -1,5 +1,5 @@
 // Reads a metric by its dotted path, such as `recoveryMs.max` or `groups.billing.lag.final`.
-import { METRIC_PATHS, type Metrics } from "../../model/metrics.ts";
+import { METRIC_PATHS, type Metrics, TOPIC_METRIC_PATHS, type TopicMetrics } from "../../model/metrics.ts";
 import type { RunMetrics } from "./metrics.ts";
 
 /** Finds the run's or the group's metrics that a path refers to, and the rest of the path. A group id may hold dots. */
@@ -12,8 +12,13 @@ export function locate(metrics: RunMetrics, path: string): { scope: Metrics | un
   return { scope: undefined, inner: path };
 }
 
+function locateTopic({ topics }: RunMetrics, path: string): { scope: TopicMetrics | undefined; inner: string } {
+  const inner = TOPIC_METRIC_PATHS.find((known) => path.endsWith(`.${known}`)) ?? path;
+  return { scope: topics[path.slice("topics.".length, -inner.length - 1)], inner };
+}
+
 export function metricAt(metrics: RunMetrics, path: string): number | null {
-  const { scope, inner } = locate(metrics, path);
+  const { scope, inner } = path.startsWith("topics.") ? locateTopic(metrics, path) : locate(metrics, path);
   const value = inner
     .split(".")
     .reduce<unknown>((at, key) => (at as Record<string, unknown> | undefined)?.[key], scope);

@@ -18,6 +18,10 @@ export interface ObservedGroup {
   /** The group's own events, and those that concern every group. */
   events: LabEvent[];
   processes: MemberProcess[];
+  /** The topics that it should be reading at the end. */
+  topics: Set<string>;
+  /** The other ids under which the same application ran. */
+  otherIds: string[];
   /** What can be seen of the group as a whole. */
   source: Source;
   /** When it was first Stable with all its initial members and with every partition owned. */
@@ -119,6 +123,8 @@ export function observeGroup(
     group,
     events,
     processes: own,
+    topics,
+    otherIds: idChanges.otherIdsOf(group),
     source,
     ...history,
     evictions,

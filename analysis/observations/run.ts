@@ -2,6 +2,7 @@ import { type EventOf, FORMAT_VERSION, type LabEvent } from "../../model/events.
 import { groupsOf, type Scenario } from "../../model/scenario.ts";
 import { BadInput } from "../../util/failures.ts";
 import { TICK_MS } from "../sorted.ts";
+import { observeDelays, type RunDelays } from "./delays.ts";
 import { type ObservedGroup, observeGroup } from "./group.ts";
 import { GroupIdChanges } from "./group-id-changes.ts";
 import { withEndedDropsShortened } from "./migrations.ts";
@@ -20,6 +21,7 @@ export interface ObservedRun {
   processes: ProcessIndex;
   groups: ObservedGroup[];
   window: Window;
+  delays: RunDelays | null;
 }
 
 /** These events name no group, and concern every group. */
@@ -74,12 +76,6 @@ export function readLog(log: LabEvent[]): ObservedRun {
     ofType(events, "step-fired")[0]?.atMs ?? Infinity,
   );
   const fromMs = scenario.warmupMs ?? (defaultFromMs === Infinity ? 0 : defaultFromMs);
-  return {
-    start,
-    end,
-    events,
-    processes,
-    groups,
-    window: { fromMs, toMs: events.at(-1)?.atMs ?? 0, whole: end !== null },
-  };
+  const window = { fromMs, toMs: events.at(-1)?.atMs ?? 0, whole: end !== null };
+  return { start, end, events, processes, groups, window, delays: observeDelays(start, events, groups, window) };
 }

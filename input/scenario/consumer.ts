@@ -141,10 +141,12 @@ export function readRecordTime(written: Tree | undefined): RecordTime {
     const ms = written === undefined ? 0 : read(duration, written, "record");
     return { p50Ms: ms, p99Ms: ms };
   }
-  const { p50, p99 } = read(percentilesSchema, written, "record");
+  const { p50, p99, max } = read(percentilesSchema, written, "record");
   if (p99 < p50) refuse(topmost([child(written, "p99"), child(written, "p50")], written), "p99 must be at least p50");
   if (p50 === 0 && p99 > 0) refuse(at(written, "p50"), "p50 must be above 0 when p99 is");
-  return { p50Ms: p50, p99Ms: p99 };
+  if (max !== undefined && max < p99)
+    refuse(topmost([child(written, "max"), child(written, "p99")], written), "max must be at least p99");
+  return { p50Ms: p50, p99Ms: p99, ...(max !== undefined && { maxMs: max }) };
 }
 
 function readSubscription(written: Tree | undefined, config: ConsumerSettings, context: Context): Subscription {

@@ -61,7 +61,7 @@ export function scenarioJsonSchema(): JsonSchema {
       step: { anyOf: Object.values(STEP_SCHEMAS).map(describe) },
       expect: {
         ...mapOf({ anyOf: [describe(figure), describe(boundsSchema)] }),
-        propertyNames: { anyOf: [{ enum: [...METRIC_PATHS] }, { pattern: "^groups\\." }] },
+        propertyNames: { anyOf: [{ enum: [...METRIC_PATHS] }, { pattern: "^(groups|topics)\\." }] },
       },
       variants: mapOf(mergeable({ ...file, properties: inVariant })),
     },

@@ -17,7 +17,7 @@ export function buildScenario(
   identity: Pick<Scenario, "name" | "variant">,
   notices: Set<string>,
 ): { scenario: Scenario; omitted: Set<Tree> } {
-  const { description, duration, drain, warmup, freshGroup } = read(fileSchema, file, "a scenario");
+  const { description, duration, drain, warmup, deadline, freshGroup } = read(fileSchema, file, "a scenario");
   if (warmup !== undefined && warmup >= duration) refuse(at(file, "warmup"), "warmup must be shorter than duration");
   const context: Context = { topics: new Topics(at(file, "topics")), notices, omitted: new Set(), lastChecks: [] };
   const coordinator = readBroker(mapAt(file, "coordinator"));
@@ -25,7 +25,7 @@ export function buildScenario(
   const timeline = new TimelineReader(file, duration, pools, context).read();
   for (const check of context.lastChecks) check();
   let ids: Set<string> | undefined;
-  const expect = readExpectations(mapAt(file, "expect"), () => {
+  const expect = readExpectations(mapAt(file, "expect"), { topics: context.topics.specs, deadline }, () => {
     ids ??= groupIds(pools, timeline);
     return ids;
   });
@@ -35,6 +35,7 @@ export function buildScenario(
     durationMs: duration,
     drainMs: drain,
     warmupMs: warmup ?? null,
+    ...(deadline !== undefined && { deadlineMs: deadline }),
     freshGroup,
     topics: context.topics.specs,
     coordinator,

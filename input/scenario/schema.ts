@@ -36,6 +36,7 @@ export const fileSchema = strictMap({
   duration: positiveDuration,
   drain: duration.default(0),
   warmup: duration.optional(),
+  deadline: positiveDuration.optional(),
   freshGroup: flag.default(false),
   topics: mapPart("topics"),
   coordinator: mapPart("coordinator").optional(),
@@ -73,7 +74,7 @@ export const regexSchema = strictMap({
   ),
 });
 
-export const percentilesSchema = strictMap({ p50: duration, p99: duration });
+export const percentilesSchema = strictMap({ p50: duration, p99: duration, max: duration.optional() });
 
 export const appSchema = strictMap({
   record: part("record").optional(),

@@ -1,15 +1,10 @@
 import { CLIENTS, type ClientProfile, commitsInBackground } from "../../model/clients.ts";
 import type { MemberCommand, MemberSpec } from "../../model/control.ts";
 import type { CommitFailure, OffsetRange } from "../../model/events.ts";
+import type { RecordRun } from "../../model/record-run.ts";
 import type { TopicOffsets } from "../../protocol/messages.ts";
 import type { ThreadPorts } from "../broker-client.ts";
-import {
-  type Callback,
-  CLOSE_TIMEOUT_MS,
-  type RecordRun,
-  type ToApplication,
-  type ToMembership,
-} from "../thread-messages.ts";
+import { type Callback, CLOSE_TIMEOUT_MS, type ToApplication, type ToMembership } from "../thread-messages.ts";
 import { AppThread, type Block, type Task } from "./app-thread.ts";
 import { EachMessageLoop } from "./each-message-loop.ts";
 import { Fetcher } from "./fetcher.ts";

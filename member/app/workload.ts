@@ -1,23 +1,24 @@
-import type { MemberSpec } from "../../model/control.ts";
+import type { MemberReport, MemberSpec } from "../../model/control.ts";
 import type { OffsetRange } from "../../model/events.ts";
 import { countRecords, splitRanges } from "../../model/ranges.ts";
-import type { RecordTime } from "../../model/scenario.ts";
+import { finishedAtMs, finishedBy, type RecordRun } from "../../model/record-run.ts";
+import { type RecordTime, recordSigma } from "../../model/scenario.ts";
 import type { Random } from "../../ports/ports.ts";
 import { seededRandom } from "../../ports/random.ts";
 import type { ThreadPorts } from "../broker-client.ts";
-import type { RecordRun } from "../thread-messages.ts";
 import type { AppThread, Task } from "./app-thread.ts";
-
-/** The 99th percentile of the standard normal distribution. */
-const Z_99 = 2.3263;
 
 /** A run starts no further record after this long. This bounds how late a live member sees SIGTERM. */
 const MAX_RUN_MS = 250;
 
-/** Consecutive records that are treated as taking equally long, so that one event can report them all. */
-interface WorkPlan {
+/** The times of the next records, which one event reports together. */
+interface WorkPlan extends Pick<RecordRun, "recordMs" | "finishedAfterMs"> {
   count: number;
-  recordMs: number;
+}
+
+function planOf(finishedAfterMs: number[]): WorkPlan {
+  const count = finishedAfterMs.length;
+  return { count, recordMs: (finishedAfterMs[count - 1] as number) / count, finishedAfterMs };
 }
 
 /** Models the time that the application spends on records. It waits, as for a database, and uses no CPU. */
@@ -46,21 +47,30 @@ export class Workload {
     let startMs = batchStartMs;
     let unfinished: WorkPlan | null = null;
     while (remaining.length > 0) {
-      const { count, recordMs }: WorkPlan =
+      const { count, recordMs, finishedAfterMs }: WorkPlan =
         unfinished ?? this.#plan(remaining, afterEach ? 1 : countRecords(remaining));
       const { head: ranges, tail: rest } = splitRanges(remaining, count);
-      const endMs: number = startMs + count * recordMs;
+      const work: RecordRun & MemberReport = {
+        type: "work",
+        startMs,
+        recordMs,
+        finishedAfterMs,
+        ranges,
+        batchStartMs,
+        batchRecords,
+      };
+      const endMs = finishedAtMs(work, count);
       const { interruptions } = thread;
-      report({ type: "work", startMs, recordMs, ranges, batchStartMs, batchRecords });
+      report(work);
       while (clock.nowMs() < endMs && thread.interruptions === interruptions) yield thread.blocking(endMs);
 
       const nowMs = clock.nowMs();
       unfinished = null;
       if (nowMs < endMs) {
         // A fault interrupted the work. The current record keeps its duration, and later ones are planned again.
-        const done: number = Math.min(count - 1, Math.floor((nowMs - startMs) / recordMs));
+        const done: number = Math.min(count - 1, finishedBy(work, nowMs));
         report({ type: "work-cut", done });
-        unfinished = { count: 1, recordMs: Math.max(0, startMs + (done + 1) * recordMs - nowMs) };
+        unfinished = { count: 1, recordMs: Math.max(0, finishedAtMs(work, done + 1) - nowMs) };
         remaining = splitRanges(remaining, done).tail;
       } else {
         remaining = rest;
@@ -88,26 +98,28 @@ export class Workload {
     };
     const startMs = clock.nowMs();
     const next = this.#nextSlow(available, countRecords(available));
-    const { count, recordMs } = typeof next === "number" ? this.#drawRun(next, limitMs) : next;
+    const { count, recordMs, finishedAfterMs } = typeof next === "number" ? this.#drawRun(next, limitMs) : next;
     let ranges = splitRanges(available, count).head;
-    let endMs = startMs + count * recordMs;
+    const run = { startMs, recordMs, finishedAfterMs, ranges };
+    let endMs = finishedAtMs(run, count);
     const { interruptions } = thread;
-    begin({ startMs, recordMs, ranges });
+    begin(run);
     while (clock.nowMs() < endMs && thread.interruptions === interruptions) yield thread.blocking(endMs);
 
     if (clock.nowMs() < endMs && count > 1) {
-      const done = Math.min(count - 1, Math.floor((clock.nowMs() - startMs) / recordMs));
+      const done = Math.min(count - 1, finishedBy(run, clock.nowMs()));
       ranges = splitRanges(ranges, done + 1).head;
-      endMs = startMs + (done + 1) * recordMs;
+      endMs = finishedAtMs(run, done + 1);
+      const currentMs = finishedAtMs(run, done);
       report({ type: "work-cut", done });
-      begin({ startMs: startMs + done * recordMs, recordMs, ranges: splitRanges(ranges, done).tail });
+      begin({ startMs: currentMs, recordMs: endMs - currentMs, ranges: splitRanges(ranges, done).tail });
     }
     while (clock.nowMs() < endMs) yield thread.blocking(endMs);
     yield* thread.waitWhileStalled();
     return ranges;
   }
 
-  /** A long record gets a run of its own. Averaged with others, it would not trip the timeouts that it should. */
+  /** A long record gets a run of its own, because only the poll before a run's last record is timed. */
   #drawRun(available: number, limitMs: number): WorkPlan {
     const time = this.degraded ?? this.spec.app.record;
     const longMs = Math.min(MAX_RUN_MS, this.spec.settings["max.poll.interval.ms"] / 2);
@@ -119,24 +131,33 @@ export class Workload {
       const count = untilMs > 0 ? Math.min(available, Math.ceil(untilMs / time.p50Ms)) : 1;
       return { count, recordMs: time.p50Ms };
     }
-    let count = 1;
-    let sumMs = this.#meanMs(time, 1);
-    for (; count < available && sumMs < untilMs; count++) {
-      const ms = this.#meanMs(time, 1);
+    let sumMs = this.#drawMs(time);
+    const finishedAfterMs = [sumMs];
+    while (finishedAfterMs.length < available && sumMs < untilMs) {
+      const ms = this.#drawMs(time);
       if (ms >= longMs) {
         this.#longDraw = { from: time, ms };
         break;
       }
       sumMs += ms;
+      finishedAfterMs.push(sumMs);
     }
-    return { count, recordMs: sumMs / count };
+    return planOf(finishedAfterMs);
   }
 
   /** Plans either one slow record, or the ordinary records before the next slow one. */
   #plan(ranges: OffsetRange[], limit: number): WorkPlan {
     const next = this.#nextSlow(ranges, limit);
     if (typeof next !== "number") return next;
-    return { count: next, recordMs: this.#meanMs(this.degraded ?? this.spec.app.record, next) };
+    const time = this.degraded ?? this.spec.app.record;
+    if (time.p50Ms === time.p99Ms) return { count: next, recordMs: time.p50Ms };
+    const sigma = recordSigma(time);
+    const finishedAfterMs: number[] = [];
+    for (let sumMs = 0; finishedAfterMs.length < next; ) {
+      sumMs += this.#drawMs(time, sigma);
+      finishedAfterMs.push(sumMs);
+    }
+    return planOf(finishedAfterMs);
   }
 
   /** Returns the plan for the first record if it is slow. Otherwise counts the ordinary records, up to `limit`. */
@@ -155,15 +176,9 @@ export class Workload {
     return count;
   }
 
-  /** The mean of `count` draws from the log-normal distribution with these percentiles. */
-  #meanMs({ p50Ms, p99Ms }: RecordTime, count: number): number {
-    if (p50Ms === p99Ms || p50Ms === 0) return p50Ms;
-    const sigma = Math.log(p99Ms / p50Ms) / Z_99;
-    let sum = 0;
-    for (let draw = 0; draw < count; draw++) {
-      const normal = Math.sqrt(-2 * Math.log(1 - this.#random())) * Math.cos(2 * Math.PI * this.#random());
-      sum += Math.exp(sigma * normal);
-    }
-    return (p50Ms * sum) / count;
+  /** One record's time, from the log-normal distribution with these percentiles. */
+  #drawMs(time: RecordTime, sigma = recordSigma(time)): number {
+    const normal = Math.sqrt(-2 * Math.log(1 - this.#random())) * Math.cos(2 * Math.PI * this.#random());
+    return Math.min(time.p50Ms * Math.exp(sigma * normal), time.maxMs ?? Infinity);
   }
 }

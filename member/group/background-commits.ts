@@ -1,11 +1,11 @@
 import type { MemberSpec } from "../../model/control.ts";
 import type { OffsetRange } from "../../model/events.ts";
 import { splitRanges } from "../../model/ranges.ts";
+import { finishedBy, type RecordRun } from "../../model/record-run.ts";
 import { Deadline } from "../../ports/deadline.ts";
 import type { Clock } from "../../ports/ports.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
-import type { RecordRun } from "../thread-messages.ts";
 import type { Committer } from "./committer.ts";
 
 /**
@@ -39,7 +39,7 @@ export class BackgroundCommits {
   }
 
   begin(run: RecordRun): void {
-    this.#store((startMs, recordMs) => Math.round((run.startMs - startMs) / recordMs));
+    this.#store((previous) => finishedBy(previous, run.startMs));
     this.#run = run;
   }
 
@@ -53,16 +53,15 @@ export class BackgroundCommits {
   }
 
   /** Stores the offsets of the current run's first records. `handedOut` returns how many. */
-  #store(handedOut: (startMs: number, recordMs: number) => number): void {
+  #store(handedOut: (run: RecordRun) => number): void {
     if (!this.#run) return;
-    const { startMs, recordMs, ranges } = this.#run;
-    const { head: stored, tail: rest } = splitRanges(ranges, recordMs > 0 ? handedOut(startMs, recordMs) : Infinity);
+    const { head: stored, tail: rest } = splitRanges(this.#run.ranges, handedOut(this.#run));
     for (const range of stored) this.#stored.set(range.topic, range.partition, range);
     if (rest.length === 0) this.#run = null;
   }
 
   #commit(): void {
-    this.#store((startMs, recordMs) => Math.floor((this.clock.nowMs() - startMs) / recordMs) + 1);
+    this.#store((run) => finishedBy(run, this.clock.nowMs()) + 1);
     const sent = this.#stored.values();
     const offsets = groupByTopic(sent).map((set) => ({
       name: set.topic,

@@ -2,6 +2,7 @@ import { commitsInBackground } from "../../model/clients.ts";
 import type { MemberSpec } from "../../model/control.ts";
 import type { CommitFailure } from "../../model/events.ts";
 import { countRecords } from "../../model/ranges.ts";
+import { finishedAtMs } from "../../model/record-run.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { RequestBody, TopicOffsets } from "../../protocol/messages.ts";
 import { partitionName, partitionNames, subtract, type TopicPartitions } from "../../protocol/partitions.ts";
@@ -71,7 +72,7 @@ export abstract class Membership implements CommitRules {
         break;
       case "run":
         this.#backgroundCommits?.begin(message.run);
-        this.#lastPollMs = message.run.startMs + (countRecords(message.run.ranges) - 1) * message.run.recordMs;
+        this.#lastPollMs = finishedAtMs(message.run, countRecords(message.run.ranges) - 1);
         this.pollTimerChanged();
         break;
       case "poll-started":

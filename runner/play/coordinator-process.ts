@@ -84,7 +84,7 @@ export class CoordinatorProcess {
       rate,
     };
     topicChanges.push(change);
-    this.emit({ type: "topic-changed", topic, partitions: change.partitions, rate });
+    this.emit({ type: "topic-changed", topic, partitions: change.partitions, rate }, change.atMs);
     this.processes.tellCoordinator({ do: "change-topic", ...change });
   }
 }

@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
 import { VirtualClock } from "../../netsim/virtual-clock.ts";
 import { CONSUMER_DEFAULTS } from "../../protocol/settings.ts";
+import { DelayRecorder } from "./delay-recorder.ts";
 import { Recorder } from "./recorder.ts";
 
 test("work counts up to the run's last instant, in whichever order it and the last sample are read", () => {
   const clock = new VirtualClock();
   const events = [];
-  const recorder = new Recorder(clock, 250, (event) => events.push(event));
+  const delays = new DelayRecorder({ topics: [], pools: [], timeline: [], durationMs: 2_000, warmupMs: null }, 1);
+  const recorder = new Recorder(clock, 250, delays, (event) => events.push(event));
   const report = recorder.track({ name: "w-0", client: "java", settings: CONSUMER_DEFAULTS, app: { commit: "sync" } });
   const work = (startMs, from, to) => {
     const ranges = [{ topic: "a", partition: 0, from, to }];

@@ -4,6 +4,7 @@ import type { LatenessReport, MemberReport, MemberSpec } from "../../model/contr
 import type { Clock } from "../../ports/ports.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { Emit } from "./cluster.ts";
+import type { DelayRecorder, Pause } from "./delay-recorder.ts";
 import { HistogramBuilder } from "./histogram.ts";
 import { WorkTracker } from "./work-tracker.ts";
 
@@ -46,12 +47,13 @@ export class Recorder {
   /** The time by which each live process must next report its timers' lateness. */
   readonly #reportsDueMs = new Map<string, number>();
   /** Each process's injected pauses, which are not the lab's error. */
-  readonly #pauses = new Map<string, { startMs: number; endMs: number }[]>();
+  readonly #pauses = new Map<string, Pause[]>();
   #endMs = Infinity;
 
   constructor(
     private readonly clock: Clock,
     private readonly sampleEveryMs: number,
+    private readonly delays: DelayRecorder,
     private readonly emit: Emit,
   ) {}
 
@@ -67,7 +69,8 @@ export class Recorder {
     };
     this.#groups.set(group, totals);
     const slowBatchMs = Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs);
-    const work = new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), this.emit);
+    const delays = this.delays.track(group, this.#pausesOf(member));
+    const work = new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), delays, this.emit);
     const intervalMs = settings["heartbeat.interval.ms"];
     const state: MemberState = { work, counted: 0, totals, held: null, heartbeats: [], unansweredAfterMs: intervalMs };
     this.#members.set(member, state);
@@ -105,7 +108,7 @@ export class Recorder {
   }
 
   paused(process: string): void {
-    this.#pauses.set(process, [...(this.#pauses.get(process) ?? []), { startMs: this.clock.nowMs(), endMs: Infinity }]);
+    this.#pausesOf(process).push({ startMs: this.clock.nowMs(), endMs: Infinity });
   }
 
   resumed(process: string): void {
@@ -184,6 +187,13 @@ export class Recorder {
     this.#endMs = endMs;
     for (const process of new Set([...this.#members.keys(), ...this.#reportsDueMs.keys()])) this.close(process);
     this.sample();
+    this.emit(this.delays.counted());
+  }
+
+  #pausesOf(process: string): Pause[] {
+    const pauses = this.#pauses.get(process) ?? [];
+    this.#pauses.set(process, pauses);
+    return pauses;
   }
 
   #lastRanMs(process: string): number {

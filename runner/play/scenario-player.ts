@@ -3,6 +3,7 @@ import type { Action, Scenario } from "../../model/scenario.ts";
 import { seededRandom } from "../../ports/random.ts";
 import type { Cluster, Emit, InFlightResult } from "./cluster.ts";
 import { CoordinatorProcess } from "./coordinator-process.ts";
+import { DelayRecorder } from "./delay-recorder.ts";
 import { Deployment } from "./deployment.ts";
 import { Faults } from "./faults.ts";
 import { GroupWatch } from "./group-watch.ts";
@@ -33,6 +34,7 @@ interface RunListener {
 export class ScenarioPlayer {
   readonly recorder: Recorder;
   readonly #stepContext: StepContext;
+  readonly #delays: DelayRecorder;
   readonly #sampleEveryMs: number;
   #phase: "playing" | "ending" | "settling" | "ended" = "playing";
   #addedSteps = 0;
@@ -57,7 +59,8 @@ export class ScenarioPlayer {
       Math.ceil((scenario.durationMs + scenario.drainMs) / MAX_SAMPLES),
     );
     this.#sampleEveryMs = sampleEveryMs;
-    this.recorder = new Recorder(clock, sampleEveryMs, emit);
+    this.#delays = new DelayRecorder(scenario, seed);
+    this.recorder = new Recorder(clock, sampleEveryMs, this.#delays, emit);
     const processes = new Processes(cluster, this.recorder, emit);
     const timeline = { nowMs: () => clock.nowMs(), at: this.#at };
     const coordinator = new CoordinatorProcess(scenario, { seed, sampleEveryMs }, timeline, processes, emit);
@@ -79,6 +82,7 @@ export class ScenarioPlayer {
     const event: LabEvent = { atMs: Math.round(atMs * 1000) / 1000, ...body };
     this.listener.event(event);
     this.#stepContext.watch.see(event);
+    this.#delays.producers.see(event);
     if (event.type === "message-dropped") this.#stepContext.coordinator.dropped(event);
     this.#stepContext.coordinator.trackTopics(event);
     this.cluster.programs?.see(event);

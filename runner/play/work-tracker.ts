@@ -1,15 +1,14 @@
 import type { MemberReport } from "../../model/control.ts";
 import type { EventBody, OffsetRange } from "../../model/events.ts";
 import { countRecords, splitRanges } from "../../model/ranges.ts";
+import { finishedAtMs, finishedBy } from "../../model/record-run.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { Emit } from "./cluster.ts";
+import type { MemberDelays } from "./delay-recorder.ts";
 
 type Work = Extract<MemberReport, { type: "work" }>;
 type Processed = Extract<EventBody, { type: "processed" }>;
-
-/** Allows for floating-point rounding: the member sums these durations in a different order. */
-const ROUNDING_MS = 1e-6;
 
 interface Batch {
   startMs: number;
@@ -35,6 +34,7 @@ export class WorkTracker {
     private readonly who: { member: string; group: string },
     private readonly slowBatchMs: number,
     private readonly commitsUnfinishedRecord: boolean,
+    private readonly delays: MemberDelays,
     private readonly emit: Emit,
   ) {}
 
@@ -48,6 +48,7 @@ export class WorkTracker {
       batch.slowest = work;
     }
     this.#work = work;
+    this.delays.begin(work);
   }
 
   /** Counts the first `done` records of the current work as processed, and discards the rest. */
@@ -56,11 +57,15 @@ export class WorkTracker {
     const batch = this.#batch;
     if (!work || !batch) return;
     this.#work = null;
+    this.delays.complete(done);
     let atMs = work.startMs;
+    let finished = 0;
     for (const range of splitRanges(work.ranges, done).head) {
       const count = range.to - range.from;
-      this.#addToRun(range, atMs, atMs + count * work.recordMs);
-      atMs += count * work.recordMs;
+      finished += count;
+      const endMs = finishedAtMs(work, finished);
+      this.#addToRun(range, atMs, endMs);
+      atMs = endMs;
       this.#completedRecords += count;
       batch.done += count;
     }
@@ -123,11 +128,7 @@ export class WorkTracker {
   }
 
   #doneAt(timeMs: number): number {
-    if (!this.#work) return 0;
-    const { startMs, recordMs, ranges } = this.#work;
-    const count = countRecords(ranges);
-    if (recordMs === 0 || timeMs + ROUNDING_MS >= startMs + count * recordMs) return count;
-    return Math.max(0, Math.floor((timeMs - startMs) / recordMs));
+    return this.#work ? finishedBy(this.#work, timeMs) : 0;
   }
 
   #addToRun(range: OffsetRange, startMs: number, endMs: number): void {

@@ -1,0 +1,135 @@
+// Puts together the delay of every record: those that the recorder counted, and those that still waited at the end.
+import type { DelaySample, EventOf, LabEvent } from "../../model/events.ts";
+import type { Producer } from "../../model/producer.ts";
+import { cover, type Span, uncovered } from "../../model/ranges.ts";
+import type { Scenario } from "../../model/scenario.ts";
+import { PartitionTable } from "../../protocol/partition-table.ts";
+import { groupBy } from "../../util/collections.ts";
+import { SlicedDelays } from "./delay-counter.ts";
+import type { ObservedGroup } from "./group.ts";
+import { ofType } from "./processes.ts";
+import { Producers } from "./producers.ts";
+import type { Window } from "./window.ts";
+
+export interface TopicDelays {
+  group: string;
+  topic: string;
+  /** For each slice, the delays of the records that reached the log in it. Null if they cannot be known. */
+  slices: DelaySample[][] | null;
+}
+
+export interface RunDelays {
+  sliceStartsMs: number[];
+  topics: TopicDelays[];
+}
+
+/** Waiting records whose ages differ by less than this share are counted together, so that a long wait is quick to count. */
+const SAME_AGE = 0.001;
+/** The coordinator reads its final offsets at about the time at which the run ends. */
+const FINAL_OFFSETS_WITHIN_MS = 50;
+const JUST_BEFORE_MS = 0.01;
+
+/** Counts each of these records with its age at the end. */
+function countWaiting(
+  producer: Producer,
+  partition: number,
+  { from, to }: Span,
+  { delays, edgesMs, endMs }: { delays: SlicedDelays; edgesMs: number[]; endMs: number },
+): void {
+  for (let offset = from; offset < to; ) {
+    const first = producer.batchOf(partition, offset);
+    if (!first) return;
+    const nearMs = first.arrivalMs + (endMs - first.arrivalMs) * SAME_AGE;
+    const crossesEdge = edgesMs.some((edgeMs) => first.arrivalMs < edgeMs && edgeMs <= nearMs + JUST_BEFORE_MS);
+    const next = Math.min(to, Math.max(first.to, crossesEdge ? 0 : producer.arrivedBy(partition, nearMs)));
+    const lastMs = producer.batchOf(partition, next - 1)?.arrivalMs ?? first.arrivalMs;
+    const stepMs = (lastMs - first.arrivalMs) / Math.max(1, next - offset - 1);
+    delays.at(first.arrivalMs).add(Math.max(0, endMs - lastMs), next - offset, stepMs);
+    offset = next;
+  }
+}
+
+/** The records that wait no longer, because one of these groups processed or lost them. */
+function settledRecords(groups: ObservedGroup[]): PartitionTable<Span[]> {
+  const table = new PartitionTable<Span[]>();
+  for (const { events, records } of groups) {
+    for (const { topic, partition, from, to } of [...ofType(events, "processed"), ...records.skipped])
+      cover(table.get(topic, partition) ?? table.set(topic, partition, []), { from, to });
+  }
+  return table;
+}
+
+/** Whether the log holds just the records that the lab produced. For those of a client, no time is known. */
+function matchesLog(producer: Producer, finals: EventOf<"offsets-final">[]): boolean {
+  return finals.every(({ atMs, end }) =>
+    end.every(
+      (offset, partition) =>
+        partition < producer.partitionCount &&
+        offset >= producer.arrivedBy(partition, Math.max(0, atMs - FINAL_OFFSETS_WITHIN_MS)) &&
+        offset <= producer.arrivedBy(partition, atMs + FINAL_OFFSETS_WITHIN_MS),
+    ),
+  );
+}
+
+function knowsEachRecord({ records, source, events }: ObservedGroup): boolean {
+  // A program's lost records are told from its waiting ones by the final offsets.
+  return records.known && (source.seesAllProcessing || ofType(events, "offsets-final").length > 0);
+}
+
+function waitingDelays(
+  producer: Producer,
+  settled: (partition: number) => Span[],
+  sliceStartsMs: number[],
+  { deadlineMs }: Scenario,
+  endMs: number,
+): (DelaySample | null)[] {
+  const delays = new SlicedDelays(sliceStartsMs, deadlineMs);
+  const edgesMs = [...sliceStartsMs, endMs - (deadlineMs ?? 0)];
+  for (let partition = 0; partition < producer.partitionCount; partition++) {
+    for (const span of uncovered(settled(partition), { from: 0, to: producer.arrivedBy(partition, endMs) }))
+      countWaiting(producer, partition, span, { delays, edgesMs, endMs });
+  }
+  return delays.samples();
+}
+
+/** Null for a log that was cut short, or that a release without message delay wrote. */
+export function observeDelays(
+  start: EventOf<"run-started">,
+  events: LabEvent[],
+  groups: ObservedGroup[],
+  window: Window,
+): RunDelays | null {
+  const [counted] = ofType(events, "delays-counted");
+  if (!counted || !window.whole) return null;
+  const { sliceStartsMs, sharedIds } = counted;
+  const producers = new Producers(start.scenario.topics, start.seed);
+  for (const event of events) producers.see(event);
+  const countedByGroup = groupBy(counted.topics, ({ group }) => group);
+  const byId = new Map(groups.map((group) => [group.group, group]));
+
+  const topics = groups.flatMap((own): TopicDelays[] => {
+    const { group } = own;
+    const application = (sharedIds.find((ids) => ids.includes(group)) ?? [group]).flatMap((id) => byId.get(id) ?? []);
+    // The recorder took the ids of one application from the scenario. The run may have gone otherwise.
+    const sharedAsPlayed =
+      application.length === own.otherIds.length + 1 &&
+      own.otherIds.every((id) => application.some((each) => each.group === id));
+    const known = sharedAsPlayed && application.every(knowsEachRecord);
+    const processed = new Map(countedByGroup.get(group)?.map(({ topic, slices }) => [topic, slices]));
+    const settled = settledRecords(application);
+    const finals = groupBy(ofType(own.events, "offsets-final"), ({ topic }) => topic);
+    return Array.from(new Set([...own.topics, ...processed.keys()]), (topic) => {
+      const producer = producers.of(topic);
+      const done = processed.get(topic);
+      if (!known || !producer || done === null || !matchesLog(producer, finals.get(topic) ?? []))
+        return { group, topic, slices: null };
+      // While a rollout is moving to another id, the waiting records count for the newer one.
+      const waitsHere = application.findLast((each) => each.topics.has(topic)) === own;
+      const settledIn = (partition: number): Span[] => settled.get(topic, partition) ?? [];
+      const waiting = waitsHere ? waitingDelays(producer, settledIn, sliceStartsMs, start.scenario, window.toMs) : [];
+      const slices = sliceStartsMs.map((_, slice) => [done?.[slice] ?? [], waiting[slice] ?? []].flat());
+      return { group, topic, slices };
+    });
+  });
+  return { sliceStartsMs, topics };
+}
