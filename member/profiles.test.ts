@@ -198,7 +198,8 @@ duration: 10s
 topics: { orders: { partitions: 4 } }
 members:
   java: { config: { partition.assignment.strategy: roundrobin } }
-  node: { client: kafkajs, startup: 5s }
+  node: { client: kafkajs, count: 0 }
+timeline: [{ at: 5s, do: scale, target: node, to: 1 }]
 `);
     expect(run.of("fatal")).toMatchObject([{ member: "node-0", error: "INCONSISTENT_GROUP_PROTOCOL" }]);
   });

@@ -1,5 +1,6 @@
 // The messages between a member's two threads. The application thread knows nothing of the group protocol.
 import type { MemberOrder } from "../ipc/child.ts";
+import type { QuietPeriod } from "../model/control.ts";
 import type { CommitFailure } from "../model/events.ts";
 import type { RecordRun } from "../model/record-run.ts";
 import type { TopicOffsets } from "../protocol/messages.ts";
@@ -19,6 +20,8 @@ export type ToMembership =
   /** The poll that `poll-requested` asked for has begun. Callbacks follow, then `poll-done`. */
   | { kind: "poll-started"; positions: TopicOffsets[] }
   | { kind: "callback-done" }
+  /** Passes the runner's `drift` command on. */
+  | { kind: "drift"; period: QuietPeriod }
   | { kind: "commit"; offsets: TopicOffsets[]; mode: CommitMode; timeoutMs: number }
   | { kind: "fetch-offsets"; partitions: TopicPartitions }
   /** Callbacks follow, then `poll-done` once the member has left the group. */

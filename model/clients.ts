@@ -31,6 +31,12 @@ export interface ClientProfile {
    */
   heartbeats: "overlapping" | "one-at-a-time" | "between-records";
   /**
+   * What a due heartbeat waits for under the classic protocol. `poll-or-backoff`: the next `poll()`, or the end of the
+   * heartbeat thread's sleep of `retry.backoff.ms`. `timer`: only the client's own timer. `record-or-fetch`: the end
+   * of the current record or fetch.
+   */
+  heartbeatWaitsFor: "poll-or-backoff" | "timer" | "record-or-fetch";
+  /**
    * Whether JoinGroup and SyncGroup proceed while the application is busy. Callbacks always wait for the application.
    */
   joinsInBackground: boolean;
@@ -53,6 +59,7 @@ const JAVA: ClientProfile = {
   ownProtocolName: null,
   pollsEachRecord: false,
   heartbeats: "overlapping",
+  heartbeatWaitsFor: "poll-or-backoff",
   joinsInBackground: false,
   stopsOnSessionTimeout: false,
   autoCommit: "in-poll",
@@ -79,6 +86,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     ownProtocolName: null,
     pollsEachRecord: true,
     heartbeats: "one-at-a-time",
+    heartbeatWaitsFor: "timer",
     joinsInBackground: true,
     stopsOnSessionTimeout: true,
     autoCommit: "background",
@@ -112,6 +120,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     ownProtocolName: "RoundRobinAssigner",
     pollsEachRecord: true,
     heartbeats: "between-records",
+    heartbeatWaitsFor: "record-or-fetch",
     joinsInBackground: false,
     stopsOnSessionTimeout: false,
     autoCommit: "after-batch",

@@ -44,7 +44,17 @@ export interface CoordinatorSpec {
   doneTopics?: string[];
 }
 
+/** The time for which a group is taken to have run undisturbed, and what one member read meanwhile. */
+export interface QuietPeriod {
+  quietMs: number;
+  recordsPerSecond: number;
+  /** Producer batches, over all of the member's partitions. */
+  batchesPerSecond: number;
+}
+
 export type MemberCommand =
+  /** Shifts the member's heartbeats as far as they would have drifted in this period. */
+  | { do: "drift"; period: QuietPeriod }
   | { do: "stall"; stalled: boolean }
   /** Null restores the pool's own record time. */
   | { do: "slow"; record: RecordTime | null };

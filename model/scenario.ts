@@ -13,6 +13,8 @@ export interface Scenario {
   warmupMs: number | null;
   /** A record whose delay is longer is late. */
   deadlineMs?: number;
+  /** The first members' heartbeats are as far out of step as they would be after this long without a rebalance. */
+  quietForMs: number;
   freshGroup: boolean;
   topics: TopicSpec[];
   coordinator: BrokerSettings;
@@ -87,6 +89,10 @@ const Z_99 = 2.3263;
 /** Record times are log-normal. This is the standard deviation of their logarithm. */
 export function recordSigma({ p50Ms, p99Ms }: RecordTime): number {
   return p50Ms === 0 ? 0 : Math.log(p99Ms / p50Ms) / Z_99;
+}
+
+export function meanRecordMs(time: RecordTime): number {
+  return time.p50Ms * Math.exp(recordSigma(time) ** 2 / 2);
 }
 
 export interface AppSpec {

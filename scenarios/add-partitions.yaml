@@ -23,8 +23,6 @@ variants:
   unnoticed:
     duration: 4m
     expect: { rebalances: 0, causes.partitions-added: 0, records.skipped: 0, unownedPartitions: 6 }
-  kip848: # the coordinator notices at the next heartbeat, and all have heard one interval later
+  kip848: # the coordinator notices at the next heartbeat, and tells each member at its own
     members: { worker: { config: { group.protocol: consumer } } }
-    timeline:
-      - { at: 32s, do: partitions, topic: orders, to: 12 } # 3 s before that heartbeat
-    expect: { records.skipped: { atLeast: 60, atMost: 300 } }
+    expect: { records.skipped: { atLeast: 1, atMost: 300 } } # 30 records a second, until each member has heard

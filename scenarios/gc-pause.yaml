@@ -32,9 +32,9 @@ variants:
       errors.UNKNOWN_MEMBER_ID: 0
   kip848: # a pause stops these heartbeats too
     coordinator:
-      group.consumer.session.timeout.ms: 5500 # ends between the survivors' heartbeats
-      group.consumer.min.session.timeout.ms: 5500
-      group.consumer.heartbeat.interval.ms: 900
-      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.session.timeout.ms: 6000
+      group.consumer.min.session.timeout.ms: 6000
+      group.consumer.heartbeat.interval.ms: 1000
+      group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members: { worker: { config: { group.protocol: consumer } } }

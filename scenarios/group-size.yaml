@@ -28,5 +28,6 @@ variants:
       groups.a.rebalances: 2
       groups.b.rebalances: 0
   kip848: # size no longer matters: two partitions pause for the leave, and two for the join
-    members: { worker: { config: { group.protocol: consumer } } }
+    # The first member to join gets all 400 partitions. Short polls let it hand them on before the restart.
+    members: { worker: { config: { group.protocol: consumer, max.poll.records: 10 } } }
     expect: { recoveryMs.count: 4 }

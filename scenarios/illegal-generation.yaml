@@ -36,8 +36,8 @@ variants:
     coordinator:
       group.consumer.session.timeout.ms: 30000
       group.consumer.min.session.timeout.ms: 30000
-      group.consumer.heartbeat.interval.ms: 900
-      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.heartbeat.interval.ms: 1000
+      group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members: { worker: { config: { group.protocol: consumer } } }
     expect: { errors.ILLEGAL_GENERATION: 0, commits.fenced: 0, overlapMs: 0, records.duplicated: 0 }

@@ -7,8 +7,8 @@ coordinator:
   group.initial.rebalance.delay.ms: 400
   group.consumer.session.timeout.ms: 6000
   group.consumer.min.session.timeout.ms: 6000
-  group.consumer.heartbeat.interval.ms: 900
-  group.consumer.min.heartbeat.interval.ms: 900
+  group.consumer.heartbeat.interval.ms: 1000
+  group.consumer.min.heartbeat.interval.ms: 1000
   group.consumer.assignment.interval.ms: 0
 members:
   worker:
@@ -16,7 +16,7 @@ members:
     config: &classic
       group.protocol: classic
       session.timeout.ms: 6000
-      heartbeat.interval.ms: 900
+      heartbeat.interval.ms: 1000
     app: { record: 2ms, commit: sync }
 timeline:
   # The first new member's heartbeat upgrades the group, and the last one's leave downgrades it.

@@ -4,7 +4,7 @@ import { countPartitions } from "../protocol/partitions.ts";
 import { play } from "../runner/testing.ts";
 
 const bundled = (name, variant, ...set) => play(openScenario(name).text, { variant, set });
-const HEARTBEAT_MS = 900;
+const HEARTBEAT_MS = 1_000;
 
 test("in slow-joiner, a busy member delays only the partition that it must give up", () => {
   const { observed, summary, of } = bundled("slow-joiner", "kip848");

@@ -52,8 +52,8 @@ variants:
     coordinator:
       group.consumer.session.timeout.ms: 6000
       group.consumer.min.session.timeout.ms: 6000
-      group.consumer.heartbeat.interval.ms: 900
-      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.heartbeat.interval.ms: 1000
+      group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members: { worker: { config: { group.protocol: consumer } } }
-    expect: { rebalanceMs.max: { atMost: 1100 }, recoveryMs.count: 4 }
+    expect: { rebalanceMs.max: { atMost: 1200 }, recoveryMs.count: 4 }

@@ -27,20 +27,17 @@ variants:
     expect: { rebalances: 0, evictions.maxPoll: 0, detectionMs.max: null }
   static: # it sends no LeaveGroup, so its session has to run out too
     duration: 25s
-    members: { worker: { config: { group.instance.id: $member, session.timeout.ms: 6500 } } } # ends between heartbeats
+    members: { worker: { config: { group.instance.id: $member } } }
     timeline:
-      - { at: 3300ms, do: stall, target: worker-1, for: 17s }
+      - { at: 3s, do: stall, target: worker-1, for: 17s }
     expect:
-      detectionMs.max: { atLeast: 13000, atMost: 14700 }
+      detectionMs.max: { atLeast: 12900, atMost: 14200 } # both timeouts, less the time since its last heartbeat
   kip848: # the client may look at its poll timer only with its next heartbeat
     coordinator:
       group.consumer.session.timeout.ms: 6000
       group.consumer.min.session.timeout.ms: 6000
-      group.consumer.heartbeat.interval.ms: 900
-      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.heartbeat.interval.ms: 1000
+      group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members: { worker: { config: { group.protocol: consumer } } }
-    timeline:
-      - { at: 1500ms, do: pause, target: worker-1, for: 750ms } # so that it leaves between the others' heartbeats
-      - { at: 3s, do: stall, target: worker-1, for: 11800ms }
-    expect: { detectionMs.max: { atLeast: 7500, atMost: 9100 } }
+    expect: { detectionMs.max: { atLeast: 7500, atMost: 9200 } }

@@ -27,7 +27,7 @@ variants:
       - { at: 3s, do: isolate, target: worker-1, for: 10500ms }
     expect:
       overlapMs: null
-      records.duplicated: { atMost: 100 }
+      records.duplicated: { atMost: 600 } # on healing it may take one full poll before it reads the refusal
       recoveryMs.max: { atLeast: 4900, atMost: 7500 }
   brief: # shorter than session minus heartbeat
     duration: 10s
@@ -42,12 +42,10 @@ variants:
       overlapMs: 0
       records.duplicated: 0
   kip848: # epochs fence its commits, but not its fetches
-    timeline:
-      - { at: 3s, do: isolate, target: worker-1, link: coordinator, for: 10s } # heals between heartbeats
     coordinator:
       group.consumer.session.timeout.ms: 6000
       group.consumer.min.session.timeout.ms: 6000
-      group.consumer.heartbeat.interval.ms: 900
-      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.heartbeat.interval.ms: 1000
+      group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members: { worker: { config: { group.protocol: consumer } } }

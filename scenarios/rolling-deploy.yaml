@@ -16,9 +16,9 @@ expect:
   records.skipped: 0
   unrecovered: 0
 variants:
-  cooperative: # a join takes two rounds, and more when a busy member misses one
+  cooperative: # a join takes two rounds, and a third if a member is in a batch when the first ends
     members: { worker: { config: { partition.assignment.strategy: cooperative-sticky } } }
-    expect: { rebalances: 72, partitionsRevoked: 192 }
+    expect: { rebalances: { atLeast: 72, atMost: 96 }, partitionsRevoked: 192 }
   cooperative-busy:
     topics: { orders: { rate: 480 } }
     members: { worker: { config: { partition.assignment.strategy: cooperative-sticky }, app: { record: 30ms } } }

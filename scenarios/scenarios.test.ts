@@ -6,8 +6,17 @@ import { bundledPaths } from "../input/scenario/bundled.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 
-/** The finding that each run leads with, by scenario and then by variant. Other variants are as `base`; null is no findings. */
-const LEADING: Record<string, Record<string, FindingKind | null>> = {
+/** Each seed gives other heartbeat phases. SCENARIO_SEEDS=20 plays every scenario on that many. */
+function seedsFor(durationMs: number): number[] {
+  const length = Number(process.env.SCENARIO_SEEDS ?? (durationMs <= 60_000 ? 3 : 1));
+  return Array.from({ length }, (_, index) => index + 1);
+}
+
+/**
+ * The finding that each run leads with, by scenario and then by variant. Other variants are as `base`. Null is no
+ * findings, and a list means that the heartbeats' phases decide.
+ */
+const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind | null)[]>> = {
   "add-partitions": {
     base: "skipped-records",
     earliest: "late-partitions",
@@ -15,15 +24,15 @@ const LEADING: Record<string, Record<string, FindingKind | null>> = {
   },
   "cooperative-upgrade": { base: "deploy-tax", "skip-a-step": "refused-member" },
   "coordinator-restart": { base: "coordinator-outage" },
-  crash: { base: "crash", "clean-leave": null },
+  crash: { base: "crash", "clean-leave": ["eager-rebalance", null] },
   "detection-latency": {
     base: "crash",
     "short-pause": "ridden-out",
-    "borderline-pause": "long-pause",
+    "borderline-pause": ["long-pause", "ridden-out"],
     "long-pause": "long-pause",
   },
   "gc-pause": { base: "long-pause", patient: "ridden-out" },
-  "group-size": { base: "slow-joiner", "four-groups": "deploy-tax", kip848: "deploy-tax" },
+  "group-size": { base: ["slow-joiner", "deploy-tax"], kip848: "deploy-tax" },
   "idle-members": { base: "idle-members", "more-partitions": "eager-rebalance" },
   "illegal-generation": { base: "missed-barrier", kip848: "slow-joiner" },
   "kip848-migration": { base: "deploy-tax", disabled: "refused-member" },
@@ -31,18 +40,24 @@ const LEADING: Record<string, Record<string, FindingKind | null>> = {
   "leader-dies": { base: "dead-leader" },
   "max-poll": { base: "blocked-application", patient: "ridden-out" },
   "mixed-subscriptions": {
-    base: null,
+    base: ["eager-rebalance", null],
+    kip848: null,
     "static-hides-the-change": "unowned-partitions",
     "static-drops-a-topic": "deploy-tax",
     "kip848-static": "deploy-tax",
   },
   "network-partition": { base: "cut-off", brief: "ridden-out" },
   "poison-record": { base: "poison-record", "longer-interval": "near-miss" },
-  "protocol-shootout": { base: "slow-joiner", "cooperative-static": "deploy-tax", "kip848-static": "deploy-tax" },
+  "protocol-shootout": {
+    base: "slow-joiner",
+    cooperative: ["slow-joiner", "deploy-tax"],
+    "cooperative-static": "deploy-tax",
+    "kip848-static": "deploy-tax",
+  },
   "range-skew": { base: "skew", roundrobin: null, kip848: null },
   "rebalance-storm": { base: "storm", "fewer-records": "too-little-capacity", durable: "too-little-capacity" },
   "rolling-deploy": { base: "deploy-tax", "static-fresh-names": "static-not-back" },
-  "scale-out": { base: "eager-rebalance", cooperative: null, kip848: null },
+  "scale-out": { base: "eager-rebalance", cooperative: ["duplicates-on-revoke", null], kip848: null },
   "slow-joiner": { base: "slow-joiner" },
   "static-failure": {
     base: "crash",
@@ -63,9 +78,12 @@ function diagnoseBlind(observed: ObservedRun): Diagnosis {
 }
 
 describe.each([...bundledPaths().keys()])("%s", (name) => {
-  const { text, variants } = openScenario(name);
-  test.each([null, ...variants])("passes under --sim, and is diagnosed, with variant %s", (variant) => {
-    const { summary, observed } = play(text, { variant });
+  const source = openScenario(name);
+  const runs = [null, ...source.variants].flatMap((variant) =>
+    seedsFor(source.resolve({ variant }).scenario.durationMs).map((seed) => ({ variant, seed })),
+  );
+  test.each(runs)("passes under --sim, and is diagnosed, with variant $variant and seed $seed", ({ variant, seed }) => {
+    const { summary, observed } = play(source.text, { variant, seed });
     expect(summary.reasons).toEqual([]);
     expect(summary.expectations.length).toBeGreaterThan(0);
 
@@ -77,6 +95,7 @@ describe.each([...bundledPaths().keys()])("%s", (name) => {
       for (const { fault, explanation } of history)
         expect(fault && explanation).toMatch(/was (stopped|scaled|being rolled out)|gave up partitions/);
     const leading = LEADING[name] ?? {};
-    expect(findings[0]?.kind ?? null).toBe(leading[variant !== null && variant in leading ? variant : "base"]);
+    const kinds = [leading[variant !== null && variant in leading ? variant : "base"]].flat();
+    expect(kinds).toContain(findings[0]?.kind ?? null);
   });
 });

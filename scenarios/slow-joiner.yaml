@@ -30,10 +30,10 @@ variants:
     coordinator:
       group.consumer.session.timeout.ms: 6000
       group.consumer.min.session.timeout.ms: 6000
-      group.consumer.heartbeat.interval.ms: 900
-      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.heartbeat.interval.ms: 1000
+      group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members: { worker: { config: { group.protocol: consumer } } }
     expect:
-      pausedPartitionSeconds: { atLeast: 60, atMost: 63 } # the stall itself, and up to a heartbeat for each move
+      pausedPartitionSeconds: { atLeast: 60, atMost: 66 } # the stall, and a heartbeat and two fetches for each move
       partitionsRevoked: 3

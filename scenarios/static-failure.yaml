@@ -48,8 +48,8 @@ variants:
     coordinator: &broker
       group.consumer.session.timeout.ms: 20000
       group.consumer.min.session.timeout.ms: 20000
-      group.consumer.heartbeat.interval.ms: 900
-      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.heartbeat.interval.ms: 1000
+      group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members: &new { worker: { config: { group.protocol: consumer } } }
   kip848-restart: # a killed member's id stays taken until its session ends, so its replacement dies

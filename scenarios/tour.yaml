@@ -45,19 +45,12 @@ variants:
     coordinator:
       group.consumer.session.timeout.ms: 3000
       group.consumer.min.session.timeout.ms: 3000
-      group.consumer.heartbeat.interval.ms: 900
-      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.heartbeat.interval.ms: 1000
+      group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members:
       worker: { config: { group.protocol: consumer } }
       static: { config: { group.protocol: consumer } }
-    timeline:
-      - { at: 4s, do: pause, target: worker-1, for: 5500ms }
-      # The pause has put worker-1 out of step, so it leaves between the others' heartbeats.
-      - { at: 13s, do: stall, target: worker-1, for: 7500ms }
-      - { at: 24s, do: latency, target: worker-0, delay: 200ms, for: 4s }
-      - { at: 30s, do: isolate, target: static-0, link: coordinator, for: 8100ms }
-      - { at: 31s, do: scale, target: worker, to: 4 }
     expect:
       evictions.sessionTimeout: 2
       errors.ILLEGAL_GENERATION: 0

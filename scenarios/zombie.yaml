@@ -33,8 +33,8 @@ variants:
     coordinator:
       group.consumer.session.timeout.ms: 6000
       group.consumer.min.session.timeout.ms: 6000
-      group.consumer.heartbeat.interval.ms: 900
-      group.consumer.min.heartbeat.interval.ms: 900
+      group.consumer.heartbeat.interval.ms: 1000
+      group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members: { worker: { config: { group.protocol: consumer } } }
     expect: { errors.ILLEGAL_GENERATION: 0, errors.UNKNOWN_MEMBER_ID: { atLeast: 1 } }

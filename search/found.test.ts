@@ -22,8 +22,9 @@ duration: 40s
 topics: { a: { partitions: 4 } }
 members:
   modern: { count: 1, config: { group.protocol: consumer } }
-  old: { count: 1, startup: 1s, config: { session.timeout.ms: 6000, heartbeat.interval.ms: 1000 } }
+  old: { count: 0, config: { session.timeout.ms: 6000, heartbeat.interval.ms: 1000 } }
 timeline:
+  - { at: 1s, do: scale, target: old, to: 1 }
   - { at: 15s, do: restart, target: coordinator, signal: kill }
   - { at: 20s, do: kill, target: old }`);
   expect([summary.reasons, summary.metrics.evictions.sessionTimeout]).toEqual([[], 1]);
@@ -80,8 +81,9 @@ topics: { a: { partitions: 4 } }
 members:
   late: { count: 0 }
   p: { config: { group.protocol: consumer, group.instance.id: $member } }
-  old: { startup: 10s }
+  old: { count: 0 }
 timeline:
+  - { at: 10s, do: scale, target: old, to: 1 }
   - { at: 11s, do: rollout, target: p, every: 1s, config: { group.protocol: classic } }`,
   },
   {
@@ -93,8 +95,9 @@ topics: { a: { partitions: 2 }, b: { partitions: 6 } }
 members:
   late: { count: 0 }
   p: { count: 4, config: { group.protocol: consumer, group.instance.id: $member } }
-  q: { count: 3, startup: 2s, config: { session.timeout.ms: 6372 } }
+  q: { count: 0, config: { session.timeout.ms: 6372 } }
 timeline:
+  - { at: 2s, do: scale, target: q, to: 3 }
   - { at: 11070ms, do: pause, target: q-1, for: 14209ms }
   - { at: 19644ms, do: rollout, target: p, every: 1590ms, down: 2430ms, config: { group.protocol: classic } }
   - { at: 26287ms, do: rollout, target: p, every: 1621ms, down: 2854ms, config: { group.protocol: consumer } }`,
@@ -108,15 +111,17 @@ topics: { a: { partitions: 4 } }
 members:
   late: { count: 0 }
   p: { config: { group.protocol: consumer } }
-  old: { startup: 1s }
+  old: { count: 0 }
 timeline:
+  - { at: 1s, do: scale, target: old, to: 1 }
   - { at: 20s, do: stop, target: p }
   - { at: 20100ms, do: restart, target: coordinator, signal: kill }`,
   },
 ];
 
 test.each(TRAPS)("$trap shows, and is cured by one rebalance", ({ scenario, left, why }) => {
-  const text = `duration: 130s\nexpect: { unownedPartitions: 0, unrecovered: 0 }${scenario}`;
+  // Each trap needs its steps to fall between two particular heartbeats.
+  const text = `duration: 130s\nquietFor: 0\nexpect: { unownedPartitions: 0, unrecovered: 0 }${scenario}`;
   const { summary, observed } = play(text);
   expect([summary.metrics.unownedPartitions, summary.metrics.unrecovered]).toEqual(left);
   expect(summary.findings.find(({ kind }) => kind === "unowned-partitions")?.message).toContain(why);

@@ -1,6 +1,6 @@
 // Members that cannot process records as fast as they arrive.
 import type { AnyFault } from "../../model/faults.ts";
-import type { Action, RecordTime } from "../../model/scenario.ts";
+import { type Action, meanRecordMs } from "../../model/scenario.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { onDataLinkOnly } from "../attribution/faults.ts";
@@ -12,8 +12,6 @@ import { hasSetting } from "../symptoms/membership.ts";
 import { duration, listed, number, plural } from "../wording.ts";
 import { type Advice, findingRule } from "./rule.ts";
 
-/** The 99th percentile of the standard normal distribution. */
-const Z_99 = 2.3263;
 /** An overload counts once the lag has risen by as many records as the members fall short by in this time. */
 const NOTABLE_MS = 1_000;
 /** A wait for commits is ignored if it adds less than this share to a record's time. That keeps the message simple. */
@@ -39,11 +37,6 @@ interface GroupLoad {
   arrivalRate: number;
   capacity: number;
   shortfall: number;
-}
-
-/** Record times are log-normal. */
-function meanMs({ p50Ms, p99Ms }: RecordTime): number {
-  return p50Ms === 0 ? 0 : p50Ms * Math.exp((Math.log(p99Ms / p50Ms) / Z_99) ** 2 / 2);
 }
 
 /** Whether this step or fault sets the time for a record, or delays commits. */
@@ -84,7 +77,7 @@ function loadAt(group: ExplainedGroup, fromMs: number, atMs: number): GroupLoad 
   const members = running.map((proc) => {
     const slowed = faultsOn(proc).findLast(({ fault }) => "record" in fault);
     const record = slowed && "record" in slowed.fault ? slowed.fault.record : appOf(proc, scenario)?.record;
-    const workMs = record ? meanMs(record) : 0;
+    const workMs = record ? meanRecordMs(record) : 0;
     const commit = commitWait(proc, workMs, mediansMs.get(delayOf(proc)) ?? 0, group);
     const recordMs = workMs + (commit ? commit.ms / commit.records : 0);
     const arrivalRate = sum((held.get(proc) ?? []).map(({ topic }) => partitionRates.get(topic) ?? 0));

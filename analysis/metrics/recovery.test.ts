@@ -5,6 +5,9 @@ import { sum } from "../../util/collections.ts";
 import { playSteps } from "../testing.ts";
 import { samplesOf } from "./metrics.ts";
 
+/** Heartbeats then fall on whole seconds. */
+const IN_STEP = ["quietFor=0"];
+
 test("a crash is mostly detection", () => {
   const { recoveryParts, detectionMs } = playSteps(["at: 3s, do: kill, target: worker-1"]).summary.metrics;
   expect(recoveryParts.detectionMs).toMatchObject({ count: 6, max: detectionMs.max });
@@ -12,14 +15,14 @@ test("a crash is mostly detection", () => {
 });
 
 test("after a clean leave the next owner waits for its heartbeat", () => {
-  const { recoveryParts } = playSteps(["at: 3300ms, do: stop, target: worker-1"]).summary.metrics;
+  const { recoveryParts } = playSteps(["at: 3300ms, do: stop, target: worker-1"], IN_STEP).summary.metrics;
   expect(recoveryParts.detectionMs.max).toBe(0);
   expect(recoveryParts.notificationMs.max).toBeCloseTo(700, -2);
 });
 
 test("a blocked member is barrier wait for the others", () => {
   const steps = ["at: 3s, do: stall, target: worker-1, for: 6s", "at: 3900ms, do: scale, target: worker, to: 4"];
-  expect(playSteps(steps).summary.metrics.recoveryParts.barrierMs.max).toBeCloseTo(5000, -2);
+  expect(playSteps(steps, IN_STEP).summary.metrics.recoveryParts.barrierMs.max).toBeCloseTo(5000, -2);
 });
 
 test("a leader that dies before its SyncGroup is sync for the others", () => {

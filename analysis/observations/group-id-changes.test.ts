@@ -25,8 +25,9 @@ test.each(["stable", "fresh"])("a group that a rollout of %s names leaves is nei
 test("the records that neither group processed are skipped, and those that both did are duplicated", () => {
   const latest = renamed({}).metrics.records;
   expect([latest.duplicated, (latest.processed ?? 0) + (latest.skipped ?? 0)]).toEqual([0, 6_000]);
-  expect(latest.skipped).toBeGreaterThan(700);
-  expect(latest.skipped).toBeLessThan(1_100);
+  // The old group reads for the last time between 20 s and 22 s, and the new one begins at 32 s, at 100 records a second.
+  expect(latest.skipped).toBeGreaterThan(950);
+  expect(latest.skipped).toBeLessThan(1_250);
   const earliest = renamed({ "auto.offset.reset": "earliest" }).metrics.records;
   expect(earliest).toMatchObject({ skipped: 0, duplicated: expect.closeTo(2_100, -3) });
 });

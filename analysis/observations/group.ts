@@ -5,6 +5,7 @@ import { sum } from "../../util/collections.ts";
 import { type Eviction, findEvictions } from "../symptoms/evictions.ts";
 import { findRebalances, type Rebalance } from "../symptoms/rebalances.ts";
 import { CurrentGroup } from "./current-group.ts";
+import { Formation } from "./formation.ts";
 import type { GroupIdChanges } from "./group-id-changes.ts";
 import { type Outage, Ownership } from "./ownership.ts";
 import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
@@ -62,18 +63,15 @@ function replay(events: LabEvent[], own: MemberProcess[], processes: ProcessInde
   const ownership = new Ownership(grants, processes);
   const stateChanges: ObservedGroup["stateChanges"] = [];
   const initial = own.filter(({ step, incarnation }) => step === null && incarnation === 0);
-  const initialPartitions = sum([...partitionCounts(topicsOf(initial), scenario, []).values()]);
-  const awaited = new Set(initial.map(({ member }) => member));
+  const formation = new Formation(initial, scenario.topics, grants);
   let formedMs = initial.length === 0 ? 0 : null;
   for (const event of events) {
     const { type, atMs } = event;
     current.apply(event);
     ownership.apply(event);
-    if (type === "granted") for (const { member } of event.grants) awaited.delete(member);
     if (type === "group-state" || type === "generation-reached" || type === "group-loaded")
       stateChanges.push({ atMs, state: current.state, generation: current.generation });
-    const isStable = type === "group-state" && event.state === "Stable";
-    if (isStable && awaited.size === 0 && grants.grantedCount >= initialPartitions) formedMs ??= atMs;
+    if (formation.completedBy(event)) formedMs ??= atMs;
   }
   return { grants, ownership, stateChanges, settledMs: afterHandOvers(formedMs, ownership.outages) };
 }

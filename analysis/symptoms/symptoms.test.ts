@@ -63,11 +63,11 @@ test("rebalance-storm: every member's poll timer expires in a batch, three times
   const few = workers(3, 11, 12, 15, 23);
   const many = all.filter((member) => !few.includes(member));
   expect(rebalances.map(({ waitedFor, waiting }) => [waitedFor, waiting])).toEqual([
-    [["worker-12", "in-batch", 277], many],
-    [["worker-13", "in-batch", 296], few],
-    [["worker-12", "in-batch", 250], many],
-    [["worker-13", "in-batch", 250], few],
-    [["worker-12", "in-batch", 250], many],
+    [[expect.toBeOneOf(few), "in-batch", 277], many],
+    [[expect.toBeOneOf(many), "in-batch", 296], few],
+    [[expect.toBeOneOf(few), "in-batch", 250], many],
+    [[expect.toBeOneOf(many), "in-batch", 250], few],
+    [[expect.toBeOneOf(few), "in-batch", 250], many],
     [null, all],
   ]);
 });

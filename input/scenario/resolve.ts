@@ -17,7 +17,7 @@ export function buildScenario(
   identity: Pick<Scenario, "name" | "variant">,
   notices: Set<string>,
 ): { scenario: Scenario; omitted: Set<Tree> } {
-  const { description, duration, drain, warmup, deadline, freshGroup } = read(fileSchema, file, "a scenario");
+  const { description, duration, drain, warmup, deadline, quietFor, freshGroup } = read(fileSchema, file, "a scenario");
   if (warmup !== undefined && warmup >= duration) refuse(at(file, "warmup"), "warmup must be shorter than duration");
   const context: Context = { topics: new Topics(at(file, "topics")), notices, omitted: new Set(), lastChecks: [] };
   const coordinator = readBroker(mapAt(file, "coordinator"));
@@ -36,6 +36,7 @@ export function buildScenario(
     drainMs: drain,
     warmupMs: warmup ?? null,
     ...(deadline !== undefined && { deadlineMs: deadline }),
+    quietForMs: quietFor,
     freshGroup,
     topics: context.topics.specs,
     coordinator,

@@ -19,6 +19,8 @@ import {
 
 export const SCENARIO_VERSION = 1;
 
+const DEFAULT_QUIET_FOR_MS = 24 * 3_600_000;
+
 /** Marks a part that is validated separately. The JSON Schema refers to the definition of this name here. */
 function part(definition: string) {
   return z.unknown().meta({ $ref: `#/$defs/${definition}` });
@@ -37,6 +39,7 @@ export const fileSchema = strictMap({
   drain: duration.default(0),
   warmup: duration.optional(),
   deadline: positiveDuration.optional(),
+  quietFor: duration.default(DEFAULT_QUIET_FOR_MS),
   freshGroup: flag.default(false),
   topics: mapPart("topics"),
   coordinator: mapPart("coordinator").optional(),

@@ -35,6 +35,7 @@ export function standingScenario(
     durationMs: 0,
     drainMs: 0,
     warmupMs: 0,
+    quietForMs: 0,
     freshGroup: true,
     topics: presentEntries(topics).length > 0 ? new Topics(topics).specs : [],
     coordinator: readBroker(treeOf(parts.coordinator, names.coordinator)),

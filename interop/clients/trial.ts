@@ -58,9 +58,9 @@ function outcomeOf(
 }
 
 export function playProfile(each: Case): Outcome {
-  const pool = (recordMs: number, startup: string): object => ({
+  const pool = (recordMs: number, count: number): object => ({
     client: each.client,
-    startup,
+    count,
     config: { ...COMMON, ...each.config },
     app: { record: `${recordMs}ms` },
   });
@@ -68,7 +68,9 @@ export function playProfile(each: Case): Outcome {
     duration: "40s",
     topics: { [TOPIC]: { partitions: PARTITIONS, backlog: RECORDS } },
     coordinator: { "group.initial.rebalance.delay.ms": 0 },
-    members: { healthy: pool(HEALTHY_RECORD_MS, "0s"), trial: pool(each.recordMs, "2500ms") },
+    members: { healthy: pool(HEALTHY_RECORD_MS, 1), trial: pool(each.recordMs, 0) },
+    quietFor: 0,
+    timeline: [{ at: "2500ms", do: "scale", target: "trial", to: 1 }],
   };
   const zeroMs = play(JSON.stringify(scenario)).of("generation-reached")[1]?.atMs ?? Number.NaN;
   const timeline = [each.cut ?? []].flat().map(({ atMs, forMs }) => ({
@@ -81,7 +83,13 @@ export function playProfile(each: Case): Outcome {
   // The log merges a member's work, so a run that ends at the healing shows when that work stopped.
   const endsMs = [each.cut ? each.cut.atMs + each.cut.forMs - 1 : each.forMs - 1, each.forMs - 1];
   const runs = endsMs.map((endMs) =>
-    play(JSON.stringify({ ...scenario, timeline, duration: `${Math.floor(zeroMs + endMs)}ms` })),
+    play(
+      JSON.stringify({
+        ...scenario,
+        timeline: [...scenario.timeline, ...timeline],
+        duration: `${Math.floor(zeroMs + endMs)}ms`,
+      }),
+    ),
   );
   const whole = runs.at(-1);
   return outcomeOf(each, {

@@ -211,6 +211,8 @@ export function scenarioText({ name, rate = 0, members, timeline }: Case): strin
   const topics = { [rate > 0 ? name : "idle"]: { partitions: PARTITIONS, rate } };
   const scenario = {
     duration: "29s",
+    // The real group has only just formed.
+    quietFor: 0,
     freshGroup: true,
     topics,
     coordinator: BROKER,

@@ -71,6 +71,11 @@ export class Application {
   }
 
   command(command: MemberCommand): void {
+    if (command.do === "drift") {
+      if (this.#eachMessageLoop) this.#eachMessageLoop.drift(command.period);
+      else this.ports.post({ kind: "drift", period: command.period });
+      return;
+    }
     if (command.do === "stall") this.#thread.stalled = command.stalled;
     else this.#workload.degraded = command.record;
     this.#thread.interrupt();
@@ -145,6 +150,7 @@ export class Application {
       if (batch.length === 0 && !this.#commitRetryDue) {
         this.#polled(true);
         if (!this.#pollRequested && !this.#closing) yield this.#autoCommitAtMs;
+        if (this.#pollRequested && this.#waitsOnlyForFetches) yield* this.#awaitFetch();
         continue;
       }
 
@@ -169,6 +175,20 @@ export class Application {
     const latestMs = polledMs + this.spec.settings["max.poll.interval.ms"] - POLL_MARGIN_MS;
     const untilMs = Math.min(clock.nowMs() + this.spec.app.idleBetweenPollsMs, latestMs);
     while (clock.nowMs() < untilMs && !this.#closing) yield untilMs;
+  }
+
+  /** Under KIP-848, nothing but a fetch or a timeout wakes a Java application that waits inside poll. */
+  get #waitsOnlyForFetches(): boolean {
+    return this.spec.settings["group.protocol"] === "consumer" && !this.#profile.pollsEachRecord;
+  }
+
+  /** A member with nothing to fetch waits for one backoff instead. */
+  *#awaitFetch(): Task {
+    const { clock } = this.ports;
+    const fetch = this.#fetcher.lastFetch;
+    const untilMs =
+      clock.nowMs() + this.spec.settings[fetch === "in-flight" ? "fetch.max.wait.ms" : "retry.backoff.ms"];
+    while (this.#fetcher.lastFetch === fetch && clock.nowMs() < untilMs && !this.#closing) yield untilMs;
   }
 
   /** Makes the application poll as soon as it can. A client that polls after each record ends its run of records. */

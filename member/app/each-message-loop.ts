@@ -1,7 +1,8 @@
-import type { MemberSpec } from "../../model/control.ts";
+import type { MemberSpec, QuietPeriod } from "../../model/control.ts";
 import type { OffsetRange } from "../../model/events.ts";
 import { countRecords } from "../../model/ranges.ts";
 import type { Clock } from "../../ports/ports.ts";
+import { HeartbeatDrift } from "../heartbeat-drift.ts";
 import type { HeartbeatOutcome } from "../thread-messages.ts";
 import type { AppThread, Task } from "./app-thread.ts";
 import type { Fetcher } from "./fetcher.ts";
@@ -21,6 +22,7 @@ interface EachMessageLoopOwner {
  */
 export class EachMessageLoop {
   readonly #commitIntervalMs: number;
+  readonly #drift: HeartbeatDrift;
   #commitAtMs: number;
   #heartbeatAtMs = 0;
   #outcome: HeartbeatOutcome | null = null;
@@ -36,6 +38,12 @@ export class EachMessageLoop {
     const timed = spec.app.commit === "auto" && spec.given.includes("auto.commit.interval.ms");
     this.#commitIntervalMs = timed ? spec.settings["auto.commit.interval.ms"] : Infinity;
     this.#commitAtMs = spec.startAtMs + this.#commitIntervalMs;
+    this.#drift = new HeartbeatDrift(spec);
+  }
+
+  drift(period: QuietPeriod): void {
+    const intervalMs = this.spec.settings["heartbeat.interval.ms"];
+    this.#heartbeatAtMs = this.#drift.afterQuietPeriod(period, this.clock.nowMs(), this.#heartbeatAtMs, intervalMs);
   }
 
   heartbeatEnded(outcome: HeartbeatOutcome): void {
@@ -97,7 +105,8 @@ export class EachMessageLoop {
     while (this.#outcome === null) yield Infinity;
     const outcome = this.#outcome;
     this.#outcome = null;
-    if (outcome === "accepted") this.#heartbeatAtMs = this.clock.nowMs() + this.spec.settings["heartbeat.interval.ms"];
+    if (outcome === "accepted")
+      this.#heartbeatAtMs = this.#drift.nextDueMs(this.clock.nowMs(), this.spec.settings["heartbeat.interval.ms"]);
     return outcome;
   }
 }

@@ -1,8 +1,9 @@
 import { CLIENTS, type ClientProfile } from "../../model/clients.ts";
-import type { MemberSpec } from "../../model/control.ts";
+import type { MemberSpec, QuietPeriod } from "../../model/control.ts";
 import { Deadline } from "../../ports/deadline.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import type { ThreadPorts } from "../broker-client.ts";
+import { HeartbeatDrift } from "../heartbeat-drift.ts";
 import type { HeartbeatOutcome } from "../thread-messages.ts";
 import type { Identity } from "./committer.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
@@ -21,8 +22,19 @@ interface HeartbeatOwner {
 export class ClassicHeartbeats {
   readonly #wake: Deadline;
   readonly #profile: ClientProfile;
+  readonly #drift: HeartbeatDrift;
   #awaitsReply = false;
   #heartbeatAtMs = Infinity;
+  /** How long the thread sleeps past `#heartbeatAtMs`. Null until that time has come. */
+  #oversleepMs: number | null = null;
+  #appIsIdle = true;
+  /** Whether the application has waited inside poll since the last heartbeat. */
+  #appWasIdle = true;
+  /** Kept until the member has a generation, since a join restarts the interval. */
+  #quietPeriod: QuietPeriod | null = null;
+  /** A refusal that has reached the socket, and when the heartbeat thread will next read from there. */
+  #unreadRefusal: { errorCode: ErrorCode; sent: Identity } | null = null;
+  readonly #read: Deadline;
   #sessionEndsMs = Infinity;
 
   constructor(
@@ -32,13 +44,43 @@ export class ClassicHeartbeats {
     private readonly owner: HeartbeatOwner,
   ) {
     this.#wake = new Deadline(ports.clock, () => this.#runOnce());
+    this.#read = new Deadline(ports.clock, () => this.readReplies());
     this.#profile = CLIENTS[spec.client];
+    this.#drift = new HeartbeatDrift(spec);
   }
 
   /** Called after a successful JoinGroup. */
   start(): void {
-    this.#heartbeatAtMs = this.ports.clock.nowMs() + this.spec.settings["heartbeat.interval.ms"];
+    this.#restartInterval(this.ports.clock.nowMs());
+    if (this.#quietPeriod) this.drift(this.#quietPeriod);
     this.renewSession();
+  }
+
+  /**
+   * A poll wakes the Java client's heartbeat thread if a heartbeat is due. It reads replies only after it has checked
+   * whether to rejoin, so a refusal that was still unread lets one more batch through.
+   */
+  polled(idle: boolean): void {
+    this.#appIsIdle = idle;
+    this.#appWasIdle ||= idle;
+    if (this.ports.clock.nowMs() >= this.#heartbeatAtMs) this.#oversleepMs = 0;
+    this.readReplies();
+    this.schedule();
+  }
+
+  /** Called whenever a thread of the client reads from the network. */
+  readReplies(): void {
+    const refusal = this.#unreadRefusal;
+    this.#unreadRefusal = null;
+    if (refusal) this.owner.refused(refusal.errorCode, refusal.sent);
+  }
+
+  drift(period: QuietPeriod): void {
+    this.#quietPeriod = this.owner.identity() ? null : period;
+    if (this.#quietPeriod) return;
+    const intervalMs = this.spec.settings["heartbeat.interval.ms"];
+    this.#setDue(this.#drift.afterQuietPeriod(period, this.ports.clock.nowMs(), this.#heartbeatAtMs, intervalMs));
+    this.schedule();
   }
 
   renewSession(): void {
@@ -62,7 +104,35 @@ export class ClassicHeartbeats {
   }
 
   #sendAtMs(): number {
-    return this.coordinator.known && !this.#awaitsReply ? this.#heartbeatAtMs : Infinity;
+    return this.coordinator.known && !this.#awaitsReply ? this.#heartbeatAtMs + (this.#oversleepMs ?? 0) : Infinity;
+  }
+
+  #setDue(dueMs: number): void {
+    this.#heartbeatAtMs = dueMs;
+    this.#oversleepMs = null;
+  }
+
+  #restartInterval(nowMs: number): void {
+    this.#setDue(this.#drift.nextDueMs(nowMs, this.spec.settings["heartbeat.interval.ms"]));
+    this.#appWasIdle = this.#appIsIdle;
+  }
+
+  /** While the application is busy, the Java client's heartbeat thread works only once each `retry.backoff.ms`. */
+  get #sleepsInSteps(): boolean {
+    return !this.#appIsIdle && this.#profile.heartbeatWaitsFor === "poll-or-backoff";
+  }
+
+  #refused(errorCode: ErrorCode, sent: Identity, sentMs: number): void {
+    this.readReplies();
+    this.#unreadRefusal = { errorCode, sent };
+    const readAtMs = sentMs + this.spec.settings["retry.backoff.ms"];
+    if (this.#sleepsInSteps && this.ports.clock.nowMs() < readAtMs) this.#read.set(readAtMs);
+    else this.readReplies();
+  }
+
+  #drawOversleepMs(): number {
+    if (!this.#sleepsInSteps) return 0;
+    return this.#drift.oversleepMs(this.spec.settings["heartbeat.interval.ms"], this.#appWasIdle);
   }
 
   #onSessionTimeout(): void {
@@ -75,6 +145,7 @@ export class ClassicHeartbeats {
     const identity = this.owner.identity();
     if (!identity || !this.#timersRun()) return;
     const nowMs = this.ports.clock.nowMs();
+    if (nowMs >= this.#heartbeatAtMs) this.#oversleepMs ??= this.#drawOversleepMs();
     if (nowMs >= this.#sessionEndsMs) this.#onSessionTimeout();
     else if (nowMs >= this.owner.pollDeadlineMs()) this.owner.pollExpired();
     else if (nowMs >= this.#sendAtMs()) this.#send(identity, nowMs);
@@ -84,7 +155,7 @@ export class ClassicHeartbeats {
   #send(identity: Identity, nowMs: number, done?: (outcome: HeartbeatOutcome) => void): void {
     const { settings } = this.spec;
     const { clock, report } = this.ports;
-    this.#heartbeatAtMs = nowMs + settings["heartbeat.interval.ms"];
+    this.#restartInterval(nowMs);
     const body = {
       groupId: settings["group.id"],
       memberId: identity.memberId,
@@ -97,7 +168,7 @@ export class ClassicHeartbeats {
       report({ type: "heartbeat-ended", answered: reply !== null });
       this.#awaitsReply = false;
       if (!reply) {
-        this.#heartbeatAtMs = clock.nowMs() + settings["retry.backoff.ms"];
+        this.#setDue(clock.nowMs() + settings["retry.backoff.ms"]);
         done?.("failed");
         return;
       }
@@ -105,7 +176,7 @@ export class ClassicHeartbeats {
       const alive = errorCode === Code.NONE || errorCode === Code.REBALANCE_IN_PROGRESS;
       if (alive) this.renewSession();
       else this.schedule();
-      if (errorCode !== Code.NONE) this.owner.refused(errorCode, identity);
+      if (errorCode !== Code.NONE) this.#refused(errorCode, identity, sentMs);
       done?.(errorCode === Code.NONE ? "accepted" : alive ? "rebalancing" : "failed");
     });
     report({ type: "heartbeat-sent", sentMs });

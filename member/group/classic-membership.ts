@@ -1,5 +1,5 @@
 import { CLIENTS, type ClientProfile } from "../../model/clients.ts";
-import type { MemberSpec } from "../../model/control.ts";
+import type { MemberSpec, QuietPeriod } from "../../model/control.ts";
 import type { CommitFailure } from "../../model/events.ts";
 import { assignGroup, joinProtocols } from "../../protocol/assignors/classic.ts";
 import { decodeAssignment } from "../../protocol/consumer-protocol.ts";
@@ -75,6 +75,7 @@ export class ClassicMembership extends Membership {
 
   override message(message: ToMembership): void {
     super.message(message);
+    if (message.kind === "commit" && message.mode === "sync") this.#heartbeats.readReplies();
     if (message.kind !== "heartbeat") return;
     const done = (outcome: HeartbeatOutcome): void => this.ports.post({ kind: "heartbeat-ended", outcome });
     if (this.#state === "STABLE") this.#heartbeats.sendFor(this.#identity, done);
@@ -104,7 +105,11 @@ export class ClassicMembership extends Membership {
   }
 
   protected pollTimerChanged(): void {
-    this.#heartbeats.schedule();
+    this.#heartbeats.polled(this.appIsIdle);
+  }
+
+  protected driftHeartbeats(period: QuietPeriod): void {
+    this.#heartbeats.drift(period);
   }
 
   protected skipsAutoCommit(): boolean {

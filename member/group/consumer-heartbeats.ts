@@ -1,8 +1,9 @@
-import type { MemberSpec } from "../../model/control.ts";
+import type { MemberSpec, QuietPeriod } from "../../model/control.ts";
 import { Deadline } from "../../ports/deadline.ts";
 import { Code } from "../../protocol/errors.ts";
 import { MemberEpoch, type ReplyBody, type RequestBody, type TopicIdPartitions } from "../../protocol/messages.ts";
 import { backoffMs, type ThreadPorts } from "../broker-client.ts";
+import { HeartbeatDrift } from "../heartbeat-drift.ts";
 import type { Identity } from "./committer.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
 
@@ -14,6 +15,7 @@ interface ConsumerHeartbeatOwner {
   identity(): Identity | null;
   /** The last assignment whose callbacks the application has finished. */
   reconciled(): TopicIdPartitions;
+  isReconciled(): boolean;
   pollDeadlineMs(): number;
   pollExpired(): void;
   answered(reply: ReplyBody<"ConsumerGroupHeartbeat">): void;
@@ -22,6 +24,9 @@ interface ConsumerHeartbeatOwner {
 /** The KIP-848 client's heartbeat loop. It sends one heartbeat at a time, with only the fields that have changed. */
 export class ConsumerHeartbeats {
   readonly #wake: Deadline;
+  readonly #drift: HeartbeatDrift;
+  /** Kept until the member has acknowledged its assignment, since that heartbeat restarts the interval. */
+  #quietPeriod: QuietPeriod | null = null;
   #intervalMs = 0;
   #dueMs = 0;
   #urgent = false;
@@ -37,6 +42,12 @@ export class ConsumerHeartbeats {
     private readonly owner: ConsumerHeartbeatOwner,
   ) {
     this.#wake = new Deadline(ports.clock, () => this.runOnce());
+    this.#drift = new HeartbeatDrift(spec);
+  }
+
+  drift(period: QuietPeriod): void {
+    this.#quietPeriod = period;
+    this.runOnce();
   }
 
   /** Sends a heartbeat without waiting for the interval, as a join and an acknowledgement do. */
@@ -56,6 +67,10 @@ export class ConsumerHeartbeats {
     if (nowMs >= this.owner.pollDeadlineMs()) {
       this.owner.pollExpired();
       return;
+    }
+    if (this.#quietPeriod && !this.#inFlight && !this.#urgent && this.#intervalMs > 0 && this.owner.isReconciled()) {
+      this.#dueMs = this.#drift.afterQuietPeriod(this.#quietPeriod, nowMs, this.#dueMs, this.#intervalMs);
+      this.#quietPeriod = null;
     }
     if (!this.#inFlight && (this.#urgent || nowMs >= this.#dueMs)) this.#send(identity, nowMs);
     this.#wake.set(Math.min(this.#dueMs > nowMs ? this.#dueMs : Infinity, nowMs + MAX_SLEEP_MS));
@@ -96,7 +111,7 @@ export class ConsumerHeartbeats {
     this.#inFlight = body;
     this.#reported = owned;
     this.#urgent = false;
-    this.#dueMs = nowMs + this.#intervalMs;
+    this.#dueMs = this.#drift.nextDueMs(nowMs, this.#intervalMs);
     const sentMs = clock.nowMs();
     broker.send("ConsumerGroupHeartbeat", body, (reply) => {
       report({ type: "heartbeat-ended", answered: reply !== null });

@@ -76,8 +76,8 @@ duration: 20s
 topics: { a: { partitions: 2 } }
 members:
   old: { count: 2 }
-  new: { count: 1, startup: 1s, config: { group.protocol: consumer } }
-timeline: [{ at: 500ms, do: kill, target: old-0 }]`);
+  new: { count: 0, config: { group.protocol: consumer } }
+timeline: [{ at: 500ms, do: kill, target: old-0 }, { at: 1s, do: scale, target: new, to: 1 }]`);
   expect([of("fatal")[0].error, of("member-removed")[0].reason]).toEqual(["UNKNOWN_SERVER_ERROR", "rebalance-timeout"]);
   expect(summary.violations).toEqual([]);
 });

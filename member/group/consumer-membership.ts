@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { commitsInBackground } from "../../model/clients.ts";
-import type { MemberSpec } from "../../model/control.ts";
+import type { MemberSpec, QuietPeriod } from "../../model/control.ts";
 import { seededUuid } from "../../ports/random.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
 import {
@@ -54,6 +54,7 @@ export class ConsumerMembership extends Membership {
     this.#heartbeats = new ConsumerHeartbeats(spec, ports, this.coordinator, {
       identity: () => (this.#state === "active" ? { memberId: this.#memberId, generation: this.#epoch } : null),
       reconciled: () => this.#reconciled ?? NO_PARTITIONS,
+      isReconciled: () => this.#target === this.#reconciled,
       pollDeadlineMs: () => (this.closing ? Infinity : this.pollDeadlineMs),
       pollExpired: () => {
         this.reportPollExpired();
@@ -88,6 +89,10 @@ export class ConsumerMembership extends Membership {
   }
 
   protected pollTimerChanged(): void {}
+
+  protected driftHeartbeats(period: QuietPeriod): void {
+    this.#heartbeats.drift(period);
+  }
 
   protected skipsAutoCommit(): boolean {
     return this.#reconciliation?.committing === true;

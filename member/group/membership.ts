@@ -1,5 +1,5 @@
 import { commitsInBackground } from "../../model/clients.ts";
-import type { MemberSpec } from "../../model/control.ts";
+import type { MemberSpec, QuietPeriod } from "../../model/control.ts";
 import type { CommitFailure } from "../../model/events.ts";
 import { countRecords } from "../../model/ranges.ts";
 import { finishedAtMs } from "../../model/record-run.ts";
@@ -55,8 +55,9 @@ export abstract class Membership implements CommitRules {
   abstract commitIdentity(): Identity | CommitFailure;
   abstract commitRefused(errorCode: ErrorCode, sent: Identity): Exclude<CommitOutcome, null>;
   protected abstract coordinatorFound(): void;
-  /** Called when `pollDeadlineMs` has changed. */
+  /** Called at each poll, which changes `pollDeadlineMs`. */
   protected abstract pollTimerChanged(): void;
+  protected abstract driftHeartbeats(period: QuietPeriod): void;
   /** Whether an auto-commit that is due is skipped, because the rebalance in progress commits anyway. */
   protected abstract skipsAutoCommit(): boolean;
   /** Runs inside the application's first poll after `requestPoll`. */
@@ -84,6 +85,9 @@ export abstract class Membership implements CommitRules {
       case "callback-done":
         this.#nextCallback();
         break;
+      case "drift":
+        this.driftHeartbeats(message.period);
+        break;
       case "commit":
         this.#commit(message.offsets, message.mode, message.timeoutMs);
         break;
@@ -95,6 +99,11 @@ export abstract class Membership implements CommitRules {
         this.#callbacks = this.giveUpAll();
         this.#nextCallback();
     }
+  }
+
+  /** Whether the application is waiting inside poll. */
+  protected get appIsIdle(): boolean {
+    return this.#appIsIdle;
   }
 
   protected get pollDeadlineMs(): number {

@@ -227,8 +227,11 @@ export class Deployment {
     const own = Object.entries(settings).filter(
       ([key, value]) => !isDeepStrictEqual(value, pool.config[key as keyof typeof config]),
     );
+    // The first members stand for a group that is already running, so their startup lies before time 0.
+    const isFirst = step === null && !this.#exitsMs.has(name);
+    const startAtMs = clock.nowMs() + (isFirst ? 0 : pool.startupMs);
     processes.startMember(
-      { name, seed, client: pool.client, subscribe, settings, given, app, startAtMs: clock.nowMs() + pool.startupMs },
+      { name, seed, client: pool.client, subscribe, settings, given, app, startAtMs },
       { pool: pool.name, settings: Object.fromEntries(own), topics: subscribe.topics, step },
     );
     const soonestRestartMs = clock.nowMs() + MIN_CRASH_LOOP_MS;

@@ -8,6 +8,7 @@ import { Deployment } from "./deployment.ts";
 import { Faults } from "./faults.ts";
 import { GroupWatch } from "./group-watch.ts";
 import { Processes } from "./processes.ts";
+import { QuietGroups } from "./quiet-groups.ts";
 import { Recorder } from "./recorder.ts";
 import { groupsConcerned, perform, type StepContext } from "./steps.ts";
 
@@ -35,6 +36,7 @@ export class ScenarioPlayer {
   readonly recorder: Recorder;
   readonly #stepContext: StepContext;
   readonly #delays: DelayRecorder;
+  readonly #quietGroups: QuietGroups;
   readonly #sampleEveryMs: number;
   #phase: "playing" | "ending" | "settling" | "ended" = "playing";
   #addedSteps = 0;
@@ -66,6 +68,9 @@ export class ScenarioPlayer {
     const coordinator = new CoordinatorProcess(scenario, { seed, sampleEveryMs }, timeline, processes, emit);
     const faults = new Faults(cluster, processes, coordinator, emit);
     const watch = new GroupWatch((then) => this.#at(clock.nowMs(), then));
+    this.#quietGroups = new QuietGroups(scenario, (member, period) =>
+      processes.tellMember(member, { do: "drift", period }),
+    );
     const context = {
       clock: timeline,
       seed,
@@ -83,6 +88,7 @@ export class ScenarioPlayer {
     this.listener.event(event);
     this.#stepContext.watch.see(event);
     this.#delays.producers.see(event);
+    this.#quietGroups.see(event);
     if (event.type === "message-dropped") this.#stepContext.coordinator.dropped(event);
     this.#stepContext.coordinator.trackTopics(event);
     this.cluster.programs?.see(event);

@@ -39,8 +39,14 @@ describe("a rollout", () => {
   });
 
   test("with a surge stops the old member once the new one has its assignment", () => {
-    const { processes } = run({ names: "fresh", startup: "4s" }, [{ ...rollout({ surge: true })[0], at: "20100ms" }]);
-    expect(processes).toEqual(["20 w-2 started", "25 w-0 closed", "30 w-3 started", "35 w-1 closed"]);
+    const { of } = run({ names: "fresh", startup: "4s" }, rollout({ at: "20s", surge: true }));
+    const exits = of("process-exited");
+    expect(exits.map(({ member }) => member)).toEqual(["w-0", "w-1"]);
+    ["w-2", "w-3"].forEach((successor, index) => {
+      const assignedMs = of("assigned").find(({ member }) => member === successor).atMs;
+      expect(assignedMs).toBeGreaterThan(24_000 + index * 10_000);
+      expect(exits[index].atMs).toBeCloseTo(assignedMs, -2);
+    });
   });
 
   test("that mends a failed surge stops the members which that one left running", () => {
