@@ -1,4 +1,3 @@
-import { TimeHeap } from "../ports/time-heap.ts";
 import { Code } from "../protocol/errors.ts";
 import type { FetchedPartition, RequestBody } from "../protocol/messages.ts";
 import type { TopicLog } from "./topic-log.ts";
@@ -7,8 +6,6 @@ import type { Topics } from "./topics.ts";
 type Asked = RequestBody<"Fetch">["topics"];
 
 interface Entry {
-  /** Its place in the request, and so in a reply. */
-  order: number;
   topic: string;
   log: TopicLog | undefined;
   partition: number;
@@ -31,11 +28,6 @@ export class FetchSession {
   readonly #entries: Entry[] = [];
   /** The partitions that had records or an error at the last `read`. */
   #behind: Entry[] = [];
-  /**
-   * The other partitions, by when their logs next grow. Checking every partition at each `read` instead makes
-   * `run --sim` take 45% more CPU time for five minutes of 3 members on 360 partitions at 2,000 records/s.
-   */
-  #caughtUp = new TimeHeap<Entry>();
   #revision = -1;
 
   constructor(
@@ -44,7 +36,7 @@ export class FetchSession {
   ) {
     for (const { topic, partitions } of asked) {
       for (const { partition, fetchOffset, partitionMaxBytes: maxBytes } of partitions)
-        this.#entries.push({ order: this.#entries.length, topic, log: undefined, partition, fetchOffset, maxBytes });
+        this.#entries.push({ topic, log: undefined, partition, fetchOffset, maxBytes });
     }
   }
 
@@ -60,18 +52,13 @@ export class FetchSession {
   }
 
   read(nowMs: number): ReadResult {
-    if (this.#revision !== this.topics.revision) this.#startOver();
-    const caughtUp = this.#caughtUp;
-    const behind = this.#behind;
-    while (caughtUp.firstMs <= nowMs) behind.push(caughtUp.shift());
-    behind.sort((a, b) => a.order - b.order);
-
-    const found: ReadResult = { responses: [], bytes: 0, growsAtMs: caughtUp.firstMs };
-    this.#behind = behind.filter((entry) => this.#readPartition(entry, nowMs, found));
+    if (this.#revision !== this.topics.revision) this.#findLogs();
+    const found: ReadResult = { responses: [], bytes: 0, growsAtMs: Infinity };
+    this.#behind = this.#entries.filter((entry) => this.#readPartition(entry, nowMs, found));
     return found;
   }
 
-  /** Adds the partition's records or error to `found` and returns true, or else moves it to `#caughtUp`. */
+  /** Adds the partition's records or error to `found` and returns true. Returns false if it has neither. */
   #readPartition(entry: Entry, nowMs: number, found: ReadResult): boolean {
     const { topic, log, partition, fetchOffset } = entry;
     const known = log?.has(partition) === true;
@@ -82,23 +69,16 @@ export class FetchSession {
       found.bytes = Infinity;
       return true;
     }
-    const growsAtMs = log.growsAtMs(partition);
-    found.growsAtMs = Math.min(found.growsAtMs, growsAtMs);
-    if (fetchOffset === endOffset) {
-      this.#caughtUp.push(growsAtMs, entry);
-      return false;
-    }
+    found.growsAtMs = Math.min(found.growsAtMs, log.growsAtMs(partition));
+    if (fetchOffset === endOffset) return false;
     const { nextOffset, bytes } = log.read(partition, fetchOffset, endOffset, entry.maxBytes);
     found.responses.push({ topic, partitionIndex: partition, errorCode: Code.NONE, fetchOffset, nextOffset });
     found.bytes += bytes;
     return true;
   }
 
-  /** Makes the next `read` check every partition, because the times in `#caughtUp` are no longer valid. */
-  #startOver(): void {
+  #findLogs(): void {
     this.#revision = this.topics.revision;
-    this.#caughtUp = new TimeHeap();
-    this.#behind = [...this.#entries];
     const writable = new Set<TopicLog>();
     for (const entry of this.#entries) {
       entry.log = this.topics.named(entry.topic);
