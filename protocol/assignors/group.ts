@@ -1,11 +1,13 @@
 // The members and topics that the assignors work on. An assignor writes its result to each topic's `owners`.
-import { compareStrings } from "../partitions.ts";
+import { append } from "../../util/collections.ts";
+import { compareStrings, type TopicPartitions } from "../partitions.ts";
 
 type Identity = Pick<Member, "memberId" | "groupInstanceId">;
 
 export interface Member {
   memberId: string;
   groupInstanceId: string | null;
+  topics: ReadonlySet<string>;
   /** Its place in the assignor's order of members, which breaks ties. */
   rank: number;
   /** How many partitions it has, over all topics. */
@@ -20,14 +22,25 @@ export interface Topic<M extends Member = Member> {
   subscribers: readonly M[];
 }
 
-/** `setOwner`, or a wrapper that also updates the caller's own state. */
-export type SetOwner<M extends Member> = (topic: Topic<M>, partition: number, member: M | null) => void;
-
 export function setOwner<M extends Member>(topic: Topic<M>, partition: number, member: M | null): void {
   const previous = topic.owners[partition];
   if (previous) previous.load--;
   if (member) member.load++;
   topic.owners[partition] = member;
+}
+
+/** The assignors' result, seen from the members. A member without partitions is left out. */
+export function heldByMember<M extends Member>(topics: readonly Topic<M>[]): Map<M, TopicPartitions> {
+  const held = new Map<M, TopicPartitions>();
+  for (const { name, owners } of topics) {
+    owners.forEach((owner, partition) => {
+      if (!owner) return;
+      const last = held.get(owner)?.at(-1);
+      if (last?.topic === name) last.partitions.push(partition);
+      else append(held, owner, { topic: name, partitions: [partition] });
+    });
+  }
+  return held;
 }
 
 export function byMemberId(a: Identity, b: Identity): number {
@@ -40,12 +53,6 @@ export function staticFirst(a: Identity, b: Identity): number {
   return b.groupInstanceId === null ? -1 : compareStrings(a.groupInstanceId, b.groupInstanceId);
 }
 
-export function rankInOrder(members: readonly Member[]): void {
-  members.forEach((member, rank) => {
-    member.rank = rank;
-  });
-}
-
 /** In an even split everyone has `low` partitions, and `extras` members have one more. */
 export function evenSplit(partitions: number, members: number): { low: number; extras: number } {
   return { low: Math.floor(partitions / members), extras: partitions % members };
@@ -55,14 +62,32 @@ export function totalPartitions(topics: readonly Topic[]): number {
   return topics.reduce((sum, { owners }) => sum + owners.length, 0);
 }
 
-export function subscribersByTopic<M extends { topics: Iterable<string> }>(members: Iterable<M>): Map<string, M[]> {
-  const byTopic = new Map<string, M[]>();
-  for (const member of members) {
-    for (const name of member.topics) {
-      const subscribers = byTopic.get(name);
-      if (subscribers) subscribers.push(member);
-      else byTopic.set(name, [member]);
-    }
-  }
-  return byTopic;
+export interface Subscribed<M extends Member> {
+  /** The subscribed topics that have partitions, by name. */
+  topics: Topic<M>[];
+  /** Every subscribed topic, sorted. */
+  topicNames: string[];
+  identicalSubscriptions: boolean;
+}
+
+/** Ranks the members in the given order, and lists their topics with every partition unowned. */
+export function subscribedTopics<M extends Member>(
+  ordered: readonly M[],
+  partitionCounts: ReadonlyMap<string, number>,
+): Subscribed<M> {
+  const subscribers = new Map<string, M[]>();
+  ordered.forEach((member, rank) => {
+    member.rank = rank;
+    for (const name of member.topics) append(subscribers, name, member);
+  });
+  const topicNames = [...subscribers.keys()].sort();
+  const topics = topicNames
+    .map((name) => ({
+      name,
+      owners: new Array<M | null>(partitionCounts.get(name) ?? 0).fill(null),
+      subscribers: subscribers.get(name) ?? [],
+    }))
+    .filter(({ owners }) => owners.length > 0);
+  const identicalSubscriptions = ordered.every((member) => member.topics.size === topicNames.length);
+  return { topics, topicNames, identicalSubscriptions };
 }

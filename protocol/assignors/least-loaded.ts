@@ -1,5 +1,5 @@
 // Steps that the client's sticky assignor and the broker's uniform assignor share when subscriptions differ.
-import { type Member, type SetOwner, setOwner, type Topic } from "./group.ts";
+import { type Member, setOwner, type Topic } from "./group.ts";
 
 /** Of equally loaded subscribers, the one with the lowest rank is chosen. */
 export function leastLoaded<M extends Member>({ subscribers }: Topic<M>): M {
@@ -7,9 +7,9 @@ export function leastLoaded<M extends Member>({ subscribers }: Topic<M>): M {
 }
 
 /** Gives each unowned partition to the subscriber that is least loaded by then. */
-export function fillLeastLoaded<M extends Member>(topic: Topic<M>, give: SetOwner<M> = setOwner): void {
+export function fillLeastLoaded<M extends Member>(topic: Topic<M>): void {
   topic.owners.forEach((owner, partition) => {
-    if (!owner) give(topic, partition, leastLoaded(topic));
+    if (!owner) setOwner(topic, partition, leastLoaded(topic));
   });
 }
 

@@ -1,12 +1,9 @@
 // The broker's uniform assignor. Where Kafka's choice follows hash order, members go by rank and topics by name.
-import { compareStrings, type TopicPartitions } from "../partitions.ts";
-import { evenSplit, type Member, type SetOwner, type Topic, totalPartitions } from "./group.ts";
+import type { TopicPartitions } from "../partitions.ts";
+import { evenSplit, type Member, setOwner, type Topic, totalPartitions } from "./group.ts";
 import { fillLeastLoaded, isUneven, leastLoaded } from "./least-loaded.ts";
 
 export interface TargetMember extends Member {
-  topics: ReadonlySet<string>;
-  /** The topics' `owners`, seen from the member. */
-  held: Map<TargetTopic, Set<number>>;
   /** The target that was last returned to the coordinator. */
   target: TopicPartitions;
 }
@@ -19,12 +16,8 @@ interface Partition {
 }
 
 /** Kafka's UniformHomogeneousAssignmentBuilder: members keep what fits their quota, and the rest is filled in runs. */
-export function assignUniformIdentical(
-  members: readonly TargetMember[],
-  topics: readonly TargetTopic[],
-  give: SetOwner<TargetMember>,
-): void {
-  const free = unowned(topics);
+export function assignUniformIdentical(members: readonly TargetMember[], topics: readonly TargetTopic[]): void {
+  const free = ownedBy(null, topics);
   const unfilled: { member: TargetMember; room: number }[] = [];
   const { low, extras } = evenSplit(totalPartitions(topics), members.length);
   let extrasLeft = extras;
@@ -34,46 +27,39 @@ export function assignUniformIdentical(
     if (hasExtra) extrasLeft--;
     const quota = hasExtra ? low + 1 : low;
     if (member.load < quota) unfilled.push({ member, room: quota - member.load });
-    else if (member.load > quota) for (const surplus of heldBy(member).slice(quota)) free.push(surplus);
+    else if (member.load > quota) for (const surplus of ownedBy(member, topics).slice(quota)) free.push(surplus);
   });
 
   let next = 0;
   for (const { member, room } of unfilled) {
-    for (const { topic, partition } of free.slice(next, next + room)) give(topic, partition, member);
+    for (const { topic, partition } of free.slice(next, next + room)) setOwner(topic, partition, member);
     next += room;
   }
 }
 
-function unowned(topics: readonly TargetTopic[]): Partition[] {
-  const free: Partition[] = [];
-  for (const topic of topics) {
-    const { owners } = topic;
-    for (let partition = owners.indexOf(null); partition >= 0; partition = owners.indexOf(null, partition + 1)) {
-      free.push({ topic, partition });
-    }
-  }
-  return free;
+function partitionsOf(owner: TargetMember | null, { owners }: TargetTopic): number[] {
+  const partitions: number[] = [];
+  for (let at = owners.indexOf(owner); at >= 0; at = owners.indexOf(owner, at + 1)) partitions.push(at);
+  return partitions;
 }
 
-function heldBy(member: TargetMember): Partition[] {
-  const held: Partition[] = [];
-  for (const [topic, partitions] of member.held) for (const partition of partitions) held.push({ topic, partition });
-  return held.sort((a, b) => compareStrings(a.topic.name, b.topic.name) || a.partition - b.partition);
+function ownedBy(member: TargetMember | null, topics: readonly TargetTopic[]): Partition[] {
+  return topics.flatMap((topic) => partitionsOf(member, topic).map((partition) => ({ topic, partition })));
 }
 
 /** Kafka stops here, balanced or not. */
 const MAX_PASSES = 16;
 
 /** Kafka's UniformHeterogeneousAssignmentBuilder. Topics with the most partitions per subscriber go first. */
-export function assignUniformDiffering(topics: readonly TargetTopic[], give: SetOwner<TargetMember>): void {
+export function assignUniformDiffering(topics: readonly TargetTopic[]): void {
   const share = ({ owners, subscribers }: TargetTopic): number => owners.length / subscribers.length;
   const sorted = topics.toSorted((a, b) => share(b) - share(a) || a.subscribers.length - b.subscribers.length);
-  for (const topic of sorted) fillLeastLoaded(topic, give);
+  for (const topic of sorted) fillLeastLoaded(topic);
   for (let pass = 0; pass < MAX_PASSES; pass++) {
     let moved = false;
     for (const topic of sorted) {
       if (!isUneven(topic)) continue;
-      balanceTopic(topic, give);
+      balanceTopic(topic);
       moved = true;
     }
     if (!moved) return;
@@ -81,10 +67,10 @@ export function assignUniformDiffering(topics: readonly TargetTopic[], give: Set
 }
 
 /** The most loaded owners give their highest partitions to the least loaded subscribers, a level at a time. */
-function balanceTopic(topic: TargetTopic, give: SetOwner<TargetMember>): void {
+function balanceTopic(topic: TargetTopic): void {
   const waiting = topic.subscribers
-    .filter(({ held }) => held.has(topic))
-    .map((member) => ({ member, partitions: [...(member.held.get(topic) ?? [])].sort((a, b) => a - b) }))
+    .map((member) => ({ member, partitions: partitionsOf(member, topic) }))
+    .filter(({ partitions }) => partitions.length > 0)
     .sort((a, b) => a.member.load - b.member.load);
   let donors: typeof waiting = [];
   while (donors.length + waiting.length > 0) {
@@ -94,7 +80,7 @@ function balanceTopic(topic: TargetTopic, give: SetOwner<TargetMember>): void {
       const partition = partitions.pop();
       const least = leastLoaded(topic);
       if (partition === undefined || member.load <= least.load + 1) return;
-      give(topic, partition, least);
+      setOwner(topic, partition, least);
     }
     donors = donors.filter(({ partitions }) => partitions.length > 0);
   }
