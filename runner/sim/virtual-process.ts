@@ -1,5 +1,4 @@
-import type { Scheduled } from "../../netsim/timer-queues.ts";
-import type { VirtualClock } from "../../netsim/virtual-clock.ts";
+import type { Scheduled, VirtualClock } from "../../netsim/virtual-clock.ts";
 import type { Accept, Clock, Dial, Link, LinkListener, Timer } from "../../ports/ports.ts";
 import type { Reply, Request } from "../../protocol/messages.ts";
 import type { ExitReason, Signal } from "../play/cluster.ts";
