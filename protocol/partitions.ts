@@ -1,3 +1,5 @@
+import { append } from "../util/collections.ts";
+
 /** A set of partitions in Kafka's nested form. No topic appears twice or with an empty list. */
 export type TopicPartitions = { topic: string; partitions: number[] }[];
 
@@ -23,11 +25,7 @@ export function partitionNames(set: TopicPartitions): string[] {
 
 export function groupByTopic(list: Iterable<{ topic: string; partition: number }>): TopicPartitions {
   const byTopic = new Map<string, number[]>();
-  for (const { topic, partition } of list) {
-    const partitions = byTopic.get(topic);
-    if (partitions) partitions.push(partition);
-    else byTopic.set(topic, [partition]);
-  }
+  for (const { topic, partition } of list) append(byTopic, topic, partition);
   return Array.from(byTopic, ([topic, partitions]) => ({ topic, partitions }));
 }
 

@@ -48,15 +48,11 @@ function apportion({ startMs, endMs }: Outage, phases: Phase[]): Recovery {
   return parts;
 }
 
-function isSameHandOver(a: Outage, b: Outage): boolean {
-  return a.from === b.from && a.to === b.to && a.startMs === b.startMs && a.endMs === b.endMs;
-}
-
 /** Splits each of these outages, which must have ended, into the parts of a recovery. */
 export function splitRecoveries({ evictions, rebalances }: ObservedGroup, outages: Outage[]): Recovery[] {
   const removals = new Map<MemberProcess | null, { atMs: number }[]>();
   for (const { proc, removal } of evictions) append(removals, proc, removal);
-  const split = (outage: Outage): Recovery => {
+  return outages.map((outage) => {
     const { from, to, startMs, endMs } = outage;
     const callbacks = [from, to].flatMap((proc) =>
       ofType(between(proc?.events ?? [], startMs, endMs), "callback-ended"),
@@ -67,12 +63,5 @@ export function splitRecoveries({ evictions, rebalances }: ObservedGroup, outage
       ["detectionMs", startMs, removal?.atMs ?? startMs],
       ...(to ? roundPhases(touching(rebalances, outage), to, endMs) : []),
     ]);
-  };
-  // Partitions usually move together, so the split of the previous outage can often be reused.
-  const recoveries: Recovery[] = [];
-  outages.forEach((outage, index) => {
-    const before = outages[index - 1];
-    recoveries.push(before && isSameHandOver(before, outage) ? (recoveries[index - 1] as Recovery) : split(outage));
   });
-  return recoveries;
 }

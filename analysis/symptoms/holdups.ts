@@ -3,7 +3,7 @@ import type { Scenario } from "../../model/scenario.ts";
 import { groupBy, highest } from "../../util/collections.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import { during, type MemberProcess, ofType, type ProcessIndex } from "../observations/processes.ts";
-import { between, countUpTo } from "../sorted.ts";
+import { between } from "../sorted.ts";
 import { activityDuring, type ObservedActivity } from "./activity.ts";
 import type { EvictionSymptom } from "./evictions.ts";
 import { isClassic } from "./membership.ts";
@@ -32,12 +32,9 @@ export interface Holdup extends Wait, ObservedActivity {
 /** What a healthy member needs after the heartbeat that tells it of a rebalance: round trips, and an ordinary batch. */
 const ORDINARY_DELAY_MS = 1_000;
 
-/** Must be asked about the rebalances in their order. */
 export class HoldupFinder {
   readonly #evictions: Map<MemberProcess, EvictionSymptom[]>;
   readonly #revocationWaits: (Wait & { atMs: number })[];
-  #running: MemberProcess[] = [];
-  #started = 0;
 
   constructor(
     private readonly observed: ObservedGroup,
@@ -65,21 +62,13 @@ export class HoldupFinder {
     return heartbeatTimer(proc, this.scenario).valueMs + ORDINARY_DELAY_MS;
   }
 
-  /** Builds on the previous answer, so that a long run does not search all its processes for each rebalance. */
-  #runningAt(atMs: number): MemberProcess[] {
-    const all = this.observed.processes;
-    const started = countUpTo(all, atMs, ({ startMs }) => startMs);
-    this.#running = [...this.#running, ...all.slice(this.#started, started)].filter((proc) => during(proc, atMs));
-    this.#started = started;
-    return this.#running;
-  }
-
   /** The waits for each member that may have been the last at the join barrier. */
   #barrierWaits({ startMs, reached }: Rebalance): Wait[] {
     if (!reached) return [];
     const { absent, waitedFor, atMs: closedMs } = reached;
     // The barrier's timeout is the longest of the members' rebalance timeouts.
-    const timers = absent.length > 0 ? this.#runningAt(startMs).map(rebalanceTimer) : [];
+    const timers =
+      absent.length > 0 ? this.observed.processes.filter((proc) => during(proc, startMs)).map(rebalanceTimer) : [];
     const barrierTimer = highest(timers, ({ valueMs }) => valueMs);
     const events = between(this.observed.events, startMs, closedMs);
     // The barrier also closes when the last member that it waits for is removed.

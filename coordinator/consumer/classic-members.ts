@@ -118,11 +118,13 @@ export class ClassicMembers {
   }
 
   #refusalOf({ memberId, groupInstanceId, protocolType, protocols }: RequestBody<"JoinGroup">): ErrorCode | null {
-    const { classicProtocols, classicCount } = this.epochs.registry;
+    const classics = this.epochs.registry.records().flatMap(({ classic }) => classic ?? []);
     if (this.context.settings["group.consumer.migration.policy"] === "disabled")
       return Code.INCONSISTENT_GROUP_PROTOCOL;
     if (this.isFull(memberId, groupInstanceId)) return Code.GROUP_MAX_SIZE_REACHED;
-    const shared = protocols.some(({ name }) => classicProtocols.of(name) === classicCount);
+    const shared = protocols.some(({ name }) =>
+      classics.every((other) => other.protocols.some((each) => each.name === name)),
+    );
     return protocolType === "consumer" && shared ? null : Code.INCONSISTENT_GROUP_PROTOCOL;
   }
 

@@ -38,7 +38,6 @@ export class Epochs {
   #topicsVersion = -1;
   /** A new member whose join did not raise the group epoch, so that Kafka has not compared the subscriptions again. */
   #overlooked: string | null = null;
-  #reconciledCount = 0;
   #reportedState: GroupState | null = null;
   readonly #unwritten = new Map<string, unknown>();
   readonly #regexResolution: Deadline;
@@ -62,10 +61,11 @@ export class Epochs {
   }
 
   get state(): GroupState {
-    const { size } = this.registry.members;
-    if (size === 0) return "Empty";
+    const { members } = this.registry;
+    if (members.size === 0) return "Empty";
     if (this.groupEpoch > this.assignmentEpoch) return "Assigning";
-    return this.#reconciledCount < size ? "Reconciling" : "Stable";
+    for (const { record } of members.values()) if (!isReconciled(record, this.assignmentEpoch)) return "Reconciling";
+    return "Stable";
   }
 
   assignor(sender?: MemberRecord): ServerAssignorName {
@@ -74,10 +74,10 @@ export class Epochs {
   }
 
   canDowngrade(): boolean {
-    const { classicCount, members } = this.registry;
+    const records = this.registry.records();
     const { "group.consumer.migration.policy": policy, "group.max.size": maxSize } = this.context.settings;
     const allowed = policy === "bidirectional" || policy === "downgrade";
-    return allowed && classicCount > 0 && classicCount === members.size && classicCount <= maxSize;
+    return allowed && records.length > 0 && records.length <= maxSize && records.every(({ classic }) => classic);
   }
 
   /** Continues after a restart. Kafka then gives every member the group's session timeout, even classic members. */
@@ -136,7 +136,6 @@ export class Epochs {
     const member: ConsumerMember = { record, reported: null, lastContactMs: 0, lastContact: "join", timers };
     this.registry.add(member);
     this.registry.targets.seed(record.memberId, target);
-    this.#countReconciled(record, 1);
     this.#unwritten.set(memberKey(record.memberId), record).set(targetKey(record.memberId), target);
     return member;
   }
@@ -158,9 +157,7 @@ export class Epochs {
 
   update(member: ConsumerMember, after: MemberRecord): void {
     const before = member.record;
-    this.#countReconciled(before, -1);
     this.registry.update(member, after);
-    this.#countReconciled(after, 1);
     this.#unwritten.set(memberKey(after.memberId), after);
     if (after.epoch !== before.epoch) member.timers.revocation.cancel();
     if (after.epoch !== before.epoch || after.assigned !== before.assigned || after.revoking !== before.revoking) {
@@ -218,7 +215,6 @@ export class Epochs {
     }
     this.assignmentEpoch = this.groupEpoch;
     this.#assignedAtMs = nowMs;
-    this.#reconciledCount = 0;
     this.#saveGroup();
     emit({
       type: "generation-reached",
@@ -295,7 +291,6 @@ export class Epochs {
     const { member: name, memberId } = record;
     for (const timer of Object.values(timers)) timer.cancel();
     this.registry.delete(member);
-    this.#countReconciled(record, -1);
     this.#unwritten.set(memberKey(memberId), null).set(targetKey(memberId), null);
     if (reason === null) return;
     const group = this.groupId;
@@ -331,10 +326,6 @@ export class Epochs {
   #watchRevocation({ record, timers }: ConsumerMember): void {
     if (record.state === "unrevoked-partitions") timers.revocation.setAfter(record.rebalanceTimeoutMs);
     else timers.revocation.cancel();
-  }
-
-  #countReconciled(record: MemberRecord, by: 1 | -1): void {
-    if (isReconciled(record, this.assignmentEpoch)) this.#reconciledCount += by;
   }
 
   #sessionTimeoutMs({ classic }: MemberRecord): number {

@@ -33,8 +33,6 @@ export class ConsumerMemberRegistry extends MemberRegistry<ConsumerMember> {
   readonly targets = new TargetAssignment();
   readonly subscriptions: Subscriptions;
   readonly assignors = new NameCounts();
-  readonly classicProtocols = new NameCounts();
-  classicCount = 0;
   readonly #holders = new PartitionTable<ConsumerMember>();
 
   constructor(topics: Topics) {
@@ -119,12 +117,8 @@ export class ConsumerMemberRegistry extends MemberRegistry<ConsumerMember> {
   }
 
   #count(record: MemberRecord, by: 1 | -1): void {
-    const { serverAssignor, classic } = record;
     this.subscriptions.count(record, by);
-    if (serverAssignor !== null) this.assignors.add(serverAssignor, by);
-    if (!classic) return;
-    this.classicCount += by;
-    for (const name of new Set(classic.protocols.map((protocol) => protocol.name))) this.classicProtocols.add(name, by);
+    if (record.serverAssignor !== null) this.assignors.add(record.serverAssignor, by);
   }
 
   #hold(member: ConsumerMember): void {
