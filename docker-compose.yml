@@ -28,7 +28,7 @@ services:
     image: ghcr.io/shopify/toxiproxy:2.11.0
     user: "65534:65534"
     environment:
-      LOG_LEVEL: error # or its line for each connection buries the story
+      LOG_LEVEL: error # otherwise its line for each connection hides the run's output
     networks: [broker, members]
 
   member:

@@ -36,13 +36,13 @@ function ownMiB(pid: number): number {
   return Number(/^RssAnon:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }
 
-interface Seat {
+interface JoinedMember {
   memberId: string;
   generation: number;
   leave(): Promise<unknown>;
 }
 
-async function joinClassic(client: WireClient, groupId: string): Promise<Seat> {
+async function joinClassic(client: WireClient, groupId: string): Promise<JoinedMember> {
   const protocols = [{ name: "range", metadata: SUBSCRIPTION }];
   const timeouts = { sessionTimeoutMs: SESSION_MS, rebalanceTimeoutMs: SESSION_MS };
   const request = { groupId, protocolType: "consumer", protocols, ...timeouts };
@@ -53,7 +53,7 @@ async function joinClassic(client: WireClient, groupId: string): Promise<Seat> {
   return { memberId, generation: generationId, leave: () => client.send("LeaveGroup", 1, { groupId, memberId }) };
 }
 
-async function joinConsumer(client: WireClient, groupId: string): Promise<Seat> {
+async function joinConsumer(client: WireClient, groupId: string): Promise<JoinedMember> {
   const who = { groupId, memberId: randomUUID() };
   const joining = {
     memberEpoch: 0,

@@ -20,7 +20,7 @@ import { packagePath } from "../util/package.ts";
 import { type Engine, openEngine } from "./compose/engine.ts";
 import { toxiproxyVersion } from "./toxiproxy/build.ts";
 
-/** The first line of a run's story, which comes once its processes have booted. */
+/** The first line of a run's narration, which comes once its processes have booted. */
 const PLAYING = /\d\.\d s {2}/;
 const PATIENT = { timeout: 20_000, interval: 250 };
 /** Neither root nor the image's own user. */

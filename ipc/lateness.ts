@@ -4,12 +4,12 @@ import { LiveClock } from "../ports/live-clock.ts";
 /** Above this, a late timer is reported at once and with its time. */
 export const LARGE_LATENESS_MS = 5;
 const REPORT_EVERY_MS = 1_000;
-/** A process that has called `keepPulse` reports at least this often, unless it is frozen. */
+/** A process that has called `keepTimerRunning` reports at least this often, unless it is frozen. */
 export const MAX_SILENCE_MS = 2 * REPORT_EVERY_MS;
 
 /** Keeps a timer running, so that a freeze is noticed even if the process has few timers of its own. */
-export function keepPulse(clock: LiveClock): void {
-  clock.at(clock.nowMs() + REPORT_EVERY_MS / 2, () => keepPulse(clock));
+export function keepTimerRunning(clock: LiveClock): void {
+  clock.at(clock.nowMs() + REPORT_EVERY_MS / 2, () => keepTimerRunning(clock));
 }
 
 /** A clock that reports how late its timers fire. */

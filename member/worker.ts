@@ -2,7 +2,7 @@
 // thread is blocked.
 import { type MessagePort, workerData } from "node:worker_threads";
 import { type MemberOrder, openControl } from "../ipc/child.ts";
-import { keepPulse, measuredClock } from "../ipc/lateness.ts";
+import { keepTimerRunning, measuredClock } from "../ipc/lateness.ts";
 import { webSocketDial } from "../ipc/websocket-dial.ts";
 import type { MemberReport } from "../model/control.ts";
 import { createMembership } from "./group/create-membership.ts";
@@ -32,7 +32,7 @@ const send = openControl<MemberOrder>(
   (order) => {
     if (order.do === "begin") {
       clock.originMs = order.originMs;
-      keepPulse(clock);
+      keepTimerRunning(clock);
       const membership = createMembership(order.spec, {
         clock,
         dial: webSocketDial(order.links.coordinator),

@@ -20,7 +20,7 @@ const CALLS_AT_ONCE = 8;
  */
 const NO_UPSTREAM = "reset";
 
-interface Laid {
+interface CreatedToxic {
   remote: Toxic<unknown>;
   state: ChainToxic;
 }
@@ -29,7 +29,7 @@ interface LinkProxy {
   remote: RemoteProxy;
   upstream: string;
   resetting: boolean;
-  chains: Record<Way, Laid[]>;
+  chains: Record<Way, CreatedToxic[]>;
 }
 
 interface ProxiedLink {
@@ -49,7 +49,7 @@ export class ToxiproxyNetwork implements LiveNetwork {
   /** Where members find the proxies. */
   readonly #host: string;
   readonly #links = new Map<string, ProxiedLink>();
-  readonly #turns: (() => void)[] = [];
+  readonly #waitingCalls: (() => void)[] = [];
   #calls = 0;
   #closing: Promise<void> | null = null;
 
@@ -153,22 +153,22 @@ export class ToxiproxyNetwork implements LiveNetwork {
     for (const [index, state] of wanted) {
       const { role, ...rest } = state;
       const body = { name: `${role}_${stream}`, stream, ...rest } as const;
-      const laid = chain[index];
-      if (!laid) chain.push({ remote: await this.#call(() => remote.addToxic(body)), state });
-      else if (!isDeepStrictEqual(laid.state, state)) {
-        await this.#call(() => laid.remote.update(body));
-        laid.state = state;
+      const created = chain[index];
+      if (!created) chain.push({ remote: await this.#call(() => remote.addToxic(body)), state });
+      else if (!isDeepStrictEqual(created.state, state)) {
+        await this.#call(() => created.remote.update(body));
+        created.state = state;
       }
     }
   }
 
   async #call<T>(call: () => Promise<T>): Promise<T> {
     if (this.#calls < CALLS_AT_ONCE) this.#calls++;
-    else await new Promise<void>((turn) => this.#turns.push(turn));
+    else await new Promise<void>((resolve) => this.#waitingCalls.push(resolve));
     try {
       return await call();
     } finally {
-      const next = this.#turns.shift();
+      const next = this.#waitingCalls.shift();
       if (next) next();
       else this.#calls--;
     }
@@ -176,7 +176,7 @@ export class ToxiproxyNetwork implements LiveNetwork {
 
   #failure(what: string, cause: string): LabFailure {
     // The client library reports every failed connection as "fetch failed".
-    const said = cause === "fetch failed" ? "it does not answer" : cause;
-    return new LabFailure(`Toxiproxy at ${this.#server.url} could not ${what}: ${said}`);
+    const explanation = cause === "fetch failed" ? "it does not answer" : cause;
+    return new LabFailure(`Toxiproxy at ${this.#server.url} could not ${what}: ${explanation}`);
   }
 }

@@ -88,12 +88,12 @@ export async function startToxiproxy(
   createInterface(child.stdout).on("line", (line) => {
     if (line.includes("Server finished with error")) trouble ??= /"error":"([^"]*)"/.exec(line)?.[1] ?? line;
   });
-  let lastWords = "";
+  let firstErrorLine = "";
   createInterface(child.stderr).on("line", (line) => {
-    lastWords ||= `: ${line}`;
+    firstErrorLine ||= `: ${line}`;
   });
   const ended = once(child, "close").then(([code, signal]) => {
-    trouble ??= `${signal ? `killed by ${signal}` : `exit code ${code}`}${lastWords}`;
+    trouble ??= `${signal ? `killed by ${signal}` : `exit code ${code}`}${firstErrorLine}`;
   });
   let released = false;
   const release = async (): Promise<void> => {

@@ -7,16 +7,16 @@ import { ConsumerGroup } from "../../coordinator/consumer/consumer-group.ts";
 import type { Coordinator } from "../../coordinator/coordinator.ts";
 import { Code } from "../../protocol/errors.ts";
 import { partitionNames, type TopicPartitions } from "../../protocol/partitions.ts";
-import { type Call, type Endpoint, type Outcome, Side } from "./side.ts";
+import { type Call, type Endpoint, Side, type StepResult } from "./side.ts";
 
-type Described = Outcome["consumer"]["members"][number];
+type Described = StepResult["consumer"]["members"][number];
 
 function targetOf(member: Described | undefined): TopicPartitions {
   const topics = member?.targetAssignment.topicPartitions ?? [];
   return topics.map(({ topicName: topic, partitions }) => ({ topic, partitions }));
 }
 
-function leaderIn({ answers }: Outcome): string | undefined {
+function leaderIn({ answers }: StepResult): string | undefined {
   return answers.flatMap(
     ({ api, reply }) => (api === "JoinGroup" && reply.errorCode === Code.NONE && reply.leader) || [],
   )[0];
@@ -27,8 +27,8 @@ export class LabSide {
   readonly faults: string[] = [];
   ties = 0;
   readonly #side: Side;
-  #kafka: Outcome | null = null;
-  #before: Outcome | null = null;
+  #kafka: StepResult | null = null;
+  #before: StepResult | null = null;
   /** The instance id, or else the member id, of the last leader that Kafka named, while it is a member. */
   #leader: string | null = null;
 
@@ -40,7 +40,7 @@ export class LabSide {
     this.#side = new Side(endpoint, groupId);
   }
 
-  play(call: Call, kafka: Outcome): Promise<Outcome> {
+  play(call: Call, kafka: StepResult): Promise<StepResult> {
     [this.#before, this.#kafka] = [this.#kafka, kafka];
     const identities = new Map(
       kafka.classic.members.map((each) => [each.memberId, each.groupInstanceId ?? each.memberId]),
@@ -71,7 +71,7 @@ export class LabSide {
   }
 
   /** A downgrade picks a leader and tells nobody. The next join shows it: by name, or by being the leader's own. */
-  #followAfterDowngrade(join: Extract<Call, { api: "JoinGroup" }>["body"], kafka: Outcome): void {
+  #followAfterDowngrade(join: Extract<Call, { api: "JoinGroup" }>["body"], kafka: StepResult): void {
     const group = this.coordinator.groups.all().get(this.groupId);
     if (!(group instanceof ClassicGroup) || group.generations.state !== "Stable") return;
     const named = leaderIn(kafka) ?? join.memberId ?? "";
@@ -95,7 +95,7 @@ export class LabSide {
     return members.some((each) => !earlier.has(each.memberId) && each.subscribedTopicNames.length === 0);
   }
 
-  #followTarget({ epochs }: ConsumerGroup, { members, assignorName }: Outcome["consumer"]): void {
+  #followTarget({ epochs }: ConsumerGroup, { members, assignorName }: StepResult["consumer"]): void {
     const { targets } = epochs.registry;
     const rows = [...epochs.registry.members.keys()].map((id) => {
       const member = members.find(({ memberId }) => memberId === this.#side.nameOf(id));

@@ -5,7 +5,7 @@ import { MemberEpoch } from "../../protocol/messages.ts";
 import { groupByTopic, type TopicPartitions } from "../../protocol/partitions.ts";
 import { WIRE_APIS } from "../../protocol/wire/apis.ts";
 import type { RandomChoices } from "../../search/random-choices.ts";
-import { type Answer, type Call, type Outcome, TOPICS } from "./side.ts";
+import { type Answer, type Call, type StepResult, TOPICS } from "./side.ts";
 
 export const KINDS = ["classic", "consumer", "mixed"] as const;
 export type Kind = (typeof KINDS)[number];
@@ -71,7 +71,7 @@ export class Script {
     return this.#proper({ ...client, ...this.#confusion(client) });
   }
 
-  hear({ answers }: Outcome): void {
+  hear({ answers }: StepResult): void {
     for (const answer of answers) {
       const client = this.#senders[answer.step];
       if (client) Object.assign(client, this.#lesson(client, answer));

@@ -17,7 +17,7 @@ import { LabFailure } from "../../util/failures.ts";
 import { type Kafka, startKafka } from "../kafka/broker.ts";
 import { LabSide } from "./lab-side.ts";
 import { KINDS, type Kind, LONG_MS, Script } from "./script.ts";
-import { Endpoint, type Outcome, Side } from "./side.ts";
+import { Endpoint, Side, type StepResult } from "./side.ts";
 
 const SEQUENCES = Number(process.env.CONFORMANCE_SEQUENCES ?? 90);
 const FIRST_SEED = Number(process.env.CONFORMANCE_FIRST ?? 0);
@@ -96,11 +96,11 @@ function errorIn(reply: object): string {
   return errorName((codes.find((code) => code !== 0) ?? 0) as ErrorCode);
 }
 
-function stateOf({ classic, consumer }: Outcome): string {
+function stateOf({ classic, consumer }: StepResult): string {
   return consumer.errorCode === 0 ? `consumer ${consumer.groupState}` : `classic ${classic.groupState}`;
 }
 
-/** Resolves to null, or to the story of the first disagreement. */
+/** Resolves to null, or to a description of the first disagreement. */
 async function playSequence(seed: number): Promise<string | null> {
   const groupId = `sequence-${seed}`;
   const script = new Script(
@@ -111,7 +111,7 @@ async function playSequence(seed: number): Promise<string | null> {
   const [real, lab] = [new Side(endpoints.kafka, groupId), new LabSide(endpoints.lab, coordinator, groupId)];
   labSides.set(groupId, lab);
   const observed: string[] = [];
-  let before: Outcome | null = null;
+  let before: StepResult | null = null;
   try {
     for (let step = 0; step < STEPS; step++) {
       const call = script.next();

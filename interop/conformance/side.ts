@@ -14,7 +14,7 @@ type CallApi = `${"Join" | "Sync" | "Leave"}Group` | `${"" | "ConsumerGroup"}Hea
 export type Call = { [A in CallApi]: { api: A; version: number; body: PartialRequest<A> } }[CallApi];
 export type Answer = { [A in CallApi]: { step: number; api: A; reply: WireReplyBody<A> } }[CallApi];
 
-export interface Outcome {
+export interface StepResult {
   /** To this step's request, and to earlier ones that it released. */
   answers: Answer[];
   /** The steps whose requests are still unanswered. */
@@ -115,7 +115,7 @@ export class Side {
     return `id@${this.#step}`;
   }
 
-  async play({ api, version, body }: Call): Promise<Outcome> {
+  async play({ api, version, body }: Call): Promise<StepResult> {
     const step = ++this.#step;
     const [client, observer] = [await this.endpoint.take(), await this.endpoint.take()];
     const request = rewrite(body, (value, field) =>
@@ -149,7 +149,7 @@ export class Side {
   }
 
   /** A timer of 0 ms closes the barrier of a group that was empty, or that has nobody left to wait for. */
-  #awaitsTimer({ groupState, members }: Outcome["classic"]): boolean {
+  #awaitsTimer({ groupState, members }: StepResult["classic"]): boolean {
     return groupState === "PreparingRebalance" && (!this.#populated || members.length === 0);
   }
 
@@ -158,14 +158,14 @@ export class Side {
    * first round trip is over it has read the request, after a second it has handled it, and after a third it has sent
    * every reply that was due.
    */
-  async #look(observer: WireClient): Promise<Pick<Outcome, "classic" | "consumer">> {
+  async #look(observer: WireClient): Promise<Pick<StepResult, "classic" | "consumer">> {
     if (this.#parked.size > 0) await Promise.all([observer.send("ApiVersions", 0, {}), commitElsewhere(observer)]);
     const [classic, consumer] = await Promise.all([
       observer.send("DescribeGroups", 6, { groups: [this.groupId] }),
       observer.send("ConsumerGroupDescribe", 1, { groupIds: [this.groupId] }),
     ]);
     await nextTurn();
-    return this.#shared({ classic: classic.groups[0], consumer: consumer.groups[0] }) as Outcome;
+    return this.#shared({ classic: classic.groups[0], consumer: consumer.groups[0] }) as StepResult;
   }
 
   /** Every list in these replies is a set, which Kafka sends in hash order. */

@@ -24,7 +24,7 @@ function applyWorkReport(work: WorkTracker, report: WorkReport): void {
   else work.completeWork(report.done);
 }
 
-interface MemberState {
+interface TrackedMember {
   work: WorkTracker;
   counted: number;
   /** Set while the run ends. These reports are held back, because they may turn out to be later than the end. */
@@ -41,7 +41,7 @@ interface MemberState {
  * unchanged.
  */
 export class Recorder {
-  readonly #members = new Map<string, MemberState>();
+  readonly #members = new Map<string, TrackedMember>();
   readonly #groups = new Map<string, GroupTotals>();
   readonly #lateness = new HistogramBuilder();
   /** The time by which each live process must next report its timers' lateness. */
@@ -72,7 +72,14 @@ export class Recorder {
     const delays = this.delays.track(group, this.#pausesOf(member));
     const work = new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), delays, this.emit);
     const intervalMs = settings["heartbeat.interval.ms"];
-    const state: MemberState = { work, counted: 0, totals, held: null, heartbeats: [], unansweredAfterMs: intervalMs };
+    const state: TrackedMember = {
+      work,
+      counted: 0,
+      totals,
+      held: null,
+      heartbeats: [],
+      unansweredAfterMs: intervalMs,
+    };
     this.#members.set(member, state);
     return (report, atMs) => {
       switch (report.type) {
@@ -201,7 +208,7 @@ export class Recorder {
     return pause?.endMs === Infinity ? pause.startMs : Math.min(this.clock.nowMs(), this.#endMs);
   }
 
-  #count(member: string, state: MemberState): void {
+  #count(member: string, state: TrackedMember): void {
     const count = state.work.countAt(this.#lastRanMs(member));
     state.totals.processed += count - state.counted;
     state.counted = count;
