@@ -1,7 +1,7 @@
 import TinyQueue from "tinyqueue";
 import type { Clock, Timer } from "../ports/ports.ts";
 
-/** A timer. It stores an argument for its callback, so that frequent callers need no closure for each timer. */
+/** A timer. Its callback is given the timer, so that a paused process can `run` it later and it can still be cancelled. */
 export class Scheduled<Argument = unknown> implements Timer {
   constructor(
     readonly timeMs: number,
@@ -22,18 +22,12 @@ export class Scheduled<Argument = unknown> implements Timer {
 const invoke = (fire: () => void): void => fire();
 const compare = (a: Scheduled, b: Scheduled): number => a.timeMs - b.timeMs || a.order - b.order;
 
-/** Most timers are for the current instant or one network hop later. */
-const NEAR_MS = 0.25;
-
-/**
- * A clock that jumps from one timer to the next. Timers with the same time fire in the order in which they were set.
- */
+/** A clock that jumps from one timer to the next. Timers with the same time fire in the order of their creation. */
 export class VirtualClock implements Clock {
   #nowMs = 0;
   #order = 0;
   #stopped = false;
-  readonly #near = new TinyQueue<Scheduled>([], compare);
-  readonly #far = new TinyQueue<Scheduled>([], compare);
+  readonly #timers = new TinyQueue<Scheduled>([], compare);
 
   nowMs(): number {
     return this.#nowMs;
@@ -43,10 +37,13 @@ export class VirtualClock implements Clock {
     return this.callAt(timeMs, invoke, fire);
   }
 
+  /**
+   * Like `at`, but needs no closure for each timer. With closures, `run --sim` of 300 members on 1,800 partitions (90 s
+   * at 6,000 records/s) takes about 8% more CPU time.
+   */
   callAt<Argument>(timeMs: number, fire: (argument: Argument, timer: Scheduled) => void, argument: Argument): Timer {
     const timer = new Scheduled(Math.max(timeMs, this.#nowMs), this.#order++, fire, argument) as Scheduled;
-    if (timeMs <= this.#nowMs + NEAR_MS) this.#near.push(timer);
-    else if (timeMs < Infinity) this.#far.push(timer);
+    if (timeMs < Infinity) this.#timers.push(timer);
     return timer;
   }
 
@@ -54,13 +51,12 @@ export class VirtualClock implements Clock {
   runUntil(timeMs: number, maxTimers = Infinity): void {
     this.#stopped = false;
     for (let visited = 0; visited < maxTimers && !this.#stopped; visited++) {
-      const [near, far] = [this.#near.peek(), this.#far.peek()];
-      const timer = near && (!far || compare(near, far) < 0) ? near : far;
+      const timer = this.#timers.peek();
       if (!timer || timer.timeMs > timeMs) {
         this.#nowMs = timeMs;
         return;
       }
-      (timer === near ? this.#near : this.#far).pop();
+      this.#timers.pop();
       this.#nowMs = timer.timeMs;
       timer.run();
     }

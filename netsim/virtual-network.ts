@@ -21,37 +21,15 @@ function sizeOf(packet: Packet<object>): number {
   return pack(rest).length + (payload?.length ?? 0);
 }
 
-/** One direction of a connection. Its queue is created at the first fault. */
-class ConnectionDirection<Message extends object> {
-  #queue: DelayQueue<Packet<Message>> | null = null;
-
-  constructor(
-    private readonly clock: VirtualClock,
-    private readonly direction: LinkDirection,
-    private readonly arrive: (packet: Packet<Message>) => void,
-  ) {}
-
-  push(packet: Packet<Message>): void {
-    if (this.direction.shape !== null) this.#queue ??= this.#newQueue();
-    if (this.#queue) this.#queue.push(packet);
-    else this.#travel(packet);
-  }
-
-  deliverDue(): void {
-    this.#queue?.deliverDue();
-  }
-
-  discard(): void {
-    this.#queue?.discard();
-  }
-
-  #newQueue(): DelayQueue<Packet<Message>> {
-    return new DelayQueue<Packet<Message>>(this.direction, sizeOf, (packet) => this.#travel(packet));
-  }
-
-  #travel(packet: Packet<Message>): void {
-    this.clock.callAt(this.clock.nowMs() + BASE_DELAY_MS, this.arrive, packet);
-  }
+/** One direction of a connection. */
+function queueOf<Message extends object>(
+  clock: VirtualClock,
+  direction: LinkDirection,
+  arrive: (packet: Packet<Message>) => void,
+): DelayQueue<Packet<Message>> {
+  return new DelayQueue<Packet<Message>>(direction, sizeOf, (packet) => {
+    clock.callAt(clock.nowMs() + BASE_DELAY_MS, arrive, packet);
+  });
 }
 
 class BrokerEnd implements Link<Reply> {
@@ -76,8 +54,8 @@ class BrokerEnd implements Link<Reply> {
 class VirtualConnection implements Link<Request>, ShapedConnection {
   readonly #link: ShapedLink;
   readonly #upstream: () => Accept | null;
-  readonly #toBroker: ConnectionDirection<Request>;
-  readonly #fromBroker: ConnectionDirection<Reply>;
+  readonly #toBroker: DelayQueue<Packet<Request>>;
+  readonly #fromBroker: DelayQueue<Packet<Reply>>;
   #client: LinkListener<Reply> | null;
   #broker: LinkListener<Request> | null = null;
   /** Sends that wait for the handshake; null once it is over. */
@@ -89,8 +67,8 @@ class VirtualConnection implements Link<Request>, ShapedConnection {
     this.#link = link;
     this.#upstream = upstream;
     this.#client = client;
-    this.#toBroker = new ConnectionDirection<Request>(clock, link.directions["to-broker"], this.#atBroker.bind(this));
-    this.#fromBroker = new ConnectionDirection<Reply>(clock, link.directions["from-broker"], this.#atClient.bind(this));
+    this.#toBroker = queueOf(clock, link.directions["to-broker"], this.#atBroker.bind(this));
+    this.#fromBroker = queueOf(clock, link.directions["from-broker"], this.#atClient.bind(this));
     link.connections.add(this);
     if (link.faults.resetting) this.reset();
     else this.#toBroker.push("handshake");
