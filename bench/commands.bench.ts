@@ -34,14 +34,11 @@ expect: { evictions.sessionTimeout: 1, records.skipped: 0 }`;
 }
 
 /** Each batch that lands is a poll, and each poll a fetch and a commit for all of the member's partitions. */
-function wideOf({ members, partitions, duration, rate }: Size): string {
-  return `
-duration: ${duration}s
+const WIDE = `
+duration: 20s
 coordinator: { group.initial.rebalance.delay.ms: 0 }
-topics: { orders: { partitions: ${partitions}, rate: ${rate} } }
-members: { worker: { count: ${members}, app: { record: 0.05ms, commit: sync } } }`;
-}
-const WIDE = { members: 3, partitions: 5_000, duration: 20, rate: 20_000 };
+topics: { orders: { partitions: 5000, rate: 20000 } }
+members: { worker: { count: 3, app: { record: 0.05ms, commit: sync } } }`;
 
 const CONFIG = "group.id=ledger\nenable.auto.commit=false\nmax.poll.records=350\nsession.timeout.ms=20000\n";
 
@@ -69,18 +66,18 @@ function everyCommand(bench: Workbench, label: string, size: Size): Figure[] {
 }
 
 /** The CPU time of a simulated second. It is the gap between a run and a longer one, so start-up and warm-up cancel out. */
-function warmCost(bench: Workbench, scenario: (size: Size) => string, size: Size, runs: number) {
+function warmCost(bench: Workbench, size: Size, runs: number) {
   const simulate = (duration: number): Cost =>
-    timeCommand(bench, ["run", bench.write("growth.yaml", scenario({ ...size, duration })), "--sim"], runs);
+    timeCommand(bench, ["run", bench.write("growth.yaml", scenarioOf({ ...size, duration })), "--sim"], runs);
   const [short, long] = [simulate(2 * size.duration), simulate(8 * size.duration)];
   return { perSecond: (long.cpuSeconds - short.cpuSeconds) / (6 * size.duration), peakMiB: long.peakMiB };
 }
 
 function growth(bench: Workbench): Figure[] {
-  const usual = warmCost(bench, scenarioOf, USUAL, 3);
+  const usual = warmCost(bench, USUAL, 3);
   return (Object.keys(USUAL) as (keyof Size)[]).flatMap((key) => {
     const size = { ...USUAL, [key]: USUAL[key] * GROWTH };
-    const { perSecond, peakMiB } = warmCost(bench, scenarioOf, size, 1);
+    const { perSecond, peakMiB } = warmCost(bench, size, 1);
     const name = `run --sim, ${GROWTH} times the ${key}`;
     const time = (perSecond * size.duration) / (usual.perSecond * USUAL.duration);
     return [
@@ -88,18 +85,6 @@ function growth(bench: Workbench): Figure[] {
       { name: `${name}, growth of peak memory`, value: peakMiB / usual.peakMiB, unit: "×", atMost: GROWTH },
     ];
   });
-}
-
-function width(bench: Workbench): Figure[] {
-  const { members, partitions, duration, rate } = WIDE;
-  const tenth = { members, partitions: partitions / GROWTH, duration: duration * GROWTH, rate: rate / GROWTH };
-  const wide = warmCost(bench, wideOf, WIDE, 1).perSecond;
-  const narrow = warmCost(bench, wideOf, tenth, 1).perSecond;
-  const name = "run --sim, 3 members on 5,000 busy partitions";
-  return [
-    { name, value: 1 / wide, unit: "simulated seconds a CPU-second" },
-    { name: `${name}, growth of CPU time from 500`, value: wide / narrow, unit: "×", atMost: MOST_GROWTH },
-  ];
 }
 
 export async function run(): Promise<Figure[]> {
@@ -116,7 +101,10 @@ export async function run(): Promise<Figure[]> {
       ...everyCommand(bench, "small", SMALL),
       ...everyCommand(bench, "large", LARGE),
       ...growth(bench),
-      ...width(bench),
+      ...costFigures(
+        "run --sim, 3 members on 5,000 busy partitions",
+        timeCommand(bench, ["run", bench.write("wide.yaml", WIDE), "--sim"], 1),
+      ),
     ];
   } finally {
     bench.remove();

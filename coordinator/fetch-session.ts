@@ -28,7 +28,7 @@ export class FetchSession {
   readonly #entries: Entry[] = [];
   /** The partitions that had records or an error at the last `read`. */
   #behind: Entry[] = [];
-  #revision = -1;
+  #topicsVersion = -1;
 
   constructor(
     private readonly topics: Topics,
@@ -52,7 +52,7 @@ export class FetchSession {
   }
 
   read(nowMs: number): ReadResult {
-    if (this.#revision !== this.topics.revision) this.#findLogs();
+    if (this.#topicsVersion !== this.topics.version) this.#findLogs();
     const found: ReadResult = { responses: [], bytes: 0, growsAtMs: Infinity };
     this.#behind = this.#entries.filter((entry) => this.#readPartition(entry, nowMs, found));
     return found;
@@ -78,7 +78,7 @@ export class FetchSession {
   }
 
   #findLogs(): void {
-    this.#revision = this.topics.revision;
+    this.#topicsVersion = this.topics.version;
     const writable = new Set<TopicLog>();
     for (const entry of this.#entries) {
       entry.log = this.topics.named(entry.topic);

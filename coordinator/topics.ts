@@ -12,7 +12,6 @@ import { TopicLog, topicIdOf } from "./topic-log.ts";
 export class Topics {
   /** Rises whenever a topic is created, changed or deleted. A group compares it to tell when to look at the topics again. */
   version = 0;
-  #writes = 0;
   #operations = 0;
   #partitionCount = 0;
   #changedMs = 0;
@@ -41,14 +40,8 @@ export class Topics {
       this.#perform({ kind: "topic-changed", change, by: "step" });
   }
 
-  /** Rises whenever a log may have grown before its `growsAtMs`: after a change of a topic, or a client's write. */
-  get revision(): number {
-    return this.version + this.#writes;
-  }
-
   /** Call this after a client has produced to this topic. */
   wrote(name: string): void {
-    this.#writes++;
     for (const fetch of this.named(name)?.waiters ?? []) fetch.attempt();
   }
 
