@@ -112,6 +112,7 @@ export class Coordinator {
     const observer = this.#observer;
     switch (request.api) {
       case "Fetch":
+        this.topics.noteLabMemberFetch(request.body);
         return this.fetch(request.body, this.#payloads.wrap(request.member, respond), connection);
       case "Heartbeat": {
         const { memberId, generationId: generation } = request.body;

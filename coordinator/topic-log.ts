@@ -41,6 +41,8 @@ export class TopicLog {
   readonly waiters = new Set<{ attempt(): void }>();
   /** Once a topic has a rate or a backlog, clients cannot write to it. */
   generates = false;
+  /** Clients cannot delete such a topic, because the lab's members do not model what a real consumer does then. */
+  readByLabMembers = false;
   /** Generated records per second. */
   rate = 0;
   readonly #producer: Producer;

@@ -45,6 +45,13 @@ export class Topics {
     for (const fetch of this.named(name)?.waiters ?? []) fetch.attempt();
   }
 
+  noteLabMemberFetch({ topics }: RequestBody<"Fetch">): void {
+    for (const { topic } of topics) {
+      const log = this.named(topic);
+      if (log) log.readByLabMembers = true;
+    }
+  }
+
   /** Creates a topic at a client's request. */
   create(spec: TopicSpec, configs: [name: string, value: string][]): TopicLog {
     this.#perform({ kind: "topic-created", spec, configs });

@@ -132,6 +132,14 @@ test("deleting a topic deletes its records and offsets for good, but a generated
   expect(restarted.fetch("p", 0, 0).highWatermark).toBe(2);
 });
 
+test("a topic that the lab's own members read cannot be deleted", () => {
+  const broker = new WireTestBroker();
+  broker.send("Fetch", { maxWaitMs: 0, topics: [{ topic: "p", partitions: [{ partition: 0, fetchOffset: 0 }] }] });
+  broker.call("DeleteTopics", 5, { topicNames: ["p"] });
+  expect(sizes(broker).p).toBe(2);
+  expect(broker.eventsOf("request-refused")).toMatchObject([{ error: "POLICY_VIOLATION", byLab: true }]);
+});
+
 test("a KIP-848 member loses the partitions of a deleted topic, and gets those of its successor", () => {
   const broker = new WireTestBroker();
   const joined = joinConsumer(broker, ["p"]);

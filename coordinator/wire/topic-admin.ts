@@ -95,8 +95,8 @@ export class TopicAdmin {
         const errorCode = name === null ? Code.UNKNOWN_TOPIC_ID : Code.UNKNOWN_TOPIC_OR_PARTITION;
         if (!log) return { name, topicId, errorCode };
         const topic = log.spec.name;
-        if (log.generates) {
-          const message = `rebalance-lab generates the records of ${topic}, and judges the run by them. Delete only topics without a rate or a backlog.`;
+        if (log.generates || log.readByLabMembers) {
+          const message = `rebalance-lab cannot delete ${topic}. Delete only topics that have no rate or backlog, and that the lab's own members do not read.`;
           return { name: topic, topicId: log.id, ...labRefusal(Code.POLICY_VIOLATION, message) };
         }
         this.groupAdmin.deleteTopicOffsets(log);
