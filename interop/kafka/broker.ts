@@ -19,6 +19,8 @@ export interface Kafka {
   createTopic(name: string, partitions: number): Promise<void>;
   /** Writes `count` small records, spread over the partitions by key. */
   produce(topic: string, count: number): Promise<void>;
+  /** Starts the broker again on the same data and ports, once `jvm` has ended by SIGTERM. The new `jvm` has a new log. */
+  startAgain(): Promise<void>;
   /** Kills the broker and removes its data. */
   stop(): Promise<void>;
 }
@@ -80,21 +82,28 @@ export async function startKafka(brokerSettings: KafkaProperties = {}, options: 
     const clusterId = randomBytes(16).toString("base64url");
     await runTool("kafka.tools.StorageTool", ["format", `--cluster-id=${clusterId}`, "--config", file]);
 
-    jvm = new Jvm("Kafka", [...command, file]);
-    const { log } = jvm;
-    await jvm.until("its start", () => log.some((line) => line.includes("Kafka Server started")));
+    const launch = async (): Promise<Jvm> => {
+      const launched = new Jvm("Kafka", [...command, file]);
+      jvm = launched;
+      await launched.until("its start", () => launched.log.some((line) => line.includes("Kafka Server started")));
+      return launched;
+    };
     const onTopic = async (tool: string, topic: string, ...args: string[]): Promise<void> => {
       await runTool(`org.apache.kafka.tools.${tool}`, ["--bootstrap-server", bootstrap, "--topic", topic, ...args]);
     };
-    return {
+    const kafka: Kafka = {
       address,
       bootstrap,
-      jvm,
+      jvm: await launch(),
+      startAgain: async () => {
+        kafka.jvm = await launch();
+      },
       createTopic: (name, partitions) => onTopic("TopicCommand", name, "--create", `--partitions=${partitions}`),
       produce: (topic, count) =>
         onTopic("VerifiableProducer", topic, `--max-messages=${count}`, `--repeating-keys=${count}`),
       stop,
     };
+    return kafka;
   } catch (error) {
     await stop();
     throw error;
