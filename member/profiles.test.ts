@@ -167,7 +167,8 @@ describe("KafkaJS", () => {
 
   test("is evicted for a cut data link, which gets the blame", () => {
     const run = playAs("kafkajs", ["at: 10s, do: isolate, target: worker-0, link: data"]);
-    expect(run.observed.groups[0]?.evictions).toMatchObject([{ kind: "sessionTimeout", fault: { step: 0 } }]);
+    expect(evictions(run)).toEqual(["sessionTimeout"]);
+    expect(run.summary.findings.find(({ message }) => message.includes("evicted"))?.steps).toEqual([0]);
   });
 
   test("stops at its next commit when cut off from the coordinator, and that is an outage", () => {

@@ -17,8 +17,11 @@ export type ToMembership =
   | { kind: "run"; run: RecordRun }
   /** Asks for a heartbeat, in a client that has no heartbeat thread. The answer is `heartbeat-ended`. */
   | { kind: "heartbeat" }
-  /** The poll that `poll-requested` asked for has begun. Callbacks follow, then `poll-done`. */
-  | { kind: "poll-started"; positions: TopicOffsets[] }
+  /**
+   * The poll that `poll-requested` asked for has begun. Callbacks follow, then `poll-done`. A poll that is not
+   * `reported` only runs the callbacks that are waiting: see `reportsEverySecondPoll`.
+   */
+  | { kind: "poll-started"; positions: TopicOffsets[]; reported: boolean }
   | { kind: "callback-done" }
   /** Passes the runner's `drift` command on. */
   | { kind: "drift"; period: QuietPeriod }

@@ -40,8 +40,29 @@ export interface ClientProfile {
    * Whether JoinGroup and SyncGroup proceed while the application is busy. Callbacks always wait for the application.
    */
   joinsInBackground: boolean;
-  /** Whether it gives up its partitions once a session timeout has passed without a heartbeat reply. */
+  /**
+   * Whether it gives up its partitions once a session timeout has passed without a heartbeat reply. Such a client
+   * checks this only between rebalances.
+   */
   stopsOnSessionTimeout: boolean;
+  heartbeatsDuringSync: boolean;
+  /** Whether it tries again when the coordinator refuses it. FENCED_INSTANCE_ID is fatal to every client. */
+  retriesRefusedJoin: boolean;
+  /** The least time between two JoinGroups, unless it has given up partitions in between. A refusal doubles it. */
+  joinIntervalMs: number;
+  /** What limits the wait for a JoinGroup, SyncGroup or Heartbeat reply. `groupRequestTimeoutMs` has the rules. */
+  groupRequestTimeouts: "request-timeout" | "group-timers";
+  /**
+   * Whether an eager member's subscription names its last generation. Without that, a follower that rejoins a stable
+   * group looks unchanged to the coordinator, and causes no rebalance.
+   */
+  eagerSubscriptionHasGeneration: boolean;
+  /** When the leader fetches metadata before it assigns. `for-other-topics`: if the group reads more than it does. */
+  leaderFetchesMetadata: "always" | "for-other-topics";
+  /** Who rejoins when a topic has grown: the leader, for the topics that it assigned, or any member, for its own. */
+  watchesTopics: "leader" | "subscribers";
+  /** Whether the leader ignores the subscriptions, and deals out its own topics to all members. */
+  assignsLeadersTopics: boolean;
   /**
    * When auto-commit happens. `in-poll` commits inside poll. `background` commits on a timer, and includes the record
    * being processed. `after-batch` commits after each partition's batch, and waits for the reply.
@@ -62,6 +83,14 @@ const JAVA: ClientProfile = {
   heartbeatWaitsFor: "poll-or-backoff",
   joinsInBackground: false,
   stopsOnSessionTimeout: false,
+  heartbeatsDuringSync: true,
+  retriesRefusedJoin: false,
+  joinIntervalMs: 0,
+  groupRequestTimeouts: "request-timeout",
+  eagerSubscriptionHasGeneration: true,
+  leaderFetchesMetadata: "for-other-topics",
+  watchesTopics: "leader",
+  assignsLeadersTopics: false,
   autoCommit: "in-poll",
 };
 
@@ -89,6 +118,14 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     heartbeatWaitsFor: "timer",
     joinsInBackground: true,
     stopsOnSessionTimeout: true,
+    heartbeatsDuringSync: false,
+    retriesRefusedJoin: true,
+    joinIntervalMs: 1_000,
+    groupRequestTimeouts: "group-timers",
+    eagerSubscriptionHasGeneration: false,
+    leaderFetchesMetadata: "always",
+    watchesTopics: "subscribers",
+    assignsLeadersTopics: false,
     autoCommit: "background",
   },
   kafkajs: {
@@ -123,6 +160,15 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     heartbeatWaitsFor: "record-or-fetch",
     joinsInBackground: false,
     stopsOnSessionTimeout: false,
+    heartbeatsDuringSync: false,
+    retriesRefusedJoin: false,
+    joinIntervalMs: 0,
+    groupRequestTimeouts: "request-timeout",
+    eagerSubscriptionHasGeneration: false,
+    leaderFetchesMetadata: "always",
+    // A follower rejoins too, but that causes no rebalance.
+    watchesTopics: "leader",
+    assignsLeadersTopics: true,
     autoCommit: "after-batch",
   },
   // A user's client may have any setting.
@@ -136,6 +182,34 @@ export function commitsInBackground({ client, app }: { client: ClientName; app: 
 /** Such a client waits on its two links in turn, so a fault on either one stops both its heartbeats and its work. */
 export function lacksHeartbeatThread(client: ClientName): boolean {
   return CLIENTS[client].heartbeats === "between-records";
+}
+
+/**
+ * Under KIP-848, the Java client (4.2 to 4.4) tells its background thread of only every second poll while it holds
+ * fetched records. Two batches must then fit into `max.poll.interval.ms`. The real client skips fewer polls when that
+ * thread happens to answer a report at once.
+ */
+export function reportsEverySecondPoll({
+  client,
+  settings,
+}: {
+  client: ClientName;
+  settings: ConsumerSettings;
+}): boolean {
+  return settings["group.protocol"] === "consumer" && !CLIENTS[client].pollsEachRecord;
+}
+
+/** How long a classic member waits for the coordinator's reply before it drops the connection. */
+export function groupRequestTimeoutMs(
+  { client, settings }: { client: ClientName; settings: ConsumerSettings },
+  api: "JoinGroup" | "SyncGroup" | "Heartbeat",
+): number {
+  const { "request.timeout.ms": requestMs, "session.timeout.ms": sessionMs } = settings;
+  const rebalanceMs = settings["rebalance.timeout.ms"] ?? settings["max.poll.interval.ms"];
+  if (CLIENTS[client].groupRequestTimeouts === "request-timeout") {
+    return api === "JoinGroup" ? Math.max(requestMs, rebalanceMs + 5_000) : requestMs;
+  }
+  return { JoinGroup: rebalanceMs + 3_000, SyncGroup: sessionMs + 3_000, Heartbeat: sessionMs }[api];
 }
 
 /** The settings that a client refuses under this protocol. */

@@ -279,6 +279,8 @@ export type MemberEvent =
   /** The member can fetch these now. `reset` lists where `auto.offset.reset` chose the offset. */
   | { type: "positioned"; partitions: TopicPartitions; reset: { topic: string; partition: number; offset: number }[] }
   | { type: "poll-expired"; lastPollMs: number }
+  /** The coordinator refused a member that keeps trying, as librdkafka does. Repeats of one error are not logged. */
+  | { type: "join-refused"; error: ErrorName }
   | { type: "fenced"; api: Api; error: ErrorName }
   | { type: "commit-failed"; exception: CommitFailure; local: boolean }
   | { type: "disconnected"; link: LinkName; reason: "closed" | "request-timeout" | "session-timeout" }

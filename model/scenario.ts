@@ -98,6 +98,8 @@ export function meanRecordMs(time: RecordTime): number {
 export interface AppSpec {
   record: RecordTime;
   commit: "auto" | "sync" | "async" | "per-record";
+  /** Whether it subscribes with a rebalance listener, even an empty one. Under KIP-848 that costs Java a poll. */
+  rebalanceListener: boolean;
   commitOnRevoke: boolean;
   /** The sleep after each poll that returned records, as with Spring's `idle-between-polls`. */
   idleBetweenPollsMs: number;

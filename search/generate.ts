@@ -40,6 +40,7 @@ interface PoolPlan {
   name: string;
   count: number;
   isStatic: boolean;
+  keepsTopics: boolean;
   groupId: string;
   subscribe: string[];
   /** What a rollout sets to make its members speak either protocol. */
@@ -56,7 +57,7 @@ function assignors(random: RandomChoices, shared: AssignorName, client: ClientNa
 
 function pool(random: RandomChoices, name: string, topics: string[], kind: PoolKind): PoolPlan {
   const { sharedAssignor, remoteAssignor, client, protocol } = kind;
-  const { unsupported, allowsMaxPollBelowSession } = CLIENTS[client];
+  const { unsupported, allowsMaxPollBelowSession, assignsLeadersTopics } = CLIENTS[client];
   const count = random.int(1, 4);
   const isStatic = random.chance(0.4) && !unsupported.includes("group.instance.id");
   const sessionMs = random.int(6_000, 12_000);
@@ -100,11 +101,23 @@ function pool(random: RandomChoices, name: string, topics: string[], kind: PoolK
     names: random.chance(0.2) ? "fresh" : "stable",
     startup: random.pick("0s", "0s", "2s"),
     restartAfter: "3s",
-    subscribe: random.chance(0.7) ? topics : [random.pick(...topics)],
+    // Real KafkaJS leaves partitions unread if its members' topics differ.
+    subscribe: random.chance(0.7) || assignsLeadersTopics ? topics : [random.pick(...topics)],
     config: Object.fromEntries(Object.entries(config).filter(([key]) => !unsupported.some((name) => name === key))),
     app,
   };
-  return { name, count, isStatic, groupId: config["group.id"], subscribe: file.subscribe, protocols, file };
+  // A static member's new topic stays unread, on real Kafka too.
+  const keepsTopics = isStatic || assignsLeadersTopics;
+  return {
+    name,
+    count,
+    isStatic,
+    keepsTopics,
+    groupId: config["group.id"],
+    subscribe: file.subscribe,
+    protocols,
+    file,
+  };
 }
 
 /** A rollout to either protocol. Only the new one can subscribe by regex. */
@@ -133,7 +146,7 @@ function rollout(random: RandomChoices, target: string): Fields {
 }
 
 function step(random: RandomChoices, pools: PoolPlan[], topics: string[]): Fields {
-  const { name, count, isStatic } = random.pick(...pools);
+  const { name, count, keepsTopics } = random.pick(...pools);
   const target = random.pick(
     `${name}-${random.int(0, count - 1)}`,
     `${name}-${random.int(0, count - 1)}`,
@@ -164,8 +177,7 @@ function step(random: RandomChoices, pools: PoolPlan[], topics: string[]): Field
     { do: "scale", target: name, to: random.int(1, 5) },
     {
       ...rollout(random, name),
-      // A static member's new topic stays unread, on real Kafka too.
-      ...(!isStatic && random.chance(0.3) && { subscribe: [random.pick(...topics)] }),
+      ...(!keepsTopics && random.chance(0.3) && { subscribe: [random.pick(...topics)] }),
     },
     { do: "rate", topic: random.pick(...topics), to: random.int(0, 8) },
   );
@@ -206,7 +218,9 @@ export function generateScenario(seed: number, groupsToRebalance: string[] = [])
   const growsAt = pools.some(({ isStatic }) => isStatic)
     ? `${FAULTS_OVER_MS + 15_000}ms`
     : random.duration(0, FAULTS_UNTIL_MS);
-  if (random.chance(0.2)) timeline.push({ at: growsAt, do: "partitions", topic: "a", to: 12 });
+  // A librdkafka leader does not watch a topic that it does not read, on real Kafka too.
+  const mayMissGrowth = topics.length > 1 && clients.includes("librdkafka");
+  if (random.chance(0.2) && !mayMissGrowth) timeline.push({ at: growsAt, do: "partitions", topic: "a", to: 12 });
   if (random.chance(0.4)) {
     // The group passes through this state when it forms, so the step fires before `FAULTS_OVER_MS`.
     const when = random.pick("preparing-rebalance", "completing-rebalance");

@@ -46,7 +46,7 @@ function reasonFor(error: string, proc: MemberProcess, rival: MemberProcess | un
 export const failedMember = findingRule({
   detect({ observed, scenario }) {
     const failures = observed.processes.flatMap((proc) =>
-      ofType(proc.events, "fatal").map((each) => ({ ...each, proc })),
+      [...ofType(proc.events, "fatal"), ...ofType(proc.events, "join-refused")].map((each) => ({ ...each, proc })),
     );
     return [...groupBy(failures, ({ error }) => error).values()].map((all) => {
       const { proc, error, atMs } = all[0] as (typeof all)[number];

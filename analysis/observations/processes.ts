@@ -56,6 +56,7 @@ const PROCESS_EVENTS = new Set<LabEvent["type"]>([
   "fetching-stopped",
   "positioned",
   "poll-expired",
+  "join-refused",
   "fenced",
   "commit-failed",
   "disconnected",

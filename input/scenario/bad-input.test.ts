@@ -48,6 +48,7 @@ test.each<[string, number, string]>([
   [`${config("group.instance.id: $member")}\n    client: kafkajs`, 6, "not a setting of the kafkajs client"],
   [`${config("partition.assignment.strategy: sticky")}\n    client: librdkafka`, 6, "has no sticky assignor"],
   [`${config("enable.auto.commit: true")}\n    app: { commit: sync }`, 7, "contradicts enable.auto.commit"],
+  [`${config("client.id: a")}\n    app: { rebalanceListener: false, onAssign: 1s }`, 7, "needs a rebalance listener"],
   ["    app: { record: { p50: 2s, p99: 1s } }", 6, "at least p50"],
   ["    app: { slowRecords: [{ topic: orders, partition: 12, offset: 0, takes: 1s }] }", 6, "partitions 0 to 11"],
   ["coordinator:\n  group.consumer.session.timeout.ms: 6000", 7, "group.consumer.min.session.timeout.ms (45000)"],

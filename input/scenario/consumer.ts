@@ -115,6 +115,10 @@ function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, c
       `commit: ${commit} contradicts enable.auto.commit: ${autoCommit}`,
     );
   }
+  const callback = (["commitOnRevoke", "onRevoke", "onAssign"] as const).find((key) => app[key]);
+  if (callback && !app.rebalanceListener) {
+    refuse(at(written, "rebalanceListener"), `${callback} needs a rebalance listener, but rebalanceListener is false`);
+  }
   const slowRecords = (app.slowRecords ?? []).map(({ takes, ...record }, index) => {
     const entry = at(written, "slowRecords", index);
     context.lastChecks.push(() => {
@@ -127,6 +131,7 @@ function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, c
   return {
     record: readRecordTime(present(written, "record")),
     commit,
+    rebalanceListener: app.rebalanceListener,
     commitOnRevoke: app.commitOnRevoke,
     idleBetweenPollsMs: app.idleBetweenPolls,
     onRevokeMs: app.onRevoke,

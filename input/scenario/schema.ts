@@ -82,6 +82,7 @@ export const percentilesSchema = strictMap({ p50: duration, p99: duration, max: 
 export const appSchema = strictMap({
   record: part("record").optional(),
   commit: oneOf(["auto", "sync", "async", "per-record"]).optional(),
+  rebalanceListener: flag.default(true),
   commitOnRevoke: flag.default(false),
   idleBetweenPolls: duration.default(0),
   onRevoke: duration.default(0),

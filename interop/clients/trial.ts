@@ -105,6 +105,7 @@ interface ExampleSpec {
   name: string;
   bootstrap: string;
   groupId: string;
+  topics?: string[];
   config?: Partial<ConsumerSettings>;
   recordMs: number;
   acksFile: string;
@@ -116,7 +117,7 @@ export async function startExample(client: RealClient, spec: ExampleSpec): Promi
   return new Jvm(`${client} ${spec.name}`, await exampleCommand(client), {
     KAFKA_BOOTSTRAP_SERVERS: spec.bootstrap,
     KAFKA_GROUP_ID: spec.groupId,
-    KAFKA_TOPICS: TOPIC,
+    KAFKA_TOPICS: spec.topics?.join(",") ?? TOPIC,
     KAFKA_CONSUMER_CONFIG: JSON.stringify(Object.fromEntries(config)),
     MEMBER_NAME: spec.name,
     REBALANCE_LAB_ACKS: spec.acksFile,

@@ -1,4 +1,4 @@
-import { CLIENTS, type ClientProfile, commitsInBackground } from "../../model/clients.ts";
+import { CLIENTS, type ClientProfile, commitsInBackground, reportsEverySecondPoll } from "../../model/clients.ts";
 import type { MemberCommand, MemberSpec } from "../../model/control.ts";
 import type { CommitFailure, OffsetRange } from "../../model/events.ts";
 import type { RecordRun } from "../../model/record-run.ts";
@@ -29,6 +29,8 @@ export class Application {
   readonly #profile: ClientProfile;
   readonly #eachMessageLoop: EachMessageLoop | null = null;
   #pollRequested = false;
+  /** Whether the next poll goes unreported, if it finds records in memory. See `reportsEverySecondPoll`. */
+  #skipsNextReport = false;
   #pollStep: PollStep | null = null;
   /** The result of the last synchronous commit. Undefined while that commit is in flight. */
   #commitFailure: CommitFailure | null | undefined = null;
@@ -120,6 +122,7 @@ export class Application {
     const { clock, post } = this.ports;
     const { commit } = this.spec.app;
     const { pollsEachRecord } = this.#profile;
+    const skipsReports = reportsEverySecondPoll(this.spec);
     const announce = (run: RecordRun): void => post({ kind: "run", run });
     const afterEach = commit === "per-record" ? (record: OffsetRange) => this.#commitRecord(record) : null;
     while (clock.nowMs() < this.spec.startAtMs && !this.#closing) yield this.spec.startAtMs;
@@ -130,10 +133,12 @@ export class Application {
         this.#polled(false);
         yield* this.#thread.waitWhileStalled();
       }
+      const reported = !(this.#skipsNextReport && this.#fetcher.hasRecords);
+      this.#skipsNextReport = skipsReports && reported;
       if (this.#pollRequested) {
         this.#pollRequested = false;
         this.#idle = false;
-        yield* this.#runCallbacks({ kind: "poll-started", positions: this.#fetcher.positions() });
+        yield* this.#runCallbacks({ kind: "poll-started", positions: this.#fetcher.positions(), reported });
         if (this.#closing) break;
       }
       if (this.#eachMessageLoop) {
@@ -141,12 +146,13 @@ export class Application {
         yield* this.#eachMessageLoop.turn();
         continue;
       }
-      if (clock.nowMs() >= this.#autoCommitAtMs) {
+      if (reported && clock.nowMs() >= this.#autoCommitAtMs) {
         this.#restartAutoCommit();
         post({ kind: "commit", offsets: this.#fetcher.positions(), mode: "auto", timeoutMs: 0 });
       }
       const batch = pollsEachRecord ? this.#fetcher.peek() : this.#fetcher.poll();
       if (pollsEachRecord) this.#fetcher.refill();
+      if (batch.length === 0) this.#skipsNextReport = false;
       if (batch.length === 0 && !this.#commitRetryDue) {
         this.#polled(true);
         if (!this.#pollRequested && !this.#closing) yield this.#autoCommitAtMs;
@@ -154,7 +160,7 @@ export class Application {
         continue;
       }
 
-      this.#polled(false);
+      if (reported || batch.length === 0) this.#polled(false);
       const polledMs = clock.nowMs();
       // Back off before retrying a commit when there are no records, or the loop would spin.
       if (batch.length === 0) yield* this.#thread.block(this.spec.settings["retry.backoff.ms"]);
@@ -240,6 +246,8 @@ export class Application {
     const { app } = this.spec;
     const startMs = this.ports.clock.nowMs();
     this.ports.report({ type: name, partitions });
+    // The background thread deals with this poll's report during the callback, so the next poll sends a new one.
+    this.#skipsNextReport = false;
     if (name === "assigned") {
       this.#fetcher.add(partitions);
       this.#restartAutoCommit();

@@ -107,6 +107,10 @@ export class Fetcher {
     return ranges;
   }
 
+  get hasRecords(): boolean {
+    return this.#buffered.length > 0;
+  }
+
   get lastFetch(): FetchState {
     return this.#lastFetch;
   }

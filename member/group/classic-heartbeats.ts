@@ -1,7 +1,8 @@
-import { CLIENTS, type ClientProfile } from "../../model/clients.ts";
+import { CLIENTS, type ClientProfile, groupRequestTimeoutMs } from "../../model/clients.ts";
 import type { MemberSpec, QuietPeriod } from "../../model/control.ts";
 import { Deadline } from "../../ports/deadline.ts";
 import { Code, type ErrorCode } from "../../protocol/errors.ts";
+import type { ReplyBody } from "../../protocol/messages.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import { HeartbeatDrift } from "../heartbeat-drift.ts";
 import type { HeartbeatOutcome } from "../thread-messages.ts";
@@ -11,6 +12,8 @@ import type { CoordinatorClient } from "./coordinator-client.ts";
 interface HeartbeatOwner {
   /** Null while there is no generation to keep alive. */
   identity(): Identity | null;
+  /** `steady` means that the member has taken its assignment, and knows of no new rebalance. */
+  phase(): "syncing" | "steady" | "rebalancing";
   pollDeadlineMs(): number;
   pollExpired(): void;
   /** Called only for a client that gives up its partitions when its own session timer expires. */
@@ -24,7 +27,7 @@ export class ClassicHeartbeats {
   readonly #profile: ClientProfile;
   readonly #drift: HeartbeatDrift;
   #awaitsReply = false;
-  #heartbeatAtMs = Infinity;
+  #heartbeatAtMs = 0;
   /** How long the thread sleeps past `#heartbeatAtMs`. Null until that time has come. */
   #oversleepMs: number | null = null;
   #appIsIdle = true;
@@ -51,7 +54,8 @@ export class ClassicHeartbeats {
 
   /** Called after a successful JoinGroup. */
   start(): void {
-    this.#restartInterval(this.ports.clock.nowMs());
+    // librdkafka's interval runs on through a rebalance, so a rebalance does not bring its members into step.
+    if (this.#profile.heartbeatWaitsFor !== "timer") this.#restartInterval(this.ports.clock.nowMs());
     if (this.#quietPeriod) this.drift(this.#quietPeriod);
     this.renewSession();
   }
@@ -90,7 +94,7 @@ export class ClassicHeartbeats {
 
   schedule(): void {
     const active = this.#timersRun() && this.owner.identity() !== null;
-    this.#wake.set(active ? Math.min(this.#sendAtMs(), this.#sessionEndsMs, this.owner.pollDeadlineMs()) : Infinity);
+    this.#wake.set(active ? Math.min(this.#sendAtMs(), this.#timeoutAtMs(), this.owner.pollDeadlineMs()) : Infinity);
   }
 
   /** Sends one heartbeat for a client without a heartbeat thread, whose application waits for the result. */
@@ -103,7 +107,12 @@ export class ClassicHeartbeats {
     return heartbeats !== "between-records" && (this.coordinator.known || stopsOnSessionTimeout);
   }
 
+  #timeoutAtMs(): number {
+    return this.#profile.stopsOnSessionTimeout && this.owner.phase() !== "steady" ? Infinity : this.#sessionEndsMs;
+  }
+
   #sendAtMs(): number {
+    if (!this.#profile.heartbeatsDuringSync && this.owner.phase() === "syncing") return Infinity;
     return this.coordinator.known && !this.#awaitsReply ? this.#heartbeatAtMs + (this.#oversleepMs ?? 0) : Infinity;
   }
 
@@ -146,7 +155,7 @@ export class ClassicHeartbeats {
     if (!identity || !this.#timersRun()) return;
     const nowMs = this.ports.clock.nowMs();
     if (nowMs >= this.#heartbeatAtMs) this.#oversleepMs ??= this.#drawOversleepMs();
-    if (nowMs >= this.#sessionEndsMs) this.#onSessionTimeout();
+    if (nowMs >= this.#timeoutAtMs()) this.#onSessionTimeout();
     else if (nowMs >= this.owner.pollDeadlineMs()) this.owner.pollExpired();
     else if (nowMs >= this.#sendAtMs()) this.#send(identity, nowMs);
     this.schedule();
@@ -164,7 +173,7 @@ export class ClassicHeartbeats {
     };
     this.#awaitsReply = this.#profile.heartbeats === "one-at-a-time";
     const sentMs = clock.nowMs();
-    this.coordinator.broker.send("Heartbeat", body, (reply) => {
+    const onReply = (reply: ReplyBody<"Heartbeat"> | null): void => {
       report({ type: "heartbeat-ended", answered: reply !== null });
       this.#awaitsReply = false;
       if (!reply) {
@@ -178,7 +187,8 @@ export class ClassicHeartbeats {
       else this.schedule();
       if (errorCode !== Code.NONE) this.#refused(errorCode, identity, sentMs);
       done?.(errorCode === Code.NONE ? "accepted" : alive ? "rebalancing" : "failed");
-    });
+    };
+    this.coordinator.broker.send("Heartbeat", body, onReply, groupRequestTimeoutMs(this.spec, "Heartbeat"));
     report({ type: "heartbeat-sent", sentMs });
   }
 }

@@ -1,14 +1,15 @@
-import { CLIENTS, type ClientProfile } from "../../model/clients.ts";
+import { CLIENTS, type ClientProfile, groupRequestTimeoutMs } from "../../model/clients.ts";
 import type { MemberSpec, QuietPeriod } from "../../model/control.ts";
 import type { CommitFailure } from "../../model/events.ts";
-import { assignGroup, joinProtocols } from "../../protocol/assignors/classic.ts";
-import { decodeAssignment } from "../../protocol/consumer-protocol.ts";
+import { Deadline } from "../../ports/deadline.ts";
+import { joinProtocols } from "../../protocol/assignors/classic.ts";
+import { NO_GENERATION } from "../../protocol/consumer-protocol.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
 import type { Api, MemberAssignment, ReplyBody, TopicOffsets } from "../../protocol/messages.ts";
 import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
 import { isEagerStrategy } from "../../protocol/rebalance-protocol.ts";
-import type { AssignorName } from "../../protocol/settings.ts";
 import type { HeartbeatOutcome, ToMembership } from "../thread-messages.ts";
+import { ClassicAssignment } from "./classic-assignment.ts";
 import { ClassicHeartbeats } from "./classic-heartbeats.ts";
 import { MEMBER_STATES, type MemberState, type MemberStateEvent } from "./classic-member-state.ts";
 import type { CommitOutcome, Identity } from "./committer.ts";
@@ -16,8 +17,6 @@ import { type CallbackSequence, Membership, type MembershipPorts } from "./membe
 import { MetadataCache } from "./metadata-cache.ts";
 
 const NO_IDENTITY: Identity = { memberId: "", generation: -1 };
-/** The client waits this much longer than the rebalance timeout for the reply to a JoinGroup. */
-const JOIN_TIMEOUT_LAPSE_MS = 5_000;
 
 /**
  * A JoinGroup and the SyncGroup that follows it: the Java client's `joinFuture`. A reply is kept here until the
@@ -33,6 +32,8 @@ type PendingJoin =
 export class ClassicMembership extends Membership {
   readonly #heartbeats: ClassicHeartbeats;
   readonly #metadata: MetadataCache;
+  readonly #assignment: ClassicAssignment;
+  readonly #joinBackoff: Deadline;
   readonly #eager: boolean;
   readonly #profile: ClientProfile;
   /** True while `onPoll` runs. Its loop sees any change that is made meanwhile. */
@@ -47,8 +48,9 @@ export class ClassicMembership extends Membership {
   #needsJoinPrepare = true;
   #commitBeforeJoin: { state: "due" | "sent" | "done"; deadlineMs: number } | null = null;
   #lastAssignment: { partitions: TopicPartitions; generation: number } | null = null;
-  /** The leader keeps the partition counts that it based the assignment on, and rejoins when they change. */
-  #assignedFrom: Map<string, number | undefined> | null = null;
+  /** The earliest time for the next JoinGroup. See `joinIntervalMs` in the profile. */
+  #nextJoinAtMs = 0;
+  #lastJoinError: ErrorCode = Code.NONE;
 
   constructor(spec: MemberSpec, ports: MembershipPorts) {
     super(spec, ports);
@@ -58,8 +60,14 @@ export class ClassicMembership extends Membership {
       blocked: () => this.#pendingJoin?.stage === "waiting",
       refreshed: () => this.#checkMetadata(),
     });
+    this.#assignment = new ClassicAssignment(spec, this.#metadata);
+    this.#joinBackoff = new Deadline(ports.clock, () => this.requestPoll());
     this.#heartbeats = new ClassicHeartbeats(spec, ports, this.coordinator, {
       identity: () => (!this.closing && MEMBER_STATES[this.#state].sendsHeartbeats ? this.#identity : null),
+      phase: () => {
+        if (this.#state === "COMPLETING_REBALANCE") return "syncing";
+        return this.#rejoinReason === null && !this.#pendingJoin && !this.#inPoll ? "steady" : "rebalancing";
+      },
       pollDeadlineMs: () => this.pollDeadlineMs,
       pollExpired: () => {
         this.reportPollExpired();
@@ -130,11 +138,13 @@ export class ClassicMembership extends Membership {
         this.#pendingJoin = null;
         yield* this.#onJoinComplete(pending.assignment, pending.assignor);
       } else {
-        this.#finishJoinPrepare();
+        this.#needsJoinPrepare = false;
+        this.#nextJoinAtMs = 0;
         yield* this.giveUp(this.#identity.generation < 0 ? "lost" : "revoked", this.owned);
       }
     }
     this.#inPoll = false;
+    this.#heartbeats.schedule();
   }
 
   /**
@@ -148,9 +158,12 @@ export class ClassicMembership extends Membership {
       if (this.#needsJoinPrepare) {
         if (!this.#hasCommittedBeforeJoin(positions)) break;
         if (this.owned.length > 0 && (this.#identity.generation < 0 || this.#eager)) return true;
-        this.#finishJoinPrepare();
+        this.#needsJoinPrepare = false;
       } else if (pending?.stage === "waiting" || pending?.stage === "synced") {
         return pending.stage === "synced";
+      } else if (!pending && this.ports.clock.nowMs() < this.#nextJoinAtMs) {
+        this.#joinBackoff.set(this.#nextJoinAtMs);
+        break;
       } else {
         this.#pendingJoin = null;
         if (!pending) this.#join();
@@ -165,11 +178,6 @@ export class ClassicMembership extends Membership {
     const next = MEMBER_STATES[this.#state].next[event];
     if (next) this.#state = next;
     return next !== undefined;
-  }
-
-  #finishJoinPrepare(): void {
-    this.#needsJoinPrepare = false;
-    this.#assignedFrom = null;
   }
 
   protected *giveUpAll(): CallbackSequence {
@@ -211,11 +219,18 @@ export class ClassicMembership extends Membership {
     if (sent !== this.#identity) return;
     const error = errorName(errorCode);
     this.ports.report({ type: "fenced", api, error });
-    if (errorCode !== Code.ILLEGAL_GENERATION && errorCode !== Code.UNKNOWN_MEMBER_ID) this.#failFatally(errorCode);
+    if (errorCode !== Code.ILLEGAL_GENERATION && errorCode !== Code.UNKNOWN_MEMBER_ID) {
+      if (!this.#isFatal(errorCode)) return;
+      this.#failFatally(errorCode);
+    }
     this.#resetGeneration(
       `encountered ${error} from ${api}`,
       errorCode === Code.ILLEGAL_GENERATION ? sent.memberId : "",
     );
+  }
+
+  #isFatal(errorCode: ErrorCode): boolean {
+    return errorCode === Code.FENCED_INSTANCE_ID || !this.#profile.retriesRefusedJoin;
   }
 
   #failFatally(errorCode: ErrorCode): void {
@@ -252,6 +267,7 @@ export class ClassicMembership extends Membership {
     const sent = this.#identity;
     const reason = this.#rejoinReason ?? "";
     const rebalanceTimeoutMs = settings["rebalance.timeout.ms"] ?? settings["max.poll.interval.ms"];
+    const namesGeneration = !this.#eager || this.#profile.eagerSubscriptionHasGeneration;
     const body = {
       groupId: settings["group.id"],
       memberId: sent.memberId,
@@ -262,7 +278,7 @@ export class ClassicMembership extends Membership {
       protocols: joinProtocols(settings["partition.assignment.strategy"], {
         topics: subscribe.topics,
         owned: this.owned,
-        generation: sent.generation,
+        generation: namesGeneration ? sent.generation : NO_GENERATION,
         lastAssignment: this.#lastAssignment,
       }).map(({ name, metadata }) => ({ name: this.#profile.ownProtocolName ?? name, metadata })),
       reason,
@@ -270,13 +286,13 @@ export class ClassicMembership extends Membership {
     this.#transition("join-sent");
     this.#pendingJoin = { stage: "waiting" };
     this.ports.report({ type: "joining", reason });
-    const timeoutMs = Math.max(settings["request.timeout.ms"], rebalanceTimeoutMs + JOIN_TIMEOUT_LAPSE_MS);
+    this.#nextJoinAtMs = this.ports.clock.nowMs() + this.#profile.joinIntervalMs;
     // The Java client's heartbeat thread is disabled during a join, so nothing reads the reply before the next poll.
     this.coordinator.broker.send(
       "JoinGroup",
       body,
       (reply) => this.#setPendingJoin({ stage: "joined", reply, sent }),
-      timeoutMs,
+      groupRequestTimeoutMs(this.spec, "JoinGroup"),
     );
   }
 
@@ -286,26 +302,32 @@ export class ClassicMembership extends Membership {
   }
 
   #onJoinReply(reply: ReplyBody<"JoinGroup"> | null, sent: Identity): void {
-    if (!reply || reply.errorCode === Code.REBALANCE_IN_PROGRESS) return;
+    if (!reply) return;
     if (reply.errorCode === Code.MEMBER_ID_REQUIRED) {
       this.#identity = { memberId: reply.memberId, generation: -1 };
-    } else if (reply.errorCode === Code.UNKNOWN_MEMBER_ID) {
-      this.#onFenced("JoinGroup", reply.errorCode, sent);
+      this.#nextJoinAtMs = 0;
     } else if (reply.errorCode !== Code.NONE) {
-      this.#failFatally(reply.errorCode);
+      this.#onJoinError(reply.errorCode, sent);
     } else if (this.#transition("join-succeeded")) {
       this.#identity = { memberId: reply.memberId, generation: reply.generationId };
       this.#heartbeats.start();
-      this.#sync(reply.protocolName, reply.leader === reply.memberId ? this.#assignAsLeader(reply) : []);
+      this.#pendingJoin = { stage: "waiting" };
+      const joined = this.#identity;
+      this.#assignment.compute(reply, (assignments) => {
+        if (assignments && joined === this.#identity) this.#sync(reply.protocolName, assignments);
+        else this.#setPendingJoin({ stage: "failed" });
+      });
     }
+    this.#lastJoinError = reply.errorCode;
   }
 
-  #assignAsLeader({ protocolName, members, skipAssignment }: ReplyBody<"JoinGroup">): MemberAssignment[] {
-    const counts = this.#metadata.partitionCounts();
-    const assignor = this.#profile.ownProtocolName ? this.#profile.assignors[0] : protocolName;
-    const { assignments, topics } = assignGroup(assignor as AssignorName, members, counts);
-    this.#assignedFrom = new Map(topics.map((topic) => [topic, counts.get(topic)]));
-    return skipAssignment ? [] : assignments;
+  #onJoinError(errorCode: ErrorCode, sent: Identity): void {
+    this.#nextJoinAtMs += this.#profile.joinIntervalMs;
+    if (errorCode === Code.REBALANCE_IN_PROGRESS) return;
+    if (errorCode === Code.UNKNOWN_MEMBER_ID) this.#onFenced("JoinGroup", errorCode, sent);
+    else if (this.#isFatal(errorCode)) this.#failFatally(errorCode);
+    else if (errorCode !== this.#lastJoinError)
+      this.ports.report({ type: "join-refused", error: errorName(errorCode) });
   }
 
   #sync(protocolName: string | null, assignments: MemberAssignment[]): void {
@@ -320,10 +342,10 @@ export class ClassicMembership extends Membership {
       protocolName,
       assignments,
     };
-    this.#pendingJoin = { stage: "waiting" };
-    this.coordinator.broker.send("SyncGroup", body, (reply) => {
+    const onReply = (reply: ReplyBody<"SyncGroup"> | null): void => {
       if (reply?.errorCode === Code.NONE && this.#transition("sync-succeeded")) {
         this.#rejoinReason = null;
+        if (!this.#profile.heartbeatsDuringSync) this.#heartbeats.renewSession();
         this.#setPendingJoin({ stage: "synced", assignment: reply.assignment, assignor: protocolName });
         return;
       }
@@ -332,7 +354,8 @@ export class ClassicMembership extends Membership {
       const fenced = reply && reply.errorCode !== Code.NONE && reply.errorCode !== Code.REBALANCE_IN_PROGRESS;
       if (fenced) this.#onFenced("SyncGroup", reply.errorCode, sent);
       this.requestPoll();
-    });
+    };
+    this.coordinator.broker.send("SyncGroup", body, onReply, groupRequestTimeoutMs(this.spec, "SyncGroup"));
   }
 
   *#onJoinComplete(bytes: Uint8Array, assignor: string | null): CallbackSequence {
@@ -340,15 +363,17 @@ export class ClassicMembership extends Membership {
       this.#resetGeneration("the generation was reset before the assignment was taken", "");
       return;
     }
-    const { partitions } = decodeAssignment(bytes);
+    const partitions = this.#assignment.read(bytes);
     const { generation } = this.#identity;
-    if (partitions.some(({ topic }) => !this.spec.subscribe.topics.includes(topic))) {
+    if (!partitions) {
       this.#rejoinReason = "received assignment does not match the current subscription";
     } else {
       const revoked = subtract(this.owned, partitions);
       const added = subtract(partitions, this.owned);
       yield* this.giveUp("revoked", revoked);
       if (revoked.length > 0) this.#rejoinReason = "need to revoke partitions and re-join";
+      // An eager member revokes before every join, even if it has no partitions.
+      if (revoked.length > 0 || this.#eager) this.#nextJoinAtMs = 0;
       if (assignor?.endsWith("sticky")) this.#lastAssignment = { partitions, generation };
       this.owned = partitions;
       yield { kind: "callback", name: "assigned", partitions: added };
@@ -358,9 +383,7 @@ export class ClassicMembership extends Membership {
   }
 
   #checkMetadata(): void {
-    if (!this.#assignedFrom || this.#rejoinReason !== null) return;
-    const counts = this.#metadata.partitionCounts();
-    const changed = [...this.#assignedFrom].some(([topic, count]) => counts.get(topic) !== count);
-    if (changed) this.#requestRejoin("cached metadata has changed");
+    if (this.#rejoinReason === null && this.#assignment.isOutdated())
+      this.#requestRejoin("cached metadata has changed");
   }
 }

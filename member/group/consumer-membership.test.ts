@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { play } from "../../runner/testing.ts";
 
-const run = ({ timeline, count = 2, config = "", app = "", topic = "rate: 40" }) =>
+const run = ({ timeline, count = 2, config = "", app = "", topic = "rate: 40", client = "java" }) =>
   play(`
 duration: 150s
 topics: { a: { partitions: 4, ${topic} } }
 members:
-  p: { count: ${count}, config: { group.protocol: consumer, ${config} }, app: { ${app} } }
+  p: { client: ${client}, count: ${count}, config: { group.protocol: consumer, ${config} }, app: { ${app} } }
 timeline: [${timeline}]`);
 const own = ({ events }, member, types) =>
   events.filter((event) => event.member === member && event.atMs >= 20_000 && types.includes(event.type));
@@ -26,6 +26,39 @@ test.each(["sync", "auto"])("with %s commits, a busy member takes three polls to
     ["assigned", 4],
   ]);
   expect(played.summary.metrics.records.duplicated).toBe(0);
+});
+
+test.each([
+  { client: "java", config: "max.poll.records: 100", app: "record: 20ms, rebalanceListener: false", seconds: 2 },
+  { client: "librdkafka", config: "", app: "record: 2s", seconds: 0 },
+])("$client with $app acknowledges $seconds s after it stops fetching", ({ seconds, ...setup }) => {
+  const timeline = "{ at: 20s, do: scale, target: p, to: 2 }";
+  const played = run({ ...setup, count: 1, topic: "rate: 0, backlog: 100000", timeline });
+  const steps = own(played, "p-0", ["fetching-stopped", "revoked", "assigned"]);
+  expect(steps.map(({ atMs }) => Math.round((atMs - steps[0].atMs) / 1000))).toEqual([0, seconds, seconds]);
+});
+
+describe("with a limit of 20 s and a backlog", () => {
+  const evictions = ({ config = "", app, timeline = "" }) =>
+    run({
+      count: 1,
+      topic: "rate: 0, backlog: 100000",
+      config: `max.poll.interval.ms: 20000, ${config}`,
+      app,
+      timeline,
+    }).summary.metrics.evictions;
+  const timeline = "{ at: 12s, do: scale, target: p, to: 2 }";
+
+  test("batches of 10 s miss the deadline for revoking, unless there is no listener", () => {
+    expect(evictions({ app: "record: 19.8ms", timeline }).rebalanceTimeout).toBeGreaterThan(1);
+    expect(evictions({ app: "record: 19.8ms, rebalanceListener: false", timeline }).rebalanceTimeout).toBe(0);
+    expect(evictions({ app: "record: 19.8ms", config: "max.poll.records: 100", timeline }).rebalanceTimeout).toBe(0);
+  });
+
+  test("two batches must fit the poll timer, because only every second poll restarts it", () => {
+    expect(evictions({ app: "record: 22ms, commit: sync" }).maxPoll).toBeGreaterThan(0);
+    expect(evictions({ app: "record: 19ms, commit: sync" }).maxPoll).toBe(0);
+  });
 });
 
 describe("the poll timer is looked at when the background thread wakes", () => {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { commitsInBackground } from "../../model/clients.ts";
+import { CLIENTS, commitsInBackground } from "../../model/clients.ts";
 import type { MemberSpec, QuietPeriod } from "../../model/control.ts";
 import { seededUuid } from "../../ports/random.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
@@ -20,9 +20,9 @@ import { MetadataCache } from "./metadata-cache.ts";
 const NO_PARTITIONS: TopicIdPartitions = [];
 
 /**
- * The work of moving to one target assignment. A newer target waits until this one is acknowledged. Each stage needs
- * its own poll, so a busy member takes three polls to give up a partition: one stops fetching it, one revokes it, and
- * one acknowledges.
+ * The work of moving to one target assignment. A newer target waits until this one is acknowledged. In the Java client
+ * each stage needs its own poll, so a busy member takes three polls to give up a partition: one stops fetching it, one
+ * revokes it, and one acknowledges. Without a rebalance listener it takes two, and librdkafka takes one.
  */
 interface Reconciliation {
   target: TopicIdPartitions;
@@ -35,6 +35,8 @@ export class ConsumerMembership extends Membership {
   readonly #heartbeats: ConsumerHeartbeats;
   readonly #metadata: MetadataCache;
   readonly #memberId: string;
+  /** librdkafka's poll returns no record until a reconciliation has ended. */
+  readonly #reconcilesInOnePoll: boolean;
   /** A fenced or stale member has lost its partitions, and joins again once the application has been told. */
   #state: "active" | "fenced" | "stale" | "gone" = "active";
   #epoch: number = MemberEpoch.JOIN;
@@ -47,6 +49,7 @@ export class ConsumerMembership extends Membership {
   constructor(spec: MemberSpec, ports: MembershipPorts) {
     super(spec, ports);
     this.#memberId = seededUuid(spec.seed, "consumer-member-id", spec.name, spec.incarnation);
+    this.#reconcilesInOnePoll = CLIENTS[spec.client].joinsInBackground;
     this.#metadata = new MetadataCache(spec, ports.clock, this.coordinator, {
       blocked: () => false,
       refreshed: () => this.#requestPollIfBehind(),
@@ -102,13 +105,15 @@ export class ConsumerMembership extends Membership {
     return this.#epoch > 0 ? { memberId: this.#memberId, memberEpoch: this.#epoch } : {};
   }
 
-  protected *onPoll(positions: TopicOffsets[]): CallbackSequence {
+  protected *onPoll(positions: TopicOffsets[], reported: boolean): CallbackSequence {
     if (this.#state === "active") {
-      const reconciliation = this.#reconciliation ?? this.#beginReconciliation(positions);
+      const reconciliation = this.#reconciliation ?? this.#beginReconciliation(positions, reported);
       if (reconciliation?.committing === false) yield* this.#runCallbacks(reconciliation);
     }
     if (this.#state === "fenced" || this.#state === "stale") {
       yield* this.giveUp("lost", this.owned);
+      // With no partitions left, the poll goes on waiting, and reports that.
+      if (!reported) this.polled(false);
       this.#state = "active";
       this.#join();
     }
@@ -179,19 +184,23 @@ export class ConsumerMembership extends Membership {
   }
 
   /** Starts to reconcile a new target, if there is one. Returns the reconciliation if it can continue in this poll. */
-  #beginReconciliation(positions: TopicOffsets[]): Reconciliation | null {
+  #beginReconciliation(positions: TopicOffsets[], reported: boolean): Reconciliation | null {
     const { clock, post } = this.ports;
     const target = this.#target;
     const partitions = target && target !== this.#reconciled && this.#withTopicNames(target);
     if (!partitions) return null;
     const outgoing = subtract(this.owned, partitions);
     const commits = this.spec.app.commit === "auto" && !commitsInBackground(this.spec) && positions.length > 0;
+    if (!reported && (commits || outgoing.length > 0)) {
+      this.requestPoll();
+      return null;
+    }
     const reconciliation = { target, partitions, committing: commits };
     this.#reconciliation = reconciliation;
     if (outgoing.length > 0) post({ kind: "stop-fetching", partitions: outgoing });
     if (commits)
       this.#commitFirst(reconciliation, positions, clock.nowMs() + this.spec.settings["max.poll.interval.ms"]);
-    else if (outgoing.length > 0) this.requestPoll();
+    else if (outgoing.length > 0 && !this.#reconcilesInOnePoll) this.requestPoll();
     else return reconciliation;
     return null;
   }
@@ -220,8 +229,8 @@ export class ConsumerMembership extends Membership {
     const outgoing = subtract(this.owned, partitions);
     if (outgoing.length > 0) {
       yield* this.giveUp("revoked", outgoing);
-      this.requestPoll();
-      return;
+      if (this.#reconciliation !== reconciliation) return;
+      if (this.spec.app.rebalanceListener && !this.#reconcilesInOnePoll) return this.requestPoll();
     }
     const added = subtract(partitions, this.owned);
     this.owned = partitions;

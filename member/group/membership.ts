@@ -61,7 +61,7 @@ export abstract class Membership implements CommitRules {
   /** Whether an auto-commit that is due is skipped, because the rebalance in progress commits anyway. */
   protected abstract skipsAutoCommit(): boolean;
   /** Runs inside the application's first poll after `requestPoll`. */
-  protected abstract onPoll(positions: TopicOffsets[]): CallbackSequence;
+  protected abstract onPoll(positions: TopicOffsets[], reported: boolean): CallbackSequence;
   /** The callbacks of `close()`. */
   protected abstract giveUpAll(): CallbackSequence;
   protected abstract leave(done: () => void): void;
@@ -69,7 +69,7 @@ export abstract class Membership implements CommitRules {
   message(message: ToMembership): void {
     switch (message.kind) {
       case "polled":
-        this.#polled(message.idle);
+        this.polled(message.idle);
         break;
       case "run":
         this.#backgroundCommits?.begin(message.run);
@@ -78,8 +78,8 @@ export abstract class Membership implements CommitRules {
         break;
       case "poll-started":
         this.#pollRequested = false;
-        this.#polled(false);
-        this.#callbacks = this.onPoll(message.positions);
+        if (message.reported) this.polled(false);
+        this.#callbacks = this.onPoll(message.positions, message.reported);
         this.#nextCallback();
         break;
       case "callback-done":
@@ -146,7 +146,7 @@ export abstract class Membership implements CommitRules {
     return {};
   }
 
-  #polled(idle: boolean): void {
+  protected polled(idle: boolean): void {
     this.#lastPollMs = this.ports.clock.nowMs();
     this.#appIsIdle = idle;
     if (!this.#started) this.coordinator.discover();

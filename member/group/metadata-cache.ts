@@ -4,6 +4,12 @@ import type { Clock } from "../../ports/ports.ts";
 import type { TopicMetadata } from "../../protocol/messages.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
 
+export type PartitionCounts = Map<string, number>;
+
+function countsOf(topics: TopicMetadata[]): PartitionCounts {
+  return new Map(topics.map(({ name, partitions }) => [name ?? "", partitions.length]));
+}
+
 /** The client's view of the topics, which can be up to `metadata.max.age.ms` old. */
 export class MetadataCache {
   topics: TopicMetadata[] = [];
@@ -26,17 +32,23 @@ export class MetadataCache {
   }
 
   /** Call this whenever the coordinator is found too, because the Java client refreshes after a lost connection. */
-  refresh(): void {
+  refresh(done?: (counts: PartitionCounts | null) => void): void {
     const { settings } = this.spec;
     this.coordinator.broker.send("Metadata", { topics: null }, (reply) => {
-      if (!reply) return;
+      if (!reply) return done?.(null);
       this.topics = reply.topics;
       this.#expiry.setAfter(Math.max(settings["metadata.max.age.ms"], settings["retry.backoff.ms"]));
       this.owner.refreshed();
+      done?.(this.partitionCounts());
     });
   }
 
-  partitionCounts(): Map<string, number> {
-    return new Map(this.topics.map(({ name, partitions }) => [name ?? "", partitions.length]));
+  /** Fetches the partition counts, and leaves the cache as it is. `done` gets null if the connection is lost. */
+  lookUp(done: (counts: PartitionCounts | null) => void): void {
+    this.coordinator.broker.send("Metadata", { topics: null }, (reply) => done(reply && countsOf(reply.topics)));
+  }
+
+  partitionCounts(): PartitionCounts {
+    return countsOf(this.topics);
   }
 }

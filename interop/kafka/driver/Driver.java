@@ -74,7 +74,8 @@ public final class Driver implements ConsumerRebalanceListener {
             consumer = opened;
             System.out.println(event("booted"));
             if (settings.standby) started.join();
-            consumer.subscribe(settings.topics, this);
+            if (settings.app.path("rebalanceListener").asBoolean(true)) consumer.subscribe(settings.topics, this);
+            else consumer.subscribe(settings.topics);
             while (!closing) pollOnce();
         } catch (RuntimeException error) {
             error.printStackTrace();
