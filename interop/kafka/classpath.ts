@@ -10,7 +10,7 @@ import { LabFailure } from "../../util/failures.ts";
 const HERE = fileURLToPath(new URL(".", import.meta.url));
 const CACHE = join(HERE, "..", ".cache");
 
-async function build(program: string, args: string[]): Promise<void> {
+export async function build(program: string, args: string[]): Promise<void> {
   try {
     await promisify(execFile)(program, args);
   } catch (error) {

@@ -6,7 +6,7 @@ import { LabFailure } from "../../util/failures.ts";
 import { kafkaClasspath } from "./classpath.ts";
 
 /** Many short-lived JVMs share few cores. A benchmark must not use these: they cost peak speed. */
-const LIGHT_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
+export const LIGHT_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
 
 const LOG_FLAGS = [
   "showDateTime=true",
