@@ -75,9 +75,12 @@ export interface Replacement {
 
 /** The ranges must not overlap. */
 export function replaceRanges(text: string, replacements: Replacement[]): string {
-  return replacements
-    .toSorted((a, b) => b.start - a.start || b.end - a.end)
-    .reduce((result, { start, end, text: inner }) => result.slice(0, start) + inner + result.slice(end), text);
+  let [result, copied] = ["", 0];
+  for (const { start, end, text: inner } of replacements.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
+    result += text.slice(copied, start) + inner;
+    copied = end;
+  }
+  return result + text.slice(copied);
 }
 
 /** Gives the line of each offset. The offsets must be asked for in rising order. */

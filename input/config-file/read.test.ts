@@ -195,7 +195,7 @@ test("names the keys that it ignores, but no stray line of a secret", () => {
 test("a setting that the client lacks is ignored with a warning", () => {
   const file = readConsumerConfig("max.poll.records=5\nrequest.timeout.ms=9", "in", { client: "librdkafka" });
   expect(file.settings).toEqual({});
-  expect(file.warnings).toHaveLength(2);
+  expect(file.warnings.join()).toMatch(/no such setting.*calls this socket.timeout.ms/);
 });
 
 test("a long list of ignored keys is folded, and a short one is not", () => {

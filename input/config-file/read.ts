@@ -178,6 +178,7 @@ function read(
   const defaults = { ...versionDefaults(client, version.number), ...framework.defaults };
   const { settings, sources } = collect(settled, defaults, format);
   warnOfShortNames(settled.get("partition.assignment.strategy"), framework);
+  if (Object.keys(sources).length === 0) warnings.push(`${fileName}: gives no consumer setting, so all are defaults`);
   const isAutoCommit = settings["enable.auto.commit"] ?? true;
   if (isAutoCommit && options.commit)
     refuse({ where: fileName }, "--commit needs enable.auto.commit=false, but it is on");

@@ -57,13 +57,12 @@ function existingTargets(key: SettingKey, file: ConsumerConfigFile): (Target & {
 
 /** Of a framework's layers, only the one that counts is changed. If other consumers share it, a new key outranks it. */
 function targetsOf(key: SettingKey, file: ConsumerConfigFile): Target[] {
-  const { isLayered, home, values, pathOf } = file.original().framework;
+  const { isLayered, home, pathOf } = file.original().framework;
   const all = existingTargets(key, file);
   const existing = isLayered ? all.slice(-1).filter(({ isShared }) => !isShared) : all;
-  if (existing.length > 0) return existing;
-  // Each block of a log is one thread of the same application.
-  const sections = new Set((file.format === "java-log" ? values.entries : [home]).map(({ section }) => section));
-  return [...sections].map((section) => ({ path: pathOf(key), section, dialect: file.dialect, isNew: true }));
+  return existing.length > 0
+    ? existing
+    : [{ path: pathOf(key), section: home.section, dialect: file.dialect, isNew: true }];
 }
 
 function refuseUnwritable(key: SettingKey, value: unknown, { client, dialect, unavailable }: ConsumerConfigFile): void {

@@ -79,6 +79,8 @@ export function pairsOf(code: string, deepest: number): Pair[] {
     const separator = KAFKA_KEY.test(token) ? AFTER_KAFKA_KEY : AFTER_NAME;
     separator.lastIndex = start + token.length;
     if (!/^["'A-Za-z]./.test(token) || !separator.test(code)) continue;
+    // In get("key", 5) the code reads a setting, and does not give one.
+    if (/\b(get\w*|fetch)\( *$/i.test(textBefore(code, start))) continue;
     const valueStart = separator.lastIndex;
     const parents = labels.slice(0, deepest).filter((label) => label !== null);
     if (OTHER_CLIENT.test(token.replace(/["'].*|[^.]*$/, ""))) parents.push("producer");

@@ -18,6 +18,7 @@ test.each([
   ['ClientConfig::new()\n  .set("session.timeout.ms", "9000")\n  .create()', "librdkafka", SESSION],
   ["mapOf(ConsumerConfig.SESSION_TIMEOUT_MS_CONFIG to 9_000)", "java", SESSION],
   ["config.SessionTimeoutMs = 9000;", "librdkafka", SESSION],
+  ['p.put("session.timeout.ms", 9000);\np.getProperty("max.poll.records", "5");', "java", SESSION],
   ["sessionTimeout: 9000,", "kafkajs", SESSION],
 ])("reads the literals of paste %#", (text, client, settings) => {
   const file = paste(text);
@@ -36,6 +37,16 @@ test.each([
   ["kafka.consumer({ groupId: a })\nkafka.consumer({ groupId: b })", /several different consumers/],
   ['conf["session.timeout.ms"] = 9000\nconf["session.timeout.ms"] = 8000', /several different consumers/],
 ])("refuses %j", (text, message) => expect(() => paste(text)).toThrow(message));
+
+test("Spring's consumer factory turns auto-commit off", () => {
+  const file = paste('p.put("session.timeout.ms", 9000);\nreturn new DefaultKafkaConsumerFactory<>(p);');
+  expect(file.app).toMatchObject({ commit: "sync", commitOnRevoke: true });
+});
+
+test("a string that only looks like a key is not listed", () => {
+  const file = paste("kafka.consumer({ groupId: 'a', password: live ? 'hunter2' : 'x' });\nlogIn('hunter.two', 1);");
+  expect(JSON.stringify(file)).not.toContain("hunter");
+});
 
 test("says so when the code adds settings from elsewhere", () => {
   expect(paste('Consumer({"group.id": "a", **overrides})').warnings.join()).toContain("adds settings from elsewhere");

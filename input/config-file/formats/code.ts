@@ -1,5 +1,8 @@
 // A flat list of settings pasted from code. Only literal values count, and new lines copy the style of an old one.
 import { LIMITS } from "../../limits.ts";
+import { isUnmodelled } from "../../setting-values.ts";
+import { refuse } from "../../tree.ts";
+import { overLimit } from "../../wording.ts";
 import {
   type Edit,
   type Entry,
@@ -14,6 +17,8 @@ import {
 } from "../entry.ts";
 import { isSettingName } from "../names.ts";
 import { type Pair, pairsOf, textBefore, withoutComments } from "./code-pairs.ts";
+
+const MOST_CHARACTERS = 50_000;
 
 /** Each finds the value of one kind of literal. */
 const LITERALS = [
@@ -130,6 +135,9 @@ export function addsFromElsewhere(text: string): boolean {
 }
 
 export function readCode(text: string, place: Place): Entry[] {
+  if (text.length > MOST_CHARACTERS) {
+    refuse({ where: place(1) }, `${overLimit("characters of code", MOST_CHARACTERS)}; paste only the settings`);
+  }
   const { code, pairs } = parse(text);
   const lineAt = lineCounter(code);
   const firstBranch = BRANCH.exec(code)?.index ?? Infinity;
@@ -141,12 +149,14 @@ export function readCode(text: string, place: Place): Entry[] {
   };
   return pairs
     .filter(({ opensMap }) => !opensMap)
-    .map(({ path, start, valueStart, end }) => {
+    .map(({ path, typedKey, start, valueStart, end }) => {
       const typed = code.slice(valueStart, end);
       const literal = literalOf(typed);
-      // An assignment to a variable gets no value, so that it is not listed as a key.
-      const isKey = path.join(".").includes(".") || isSettingName(path.join(""));
-      const entry = entryOf(path, literal ?? (isKey ? typed : ""), place(lineAt(start)), section);
+      // Only an entry with a value is listed as ignored. A variable is no key, and an unknown string may be a password.
+      const name = path.at(-1) ?? "";
+      const isKnown = isSettingName(name) || isSettingName(path.slice(-2).join(".")) || isUnmodelled(name);
+      const isKey = isKnown || (literal !== null && !/^["']/.test(typedKey));
+      const entry = entryOf(path, isKey ? (literal ?? typed) : "", place(lineAt(start)), section);
       if (start > firstBranch) return { ...entry, unknown: "follows a condition, so it may not be set at all" };
       return literal === null ? { ...entry, unknown: "is an expression, which the lab does not evaluate" } : entry;
     });

@@ -1,4 +1,4 @@
-// The `ConsumerConfig values:` blocks that the Java client logs when it starts. Each block is a section.
+// The `ConsumerConfig values:` blocks that the Java client logs when it starts. The blocks of one group are a section.
 import { type Edit, type Entry, entryOf, lineCounter, type Place, replaceRanges, type Section } from "../entry.ts";
 import { printProperties } from "./properties.ts";
 
@@ -15,48 +15,57 @@ interface Line {
 }
 
 function blocksOf(text: string): Line[][] {
-  const blocks: Line[][] = [];
-  const hasHeaders = LOG_HEADER.test(text);
-  let block: Line[] | null = null;
+  // A paste without a header is one block.
+  let block: Line[] | null = LOG_HEADER.test(text) ? null : [];
+  const blocks: Line[][] = block ? [block] : [];
   let end = 0;
   for (const piece of text.split(BREAK)) {
     end += piece.length;
+    if (piece.includes("Config values:")) {
+      block = LOG_HEADER.test(piece) ? [] : null;
+      if (block) blocks.push(block);
+    }
     const [, key, value = ""] = /^([a-z]+(?:\.\w+)+) =(.*)/.exec(piece) ?? [];
-    if (piece.includes("Config values:")) block = null;
-    if (LOG_HEADER.test(piece) || (!hasHeaders && blocks.length === 0)) blocks.push([]);
-    if (LOG_HEADER.test(piece) || (!hasHeaders && end === piece.length)) block = blocks.at(-1) ?? null;
     if (block === null || key === undefined) continue;
     block.push({ key, value: value.trim(), start: end - piece.length, end });
     // Java prints the keys in order, and this one is the last.
     if (key === "value.deserializer") block = null;
   }
-  return blocks;
+  return blocks.filter((lines) => lines.length > 0);
 }
 
-/** Gives the log that the client would print after the edits. */
-function apply(text: string, index: number, edits: Edit[]): string {
-  const lines = blocksOf(text)[index] ?? [];
-  const first = lines[0]?.start ?? 0;
-  return replaceRanges(
-    text,
-    edits.map(({ path, value }) => {
-      const printed = `${path.join(".")} = ${value}`;
-      const old = lines.find(({ key }) => key === path.join("."));
-      return old ? { ...old, text: printed } : { start: first, end: first, text: `${printed}\t` };
-    }),
-  );
+function groupOf(block: Line[]): string | undefined {
+  return block.find(({ key }) => key === "group.id")?.value;
+}
+
+/** Gives the log that the group's consumers would print after the edits. */
+function apply(text: string, group: string | undefined, edits: Edit[]): string {
+  const replacements = blocksOf(text)
+    .filter((block) => groupOf(block) === group)
+    .flatMap((block) =>
+      edits.map(({ path, value }) => {
+        const printed = `${path.join(".")} = ${value}`;
+        const old = block.find(({ key }) => key === path.join("."));
+        const start = block[0]?.start ?? 0;
+        return old ? { ...old, text: printed } : { start, end: start, text: `${printed}\t` };
+      }),
+    );
+  return replaceRanges(text, replacements);
 }
 
 export function readJavaLog(text: string, place: Place): Entry[] {
   const lineAt = lineCounter(text);
-  return blocksOf(text).flatMap((lines, index) => {
-    const section: Section = {
+  const sections = new Map<string | undefined, Section>();
+  return blocksOf(text).flatMap((block) => {
+    const group = groupOf(block);
+    const section: Section = sections.get(group) ?? {
       syntax: "java-log",
       title: null,
       print: printProperties,
-      apply: (fileText, edits) => apply(fileText, index, edits),
+      apply: (fileText, edits) => apply(fileText, group, edits),
     };
-    return lines.map(({ key, value, start }) => entryOf([key], value, place(lineAt(start)), section));
+    sections.set(group, section);
+    return block.map(({ key, value, start }) => entryOf([key], value, place(lineAt(start)), section));
   });
 }
 

@@ -6,7 +6,7 @@ import { type Data, flatten, withEdits } from "./nested.ts";
 
 /** Maven replaces a token such as `@project.name@` during the build. Until then it is not valid YAML. */
 function quoteMavenTokens(text: string): string {
-  return text.replace(/(?<=[:-] +)@[\w.-]+@[^\s'"]*/g, "'$&'");
+  return text.replace(/([:-] +)(@[\w.-]+@[^\s'"]*)/g, "$1'$2'");
 }
 
 export function yamlDocuments(text: string, place: Place): Tree[] {

@@ -126,6 +126,17 @@ test.each([sample("appsettings.json"), sample("csharp.txt"), "Kafka__MaxPollInte
 });
 
 test.each([
+  [`spring.profiles.active=\${STAGE}\nspring.kafka.consumer.group-id=a`, /that profile may hold other settings/],
+  ["spring.profiles.active=prod\nspring.kafka.consumer.group-id=a", /profile "prod" has no document here/],
+  ["spring.kafka.producer.acks=all", /gives no consumer setting/],
+  [
+    'mp.messaging.incoming.a.connector="smallrye-kafka"\nmp.messaging.incoming.a.max-poll-records=9',
+    /write max.poll.records/,
+  ],
+  ["kafka.max.poll.records=9\nkafka.threads=4", /give that with --concurrency/],
+])("warns of what it cannot use in %j", (text, warning) => expect(paste(text).warnings.join()).toMatch(warning));
+
+test.each([
   ["application.id=totals\nbootstrap.servers=b", /Kafka Streams.*run it as a program/],
   ["ConsumerConfig values:\n\tpartition.assignment.strategy = [a.StreamsPartitionAssignor]", /Kafka Streams/],
   ["spring.kafka.streams.application-id=totals", /Kafka Streams/],
@@ -140,6 +151,8 @@ test.each([
   ['{ "connector.class": "PostgresConnector" }', /is a source/],
   ['{ "kafkaJS": { "session.timeout.ms": 9000 } }', /refuses "session.timeout.ms" inside kafkaJS/],
   ["SPRING_CLOUD_STREAM_BINDINGS_A_CONSUMER_CONCURRENCY=2", /cannot tell which Spring Cloud Stream binding/],
+  ["acks=all\nrequest.timeout.ms=9000", /a producer's config/],
+  ["quarkus.http.port=80\n%dev.kafka.max.poll.records=9", /names no incoming Kafka channel/],
   ["KAFKA_SESSION_TIMEOUT_MS=9000", /nothing here tells which client/],
   ["kafka.session_timeout=30", /has no unit/],
 ])("refuses %j", (text, message) => expect(() => paste(text)).toThrow(message));

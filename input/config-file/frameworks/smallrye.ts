@@ -5,9 +5,10 @@ import { refuse } from "../../tree.ts";
 import { flag, oneOf, whole } from "../../values.ts";
 import { quote } from "../../wording.ts";
 import { type Entry, isVariable, variableName } from "../entry.ts";
-import { type Match, matchOf } from "../names.ts";
+import { type Match, matchOf, matchSettings } from "../names.ts";
 import { ValueReader } from "../value-reader.ts";
 import { type Framework, type Input, PLAIN_LOOP } from "./framework.ts";
+import { PASTE_INSTEAD, streamsKey } from "./unsupported.ts";
 
 const INCOMING = "mp.messaging.incoming";
 const PROFILE = /^%([\w,-]+)\.|^_([A-Z]+)_/;
@@ -35,14 +36,12 @@ function entriesInForce({ entries, profiles }: Input): Entry[] {
 
 /** Each channel with an entry of it. A file's name for a channel is preferred to a variable's. */
 function channelsOf(entries: Entry[]): Map<string, Entry> {
-  const channels = new Map<string, Entry>();
+  const channels = new Map<string, [string, Entry]>();
   for (const entry of entries) {
-    const inVariable = CHANNEL_VARIABLE.exec(entry.key)?.[1];
-    const name = CHANNEL_KEY.exec(entry.key)?.[1] ?? inVariable?.toLowerCase();
-    const isKnown = [...channels.keys()].some((known) => known === name || variableName(known) === inVariable);
-    if (name !== undefined && !isKnown) channels.set(name, entry);
+    const name = CHANNEL_KEY.exec(entry.key)?.[1] ?? CHANNEL_VARIABLE.exec(entry.key)?.[1]?.toLowerCase();
+    if (name !== undefined && !channels.has(variableName(name))) channels.set(variableName(name), [name, entry]);
   }
-  return channels;
+  return new Map(channels.values());
 }
 
 export function smallRye(input: Input): Framework | null {
@@ -51,21 +50,25 @@ export function smallRye(input: Input): Framework | null {
     return null;
   const entries = entriesInForce(input);
   const values = new ValueReader(entries, warnings);
+  const byVariable = new Map<string, Entry[]>();
+  for (const entry of entries) {
+    if (!byVariable.get(variableName(entry.key))?.push(entry)) byVariable.set(variableName(entry.key), [entry]);
+  }
   const find = (key: string): Entry[] =>
-    entries.filter(
-      (entry) => entry.key === key || (isVariable(entry) && entry.key.toUpperCase() === variableName(key)),
-    );
+    (byVariable.get(variableName(key)) ?? []).filter((entry) => entry.key === key || isVariable(entry));
   const channels = channelsOf(entries);
-  const isKafka = (name: string): boolean =>
-    (find(`${INCOMING}.${name}.connector`).at(-1)?.value.trim() ?? "smallrye-kafka") === "smallrye-kafka" &&
-    values.readLast(find(`${INCOMING}.${name}.enabled`), flag) !== false;
+  const isKafka = (name: string): boolean => {
+    const connector = find(`${INCOMING}.${name}.connector`).at(-1);
+    const type = (connector && values.textIfKnown(connector)) ?? "smallrye-kafka";
+    return type === "smallrye-kafka" && values.readLast(find(`${INCOMING}.${name}.enabled`), flag) !== false;
+  };
   const name = choice.among("channels", [...channels.keys()].filter(isKafka));
   const home = channels.get(name ?? "");
   if (home === undefined) {
-    if (!entries.some(({ key }) => /^mp.messaging./i.test(key))) return null;
+    if (streamsKey(entries)) return null;
     return refuse(
       { where: fileName },
-      "this is a SmallRye config, but it has no incoming Kafka channel in this profile",
+      `this is a config of SmallRye or Quarkus, but it names no incoming Kafka channel in this profile. ${PASTE_INSTEAD}`,
     );
   }
 
@@ -95,6 +98,15 @@ export function smallRye(input: Input): Framework | null {
     ),
     ...ids.map((entry) => matchOf(entry, "group.instance.id")),
   ];
+  const unbound = entries.filter(
+    (entry) => entry.key.startsWith(`${channel}.`) && !matches.some((match) => match.entry === entry),
+  );
+  for (const { entry, setting, nameStart } of matchSettings(unbound)) {
+    if (nameStart === channel.length + 1)
+      values.warn(entry, `is ignored by the client, and so by the lab; write ${setting}`);
+  }
+  for (const entry of attribute("kafka-configuration"))
+    values.warn(entry, "names a bean, whose settings the lab has not read");
   const canNumberIds = (partitions ?? 1) === 1 && (suffixes.length === 0 || !isVariable(home));
 
   const strategy = values.readLast(

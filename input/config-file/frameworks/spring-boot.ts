@@ -105,6 +105,8 @@ export function springBoot(input: Input, keys: SpringKeys, values: ValueReader):
     if (own) return { ...own, ...container };
   }
   for (const { entry } of matchSettings(others).filter(({ setting }) => !setting.endsWith(".id"))) {
+    // A YAML anchor's keys count where it is used.
+    if (matches.some((match) => match.entry.where === entry.where && match.entry.value === entry.value)) continue;
     warnings.push(`${entry.where}: ignored ${quote(entry.key)}, which counts only if your own code passes it on`);
   }
   return { ...container, values, matches, isLayered: true, home, pathOf: (setting) => pathIn(home, setting) };

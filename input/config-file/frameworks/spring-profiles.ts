@@ -24,7 +24,9 @@ function activatedBy(entries: Entry[], warnings: string[]): string[] {
   });
   const named = (key: RegExp): Entry | undefined => entries.findLast((entry) => key.test(entry.key));
   const entry = inArguments.at(-1) ?? named(/^spring.profiles.active$/i) ?? named(/^spring.profiles.default$/i);
-  const text = entry && new ValueReader(entries, warnings).textIfKnown(entry);
+  const values = new ValueReader(entries, warnings);
+  const text = entry && values.textIfKnown(entry);
+  if (entry && text === undefined) values.warn(entry, "is not spelled out here; that profile may hold other settings");
   return listOf(text ?? "");
 }
 
@@ -51,7 +53,7 @@ export function entriesInForce({ entries, format, profiles, warnings }: Input): 
   }
   const conditional = new Set(conditions.map(({ section }) => section));
   const always = entries.filter(({ section }) => !conditional.has(section));
-  const named = profiles ?? activatedBy(always, conditions.length > 0 ? warnings : []);
+  const named = profiles ?? activatedBy(always, warnings);
   const active = withGroups(named, always);
   if (format === "kubernetes" || format === "helm") active.add("kubernetes");
 

@@ -9,10 +9,22 @@ import { entriesInForce } from "./spring-profiles.ts";
 import { refuseUnsupported } from "./unsupported.ts";
 
 const CONTAINER_IN_LOG = /KafkaMessageListenerContainer|KafkaListenerEndpointContainer|\[ntainer#\d/;
+const CONTAINER_IN_CODE = /DefaultKafkaConsumerFactory|KafkaListenerContainerFactory/;
 
 export function spring(whole: Input): Framework | null {
   if (whole.format === "java-log" && CONTAINER_IN_LOG.test(whole.text)) {
     return { ...plainClient(whole), ...CONTAINER, name: "Spring Boot" };
+  }
+  if (whole.format === "code" && CONTAINER_IN_CODE.test(whole.text)) {
+    whole.warnings.push(
+      `${whole.fileName}: the container's concurrency and ack mode are not read from code; give them with --concurrency and --commit`,
+    );
+    return {
+      ...plainClient({ ...whole, client: "java" }),
+      ...CONTAINER,
+      name: "Spring Boot",
+      fillsPlaceholders: false,
+    };
   }
   if (!whole.entries.some(({ key }) => /^spring[._]/i.test(key) && !/^spring\.(json|deserializer)\./.test(key)))
     return null;

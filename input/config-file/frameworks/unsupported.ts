@@ -55,8 +55,11 @@ export function refuseUnsupported({ entries, format, text, fileName }: Input): v
   const streams = streamsKey(entries);
   if (streams) refuseStreams(streams);
   if (isBroker(entries)) refuse(file, "this is a broker's config; give the consumer's");
-  const namedBy = (table: [string, RegExp][]): string | undefined =>
-    table.find(([, pattern]) => entries.some((entry) => pattern.test(dotted(entry))))?.[0];
+  const hasKey = (pattern: RegExp): boolean => entries.some((entry) => pattern.test(dotted(entry)));
+  if (hasKey(/^(acks|(key|value)\.serializer)$/) && !hasKey(/group|poll|session|offset|deserializer/)) {
+    refuse(file, "this is a producer's config; give the consumer's");
+  }
+  const namedBy = (table: [string, RegExp][]): string | undefined => table.find(([, pattern]) => hasKey(pattern))?.[0];
   const framework = format === "code" && text.includes("@KafkaListener") ? "@KafkaListener" : namedBy(JVM_FRAMEWORKS);
   if (framework) refuse(file, `this is a config of ${framework}, whose rules the lab does not have; ${PASTE_LOG}`);
   const engine = namedBy(OWN_ASSIGNMENT);

@@ -136,10 +136,11 @@ export function isEmbeddedFile(node: Node): boolean {
   return /\.(properties|ya?ml|json|env)$/.test(nameOf(node)) && textAt(node) !== undefined;
 }
 
-/** The entries of a file that a manifest holds as text. Files that cannot be about Kafka are not parsed. */
+/** The entries of a file that a manifest holds as text. Files that cannot be about a consumer are not parsed. */
 export function embeddedEntries(node: Node, owner: string | null): Entry[] {
   const [text, name] = [textAt(node) ?? "", nameOf(node)];
   if (!/kafka|consumer|group.?id|max.?poll|session.?timeout|messaging|profiles/i.test(text)) return [];
+  if (/producer|admin|^log/i.test(name)) return [];
   const profile = /^application-(.+)\.\w+$/.exec(name)?.[1];
   const sections = new Map<Section, Section>();
   const outerOf = (inner: Section): Section => ({
