@@ -1,11 +1,13 @@
 // Assembles summary.json from the metrics, the verdict and the diagnosis.
-import { FORMAT_VERSION } from "../model/events.ts";
+import { type Destination, FORMAT_VERSION } from "../model/events.ts";
 import { sortPartitions } from "../protocol/partitions.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
 import { type Diagnosis, diagnose } from "./findings/diagnose.ts";
 import { delayFromMs } from "./metrics/delay.ts";
 import { round } from "./metrics/distribution.ts";
 import { measureRun, type RunMetrics } from "./metrics/metrics.ts";
+import type { ObservedSettings } from "./observations/program-settings.ts";
+import { type Refusal, refusalsOf } from "./observations/refusals.ts";
 import type { ObservedRun } from "./observations/run.ts";
 import { type Judgement, judge } from "./verdict/verdict.ts";
 
@@ -31,6 +33,11 @@ export interface Summary extends Judgement, Diagnosis {
   delayFromMs: number | null;
   metrics: RunMetrics;
   assignment: Record<string, Record<string, number[]>>;
+  /** The settings that each pool's program really used. */
+  observed: Record<string, ObservedSettings>;
+  /** Where the programs showed that they had finished records, over the whole run. */
+  done: (Destination & { group: string })[];
+  refused: Refusal[];
 }
 
 export function summarize(observed: ObservedRun, environment: Environment | null): Summary {
@@ -59,10 +66,13 @@ export function summarize(observed: ObservedRun, environment: Environment | null
     violations,
     ...diagnose(observed),
     assignment: Object.fromEntries(
-      assigned.map(({ member, partitions }) => [
-        member,
+      assigned.map(({ member, consumer, partitions }) => [
+        consumer ?? member,
         Object.fromEntries(sortPartitions(partitions).map((each) => [each.topic, each.partitions])),
       ]),
     ),
+    observed: Object.fromEntries(observed.programSettings),
+    done: groups.flatMap(({ group, records }) => records.destinations.all.map((each) => ({ group, ...each }))),
+    refused: refusalsOf(observed.events),
   };
 }

@@ -3,6 +3,7 @@ import { duration, plural } from "../analysis/wording.ts";
 import { type GridCell, type GridOptions, planGrid } from "../input/scenario/grid.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { unknownName } from "../input/wording.ts";
+import { helpersFor } from "../library/helpers.ts";
 import { checkFits, commandFor, networkOf } from "../library/play.ts";
 import { METRIC_PATHS } from "../model/metrics.ts";
 import type { Scenario } from "../model/scenario.ts";
@@ -118,11 +119,9 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
   networkOf(flags);
   const source = openScenario(nameOrPath);
   const grid = planGrid(source, { ...flags, ownProgram: typed.length > 0 });
-  const command = commandFor(
-    grid.map(({ scenario }) => scenario),
-    typed,
-    flags.sim,
-  );
+  const scenarios = grid.map(({ scenario }) => scenario);
+  const command = commandFor(scenarios, typed, flags.sim);
+  const helpers = helpersFor(scenarios, flags);
   for (const { scenario } of grid) checkFits(scenario, flags);
   for (const notice of new Set(grid.flatMap(({ notices }) => notices)))
     print(process.stderr, [`Note: ${plain(notice)}`]);
@@ -134,7 +133,7 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
   const runs: Runs = [];
   try {
     if (flags.sim) await simulateAll(jobs, signal, runs);
-    else await playAllLive(jobs, { ...networkOf(flags), command, signal, event: () => {} }, runs);
+    else await playAllLive(jobs, { ...networkOf(flags), command, helpers, signal, event: () => {} }, runs);
   } finally {
     const played = runs.filter((run) => run !== null);
     const cells = grid.map(({ scenario: { variant }, values }, index) => ({

@@ -37,6 +37,9 @@ function withPlayFlags(command: Command): Command {
         .default("auto"),
     )
     .option("--toxiproxy <url>", "use this running Toxiproxy")
+    .option("--feed <command>", "your own producer: a shell command that runs beside your consumers")
+    .option("--verify <command>", "a shell command that runs at the end; the ids that it prints count as done")
+    .option("--verify-timeout <time>", "how long --verify may take (default: 60s)")
     .option("--out <folder>", "where the results go (default: a new folder in ./runs)")
     .option("--json", "print the results as JSON, alone, on standard output");
 }

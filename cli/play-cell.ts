@@ -3,9 +3,9 @@ import type { ComparedRun } from "../analysis/metrics/comparison.ts";
 import { merge } from "../analysis/metrics/distribution.ts";
 import { type Samples, samplesOf } from "../analysis/metrics/metrics.ts";
 import type { ResolvedScenario } from "../input/scenario/load.ts";
-import { type PlayOptions, playInto } from "../library/play.ts";
+import { type PlayOptions, playInto, writeSummary } from "../library/play.ts";
 import { type RunView, viewOf } from "../report/view.ts";
-import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
+import { claimFolder } from "../runner/run-folder.ts";
 
 export interface CellJob extends PlayOptions {
   /** The comparison's folder, and this run's within it. */
@@ -33,7 +33,7 @@ export async function playCell({
 }: CellJob): Promise<PlayedCell> {
   const path = claimFolder(folder, join(root, folder));
   const { observed, summary } = await playInto(path, resolved, { seed, live, shouldContinue });
-  writeResult(path, FILES.summary, summary);
+  writeSummary(path, { observed, summary });
   const samples = Object.entries(samplesOf(observed)).map(([name, raw]) => [name, merge(raw)]);
   const run = { folder, summary, samples: Object.fromEntries(samples) as Samples };
   return { run, view: drawn ? viewOf(observed, summary) : null };

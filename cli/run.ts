@@ -1,5 +1,6 @@
 import { duration } from "../analysis/wording.ts";
 import { openScenario } from "../input/scenario/load.ts";
+import { type HelperFlags, helpersFor } from "../library/helpers.ts";
 import { checkFits, commandFor, networkOf, playInto } from "../library/play.ts";
 import { runName } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
@@ -11,7 +12,7 @@ import { printResults } from "./print-results.ts";
 import { ProgressLine } from "./progress-line.ts";
 
 /** The flags that say how and where a scenario is played. */
-export interface PlayFlags {
+export interface PlayFlags extends HelperFlags {
   sim?: boolean;
   set: string[];
   seed: number;
@@ -31,6 +32,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
   const resolved = openScenario(nameOrPath).resolve({ variant: flags.variant, set: flags.set, ownProgram });
   const { scenario, notices } = resolved;
   const command = commandFor([scenario], typed, flags.sim);
+  const helpers = helpersFor([scenario], flags);
   const network = networkOf(flags);
   if (flags.watch && flags.sim)
     throw new BadInput("--watch follows a live run. Under --sim, open report.html afterwards.");
@@ -66,7 +68,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     progress.showShare(`Simulating ${duration(scenario.durationMs + scenario.drainMs)}`, share);
     return !signal.aborted;
   };
-  const live = flags.sim ? null : { ...network, command, signal, event: display.event, networkOpened };
+  const live = flags.sim ? null : { ...network, command, helpers, signal, event: display.event, networkOpened };
   const { observed, summary } = await playInto(path, resolved, { seed: flags.seed, live, shouldContinue })
     .finally(() => progress.clear())
     .catch((error) => {

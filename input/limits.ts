@@ -20,4 +20,8 @@ export const LIMITS = {
   recordsPerSecond: 100_000_000,
   backlog: 1_000_000_000_000,
   regexLength: 1_000,
+  /** One line of a records file, which stays below Kafka's default `max.message.bytes`. */
+  recordBytes: 1_000_000,
+  /** The records files of all topics together. They are part of the event log's first line. */
+  recordsFilesBytes: 16 * 1024 * 1024,
 };

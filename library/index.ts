@@ -7,6 +7,7 @@ import { openScenario } from "../input/scenario/load.ts";
 import { standingScenario } from "../input/scenario/standing.ts";
 import { LOOPBACK } from "../netsim/network.ts";
 import { claimFolder } from "../runner/run-folder.ts";
+import { helpersFor } from "./helpers.ts";
 import { commandFor, networkOf, type Played, playInto, writeResults } from "./play.ts";
 import { StandingLab } from "./standing-lab.ts";
 import type { CommonOptions, Lab, LabOptions, RunOptions } from "./types.ts";
@@ -58,7 +59,8 @@ export async function runScenario(nameOrPath: string, options: RunOptions = {}):
   const { sim, variant, set, seed = 1, signal, command: typed = [] } = options;
   const resolved = openScenario(nameOrPath).resolve({ variant, set, ownProgram: typed.length > 0 });
   const command = commandFor([resolved.scenario], typed, sim);
-  const live = { ...networkOf(options), command, signal, event: () => {} };
+  const helpers = helpersFor([resolved.scenario], options);
+  const live = { ...networkOf(options), command, helpers, signal, event: () => {} };
   const { path, finish } = folderFor(options);
   return finish(playInto(path, resolved, { seed, live: sim ? null : live }));
 }

@@ -1,12 +1,15 @@
-import { rmSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { arch, availableParallelism, cpus, platform, release } from "node:os";
 import { join, resolve } from "node:path";
 import { type ObservedRun, readLog } from "../analysis/observations/run.ts";
 import { type Environment, type Summary, summarize } from "../analysis/summary.ts";
+import { printRecords } from "../input/records-file.ts";
 import type { ResolvedScenario } from "../input/scenario/load.ts";
+import { recordsCopyName } from "../input/scenario/resolve.ts";
 import type { LabEvent } from "../model/events.ts";
 import type { Scenario } from "../model/scenario.ts";
 import { renderPage } from "../report/html.ts";
+import { recordLists } from "../report/record-lists.ts";
 import { runName } from "../report/summary-table.ts";
 import { viewOf } from "../report/view.ts";
 import { checkLiveFits, checkSimulationFits } from "../runner/fit/check.ts";
@@ -70,6 +73,18 @@ export function checkFits(scenario: Scenario, flags: Parameters<typeof networkOf
   else checkLiveFits(scenario, networkOf(flags).kind);
 }
 
+/** The run's scenario file names these copies, so that it can be played again whatever becomes of the originals. */
+function copyRecords(folder: string, { topics }: Scenario): void {
+  for (const { name, records } of topics) {
+    if (!records) continue;
+    const path = join(folder, recordsCopyName(name));
+    writing(path, () => {
+      mkdirSync(join(folder, FILES.records), { recursive: true });
+      writeFileSync(path, printRecords(records));
+    });
+  }
+}
+
 /** Plays one run and stores it in `path`, an empty folder. */
 export async function playInto(
   path: string,
@@ -81,6 +96,7 @@ export async function playInto(
   const describeRun = (): void => {
     writeResult(path, FILES.scenario, yaml);
     writeResult(path, FILES.environment, environment);
+    copyRecords(path, scenario);
   };
   let events: LabEvent[] = [];
   let began = false;
@@ -140,9 +156,15 @@ export function pageText(path: string, { observed, summary }: Played): string {
   return writing(join(path, FILES.report), () => renderPage(page));
 }
 
+/** Writes the summary, and the lists of the records that a user's program lost or may have lost. */
+export function writeSummary(path: string, { observed, summary }: Played): void {
+  writeResult(path, FILES.summary, summary);
+  for (const [list, text] of recordLists(observed)) writeResult(path, FILES[list], text);
+}
+
 /** Writes what is derived from a run's log: its summary and its report. */
 export function writeResults(path: string, played: Played): void {
   // The summary goes first, so that it is stored even if the page is too large to be made.
-  writeResult(path, FILES.summary, played.summary);
+  writeSummary(path, played);
   writeResult(path, FILES.report, pageText(path, played));
 }

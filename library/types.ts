@@ -15,6 +15,8 @@ export interface TopicOptions {
   backlog?: number;
   batchEvery?: Duration;
   recordBytes?: number;
+  /** The path of a file with your own records, which the topic serves in a cycle. */
+  records?: string;
 }
 
 export interface CommonOptions {
@@ -43,6 +45,12 @@ export interface RunOptions extends CommonOptions {
   set?: string[];
   /** Your own consumer: a program and its arguments. */
   command?: string[];
+  /** Your own producer: a shell command that runs beside the consumers. */
+  feed?: string;
+  /** A shell command that runs once at the end. The ids that it prints count as done. */
+  verify?: string;
+  /** The default is 60 s. */
+  verifyTimeout?: Duration;
   /** Ends a live run early. */
   signal?: AbortSignal;
 }

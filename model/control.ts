@@ -1,9 +1,8 @@
 // The messages between the runner and its processes. They never travel over a link that a fault can affect.
-
 import type { BrokerSettings, ConsumerSettings } from "../protocol/settings.ts";
 import type { CoordinatorEvent, MemberEvent, OffsetRange } from "./events.ts";
 import type { RecordRun } from "./record-run.ts";
-import type { AppSpec, ClientName, Drop, RecordTime, Subscription, TopicSpec } from "./scenario.ts";
+import type { AppSpec, ClientName, DoneSpec, Drop, RecordTime, Subscription, TopicSpec } from "./scenario.ts";
 
 export interface MemberSpec {
   name: string;
@@ -16,6 +15,7 @@ export interface MemberSpec {
   /** The settings that the user set, rather than left at their defaults. */
   given: (keyof ConsumerSettings)[];
   app: AppSpec;
+  done?: DoneSpec;
   /** When the process has finished starting, and creates its consumer. */
   startAtMs: number;
 }

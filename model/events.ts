@@ -38,6 +38,8 @@ type RunnerEvent =
       seed: number;
       mode: "live" | "sim";
       network: "toxiproxy" | "embedded" | "virtual";
+      /** The ids of generated records are derived from it. Only a live run with a records file has one. */
+      runId?: string;
     }
   | {
       type: "run-ended";
@@ -58,6 +60,8 @@ type RunnerEvent =
       topics: string[];
       /** Where they differ from the pool's own. */
       settings: Partial<ConsumerSettings>;
+      /** For a user's program: the settings that the scenario sets, and that the program is expected to use. */
+      given?: (keyof ConsumerSettings)[];
       step: number | null;
     }
   | { type: "process-signalled"; member: string; signal: "SIGTERM" | "SIGKILL"; step: number | null }
@@ -131,10 +135,49 @@ type RecorderEvent =
       slowest: { topic: string; partition: number; offset: number; ms: number };
     };
 
+/** A place where a user's program shows that it has finished a record. */
+export interface Destination {
+  kind: "acks" | "topic" | "output" | "verify";
+  /** The topic's name, for that kind. */
+  topic: string | null;
+  /** How many different records showed up there. */
+  records: number;
+  /** How many times a record showed up there again, allowing for `done.perRecord`. Null for `verify`. */
+  duplicates: number | null;
+  /** For a topic, the records of batches that held no id. For the output, the lines with an id that did not match. */
+  unmatched: number;
+}
+
+/** Why the lab cannot tell whether a user's program finished some records. */
+export type UndecidedReason =
+  /** A running process may still finish them. */
+  | "in-flight"
+  /** Their lines may have been in an output buffer when the process was killed. */
+  | "buffered-output"
+  /** They may be waiting in one of the program's own topics, such as a repartition or retry topic. */
+  | "forwarded"
+  /** Their topic has `id: key`, and their keys do not identify them. */
+  | "unusable-key"
+  /** No id of their topic showed up anywhere. */
+  | "unconfirmed-topic";
+
+/** What the runner found out about the records of a group with users' programs, when the run ended. */
+type LossCheckEvent = { group: string } & (
+  | { type: "done-counted"; destinations: Destination[] }
+  /** The records whose ids `--verify` printed. Null if it did not run to a successful end. */
+  | { type: "verified"; ranges: OffsetRange[] | null }
+  /** If the group has passed these records without finishing them, they do not count as lost. */
+  | { type: "records-undecided"; reason: UndecidedReason; ranges: OffsetRange[] }
+  /** The keys of unfinished records in a topic with `id: key`, for the lists of lost and undecided records. */
+  | { type: "record-keys"; topic: string; partition: number; keys: [offset: number, key: string][] }
+);
+
 export interface MemberRef {
   /** The lab's name for the process, such as `worker-1`. */
   member: string;
   memberId: string;
+  /** Set if that process runs several consumers, such as `worker-1/0`. */
+  consumer?: string;
 }
 
 /** What last renewed a session. */
@@ -205,7 +248,14 @@ export type CoordinatorEvent =
   | { type: "group-loaded"; group: string; generation: number; members: GroupMemberInfo[] }
   | { type: "group-state"; group: string; state: GroupState; protocol: "classic" | "consumer" }
   /** The trigger as the coordinator sees it. The analysis finds the root cause behind it. */
-  | { type: "rebalance-triggered"; group: string; cause: Cause; member: string | null; memberId: string | null }
+  | {
+      type: "rebalance-triggered";
+      group: string;
+      cause: Cause;
+      member: string | null;
+      memberId: string | null;
+      consumer?: string;
+    }
   /** The join barrier closed or, under KIP-848, a target assignment was computed. */
   | {
       type: "generation-reached";
@@ -217,6 +267,8 @@ export type CoordinatorEvent =
       waitedFor: string | null;
       /** Members that had not joined when the barrier closed. */
       absent: string[];
+      /** Set if one of those runs several consumers: the same list, with the consumers' own names. */
+      absentConsumers?: string[];
     }
   /** Also sent again when a member's timeouts change. */
   | ({ type: "member-added"; group: string } & GroupMemberInfo)
@@ -255,6 +307,8 @@ export type CoordinatorEvent =
   | { type: "offsets-deleted"; group: string; topic: string; offsets: { partition: number; committed: number }[] }
   | RequestRefused
   | ClientSettings
+  /** A client's first Produce request for this topic. It is logged only in a run with users' programs. */
+  | { type: "produce-started"; member: string; topic: string }
   /** A client of the Kafka listener asked for these partitions, for the first time since their latest grant to it. */
   | { type: "fetch-started"; group: string; member: string; positions: FetchPosition[] }
   /**
@@ -289,7 +343,7 @@ export type MemberEvent =
   | { type: "fatal"; error: string };
 
 export type EventBody =
-  RunnerEvent | RecorderEvent | CoordinatorEvent | (MemberEvent & { member: string; group: string });
+  RunnerEvent | RecorderEvent | LossCheckEvent | CoordinatorEvent | (MemberEvent & { member: string; group: string });
 
 export type LabEvent = EventBody & { atMs: number };
 export type EventOf<T extends LabEvent["type"]> = LabEvent & { type: T };

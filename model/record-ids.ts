@@ -1,6 +1,7 @@
 // The ids that replace `${id}` in generated records. An id encodes its record's place, so finding one needs no table.
 import { hash } from "node:crypto";
 import type { OffsetRange } from "./events.ts";
+import type { RecordTemplate, TopicSpec } from "./scenario.ts";
 
 export interface RecordPosition {
   topic: string;
@@ -14,6 +15,18 @@ export interface RecordPosition {
  * id, which another UUID matches only by a chance of 1 in 2^48.
  */
 const ID_PATTERN = /[\da-f]{8}-[\da-f]{4}-4([\da-f]{3})-8([\da-f]{3})-([\da-f]{2})([\da-f]{10})/gi;
+
+// biome-ignore lint/suspicious/noTemplateCurlyInString: This is what users write in a records file.
+export const ID_PLACEHOLDER = "${id}";
+
+export function hasIdPlaceholder({ key, value, headers }: RecordTemplate): boolean {
+  return [key, value, ...headers.map(([, text]) => text)].some((text) => text?.includes(ID_PLACEHOLDER));
+}
+
+/** Whether the topic's records can be recognised in what a program writes. */
+export function hasIds({ id, records = [] }: TopicSpec): boolean {
+  return id === "key" || records.some(hasIdPlaceholder);
+}
 
 function hex(value: number, digits: number): string {
   return value.toString(16).padStart(digits, "0");
@@ -57,6 +70,12 @@ export class RecordIds {
       }
     }
     return [...found.values()];
+  }
+}
+
+export function* positionsOf(ranges: OffsetRange[]): Generator<RecordPosition> {
+  for (const { topic, partition, from, to } of ranges) {
+    for (let offset = from; offset < to; offset++) yield { topic, partition, offset };
   }
 }
 

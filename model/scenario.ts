@@ -66,6 +66,17 @@ export interface Pool {
   /** The settings that the user set; the others are defaults. */
   given: (keyof ConsumerSettings)[];
   app: AppSpec;
+  /** Used only if the pool runs a user's program. */
+  done?: DoneSpec;
+}
+
+/** Where the id of a record shows up once a user's program has finished that record. */
+export interface DoneSpec {
+  topics: string[];
+  /** An RE2 pattern for the lines of the program's output. */
+  output: string | null;
+  /** How many times an id may appear in one of these places when its record is processed once. */
+  perRecord: number;
 }
 
 export interface Subscription {

@@ -11,6 +11,12 @@ export function topicMatcher(regex: string): (topic: string) => boolean {
   return (topic) => pattern.matches(topic);
 }
 
+/** Unlike a subscription, this matches if the expression is found anywhere in the text. */
+export function textSearcher(regex: string): (text: string) => boolean {
+  const pattern = engine().RE2JS.compile(regex);
+  return (text) => pattern.matcher(text).find();
+}
+
 /** What is wrong with the expression, or null. */
 export function regexError(regex: string): string | null {
   try {

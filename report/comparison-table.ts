@@ -1,6 +1,7 @@
 import { type Cell, type Comparison, cellName, spreadOf, trusted } from "../analysis/metrics/comparison.ts";
 import { duration, number, plural } from "../analysis/wording.ts";
 import { labelOf, METRIC_NAMES } from "./metric-names.ts";
+import { describeObserved } from "./program-rows.ts";
 import { plain, table } from "./text.ts";
 
 const SHOWN_REASONS = 10;
@@ -86,6 +87,21 @@ function linesOf(comparison: Comparison, columns: Column[], stacked: boolean): s
   return table([halves.map((half) => half.at(-2) ?? ""), halves.map((half) => half.at(-1) ?? ""), ...rows], labels);
 }
 
+/** What the programs really used in each row, so that no row is taken for settings that it did not test. */
+function programLines({ cells }: Comparison): string[] {
+  const lines = cells.flatMap((cell) =>
+    Object.entries(cell.runs[0]?.summary.observed ?? {}).map(([pool, observed], _, pools) => {
+      const unverified = observed.unverified.length > 0 ? `; unverified: ${observed.unverified.join(", ")}` : "";
+      return plain(
+        `  ${cellName(cell)}${pools.length > 1 ? `, ${pool}` : ""}: ${describeObserved(observed)}${unverified}`,
+      );
+    }),
+  );
+  const refused = cells.flatMap(({ runs }) => runs.flatMap(({ summary }) => summary.refused));
+  const refusals = refused.map(({ api, error, advice }) => plain(`Refused: ${api} (${error}). ${advice}`));
+  return [...(lines.length > 0 ? ["What the program used:", ...lines] : []), ...new Set(refusals)];
+}
+
 function reasonLines({ cells }: Comparison): string[] {
   const all = cells.flatMap((cell) =>
     cell.runs
@@ -124,6 +140,7 @@ export function comparisonLines(comparison: Comparison, chosen: string[], width:
       : `Seed ${seeds[0]} only; --seeds 5 shows the spread.`,
     ...(isOpen ? ["open: an outage had not ended when the run did."] : []),
     ...(left.length > 0 ? [`No room for ${plural(left.length, "figure")}, such as --metric ${left[0]}`] : []),
+    ...programLines(comparison),
     ...reasonLines(comparison),
   ];
 }

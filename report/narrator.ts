@@ -81,6 +81,14 @@ export class Narrator {
     return formed.length > 1 || groups.filter(({ unstableSinceMs }) => unstableSinceMs !== null).length > 1;
   }
 
+  #isFirstRefusal(member: string, refusal: string): boolean {
+    const refusals = this.#refusals.get(member) ?? new Set<string>();
+    if (refusals.has(refusal)) return false;
+    this.#refusals.set(member, refusals.add(refusal));
+    if (this.#refusals.size > MAX_REFUSED_MEMBERS) this.#refusals.delete(this.#refusals.keys().next().value as string);
+    return true;
+  }
+
   #describe(event: LabEvent): Description | null {
     const group = "group" in event ? this.run.groups.get(event.group) : undefined;
     switch (event.type) {
@@ -104,6 +112,10 @@ export class Narrator {
           `The group's offsets in ${plural(event.offsets.length, "partition")} of ${event.topic} are deleted`,
           null,
         ];
+      case "request-refused":
+        return event.byLab && this.#isFirstRefusal(event.member, `${event.api} ${event.error}`)
+          ? [`${event.member} is refused its ${event.api}: ${event.message}`, "red"]
+          : null;
       case "step-fired": {
         const step = this.run.scenario?.timeline[event.step];
         return step ? [describeStep(step, some(event.targets) || "nobody"), "yellow"] : null;
@@ -129,23 +141,26 @@ export class Narrator {
         if (event.cause === "partitions-added" && event.member === null)
           return ["Rebalance: a topic has grown", "cyan"];
         if (event.cause === "topic-deleted" && event.member === null) return ["Rebalance: a topic was deleted", "cyan"];
-        return [`Rebalance: ${event.member ?? "a member"} ${TRIGGERS[event.cause]}`, "cyan"];
+        return [`Rebalance: ${event.consumer ?? event.member ?? "a member"} ${TRIGGERS[event.cause]}`, "cyan"];
       case "generation-reached":
-        return event.absent.length > 0 ? [`The join barrier closes without ${some(event.absent)}`, "cyan"] : null;
+        return event.absent.length > 0
+          ? [`The join barrier closes without ${some(event.absentConsumers ?? event.absent)}`, "cyan"]
+          : null;
       case "group-state":
         return group ? (describeMigration(event, group) ?? describeStable(event, group)) : null;
       case "exchange": {
-        if (event.reason) return this.#isSmall ? [`  ${event.member} gives its reason: ${event.reason}`, "dim"] : null;
+        if (event.reason)
+          return this.#isSmall
+            ? [`  ${event.consumer ?? event.member} gives its reason: ${event.reason}`, "dim"]
+            : null;
         if (["NONE", "REBALANCE_IN_PROGRESS", "MEMBER_ID_REQUIRED"].includes(event.error)) return null;
-        const refusals = this.#refusals.get(event.member) ?? new Set<string>();
-        const refusal = `${event.api} ${event.error}`;
-        if (refusals.has(refusal)) return null;
-        this.#refusals.set(event.member, refusals.add(refusal));
-        if (this.#refusals.size > MAX_REFUSED_MEMBERS)
-          this.#refusals.delete(this.#refusals.keys().next().value as string);
+        if (!this.#isFirstRefusal(event.member, `${event.api} ${event.error}`)) return null;
         const generation =
           event.generation === null ? "" : ` of ${generationTerm(group?.protocol)} ${event.generation}`;
-        return [`${event.member} is refused: ${event.error} for its ${event.api}${generation}`, "red"];
+        return [
+          `${event.consumer ?? event.member} is refused: ${event.error} for its ${event.api}${generation}`,
+          "red",
+        ];
       }
       case "lost":
         return this.#isSmall
@@ -168,9 +183,10 @@ function generationTerm(protocol: CurrentGroup["protocol"] | undefined): string 
 }
 
 function describeRemoval(event: EventOf<"member-removed">, group: CurrentGroup | undefined): Description | null {
-  const { member, reason, atMs, lastContactMs, lastContact } = event;
+  const { reason, atMs, lastContactMs, lastContact } = event;
+  const member = event.consumer ?? event.member;
   if (reason === "replaced") return [`A new process takes the place of static member ${member}`, null];
-  if (group?.members.get(member)?.pollExpired) return [`${member} is evicted: max.poll`, "red"];
+  if (group?.members.get(event.member)?.pollExpired) return [`${member} is evicted: max.poll`, "red"];
   if (reason === "session-timeout") {
     const silence = duration(atMs - lastContactMs);
     return [`${member} is evicted: session timeout, ${silence} after its last ${lastContact}`, "red"];

@@ -1,6 +1,7 @@
 import type { Summary } from "../analysis/summary.ts";
 import { duration, number, plural, some } from "../analysis/wording.ts";
 import type { Distribution, Metrics } from "../model/metrics.ts";
+import { programRows } from "./program-rows.ts";
 import { type Paint, plain, table, wrapped } from "./text.ts";
 
 const VERDICT_STYLES = { pass: "green", fail: "red", disturbed: "yellow" } as const;
@@ -28,14 +29,15 @@ function nonZero(counts: Record<string, number | null>): string {
 
 function recordCounts({ processed, duplicated, skipped, undecided, redelivered }: Metrics["records"]): string {
   const again = redelivered === null ? [] : [`${number(redelivered)} redelivered`];
-  if (processed === null) return [...again, "without acks, losses and duplicates are unknown"].join("; ");
+  if (processed === null) return [...again, "cannot tell whether any were lost or duplicated"].join("; ");
   const open = undecided ? [`${number(undecided)} undecided`] : [];
   const counts = [`${count(processed)} processed`, `${count(duplicated)} duplicated`, `${count(skipped)} skipped`];
   return [...counts, ...open, ...again].join(", ");
 }
 
 /** A run's main figures, as rows of a name and a text. Rows with nothing to say are left out. */
-export function figureRows({ metrics }: Summary): [string, string][] {
+export function figureRows(summary: Summary): [string, string][] {
+  const { metrics } = summary;
   const { commits, records, lag } = metrics;
   const { idleMembers: idle, unownedPartitions: unowned, failedMembers: failed, unrecovered } = metrics;
   const rows: [string, string][] = [
@@ -70,6 +72,7 @@ export function figureRows({ metrics }: Summary): [string, string][] {
       }),
     ],
     ["Timer lateness", spread(metrics.timerLatenessMs)],
+    ...programRows(summary),
   ];
   return rows.filter(([, text]) => text !== "");
 }
@@ -125,14 +128,17 @@ export function summaryLines(summary: Summary, paint: Paint): string[] {
     expectations.length === 0
       ? "the scenario sets no expectations"
       : `${expectations.filter((each) => each.met).length} of ${expectations.length} expectations met`;
-  const { skipped } = summary.metrics.records;
+  const { skipped, undecided } = summary.metrics.records;
   const lost = skipped ? paint("red", `, with ${plural(skipped, "record")} lost`) : "";
+  const open = undecided ? paint("yellow", `, with ${plural(undecided, "record")} undecided`) : "";
+  const unchecked =
+    skipped === null && summary.done.length > 0 ? paint("yellow", "; cannot tell whether records were lost") : "";
   return [
     paint("bold", plain(runTitle(summary))),
     ...table(figureRows(summary)).map((line) => `  ${line}`),
     ...(summary.findings.length > 0 ? findingLines : causeLines)(summary, paint),
     "",
-    `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdict === "disturbed" ? "these figures are not to be trusted" : met + lost}`,
+    `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdict === "disturbed" ? "these figures are not to be trusted" : met + lost + open + unchecked}`,
     ...reasons.flatMap((reason) =>
       reason.split("\n").map((line, row) => `  ${row === 0 ? "-" : "   "} ${plain(line)}`),
     ),

@@ -98,7 +98,7 @@ function rebalancesOf(observed: ObservedRun, { history }: Summary): RebalanceVie
           cause,
           explanation: entry?.explanation ?? "This came before the measurement began, and is not counted.",
           waitedFor: entry?.heldUpBy ?? reached?.waitedFor ?? null,
-          absent: reached?.absent ?? [],
+          absent: reached?.absentConsumers ?? reached?.absent ?? [],
           cost: entry?.cost ?? null,
           sequence: sequenceOf(group, rebalance, index, observed.processes),
         };

@@ -26,6 +26,12 @@ export const FILES = {
   report: "report.html",
   /** A folder, for the output and the acks of the user's program. */
   members: "members",
+  /** A folder, for copies of the scenario's records files. */
+  records: "records",
+  feed: "feed.log",
+  verify: "verify.log",
+  lost: "lost.jsonl",
+  undecided: "undecided.jsonl",
 } as const;
 
 /** Far below the longest string that the engine can make. */

@@ -9,8 +9,10 @@ import { failedMember } from "./failed-member.ts";
 import { fencedRequests } from "./fenced-requests.ts";
 import { FINDING_TIERS, type Finding } from "./finding.ts";
 import { type EvictionEntry, evictionsOf, type HistoryEntry, historyOf } from "./history.ts";
+import { ignoredSettings } from "./ignored-settings.ts";
 import { latePartitions } from "./late-partitions.ts";
 import { nearMiss } from "./near-miss.ts";
+import { noProgress } from "./no-progress.ts";
 import { riddenOut } from "./ridden-out.ts";
 import type { Detection, FindingRule } from "./rule.ts";
 import { idleMembers, skew } from "./skew-and-idle-members.ts";
@@ -32,7 +34,9 @@ export interface Diagnosis {
 
 /** Findings of equal tier and weight keep this order. `riddenOut` is last: it reports the faults that no other has. */
 const RULES: FindingRule[] = [
+  noProgress,
   skippedRecords,
+  ignoredSettings,
   failedMember,
   evictedMember,
   slowJoiner,

@@ -81,6 +81,16 @@ function occurrenceOf({ removal, proc, rootCause }: ExplainedEviction, { process
   return { members: [proc.member], startMs, endMs: removal.atMs, steps };
 }
 
+/** A fault on a process that runs several consumers evicts each of them, and still happened only once. */
+function oncePerFault(evictions: ExplainedEviction[]): ExplainedEviction[] {
+  const seen = new Set<unknown>();
+  return evictions.filter((eviction) => {
+    const cause = eviction.fault ?? (hadExited(eviction) ? eviction.proc : null);
+    if (!eviction.removal.consumer || !cause) return true;
+    return !seen.has(cause) && seen.add(cause);
+  });
+}
+
 export const evictedMember = findingRule({
   detect(group) {
     const classified = group.evictions.flatMap((eviction) => {
@@ -98,7 +108,7 @@ export const evictedMember = findingRule({
       const app = appOf(worst.proc, group.scenario);
       return {
         kind: cause === "slow-batch" && all.length >= STORM_EVICTIONS ? "storm" : cause,
-        occurrences: evictions.map((eviction) => occurrenceOf(eviction, group)),
+        occurrences: oncePerFault(evictions).map((eviction) => occurrenceOf(eviction, group)),
         cost: costOf(group.rebalancesOf(evictions), group.window),
         cause,
         worst,

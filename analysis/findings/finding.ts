@@ -1,9 +1,18 @@
 /**
- * Findings are listed by tier, in this order: lost records and failed members; partitions that are not kept up with;
+ * Findings are listed by tier, in this order: a program that got nothing done; lost records and failed members; partitions that are not kept up with;
  * causes of a pause; consequences of those; notes; and the cost of a change that went well.
  */
 export const FINDING_TIERS = [
-  ["skipped-records", "storm", "poison-record", "refused-member", "duplicate-instance-id", "failed-member"],
+  ["no-progress"],
+  [
+    "skipped-records",
+    "ignored-settings",
+    "storm",
+    "poison-record",
+    "refused-member",
+    "duplicate-instance-id",
+    "failed-member",
+  ],
   ["unowned-partitions", "too-little-capacity"],
   [
     "crash",

@@ -41,6 +41,8 @@ export interface HistoryEntry {
 export interface EvictionEntry {
   group: string;
   member: string;
+  /** Set if that member's process runs several consumers. */
+  consumer?: string;
   kind: Eviction["kind"];
   atMs: number;
   lastContactMs: number;
@@ -110,7 +112,7 @@ function shareOfCost(rebalance: ExplainedRebalance, index: number, group: Explai
   return {
     pausedPartitionSeconds: round(sum(pausesMs) / 1000),
     lag: group.lagRise(earliestMs <= (before?.endMs ?? -1) ? startMs : earliestMs, Math.min(latestMs, nextMs)),
-    duplicates: group.observed.records.known ? rebalance.duplicates : null,
+    duplicates: group.observed.records.timesKnown ? rebalance.duplicates : null,
   };
 }
 
@@ -125,7 +127,7 @@ export function historyOf(group: ExplainedGroup): HistoryEntry[] {
       cause,
       member,
       waitedFor: reached?.waitedFor ?? null,
-      absent: reached?.absent ?? [],
+      absent: reached?.absentConsumers ?? reached?.absent ?? [],
       heldUpBy: holdup?.proc.member ?? null,
       explanation: sentence(`${describeTrigger(rebalance)}${holdup ? `; ${describeHoldup(holdup)}` : ""}`),
       fault: rebalance.rootCause ?? holdup?.rootCause ?? null,
@@ -140,7 +142,8 @@ export function evictionsOf({ observed, evictions, window }: ExplainedGroup): Ev
   return observed.evictions
     .filter(({ removal }) => removal.atMs >= window.fromMs)
     .map(({ removal, kind }) => {
-      const { group, member, atMs, lastContactMs, lastContact } = removal;
-      return { group, member, kind, atMs, lastContactMs, lastContact, fault: rootCauses.get(removal) ?? null };
+      const { group, member, consumer, atMs, lastContactMs, lastContact } = removal;
+      const fault = rootCauses.get(removal) ?? null;
+      return { group, member, ...(consumer && { consumer }), kind, atMs, lastContactMs, lastContact, fault };
     });
 }

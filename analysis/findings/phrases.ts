@@ -1,10 +1,12 @@
 // Wording that several findings and the history share.
 import type { ExplainedEviction, ExplainedHoldup } from "../attribution/explained-group.ts";
 import { ofType } from "../observations/processes.ts";
+import type { IgnoredSetting } from "../observations/program-settings.ts";
+import type { Refusal } from "../observations/refusals.ts";
 import { isClassic } from "../symptoms/membership.ts";
 import type { Cost } from "../symptoms/symptoms.ts";
 import type { TimerSetting } from "../symptoms/timers.ts";
-import { duration, listed, number, plural } from "../wording.ts";
+import { duration, listed, number, plural, some } from "../wording.ts";
 import type { Occurrence } from "./rule.ts";
 
 export function describeTimer({ setting, valueMs }: TimerSetting): string {
@@ -26,6 +28,19 @@ export function describeCost({ rebalances, pausedPartitionSeconds, duplicates }:
   const count = rebalances > 0 ? plural(rebalances, "rebalance") : "no rebalance";
   const paused = `${pausedPartitionSeconds > 0 ? `${partitionSeconds(pausedPartitionSeconds)} of` : "no"} paused consumption`;
   return duplicates > 0 ? `${count}, ${paused} and ${plural(duplicates, "duplicate")}` : `${count} and ${paused}`;
+}
+
+export function describeRefusal({ api, error, subjects, count }: Refusal): string {
+  return `${api}${subjects.length > 0 ? ` for ${some(subjects, 2)}` : ""} (${error}, ${plural(count, "time")})`;
+}
+
+export function describeIgnored({ setting, expected, observed }: IgnoredSetting): string {
+  return `${setting} was ${observed}, not ${expected}`;
+}
+
+export function howToPassSettings(ignored: IgnoredSetting[]): string {
+  const flags = [...new Set(ignored.map(({ setting }) => `--env 'NAME={${setting}}'`))].join(" ");
+  return `Pass each setting in the variable that the program reads it from: ${flags}. For Spring Boot, give --env spring.`;
 }
 
 /** A clause that says why the member was evicted. */

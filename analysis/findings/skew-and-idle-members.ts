@@ -10,15 +10,17 @@ import { findingRule, type Occurrence } from "./rule.ts";
 
 interface Share {
   proc: MemberProcess;
+  /** The consumer's own name, if its process runs several. */
+  name: string;
   count: number;
 }
 
 /** Empty if the group has not settled, since an assignment is uneven for a moment between two rebalances. */
 function finalShares({ observed, processes }: ExplainedGroup): Share[] {
   if (ofType(observed.events, "group-state").at(-1)?.state !== "Stable" || observed.unownedPartitions !== 0) return [];
-  return observed.assignment.flatMap(({ member, alive, partitions }) => {
+  return observed.assignment.flatMap(({ member, consumer, alive, partitions }) => {
     const proc = processes.at(member, Infinity);
-    return alive && proc ? [{ proc, count: countPartitions(partitions) }] : [];
+    return alive && proc ? [{ proc, name: consumer ?? member, count: countPartitions(partitions) }] : [];
   });
 }
 
@@ -50,7 +52,7 @@ export const skew = findingRule({
     return better ? [{ kind: "skew", occurrences, assignor, better, ...widest }] : [];
   },
   describe: ({ most, least, assignor }) => [
-    `${most.proc.member} owns ${plural(most.count, "partition")} and ${least.proc.member} ${least.count === 0 ? "none" : `only ${least.count}`}, with the same subscription.`,
+    `${most.name} owns ${plural(most.count, "partition")} and ${least.name} ${least.count === 0 ? "none" : `only ${least.count}`}, with the same subscription.`,
     assignor === "range"
       ? "The range assignor deals out each topic by itself, and the same members get every remainder."
       : null,
@@ -66,15 +68,17 @@ export const skew = findingRule({
 export const idleMembers = findingRule({
   detect(group) {
     const shares = finalShares(group);
-    const idle = shares.flatMap(({ proc, count }) => (count === 0 ? [proc] : []));
-    const topics = new Set(idle.flatMap((proc) => proc.topics));
+    const idle = shares.filter(({ count }) => count === 0);
+    const topics = new Set(idle.flatMap(({ proc }) => proc.topics));
     const subscribers = shares.filter(({ proc }) => proc.topics.some((topic) => topics.has(topic))).length;
     const partitions = sum(group.topicsAt(topics, Infinity).map((topic) => topic.partitions));
     if (idle.length === 0 || subscribers <= partitions) return [];
-    const members = idle.map(({ member }) => member);
-    return [
-      { kind: "idle-members", occurrences: sinceLastRebalance(group, members), members, subscribers, partitions },
-    ];
+    const members = idle.map(({ name }) => name);
+    const occurrences = sinceLastRebalance(
+      group,
+      idle.map(({ proc }) => proc.member),
+    );
+    return [{ kind: "idle-members", occurrences, members, subscribers, partitions }];
   },
   describe: ({ members, subscribers, partitions }) => [
     `${plural(members.length, "member")} (${listed(members)}) ${members.length === 1 ? "has" : "have"} nothing to read: ${number(subscribers)} members share ${plural(partitions, "partition")}, and a partition has one owner.`,

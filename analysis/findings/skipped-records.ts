@@ -5,6 +5,7 @@ import { partitionName } from "../../protocol/partitions.ts";
 import { groupBy } from "../../util/collections.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { describeFault } from "../attribution/root-causes.ts";
+import type { Destinations } from "../observations/destinations.ts";
 import { type MemberProcess, ofType } from "../observations/processes.ts";
 import { listed, plural, some } from "../wording.ts";
 import { clientLog } from "./kafka-log.ts";
@@ -62,9 +63,17 @@ const ADVICE: Record<Reason | "byCrash", Advice[]> = {
     [
       "Auto-commit also runs ahead of the work if records go to other threads, and in librdkafka unless enable.auto.offset.store=false.",
     ],
-    ["A program that buffers its acks loses them in a kill, which looks the same: write each at once."],
   ],
 };
+
+/** What else makes a finished record look lost. */
+function lookAlike({ usesIds }: Destinations): Advice {
+  return usesIds
+    ? [
+        "Before a commit, wait until the producer has sent the results. A record that is dropped on purpose must show up under done too.",
+      ]
+    : ["A program that buffers its acks loses them in a kill, which looks the same: write each at once."];
+}
 
 export const skippedRecords = findingRule({
   detect(group) {
@@ -80,26 +89,40 @@ export const skippedRecords = findingRule({
         const overall = unacked
           ? { members, startMs: window.fromMs, endMs: window.toMs, steps: [] }
           : { members, startMs, endMs, steps: topicGrowths.map(({ step }) => step) };
-        const facts = { reason, gaps, recipients, firstToReset: processes.at(members[0] ?? "", startMs) };
+        const { destinations } = observed.records;
+        const facts = {
+          reason,
+          gaps,
+          destinations,
+          isListed: !observed.source.knowsCode,
+          recipients,
+          firstToReset: processes.at(members[0] ?? "", startMs),
+        };
         const occurrences = recipients.length > 0 ? recipients : [overall];
         return { kind: "skipped-records", occurrences, weight: Infinity, ...facts };
       },
     );
   },
-  describe({ reason, gaps, recipients }) {
+  describe({ reason, gaps, recipients, destinations: { usesIds, unlistedTopics }, isListed }) {
     const partitions = listed(gaps.map(({ topic, partition }) => partitionName(topic, partition)));
     const why: Record<Reason, string> = {
       reset: "with no committed offset, auto.offset.reset=latest began at the end of the log",
       committed: "their offsets were committed first",
-      unacked: `a commit passed over them, and no ack names them (offsets: ${some(gaps.map(describeRange))})`,
+      unacked: `a commit passed over them, and ${usesIds ? "their ids never showed up" : "no ack names them"} (offsets: ${some(gaps.map(describeRange))})`,
     };
     return [
       `${plural(countRecords(gaps), "record")} of ${partitions} will never be processed: ${why[reason]}.`,
       recipients.length > 0 ? `They were last sent to ${some(recipients.map(describeRecipient))}.` : null,
+      reason === "unacked" && unlistedTopics.length > 0
+        ? `The program also produced to ${listed(unlistedTopics)}: if it sends finished or failed records there, add that to done.topics.`
+        : null,
+      isListed ? "lost.jsonl lists them all." : null,
     ];
   },
-  advise: ({ reason, gaps }) =>
-    ADVICE[reason === "committed" && gaps.some(({ byCrash }) => byCrash) ? "byCrash" : reason],
+  advise: ({ reason, gaps, destinations }) => [
+    ...ADVICE[reason === "committed" && gaps.some(({ byCrash }) => byCrash) ? "byCrash" : reason],
+    reason === "unacked" ? lookAlike(destinations) : null,
+  ],
   kafkaLog: ({ firstToReset }) =>
     clientLog(firstToReset, ["Found no committed offset for partition", "Resetting offset for partition"]),
 });

@@ -4,7 +4,7 @@ import type { Delay, TopicMetrics } from "../../model/metrics.ts";
 import { countRecords } from "../../model/ranges.ts";
 import { sum } from "../../util/collections.ts";
 import type { TopicDelays } from "../observations/delays.ts";
-import type { ObservedGroup } from "../observations/group.ts";
+import { isJudged, type ObservedGroup } from "../observations/group.ts";
 import { ofType } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { merge, percentile, round } from "./distribution.ts";
@@ -72,11 +72,12 @@ function describe(samples: DelaySample[]): Delay {
 }
 
 /** Null if the delays of one of these groups cannot be known. */
-function topicsOf({ delays }: ObservedRun, groups: ObservedGroup[], topic?: string): TopicDelays[] | null {
+function topicsOf({ delays }: ObservedRun, allGroups: ObservedGroup[], topic?: string): TopicDelays[] | null {
+  const groups = allGroups.filter(isJudged);
   if (!delays || groups.length === 0) return null;
   const ids = new Set(groups.map(({ group }) => group));
   const topics = delays.topics.filter((each) => ids.has(each.group) && each.topic === (topic ?? each.topic));
-  const unknown = topic === undefined && groups.some(({ records }) => !records.known);
+  const unknown = topic === undefined && groups.some(({ records }) => !records.timesKnown);
   return unknown || topics.some(({ slices }) => slices === null) ? null : topics;
 }
 

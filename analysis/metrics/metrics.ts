@@ -5,7 +5,7 @@ import { ERROR_NAMES, type ErrorName } from "../../protocol/errors.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
 import { sum } from "../../util/collections.ts";
 import { detectionsMs, mayHidePollExpiry } from "../attribution/faults.ts";
-import type { ObservedGroup } from "../observations/group.ts";
+import { isJudged, type ObservedGroup } from "../observations/group.ts";
 import type { Outage } from "../observations/ownership.ts";
 import { ofType } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
@@ -82,31 +82,35 @@ function lagOf(groups: ObservedGroup[], window: Window): Metrics["lag"] {
   return { max, final: measured(groups, "offsets-final", window).length > 0 ? total : null };
 }
 
-function recordsOf(groups: ObservedGroup[], window: Window): Omit<Metrics["records"], "late"> {
+function recordsOf(allGroups: ObservedGroup[], window: Window): Omit<Metrics["records"], "late"> {
+  const groups = allGroups.filter(isJudged);
   const ledgers = groups.map(({ records }) => records);
   const withAcks = groups.filter(({ source }) => !source.seesAllProcessing);
   const since = (counts: { atMs: number; count: number }[]): number =>
     sum(counts.filter(({ atMs }) => atMs >= window.fromMs).map(({ count }) => count));
   // In a standing lab, clients may read without any group.
   const groupless = groups.length === 0;
-  const redelivered = groups.some(({ source }) => source.seesDeliveries)
-    ? since(ledgers.flatMap((ledger) => ledger.redelivered))
+  const redelivered = allGroups.some(({ source }) => source.seesDeliveries)
+    ? since(allGroups.flatMap(({ records }) => records.redelivered))
     : null;
   const unknown = { processed: null, duplicated: null, skipped: null, undecided: null, redelivered };
   if (groupless || !ledgers.every(({ known }) => known)) return unknown;
   // An ack for a record that does not exist is not counted as processed.
   const nonexistent = countRecords(withAcks.flatMap(({ records }) => records.beyondEnd));
+  const onlyVerified = sum(ledgers.map((ledger) => ledger.onlyVerified));
   const processed = Math.max(
     0,
-    sum(measured(groups, "members-sampled", window).map((each) => each.processed)) - nonexistent,
+    sum(measured(groups, "members-sampled", window).map((each) => each.processed)) + onlyVerified - nonexistent,
   );
   if (!window.whole) return { ...unknown, processed };
-  const duplicated = since(ledgers.flatMap(({ duplicates }) => duplicates));
+  const timesKnown = ledgers.every((ledger) => ledger.timesKnown);
+  const duplicated = timesKnown ? since(ledgers.flatMap(({ duplicates }) => duplicates)) : null;
   // A program's losses are found from the final offsets, which are missing if the coordinator was down at the end.
   if (withAcks.some(({ events }) => ofType(events, "offsets-final").length === 0))
     return { ...unknown, processed, duplicated };
   const skipped = countRecords(ledgers.flatMap((ledger) => ledger.skipped));
-  return { processed, duplicated, skipped, undecided: sum(ledgers.map(({ undecided }) => undecided)), redelivered };
+  const undecided = countRecords(ledgers.flatMap((ledger) => ledger.undecided));
+  return { processed, duplicated, skipped, undecided, redelivered };
 }
 
 /** Sets to null the metrics that only the members themselves can report. */

@@ -109,11 +109,15 @@ export class CurrentGroup {
     return member;
   }
 
-  #applyGrant({ member: name, partitions }: Grant, atMs: number): void {
+  #applyGrant({ member: name, consumer, partitions }: Grant, atMs: number): void {
     const member = this.#member(name);
     if (!member.source?.seesMemberState) {
       member.joining = false;
-      member.heldCount = countPartitions(partitions);
+      // A process may run several consumers.
+      const held = consumer
+        ? [...member.memberIds].flatMap((id) => this.grants.byMemberId.get(id)?.partitions ?? [])
+        : partitions;
+      member.heldCount = countPartitions(held);
     } else if (member.heldCount === 0 && partitions.length === 0) {
       // A member that is granted nothing may run no callback, and so report no assignment.
       member.joining = false;

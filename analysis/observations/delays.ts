@@ -53,7 +53,9 @@ function countWaiting(
 function settledRecords(groups: ObservedGroup[]): PartitionTable<Span[]> {
   const table = new PartitionTable<Span[]>();
   for (const { events, records } of groups) {
-    for (const { topic, partition, from, to } of [...ofType(events, "processed"), ...records.skipped])
+    // An undecided record is not known to be waiting, unless a process is still working on it.
+    const undecided = records.undecided.filter(({ reason }) => reason !== "in-flight" && reason !== "forwarded");
+    for (const { topic, partition, from, to } of [...ofType(events, "processed"), ...records.skipped, ...undecided])
       cover(table.get(topic, partition) ?? table.set(topic, partition, []), { from, to });
   }
   return table;
@@ -73,7 +75,7 @@ function matchesLog(producer: Producer, finals: EventOf<"offsets-final">[]): boo
 
 function knowsEachRecord({ records, source, events }: ObservedGroup): boolean {
   // A program's lost records are told from its waiting ones by the final offsets.
-  return records.known && (source.seesAllProcessing || ofType(events, "offsets-final").length > 0);
+  return records.timesKnown && (source.seesAllProcessing || ofType(events, "offsets-final").length > 0);
 }
 
 function waitingDelays(

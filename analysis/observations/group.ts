@@ -36,11 +36,16 @@ export interface ObservedGroup {
   outages: Outage[];
   records: RecordLedger;
   /** At the end, in the coordinator's view. A dead member keeps its partitions until it is evicted. */
-  assignment: { member: string; alive: boolean; partitions: TopicPartitions }[];
+  assignment: { member: string; consumer?: string; alive: boolean; partitions: TopicPartitions }[];
   /** At the end. It includes partitions that are granted to a member which does not hold them. */
   unownedPartitions: number;
   /** The running members that have been granted more than they hold. */
   unaware: MemberProcess[];
+}
+
+/** False for a group that its pool's program never joined, and for one that a program keeps for its own topics. */
+export function isJudged({ records, processes }: ObservedGroup): boolean {
+  return records.known || processes.some(({ admissions }) => admissions.length > 0);
 }
 
 function topicsOf(processes: MemberProcess[]): Set<string> {
@@ -111,9 +116,9 @@ export function observeGroup(
 
   const running = own.filter(({ endMs }) => endMs === Infinity);
   const topics = topicsOf(running.length > 0 || retiredMs !== null ? running : own);
-  const assignment = Array.from(grants.byMemberId.values(), ({ member, memberId, partitions }) => {
+  const assignment = Array.from(grants.byMemberId.values(), ({ member, consumer, memberId, partitions }) => {
     const proc = processes.admission(memberId, Infinity)?.proc;
-    return { member, alive: (proc?.endMs ?? Infinity) === Infinity, partitions };
+    return { member, consumer, alive: (proc?.endMs ?? Infinity) === Infinity, partitions };
   });
   const counts = partitionCounts(topics, scenario, events);
   const { owned, unaware } = ownership.atTheEnd(counts);
@@ -129,7 +134,7 @@ export function observeGroup(
     rebalances: findRebalances(events, processes, evictions),
     ownership,
     outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
-    records: accountRecords(events, processes, source, workUnderOtherIds),
+    records: accountRecords(events, processes, source, workUnderOtherIds, topicsOf(own)),
     assignment,
     unownedPartitions: sum([...counts.values()]) - owned,
     unaware,

@@ -1,6 +1,7 @@
-import type { EventOf, LabEvent, OffsetRange } from "../../model/events.ts";
+import type { Destination, EventOf, LabEvent, OffsetRange, UndecidedReason } from "../../model/events.ts";
 import { countRecords, cover, type Span, uncovered } from "../../model/ranges.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
+import { type Destinations, destinationsOf, silentDestinations } from "./destinations.ts";
 import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
 import type { Source } from "./sources.ts";
 import { recreationTimes } from "./topics.ts";
@@ -31,12 +32,21 @@ export interface RecordLedger {
   skipped: Skipped[];
   /** Records that were reported as processed, but lie beyond the end of their partition. */
   beyondEnd: OffsetRange[];
-  /** False if a user's client took part and no ack was written. Only `redelivered` is valid then. */
+  /** The topics that the group's pools subscribe to. A topic of the program's own, such as a repartition topic, is not judged. */
+  topics: Set<string>;
+  /** False if a user's client took part, and nothing reliable confirms its records. No count but `redelivered` is valid then. */
   known: boolean;
+  /** Whether it is also known when and how often each record was processed, which `--verify` does not tell. */
+  timesKnown: boolean;
+  /** How many records nothing but `--verify` confirmed. */
+  onlyVerified: number;
+  destinations: Destinations;
+  /** The destinations because of which `known` is false. */
+  silent: Destination[];
   /** Records that the Kafka listener sent to the group once more. */
   redelivered: { atMs: number; count: number }[];
-  /** Records that were committed and unfinished at the end, and that a program may still have been processing. */
-  undecided: number;
+  /** Records that the group has passed, and that a program may or may not have finished. */
+  undecided: (OffsetRange & { reason: UndecidedReason })[];
 }
 
 interface PartitionWork {
@@ -51,6 +61,8 @@ interface PartitionWork {
   interrupted: Set<number>;
   /** Still being worked on when the run ended. */
   pending: Span[];
+  verified: Span[];
+  undecided: (Span & { reason: UndecidedReason })[];
   delivered: Span[];
   /** The offset up to which records were sent to each process. */
   sentTo: Map<MemberProcess | null, number>;
@@ -62,13 +74,28 @@ export function accountRecords(
   processes: ProcessIndex,
   source: Source,
   workUnderOtherIds: EventOf<"processed">[] = [],
+  topics = new Set<string>(),
 ): RecordLedger {
-  const known =
+  const isJudged = (topic: string): boolean => source.knowsCode || !source.seesProcess || topics.has(topic);
+  const timesKnown =
     source.seesAllProcessing ||
     ofType(events, "processed").some(
-      (run) => processes.at(run.member, run.startMs)?.source.seesAllProcessing === false,
+      (run) => isJudged(run.topic) && processes.at(run.member, run.startMs)?.source.seesAllProcessing === false,
     );
-  const ledger: RecordLedger = { duplicates: [], skipped: [], beyondEnd: [], known, redelivered: [], undecided: 0 };
+  const destinations = destinationsOf(events);
+  const ledger: RecordLedger = {
+    duplicates: [],
+    skipped: [],
+    beyondEnd: [],
+    undecided: [],
+    onlyVerified: 0,
+    topics,
+    known: true,
+    timesKnown,
+    destinations,
+    silent: [],
+    redelivered: [],
+  };
   const table = new PartitionTable<PartitionWork>();
   const recreatedMs = recreationTimes(events);
   /** A topic that is deleted and created again has new offsets, so it gets an entry of its own. */
@@ -85,6 +112,8 @@ export function accountRecords(
       resetTo: 0,
       interrupted: new Set(),
       pending: [],
+      verified: [],
+      undecided: [],
       delivered: [],
       sentTo: new Map(),
     });
@@ -108,14 +137,22 @@ export function accountRecords(
     if (processes.at(member, atMs)?.endMs === Infinity) work.pending.push({ from: offset, to: offset + 1 });
     else work.interrupted.add(offset);
   }
+  for (const { ranges, reason, atMs } of ofType(events, "records-undecided")) {
+    for (const { topic, partition, from, to } of ranges)
+      workOn(topic, partition, atMs).undecided.push({ from, to, reason });
+  }
   for (const { finished, undecided, atMs } of ofType(events, "in-flight")) {
-    for (const range of [...finished, ...undecided]) workOn(range.topic, range.partition, atMs).pending.push(range);
-    ledger.undecided += countRecords(undecided);
+    for (const range of finished) workOn(range.topic, range.partition, atMs).pending.push(range);
+    for (const { topic, partition, from, to } of undecided)
+      workOn(topic, partition, atMs).undecided.push({ from, to, reason: "in-flight" });
+  }
+  for (const { ranges, atMs } of ofType(events, "verified")) {
+    for (const range of ranges ?? []) workOn(range.topic, range.partition, atMs).verified.push(range);
   }
   for (const event of events) {
     if (event.type === "delivered") {
       const proc = processes.at(event.member, event.startMs);
-      for (const range of event.ranges) {
+      for (const range of event.ranges.filter(({ topic }) => isJudged(topic))) {
         const { delivered, sentTo } = workOn(range.topic, range.partition, event.startMs);
         const count = cover(delivered, range);
         if (count > 0) ledger.redelivered.push({ atMs: event.atMs, count });
@@ -142,8 +179,22 @@ export function accountRecords(
     }
   }
 
-  if (!known) return ledger;
-  for (const { topic, partition, runs, committed, end, resetTo, interrupted, pending } of table.values()) {
+  const judged = table.values().filter(({ topic }) => isJudged(topic));
+  const unknown = (silent: Destination[]): RecordLedger => {
+    const uncounted = { duplicates: [], skipped: [], undecided: [], onlyVerified: 0 };
+    return { ...ledger, ...uncounted, known: false, timesKnown: false, silent };
+  };
+  if (destinations.verifyFailed) return unknown([]);
+  if (!timesKnown && judged.every(({ verified }) => verified.length === 0))
+    return unknown(destinations.all.filter(({ records }) => records === 0));
+  const confirmedTopics = new Set(
+    judged.flatMap(({ topic, runs, pending, verified }) =>
+      runs.length + pending.length + verified.length > 0 ? topic : [],
+    ),
+  );
+  let passedRecords = 0;
+  for (const work of judged) {
+    const { topic, partition, runs, committed, end, resetTo, interrupted, pending } = work;
     const covered: Span[] = [];
     const earlier: typeof runs = [];
     let reached = 0;
@@ -171,6 +222,21 @@ export function accountRecords(
     // A user's client may work out of order, so a gap above its committed offset is not yet a loss.
     const passedOffset = Math.max(committed, resetTo, source.knowsCode ? reached : 0);
     for (const span of pending) cover(covered, span);
+    for (const { from, to } of work.verified.flatMap((span) => uncovered(covered, span))) {
+      ledger.onlyVerified += to - from;
+      // A record that is not committed yet may just have been finished after the run, with its other signs still to come.
+      if (from < committed) ledger.timesKnown = false;
+      cover(covered, { from, to });
+    }
+    if (confirmedTopics.has(topic)) passedRecords += passedOffset;
+    else if (destinations.usesIds)
+      work.undecided.push({ from: resetTo, to: passedOffset, reason: "unconfirmed-topic" });
+    for (const span of work.undecided) {
+      for (const open of uncovered(covered, { ...span, to: Math.min(span.to, passedOffset) })) {
+        ledger.undecided.push({ topic, partition, ...open });
+        cover(covered, { from: open.from, to: open.to });
+      }
+    }
     for (const { from, to } of uncovered(covered, { from: 0, to: passedOffset })) {
       // A gap is reported once, for the group that processed the records after it.
       const next = underOtherId.size > 0 && runs.find((run) => run.from === to);
@@ -179,5 +245,7 @@ export function accountRecords(
       ledger.skipped.push({ topic, partition, from, to, byReset: to <= resetTo, byCrash });
     }
   }
-  return ledger;
+  const missing = countRecords(ledger.skipped.filter(({ byReset }) => !byReset));
+  const silent = silentDestinations(destinations, missing / Math.max(1, passedRecords));
+  return silent.length > 0 ? unknown(silent) : ledger;
 }

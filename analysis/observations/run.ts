@@ -7,6 +7,7 @@ import { type ObservedGroup, observeGroup } from "./group.ts";
 import { GroupIdChanges } from "./group-id-changes.ts";
 import { withEndedDropsShortened } from "./migrations.ts";
 import { ofType, ProcessIndex } from "./processes.ts";
+import { type ObservedSettings, observePrograms } from "./program-settings.ts";
 import { withCreatedTopics } from "./topics.ts";
 import { withUserClientEvents } from "./user-clients.ts";
 import type { Window } from "./window.ts";
@@ -20,6 +21,8 @@ export interface ObservedRun {
   events: LabEvent[];
   processes: ProcessIndex;
   groups: ObservedGroup[];
+  /** By pool, for the pools whose program asked to join its group. */
+  programSettings: Map<string, ObservedSettings>;
   window: Window;
   delays: RunDelays | null;
 }
@@ -53,7 +56,8 @@ export function readLog(log: LabEvent[]): ObservedRun {
   }
   const scenario = asPlayed(first.scenario, log);
   // Live events arrive from many processes, not quite in order.
-  const events = withUserClientEvents(log.toSorted((a, b) => a.atMs - b.atMs));
+  const sorted = log.toSorted((a, b) => a.atMs - b.atMs);
+  const events = withUserClientEvents(sorted);
   const end = ofType(events, "run-ended")[0] ?? null;
   const processes = new ProcessIndex(events, scenario);
   const start = { ...first, scenario: withEndedDropsShortened(scenario, processes.faults) };
@@ -64,6 +68,8 @@ export function readLog(log: LabEvent[]): ObservedRun {
     if ("group" in event) byGroup.get(event.group)?.push(event);
     else if (event.type === "delivered")
       byGroup.get(processes.at(event.member, event.startMs)?.group ?? "")?.push(event);
+    else if (event.type === "produce-started" || event.type === "request-refused")
+      byGroup.get(processes.at(event.member, event.atMs)?.group ?? "")?.push(event);
     else if (SHARED_EVENTS.has(event.type)) for (const list of byGroup.values()) list.push(event);
   }
   const idChanges = new GroupIdChanges(processes);
@@ -77,5 +83,6 @@ export function readLog(log: LabEvent[]): ObservedRun {
   );
   const fromMs = scenario.warmupMs ?? (defaultFromMs === Infinity ? 0 : defaultFromMs);
   const window = { fromMs, toMs: events.at(-1)?.atMs ?? 0, whole: end !== null };
-  return { start, end, events, processes, groups, window, delays: observeDelays(start, events, groups, window) };
+  const delays = observeDelays(start, events, groups, window);
+  return { start, end, events, processes, groups, programSettings: observePrograms(sorted, scenario), window, delays };
 }

@@ -9,11 +9,13 @@ import {
   type LabEvent,
   type MemberEvent,
 } from "../../model/events.ts";
+import type { Pool } from "../../model/scenario.ts";
 import { groupByTopic, subtract, type TopicPartitions } from "../../protocol/partitions.ts";
-import { isEagerAssignor } from "../../protocol/rebalance-protocol.ts";
-import { ASSIGNOR_NAMES, CONSUMER_DEFAULTS, type ConsumerSettings } from "../../protocol/settings.ts";
+import { isEagerStrategy } from "../../protocol/rebalance-protocol.ts";
+import { CONSUMER_DEFAULTS, type ConsumerSettings } from "../../protocol/settings.ts";
 import { TICK_MS } from "../sorted.ts";
 import { ofType } from "./processes.ts";
+import { standardAssignor } from "./program-settings.ts";
 import { NO_POOL, type Source, sourceOf } from "./sources.ts";
 
 /** What the Java client gives as its reason to leave. */
@@ -21,6 +23,8 @@ const POLL_TIMEOUT = /poll timeout has expired/;
 
 interface ClientProcess {
   start: EventOf<"process-started">;
+  /** The settings that the scenario gives it. */
+  planned: Partial<ConsumerSettings>;
   source: Source;
   memberIds: Set<string>;
 }
@@ -41,6 +45,8 @@ class EventInference {
   readonly #clients = new Map<string, ClientProcess | null>();
   readonly #memberships = new Map<string, Membership>();
   readonly #assignors = new Map<string, string | null>();
+  /** The assignors that each name last offered to each group. */
+  readonly #offered = new Map<string, string[]>();
   /** When the latest fault on each name ended; Infinity while it lasts. */
   readonly #lastFaultMs = new Map<string, number>();
   /** The member ids that gave the poll timeout as their reason to leave. */
@@ -48,7 +54,10 @@ class EventInference {
   /** The joins still to apply, latest first. A join is logged with its reply, but took effect when it was received. */
   readonly #joins: EventOf<"exchange">[];
 
-  constructor(log: LabEvent[]) {
+  constructor(
+    log: LabEvent[],
+    private readonly pools: Pool[],
+  ) {
     const exchanges = ofType(log, "exchange");
     this.#joins = exchanges.filter(({ api }) => api === "JoinGroup").sort((a, b) => b.receivedMs - a.receivedMs);
     this.#pollTimeouts = new Set(
@@ -65,7 +74,8 @@ class EventInference {
     if (event.type === "process-started") {
       const start = { ...event, settings: { ...event.settings } };
       const source = sourceOf(event);
-      this.#clients.set(event.member, source.seesMemberState ? null : { start, source, memberIds: new Set() });
+      const planned = { ...this.pools.find(({ name }) => name === event.pool)?.config, ...event.settings };
+      this.#clients.set(event.member, source.seesMemberState ? null : { start, planned, source, memberIds: new Set() });
       this.events.push(start);
       return;
     }
@@ -75,6 +85,7 @@ class EventInference {
     if (event.type === "generation-reached") this.#assignors.set(event.group, event.assignor);
     if (event.type === "fault-started" || event.type === "fault-ended")
       this.#lastFaultMs.set(event.member, event.type === "fault-ended" ? event.atMs : Infinity);
+    if (event.type === "client-settings") this.#offered.set(`${event.member} ${event.group}`, event.assignors);
     if (event.type === "granted") this.#granted(event);
     if (event.type === "coordinator-started") this.#disconnected(event.atMs);
     if (event.type === "group-loaded") this.#loaded(event);
@@ -106,22 +117,30 @@ class EventInference {
     }
     const client = this.#clients.get(member);
     if (!client) return;
+    // A program may also join groups of its own, with other settings.
+    if (!client.source.seesProcess || client.start.group === group) this.#observeSettings(client, info);
+    client.memberIds.add(memberId);
+    const fresh = { client, held: [], eager: false, grantedMs: -Infinity };
+    this.#memberships.set(memberId, { ...fresh, ...this.#memberships.get(memberId), info });
+  }
+
+  /** Replaces the scenario's settings with those that the client really uses, so that findings go by them. */
+  #observeSettings({ start, source, planned }: ClientProcess, info: EventOf<"member-added">): void {
     const { protocol, instanceId, sessionTimeoutMs, rebalanceTimeoutMs } = info;
-    Object.assign(client.start.settings, {
+    Object.assign(start.settings, {
       "group.protocol": protocol,
       "group.instance.id": instanceId,
       "session.timeout.ms": sessionTimeoutMs,
       "max.poll.interval.ms": rebalanceTimeoutMs,
+      "rebalance.timeout.ms": planned["rebalance.timeout.ms"] ? rebalanceTimeoutMs : null,
     } satisfies Partial<ConsumerSettings>);
-    // A client does not send its heartbeat interval. Kafka advises at most a third of the session timeout.
-    if (!client.source.seesProcess)
-      client.start.settings["heartbeat.interval.ms"] = Math.min(
+    // A client does not send its heartbeat interval. One that ignores the scenario's session timeout is taken to ignore
+    // that too, and to follow Kafka's advice of at most a third of the session timeout.
+    if (!source.seesProcess || sessionTimeoutMs !== planned["session.timeout.ms"])
+      start.settings["heartbeat.interval.ms"] = Math.min(
         CONSUMER_DEFAULTS["heartbeat.interval.ms"],
         sessionTimeoutMs / 3,
       );
-    client.memberIds.add(memberId);
-    const fresh = { client, held: [], eager: false, grantedMs: -Infinity };
-    this.#memberships.set(memberId, { ...fresh, ...this.#memberships.get(memberId), info });
   }
 
   /** A client reads again only once it has found the new coordinator. */
@@ -172,13 +191,13 @@ class EventInference {
       );
       membership.grantedMs = atMs;
       if (!source.seesProcess) start.topics = [...new Set([...start.topics, ...gained.map(({ topic }) => topic)])];
-      const assignor = this.#assignors.get(group) ?? "";
-      membership.eager = classic && isEagerAssignor(assignor);
-      const known = ASSIGNOR_NAMES.find((name) => name === assignor);
-      if (classic)
-        start.settings["partition.assignment.strategy"] = [
-          known ?? (membership.eager ? "range" : "cooperative-sticky"),
-        ];
+      // An older log has only the assignor that the group chose.
+      const offered = this.#offered.get(`${membership.info.member} ${group}`) ?? [this.#assignors.get(group) ?? ""];
+      membership.eager = classic && isEagerStrategy(offered);
+      if (classic && (!source.seesProcess || start.group === group))
+        start.settings["partition.assignment.strategy"] = offered.map(
+          (name) => standardAssignor(name) ?? (isEagerStrategy([name]) ? "range" : "cooperative-sticky"),
+        );
     }
   }
 
@@ -213,5 +232,5 @@ export function withUserClientEvents(log: LabEvent[]): LabEvent[] {
   const pools = start?.scenario.pools ?? [];
   const hasUserClients =
     start?.scenario.standing || pools.some(({ name, client }) => !sourceOf({ client, pool: name }).seesMemberState);
-  return hasUserClients ? new EventInference(log).events.sort((a, b) => a.atMs - b.atMs) : log;
+  return hasUserClients ? new EventInference(log, pools).events.sort((a, b) => a.atMs - b.atMs) : log;
 }

@@ -3,9 +3,11 @@ import { COORDINATOR } from "../../model/events.ts";
 import { FAULTS, type FaultKind } from "../../model/faults.ts";
 import { countRecords } from "../../model/ranges.ts";
 import type { Drop } from "../../model/scenario.ts";
+import { describeIgnored, describeRefusal, howToPassSettings } from "../findings/phrases.ts";
 import type { RunMetrics } from "../metrics/metrics.ts";
 import { mostDropped, ofType, type ProcessIndex } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
+import { stuckPrograms } from "../symptoms/progress.ts";
 import { plural } from "../wording.ts";
 import { findDisturbances } from "./disturbance.ts";
 import { type CheckedExpectation, checkExpectation } from "./expectations.ts";
@@ -72,6 +74,26 @@ function lossesByUserCode({ start, groups }: ObservedRun, metrics: RunMetrics): 
   });
 }
 
+/** The run would otherwise be labelled with settings that were never used. */
+function ignoredSettings({ programSettings }: ObservedRun): string[] {
+  return [...programSettings].flatMap(([pool, { ignored }]) =>
+    ignored.length > 0
+      ? `pool ${pool} ignored the scenario's settings: ${ignored.map(describeIgnored).join("; ")}. ${howToPassSettings(ignored)}`
+      : [],
+  );
+}
+
+/** A program that the lab kept from working was not tested. */
+function refusedPrograms({ groups }: ObservedRun): string[] {
+  return groups
+    .flatMap(stuckPrograms)
+    .flatMap(({ pool, refusedByLab: [first] }) =>
+      first
+        ? `pool ${pool} finished no record, and the lab refused its ${describeRefusal(first)}. ${first.advice}`
+        : [],
+    );
+}
+
 function whyEndedEarly({ end }: ObservedRun): string[] {
   if (!end) return ["the log ends before the run did"];
   if (end.reason === "completed" || end.reason === "program-failed") return [];
@@ -89,15 +111,28 @@ export function judge(run: ObservedRun, metrics: RunMetrics): Judgement {
     .slice(0, MAX_VIOLATIONS);
   const disturbances = [...whyEndedEarly(run), ...findDisturbances(run)];
   const completed = end?.reason === "completed";
-  const programFailure = end?.reason === "program-failed" ? end.message : null;
+  const programFailed = end?.reason === "program-failed";
+  // These do not depend on timing, so they fail a disturbed run too.
+  const programFailures = [
+    ...(completed || programFailed ? refusedPrograms(run) : []),
+    ...(programFailed && end.message ? [end.message] : []),
+    ...ignoredSettings(run),
+  ];
   const failures = [
     ...violations.map(({ invariant, message }) => `invariant ${invariant}: ${message}`),
     ...(completed ? [...lossesByUserCode(run, metrics), ...ineffectiveSteps(run)] : []),
     ...expectations.filter(({ met }) => completed && !met).map(({ message }) => message),
   ];
   return {
-    verdict: programFailure ? "fail" : disturbances.length > 0 ? "disturbed" : failures.length > 0 ? "fail" : "pass",
-    reasons: [...(programFailure ? [programFailure] : []), ...disturbances, ...failures],
+    verdict:
+      programFailures.length > 0
+        ? "fail"
+        : disturbances.length > 0
+          ? "disturbed"
+          : failures.length > 0
+            ? "fail"
+            : "pass",
+    reasons: [...programFailures, ...disturbances, ...failures],
     expectations,
     violations,
   };

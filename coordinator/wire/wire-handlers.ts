@@ -39,6 +39,8 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
   readonly #records: RecordReader;
   readonly #groupAdmin: GroupAdmin;
   readonly #topicAdmin: TopicAdmin;
+  /** Each is a topic and a member that has produced to it. */
+  readonly #producing = new Set<string>();
 
   constructor(
     private readonly coordinator: Coordinator,
@@ -86,6 +88,7 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
           answer(body, delivered);
         });
       case "Produce": {
+        this.#reportFirstProduce(request);
         const body = this.#producers.produce(request);
         if (request.body.acks !== 0) answer(body);
         else respond({ request, body: this.refusals.replied(request, body) ? "disconnect" : "no-reply" });
@@ -102,6 +105,17 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
         break;
       default:
         answer(this.#answerAtOnce(request));
+    }
+  }
+
+  /** A standing lab has no `doneTopics` and reports nothing, because its clients may be without number. */
+  #reportFirstProduce({ member, body }: WireRequest<"Produce">): void {
+    const { spec, topics } = this.coordinator;
+    if (!spec.doneTopics) return;
+    for (const { name: topic } of body.topicData) {
+      if (!topics.named(topic) || this.#producing.has(`${topic} ${member}`)) continue;
+      this.#producing.add(`${topic} ${member}`);
+      this.ports.report({ type: "produce-started", member, topic });
     }
   }
 

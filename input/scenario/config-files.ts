@@ -1,11 +1,10 @@
 import { dirname, isAbsolute, join } from "node:path";
 import { CLASSIC_ONLY_SETTINGS } from "../../protocol/settings.ts";
-import { BadInput } from "../../util/failures.ts";
 import { foldKeys } from "../config-file/ignored.ts";
 import { readPartialConfig } from "../config-file/read.ts";
 import { CONSUMER_KEYS } from "../setting-values.ts";
-import { readTextFile } from "../text-file.ts";
-import { at, child, entriesOf, merge, refuse, type Tree, withEntry, withoutKeys } from "../tree.ts";
+import { readMentioned } from "../text-file.ts";
+import { at, child, entriesOf, merge, type Tree, withEntry, withoutKeys } from "../tree.ts";
 import { LAYER } from "./layers.ts";
 import { mapAt, present, presentEntries, read } from "./read.ts";
 import { poolSchema } from "./schema.ts";
@@ -59,13 +58,4 @@ function inline(name: string, pool: Tree, folder: string, notices: Set<string>):
     idleBetweenPolls: idleBetweenPollsMs > 0 ? `${idleBetweenPollsMs}ms` : null,
   });
   return entriesOf(app).size > 0 ? withEntry(inlined, "app", app) : inlined;
-}
-
-function readMentioned(path: string, mention: Tree): string {
-  try {
-    return readTextFile(path);
-  } catch (error) {
-    if (error instanceof BadInput) refuse(mention, error.message);
-    throw error;
-  }
 }

@@ -15,11 +15,12 @@ import {
 import { at, child, entriesOf, refuse, type Tree, topmost, withoutKeys } from "../tree.ts";
 import { duration, nameList } from "../values.ts";
 import { quote, unknownName } from "../wording.ts";
+import { checkDone, readDone } from "./done.ts";
 import { mapAt, present, presentEntries, read } from "./read.ts";
 import { appSchema, percentilesSchema, regexSchema } from "./schema.ts";
 import type { Topics } from "./topics.ts";
 
-export type Consumer = Pick<Pool, "config" | "given" | "subscribe" | "app">;
+export type Consumer = Pick<Pool, "config" | "given" | "subscribe" | "app" | "done">;
 
 export interface Context {
   topics: Topics;
@@ -76,14 +77,17 @@ export function readConsumer(
     const settings = refusal.settings.map((key) => child(kept, key));
     refuse(topmost(settings, pool), refusal.reason);
   }
-  const subscribe = readSubscription(present(pool, "subscribe"), config, context);
+  const writtenDone = present(pool, "done");
+  const done = writtenDone && readDone(writtenDone, context.topics);
+  const subscribe = readSubscription(present(pool, "subscribe"), config, done?.topics ?? [], context);
+  if (done) checkDone(done, writtenDone, subscribe, context.topics);
   if (client === "app") {
     const [unreachable] = presentEntries(mapAt(pool, "app")).filter(([key]) => key !== "commit");
     if (unreachable) context.notices.add(`${unreachable[1].where}: of app, only commit reaches your own program`);
     if (present(mapAt(pool, "app"), "commit")) values["enable.auto.commit"] = config["enable.auto.commit"];
   }
   const given = CONSUMER_KEYS.filter((key) => key in values);
-  return { consumer: { config, given, subscribe, app }, kept, dropped: [...dropped.values()] };
+  return { consumer: { config, given, subscribe, app, ...(done && { done }) }, kept, dropped: [...dropped.values()] };
 }
 
 function readSettings(written: Tree, { notices, omitted }: Context): Partial<ConsumerSettings> {
@@ -154,9 +158,14 @@ export function readRecordTime(written: Tree | undefined): RecordTime {
   return { p50Ms: p50, p99Ms: p99, ...(max !== undefined && { maxMs: max }) };
 }
 
-function readSubscription(written: Tree | undefined, config: ConsumerSettings, context: Context): Subscription {
+function readSubscription(
+  written: Tree | undefined,
+  config: ConsumerSettings,
+  doneTopics: string[],
+  context: Context,
+): Subscription {
   const everyTopic = context.topics.specs.map((topic) => topic.name);
-  if (written === undefined) return { topics: everyTopic, regex: null };
+  if (written === undefined) return { topics: everyTopic.filter((topic) => !doneTopics.includes(topic)), regex: null };
   if (!(written.value instanceof Map)) {
     const topics = read(nameList, written, "subscribe");
     for (const [index, topic] of topics.entries()) context.topics.partitionsOf(topic, at(written, index));

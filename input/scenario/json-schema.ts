@@ -6,6 +6,7 @@ import { DURATION_JSON, duration, type JsonSchema, nameList } from "../values.ts
 import {
   appSchema,
   boundsSchema,
+  doneSchema,
   figure,
   fileSchema,
   percentilesSchema,
@@ -57,6 +58,7 @@ export function scenarioJsonSchema(): JsonSchema {
       },
       subscribe: { anyOf: [describe(nameList), describe(regexSchema)] },
       app: mergeable(describe(appSchema)),
+      done: mergeable(describe(doneSchema)),
       record: { anyOf: [describe(duration), mergeable(describe(percentilesSchema))] },
       step: { anyOf: Object.values(STEP_SCHEMAS).map(describe) },
       expect: {

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { parse as parsePath } from "node:path";
+import { dirname, parse as parsePath } from "node:path";
 import type { Scenario } from "../../model/scenario.ts";
 import { BadInput } from "../../util/failures.ts";
 import { LIMITS } from "../limits.ts";
@@ -30,7 +30,7 @@ export interface ResolvedScenario {
   scenario: Scenario;
   /** What was ignored or dropped, one line each. */
   notices: string[];
-  /** A self-contained scenario file that plays the same run. */
+  /** A scenario file that plays the same run. It needs no other file but the run's copies of its records files. */
   yaml: string;
 }
 
@@ -67,7 +67,7 @@ export function parseScenario(text: string, fileName: string): ScenarioSource {
     const layered = set.reduce(applyFlag, changes === null ? base : applyVariant(base, changes));
     const inlined = inlineConfigFiles(layered, fileName, notices);
     const merged = ownProgram ? withOwnProgram(inlined) : inlined;
-    return { merged, notices, ...buildScenario(merged, { name, variant }, notices) };
+    return { merged, notices, ...buildScenario(merged, { name, variant }, dirname(fileName), notices) };
   };
 
   build({});

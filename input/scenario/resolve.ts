@@ -2,12 +2,12 @@
 import { stringify } from "yaml";
 import { memberName, type Scenario, type Step, settingsFor } from "../../model/scenario.ts";
 import { LIMITS } from "../limits.ts";
-import { at, refuse, type Tree } from "../tree.ts";
+import { at, refuse, type Tree, withEntry } from "../tree.ts";
 import { readBroker } from "./broker.ts";
 import type { Context } from "./consumer.ts";
 import { readExpectations } from "./expectations.ts";
 import { type Pools, readPools } from "./pools.ts";
-import { mapAt, read } from "./read.ts";
+import { mapAt, present, presentEntries, read } from "./read.ts";
 import { fileSchema } from "./schema.ts";
 import { TimelineReader } from "./timeline.ts";
 import { Topics } from "./topics.ts";
@@ -15,11 +15,13 @@ import { Topics } from "./topics.ts";
 export function buildScenario(
   file: Tree,
   identity: Pick<Scenario, "name" | "variant">,
+  folder: string,
   notices: Set<string>,
 ): { scenario: Scenario; omitted: Set<Tree> } {
   const { description, duration, drain, warmup, deadline, quietFor, freshGroup } = read(fileSchema, file, "a scenario");
   if (warmup !== undefined && warmup >= duration) refuse(at(file, "warmup"), "warmup must be shorter than duration");
-  const context: Context = { topics: new Topics(at(file, "topics")), notices, omitted: new Set(), lastChecks: [] };
+  const topics = new Topics(at(file, "topics"), folder);
+  const context: Context = { topics, notices, omitted: new Set(), lastChecks: [] };
   const coordinator = readBroker(mapAt(file, "coordinator"));
   const pools = readPools(at(file, "members"), context);
   const timeline = new TimelineReader(file, duration, pools, context).read();
@@ -63,6 +65,22 @@ function groupIds(pools: Pools, timeline: Step[]): Set<string> {
   return ids;
 }
 
+/** Where a run's folder keeps its copy of a topic's records file. */
+export function recordsCopyName(topic: string): string {
+  return `records/${topic}.jsonl`;
+}
+
+/** Points each topic's `records` to the copy in the run's folder. */
+function withRecordsCopies(file: Tree): Tree {
+  let topics = at(file, "topics");
+  for (const [name, topic] of presentEntries(topics)) {
+    const records = present(topic, "records");
+    if (records)
+      topics = withEntry(topics, name, withEntry(topic, "records", { ...records, value: recordsCopyName(name) }));
+  }
+  return withEntry(file, "topics", topics);
+}
+
 export function printScenario(file: Tree, omitted: Set<Tree>): string {
   // A null in a step stays, because in a rollout it removes what the pool had.
   const data = ({ value }: Tree, inStep: boolean): unknown => {
@@ -71,7 +89,7 @@ export function printScenario(file: Tree, omitted: Set<Tree>): string {
     const kept = [...value].filter(([, entry]) => !omitted.has(entry) && (inStep || entry.value !== null));
     return new Map(kept.map(([key, entry]) => [key, data(entry, inStep)]));
   };
-  return stringify(data(file, false), { lineWidth: 120 });
+  return stringify(data(withRecordsCopies(file), false), { lineWidth: 120 });
 }
 
 /** Numbers and booleans are printed bare when that reads back as the same text. */

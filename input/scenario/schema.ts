@@ -54,7 +54,9 @@ export const topicSchema = strictMap({
   rate: recordsPerSecond.default(0),
   backlog: whole(0, LIMITS.backlog).default(0),
   batchEvery: positiveDuration.default(500),
-  recordBytes: whole(1).default(1000),
+  recordBytes: whole(1).optional(),
+  records: name.optional(),
+  id: oneOf(["key"]).optional(),
 });
 
 export const poolSchema = strictMap({
@@ -68,13 +70,20 @@ export const poolSchema = strictMap({
   configFile: name.optional(),
   config: mapPart("config").optional(),
   app: mapPart("app").optional(),
+  done: mapPart("done").optional(),
 });
 
-export const regexSchema = strictMap({
-  regex: name.refine(
-    (regex) => regex.length <= LIMITS.regexLength,
-    `must be within the limit of ${LIMITS.regexLength} characters`,
-  ),
+const regex = name.refine(
+  (typed) => typed.length <= LIMITS.regexLength,
+  `must be within the limit of ${LIMITS.regexLength} characters`,
+);
+
+export const regexSchema = strictMap({ regex });
+
+export const doneSchema = strictMap({
+  topics: nameList.optional(),
+  output: regex.optional(),
+  perRecord: whole(1).default(1),
 });
 
 export const percentilesSchema = strictMap({ p50: duration, p99: duration, max: duration.optional() });

@@ -37,7 +37,7 @@ export function standingScenario(
     warmupMs: 0,
     quietForMs: 0,
     freshGroup: true,
-    topics: presentEntries(topics).length > 0 ? new Topics(topics).specs : [],
+    topics: presentEntries(topics).length > 0 ? new Topics(topics, ".").specs : [],
     coordinator: readBroker(treeOf(parts.coordinator, names.coordinator)),
     pools: [],
     timeline: [],

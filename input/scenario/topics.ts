@@ -1,6 +1,10 @@
-import type { TopicSpec } from "../../model/scenario.ts";
+import { isAbsolute, join } from "node:path";
+import { emptyTopic, type TopicSpec } from "../../model/scenario.ts";
 import { isKafkaName } from "../../protocol/partitions.ts";
+import { sum } from "../../util/collections.ts";
 import { LIMITS } from "../limits.ts";
+import { parseRecords, recordBytes } from "../records-file.ts";
+import { readMentioned } from "../text-file.ts";
 import { at, refuse, type Tree } from "../tree.ts";
 import { overLimit, quote, unknownName } from "../wording.ts";
 import { presentEntries, read } from "./read.ts";
@@ -24,13 +28,29 @@ export class Topics {
   readonly specs: TopicSpec[];
   readonly #partitions = new Map<string, number>();
   #total = 0;
+  #recordsFilesBytes = 0;
 
-  constructor(section: Tree) {
+  /** Paths of records files are relative to `folder`. */
+  constructor(section: Tree, folder: string) {
     this.specs = namedEntries(section, "topic").map(([name, entry]) => {
-      const { batchEvery, ...topic } = read(topicSchema, entry, `topic ${name}`);
+      const { batchEvery, records: file, recordBytes, id, ...topic } = read(topicSchema, entry, `topic ${name}`);
       this.#resize(name, topic.partitions, at(entry, "partitions"));
-      return { name, ...topic, batchEveryMs: batchEvery };
+      const spec: TopicSpec = { ...emptyTopic(name, topic.partitions), ...topic, batchEveryMs: batchEvery };
+      if (id && (file !== undefined || topic.rate + topic.backlog > 0))
+        refuse(at(entry, "id"), "id: key is for a topic that --feed produces to, without records, rate or backlog");
+      if (file === undefined) return { ...spec, ...(recordBytes && { recordBytes }), ...(id && { id }) };
+      if (recordBytes) refuse(at(entry, "recordBytes"), "recordBytes cannot be set together with records");
+      return { ...spec, ...this.#readRecords(isAbsolute(file) ? file : join(folder, file), at(entry, "records")) };
     });
+  }
+
+  #readRecords(path: string, mention: Tree): Pick<TopicSpec, "records" | "recordBytes"> {
+    const text = readMentioned(path, mention);
+    this.#recordsFilesBytes += Buffer.byteLength(text);
+    if (this.#recordsFilesBytes > LIMITS.recordsFilesBytes)
+      refuse(mention, `the records files together are larger than ${LIMITS.recordsFilesBytes / 2 ** 20} MiB`);
+    const records = parseRecords(text, path);
+    return { records, recordBytes: Math.max(1, Math.round(sum(records.map(recordBytes)) / records.length)) };
   }
 
   /** Its size after the steps read so far. An unknown topic is refused. */

@@ -44,6 +44,7 @@ export class LiveCluster implements Cluster {
     private readonly site: Site,
     private readonly failed: (failure: LabFailure) => void,
     readonly programs?: Programs,
+    readonly runId?: string,
   ) {
     this.#kafka = new KafkaPorts(failed);
   }
@@ -68,6 +69,11 @@ export class LiveCluster implements Cluster {
   /** A Kafka listener for whoever connects, which no network fault touches. Resolves to its port. */
   listenKafka(address: Address): Promise<number> {
     return this.#kafka.open("", address, null);
+  }
+
+  /** An address for a client that is no member, and that no network fault touches. Its requests get this name. */
+  async directAddress(name: string): Promise<Address> {
+    return { host: this.site.host, port: await this.#kafka.open(name, { host: this.site.bindHost, port: 0 }, name) };
   }
 
   /**

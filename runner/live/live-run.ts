@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { measuredClock } from "../../ipc/lateness.ts";
 import type { LabEvent } from "../../model/events.ts";
 import { firstMembers, type Scenario } from "../../model/scenario.ts";
@@ -10,6 +11,8 @@ import { ScenarioPlayer } from "../play/scenario-player.ts";
 import { LiveCluster } from "./live-cluster.ts";
 import { LocalAgent } from "./local-agent.ts";
 import { startProbes } from "./probes.ts";
+import { HelperCommands, type Helpers } from "./programs/helper-commands.ts";
+import { LossCheck } from "./programs/loss-check.ts";
 import { Programs } from "./programs/programs.ts";
 import { startError } from "./programs/start-error.ts";
 import { readStack } from "./remote/compose-stack.ts";
@@ -23,6 +26,8 @@ export type Command = [program: string, ...args: string[]];
 export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed"> {
   /** The user's program, for the pools with `client: app`, and the run's folder, which gets its output. */
   program?: { command: Command; folder: string };
+  /** The user's commands that run beside that program. */
+  helpers?: Helpers;
   /** An agent that the caller has already created. The run closes it. */
   agent?: LocalAgent;
   /** Ends the run early, with its results so far. */
@@ -87,10 +92,12 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     undo.push(() => clock.stop());
     const site = remote ?? { coordinator: agent, bindHost: LOOPBACK, host: LOOPBACK, members: [agent] };
     const programFailed = (message: string): void => player?.end("program-failed", message);
-    const programs =
-      options.program && new Programs({ ...options.program, agent, clock, threw, failed: programFailed });
+    const runId = scenario.topics.some(({ records }) => records) ? randomUUID() : undefined;
+    const context = options.program && { ...options.program, agent, clock, threw, failed: programFailed };
+    const helpers = context && new HelperCommands(options.helpers ?? {}, context, options.signal);
+    const programs = helpers && new Programs(context, new LossCheck(runId ?? "", scenario.topics, clock), helpers);
     undo.push(() => programs?.close());
-    const cluster = new LiveCluster(clock, network, site, failed, programs);
+    const cluster = new LiveCluster(clock, network, site, failed, programs, runId);
     const members = scenario.pools.filter(({ client }) => client !== "app").flatMap(firstMembers);
     const timeoutMs = BOOT_TIMEOUT_MS.base + BOOT_TIMEOUT_MS.perMember * members.length;
     const timeout = setTimeout(
@@ -99,6 +106,7 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     );
     const ready = cluster
       .prepare(members)
+      .then(() => helpers?.prepare((name) => cluster.directAddress(name)))
       .then(() => options.prepared?.(cluster))
       .then(() => cluster.openProbeLink());
     const probeLink = await Promise.race([ready, abandoned]).finally(() => clearTimeout(timeout));
@@ -116,6 +124,7 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
       clock.originMs = hostTimeMs();
       undo.push(startProbes(clock, probeLink, player));
       player.begin();
+      helpers?.startFeed();
       options.began?.(player);
     });
     if (refusal) throw refusal;

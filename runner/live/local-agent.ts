@@ -21,9 +21,10 @@ function script(name: string): string {
   return packagePath("dist", `${name}.cjs`);
 }
 
+export type OutputStream = "stdout" | "stderr";
+
 export interface ProgramListener {
-  /** Its standard output and error. */
-  output(bytes: Buffer): void;
+  output(bytes: Buffer, stream: OutputStream): void;
   /** The program could not be started. No other call follows. */
   startError(error: NodeJS.ErrnoException): void;
   exited(code: number | null, signal: string | null): void;
@@ -109,7 +110,7 @@ export class LocalAgent implements Agent {
     child.on("error", listener.startError);
     if (pid === undefined) return () => {};
     const streams = [child.stdout, child.stderr];
-    for (const stream of streams) stream.on("data", listener.output);
+    for (const name of ["stdout", "stderr"] as const) child[name].on("data", (bytes) => listener.output(bytes, name));
     let closing = false;
     const send = (signal: Signal): void => {
       if (!this.#children.has(child)) return;

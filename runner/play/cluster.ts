@@ -1,4 +1,5 @@
 import type {
+  BatchProduced,
   CoordinatorCommand,
   CoordinatorReport,
   CoordinatorSpec,
@@ -28,17 +29,22 @@ export interface ProcessHandle<Command> {
 export interface InFlightResult {
   /** What became of the records that were in flight. */
   events: EventBody[];
-  /** Set if a program never joined its group. */
+  /** Set if a program never joined its group, or `--verify` failed. */
   failure: string | null;
 }
 
 /** The members that are the user's own program. */
 export interface UserPrograms {
+  /** Adds the names of consumers that share a process. It must be given every event, before `see`. */
+  withConsumerNames(event: LabEvent): LabEvent;
   see(event: LabEvent): void;
+  produced(batch: BatchProduced, atMs: number): void;
+  /** Called when the lab's own producers stop. */
+  stopProducing(): void;
   /** Called when the run ends. Reports the work that they have finished so far; later work is not part of the run. */
   stopCountingWork(): void;
   /** Lets the programs keep running until it is clear which records were only in flight and which are lost. */
-  settle(done: (result: InFlightResult) => void): void;
+  settle(completed: boolean, done: (result: InFlightResult) => void): void;
 }
 
 /** Where a scenario is played: on real processes and sockets, or on an event queue. */
@@ -47,6 +53,8 @@ export interface Cluster {
   readonly clock: Clock;
   readonly network: Network;
   readonly programs?: UserPrograms;
+  /** Set if the run's records have ids. */
+  readonly runId?: string;
   startCoordinator(
     spec: CoordinatorSpec,
     listener: ProcessListener<CoordinatorReport>,

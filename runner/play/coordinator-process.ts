@@ -16,13 +16,15 @@ export class CoordinatorProcess {
 
   constructor(
     scenario: Scenario,
-    run: { seed: number; sampleEveryMs: number },
+    run: Pick<CoordinatorSpec, "seed" | "sampleEveryMs" | "runId">,
     private readonly clock: Clock,
     private readonly processes: Processes,
     private readonly emit: Emit,
   ) {
     const { coordinator: settings, topics, freshGroup } = scenario;
     this.#spec = { ...run, settings, topics, freshGroup, topicChanges: [], groups: groupsOf(scenario) };
+    const programs = scenario.pools.filter(({ client }) => client === "app");
+    if (programs.length > 0) this.#spec.doneTopics = programs.flatMap(({ done }) => done?.topics ?? []);
   }
 
   /**

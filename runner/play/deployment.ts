@@ -231,7 +231,7 @@ export class Deployment {
     const isFirst = step === null && !this.#exitsMs.has(name);
     const startAtMs = clock.nowMs() + (isFirst ? 0 : pool.startupMs);
     processes.startMember(
-      { name, seed, client: pool.client, subscribe, settings, given, app, startAtMs },
+      { name, seed, client: pool.client, subscribe, settings, given, app, done: pool.done, startAtMs },
       { pool: pool.name, settings: Object.fromEntries(own), topics: subscribe.topics, step },
     );
     const soonestRestartMs = clock.nowMs() + MIN_CRASH_LOOP_MS;

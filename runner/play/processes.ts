@@ -49,7 +49,8 @@ export class Processes {
         report: (report, atMs) => {
           if (report.type === "sampled") for (const then of this.awaitingSample) then(atMs);
           else if (report.type === "lateness") this.recorder.periodicLateness(COORDINATOR, report, atMs);
-          else if (report.type !== "batch-produced") this.emit(report, atMs);
+          else if (report.type === "batch-produced") this.cluster.programs?.produced(report, atMs);
+          else this.emit(report, atMs);
           if (report.type === "fetch-started") this.recorder.assigned(report.member, groupByTopic(report.positions));
         },
         exited: (reason) => this.#exited(COORDINATOR, reason),
@@ -66,7 +67,8 @@ export class Processes {
       exited: (reason) => this.#exited(name, reason),
     });
     this.#running.set(name, { handle, pauses: 0, ending: false, afterExit: [] });
-    this.emit({ type: "process-started", member: name, group: settings["group.id"], client, ...details });
+    const given = client === "app" && { given: spec.given };
+    this.emit({ type: "process-started", member: name, group: settings["group.id"], client, ...details, ...given });
   }
 
   /** Runs `then` once the process has ended, or now if there is none. */

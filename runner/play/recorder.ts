@@ -24,6 +24,12 @@ function applyWorkReport(work: WorkTracker, report: WorkReport): void {
   else work.completeWork(report.done);
 }
 
+function countLateWork(work: WorkTracker, totals: GroupTotals, report: WorkReport, atMs: number): void {
+  applyWorkReport(work, report);
+  totals.processed += work.countAt(atMs);
+  work.end(atMs);
+}
+
 interface TrackedMember {
   work: WorkTracker;
   counted: number;
@@ -70,7 +76,9 @@ export class Recorder {
     this.#groups.set(group, totals);
     const slowBatchMs = Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs);
     const delays = this.delays.track(group, this.#pausesOf(member));
-    const work = new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), delays, this.emit);
+    const newWorkTracker = (): WorkTracker =>
+      new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), delays, this.emit);
+    const work = newWorkTracker();
     const intervalMs = settings["heartbeat.interval.ms"];
     const state: TrackedMember = {
       work,
@@ -85,6 +93,8 @@ export class Recorder {
       switch (report.type) {
         case "work":
         case "work-cut":
+          // What a user's program produced can reach the coordinator after the program has exited.
+          if (this.#members.get(member) !== state) return countLateWork(newWorkTracker(), totals, report, atMs);
           return state.held ? void state.held.push({ report, atMs }) : applyWorkReport(work, report);
         case "commit-answered":
           return totals.commitRtt.add(report.rttMs);

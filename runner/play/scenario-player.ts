@@ -65,7 +65,8 @@ export class ScenarioPlayer {
     this.recorder = new Recorder(clock, sampleEveryMs, this.#delays, emit);
     const processes = new Processes(cluster, this.recorder, emit);
     const timeline = { nowMs: () => clock.nowMs(), at: this.#at };
-    const coordinator = new CoordinatorProcess(scenario, { seed, sampleEveryMs }, timeline, processes, emit);
+    const run = { seed, sampleEveryMs, runId: cluster.runId };
+    const coordinator = new CoordinatorProcess(scenario, run, timeline, processes, emit);
     const faults = new Faults(cluster, processes, coordinator, emit);
     const watch = new GroupWatch((then) => this.#at(clock.nowMs(), then));
     this.#quietGroups = new QuietGroups(scenario, (member, period) =>
@@ -84,7 +85,8 @@ export class ScenarioPlayer {
 
   readonly emit: Emit = (body, atMs = Math.min(this.cluster.clock.nowMs(), this.#endMs)) => {
     if (atMs > this.#endMs || this.#phase === "ended" || this.#phase === "settling") return;
-    const event: LabEvent = { atMs: Math.round(atMs * 1000) / 1000, ...body };
+    const timed: LabEvent = { atMs: Math.round(atMs * 1000) / 1000, ...body };
+    const event = this.cluster.programs?.withConsumerNames(timed) ?? timed;
     this.listener.event(event);
     this.#stepContext.watch.see(event);
     this.#delays.producers.see(event);
@@ -101,8 +103,9 @@ export class ScenarioPlayer {
   begin(): void {
     const { scenario, seed, cluster } = this;
     const stepContext = this.#stepContext;
-    const { mode, network } = cluster;
-    this.emit({ type: "run-started", formatVersion: FORMAT_VERSION, scenario, seed, mode, network: network.kind }, 0);
+    const { mode, network, runId } = cluster;
+    const run = { scenario, seed, mode, network: network.kind, ...(runId && { runId }) };
+    this.emit({ type: "run-started", formatVersion: FORMAT_VERSION, ...run }, 0);
     stepContext.coordinator.start();
     for (const deployment of stepContext.deployments.values()) deployment.scale(deployment.pool.count, 0, null);
 
@@ -181,7 +184,7 @@ export class ScenarioPlayer {
       this.listener.ended();
     };
     this.#phase = "settling";
-    if (programs) programs.settle(settled);
+    if (programs) programs.settle(reason === "completed", settled);
     else settled({ events: [], failure: null });
   }
 
@@ -201,6 +204,7 @@ export class ScenarioPlayer {
   #stopProducers(): void {
     const { topics, durationMs, drainMs } = this.scenario;
     for (const { name } of topics) this.#stepContext.coordinator.changeTopic(name, { rate: 0 });
+    this.cluster.programs?.stopProducing();
     const lastBatchMs = this.cluster.clock.nowMs() + Math.max(...topics.map(({ batchEveryMs }) => batchEveryMs));
     const groupIds = [...this.#stepContext.deployments.values()].flatMap((each) => each.groupIds());
     this.#drain = { lagging: new Set(groupIds), fromMs: lastBatchMs };

@@ -1,12 +1,7 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import type { OffsetRange } from "../../../model/events.ts";
+import type { RecordPosition } from "../../../model/record-ids.ts";
 import { compareStrings } from "../../../protocol/partitions.ts";
-
-export interface Ack {
-  topic: string;
-  partition: number;
-  offset: number;
-}
 
 /** Only the end of a longer line is kept. */
 const MAX_LINE_CHARS = 65_536;
@@ -18,7 +13,7 @@ function wholeNumber(value: unknown): number | null {
   return typeof number === "number" && Number.isSafeInteger(number) && number >= 0 ? number : null;
 }
 
-function parse(text: string): Ack | null {
+function parse(text: string): RecordPosition | null {
   try {
     const value = JSON.parse(text);
     const [partition, offset] = [wholeNumber(value.partition), wholeNumber(value.offset)];
@@ -42,8 +37,8 @@ export class AcksFile {
   }
 
   /** Returns the acks written since the previous call. `last` also closes the file, and later calls return none. */
-  read(last = false): Ack[] {
-    const acks: Ack[] = [];
+  read(last = false): RecordPosition[] {
+    const acks: RecordPosition[] = [];
     if (this.#file === null) return acks;
     for (let bytes = readSync(this.#file, chunk); bytes > 0; bytes = readSync(this.#file, chunk)) {
       // A topic's name is ASCII, so a character that is split between chunks does no harm.
@@ -64,7 +59,7 @@ export class AcksFile {
 }
 
 /** Returns one range for each run of consecutive offsets. A record that was finished twice is in two ranges. */
-export function rangesOf(acks: Ack[]): OffsetRange[] {
+export function rangesOf(acks: RecordPosition[]): OffsetRange[] {
   const ranges: OffsetRange[] = [];
   const sorted = acks.toSorted(
     (a, b) => compareStrings(a.topic, b.topic) || a.partition - b.partition || a.offset - b.offset,

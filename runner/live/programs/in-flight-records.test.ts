@@ -15,9 +15,9 @@ interface Case {
 function undecided({ acks, logEnd = 20, underFault = false, takenOver = false }: Case): number[][] {
   const [inFlight, records] = [new InFlightRecords(), new ProcessRecords(0)];
   const where = { topic: "t", partition: 0 };
-  inFlight.running.add(records);
+  inFlight.processes.add(records);
   inFlight.delivered(records, [{ ...where, from: 0, to: logEnd }]);
-  if (takenOver) inFlight.delivered(null, [{ ...where, from: 4, to: 8 }]);
+  if (takenOver) inFlight.delivered(new ProcessRecords(0), [{ ...where, from: 4, to: 8 }]);
   const finish = (afterEnd: boolean): void => {
     for (const [atMs, offsets] of Object.entries(acks).filter(([atMs]) => Number(atMs) > END_MS === afterEnd))
       inFlight.finished(

@@ -2,8 +2,8 @@
 // finished. It is in flight if a process is still going to finish it, and lost otherwise.
 import type { EventOf, OffsetRange } from "../../../model/events.ts";
 import { cover, type Span, uncovered } from "../../../model/ranges.ts";
+import type { RecordPosition } from "../../../model/record-ids.ts";
 import { PartitionTable } from "../../../protocol/partition-table.ts";
-import type { Ack } from "./acks-file.ts";
 
 /** The lab stops waiting for a program that has finished none of its committed records for this long. */
 export const CATCH_UP_TIMEOUT_MS = 5_000;
@@ -25,20 +25,24 @@ export class ProcessRecords {
 
 /** The records of one group, over all of its processes. */
 export class InFlightRecords {
-  readonly running = new Set<ProcessRecords>();
+  /** Also those that have ended. */
+  readonly processes = new Set<ProcessRecords>();
   readonly #finished = new PartitionTable<Span[]>();
   readonly #committed = new PartitionTable<number>();
-  #everFinished = false;
+  /** For each partition, the offsets from 0 to the highest that was committed or sent. */
+  readonly #reached = new PartitionTable<OffsetRange>();
+  hasFinishedAny = false;
   #lags = false;
 
-  /** A record belongs to the process that received it last. `to` is null if that process has died. */
-  delivered(to: ProcessRecords | null, ranges: OffsetRange[]): void {
+  /** A record belongs to the process that received it last. */
+  delivered(to: ProcessRecords, ranges: OffsetRange[]): void {
     for (const range of ranges) {
       const { topic, partition } = range;
-      for (const records of this.running) {
+      this.#reach(topic, partition, range.to);
+      for (const records of this.processes) {
         const held = records.sent.get(topic, partition) ?? records.sent.set(topic, partition, []);
         if (records === to) cover(held, range);
-        else
+        else if (held.length > 0)
           records.sent.set(
             topic,
             partition,
@@ -48,9 +52,9 @@ export class InFlightRecords {
     }
   }
 
-  finished(records: ProcessRecords, acks: Ack[], nowMs: number): void {
+  finished(records: ProcessRecords, acks: RecordPosition[], nowMs: number): void {
     if (acks.length === 0) return;
-    this.#everFinished = true;
+    this.hasFinishedAny = true;
     records.slowestMs = Math.max(records.slowestMs, nowMs - (records.lastAckMs ?? records.startMs));
     records.lastAckMs = nowMs;
     for (const { topic, partition, offset } of acks) {
@@ -62,23 +66,45 @@ export class InFlightRecords {
     }
   }
 
+  /** `--verify` does not say when a record was finished, or by which process. */
+  verified(ranges: OffsetRange[]): void {
+    for (const { topic, partition, from, to } of ranges) {
+      this.hasFinishedAny = true;
+      cover(this.#finished.get(topic, partition) ?? this.#finished.set(topic, partition, []), { from, to });
+      for (const { sent, highestAck } of this.processes) {
+        const last = sent.get(topic, partition)?.findLast((held) => held.from < to && held.to > from);
+        const highest = Math.min(to, last?.to ?? 0) - 1;
+        if (highest > (highestAck.get(topic, partition) ?? -1)) highestAck.set(topic, partition, highest);
+      }
+    }
+  }
+
   finalOffsets({ topic, committed, end }: EventOf<"offsets-final">): void {
     committed.forEach((offset, partition) => {
       this.#committed.set(topic, partition, offset);
+      this.#reach(topic, partition, offset);
       if (Math.max(0, offset) < (end[partition] ?? 0)) this.#lags = true;
     });
   }
 
   /**
-   * The committed records that were sent to this process and that no process has finished. Empty if the group has
-   * written no acks, since nothing is known then.
+   * The records that were last sent to this process, and that no process has finished. Empty if the group has finished
+   * no record at all, since nothing is known then.
    */
-  committedUnfinished({ sent }: ProcessRecords): OffsetRange[] {
-    return (this.#everFinished ? sent.values().flat() : []).flatMap((range) => {
-      const { topic, partition } = range;
-      const to = Math.min(range.to, this.#committed.get(topic, partition) ?? 0);
-      return uncovered(this.#finished.get(topic, partition) ?? [], { ...range, to });
+  unfinished({ sent }: ProcessRecords): OffsetRange[] {
+    return this.#withoutFinished(this.hasFinishedAny ? sent.values().flat() : []);
+  }
+
+  committedUnfinished(records: ProcessRecords): OffsetRange[] {
+    return this.unfinished(records).flatMap((range) => {
+      const to = Math.min(range.to, this.#committed.get(range.topic, range.partition) ?? 0);
+      return to > range.from ? [{ ...range, to }] : [];
     });
+  }
+
+  /** The topic's unfinished records, up to the highest offset that was committed or sent. */
+  passedUnfinished(topic: string): OffsetRange[] {
+    return this.#withoutFinished(this.#reached.values().filter((range) => range.topic === topic));
   }
 
   /** Of its committed, unfinished records, those that the process may still finish. The run ended at `endMs`. */
@@ -91,5 +117,14 @@ export class InFlightRecords {
     const idle = lastAckMs !== null && !this.#lags && nowMs - lastAckMs > 2 * slowestMs;
     if (!busy && (movedOn || idle)) return [];
     return committedUnfinished.filter(({ topic, partition, from }) => from > (highestAck.get(topic, partition) ?? -1));
+  }
+
+  #reach(topic: string, partition: number, to: number): void {
+    if (to > (this.#reached.get(topic, partition)?.to ?? 0))
+      this.#reached.set(topic, partition, { topic, partition, from: 0, to });
+  }
+
+  #withoutFinished(ranges: OffsetRange[]): OffsetRange[] {
+    return ranges.flatMap((range) => uncovered(this.#finished.get(range.topic, range.partition) ?? [], range));
   }
 }

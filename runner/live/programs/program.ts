@@ -2,15 +2,12 @@ import { appendFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Address } from "../../../ipc/child.ts";
 import type { MemberReport, MemberSpec } from "../../../model/control.ts";
-import type { OffsetRange } from "../../../model/events.ts";
-import { countRecords } from "../../../model/ranges.ts";
 import type { Clock } from "../../../ports/ports.ts";
 import type { ExitReason, ProcessListener, Signal } from "../../play/cluster.ts";
 import { FILES, writing } from "../../run-folder.ts";
 import type { LocalAgent } from "../local-agent.ts";
-import { AcksFile, rangesOf } from "./acks-file.ts";
 import { programEnvironment } from "./environment.ts";
-import { type InFlightRecords, ProcessRecords } from "./in-flight-records.ts";
+import type { ProgramWork } from "./program-work.ts";
 
 const KEPT_OUTPUT_CHARS = 4_000;
 const SHOWN_LINES = 12;
@@ -28,31 +25,21 @@ export interface ProgramContext {
 
 /** One process of the user's program, with its children. */
 export class Program {
-  readonly records: ProcessRecords;
   /** The groups that it was admitted to. */
   readonly groups = new Set<string>();
-  /** The records that it finished after the run had ended. Null while its work still counts. */
-  finishedAfterEnd: OffsetRange[] | null = null;
   readonly #signals: Signal[] = [];
   readonly #pathPrefix: string;
-  #acks: AcksFile | null = null;
   #send: ((signal: Signal) => void) | null = null;
   #output = "";
   #gone = false;
 
   constructor(
     readonly spec: MemberSpec,
-    readonly inFlight: InFlightRecords,
+    readonly work: ProgramWork,
     private readonly listener: ProcessListener<MemberReport>,
     private readonly context: ProgramContext,
   ) {
-    this.records = new ProcessRecords(spec.startAtMs);
-    inFlight.running.add(this.records);
     this.#pathPrefix = join(context.folder, FILES.members, spec.name.replace("/", "-"));
-  }
-
-  get isAlive(): boolean {
-    return this.inFlight.running.has(this.records);
   }
 
   get hasJoined(): boolean {
@@ -60,17 +47,18 @@ export class Program {
   }
 
   launch({ host, port }: Address): void {
-    if (this.#gone || this.finishedAfterEnd) return;
+    if (this.#gone || this.work.finishedAfterEnd) return;
     const { agent, command, folder, threw } = this.context;
     const { spec } = this;
     const [acksPath, logPath] = [`${this.#pathPrefix}.${spec.incarnation}.acks`, `${this.#pathPrefix}.log`];
-    this.#acks = writing(acksPath, () => {
+    writing(acksPath, () => {
       mkdirSync(join(folder, FILES.members), { recursive: true });
       appendFileSync(logPath, "");
-      return new AcksFile(acksPath);
+      this.work.followAcks(acksPath);
     });
     this.#send = agent.launch(command, programEnvironment(spec, `${host}:${port}`, acksPath), {
-      output: (bytes) => {
+      output: (bytes, stream) => {
+        this.work.output(bytes, stream);
         this.#output = (this.#output + bytes.toString()).slice(-KEPT_OUTPUT_CHARS);
         try {
           writing(logPath, () => appendFileSync(logPath, bytes));
@@ -79,42 +67,19 @@ export class Program {
         }
       },
       startError: threw,
-      exited: (code, signal) => this.#exited(signal === null ? `exit code ${code}` : signal),
+      exited: (code, signal) => this.#exited(code, signal),
     });
     if (this.#signals.at(-1) === "SIGSTOP") this.#send("SIGSTOP");
   }
 
   signal(signal: Signal): void {
     this.#signals.push(signal);
-    if (signal === "SIGKILL") this.inFlight.running.delete(this.records);
+    this.work.signalled(signal);
     if (this.#send) this.#send(signal);
     else if (this.#requestedExit && !this.#gone) {
       this.#gone = true;
-      setImmediate(() => this.#exited(signal));
+      setImmediate(() => this.#exited(null, signal));
     }
-  }
-
-  readAcks(last = false): void {
-    const acks = this.#acks?.read(last) ?? [];
-    if (acks.length === 0) return;
-    const startMs = this.context.clock.nowMs();
-    this.inFlight.finished(this.records, acks, startMs);
-    const ranges = rangesOf(acks);
-    if (this.finishedAfterEnd) {
-      this.finishedAfterEnd = this.finishedAfterEnd.concat(ranges);
-      return;
-    }
-    const batch = { batchStartMs: startMs, batchRecords: countRecords(ranges) };
-    this.listener.report({ type: "work", startMs, recordMs: 0, ranges, ...batch }, startMs);
-  }
-
-  /** Called when the process or the run has ended. Records that it finishes from now on are not part of the run. */
-  stopCountingWork(last: boolean): void {
-    this.readAcks(last);
-    const ignored = this.#acks?.ignored;
-    if (ignored?.lines && !this.finishedAfterEnd)
-      this.listener.report({ type: "acks-ignored", ...ignored }, this.context.clock.nowMs());
-    this.finishedAfterEnd ??= [];
   }
 
   /** Describes the program's failure, `what`, followed by its last output. */
@@ -128,12 +93,11 @@ export class Program {
     return this.#signals.includes("SIGKILL") ? "killed" : this.#signals.includes("SIGTERM") ? "closed" : null;
   }
 
-  #exited(how: string): void {
+  #exited(code: number | null, signal: string | null): void {
     const reason = this.#requestedExit;
-    // A process that exits after the end of the run does not make its in-flight records lost.
-    if (!this.finishedAfterEnd) this.inFlight.running.delete(this.records);
-    this.stopCountingWork(true);
+    this.work.exited(code);
     this.listener.exited(reason ?? "failed");
-    if (reason === null) this.context.failed(this.failureMessage(`exited unexpectedly, with ${how}`));
+    if (reason === null)
+      this.context.failed(this.failureMessage(`exited unexpectedly, with ${signal ?? `exit code ${code}`}`));
   }
 }

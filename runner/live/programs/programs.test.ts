@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { VirtualClock } from "../../../netsim/virtual-clock.ts";
 import { CONSUMER_DEFAULTS } from "../../../protocol/settings.ts";
+import { LossCheck } from "./loss-check.ts";
 import { Programs } from "./programs.ts";
 
 /** When a program that sees these events fails the run for not joining, in whole seconds. */
@@ -11,8 +12,17 @@ function failsAt(events: { atMs: number; type: string }[]): number[] {
     expect(message).toBe('The program of w never joined group "lab". It printed nothing.');
     failures.push(clock.nowMs() / 1000);
   };
-  const programs = new Programs({ clock, folder: "unused", failed, threw: expect.unreachable });
-  const spec = { name: "w", incarnation: 1, startAtMs: 0, settings: { ...CONSUMER_DEFAULTS, "group.id": "lab" } };
+  const programs = new Programs(
+    { clock, folder: "unused", failed, threw: expect.unreachable },
+    new LossCheck("", [], clock),
+  );
+  const spec = {
+    name: "w",
+    incarnation: 1,
+    startAtMs: 0,
+    subscribe: { topics: [] },
+    settings: { ...CONSUMER_DEFAULTS, "group.id": "lab" },
+  };
   // It never gets an address, so no process starts.
   programs.start(spec, {}, new Promise(() => {}));
   for (const event of events) clock.at(event.atMs, () => programs.see({ member: "w", group: "lab", id: 1, ...event }));

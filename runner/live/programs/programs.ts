@@ -1,22 +1,25 @@
 import type { Address } from "../../../ipc/child.ts";
-import type { MemberCommand, MemberReport, MemberSpec } from "../../../model/control.ts";
-import { COORDINATOR, type EventBody, type LabEvent } from "../../../model/events.ts";
+import type { BatchProduced, MemberCommand, MemberReport, MemberSpec } from "../../../model/control.ts";
+import { COORDINATOR, type LabEvent } from "../../../model/events.ts";
 import type { InFlightResult, ProcessHandle, ProcessListener, UserPrograms } from "../../play/cluster.ts";
-import { CATCH_UP_TIMEOUT_MS, InFlightRecords } from "./in-flight-records.ts";
+import { ConsumerNames } from "./consumer-names.ts";
+import type { HelperCommands } from "./helper-commands.ts";
+import { CATCH_UP_TIMEOUT_MS } from "./in-flight-records.ts";
+import type { LossCheck } from "./loss-check.ts";
 import { Program, type ProgramContext } from "./program.ts";
 
-const READ_ACKS_EVERY_MS = 100;
+const READ_EVERY_MS = 100;
 /** A program that is under no fault and has not joined its group after this time fails the run. */
 const JOIN_TIMEOUT_MS = 60_000;
 const JOIN_RECHECK_MS = 1_000;
 /** The longest wait, after the run, for records that were committed and not yet finished. */
 const MAX_SETTLE_MS = 3 * CATCH_UP_TIMEOUT_MS;
 
-/** The members that are the user's own program. The lab sees their acks, and what the coordinator says of them. */
+/** The members that are the user's own program. The lab sees what they finish, and what the coordinator says of them. */
 export class Programs implements UserPrograms {
   /** Each name's latest process. */
   readonly #byName = new Map<string, Program>();
-  readonly #inFlightByGroup = new Map<string, InFlightRecords>();
+  readonly #consumerNames = new ConsumerNames();
   /** The members that started with the run and have not joined their group yet. */
   readonly #notYetJoined = new Set<string>();
   /** The member that each active fault is on, by the fault's id. */
@@ -24,7 +27,11 @@ export class Programs implements UserPrograms {
   /** When each process was last signalled, or had a fault begin or end. */
   readonly #lastFaultMs = new Map<string, number>();
 
-  constructor(private readonly context: ProgramContext) {}
+  constructor(
+    private readonly context: ProgramContext,
+    private readonly lossCheck: LossCheck,
+    private readonly helpers: HelperCommands,
+  ) {}
 
   start(
     spec: MemberSpec,
@@ -32,11 +39,9 @@ export class Programs implements UserPrograms {
     bootstrap: Promise<Address>,
   ): ProcessHandle<MemberCommand> {
     const { clock, threw } = this.context;
-    const { name, settings, startAtMs } = spec;
-    const inFlight = this.#inFlightByGroup.get(settings["group.id"]) ?? new InFlightRecords();
-    this.#inFlightByGroup.set(settings["group.id"], inFlight);
-    const program = new Program(spec, inFlight, listener, this.context);
-    if (this.#byName.size === 0) this.#followAcks();
+    const { name, startAtMs } = spec;
+    const program = new Program(spec, this.lossCheck.track(spec, listener), listener, this.context);
+    if (this.#byName.size === 0) this.#followWork();
     this.#byName.set(name, program);
     bootstrap.catch(threw);
     clock.at(startAtMs, () => void bootstrap.then((address) => program.launch(address)).catch(threw));
@@ -44,8 +49,13 @@ export class Programs implements UserPrograms {
     return { signal: (signal) => program.signal(signal), command: () => {} };
   }
 
+  withConsumerNames(event: LabEvent): LabEvent {
+    return this.#consumerNames.name(event);
+  }
+
   see(event: LabEvent): void {
     const program = "member" in event ? this.#byName.get(event.member ?? "") : undefined;
+    this.lossCheck.see(event);
     switch (event.type) {
       case "process-started":
         if (program?.spec.incarnation === 0 && event.step === null) this.#notYetJoined.add(event.member);
@@ -53,12 +63,6 @@ export class Programs implements UserPrograms {
       case "member-added":
         program?.groups.add(event.group);
         if (program?.hasJoined) this.#notYetJoined.delete(event.member);
-        break;
-      case "delivered":
-        program?.inFlight.delivered(event.startMs >= program.spec.startAtMs ? program.records : null, event.ranges);
-        break;
-      case "offsets-final":
-        this.#inFlightByGroup.get(event.group)?.finalOffsets(event);
         break;
       case "fault-started":
       case "fault-ended":
@@ -69,55 +73,55 @@ export class Programs implements UserPrograms {
     }
   }
 
-  stopCountingWork(): void {
-    for (const program of this.#byName.values()) program.stopCountingWork(false);
+  produced(batch: BatchProduced, atMs: number): void {
+    this.lossCheck.produced(batch, atMs);
   }
 
-  settle(done: (result: InFlightResult) => void): void {
+  stopProducing(): void {
+    this.helpers.stopFeed();
+  }
+
+  stopCountingWork(): void {
+    this.stopProducing();
+    for (const work of this.lossCheck.processes) work.stopCounting();
+  }
+
+  settle(completed: boolean, done: (result: InFlightResult) => void): void {
+    const { lossCheck, helpers } = this;
     const { clock } = this.context;
     const endMs = clock.nowMs();
-    const programs = [...this.#byName.values()];
-    const worthWaiting = ({ isAlive, inFlight, records }: Program): boolean =>
-      isAlive &&
-      clock.nowMs() < Math.max(endMs, records.caughtUpMs) + CATCH_UP_TIMEOUT_MS &&
-      inFlight.committedUnfinished(records).length > 0;
-    const check = (): void => {
-      if (clock.nowMs() < endMs + MAX_SETTLE_MS && programs.some(worthWaiting)) {
-        clock.at(clock.nowMs() + READ_ACKS_EVERY_MS, check);
-        return;
-      }
-      const absent = programs.find(({ spec }) => this.#notYetJoined.has(spec.name));
+    const verifies = helpers.verifies && completed;
+    const finish = (verifyFailure: string | null): void => {
+      const absent = [...this.#byName.values()].find(({ spec }) => this.#notYetJoined.has(spec.name));
+      const verify = verifies && verifyFailure === null ? "succeeded" : helpers.verifies ? "failed" : null;
+      const underFault = (member: string): boolean => this.#underFault(member, endMs - CATCH_UP_TIMEOUT_MS);
       done({
-        events: programs.flatMap((program) => this.#inFlightEvents(program, endMs)),
-        failure: absent ? this.#neverJoinedMessage(absent) : null,
+        events: lossCheck.finalEvents(endMs, verify, underFault),
+        failure: absent ? this.#neverJoinedMessage(absent) : verifyFailure,
       });
+    };
+    const check = (): void => {
+      if (clock.nowMs() < endMs + MAX_SETTLE_MS && lossCheck.isWorthWaiting(endMs, verifies))
+        clock.at(clock.nowMs() + READ_EVERY_MS, check);
+      else if (verifies) helpers.verify((line) => lossCheck.verifiedLine(line)).then(finish);
+      else finish(null);
     };
     check();
   }
 
   /** Closes the acks files. */
   close(): void {
-    for (const program of this.#byName.values()) program.stopCountingWork(true);
+    for (const work of this.lossCheck.processes) work.read(true);
   }
 
   /** Fails the run if the program has not joined by `dueMs`. A fault postpones the deadline. */
   #expectJoin(program: Program, dueMs: number): void {
     this.context.clock.at(dueMs, () => {
-      if (!program.isAlive || program.hasJoined) return;
+      if (!program.work.isAlive || program.hasJoined) return;
       if (this.#underFault(program.spec.name, dueMs - JOIN_TIMEOUT_MS))
         this.#expectJoin(program, dueMs + JOIN_RECHECK_MS);
       else this.context.failed(this.#neverJoinedMessage(program));
     });
-  }
-
-  #inFlightEvents(program: Program, endMs: number): EventBody[] {
-    program.readAcks();
-    const { spec, inFlight, records, isAlive } = program;
-    const underFault = this.#underFault(spec.name, endMs - CATCH_UP_TIMEOUT_MS);
-    const undecided = isAlive ? inFlight.undecided(records, underFault, endMs, this.context.clock.nowMs()) : [];
-    const finished = program.finishedAfterEnd ?? [];
-    if (finished.length + undecided.length === 0) return [];
-    return [{ type: "in-flight", member: spec.name, group: spec.settings["group.id"], finished, undecided }];
   }
 
   #underFault(member: string, sinceMs: number): boolean {
@@ -130,14 +134,19 @@ export class Programs implements UserPrograms {
     const wanted = `group "${program.spec.settings["group.id"]}"`;
     if (other !== undefined)
       return program.failureMessage(`never joined ${wanted}, but "${other}": read KAFKA_GROUP_ID, or set group.id`);
-    return program.failureMessage(`never joined ${wanted}${program.isAlive ? "" : " before a step ended it"}`);
+    const produced = this.lossCheck.topicsProducedBy(program.spec.name).join(", ");
+    if (produced !== "")
+      return program.failureMessage(
+        `never joined ${wanted}, and only produced to ${produced}: remove a producer's pool, and give its command to --feed`,
+      );
+    return program.failureMessage(`never joined ${wanted}${program.work.isAlive ? "" : " before a step ended it"}`);
   }
 
-  #followAcks(): void {
+  #followWork(): void {
     const { clock } = this.context;
-    clock.at(clock.nowMs() + READ_ACKS_EVERY_MS, () => {
-      for (const program of this.#byName.values()) program.readAcks();
-      this.#followAcks();
+    clock.at(clock.nowMs() + READ_EVERY_MS, () => {
+      for (const program of this.#byName.values()) program.work.read();
+      this.#followWork();
     });
   }
 }

@@ -1,0 +1,50 @@
+// The requests that the Kafka listener refused, other than the errors that steer a rebalance.
+import type { LabEvent } from "../../model/events.ts";
+import type { ErrorName } from "../../protocol/errors.ts";
+import { groupBy, sum } from "../../util/collections.ts";
+import { ofType } from "./processes.ts";
+
+/** All refusals of one API with one error and cause. */
+export interface Refusal {
+  api: string;
+  error: ErrorName;
+  /** The topics, groups or transactional ids that the requests were about. */
+  subjects: string[];
+  members: string[];
+  count: number;
+  /** True if the cause is a limit of the lab. False if Kafka gives the same answer. */
+  byLab: boolean;
+  advice: string;
+}
+
+const KAFKA_ADVICE: Partial<Record<ErrorName, string>> = {
+  TOPIC_ALREADY_EXISTS: "This is harmless if the program creates its topics at each start.",
+  UNKNOWN_TOPIC_OR_PARTITION: "If the program does not create the topic itself, add it under topics.",
+  INVALID_SESSION_TIMEOUT:
+    "Keep session.timeout.ms within group.min.session.timeout.ms and group.max.session.timeout.ms.",
+  INCONSISTENT_GROUP_PROTOCOL: "Give all members of the group an assignor in common.",
+  FENCED_INSTANCE_ID: "Give each consumer a group.instance.id of its own.",
+  UNRELEASED_INSTANCE_ID: "The instance id is in use until its previous owner leaves or its session ends.",
+  MESSAGE_TOO_LARGE: "Send smaller batches, or create the topic with a higher max.message.bytes.",
+};
+
+/** The lab's own refusals come first. */
+export function refusalsOf(events: LabEvent[]): Refusal[] {
+  const kinds = groupBy(ofType(events, "request-refused"), ({ api, error, byLab, message }) =>
+    JSON.stringify([api, error, byLab && message]),
+  );
+  const refusals = [...kinds.values()].map((all): Refusal => {
+    const { api, error, byLab, message } = all[0] as (typeof all)[number];
+    const ordinary = KAFKA_ADVICE[error] ?? message ?? "Check that the program handles this error.";
+    return {
+      api,
+      error,
+      subjects: [...new Set(all.flatMap(({ subject }) => subject ?? []))],
+      members: [...new Set(all.map(({ member }) => member))],
+      count: sum(all.map(({ count }) => count)),
+      byLab,
+      advice: byLab ? (message ?? "") : `Kafka gives the same answer. ${ordinary}`,
+    };
+  });
+  return refusals.sort((a, b) => Number(b.byLab) - Number(a.byLab));
+}

@@ -1,0 +1,52 @@
+// What the summary's table says about users' own clients.
+import { describeRefusal } from "../analysis/findings/phrases.ts";
+import type { ObservedSettings } from "../analysis/observations/program-settings.ts";
+import type { Summary } from "../analysis/summary.ts";
+import { duration, number, plural, some } from "../analysis/wording.ts";
+
+/** The rest are in summary.json. */
+const REFUSALS_SHOWN = 10;
+
+export function describeObserved(settings: ObservedSettings): string {
+  const { protocol, assignors, instanceId, sessionTimeoutMs, rebalanceTimeoutMs } = settings;
+  const parts = [
+    `${protocol} protocol`,
+    assignors.length > 0 && `assignor ${assignors.join(" or ")}`,
+    instanceId === null ? "dynamic" : "static",
+    sessionTimeoutMs !== null && `session ${duration(sessionTimeoutMs)}`,
+    rebalanceTimeoutMs !== null && `rebalance timeout ${duration(rebalanceTimeoutMs)}`,
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+function describeDestination({ kind, topic, records, duplicates }: Summary["done"][number]): string {
+  const name = topic ?? (kind === "verify" ? "--verify" : kind);
+  return `${name} ${number(records)}${duplicates ? ` (and ${plural(duplicates, "duplicate")})` : ""}`;
+}
+
+function doneRows({ done }: Summary): [string, string][] {
+  const groups = [...new Set(done.flatMap(({ group, kind }) => (kind === "acks" ? [] : group)))];
+  return groups.map((group) => [
+    groups.length > 1 ? `Done, ${group}` : "Done",
+    done.flatMap((each) => (each.group === group ? describeDestination(each) : [])).join(", "),
+  ]);
+}
+
+function refusalRows({ refused }: Summary): [string, string][] {
+  const more = refused.length - REFUSALS_SHOWN;
+  const texts = refused
+    .slice(0, REFUSALS_SHOWN)
+    .map((each) => `${describeRefusal(each)}, from ${some(each.members)}. ${each.advice}`);
+  return [...texts, ...(more > 0 ? [`and ${number(more)} more, in summary.json`] : [])].map((text) => [
+    "Refused",
+    text,
+  ]);
+}
+
+export function programRows(summary: Summary): [string, string][] {
+  const settings = Object.entries(summary.observed).flatMap(([pool, observed]): [string, string][] => [
+    [`Observed, ${pool}`, describeObserved(observed)],
+    [`Unverified, ${pool}`, observed.unverified.join(", ")],
+  ]);
+  return [...doneRows(summary), ...settings, ...refusalRows(summary)];
+}
