@@ -110,7 +110,7 @@ describe("records", () => {
 describe("the measured time", () => {
   test("begins when the group has settled", () => {
     const { summary, observed } = playSteps([]);
-    expect(summary.measuredFromMs).toBeCloseTo(observed.groups[0]?.rebalances[0]?.endMs ?? NaN, 1);
+    expect(summary.measuredFromMs).toBeCloseTo(observed.events.findLast(({ type }) => type === "positioned").atMs, 1);
     expect(summary.metrics.rebalances).toBe(0);
   });
 

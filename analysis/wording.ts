@@ -11,6 +11,15 @@ export function duration(timeMs: number): string {
   return `${Number(timeMs.toFixed(timeMs < 10 ? 2 : 0))} ms`;
 }
 
+/** A time that is summed over partitions or records, which can be far longer than the run. */
+export function summedSeconds(timeMs: number, over: "partition" | "record"): string {
+  return `${roundedSeconds(timeMs)} ${over}-seconds`;
+}
+
+export function roundedSeconds(timeMs: number): string {
+  return timeMs > 0 && timeMs < 50 ? "<0.1" : number(Number((timeMs / 1000).toFixed(timeMs < 100_000 ? 1 : 0)));
+}
+
 export function plural(count: number, noun: string): string {
   return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { ComparedRun } from "../analysis/metrics/comparison.ts";
+import { delayTotalsOf } from "../analysis/metrics/delay.ts";
 import { merge } from "../analysis/metrics/distribution.ts";
 import { type Samples, samplesOf } from "../analysis/metrics/metrics.ts";
 import type { ResolvedScenario } from "../input/scenario/load.ts";
@@ -35,7 +36,7 @@ export async function playCell({
   const { observed, summary } = await playInto(path, resolved, { seed, live, shouldContinue });
   writeSummary(path, { observed, summary });
   const samples = Object.entries(samplesOf(observed)).map(([name, raw]) => [name, merge(raw)]);
-  const run = { folder, summary, samples: Object.fromEntries(samples) as Samples };
+  const run = { folder, summary, samples: Object.fromEntries(samples) as Samples, delays: delayTotalsOf(observed) };
   return { run, view: drawn ? viewOf(observed, summary) : null };
 }
 

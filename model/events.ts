@@ -325,8 +325,8 @@ export type CommitFailure = "CommitFailedException" | "RebalanceInProgressExcept
 /** The events that a member reports. The log adds `member` and `group`. */
 export type MemberEvent =
   | { type: "joining"; reason: string }
-  /** Each is sent as its callback begins. */
-  | { type: "assigned" | "revoked" | "lost"; partitions: TopicPartitions }
+  /** Each is sent as its callback begins. With `takesTime`, a `callback-ended` follows when it returns. */
+  | { type: "assigned" | "revoked" | "lost"; partitions: TopicPartitions; takesTime?: true }
   | { type: "callback-ended"; startMs: number }
   /** The member stopped fetching these ahead of their revocation. */
   | { type: "fetching-stopped"; partitions: TopicPartitions }

@@ -103,7 +103,14 @@ export function recordSigma({ p50Ms, p99Ms }: RecordTime): number {
 }
 
 export function meanRecordMs(time: RecordTime): number {
-  return time.p50Ms * Math.exp(recordSigma(time) ** 2 / 2);
+  const { p50Ms, maxMs } = time;
+  const sigma = recordSigma(time);
+  if (maxMs === undefined || sigma === 0) return p50Ms * Math.exp(sigma ** 2 / 2);
+  // JavaScript has no error function for the closed form, so this integrates over the standard normal distribution.
+  const step = 0.02;
+  let sum = 0;
+  for (let z = -8; z < 8; z += step) sum += Math.min(maxMs, p50Ms * Math.exp(sigma * z)) * Math.exp(-(z * z) / 2);
+  return (sum * step) / Math.sqrt(2 * Math.PI);
 }
 
 export interface AppSpec {

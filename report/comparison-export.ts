@@ -1,19 +1,25 @@
 import { type Comparison, cellName, spreadOf, trusted } from "../analysis/metrics/comparison.ts";
 import { metricAt } from "../analysis/metrics/paths.ts";
+import { rankByDelay } from "../analysis/metrics/ranking.ts";
 import { FORMAT_VERSION, type Histogram } from "../model/events.ts";
 import { METRIC_PATHS } from "../model/metrics.ts";
-import { comparisonRows, metricsToShow } from "./comparison-table.ts";
+import { comparisonRows, metricsToShow, rankingOf } from "./comparison-table.ts";
 import { toCsv } from "./csv.ts";
 import type { Page, RunView, Sweep } from "./view/types.ts";
 
 export function comparisonJson({ cells, ...about }: Comparison): object {
+  const ranked = rankByDelay(cells);
+  const ranking = ranked === "different-records" ? null : ranked;
   return {
     formatVersion: FORMAT_VERSION,
     ...about,
-    cells: cells.map(({ runs, ...cell }) => ({
+    totalDelayFromMs: ranking?.fromMs ?? null,
+    cells: cells.map(({ runs, ...cell }, index) => ({
       ...cell,
+      rank: ranking?.cells[index]?.rank ?? null,
+      totalDelayMs: ranking?.cells[index]?.totalDelayMs ?? null,
       metrics: Object.fromEntries(METRIC_PATHS.map((path) => [path, spreadOf(runs, path)])),
-      runs,
+      runs: runs.map(({ folder, summary, samples }) => ({ folder, summary, samples })),
     })),
   };
 }
@@ -60,7 +66,7 @@ export function comparisonPage(comparison: Comparison, chosen: string[], views: 
     runs: comparison.cells.flatMap((cell, index) =>
       views[index] ? [{ label: cellName(cell), view: views[index] }] : [],
     ),
-    table: { columns, rows },
+    table: { columns, rows, notes: rankingOf(comparison).notes },
     ...(key !== undefined && { sweep: sweepOf(key, comparison, paths) }),
   };
 }

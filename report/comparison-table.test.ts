@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { type ComparedRun, type Comparison, spreadOf, worstVerdict } from "../analysis/metrics/comparison.ts";
+import { delayTotalsOf } from "../analysis/metrics/delay.ts";
 import { samplesOf } from "../analysis/metrics/metrics.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
@@ -9,7 +10,7 @@ const { text } = openScenario("detection-latency");
 
 function runOf(seed: number, set: string[] = []): ComparedRun {
   const { observed, summary } = play(text, { seed, set });
-  return { folder: "", summary, samples: samplesOf(observed) };
+  return { folder: "", summary, samples: samplesOf(observed), delays: delayTotalsOf(observed) };
 }
 
 function comparisonOf(runs: ComparedRun[]): Comparison {
@@ -46,5 +47,48 @@ describe("a comparison's table", () => {
     const lines = comparisonLines(comparisonOf(runs), [], width);
     expect(Math.max(...lines.map((line) => line.length))).toBeLessThanOrEqual(width);
     expect(lines[0]).toContain("detection");
+  });
+});
+
+describe("the ranking by total delay", () => {
+  const yaml = `
+duration: 90s
+topics: { a: { partitions: 4, rate: 40 } }
+members: { w: { count: 2, app: { record: 2ms } } }
+timeline: [{ at: 20s, do: kill, target: w-0 }]`;
+  const linesOf = (variants) => {
+    const cells = Object.entries(variants).map(([variant, set]) => {
+      const runs = [1, 2].map((seed) => play(yaml, { seed, set }));
+      return {
+        variant,
+        values: {},
+        runs: runs.map(({ observed, summary }) => ({ summary, delays: delayTotalsOf(observed) })),
+      };
+    });
+    return comparisonLines({ ...comparisonOf([]), cells }, [], 100);
+  };
+  const ranksOf = (lines) => lines.flatMap((line) => /pass +(\d) /.exec(line)?.[1] ?? []).map(Number);
+
+  it("puts the least delay first, whenever the group formed, and lets equal rows share a rank", () => {
+    const quick = "session.timeout.ms=10000";
+    const lines = linesOf({
+      slow: [],
+      quick: [quick],
+      same: [quick],
+      late: ["session.timeout.ms=25000", "group.initial.rebalance.delay.ms=8000"],
+    });
+    expect(ranksOf(lines)).toEqual([4, 1, 1, 3]);
+    expect(lines[0]).toMatch(/^ +total delay +delay/);
+  });
+
+  it("does not reward a row for losing records", () => {
+    const loses = ["session.timeout.ms=10000", "freshGroup=true", "auto.offset.reset=latest"];
+    expect(ranksOf(linesOf({ keeps: [], loses }))).toEqual([1, 2]);
+  });
+
+  it("ranks no rows that read different records", () => {
+    const lines = linesOf({ busy: [], calm: ["topics.a.rate=20"] });
+    expect(lines.join("\n")).toContain("not ranked");
+    expect(lines[1]).not.toContain("rank");
   });
 });

@@ -1,13 +1,23 @@
-import { type Cell, type Comparison, cellName, spreadOf, trusted } from "../analysis/metrics/comparison.ts";
-import { duration, number, plural } from "../analysis/wording.ts";
+import {
+  type Cell,
+  type Comparison,
+  cellName,
+  type Spread,
+  spreadOf,
+  trusted,
+} from "../analysis/metrics/comparison.ts";
+import { rankByDelay } from "../analysis/metrics/ranking.ts";
+import { duration, number, plural, roundedSeconds } from "../analysis/wording.ts";
 import { labelOf, METRIC_NAMES } from "./metric-names.ts";
 import { describeObserved } from "./program-rows.ts";
-import { plain, table } from "./text.ts";
+import { plain, table, wrapped } from "./text.ts";
 
 const SHOWN_REASONS = 10;
 
 interface Column {
   path: string;
+  /** For the page. */
+  label: string;
   heading: string;
   /** For each cell: the median, and the range or an empty string. */
   texts: [string, string][];
@@ -24,12 +34,46 @@ function figureOf({ runs }: Cell, path: string): [string, string] {
   const spread = spreadOf(runs, path);
   const open = /recoveryMs\.(?!count)/.test(path) && spreadOf(runs, path.replace(/recoveryMs.*/, "unrecovered"))?.max;
   if (spread === null) return [open ? "open" : "-", ""];
-  const format = /Ms(\.(?!count)\w+)?$/.test(path) ? duration : number;
+  const format = path === "overlapMs" ? overPartitions : /Ms(\.(?!count)\w+)?$/.test(path) ? duration : number;
+  const [median, notes] = describeSpread(spread, format, trusted(runs).length);
+  return [`${median}${open ? " +open" : ""}`, notes];
+}
+
+function overPartitions(timeMs: number): string {
+  return `${roundedSeconds(timeMs)} partition-s`;
+}
+
+function describeSpread(spread: Spread, format: (value: number) => string, runs: number): [string, string] {
   const [low, high] = [format(spread.min), format(spread.max)];
   const sameUnit = low.split(" ")[1] === high.split(" ")[1];
   const range = low === high ? [] : [`${sameUnit ? low.split(" ")[0] : low}–${high}`];
-  const notes = [...range, ...(spread.runs < trusted(runs).length ? [`n=${spread.runs}`] : [])];
-  return [`${format(spread.median)}${open ? " +open" : ""}`, notes.length > 0 ? `(${notes.join(", ")})` : ""];
+  const notes = [...range, ...(spread.runs < runs ? [`n=${spread.runs}`] : [])];
+  return [format(spread.median), notes.length > 0 ? `(${notes.join(", ")})` : ""];
+}
+
+/** The columns that rank the cells by their total delay, and the sentences that explain them. */
+export function rankingOf({ cells }: Comparison): { columns: Column[]; notes: string[] } {
+  const ranking = rankByDelay(cells);
+  if (ranking === "different-records")
+    return { columns: [], notes: ["The rows read different records, so they are not ranked by total delay."] };
+  if (ranking === null || cells.length < 2) return { columns: [], notes: [] };
+  const ranks = ranking.cells.map((each): [string, string] => [each ? String(each.rank) : "-", ""]);
+  const totals = cells.map(({ runs }, index): [string, string] => {
+    const spread = ranking.cells[index]?.totalDelayMs;
+    return spread ? describeSpread(spread, roundedSeconds, trusted(runs).length) : ["-", ""];
+  });
+  return {
+    columns: [
+      { path: "rank", label: "Rank", heading: "rank", texts: ranks },
+      { path: "total", label: "Total delay, record-seconds", heading: "total delay\nrecord-s", texts: totals },
+    ],
+    notes: [
+      `Rank is by the total delay of the records from ${duration(ranking.fromMs)} on. Rows that do not clearly differ share a rank.`,
+      ...(ranking.cells.some((each) => each?.losesRecords)
+        ? ["Rows that lose records rank behind those that do not."]
+        : []),
+    ],
+  };
 }
 
 /** The default metrics, without those that are zero or unknown in every row. */
@@ -50,6 +94,7 @@ function verdictOf({ runs }: Cell): string {
 function columnsOf(cells: Cell[], metrics: string[]): Column[] {
   return metrics.map((path) => ({
     path,
+    label: labelOf(path),
     heading: METRIC_NAMES[path]?.[1] ?? wrap(path),
     texts: cells.map((cell) => figureOf(cell, path)),
   }));
@@ -76,7 +121,10 @@ function layOut({ cells, varied, mode }: Comparison, columns: Column[], stacked:
 
 /** The whole table, for a page. */
 export function comparisonRows(comparison: Comparison, metrics: string[]): string[][] {
-  const columns = columnsOf(comparison.cells, metrics).map((column) => ({ ...column, heading: labelOf(column.path) }));
+  const columns = [...rankingOf(comparison).columns, ...columnsOf(comparison.cells, metrics)].map((column) => ({
+    ...column,
+    heading: column.label,
+  }));
   const { headings, rows } = layOut(comparison, columns, false);
   return [headings.map((heading) => heading.replace("\n", "")), ...rows];
 }
@@ -117,15 +165,20 @@ function reasonLines({ cells }: Comparison): string[] {
 
 /** One table within `width`, unless `chosen` asks for more than fits. */
 export function comparisonLines(comparison: Comparison, chosen: string[], width: number): string[] {
-  const columns = columnsOf(comparison.cells, chosen.length > 0 ? chosen : metricsToShow(comparison));
+  const ranking = chosen.length > 0 ? { columns: [], notes: [] } : rankingOf(comparison);
+  const columns = [
+    ...ranking.columns,
+    ...columnsOf(comparison.cells, chosen.length > 0 ? chosen : metricsToShow(comparison)),
+  ];
   const fits = (lines: string[]): boolean => lines.every((line) => line.length <= width);
   const left: string[] = [];
   let lines = linesOf(comparison, columns, false);
   if (!fits(lines)) lines = linesOf(comparison, columns, true);
-  while (!fits(lines) && chosen.length === 0 && columns.length > 1) {
-    // A column that is the same in every row is dropped first, unless it counts evicted or failed members.
+  while (!fits(lines) && chosen.length === 0 && columns.length > ranking.columns.length + 1) {
+    // A column that is the same in every row is dropped first, unless it is a delay or counts evicted or failed members.
     const same = columns.findLastIndex(
-      ({ path, texts }) => !/^(evictions|failed)/.test(path) && texts.every(([median]) => median === texts[0]?.[0]),
+      ({ path, texts }) =>
+        !/^(rank|total|delayMs.max|evictions|failed)/.test(path) && texts.every(([median]) => median === texts[0]?.[0]),
     );
     left.unshift(...columns.splice(comparison.cells.length > 1 ? same : -1, 1).map(({ path }) => path));
     lines = linesOf(comparison, columns, true);
@@ -138,6 +191,7 @@ export function comparisonLines(comparison: Comparison, chosen: string[], width:
     seeds.length > 1
       ? `Medians (least–most) over seeds ${seeds[0]} to ${seeds.at(-1)}.`
       : `Seed ${seeds[0]} only; --seeds 5 shows the spread.`,
+    ...ranking.notes.flatMap((note) => wrapped(note, width)),
     ...(isOpen ? ["open: an outage had not ended when the run did."] : []),
     ...(left.length > 0 ? [`No room for ${plural(left.length, "figure")}, such as --metric ${left[0]}`] : []),
     ...programLines(comparison),

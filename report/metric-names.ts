@@ -1,5 +1,7 @@
 /** The default metrics of a comparison, most important first, each with its label on the page and its heading in a terminal. */
 export const METRIC_NAMES: Record<string, [label: string, heading: string]> = {
+  "delayMs.max": ["Longest message delay", "delay\nmax"],
+  "records.late": ["Late records", "late\nrecords"],
   rebalances: ["Rebalances", "rebal-\nances"],
   "evictions.sessionTimeout": ["Evicted by session", "evicted\nsession"],
   "evictions.maxPoll": ["Evicted by max.poll", "evicted\nmax.poll"],
@@ -12,11 +14,12 @@ export const METRIC_NAMES: Record<string, [label: string, heading: string]> = {
   "records.skipped": ["Skipped records", "skipped\nrecords"],
   "records.duplicated": ["Duplicate records", "duplicate\nrecords"],
   "heartbeatRttMs.p50": ["Median heartbeat RTT", "heartbeat\nRTT p50"],
+  "delayMs.p99": ["Message delay, p99", "delay\np99"],
   "lag.max": ["Highest lag", "lag\nmax"],
   idleMembers: ["Idle members", "idle\nmembers"],
 };
 
-/** Any other metric is labelled with its path. */
+/** Any other metric is labelled with its path, and with its unit if that is a sum over partitions. */
 export function labelOf(path: string): string {
-  return METRIC_NAMES[path]?.[0] ?? path;
+  return METRIC_NAMES[path]?.[0] ?? (path === "overlapMs" ? "overlapMs, over all partitions" : path);
 }

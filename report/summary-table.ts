@@ -1,6 +1,7 @@
 import type { Summary } from "../analysis/summary.ts";
-import { duration, number, plural, some } from "../analysis/wording.ts";
+import { duration, number, plural, some, summedSeconds } from "../analysis/wording.ts";
 import type { Distribution, Metrics } from "../model/metrics.ts";
+import { highest } from "../util/collections.ts";
 import { programRows } from "./program-rows.ts";
 import { type Paint, plain, table, wrapped } from "./text.ts";
 
@@ -13,6 +14,21 @@ function count(value: number | null): string {
 function spread({ count: samples, p50, p99, max }: Distribution): string {
   if (p50 === null || p99 === null || max === null) return "";
   return samples === 1 ? duration(max) : `p50 ${duration(p50)}, p99 ${duration(p99)}, max ${duration(max)}`;
+}
+
+function delays(delay: Metrics["delayMs"]): string {
+  if (delay === null) return "unknown";
+  const { p50, p99, p999, max } = delay;
+  if (p50 === null || p99 === null || p999 === null || max === null) return "no records";
+  return `p50 ${duration(p50)}, p99 ${duration(p99)}, p99.9 ${duration(p999)}, max ${duration(max)}`;
+}
+
+/** The group or topic with the highest 99th percentile of delay, if there are several. */
+function slowestOf(noun: string, scopes: Record<string, Pick<Metrics, "delayMs">>): [string, string][] {
+  const known = Object.entries(scopes).filter(([, { delayMs }]) => delayMs?.count);
+  const [name, scope] = highest(known, ([, { delayMs }]) => delayMs?.p99 ?? 0) ?? [];
+  const several = Object.values(scopes).filter(({ delayMs }) => delayMs?.count !== 0).length > 1;
+  return scope && several ? [[`Slowest ${noun}`, `${name}: ${delays(scope.delayMs)}`]] : [];
 }
 
 function longestParts(parts: Metrics["recoveryParts"]): string {
@@ -41,6 +57,10 @@ export function figureRows(summary: Summary): [string, string][] {
   const { commits, records, lag } = metrics;
   const { idleMembers: idle, unownedPartitions: unowned, failedMembers: failed, unrecovered } = metrics;
   const rows: [string, string][] = [
+    ["Message delay", delays(metrics.delayMs)],
+    ...slowestOf("group", metrics.groups),
+    ...slowestOf("topic", metrics.topics),
+    ["Late records", records.late === null ? "" : `${number(records.late)} missed the deadline or were lost`],
     ["Rebalances", metrics.rebalances > 0 ? `${number(metrics.rebalances)} (${nonZero(metrics.causes)})` : "0"],
     ["Evictions", nonZero(metrics.evictions) || "0"],
     ["Errors", nonZero(metrics.errors)],
@@ -49,7 +69,7 @@ export function figureRows(summary: Summary): [string, string][] {
     ["Recovery", spread(metrics.recoveryMs)],
     ["Recovery parts, max", longestParts(metrics.recoveryParts)],
     ["Paused", `${number(metrics.pausedPartitionSeconds)} partition-seconds`],
-    ["Zombie overlap", metrics.overlapMs ? duration(metrics.overlapMs) : ""],
+    ["Zombie overlap", metrics.overlapMs ? summedSeconds(metrics.overlapMs, "partition") : ""],
     ["Records", recordCounts(records)],
     [
       "Commits",

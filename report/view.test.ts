@@ -51,7 +51,9 @@ test("the lanes add up to the metrics", () => {
     scenario("{ at: 10s, do: stall, target: w-1, for: 15s }", "max.poll.interval.ms: 5000"),
   );
   const [{ outages, overlaps }] = viewOf(observed, summary).groups;
-  const totalMs = (bands) => bands.reduce((sum, [fromMs, toMs, , lanes]) => sum + (toMs - fromMs) * lanes.length, 0);
+  const measured = (bands) => bands.filter(([, toMs]) => toMs > summary.measuredFromMs);
+  const totalMs = (bands) =>
+    measured(bands).reduce((sum, [fromMs, toMs, , lanes]) => sum + (toMs - fromMs) * lanes.length, 0);
   expect(summary.metrics.overlapMs).toBeGreaterThan(1000);
   expect(totalMs(overlaps)).toBeCloseTo(summary.metrics.overlapMs, 0);
   expect(totalMs(outages) / 1000).toBeCloseTo(summary.metrics.pausedPartitionSeconds, 1);

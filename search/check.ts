@@ -1,5 +1,6 @@
 import { ofType } from "../analysis/observations/processes.ts";
 import { type Playthrough, play } from "../runner/testing.ts";
+import { findContradictions } from "./contradictions.ts";
 import { generateScenario } from "./generate.ts";
 import { stuckGroups } from "./stuck-groups.ts";
 
@@ -24,14 +25,16 @@ export function searchSeed(seed: number): string | null {
   let yaml = generateScenario(seed);
   let problems: string[];
   try {
-    const run = play(yaml, { seed });
+    let run = play(yaml, { seed });
     problems = findProblems(run);
     // Real Kafka stays stuck in these too, but one rebalance must then put everything right.
     const stuck = problems.length > 0 && run.summary.violations.length === 0 ? stuckGroups(run.observed) : [];
     if (stuck.length > 0) {
       yaml = generateScenario(seed, stuck);
-      problems = findProblems(play(yaml, { seed }));
+      run = play(yaml, { seed });
+      problems = findProblems(run);
     }
+    problems.push(...findContradictions(run));
   } catch (error) {
     problems = String((error as Error).stack).split("\n");
   }

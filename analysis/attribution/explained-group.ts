@@ -10,11 +10,11 @@ import type { ObservedRun } from "../observations/run.ts";
 import { isTopicEvent, type TopicEvent, topicsAfter } from "../observations/topics.ts";
 import type { Window } from "../observations/window.ts";
 import { between, countUpTo, timeOfEvent, touching } from "../sorted.ts";
-import type { EvictionSymptom } from "../symptoms/evictions.ts";
+import { type EvictionSymptom, timerStartMs } from "../symptoms/evictions.ts";
 import type { Holdup } from "../symptoms/holdups.ts";
 import type { Rebalance } from "../symptoms/rebalances.ts";
-import { findSymptoms, type RebalanceSymptom } from "../symptoms/symptoms.ts";
-import { closesConnections, faultBehindEviction, faultBehindHoldup } from "./faults.ts";
+import { type Cost, costOf, findSymptoms, type RebalanceSymptom } from "../symptoms/symptoms.ts";
+import { closesConnections, faultBehindEviction, faultBehindHoldup, halts } from "./faults.ts";
 import { type Explanation, explain, faultAsCause, type RootCause, stepAsCause } from "./root-causes.ts";
 
 export interface ExplainedEviction extends EvictionSymptom, Explanation {}
@@ -47,7 +47,7 @@ export class ExplainedGroup {
   readonly runningAtEnd: MemberProcess[];
   readonly lagSamples: EventOf<"offsets-sampled">[];
   readonly #topicEvents: TopicEvent[];
-  readonly #outagesByMember: Map<string, Outage[]>;
+  readonly #outagesByMember: Map<string | undefined, Outage[]>;
   readonly #rebalancesByEviction: Map<ExplainedEviction | null, ExplainedRebalance[]>;
 
   constructor(
@@ -82,7 +82,7 @@ export class ExplainedGroup {
       this.rebalances.push(this.#explainRebalance(rebalance, (proc && evictionsByProcess.get(proc)) ?? []));
     }
     this.#rebalancesByEviction = groupBy(this.rebalances, ({ afterEviction }) => afterEviction);
-    this.#outagesByMember = groupBy(observed.outages, ({ from }) => from.member);
+    this.#outagesByMember = groupBy(observed.outages, ({ from }) => from?.member);
   }
 
   /** The rebalances that these evictions triggered or happened in, and those in which their members came back. */
@@ -93,6 +93,18 @@ export class ExplainedGroup {
       const span = { startMs: lastContact === "join" ? lastContactMs : atMs, endMs: atMs };
       return [...touching(this.rebalances, span), ...(this.#rebalancesByEviction.get(eviction) ?? [])];
     });
+  }
+
+  /** Besides their rebalances, this has the outages in which partitions waited for the members before they were evicted. */
+  costOfEvictions(evictions: ExplainedEviction[]): Cost {
+    const waits = evictions.flatMap((eviction) => {
+      const { proc, removal, fault } = eviction;
+      const fromMs = Math.min(timerStartMs(eviction), fault && halts(fault) ? fault.startMs : Infinity);
+      return (this.#outagesByMember.get(proc.member) ?? []).filter(
+        ({ from, startMs, endMs }) => from === proc && startMs <= removal.atMs && endMs > fromMs,
+      );
+    });
+    return costOf(this.rebalancesOf(evictions), this.window, waits);
   }
 
   /** The outages that began while these faults were active on the partitions' owners, or on the coordinator. */

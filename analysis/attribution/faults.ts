@@ -11,7 +11,7 @@ import {
   ofType,
   type ProcessIndex,
 } from "../observations/processes.ts";
-import type { Eviction } from "../symptoms/evictions.ts";
+import { type Eviction, timerStartMs } from "../symptoms/evictions.ts";
 import type { Holdup } from "../symptoms/holdups.ts";
 
 export function categoryOf({ fault }: FaultSpan): FaultProperties["category"] {
@@ -56,9 +56,8 @@ function faultsOnMember(member: string, proc: MemberProcess | null, processes: P
 }
 
 export function faultBehindEviction(eviction: Eviction, processes: ProcessIndex): FaultSpan | null {
-  const { removal, kind, proc, admission, pollExpiry } = eviction;
-  const barrierStartMs = removal.atMs - (admission?.info.rebalanceTimeoutMs ?? 0);
-  const fromMs = pollExpiry?.lastPollMs ?? (kind === "sessionTimeout" ? removal.lastContactMs : barrierStartMs);
+  const { removal, kind, proc, pollExpiry } = eviction;
+  const fromMs = timerStartMs(eviction);
   const toMs = pollExpiry?.atMs ?? removal.atMs;
   // The data link matters only to a client that may wait for a fetch before it sends its next heartbeat.
   const mayWaitForData = proc && (!proc.source.knowsCode || lacksHeartbeatThread(proc.client));
@@ -79,7 +78,7 @@ export function faultBehindHoldup({ proc, fromMs, toMs }: Holdup, processes: Pro
   return highest(active, (span) => directness(span, "rebalanceTimeout")) ?? null;
 }
 
-/** The time from each fault to the first eviction that it caused. */
+/** The time until the first eviction that each fault caused: from the fault or, if that was later, the start of the timer. */
 export function detectionsMs(evictions: Eviction[], processes: ProcessIndex): number[] {
   const seen = new Set<string>();
   return evictions.flatMap((eviction) => {
@@ -87,7 +86,7 @@ export function detectionsMs(evictions: Eviction[], processes: ProcessIndex): nu
     const key = `${eviction.removal.member} ${fault?.startMs}`;
     if (!fault || seen.has(key)) return [];
     seen.add(key);
-    return [eviction.removal.atMs - fault.startMs];
+    return [eviction.removal.atMs - Math.max(fault.startMs, timerStartMs(eviction))];
   });
 }
 

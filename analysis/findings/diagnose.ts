@@ -1,4 +1,5 @@
 import { ExplainedGroup } from "../attribution/explained-group.ts";
+import { round } from "../metrics/distribution.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { coordinatorOutage } from "./coordinator-outage.ts";
 import { deployTax } from "./deploy-tax.ts";
@@ -75,6 +76,9 @@ function toFinding(rule: FindingRule, detection: Detection, group: ExplainedGrou
     advice: advice.map(([text]) => text).join(" ") || "No setting would lower this.",
     settings: [...new Set(advice.flatMap(([, ...settings]) => settings))],
     kafkaLog: rule.kafkaLog?.(detection) ?? { broker: [], client: [] },
+    cost: detection.cost
+      ? { ...detection.cost, pausedPartitionSeconds: round(detection.cost.pausedPartitionSeconds) }
+      : null,
     count: occurrences.length,
     members: [...new Set(occurrences.flatMap(({ members }) => members))],
     startMs: occurrences.reduce((least, { startMs }) => Math.min(least, startMs), toMs),

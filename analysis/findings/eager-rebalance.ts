@@ -24,7 +24,7 @@ export const eagerRebalance = findingRule({
     });
     const [first] = rebalances;
     const outages = [...new Set(rebalances.flatMap((each) => each.outages))];
-    const ofStayers = outages.filter(({ from, endMs }) => from.endMs > endMs);
+    const ofStayers = outages.filter(({ from, endMs }) => from && from.endMs > endMs);
     const paused = costOf([], window, ofStayers).pausedPartitionSeconds;
     if (!first?.proc || (ofStayers.length < NOTABLE.stops && paused < NOTABLE.partitionSeconds)) return [];
     const movesUpTo = (timeMs: number): number => countUpTo(observed.ownership.movesMs, timeMs, (each) => each);

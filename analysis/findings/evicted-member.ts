@@ -8,7 +8,6 @@ import { isSignal, type MemberProcess } from "../observations/processes.ts";
 import { fetchCanOutlastSession, workMs } from "../symptoms/activity.ts";
 import { hasSetting, isClassic, isStatic } from "../symptoms/membership.ts";
 import { rebalanceAt } from "../symptoms/rebalances.ts";
-import { costOf } from "../symptoms/symptoms.ts";
 import { duration, listed, number, plural, sentence } from "../wording.ts";
 import {
   commitsSynchronously,
@@ -109,7 +108,7 @@ export const evictedMember = findingRule({
       return {
         kind: cause === "slow-batch" && all.length >= STORM_EVICTIONS ? "storm" : cause,
         occurrences: oncePerFault(evictions).map((eviction) => occurrenceOf(eviction, group)),
-        cost: costOf(group.rebalancesOf(evictions), group.window),
+        cost: group.costOfEvictions(evictions),
         cause,
         worst,
         batchIsCommitted: !!app && commitsInBackground({ client: worst.proc.client, app }),

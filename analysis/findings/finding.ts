@@ -1,3 +1,5 @@
+import type { Cost } from "../symptoms/symptoms.ts";
+
 /**
  * Findings are listed by tier, in this order: a program that got nothing done; lost records and failed members; partitions that are not kept up with;
  * causes of a pause; consequences of those; notes; and the cost of a change that went well.
@@ -59,6 +61,8 @@ export interface Finding {
   settings: string[];
   /** What to search for in the logs of real Kafka and its Java client. */
   kafkaLog: KafkaLog;
+  /** The cost that the message gives, if it gives one. */
+  cost: Cost | null;
   count: number;
   members: string[];
   startMs: number;

@@ -1,4 +1,5 @@
 import type { Summary } from "../summary.ts";
+import type { DelayTotals } from "./delay.ts";
 import { median, round } from "./distribution.ts";
 import type { Samples } from "./metrics.ts";
 import { metricAt } from "./paths.ts";
@@ -8,6 +9,7 @@ export interface ComparedRun {
   folder: string;
   summary: Summary;
   samples: Samples;
+  delays: DelayTotals | null;
 }
 
 /** One variant, or one point of a grid, with a run for each seed that was played. */
@@ -26,7 +28,7 @@ export interface Comparison {
   cells: Cell[];
 }
 
-interface Spread {
+export interface Spread {
   median: number;
   min: number;
   max: number;
@@ -41,9 +43,11 @@ export function trusted(runs: Pick<ComparedRun, "summary">[]): Summary[] {
 
 /** One metric over the seeds; null if no trusted run has it. */
 export function spreadOf(runs: Pick<ComparedRun, "summary">[], path: string): Spread | null {
-  const values = trusted(runs)
-    .flatMap(({ metrics }) => metricAt(metrics, path) ?? [])
-    .sort((a, b) => a - b);
+  return spreadOver(trusted(runs).flatMap(({ metrics }) => metricAt(metrics, path) ?? []));
+}
+
+export function spreadOver(figures: number[]): Spread | null {
+  const values = figures.toSorted((a, b) => a - b);
   const middle = median(values);
   if (middle === null) return null;
   return { median: round(middle), min: Math.min(...values), max: Math.max(...values), runs: values.length };

@@ -10,8 +10,8 @@ import type { GroupIdChanges } from "./group-id-changes.ts";
 import { type Outage, Ownership } from "./ownership.ts";
 import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
 import { accountRecords, type RecordLedger } from "./records.ts";
-import { CONNECTED_CLIENT, leastVisible, type Source } from "./sources.ts";
-import { topicsAfter } from "./topics.ts";
+import { CONNECTED_CLIENT, leastVisible, type Source, sourceOf } from "./sources.ts";
+import { isTopicEvent, topicsAfter } from "./topics.ts";
 
 /** All that happened to one group, from time 0. */
 export interface ObservedGroup {
@@ -58,7 +58,13 @@ function partitionCounts(topics: Set<string>, scenario: Scenario, events: LabEve
 }
 
 /** Replays the group's events through the reducer, and records the history that the metrics and the page need. */
-function replay(events: LabEvent[], own: MemberProcess[], processes: ProcessIndex, scenario: Scenario) {
+function replay(
+  events: LabEvent[],
+  own: MemberProcess[],
+  processes: ProcessIndex,
+  scenario: Scenario,
+  takesOver: boolean,
+) {
   const current = new CurrentGroup({
     partitionGranted({ lastMember }, to, atMs) {
       if (lastMember !== null && lastMember !== to.member) ownership.movesMs.push(atMs);
@@ -70,21 +76,40 @@ function replay(events: LabEvent[], own: MemberProcess[], processes: ProcessInde
   const initial = own.filter(({ step, incarnation }) => step === null && incarnation === 0);
   const formation = new Formation(initial, scenario.topics, grants);
   let formedMs = initial.length === 0 ? 0 : null;
+  const sizes = new Map(scenario.topics.map(({ name, partitions }) => [name, partitions]));
+  const subscribed = new Set<string>();
   for (const event of events) {
     const { type, atMs } = event;
+    if (isTopicEvent(event)) sizes.set(event.topic, "partitions" in event ? event.partitions : 0);
+    // What a client subscribes to is known only if the lab started it.
+    const added =
+      type === "process-started" && sourceOf(event).seesProcess && !takesOver
+        ? event.topics.filter((topic) => !subscribed.has(topic))
+        : [];
+    for (const topic of added) subscribed.add(topic);
+    for (const topic of type === "topic-changed" && subscribed.has(event.topic) ? [event.topic] : added)
+      ownership.expect(topic, sizes.get(topic) ?? 0, atMs);
     current.apply(event);
     ownership.apply(event);
     if (type === "group-state" || type === "generation-reached" || type === "group-loaded")
       stateChanges.push({ atMs, state: current.state, generation: current.generation });
     if (formation.completedBy(event)) formedMs ??= atMs;
   }
-  return { grants, ownership, stateChanges, settledMs: afterHandOvers(formedMs, ownership.outages) };
+  return { grants, ownership, stateChanges, settledMs: afterHandOvers(formedMs, ownership.outages, stateChanges) };
 }
 
-/** A KIP-848 group forms by handing partitions over. It can be Stable before their new owners have started to fetch. */
-function afterHandOvers(stableMs: number | null, outages: Outage[]): number | null {
+/**
+ * A group is Stable before its members have started to fetch. A partition that is first read only after a further
+ * rebalance is not waited for, so that its outage is measured.
+ */
+function afterHandOvers(
+  stableMs: number | null,
+  outages: Outage[],
+  stateChanges: ObservedGroup["stateChanges"],
+): number | null {
   if (stableMs === null) return null;
-  const open = outages.filter(({ startMs, endMs }) => startMs <= stableMs && endMs < Infinity);
+  const nextMs = stateChanges.find(({ atMs, state }) => atMs > stableMs && state !== "Stable")?.atMs ?? Infinity;
+  const open = outages.filter(({ startMs, endMs, from }) => startMs <= stableMs && endMs < (from ? Infinity : nextMs));
   return open.reduce((lastMs, { endMs }) => Math.max(lastMs, endMs), stableMs);
 }
 
@@ -112,7 +137,10 @@ export function observeGroup(
   const planned = own.length > 0 || groupsOf(scenario).some(({ groupId }) => groupId === group);
   const source = planned ? leastVisible([...own, ...joined].map((proc) => proc.source)) : CONNECTED_CLIENT;
   const evictions = findEvictions(ofType(events, "member-removed"), processes);
-  const { grants, ownership, ...history } = replay(events, own, processes, scenario);
+  const otherIds = idChanges.otherIdsOf(group);
+  // While a rollout forms this group, the one under the old id still reads the partitions.
+  const takesOver = otherIds.length > 0 && own.every(({ step }) => step !== null);
+  const { grants, ownership, ...history } = replay(events, own, processes, scenario, takesOver);
 
   const running = own.filter(({ endMs }) => endMs === Infinity);
   const topics = topicsOf(running.length > 0 || retiredMs !== null ? running : own);
@@ -121,19 +149,22 @@ export function observeGroup(
     return { member, consumer, alive: (proc?.endMs ?? Infinity) === Infinity, partitions };
   });
   const counts = partitionCounts(topics, scenario, events);
+  // A user's program may subscribe to fewer topics than its pool names.
+  const held = new Set(ownership.holdings.map(({ topic }) => topic));
+  const unused = (topic: string): boolean => !source.knowsCode && held.size > 0 && !held.has(topic);
   const { owned, unaware } = ownership.atTheEnd(counts);
   return {
     group,
     events,
     processes: own,
     topics,
-    otherIds: idChanges.otherIdsOf(group),
+    otherIds,
     source,
     ...history,
     evictions,
     rebalances: findRebalances(events, processes, evictions),
     ownership,
-    outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || topics.has(topic)),
+    outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || (topics.has(topic) && !unused(topic))),
     records: accountRecords(events, processes, source, workUnderOtherIds, topicsOf(own)),
     assignment,
     unownedPartitions: sum([...counts.values()]) - owned,

@@ -3,6 +3,8 @@ import { COORDINATOR, type LabEvent } from "../../model/events.ts";
 import { effectOn, FAULTS } from "../../model/faults.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { partitionName, type TopicPartitions } from "../../protocol/partitions.ts";
+import { firstFrom } from "../../util/search.ts";
+import { type Callback, longCallbacksOf } from "./callbacks.ts";
 import type { Grants } from "./grants.ts";
 import { during, type FaultSpan, isSignal, type MemberProcess, type ProcessIndex } from "./processes.ts";
 import { isTopicEvent, type TopicEvent } from "./topics.ts";
@@ -24,7 +26,8 @@ export interface Holding extends PartitionSpan {
 
 /** A period in which nobody could consume a partition. */
 export interface Outage extends PartitionSpan {
-  from: MemberProcess;
+  /** Null if nobody had read it yet. */
+  from: MemberProcess | null;
   to: MemberProcess | null;
 }
 
@@ -49,6 +52,10 @@ interface PartitionState {
   overlap: Overlap | null;
 }
 
+function emptyState(topic: string, partition: number): PartitionState {
+  return { topic, partition, claims: [], owner: null, outage: null, overlap: null };
+}
+
 function stopsFetching(span: FaultSpan, { client }: MemberProcess): boolean {
   // The coordinator's process is the only broker, so no records can be fetched while it is down or paused.
   if (span.member === COORDINATOR) return true;
@@ -67,6 +74,7 @@ export class Ownership {
   readonly movesMs: number[] = [];
   readonly #partitions = new PartitionTable<PartitionState>();
   readonly #held = new Map<MemberProcess, Set<PartitionState>>();
+  readonly #callbacks = new Map<MemberProcess, Callback[]>();
   /** How many partitions each topic has now, if it was ever deleted. */
   readonly #sizesAfterDeletion = new Map<string, number>();
 
@@ -95,6 +103,16 @@ export class Ownership {
     return { owned: owned.size, unaware: [...unaware] };
   }
 
+  /** The group should be reading this many partitions of the topic. The new ones are paused until somebody reads them. */
+  expect(topic: string, count: number, atMs: number): void {
+    for (let partition = 0; partition < count; partition++) {
+      if (this.#partitions.get(topic, partition)) continue;
+      const outage = { topic, partition, startMs: atMs, endMs: Infinity, from: null, to: null };
+      this.#partitions.set(topic, partition, { ...emptyState(topic, partition), outage });
+      this.outages.push(outage);
+    }
+  }
+
   /** Call it after the event has been applied to the grants. */
   apply(event: LabEvent): void {
     const { atMs } = event;
@@ -114,8 +132,12 @@ export class Ownership {
       case "fetching-stopped":
       case "revoked":
       case "lost":
-        if (proc && atMs <= proc.endMs) this.#applyReport(proc, event.type, event.partitions, atMs);
+        if (!proc || atMs > proc.endMs) break;
+        this.#applyReport(proc, event.type, event.partitions, atMs);
+        if (this.#isInCallback(proc, atMs))
+          for (const state of this.#held.get(proc) ?? []) this.#updateSpans(state, atMs);
         break;
+      case "callback-ended":
       case "coordinator-started":
       case "fault-started":
       case "fault-ended":
@@ -139,15 +161,7 @@ export class Ownership {
   }
 
   #applyReport(proc: MemberProcess, change: LabEvent["type"], set: TopicPartitions, atMs: number): void {
-    const create = (topic: string, partition: number): PartitionState => ({
-      topic,
-      partition,
-      claims: [],
-      owner: null,
-      outage: null,
-      overlap: null,
-    });
-    for (const state of this.#partitions.select(set, create)) {
+    for (const state of this.#partitions.select(set, emptyState)) {
       const claim = state.claims.find(({ holding }) => holding.proc === proc);
       if (change === "revoked" || change === "lost") {
         if (claim) claim.holding.revoked = change === "revoked";
@@ -171,10 +185,19 @@ export class Ownership {
     this.#held.get(proc)?.delete(state);
   }
 
+  /** A callback runs on the application thread, so it also stops the partitions that the member keeps. */
+  #isInCallback(proc: MemberProcess, atMs: number): boolean {
+    const callbacks = this.#callbacks.get(proc) ?? longCallbacksOf(proc);
+    this.#callbacks.set(proc, callbacks);
+    const next = callbacks[firstFrom(callbacks, ({ endMs }) => endMs > atMs)];
+    return next !== undefined && next.startMs <= atMs;
+  }
+
   #canFetch({ holding: { proc }, fetching }: Claim, atMs: number): boolean {
     const stopped = (span: FaultSpan): boolean => during(span, atMs) && stopsFetching(span, proc);
     return (
       fetching &&
+      !this.#isInCallback(proc, atMs) &&
       !this.processes.faultsOn(proc.member).some(stopped) &&
       !this.processes.faultsOn(COORDINATOR).some(stopped)
     );

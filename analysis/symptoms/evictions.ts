@@ -40,6 +40,12 @@ export function findEvictions(removals: EventOf<"member-removed">[], processes: 
   });
 }
 
+/** When the timer that ran out was last started. */
+export function timerStartMs({ removal, kind, admission, pollExpiry }: Eviction): number {
+  if (pollExpiry) return pollExpiry.lastPollMs;
+  return kind === "sessionTimeout" ? removal.lastContactMs : removal.atMs - (admission?.info.rebalanceTimeoutMs ?? 0);
+}
+
 export function evictionSymptom(eviction: Eviction, proc: MemberProcess, scenario: Scenario): EvictionSymptom {
   const { removal, kind, pollExpiry } = eviction;
   const silent = kind === "sessionTimeout";

@@ -56,7 +56,7 @@ function account({ start, events, groups }: ObservedRun, facts: Facts): Account 
       },
     ];
   });
-  const outages = groups.flatMap(({ ownership }) => ownership.outages);
+  const outages = groups.flatMap(({ ownership }) => ownership.outages).filter(({ from }) => from !== null);
   const recoveryMs = moments.map((atMs, index) => {
     const begun = outages.filter(({ startMs }) => startMs >= atMs && startMs < (moments[index + 1] ?? Infinity));
     return Math.round(Math.max(0, ...begun.map(({ startMs, endMs }) => endMs - startMs)));

@@ -245,19 +245,20 @@ export class Application {
   *#callback({ name, partitions }: Callback): Task {
     const { app } = this.spec;
     const startMs = this.ports.clock.nowMs();
-    this.ports.report({ type: name, partitions });
+    // By default onPartitionsLost calls onPartitionsRevoked. It does not commit here, since that could only fail.
+    const commits = name === "revoked" && app.commitOnRevoke;
+    const durationMs = name === "assigned" ? app.onAssignMs : app.onRevokeMs;
+    const takesTime = partitions.length > 0 && (commits || durationMs > 0);
+    this.ports.report({ type: name, partitions, ...(takesTime && { takesTime }) });
     // The background thread deals with this poll's report during the callback, so the next poll sends a new one.
     this.#skipsNextReport = false;
     if (name === "assigned") {
       this.#fetcher.add(partitions);
       this.#restartAutoCommit();
     }
-    // By default onPartitionsLost calls onPartitionsRevoked. It does not commit here, since that could only fail.
-    const commits = name === "revoked" && app.commitOnRevoke;
-    const durationMs = name === "assigned" ? app.onAssignMs : app.onRevokeMs;
     if (partitions.length > 0) yield* this.#thread.block(durationMs);
     if (commits) yield* this.#commit(this.#fetcher.positions(partitions), "sync");
-    if (partitions.length > 0 && (commits || durationMs > 0)) this.ports.report({ type: "callback-ended", startMs });
+    if (takesTime) this.ports.report({ type: "callback-ended", startMs });
     if (name === "revoked" && commitsInBackground(this.spec))
       yield* this.#commit(this.#fetcher.positions(partitions), "client", this.spec.settings["session.timeout.ms"]);
     if (name !== "assigned") this.#fetcher.remove(partitions);

@@ -12,7 +12,7 @@ function section(id: string, title: string, content: Child, controls: Child = nu
   return el("section", { id }, el("header", {}, el("h2", {}, title), controls), content);
 }
 
-function comparisonTable({ columns, rows }: NonNullable<Page["table"]>): HTMLElement {
+function comparisonTable({ columns, rows, notes = [] }: NonNullable<Page["table"]>): HTMLElement {
   const text = (cell: string | number | null): string => (typeof cell === "number" ? number(cell) : (cell ?? "–"));
   const isNumeric = (column: number): boolean => column > 0 && rows.every((cells) => typeof cells[column] !== "string");
   return el(
@@ -32,6 +32,7 @@ function comparisonTable({ columns, rows }: NonNullable<Page["table"]>): HTMLEle
       ),
       isNumeric,
     ),
+    notes.map((note) => el("p", { class: "hint" }, note)),
   );
 }
 

@@ -9,7 +9,7 @@ import { SERIES_COLOURS } from "./palette.ts";
 
 const DASHES = [[], [8, 4], [2, 4], [12, 4, 2, 4]];
 
-let chosen = "pausedPartitionSeconds";
+let chosen = "delayMs.max";
 
 function plotOf({ key, points }: Sweep, metric: string): HTMLElement[] {
   const values = [...new Set(points.map(({ value }) => value))];

@@ -28,11 +28,13 @@ function meaningOf({ verdict, expectations, endMs, plannedMs }: RunView): string
 }
 
 function tiles({ metrics }: RunView): HTMLElement {
-  const { evictions, recoveryMs, unrecovered } = metrics;
+  const { delayMs, evictions, recoveryMs, unrecovered } = metrics;
   const known = (value: number | null): string => (value === null ? "unknown" : number(value));
   const counted = (count: number, noun: string): [string, string] => [number(count), count === 1 ? noun : `${noun}s`];
   const longest = recoveryMs.max === null ? "none" : duration(recoveryMs.max);
   const all: [value: string, name: string][] = [
+    [typeof delayMs?.max === "number" ? duration(delayMs.max) : delayMs ? "none" : "unknown", "longest message delay"],
+    ...(metrics.records.late === null ? [] : [counted(metrics.records.late, "late record")]),
     counted(metrics.rebalances, "rebalance"),
     counted(evictions.sessionTimeout + (evictions.maxPoll ?? 0) + evictions.rebalanceTimeout, "eviction"),
     [

@@ -6,7 +6,7 @@ import type { Distribution, Metrics } from "../../model/metrics.ts";
 export interface Page {
   title: string;
   runs: { label: string; view: RunView }[];
-  table?: { columns: string[]; rows: (string | number | null)[][] };
+  table?: { columns: string[]; rows: (string | number | null)[][]; notes?: string[] };
   sweep?: Sweep;
 }
 
