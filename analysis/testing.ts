@@ -1,4 +1,5 @@
 import { type Playthrough, play } from "../runner/testing.ts";
+import type { Finding } from "./findings/finding.ts";
 
 /** Three members on six partitions for 30 s. They settle at 1 s. Each step is the inside of a YAML flow map. */
 export function playSteps(steps: string[], set: string[] = []): Playthrough {
@@ -16,4 +17,9 @@ members:
 timeline: [${steps.map((step) => `{ ${step} }`).join(", ")}]
 `;
   return play(yaml, { set });
+}
+
+/** A finding's advised settings, as `--set` takes them. */
+export function flagsOf({ changes, brokerChanges }: Finding): string[] {
+  return Object.entries({ ...changes, ...brokerChanges }).map(([key, value]) => `${key}=${value}`);
 }

@@ -158,7 +158,7 @@ describe("KafkaJS", () => {
     expect(evictions(playAs("kafkajs", [], idle(5_000)))).toEqual([]);
     const run = playAs("kafkajs", [], idle(7_000));
     expect(evictions(run)).toContain("sessionTimeout");
-    expect(run.summary.findings.flatMap(({ settings }) => settings)).toContain("fetch.max.wait.ms");
+    expect(run.summary.findings.flatMap(({ settings }) => settings)).toContain("maxWaitTimeInMs");
   });
 
   test("keeps its session with no partitions", () => {

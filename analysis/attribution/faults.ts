@@ -30,6 +30,12 @@ export function onDataLinkOnly({ fault }: FaultSpan): boolean {
   return "link" in fault && fault.link === "data";
 }
 
+/** What the fault adds to a round trip to the coordinator. */
+export function commitDelayMs(span: FaultSpan): number {
+  const { fault } = span;
+  return "delayMs" in fault && !onDataLinkOnly(span) ? fault.delayMs * (fault.direction === "both" ? 2 : 1) : 0;
+}
+
 /** Whether a fetch that has been sent waits for its reply, as opposed to failing at once or being unaffected. */
 export function delaysFetchReplies(span: FaultSpan): boolean {
   const { actsOn } = FAULTS[span.fault.do];
@@ -42,7 +48,8 @@ function directness(span: FaultSpan, timer: Eviction["kind"]): number {
   const { heartbeats, polling } = FAULTS[span.fault.do];
   if (timer === "maxPoll") {
     // The poll timer is the client's own, so it cannot expire in a process that has ended.
-    if (isSignal(span)) return 0;
+    // While the coordinator is down, a synchronous commit waits for it as it does for a cut link.
+    if (isSignal(span)) return span.member === COORDINATOR ? 2 : 0;
     if (polling === "none") return halts(span) ? 2 : 1;
     return polling === "stops" && heartbeats === "none" ? 4 : 3;
   }
@@ -67,7 +74,19 @@ export function faultBehindEviction(eviction: Eviction, processes: ProcessIndex)
   const most = Math.max(1, ...active.map((span) => directness(span, kind)));
   const likeliest = active.filter((span) => directness(span, kind) === most);
   // Prefer a fault that was still active when the timer ran out, or when the process ended.
-  return likeliest.find(({ endMs }) => endMs >= Math.min(toMs, proc?.endMs ?? Infinity)) ?? likeliest[0] ?? null;
+  const lasting = likeliest.find(({ endMs }) => endMs >= Math.min(toMs, proc?.endMs ?? Infinity));
+  return lasting ?? likeliest[0] ?? restartBehind(eviction, processes);
+}
+
+/**
+ * The coordinator's restart, if a running member never used its id again after it. librdkafka drops its id when its own
+ * session timer runs out, and the restarted coordinator waits a whole session for that id.
+ */
+function restartBehind({ removal, kind, proc }: Eviction, processes: ProcessIndex): FaultSpan | null {
+  if (removal.lastContact !== "reload" || kind === "maxPoll" || !proc || proc.endMs <= removal.atMs) return null;
+  return (
+    processes.faultsOn(COORDINATOR).findLast((span) => isSignal(span) && span.startMs <= removal.lastContactMs) ?? null
+  );
 }
 
 /** A fault counts if it was active in the middle of the wait. A lost message is over at once, so it never does. */

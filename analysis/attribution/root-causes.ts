@@ -1,7 +1,8 @@
-// The step, or the slow batch, behind a symptom.
+// The step, the slow batch or the slow callback behind a symptom.
 import { COORDINATOR } from "../../model/events.ts";
 import type { AppSpec, LinkName, Scenario } from "../../model/scenario.ts";
 import { partitionName } from "../../protocol/partitions.ts";
+import type { Callback } from "../observations/callbacks.ts";
 import type { FaultSpan, MemberProcess } from "../observations/processes.ts";
 import { type SlowBatch, workMs } from "../symptoms/activity.ts";
 import { duration, number, plural } from "../wording.ts";
@@ -9,9 +10,9 @@ import { categoryOf, halts } from "./faults.ts";
 
 /** The `fault` of a summary's `history` and `evictions` entries. */
 export interface RootCause {
-  /** A step's `do`, or `slow-batch`. */
+  /** A step's `do`, `slow-batch` or `slow-callback`. */
   kind: string;
-  /** An index into the timeline. It is null for a slow batch that no step caused. */
+  /** An index into the timeline. It is null if no step was the cause. */
   step: number | null;
   member: string;
   startMs: number;
@@ -25,6 +26,7 @@ export interface RootCause {
 export interface Explanation {
   fault: FaultSpan | null;
   batch: SlowBatch | null;
+  callback: Callback | null;
   /** Whether one record, far slower than the application's others, took most of the batch's time. */
   poison: boolean;
   rootCause: RootCause | null;
@@ -74,6 +76,14 @@ function describeBatch(batch: SlowBatch, poison: boolean): string {
   return `${member} needed ${duration(workMs(batch))} for ${work}`;
 }
 
+const CALLBACK_NAMES = { assigned: "onPartitionsAssigned", revoked: "onPartitionsRevoked", lost: "onPartitionsLost" };
+
+function callbackAsCause({ member }: MemberProcess, { type, startMs, endMs }: Callback): RootCause {
+  const time = endMs === Infinity ? `from ${duration(startMs)} on` : `for ${duration(endMs - startMs)}`;
+  const text = `${member} was in ${CALLBACK_NAMES[type]} ${time}`;
+  return { kind: "slow-callback", step: null, member, startMs, endMs: endMs < Infinity ? endMs : null, text };
+}
+
 export function faultAsCause(span: FaultSpan): RootCause {
   const { fault, step, member, startMs, endMs } = span;
   const text = `${member === COORDINATOR ? "the coordinator" : member} ${describeFault(span)}`;
@@ -92,22 +102,30 @@ export function stepAsCause(step: number | null, member: string, atMs: number, s
   return { kind: action.do, step, member, startMs: atMs, endMs: atMs, text };
 }
 
-/** Decides between the fault that was active and the batch that the member had in hand. */
+/** Decides between the fault that was active and the batch or callback that the member was in. */
 export function explain(
   span: FaultSpan | null,
-  { proc, batch }: { proc: MemberProcess; batch: SlowBatch | null },
+  { proc, batch, callback }: { proc: MemberProcess; batch: SlowBatch | null; callback: Callback | null },
   { pools }: Scenario,
 ): Explanation {
+  // A member that is still in a callback has not yet acted on a stop, and slower records do not slow a callback.
+  if (
+    callback &&
+    (!span || ["ends-process", "slows-application"].includes(categoryOf(span))) &&
+    span?.member !== COORDINATOR
+  )
+    return { fault: null, batch: null, callback, poison: false, rootCause: callbackAsCause(proc, callback) };
   const halfMs = batch ? (batch.endMs - batch.startMs) / 2 : 0;
   const halted = span && halts(span) && span.endMs - span.startMs >= halfMs;
-  if (!batch || halted) return { fault: span, batch: null, poison: false, rootCause: span && faultAsCause(span) };
+  if (!batch || halted)
+    return { fault: span, batch: null, callback: null, poison: false, rootCause: span && faultAsCause(span) };
   const fault = span && categoryOf(span) === "slows-application" ? span : null;
   const usualMs = pools.find(({ name }) => name === proc.pool)?.app.record.p99Ms ?? 0;
   const poison = !fault && batch.slowest.ms > Math.max(10 * usualMs, halfMs);
   const { member, startMs, endMs, finished } = batch;
   const origin = { kind: fault?.fault.do ?? "slow-batch", step: fault?.step ?? null };
   const rootCause = { ...origin, member, startMs, endMs: finished ? endMs : null, text: describeBatch(batch, poison) };
-  return { fault, batch, poison, rootCause };
+  return { fault, batch, callback: null, poison, rootCause };
 }
 
 /** The application that a process runs. A rollout may have given it another than its pool's. */

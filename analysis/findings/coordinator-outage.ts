@@ -1,12 +1,13 @@
+import { CLIENTS } from "../../model/clients.ts";
 import { COORDINATOR } from "../../model/events.ts";
 import { faultAsCause } from "../attribution/root-causes.ts";
 import { isSignal } from "../observations/processes.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { duration, plural, sentence } from "../wording.ts";
-import { raiseSession } from "./advice.ts";
 import { clientLog } from "./kafka-log.ts";
 import { describeCost } from "./phrases.ts";
 import { faultOccurrence, findingRule, worstOfEach } from "./rule.ts";
+import { interruptionBy, outlast } from "./timer-advice.ts";
 
 export const coordinatorOutage = findingRule({
   detect(group) {
@@ -34,11 +35,21 @@ export const coordinatorOutage = findingRule({
       sentence(`${faultAsCause(worst).text}${exited ? down : ""}`),
       occurrences.length > 1 ? `It had ${occurrences.length} such outages.` : null,
       evictions.length > 0 ? evicted : downMs < Infinity ? harmless : null,
+      exited && evictions.some(({ proc }) => CLIENTS[proc.client].stopsOnSessionTimeout)
+        ? "This client drops its member id when its own session timer runs out, and the restarted coordinator waits a whole session for that id."
+        : null,
       `That cost ${describeCost(cost)}.`,
     ];
   },
-  advise: ({ evictions: [first], exited, downMs }, { scenario }) => [
-    first && !exited ? raiseSession(first.proc, downMs, "such a pause", scenario) : null,
+  advise: ({ evictions: [first], worst }, group) => [
+    first
+      ? outlast(
+          "To have members keep their places through such an outage",
+          first.proc,
+          { ...interruptionBy(worst, first.proc), expired: first.kind },
+          group,
+        )
+      : null,
     [
       "Here the coordinator is the only broker, so fetches stop too. In a cluster another broker takes over, and other brokers' partitions are read on.",
     ],

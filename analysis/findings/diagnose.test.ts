@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { play } from "../../runner/testing.ts";
 import { generateScenario } from "../../search/generate.ts";
 import { sum } from "../../util/collections.ts";
-import { playSteps } from "../testing.ts";
+import { flagsOf, playSteps } from "../testing.ts";
 
 const KIP_848 = [
   "group.protocol=consumer",
@@ -47,7 +47,7 @@ describe.each([
   ])("following the advice for %s cures it", (kind, step, own) => {
     const [steps, set] = [step ? [step] : [], [...protocol, ...own]];
     const finding = playSteps(steps, set).summary.findings.find((each) => each.kind === kind);
-    const changes = finding?.advice.match(/[a-z.]+=[\w-]+/g) ?? [];
+    const changes = flagsOf(finding);
     expect(changes.map((change) => change.split("=")[0])).toEqual(finding?.settings);
     const { summary } = playSteps(steps, [...set, ...changes]);
     expect(summary.findings.map((each) => each.kind)).not.toContain(kind);
@@ -78,7 +78,7 @@ describe.each([
     const [finding] = playSteps(steps, [...protocol, cause]).summary.findings;
     expect(finding).toMatchObject({ kind: "too-little-capacity", members: ["worker-1"], steps: [0] });
     expect(finding?.message).toMatch(new RegExp(`20\\d ms ${words},`));
-    const advised = cure ?? String(finding?.advice.match(/max.poll.records=\d+/));
+    const advised = cure ?? flagsOf(finding)[0];
     expect(kindsOf(steps, [...protocol, advised])).toEqual(["slow-link"]);
   });
 
@@ -118,7 +118,7 @@ test.each(["pause", "isolate, link: coordinator"])(
   (fault) => {
     const steps = [`at: 5s, do: ${fault}, target: worker-1, for: 4900ms`, "at: 5s, do: scale, target: worker, to: 6"];
     expect(playSteps(steps, KIP_848).summary.findings).toMatchObject([
-      { kind: "slow-joiner", members: ["worker-1"], steps: [0, 1], settings: ["group.consumer.session.timeout.ms"] },
+      { kind: "slow-joiner", members: ["worker-1"], steps: [0, 1], settings: [] },
     ]);
   },
 );

@@ -14,6 +14,7 @@ import { ignoredSettings } from "./ignored-settings.ts";
 import { latePartitions } from "./late-partitions.ts";
 import { nearMiss } from "./near-miss.ts";
 import { noProgress } from "./no-progress.ts";
+import { type GroupAdvice, type WordedAdvice, wordAdvice } from "./proposals.ts";
 import { riddenOut } from "./ridden-out.ts";
 import type { Detection, FindingRule } from "./rule.ts";
 import { idleMembers, skew } from "./skew-and-idle-members.ts";
@@ -62,39 +63,46 @@ const RULES: FindingRule[] = [
   riddenOut,
 ];
 
-function toFinding(rule: FindingRule, detection: Detection, group: ExplainedGroup): Finding {
-  const { kind, occurrences } = detection;
+/** A finding whose advice is not yet worded, since that depends on the run's other findings. */
+interface Draft extends GroupAdvice {
+  finding: Omit<Finding, keyof WordedAdvice>;
+  tier: number;
+  weight: number;
+}
+
+function toDraft(rule: FindingRule, detection: Detection, group: ExplainedGroup): Draft {
+  const { kind, occurrences, weight, cost } = detection;
   const { toMs } = group.window;
   const sentences = rule.describe(detection).filter((each) => each !== null);
-  const advice = rule.advise(detection, group).filter((each) => each !== null);
   const steps = occurrences.flatMap((each) => each.steps).filter((step) => typeof step === "number");
   const lastMs = occurrences.reduce((most, { endMs }) => Math.max(most, endMs), 0);
   return {
-    kind,
+    finding: {
+      kind,
+      group: group.observed.group,
+      message: sentences.join(" "),
+      kafkaLog: rule.kafkaLog?.(detection) ?? { broker: [], client: [] },
+      cost: cost ? { ...cost, pausedPartitionSeconds: round(cost.pausedPartitionSeconds) } : null,
+      count: occurrences.length,
+      members: [...new Set(occurrences.flatMap(({ members }) => members))],
+      startMs: occurrences.reduce((least, { startMs }) => Math.min(least, startMs), toMs),
+      endMs: Math.min(toMs, lastMs),
+      steps: [...new Set(steps)].sort((a, b) => a - b),
+    },
     group: group.observed.group,
-    message: sentences.join(" "),
-    advice: advice.map(([text]) => text).join(" ") || "No setting would lower this.",
-    settings: [...new Set(advice.flatMap(([, ...settings]) => settings))],
-    kafkaLog: rule.kafkaLog?.(detection) ?? { broker: [], client: [] },
-    cost: detection.cost
-      ? { ...detection.cost, pausedPartitionSeconds: round(detection.cost.pausedPartitionSeconds) }
-      : null,
-    count: occurrences.length,
-    members: [...new Set(occurrences.flatMap(({ members }) => members))],
-    startMs: occurrences.reduce((least, { startMs }) => Math.min(least, startMs), toMs),
-    endMs: Math.min(toMs, lastMs),
-    steps: [...new Set(steps)].sort((a, b) => a - b),
+    advice: rule.advise(detection, group).filter((each) => each !== null),
+    tier: FINDING_TIERS.findIndex((kinds) => kinds.some((each) => each === kind)),
+    weight: weight ?? cost?.pausedPartitionSeconds ?? 0,
   };
 }
 
-function findingsOf(group: ExplainedGroup): { finding: Finding; tier: number; weight: number }[] {
+function draftsOf(group: ExplainedGroup): Draft[] {
   const reportedSteps = new Set<number>();
   return RULES.flatMap((rule) =>
     rule.detect(group, reportedSteps).map((detection) => {
-      const finding = toFinding(rule, detection, group);
-      for (const step of finding.steps) reportedSteps.add(step);
-      const tier = FINDING_TIERS.findIndex((kinds) => kinds.some((kind) => kind === finding.kind));
-      return { finding, tier, weight: detection.weight ?? detection.cost?.pausedPartitionSeconds ?? 0 };
+      const draft = toDraft(rule, detection, group);
+      for (const step of draft.finding.steps) reportedSteps.add(step);
+      return draft;
     }),
   );
 }
@@ -102,9 +110,16 @@ function findingsOf(group: ExplainedGroup): { finding: Finding; tier: number; we
 /** Why each group rebalanced, what that cost, and what to change. It never reads the scenario's name or description. */
 export function diagnose(run: ObservedRun): Diagnosis {
   const groups = run.groups.map((observed) => new ExplainedGroup(run, observed));
-  const ranked = groups.flatMap(findingsOf).sort((a, b) => a.tier - b.tier || b.weight - a.weight);
+  const ranked = groups.flatMap(draftsOf).sort((a, b) => a.tier - b.tier || b.weight - a.weight);
+  const worded = wordAdvice(ranked);
   return {
-    findings: ranked.map(({ finding }) => finding),
+    findings: ranked.map(({ finding: { kind, group, message, ...rest } }, index) => ({
+      kind,
+      group,
+      message,
+      ...(worded[index] as WordedAdvice),
+      ...rest,
+    })),
     history: groups.flatMap(historyOf).sort((a, b) => a.startMs - b.startMs),
     evictions: groups.flatMap(evictionsOf).sort((a, b) => a.atMs - b.atMs),
   };

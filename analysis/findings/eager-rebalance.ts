@@ -1,17 +1,14 @@
 // A planned change of the group's size, for which the eager protocol also stopped the partitions that did not move.
-import { CLIENTS } from "../../model/clients.ts";
 import { sum } from "../../util/collections.ts";
-import type { ExplainedGroup } from "../attribution/explained-group.ts";
-import { type MemberProcess, ofType } from "../observations/processes.ts";
-import { between, countUpTo } from "../sorted.ts";
+import { countUpTo } from "../sorted.ts";
 import { isEager } from "../symptoms/membership.ts";
-import type { Rebalance } from "../symptoms/rebalances.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { number, plural, sentence } from "../wording.ts";
-import { goCooperativeIfCheaper, partitionsPerMember, quickerHeartbeat } from "./advice.ts";
+import { quickerHeartbeat } from "./advice.ts";
 import { kafkaLog } from "./kafka-log.ts";
 import { describeCost } from "./phrases.ts";
-import { type Advice, findingRule } from "./rule.ts";
+import { cooperativeIfCheaper, whyNotCooperative } from "./protocol-advice.ts";
+import { findingRule } from "./rule.ts";
 
 /** An eager rebalance is reported only if the members that stayed reached one of these. */
 const NOTABLE = { stops: 20, partitionSeconds: 1 };
@@ -46,22 +43,9 @@ export const eagerRebalance = findingRule({
       `That cost ${describeCost(cost)}.`,
     ];
   },
-  advise: ({ proc, rebalances, moved, cost: { pausedPartitionSeconds: paused } }, group) => [
-    goSticky(proc, rebalances, moved, group),
-    goCooperativeIfCheaper(proc, rebalances, paused, group),
-    paused >= NOTABLE.partitionSeconds ? quickerHeartbeat(proc, group.scenario) : null,
+  advise: ({ proc, cost }, group) => [
+    cooperativeIfCheaper("To stop only the partitions that move", proc, group) ?? whyNotCooperative(proc, group),
+    cost.pausedPartitionSeconds >= NOTABLE.partitionSeconds ? quickerHeartbeat(proc, group.scenario) : null,
   ],
   kafkaLog: ({ proc }) => kafkaLog("rebalance", proc),
 });
-
-/** The range and round robin assignors ignore who owned a partition before, so they move more than they need to. */
-function goSticky(proc: MemberProcess, rebalances: Rebalance[], moved: number, group: ExplainedGroup): Advice | null {
-  const notSticky = rebalances.every(({ reached }) => reached?.assignor?.endsWith("sticky") === false);
-  const events = rebalances.flatMap(({ startMs, endMs }) =>
-    between(group.observed.events, startMs - 1, endMs ?? Infinity),
-  );
-  const changes = ofType(events, "member-added").length + ofType(events, "member-removed").length;
-  const needed = Math.round(changes * partitionsPerMember(group));
-  if (!notSticky || moved <= 2 * needed || !CLIENTS[proc.client].assignors.includes("sticky")) return null;
-  return [`A sticky assignor would move no more than about ${number(needed)}.`, "partition.assignment.strategy"];
-}

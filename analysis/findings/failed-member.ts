@@ -1,11 +1,15 @@
-// Members that exited with an error: `duplicate-instance-id`, `refused-member` and `failed-member`.
+// Members that were refused or exited with an error: `duplicate-instance-id`, `refused-member` and `failed-member`.
+import { CLIENTS } from "../../model/clients.ts";
+import type { Scenario } from "../../model/scenario.ts";
 import { groupBy } from "../../util/collections.ts";
-import { type MemberProcess, ofType } from "../observations/processes.ts";
+import { during, type MemberProcess, ofType } from "../observations/processes.ts";
 import { isClassic } from "../symptoms/membership.ts";
 import { sessionTimer } from "../symptoms/timers.ts";
 import { listed } from "../wording.ts";
-import { clientLog, kafkaLog } from "./kafka-log.ts";
+import { consumerOf, nameFor } from "./advice.ts";
+import { kafkaLog } from "./kafka-log.ts";
 import { describeTimer } from "./phrases.ts";
+import { describeDeploys } from "./proposals.ts";
 import { type Advice, eventOccurrence, findingRule } from "./rule.ts";
 
 const KIND_BY_REASON = {
@@ -22,6 +26,7 @@ const KIND_BY_REASON = {
 
 type Reason = keyof typeof KIND_BY_REASON;
 
+const STRATEGY = "partition.assignment.strategy";
 const POLICY = "group.consumer.migration.policy";
 
 const SETTING_BEHIND_ERROR: [RegExp, string][] = [
@@ -49,7 +54,7 @@ export const failedMember = findingRule({
       [...ofType(proc.events, "fatal"), ...ofType(proc.events, "join-refused")].map((each) => ({ ...each, proc })),
     );
     return [...groupBy(failures, ({ error }) => error).values()].map((all) => {
-      const { proc, error, atMs } = all[0] as (typeof all)[number];
+      const { proc, error, atMs, type } = all[0] as (typeof all)[number];
       const id = proc.settings["group.instance.id"];
       const rival = observed.processes.findLast(
         (other) =>
@@ -64,6 +69,10 @@ export const failedMember = findingRule({
         occurrences: all.map((each) => ({ ...eventOccurrence(each), steps: [rivalStep ?? each.proc.step] })),
         weight: all.length,
         reason,
+        retries: type === "join-refused",
+        member: observed.processes.find(
+          (other) => during(other, atMs) && other.admissions.some((each) => each.atMs <= atMs),
+        ),
         proc,
         error,
         rival: rival?.member,
@@ -76,6 +85,7 @@ export const failedMember = findingRule({
   },
   describe({
     reason,
+    retries,
     proc,
     error,
     rival = "another process",
@@ -94,23 +104,47 @@ export const failedMember = findingRule({
       "no-common-assignor": `no assignor on offer (${offered}) was one that every member had${assignor ? `; the group used ${assignor}` : ""}`,
       "upgrade-forbidden": `the group still had classic members, and the broker's ${POLICY} (${broker[POLICY]}) forbids an upgrade`,
       "group-full": `the group was full at ${sizeSetting}=${broker[sizeSetting]}`,
-      refused: "the coordinator refused it, and the client does not retry",
+      refused: "the coordinator does not accept its settings",
       "commit-failed": "the application let a failed commit end it",
       uncaught: "nothing caught the error",
     };
     const members = [...new Set(occurrences.flatMap((each) => each.members))];
     const times = occurrences.length > members.length ? `, ${occurrences.length} times in all` : "";
-    return [`${listed(members)} failed with ${error}${times}: ${why[reason]}.`];
+    const outcome = retries ? `${members.length === 1 ? "was" : "were"} refused` : "failed";
+    return [
+      `${listed(members)} ${outcome} with ${error}${times}: ${why[reason]}.`,
+      retries ? "This client keeps trying, and reads nothing until it is admitted." : null,
+    ];
   },
-  advise: ({ reason, error, assignor, sizeSetting }) => [adviceFor(reason, error, assignor ?? "the old", sizeSetting)],
+  advise: ({ reason, error, proc, member, sizeSetting }, { scenario }) => [
+    reason === "no-common-assignor"
+      ? changeAssignor(proc, member ?? proc, scenario)
+      : adviceFor(reason, error, proc, sizeSetting),
+  ],
   kafkaLog({ kind, reason, proc }) {
-    if (reason === "no-common-assignor")
-      return clientLog(proc, ["supported protocols are incompatible with those of existing members"]);
+    if (reason === "no-common-assignor") return kafkaLog("noCommonAssignor", proc);
     return kafkaLog(kind === "duplicate-instance-id" ? "duplicateId" : "none", proc);
   },
 });
 
-function adviceFor(reason: Reason, error: string, assignor: string, sizeSetting: string): Advice {
+/** `member` was in the group when `proc` was refused. */
+function changeAssignor(proc: MemberProcess, member: MemberProcess, scenario: Scenario): Advice {
+  const setting = nameFor(proc, STRATEGY);
+  if (CLIENTS[proc.client].ownProtocolName !== CLIENTS[member.client].ownProtocolName)
+    return [
+      "KafkaJS has its own name for its assignor, so it cannot share a group with another client. Stop all the old members before the new ones start.",
+    ];
+  if (!proc.source.knowsCode) {
+    const text =
+      "Change assignors in two deploys: first list both the new one and the old, then drop the old. librdkafka cannot list eager and cooperative assignors together, so for that change stop the whole group first.";
+    return [text, setting];
+  }
+  const before = { ...consumerOf(member, scenario), client: proc.client };
+  const order = describeDeploys(before, { [STRATEGY]: proc.settings[STRATEGY] });
+  return [order ?? "Give all members an assignor in common.", setting];
+}
+
+function adviceFor(reason: Reason, error: string, proc: MemberProcess, sizeSetting: string): Advice {
   switch (reason) {
     case "id-not-released":
       return [
@@ -121,11 +155,6 @@ function adviceFor(reason: Reason, error: string, assignor: string, sizeSetting:
       return [
         "Give every running consumer its own group.instance.id, and stop the old process before its replacement starts.",
         "group.instance.id",
-      ];
-    case "no-common-assignor":
-      return [
-        `Change assignors in two rollouts: first list both the new one and ${assignor}, then drop the old.`,
-        "partition.assignment.strategy",
       ];
     case "upgrade-forbidden":
       return [`Set ${POLICY}=bidirectional, or stop every member before the change of protocol.`, POLICY];
@@ -138,8 +167,8 @@ function adviceFor(reason: Reason, error: string, assignor: string, sizeSetting:
     default: {
       const setting = SETTING_BEHIND_ERROR.find(([pattern]) => pattern.test(error))?.[1];
       return setting
-        ? [`A restart would fail in the same way until ${setting} is changed.`, setting]
-        : ["A restart may fail in the same way: mend the cause first."];
+        ? [`It cannot run until ${nameFor(proc, setting)} is changed.`, nameFor(proc, setting)]
+        : ["A restart may fail in the same way: fix the cause first."];
     }
   }
 }

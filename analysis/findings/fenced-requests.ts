@@ -40,8 +40,9 @@ export const fencedRequests = findingRule({
     ["This fencing keeps a stale member from overwriting offsets, and the client recovers by itself."],
     commits > 0 ? ["Catch the failed commit and poll again."] : null,
   ],
-  kafkaLog: ({ proc, error, unlikeKafka }) =>
-    clientLog(proc, [
-      proc && isClassic(proc) ? `failed due to ${unlikeKafka ? "UNKNOWN_MEMBER_ID" : error}` : "to FENCED",
-    ]),
+  kafkaLog({ proc, error, unlikeKafka }) {
+    if (proc && isClassic(proc))
+      return clientLog(proc, [`encountered ${unlikeKafka ? "UNKNOWN_MEMBER_ID" : error} from`]);
+    return clientLog(proc, [error === "STALE_MEMBER_EPOCH" ? "with stale member epoch error" : "to FENCED"]);
+  },
 });

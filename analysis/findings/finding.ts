@@ -1,3 +1,5 @@
+import type { ConfigChanges } from "../../model/spelling.ts";
+import type { BrokerSettings } from "../../protocol/settings.ts";
 import type { Cost } from "../symptoms/symptoms.ts";
 
 /**
@@ -57,9 +59,12 @@ export interface Finding {
   /** What happened, with this run's numbers. */
   message: string;
   advice: string;
-  /** The settings that the advice would change. */
+  /** The settings that the advice would change, as the client spells them. */
   settings: string[];
-  /** What to search for in the logs of real Kafka and its Java client. */
+  /** The values that the advice gives, by the names that a scenario uses. No two findings of a group disagree. */
+  changes: ConfigChanges;
+  brokerChanges: Partial<BrokerSettings>;
+  /** What to search for in the logs of real Kafka and of the member's client. */
   kafkaLog: KafkaLog;
   /** The cost that the message gives, if it gives one. */
   cost: Cost | null;

@@ -1,15 +1,16 @@
 // New partitions that the group noticed only at its leader's next metadata refresh.
 import { highest } from "../../util/collections.ts";
+import { QUICK_REFRESH_MS } from "../remedies/timers.ts";
 import { between } from "../sorted.ts";
 import { duration, number } from "../wording.ts";
-import { QUICK_REFRESH_MS, quickerRefresh, refreshesRarely } from "./advice.ts";
+import { quickerRefresh } from "./advice.ts";
 import { kafkaLog } from "./kafka-log.ts";
 import { findingRule } from "./rule.ts";
 
 export const latePartitions = findingRule({
-  detect({ rebalances, lagSamples }) {
+  detect({ rebalances, lagSamples, scenario }) {
     const late = rebalances.flatMap(({ cause, rootCause, proc, startMs, endMs }) => {
-      if (cause !== "partitions-added" || !proc || !refreshesRarely(proc)) return [];
+      if (cause !== "partitions-added" || !proc || !quickerRefresh(proc, scenario)) return [];
       if (!rootCause || startMs - rootCause.startMs <= QUICK_REFRESH_MS) return [];
       return [{ proc, rootCause, startMs: rootCause.startMs, endMs: endMs ?? startMs }];
     });
@@ -23,6 +24,6 @@ export const latePartitions = findingRule({
     `The topic ${rootCause.text}, and nobody read the new ones for ${duration(endMs - startMs)}.`,
     peak ? `Lag reached ${number(peak.lag)}.` : null,
   ],
-  advise: ({ proc }) => [quickerRefresh(proc)],
+  advise: ({ proc }, { scenario }) => [quickerRefresh(proc, scenario)],
   kafkaLog: ({ proc }) => kafkaLog("rebalance", proc),
 });

@@ -4,9 +4,9 @@ import { explain } from "../attribution/root-causes.ts";
 import { ofType } from "../observations/processes.ts";
 import { isMostlyWork, workMs } from "../symptoms/activity.ts";
 import { pollTimer } from "../symptoms/timers.ts";
-import { smallerBatches } from "./advice.ts";
 import { describeRepeats, describeTimer } from "./phrases.ts";
 import { findingRule } from "./rule.ts";
+import { proposeSmallerPolls } from "./timer-advice.ts";
 
 export const nearMiss = findingRule({
   detect({ observed, evictions, window, scenario }) {
@@ -14,13 +14,15 @@ export const nearMiss = findingRule({
     const close = observed.processes.flatMap((proc) =>
       ofType(proc.events, "slow-batch").flatMap((batch) => {
         const used = workMs(batch) / pollTimer(proc).valueMs;
-        return batch.finished && batch.atMs >= window.fromMs && used > 0.5 && used < 1 ? [{ proc, batch, used }] : [];
+        // A batch that a fault drew out is reported with that fault.
+        const counts = batch.finished && isMostlyWork(batch) && batch.atMs >= window.fromMs;
+        return counts && used > 0.5 && used < 1 ? [{ proc, batch, used }] : [];
       }),
     );
     const worst = highest(close, ({ used }) => used);
     if (!worst) return [];
     const { proc, batch, used } = worst;
-    const explanation = explain(null, { proc, batch: isMostlyWork(batch) ? batch : null }, scenario);
+    const explanation = explain(null, { proc, batch, callback: null }, scenario);
     const occurrences = close.map((each) => ({ ...each.batch, members: [each.proc.member], steps: [] }));
     return [{ kind: "near-miss", occurrences, proc, used, ...explanation }];
   },
@@ -28,8 +30,9 @@ export const nearMiss = findingRule({
     `${rootCause?.text}, which is ${Math.floor(used * 100)}% of ${describeTimer(pollTimer(proc))}.`,
     describeRepeats(occurrences),
   ],
-  advise({ proc, batch, poison }) {
-    const smaller = poison ? null : smallerBatches(proc, batch, pollTimer(proc).valueMs / 2);
-    return [smaller ?? ["Put a time limit on each record, so that a slower one cannot evict its owner."]];
-  },
+  advise: ({ proc, poison }, group) => [
+    (poison ? null : proposeSmallerPolls("To leave more time to spare", proc, group)) ?? [
+      "Put a time limit on each record, so that a slower one cannot evict its owner.",
+    ],
+  ],
 });

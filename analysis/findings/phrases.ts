@@ -49,6 +49,8 @@ export function describeEviction({ rootCause, timer, proc, kind, removal }: Expl
   const fatal = ofType(proc.events, "fatal").find(({ atMs }) => atMs <= removal.atMs);
   const why = rootCause?.text ?? `${proc.member} ${fatal ? `failed with ${fatal.error}` : silence}`;
   const whom = rootCause && rootCause.member !== proc.member ? proc.member : "it";
+  if (kind === "rebalanceTimeout" && !isClassic(proc))
+    return `${why}, so ${whom} missed the deadline to revoke partitions, which is ${describeTimer(timer)}, and was evicted`;
   return `${why}, so ${describeTimer(timer)} ran out and ${whom} was evicted`;
 }
 

@@ -71,7 +71,7 @@ export const riddenOut = findingRule({
   },
   advise({ span, lengthMs, cost, rejoined }) {
     const neverEvicted =
-      "It still heartbeats and polls, so no timeout will ever hand its partitions on. Mend the link, and alert on each partition's lag.";
+      "It still heartbeats and polls, so no timeout will ever hand its partitions on. Fix the network problem, and alert on each partition's lag.";
     const waited =
       "Nothing needs changing, unless that wait is too long: a member's partitions wait for it while it keeps its place.";
     if (lengthMs === Infinity && categoryOf(span) === "cuts-link" && onDataLinkOnly(span)) return [[neverEvicted]];

@@ -2,11 +2,29 @@
 import { groupBy, highest } from "../../util/collections.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import type { FaultSpan } from "../observations/processes.ts";
+import type { Consumer, Remedy } from "../remedies/remedy.ts";
 import type { Cost } from "../symptoms/symptoms.ts";
 import type { FindingKind, KafkaLog } from "./finding.ts";
 
-/** One sentence of advice, and the settings that it would change. */
-export type Advice = [text: string, ...settings: string[]];
+/** Advice that gives no value for a setting, and the settings that it is about. */
+type Note = [text: string, ...settings: string[]];
+
+/** Advice to change settings. proposals.ts makes the proposals of a run agree, and words them. */
+export interface Proposal {
+  /** Begins the sentence, as in "To shorten each rebalance". */
+  goal: string;
+  consumer: Consumer;
+  /** The first that agrees with the run's other advice is given. */
+  remedies: Remedy[];
+  /** Whether the proposals of lower-ranked findings take precedence too. */
+  givesWay?: boolean;
+}
+
+export type Advice = Note | Proposal;
+
+export function isProposal(advice: Advice): advice is Proposal {
+  return "remedies" in advice;
+}
 
 /** One time that the problem happened. */
 export interface Occurrence {

@@ -1,11 +1,12 @@
 // Findings about an uneven assignment at the end of the run.
-import { CLIENTS } from "../../model/clients.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { type MemberProcess, ofType } from "../observations/processes.ts";
-import { isClassic } from "../symptoms/membership.ts";
+import { assignor, cooperativeSticky, serverAssignor } from "../remedies/membership.ts";
+import { type Consumer, type Remedy, usesClassic } from "../remedies/remedy.ts";
 import { listed, number, plural } from "../wording.ts";
+import { consumerOf } from "./advice.ts";
 import { findingRule, type Occurrence } from "./rule.ts";
 
 interface Share {
@@ -29,11 +30,17 @@ function sinceLastRebalance({ rebalances, window }: ExplainedGroup, members: str
   return [{ members, startMs: last?.endMs ?? window.fromMs, endMs: Infinity, steps: [last?.rootCause?.step] }];
 }
 
-/** An assignor that this client has, and that would spread the partitions more evenly. */
-function evenerAssignor(proc: MemberProcess, assignor: string): string | undefined {
-  if (assignor === "range" && !isClassic(proc)) return "uniform";
-  const better = assignor === "range" ? "roundrobin" : assignor === "roundrobin" ? "sticky" : null;
-  return CLIENTS[proc.client].assignors.find((name) => name === better);
+/** The assignors that this client has and that would spread the partitions more evenly, the smallest change first. */
+function evenerAssignors(consumer: Consumer, present: string): Remedy[] {
+  if (!usesClassic(consumer))
+    return present === "range" ? [serverAssignor(consumer, "uniform")].flatMap((each) => each ?? []) : [];
+  const eager =
+    present === "range"
+      ? assignor(consumer, "roundrobin")
+      : present === "roundrobin"
+        ? assignor(consumer, "sticky")
+        : null;
+  return eager ? [eager, cooperativeSticky(consumer)].flatMap((each) => each ?? []) : [];
 }
 
 export const skew = findingRule({
@@ -46,23 +53,23 @@ export const skew = findingRule({
     }));
     const widest = highest(spreads, ({ most, least }) => most.count - least.count);
     if (!widest || widest.most.count - widest.least.count < 2) return [];
-    const assignor = ofType(group.observed.events, "generation-reached").at(-1)?.assignor ?? "";
-    const better = evenerAssignor(widest.most.proc, assignor);
+    const present = ofType(group.observed.events, "generation-reached").at(-1)?.assignor ?? "";
+    const consumer = consumerOf(widest.most.proc, group.scenario);
+    const remedies = evenerAssignors(consumer, present);
     const occurrences = sinceLastRebalance(group, [widest.most.proc.member, widest.least.proc.member]);
-    return better ? [{ kind: "skew", occurrences, assignor, better, ...widest }] : [];
+    return remedies.length > 0 ? [{ kind: "skew", occurrences, present, consumer, remedies, ...widest }] : [];
   },
-  describe: ({ most, least, assignor }) => [
+  describe: ({ most, least, present }) => [
     `${most.name} owns ${plural(most.count, "partition")} and ${least.name} ${least.count === 0 ? "none" : `only ${least.count}`}, with the same subscription.`,
-    assignor === "range"
+    present === "range"
       ? "The range assignor deals out each topic by itself, and the same members get every remainder."
       : null,
   ],
-  advise({ assignor, better }) {
-    const caveat = assignor === "range" ? ", unless you join topics by partition number, which needs range" : "";
-    if (better === "uniform") return [[`Set group.remote.assignor=uniform${caveat}.`, "group.remote.assignor"]];
-    const text = `Set partition.assignment.strategy=${better}, which evens out the total${caveat}. Keep ${assignor} second in the list while you roll it out.`;
-    return [[text, "partition.assignment.strategy"]];
-  },
+  advise: ({ present, consumer, remedies }) => [
+    // If another finding advises cooperative-sticky, that evens the shares out too.
+    { goal: "To even out the members' shares", consumer, remedies, givesWay: true },
+    present === "range" ? ["An application that joins topics by partition number must keep range."] : null,
+  ],
 });
 
 export const idleMembers = findingRule({
@@ -84,7 +91,7 @@ export const idleMembers = findingRule({
     `${plural(members.length, "member")} (${listed(members)}) ${members.length === 1 ? "has" : "have"} nothing to read: ${number(subscribers)} members share ${plural(partitions, "partition")}, and a partition has one owner.`,
   ],
   advise: ({ partitions }) => [
-    [`Run at most ${plural(partitions, "member")}, or add partitions.`],
-    ["Idle members serve only as standbys, and each takes part in rebalances."],
+    [`More than ${plural(partitions, "member")} help only if you add partitions.`],
+    ["Until then the idle ones serve only as standbys, and each takes part in rebalances."],
   ],
 });

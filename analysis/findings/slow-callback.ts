@@ -5,15 +5,17 @@ import { ofType } from "../observations/processes.ts";
 import { rebalanceAt } from "../symptoms/rebalances.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { duration } from "../wording.ts";
-import { goCooperative } from "./advice.ts";
 import { kafkaLog } from "./kafka-log.ts";
 import { describeCost, describeRepeats } from "./phrases.ts";
+import { cooperativeIfCheaper } from "./protocol-advice.ts";
 import { findingRule } from "./rule.ts";
 
 const SLOW_CALLBACK_MS = 1_000;
 
 export const slowCallback = findingRule({
-  detect({ observed, rebalances, scenario, window }) {
+  detect({ observed, rebalances, scenario, window, evictions }) {
+    // The finding about such an eviction covers the callback's other calls.
+    if (evictions.some(({ callback }) => callback?.type === "assigned")) return [];
     const calls = observed.processes.flatMap((proc) => {
       const takesMs = appOf(proc, scenario)?.onAssignMs ?? 0;
       return (takesMs < SLOW_CALLBACK_MS ? [] : ofType(proc.events, "assigned")).flatMap(({ atMs, partitions }) => {
@@ -37,9 +39,9 @@ export const slowCallback = findingRule({
     describeRepeats(occurrences),
     `With that wait, the change cost ${describeCost(cost)}.`,
   ],
-  advise: ({ proc }) => [
+  advise: ({ proc }, group) => [
     ["Move that work out of the callback, or keep what it loads from one assignment to the next."],
-    goCooperative(proc, "it would run only for the partitions that move"),
+    cooperativeIfCheaper("To have it run only for the partitions that move", proc, group),
   ],
   kafkaLog: ({ proc }) => kafkaLog("rebalance", proc),
 });

@@ -1,25 +1,26 @@
 // A member that kept a rebalance waiting: `slow-joiner` if it answered in the end, and otherwise `missed-barrier`.
 import { CLIENTS } from "../../model/clients.ts";
-import type { Scenario } from "../../model/scenario.ts";
-import type { ExplainedHoldup } from "../attribution/explained-group.ts";
+import type { ExplainedGroup, ExplainedHoldup } from "../attribution/explained-group.ts";
 import { categoryOf } from "../attribution/faults.ts";
-import { appOf } from "../attribution/root-causes.ts";
 import { isClassic, isEager, isStatic } from "../symptoms/membership.ts";
 import { costOf } from "../symptoms/symptoms.ts";
-import { heartbeatTimer, rebalanceTimer, sessionTimer } from "../symptoms/timers.ts";
 import { sentence } from "../wording.ts";
-import { goCooperative, lowerSession, smallerBatches } from "./advice.ts";
+import { shorterSession } from "./advice.ts";
 import { kafkaLog } from "./kafka-log.ts";
 import { describeCost, describeHoldup, describeRepeats } from "./phrases.ts";
+import { cooperativeIfCheaper } from "./protocol-advice.ts";
 import { type Advice, findingRule, worstOfEach } from "./rule.ts";
+import { interruptionBy, outlast, proposeSmallerPolls } from "./timer-advice.ts";
 
 export const slowJoiner = findingRule({
   detect(group) {
-    // Where slow batches also evicted a member, the finding about that eviction covers the waits that they caused.
+    // Where slow batches or callbacks also evicted a member, the finding about that covers the waits that they caused.
     const batchesEvict = group.evictions.some(({ batch }) => batch);
+    const callbacksEvict = group.evictions.some(({ callback }) => callback);
     const heldUp = group.rebalances.flatMap((rebalance) => {
       const { holdup } = rebalance;
-      return holdup && holdup.outcome !== "evicted" && !(holdup.batch && batchesEvict) ? [{ rebalance, holdup }] : [];
+      const isCovered = (holdup?.batch && batchesEvict) || (holdup?.callback && callbacksEvict);
+      return holdup && holdup.outcome !== "evicted" && !isCovered ? [{ rebalance, holdup }] : [];
     });
     return worstOfEach(
       heldUp,
@@ -28,7 +29,9 @@ export const slowJoiner = findingRule({
       ({ holdup }) => holdup.toMs - holdup.fromMs,
     ).map(({ worst, all }) => {
       const missed = worst.holdup.outcome === "timed-out";
-      const evictions = group.evictions.filter(({ kind, batch }) => missed && kind === "rebalanceTimeout" && !batch);
+      const evictions = group.evictions.filter(
+        ({ kind, batch, callback }) => missed && kind === "rebalanceTimeout" && !batch && !callback,
+      );
       return {
         kind: missed ? "missed-barrier" : "slow-joiner",
         occurrences: all.map(({ rebalance, holdup }) => ({
@@ -40,6 +43,7 @@ export const slowJoiner = findingRule({
         cost: costOf([...all.map(({ rebalance }) => rebalance), ...group.rebalancesOf(evictions)], group.window),
         holdup: worst.holdup,
         missed,
+        anyBatch: all.some(({ holdup }) => holdup.batch),
       };
     });
   },
@@ -56,34 +60,40 @@ export const slowJoiner = findingRule({
       `${missed ? "That cost" : "With that wait, the change cost"} ${describeCost(cost)}.`,
     ];
   },
-  advise: ({ holdup }, { scenario }) => [
-    shorterWait(holdup, scenario),
-    goCooperative(holdup.proc, "the others read on while the barrier waits"),
-  ],
+  advise({ holdup, missed, anyBatch }, group) {
+    const { proc, fault, batch, poison } = holdup;
+    const hazard = {
+      ...interruptionBy(fault, proc),
+      expired: "rebalanceTimeout" as const,
+      byBatch: !!batch && !poison,
+    };
+    const isGone = fault !== null && categoryOf(fault) === "ends-process";
+    return [
+      shorterWait(holdup, group),
+      missed && !isGone ? outlast("To have the group wait for such a member instead", proc, hazard, group) : null,
+      anyBatch && !missed ? proposeSmallerPolls("To shorten the wait for a batch", proc, group) : null,
+      cooperativeIfCheaper("To let the others read on while the group waits", proc, group),
+    ];
+  },
   kafkaLog: ({ holdup, missed }) => kafkaLog(missed ? "rebalanceTimeout" : "rebalance", holdup.proc),
 });
 
-function shorterWait(holdup: ExplainedHoldup, scenario: Scenario): Advice {
-  const { proc, fault, batch, poison, outcome, fromMs, toMs } = holdup;
+function shorterWait({ proc, fault, batch, callback, poison }: ExplainedHoldup, group: ExplainedGroup): Advice | null {
   const onlyInPoll = CLIENTS[proc.client].pollsEachRecord
     ? "This client gives up partitions only between records"
     : "A member takes part in a rebalance only inside poll()";
-  const pollSooner: Advice = [`${onlyInPoll}: keep the work between polls short.`];
+  if (callback) return ["Move the slow work out of the callback."];
   if (poison) return [`${onlyInPoll}: put a time limit on each record.`];
-  if (batch) return smallerBatches(proc, batch, heartbeatTimer(proc, scenario).valueMs) ?? pollSooner;
-  if (!fault) {
-    const slowCallback = (appOf(proc, scenario)?.onRevokeMs ?? 0) > (toMs - fromMs) / 4;
-    return slowCallback ? ["Its onPartitionsRevoked is slow: move that work out of the callback."] : pollSooner;
+  if (batch || !fault) return [`${onlyInPoll}: keep the work between polls short.`];
+  switch (categoryOf(fault)) {
+    case "ends-process":
+      return shorterSession(proc, group);
+    case "blocks-application":
+    case "slows-application":
+      return [`${onlyInPoll}: give the call that blocked a timeout.`];
+    case "freezes-process":
+      return ["Shorten the pause: look at the heap, the collector and CPU limits."];
+    default:
+      return ["Fix the network problem: a rebalance takes several round trips of its slowest member."];
   }
-  const category = categoryOf(fault);
-  if (category === "ends-process") return lowerSession(proc, scenario);
-  if (category === "blocks-application" || category === "slows-application")
-    return [`${onlyInPoll}: give the call that blocked a timeout.`];
-  if (category === "slows-link" && outcome === "late")
-    return ["A rebalance takes several round trips of its slowest member, so only a quicker link shortens this."];
-  // Under KIP-848 the rebalance timeout starts when the member is told to revoke, and a silent member cannot be told.
-  const notYetTold = !isClassic(proc) && outcome === "late";
-  const { setting } = notYetTold ? sessionTimer(proc, scenario) : rebalanceTimer(proc);
-  const fix = category === "freezes-process" ? "Shorten the pause" : "Mend the link";
-  return [`${fix}; a lower ${setting} ${notYetTold ? "" : "on every member "}bounds such a wait.`, setting];
 }

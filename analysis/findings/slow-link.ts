@@ -4,11 +4,11 @@ import { highest } from "../../util/collections.ts";
 import { categoryOf, onDataLinkOnly } from "../attribution/faults.ts";
 import { describeFault } from "../attribution/root-causes.ts";
 import { type FaultSpan, ofType } from "../observations/processes.ts";
+import { sessionCovering } from "../remedies/timers.ts";
 import { between, touching } from "../sorted.ts";
 import { sessionTimer } from "../symptoms/timers.ts";
 import { duration, listed } from "../wording.ts";
-import { commitsSynchronously } from "./advice.ts";
-import { describeTimer } from "./phrases.ts";
+import { commitsSynchronously, propose } from "./advice.ts";
 import { faultOccurrence, findingRule, worstOfEach } from "./rule.ts";
 
 /** Compares only faults of one kind. */
@@ -49,10 +49,12 @@ export const slowLink = findingRule({
   },
   advise({ worst, proc, delayMs, rttMs }, { scenario }) {
     if (onDataLinkOnly(worst)) return [["Only fetches cross this link, so it can cause lag but no eviction."]];
-    const session = proc && sessionTimer(proc, scenario);
+    const gapMs = 3 * (rttMs ?? delayMs);
+    const isClose = proc && gapMs > sessionTimer(proc, scenario).valueMs;
+    const goal = "To have the session outlast several such round trips";
     return [
-      session && (rttMs ?? delayMs) * 3 > session.valueMs
-        ? [`That is close to ${describeTimer(session)}: raise it to several round trips.`, session.setting]
+      isClose
+        ? propose(goal, proc, scenario, (consumer) => sessionCovering(consumer, gapMs))
         : ["No timeout was near. A rebalance takes several round trips, so it grows with the delay."],
       proc && commitsSynchronously(proc, scenario)
         ? ["Each synchronous commit holds up processing for a round trip; an asynchronous one does not."]

@@ -7,6 +7,7 @@ import { describeFault } from "../attribution/root-causes.ts";
 import { during, type FaultSpan, type MemberProcess, ofType } from "../observations/processes.ts";
 import { between } from "../sorted.ts";
 import { number, plural } from "../wording.ts";
+import { nameFor } from "./advice.ts";
 import { faultOccurrence, findingRule } from "./rule.ts";
 
 /** Whether a fault other than a bandwidth limit may have delayed the fetch that timed out then. */
@@ -47,7 +48,7 @@ export const tooLittleBandwidth = findingRule({
           held.map((each) => (rateOf(each.topic) * (lastMs - Math.max(startMs, each.startMs))) / 1000),
         );
         const fellBehind = load > 1 && lagRise > (arrived * (1 - 1 / load)) / 2;
-        return fellBehind || timedOut ? [{ span, bytesPerSecond, load, timedOut, lagRise }] : [];
+        return fellBehind || timedOut ? [{ proc, span, bytesPerSecond, load, timedOut, lagRise }] : [];
       });
     });
     const worst = highest(overloads, ({ load }) => load);
@@ -59,12 +60,12 @@ export const tooLittleBandwidth = findingRule({
     timedOut ? "A fetch took longer than request.timeout.ms, and was given up with all that it had received." : null,
     lagRise > 0 ? `Lag rose by ${number(lagRise)}.` : null,
   ],
-  advise({ load, timedOut }) {
-    const fitFetch =
-      "Lower max.partition.fetch.bytes or raise request.timeout.ms, so that a full fetch arrives in time.";
+  advise({ proc, load, timedOut }) {
+    const [bytes, timeout] = [nameFor(proc, "max.partition.fetch.bytes"), nameFor(proc, "request.timeout.ms")];
+    const fitFetch = `Lower ${bytes} or raise ${timeout}, so that a full fetch arrives in time.`;
     return [
       load > 1 ? ["Widen the link, compress the records, or add members so that each link carries less."] : null,
-      timedOut ? [fitFetch, "max.partition.fetch.bytes", "request.timeout.ms"] : null,
+      timedOut ? [fitFetch, bytes, timeout] : null,
     ];
   },
 });

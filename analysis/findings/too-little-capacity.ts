@@ -1,15 +1,19 @@
 // Members that cannot process records as fast as they arrive.
 import type { AnyFault } from "../../model/faults.ts";
-import { type Action, meanRecordMs } from "../../model/scenario.ts";
+import { type Action, meanRecordMs, type TopicSpec } from "../../model/scenario.ts";
+import { partitionName } from "../../protocol/partitions.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
-import { onDataLinkOnly } from "../attribution/faults.ts";
+import { commitDelayMs } from "../attribution/faults.ts";
 import { appOf } from "../attribution/root-causes.ts";
 import { distribution } from "../metrics/distribution.ts";
 import { during, type FaultSpan, type MemberProcess, ofType } from "../observations/processes.ts";
+import { POLL_SIZES, roundUp } from "../remedies/ladders.ts";
+import { recordsPerPoll } from "../remedies/timers.ts";
 import { between } from "../sorted.ts";
 import { hasSetting } from "../symptoms/membership.ts";
 import { duration, listed, number, plural } from "../wording.ts";
+import { propose } from "./advice.ts";
 import { type Advice, findingRule } from "./rule.ts";
 
 /** An overload counts once the lag has risen by as many records as the members fall short by in this time. */
@@ -32,6 +36,7 @@ interface MemberLoad {
 }
 
 interface GroupLoad {
+  topics: TopicSpec[];
   partitions: number;
   members: MemberLoad[];
   arrivalRate: number;
@@ -42,11 +47,6 @@ interface GroupLoad {
 /** Whether this step or fault sets the time for a record, or delays commits. */
 function changesPace(change: Action | AnyFault): boolean {
   return "record" in change || "delayMs" in change;
-}
-
-function commitDelayMs(span: FaultSpan): number {
-  const { fault } = span;
-  return "delayMs" in fault && !onDataLinkOnly(span) ? fault.delayMs * (fault.direction === "both" ? 2 : 1) : 0;
 }
 
 function commitWait(proc: MemberProcess, workMs: number, rttMs: number, group: ExplainedGroup): MemberLoad["commit"] {
@@ -65,7 +65,9 @@ function loadAt(group: ExplainedGroup, fromMs: number, atMs: number): GroupLoad 
   const topics = group.topicsAt(new Set(running.flatMap((proc) => proc.topics)), atMs);
   const partitionRates = new Map(topics.map(({ name, rate, partitions }) => [name, rate / partitions]));
   const holdings = observed.ownership.holdings.filter((holding) => during(holding, atMs));
-  const held = groupBy(holdings, ({ proc }) => proc);
+  // An evicted member may still hold a partition that another has been given. Only the later holding counts.
+  const latest = new Map(holdings.map((holding) => [partitionName(holding.topic, holding.partition), holding]));
+  const held = groupBy([...latest.values()], ({ proc }) => proc);
   const faultsOn = ({ member }: MemberProcess): FaultSpan[] =>
     processes.faultsOn(member).filter((span) => during(span, atMs));
   // Round trips are sampled for the whole group. Each is taken to be from the members whose link delay is nearest.
@@ -89,7 +91,14 @@ function loadAt(group: ExplainedGroup, fromMs: number, atMs: number): GroupLoad 
   const capacities = members.map((member) => member.capacity).sort((a, b) => b - a);
   const capacity = sum(capacities.slice(0, partitions));
   const membersShortfall = sum(members.map((member) => Math.max(0, member.arrivalRate - member.capacity)));
-  return { partitions, members, arrivalRate, capacity, shortfall: Math.max(arrivalRate - capacity, membersShortfall) };
+  return {
+    topics,
+    partitions,
+    members,
+    arrivalRate,
+    capacity,
+    shortfall: Math.max(arrivalRate - capacity, membersShortfall),
+  };
 }
 
 export const tooLittleCapacity = findingRule({
@@ -119,6 +128,7 @@ export const tooLittleCapacity = findingRule({
     const behind = worst.load.members.filter(({ arrivalRate, capacity }) => wholeGroup || arrivalRate > capacity);
     const slowest = highest(behind, (each) => each.recordMs * (wholeGroup ? 1 : each.arrivalRate)) as MemberLoad;
     const members = behind.map(({ proc }) => proc.member);
+    const loads = overloads.map(({ load }) => load);
     const cause = changes.findLast(({ atMs }) => atMs <= worst.startMs)?.step;
     const occurrences = overloads.map((each) => ({
       ...each,
@@ -126,7 +136,16 @@ export const tooLittleCapacity = findingRule({
       steps: [cause, ...each.load.members.map(({ step }) => step)],
     }));
     return [
-      { kind: "too-little-capacity", occurrences, weight: worst.lagRise, wholeGroup, members, slowest, ...worst },
+      {
+        kind: "too-little-capacity",
+        occurrences,
+        weight: worst.lagRise,
+        wholeGroup,
+        members,
+        slowest,
+        loads,
+        ...worst,
+      },
     ];
   },
   describe({ load, wholeGroup, members, slowest, lagRise, startMs, endMs }) {
@@ -143,30 +162,61 @@ export const tooLittleCapacity = findingRule({
       `Lag rose by ${number(lagRise)} between ${duration(startMs)} and ${duration(endMs)}.`,
     ];
   },
-  advise({ load, wholeGroup, slowest }, group) {
-    const uneven =
-      "Kafka assigns by partition count and not by load, so the others cannot help. Make the slow members quicker, or add members so that each owns less.";
-    return [fewerCommits(slowest, group) ?? (wholeGroup ? moreMembers(load, slowest.recordMs) : [uneven])];
+  advise({ loads, wholeGroup, slowest }, group) {
+    const uneven: Advice = [
+      "Kafka assigns by partition count and not by load, so the others cannot help. Make the slow members quicker, or add members so that each owns less.",
+    ];
+    const concurrency = group.scenario.pools.find(({ name }) => name === slowest.proc.pool)?.concurrency ?? 1;
+    return fewerCommits(slowest, group) ?? [wholeGroup ? moreMembers(loads, concurrency) : uneven];
   },
 });
 
-function moreMembers({ arrivalRate, partitions }: GroupLoad, recordMs: number): Advice {
-  const needed = Math.floor((arrivalRate * recordMs) / 1000) + 1;
-  // Members' shares differ by up to one partition, and a member with the larger share must keep up too.
-  const largestShare = Math.floor((1000 / recordMs / arrivalRate) * partitions);
+/** The fewest members with which the busiest keeps up, even if it gets the larger share of every topic. */
+function membersNeeded({ topics }: GroupLoad, recordMs: number): number | null {
+  const mostPartitions = Math.max(...topics.map(({ partitions }) => partitions));
+  for (let count = 1; count <= mostPartitions; count++) {
+    const rate = sum(topics.map((topic) => (Math.ceil(topic.partitions / count) * topic.rate) / topic.partitions));
+    if (rate * recordMs < 1000) return count;
+  }
+  return null;
+}
+
+/** Goes by the period of overload that needs the most members. */
+function moreMembers(loads: GroupLoad[], concurrency: number): Advice {
+  const needs = loads
+    .filter(({ arrivalRate, capacity }) => arrivalRate > capacity)
+    .map((load) => {
+      const recordMs = Math.max(...load.members.map((member) => member.recordMs));
+      return { load, recordMs, members: membersNeeded(load, recordMs) };
+    });
+  const { load, recordMs, members } = highest(needs, (each) => each.members ?? Infinity) as (typeof needs)[number];
+  if (members !== null) {
+    const replicas = concurrency > 1 ? ` (${plural(Math.ceil(members / concurrency), "replica")})` : "";
+    return [`No timeout cures this. Run at least ${plural(members, "member")}${replicas}, or make records quicker.`];
+  }
+  const least = Math.floor((load.arrivalRate * recordMs) / 1000) + 1;
   return [
-    largestShare >= 1
-      ? `No timeout cures this. Run at least ${plural(Math.max(needed, Math.ceil(partitions / largestShare)), "member")}, or make records quicker.`
-      : `No timeout cures this: it would take ${number(needed)} members, and there ${partitions === 1 ? "is" : "are"} ${plural(partitions, "partition")}. Make records quicker, process them in parallel, or add partitions and members.`,
+    `No timeout cures this. It would take at least ${number(least)} evenly loaded members, and more members alone cannot give that with ${plural(load.partitions, "partition")}. Make records quicker, process them in parallel, or add partitions and members.`,
   ];
 }
 
 /** Applies where the member would keep up, with a fifth of its time to spare, if it waited for fewer commits. */
-function fewerCommits({ proc, workMs, commit, arrivalRate }: MemberLoad, { scenario }: ExplainedGroup): Advice | null {
+function fewerCommits(
+  { proc, workMs, commit, arrivalRate }: MemberLoad,
+  { scenario }: ExplainedGroup,
+): (Advice | null)[] | null {
   const spareMs = 800 / arrivalRate - workMs;
   if (!commit || arrivalRate === 0 || spareMs <= 0) return null;
   if (appOf(proc, scenario)?.commit === "per-record")
-    return ["Waiting for a commit after each record is what holds it back: commit once a batch, or asynchronously."];
-  const text = `Waiting for commits is what holds it back: set max.poll.records=${Math.ceil(commit.ms / spareMs)} or more (it is ${commit.records}), or commit asynchronously.`;
-  return [text, "max.poll.records"];
+    return [["Waiting for a commit after each record is what holds it back: commit once a batch, or asynchronously."]];
+  const records = roundUp(POLL_SIZES, Math.max(commit.records + 1, commit.ms / spareMs));
+  const larger =
+    records === null
+      ? null
+      : propose("To commit less often instead", proc, scenario, (each) => recordsPerPoll(each, records));
+  // Smaller polls that prevent an eviction matter more.
+  return [
+    ["Waiting for commits is what holds it back: commit asynchronously."],
+    larger && { ...larger, givesWay: true },
+  ];
 }

@@ -1,4 +1,5 @@
 // Partitions that had no running owner when the run ended.
+import { CLIENTS } from "../../model/clients.ts";
 import { highest } from "../../util/collections.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { describeFault } from "../attribution/root-causes.ts";
@@ -6,15 +7,17 @@ import { type MemberProcess, ofType } from "../observations/processes.ts";
 import { isClassic, isStatic } from "../symptoms/membership.ts";
 import { sessionTimer, type TimerSetting } from "../symptoms/timers.ts";
 import { duration, listed, plural } from "../wording.ts";
-import { lowerSession, quickerRefresh } from "./advice.ts";
+import { quickerRefresh, shorterSession } from "./advice.ts";
 import { describeTimer } from "./phrases.ts";
 import { type Advice, findingRule, type Occurrence } from "./rule.ts";
 
 type Reason = Omit<Occurrence, "endMs"> &
   (
-    | { is: "nobody-running" | "static-restart" | "rebalancing" | "gaps" | "not-told" | "not-taken-up" }
+    | {
+        is: "nobody-running" | "static-restart" | "other-topics" | "rebalancing" | "gaps" | "not-told" | "not-taken-up";
+      }
     | { is: "dead-owner"; proc: MemberProcess; session: TimerSetting }
-    | { is: "unnoticed-growth"; proc: MemberProcess; topic: string }
+    | { is: "unnoticed-growth" | "absorbed-growth"; proc: MemberProcess; topic: string }
   );
 
 function findReason(group: ExplainedGroup): Reason {
@@ -36,7 +39,17 @@ function findReason(group: ExplainedGroup): Reason {
   const growth = topicGrowths.at(-1);
   if (running && growth && growth.atMs >= settledMs) {
     const { topic, atMs, step } = growth;
-    return { is: "unnoticed-growth", proc: running, topic, startMs: atMs, steps: [step], members: [] };
+    // A leader that restarts after the growth takes the new partition count for the one that was assigned.
+    const leader = ofType(observed.events, "generation-reached").at(-1)?.leader;
+    const absorbed = runningAtEnd.some((proc) => proc.member === leader && isStatic(proc) && proc.startMs > atMs);
+    return {
+      is: absorbed ? "absorbed-growth" : "unnoticed-growth",
+      proc: running,
+      topic,
+      startMs: atMs,
+      steps: [step],
+      members: [],
+    };
   }
   const resubscribed = runningAtEnd.filter((proc) => {
     const before = processes.of(proc.member)[proc.incarnation - 1];
@@ -50,6 +63,9 @@ function findReason(group: ExplainedGroup): Reason {
   const states = ofType(observed.events, "group-state");
   const since = { startMs: last?.startMs ?? window.fromMs, steps: [last?.rootCause?.step] };
   if (states.at(-1)?.state !== "Stable") return { is: "rebalancing", ...since, members: [] };
+  const subscriptions = new Set(runningAtEnd.map(({ topics }) => topics.toSorted().join()));
+  if (subscriptions.size > 1 && runningAtEnd.some(({ client }) => CLIENTS[client].assignsLeadersTopics))
+    return { is: "other-topics", ...since, members: [] };
   const members = observed.unaware.map(({ member }) => member);
   // A group that went back from KIP-848 to the classic protocol may never tell its members of their last grants.
   const downgraded = states.some(({ protocol }) => protocol === "consumer") && observed.unaware.some(isClassic);
@@ -66,6 +82,10 @@ function describeReason(reason: Reason): string {
     }
     case "unnoticed-growth":
       return `${reason.topic} grew at ${duration(reason.startMs)}, and the group has not noticed`;
+    case "absorbed-growth":
+      return `${reason.topic} grew at ${duration(reason.startMs)}, and the static leader restarted before it had noticed. A static restart causes no rebalance, and the new process sees no change`;
+    case "other-topics":
+      return "the members subscribe to different topics, and a KafkaJS leader deals out only its own topics, to all members";
     case "static-restart":
       return "static members came back with a new topic, and a static restart causes no rebalance";
     case "rebalancing":
@@ -84,17 +104,24 @@ export const unownedPartitions = findingRule({
     const unused = group.scenario.standing && group.runningAtEnd.length === 0;
     if (count === 0 || !group.window.whole || unused) return [];
     const reason = findReason(group);
+    // Callbacks that evict keep a group rebalancing, and their own finding says so.
+    const isUnsettled = reason.is === "rebalancing" || reason.is === "not-taken-up";
+    if (isUnsettled && group.evictions.at(-1)?.callback) return [];
     return [{ kind: "unowned-partitions", occurrences: [{ ...reason, endMs: Infinity }], count, reason }];
   },
   describe: ({ count, reason }) => [
     `When the run ended, ${plural(count, "partition")} had no running owner: ${describeReason(reason)}.`,
   ],
-  advise({ reason }, { scenario }) {
+  advise({ reason }, group) {
     const wait: Advice = ["Let the run go on for longer to see the recovery."];
-    const force = "force one rebalance: call enforceRebalance(), or start one more member.";
+    const inJava = group.runningAtEnd.some((proc) => proc.client === "java" && isClassic(proc));
+    const force = `force one rebalance: ${inJava ? "call enforceRebalance(), or " : ""}start one more member.`;
     if (reason.is === "nobody-running") return [["Start a member, and have crashed ones restarted."]];
-    if (reason.is === "dead-owner") return [lowerSession(reason.proc, scenario)];
-    if (reason.is === "unnoticed-growth") return [quickerRefresh(reason.proc) ?? wait];
+    if (reason.is === "dead-owner") return [shorterSession(reason.proc, group) ?? wait];
+    if (reason.is === "unnoticed-growth") return [quickerRefresh(reason.proc, group.scenario) ?? wait];
+    if (reason.is === "absorbed-growth") return [[`No metadata refresh will find them now, so ${force}`]];
+    if (reason.is === "other-topics")
+      return [["Give every member of the group the same topics, or read the other topics in another group."]];
     if (reason.is === "static-restart") return [[`After a rollout that adds a topic, ${force}`]];
     return [reason.is === "gaps" || reason.is === "not-told" ? [`If it stays so, ${force}`] : wait];
   },

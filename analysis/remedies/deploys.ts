@@ -49,7 +49,9 @@ export function deploysOf(consumer: Consumer, changes: ConfigChanges): Deploy[] 
     current = withRemedy(current, { changes: part });
   };
   const { "group.instance.id": instanceId, ...others } = changes;
-  const first = instanceId ? others : changes;
+  const idComesLast =
+    Boolean(instanceId) && ("partition.assignment.strategy" in changes || "group.protocol" in changes);
+  const first = idComesLast ? others : changes;
   const present = consumer.settings["partition.assignment.strategy"];
   const wanted = after.settings["partition.assignment.strategy"];
   if (usesClassic(consumer) && usesClassic(after) && !wanted.some((name) => present.includes(name))) {
@@ -59,7 +61,7 @@ export function deploysOf(consumer: Consumer, changes: ConfigChanges): Deploy[] 
   } else {
     add(first, "Old and new members can share the group.");
   }
-  if (instanceId) {
+  if (idComesLast) {
     add({ "group.instance.id": instanceId }, "Static ids come last, since a restart then causes no rebalance.");
   }
   return deploys;

@@ -65,3 +65,23 @@ export function remedyFor(consumer: Consumer, draft: Pick<Remedy, "title"> & Par
   if (!keys.every((key) => supports(consumer, key))) return null;
   return refusalOf(consumer.client, withRemedy(consumer, remedy).settings) === null ? remedy : null;
 }
+
+/** Works out each remedy on top of those before it, and joins them into one under the title of the first. */
+export function inTurn(consumer: Consumer, ...parts: ((consumer: Consumer) => Remedy | null)[]): Remedy | null {
+  let joined: Remedy | null = null;
+  for (const part of parts) {
+    const next = part(joined ? withRemedy(consumer, joined) : consumer);
+    joined = joined && next ? join(joined, next) : (joined ?? next);
+  }
+  return joined;
+}
+
+function join(first: Remedy, second: Remedy): Remedy {
+  return {
+    title: first.title,
+    changes: { ...first.changes, ...second.changes },
+    brokerChanges: { ...first.brokerChanges, ...second.brokerChanges },
+    conditions: [...first.conditions, ...second.conditions],
+    caveat: [first.caveat, second.caveat].filter((each) => each !== null).join(" ") || null,
+  };
+}

@@ -6,7 +6,7 @@ import { type Consumer, type Remedy, remedyFor, usesClassic } from "./remedy.ts"
 /** A heartbeat interval this short does no harm. */
 const QUICK_HEARTBEAT_MS = 1_000;
 /** More frequent metadata refreshes would load the brokers for little gain. */
-const QUICK_REFRESH_MS = 30_000;
+export const QUICK_REFRESH_MS = 30_000;
 
 /** Under KIP-848 the broker sets the session timeout and the heartbeat interval. */
 export function sessionMsOf(consumer: Consumer): number {
@@ -66,7 +66,9 @@ function heartbeatWithin(sessionMs: number, presentMs: number): number {
 function classicSession(consumer: Consumer, sessionMs: number): Partial<Remedy> {
   const { client, settings, broker } = consumer;
   const rebalanceMs = settings["rebalance.timeout.ms"];
-  const needsLongerPoll = !CLIENTS[client].allowsMaxPollBelowSession && settings["max.poll.interval.ms"] < sessionMs;
+  // A user's own client may be librdkafka.
+  const needsLongerPoll =
+    (client === "app" || !CLIENTS[client].allowsMaxPollBelowSession) && settings["max.poll.interval.ms"] < sessionMs;
   return {
     changes: {
       "session.timeout.ms": sessionMs,
@@ -134,6 +136,13 @@ export function quickerHeartbeats(consumer: Consumer): Remedy | null {
       : { brokerChanges: { "group.consumer.heartbeat.interval.ms": quickMs } }),
     caveat: "The coordinator then gets more requests.",
   });
+}
+
+/** For a client that sends no heartbeat while a fetch waits. The new wait leaves half of the session to spare. */
+export function shorterFetchWait(consumer: Consumer): Remedy | null {
+  const waitMs = 500 * Math.floor((sessionMsOf(consumer) / 2 - heartbeatMsOf(consumer)) / 500);
+  if (waitMs <= 0 || waitMs >= consumer.settings["fetch.max.wait.ms"]) return null;
+  return remedyFor(consumer, { title: "A shorter wait for records", changes: { "fetch.max.wait.ms": waitMs } });
 }
 
 /** The leader of a classic group sees new partitions only when it refreshes its metadata. */

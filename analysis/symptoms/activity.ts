@@ -1,7 +1,8 @@
 // What a member was doing while the group waited for it.
 import { lacksHeartbeatThread } from "../../model/clients.ts";
 import type { EventOf } from "../../model/events.ts";
-import { type MemberProcess, ofType } from "../observations/processes.ts";
+import { type Callback, longCallbacksOf } from "../observations/callbacks.ts";
+import { during, type MemberProcess, ofType } from "../observations/processes.ts";
 import { between, countBefore, timeOfEvent } from "../sorted.ts";
 
 export type SlowBatch = EventOf<"slow-batch">;
@@ -14,6 +15,8 @@ export interface ObservedActivity {
   doing: "exited" | "silent" | "waiting-for-data" | "in-batch" | "in-callback" | "not-polling";
   /** The batch that it had in hand, if work on the records took most of that batch's time. */
   batch: SlowBatch | null;
+  /** Set if `doing` is `in-callback`. */
+  callback: Callback | null;
 }
 
 export function workMs({ records, meanRecordMs }: SlowBatch): number {
@@ -41,19 +44,28 @@ function batchAt({ events }: MemberProcess, atMs: number, untilMs: number): Slow
   return null;
 }
 
-function isInCallback({ events }: MemberProcess, atMs: number): boolean {
-  return ofType(between(events, atMs, Infinity), "callback-ended").some(({ startMs }) => startMs <= atMs);
+/** A consumer that is closing stops its heartbeats before it revokes its partitions, and never joins again. */
+function isPartOfClose({ events }: MemberProcess, { type, startMs }: Callback): boolean {
+  return type === "revoked" && ofType(between(events, startMs, Infinity), "joining").length === 0;
 }
 
 /** Judges by the middle of the interval. `silent` says that no heartbeat arrived in it. */
-export function activityDuring(proc: MemberProcess, fromMs: number, toMs: number, silent: boolean): ObservedActivity {
+export function activityDuring(
+  proc: MemberProcess,
+  { fromMs, toMs, silent }: { fromMs: number; toMs: number; silent: boolean },
+): ObservedActivity {
   const middleMs = (fromMs + toMs) / 2;
-  const batch = batchAt(proc, middleMs, toMs);
-  if (proc.endMs <= toMs) return { doing: "exited", batch };
+  const last = batchAt(proc, middleMs, toMs);
+  // A batch that ended early in the interval does not explain the rest of it.
+  const batch = last && last.endMs >= (fromMs + middleMs) / 2 ? last : null;
+  const doing = (what: ObservedActivity["doing"]): ObservedActivity => ({ doing: what, batch, callback: null });
+  if (proc.endMs <= toMs) return doing("exited");
+  const callback = longCallbacksOf(proc).find((each) => during(each, middleMs));
   // A heartbeat thread runs whatever the application does, so the application's work cannot explain its silence.
-  if (silent && !lacksHeartbeatThread(proc.client)) return { doing: "silent", batch };
-  if (batch) return { doing: "in-batch", batch };
-  if (isInCallback(proc, middleMs)) return { doing: "in-callback", batch };
-  if (!silent) return { doing: "not-polling", batch };
-  return { doing: fetchCanOutlastSession(proc) ? "waiting-for-data" : "silent", batch };
+  if (silent && !lacksHeartbeatThread(proc.client) && !(callback && isPartOfClose(proc, callback)))
+    return doing("silent");
+  if (batch) return doing("in-batch");
+  if (callback) return { ...doing("in-callback"), callback };
+  if (!silent) return doing("not-polling");
+  return doing(fetchCanOutlastSession(proc) ? "waiting-for-data" : "silent");
 }

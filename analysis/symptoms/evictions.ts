@@ -50,6 +50,7 @@ export function evictionSymptom(eviction: Eviction, proc: MemberProcess, scenari
   const { removal, kind, pollExpiry } = eviction;
   const silent = kind === "sessionTimeout";
   const timer = silent ? sessionTimer(proc, scenario) : pollExpiry ? pollTimer(proc) : rebalanceTimer(proc);
-  const fromMs = pollExpiry?.lastPollMs ?? (silent ? removal.lastContactMs : removal.atMs);
-  return { ...eviction, proc, timer, ...activityDuring(proc, fromMs, (pollExpiry ?? removal).atMs, silent) };
+  const fromMs = timerStartMs(eviction);
+  const toMs = (pollExpiry ?? removal).atMs;
+  return { ...eviction, proc, timer, ...activityDuring(proc, { fromMs, toMs, silent }) };
 }

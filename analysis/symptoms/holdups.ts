@@ -50,11 +50,11 @@ export class HoldupFinder {
     const revocations = between(this.#revocationWaits, rebalance.startMs, rebalance.endMs ?? Infinity);
     const wait = highest([...this.#barrierWaits(rebalance), ...revocations], ({ fromMs, toMs }) => toMs - fromMs);
     if (!wait) return null;
-    const { proc, fromMs, toMs, outcome, silent } = wait;
+    const { proc, fromMs, toMs, outcome } = wait;
     const ordinaryMs = this.#ordinaryMs(proc);
     if (outcome !== "timed-out" && toMs - fromMs <= ordinaryMs) return null;
     const marginal = outcome === "late" && toMs - fromMs <= ordinaryMs + ORDINARY_DELAY_MS;
-    return { ...wait, ...activityDuring(proc, fromMs, toMs, silent), marginal };
+    return { ...wait, ...activityDuring(proc, wait), marginal };
   }
 
   /** How long a healthy member may take to answer a rebalance. */
