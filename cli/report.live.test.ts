@@ -70,6 +70,7 @@ test.each([
   ["is no run's folder", () => "."],
   ["holds no event", () => storedRun("empty", "")],
   ["line 2 is no event", () => storedRun("damaged", read("whole/events.jsonl").replace("\n", "\nnull\n"))],
+  ["from line 1 on", () => storedRun("senseless", read("whole/events.jsonl").replace('"coordinator":{', '"other":{'))],
   ["does not begin with run-started", () => storedRun("headless", read("whole/events.jsonl").replace(/.*\n/, ""))],
 ])("bad input: %s", async (message, folder) => {
   expect(await bench.run("report", folder())).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });

@@ -1,7 +1,8 @@
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
-import type { LabEvent } from "../model/events.ts";
+import { FORMAT_VERSION, type LabEvent } from "../model/events.ts";
 import { BadInput, LabFailure } from "../util/failures.ts";
+import { fieldProblemOf } from "./event-shapes.ts";
 import { HeapWatch } from "./fit/heap-watch.ts";
 
 /**
@@ -18,10 +19,8 @@ export function parseOrNull(text: string): unknown {
 }
 
 function isEvent(value: unknown): value is LabEvent {
-  const { type, atMs, scenario } = Object(value);
-  return (
-    typeof type === "string" && typeof atMs === "number" && (type !== "run-started" || Array.isArray(scenario?.pools))
-  );
+  const { type, atMs } = Object(value);
+  return typeof type === "string" && Number.isFinite(atMs);
 }
 
 /**
@@ -37,13 +36,18 @@ export async function readEvents(path: string): Promise<LabEvent[]> {
       if (lines++ > events.length) break;
       const event = parseOrNull(line);
       if (!isEvent(event)) continue;
+      // A newer release may have changed the fields. `readLog` says so.
+      const [first = event] = events;
+      const isNewer = first.type === "run-started" && first.formatVersion > FORMAT_VERSION;
+      const problem = isNewer ? null : fieldProblemOf(event);
+      if (problem) throw new BadInput(`${path} is damaged: line ${lines} is a ${event.type} event, but ${problem}.`);
       events.push(event);
       heap.keep(event);
       const failure = heap.check(path, READING_SLACK);
       if (failure) throw failure;
     }
   } catch (error) {
-    if (error instanceof LabFailure) throw error;
+    if (error instanceof LabFailure || error instanceof BadInput) throw error;
     throw new BadInput(`Cannot read ${path}: ${(error as Error).message}`);
   }
   if (lines > events.length + 1) throw new BadInput(`${path} is damaged: line ${events.length + 1} is no event.`);
