@@ -130,6 +130,16 @@ describe("advice is spelled as the client takes it", () => {
     expect(findingsOf(yaml)[0].advice).toContain(`set ${words}.`);
   });
 
+  test.each([
+    ["java", "set auto.offset.reset=earliest."],
+    ["kafkajs", "set fromBeginning=true."],
+  ])("where %s starts on a new partition", (client, words) => {
+    const yaml = scenario(`count: 2, client: ${client}, config: { metadata.max.age.ms: 30000 }`, growth);
+    const findings = findingsOf(yaml);
+    expect(findings[0]).toMatchObject({ kind: "skipped-records", advice: expect.stringContaining(words) });
+    expect(followed(yaml, findings).metrics.records.skipped).toBe(0);
+  });
+
   test("KafkaJS's session", () => {
     const [finding] = findingsOf(scenario("count: 2, client: kafkajs", ["at: 20s, do: pause, target: w-1, for: 61s"]));
     expect(finding.advice).toContain("set sessionTimeout=90000, rebalanceTimeout=90000.");

@@ -148,6 +148,9 @@ export const evictedMember = findingRule({
     return [
       sentence(`${describeEviction(worst)} at ${duration(atMs)}`),
       describeSeveralBatches(worst),
+      pollExpiry && !batch && worst.fault && causeLengthMs(worst) < timer.valueMs
+        ? "Its own work between the two polls took the rest of that time."
+        : null,
       details[kind] ?? (pollExpiry && isStatic(proc) ? lingered : null),
       describeRepeats(occurrences),
       total,

@@ -7,7 +7,9 @@ import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { describeFault } from "../attribution/root-causes.ts";
 import type { Destinations } from "../observations/destinations.ts";
 import { type MemberProcess, ofType } from "../observations/processes.ts";
+import { startAtEarliest } from "../remedies/membership.ts";
 import { listed, plural, some } from "../wording.ts";
+import { propose } from "./advice.ts";
 import { clientLog } from "./kafka-log.ts";
 import { type Advice, findingRule, type Occurrence } from "./rule.ts";
 
@@ -46,12 +48,7 @@ function describeRecipient({ proc }: { proc: MemberProcess }): string {
 }
 
 const ADVICE: Record<Reason | "byCrash", Advice[]> = {
-  reset: [
-    [
-      "Set auto.offset.reset=earliest, or commit offsets for new partitions before anything is produced to them.",
-      "auto.offset.reset",
-    ],
-  ],
+  reset: [["Commit offsets for new partitions before anything is produced to them."]],
   committed: [["Commit an offset only after its record has been processed."]],
   byCrash: [
     [
@@ -119,8 +116,9 @@ export const skippedRecords = findingRule({
       isListed ? "lost.jsonl lists them all." : null,
     ];
   },
-  advise: ({ reason, gaps, destinations }) => [
+  advise: ({ reason, gaps, destinations, firstToReset }, { scenario }) => [
     ...ADVICE[reason === "committed" && gaps.some(({ byCrash }) => byCrash) ? "byCrash" : reason],
+    firstToReset && propose("To read such records without that", firstToReset, scenario, startAtEarliest),
     reason === "unacked" ? lookAlike(destinations) : null,
   ],
   kafkaLog: ({ firstToReset }) =>

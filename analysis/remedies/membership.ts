@@ -84,3 +84,12 @@ export function consumerProtocol(consumer: Consumer, given: readonly SettingKey[
     caveat: "The broker then sets the session timeout and the heartbeat interval.",
   });
 }
+
+/** Where a partition has no committed offset, the consumer then starts at its first record and skips none. */
+export function startAtEarliest(consumer: Consumer): Remedy | null {
+  return remedyFor(consumer, {
+    title: "Start at the earliest offset",
+    changes: { "auto.offset.reset": "earliest" },
+    caveat: "A new group then reads all that the topic still holds.",
+  });
+}

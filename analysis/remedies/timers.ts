@@ -69,7 +69,10 @@ function classicSession(consumer: Consumer, sessionMs: number): Partial<Remedy> 
   // A user's own client may be librdkafka.
   const needsLongerPoll =
     (client === "app" || !CLIENTS[client].allowsMaxPollBelowSession) && settings["max.poll.interval.ms"] < sessionMs;
+  // A classic member does not send its heartbeat interval, so that of a user's own client is not known.
+  const mayBeTooShort = client === "app" && sessionMs < settings["session.timeout.ms"];
   return {
+    conditions: mayBeTooShort ? ["The heartbeat interval must be at most a third of the session."] : [],
     changes: {
       "session.timeout.ms": sessionMs,
       "heartbeat.interval.ms": heartbeatWithin(sessionMs, settings["heartbeat.interval.ms"]),
@@ -87,6 +90,9 @@ function classicSession(consumer: Consumer, sessionMs: number): Partial<Remedy> 
 function brokerSession({ broker }: Consumer, sessionMs: number): Partial<Remedy> {
   const heartbeatMs = heartbeatWithin(sessionMs, broker["group.consumer.heartbeat.interval.ms"]);
   return {
+    conditions: [
+      "The broker's session applies to all its KIP-848 groups. To change only this one, set the group's consumer.session.timeout.ms instead.",
+    ],
     brokerChanges: {
       "group.consumer.session.timeout.ms": sessionMs,
       "group.consumer.min.session.timeout.ms": Math.min(sessionMs, broker["group.consumer.min.session.timeout.ms"]),
