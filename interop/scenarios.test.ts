@@ -1,14 +1,20 @@
 // LIVE_ROUNDS=10 also plays every variant through the embedded proxy, and the fencing scenarios that many times.
 import { delimiter } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { heartbeatTimer } from "../analysis/symptoms/timers.ts";
+import { ofType } from "../analysis/observations/processes.ts";
+import type { Summary } from "../analysis/summary.ts";
 import { Workbench } from "../cli/testing.ts";
 import { bundledPaths } from "../input/scenario/bundled.ts";
 import { openScenario } from "../input/scenario/load.ts";
+import type { LabEvent } from "../model/events.ts";
 import { play } from "../runner/testing.ts";
 import { toxiproxyBinDir } from "./toxiproxy/build.ts";
 
 const ROUNDS = Number(process.env.LIVE_ROUNDS ?? 1);
+/** Seeds are played until their range holds the live run, which mostly takes a few. */
+const MAX_SEEDS = 500;
+const TIMES = ["detectionMs", "rebalanceMs", "recoveryMs"] as const;
 const REPEATED = ["tour", "illegal-generation", "zombie"];
 
 const runs = [...bundledPaths().keys()].flatMap((name) => {
@@ -38,27 +44,60 @@ const outline = ({ metrics, assignment }) => ({
     .sort(),
 });
 
-describe.concurrent("each scenario of a minute or less passes live, and agrees with its simulation", () => {
-  test.each(runs.sort((a, b) => b.durationMs - a.durationMs))(
-    "$name, variant $variant, through $network",
-    async (run) => {
-      const { name, variant, network, source } = run;
-      const { summary: live } = await bench.play(
-        name,
-        "--network",
-        network,
-        ...(variant ? ["--variant", variant] : []),
-      );
-      expect([live.network, live.reasons]).toEqual([network, []]);
+/**
+ * What real processes cost in this run, and virtual ones do not: the longest time from a start to the first join, and
+ * the longest delay of a timer.
+ */
+function processCostMs({ metrics }: Summary, events: LabEvent[]): number {
+  const joins = ofType(events, "joining");
+  const bootsMs = ofType(events, "process-started").map(({ member, atMs }) => {
+    const join = joins.find((each) => each.member === member && each.atMs >= atMs);
+    return join ? join.atMs - atMs : 0;
+  });
+  return Math.max(...bootsMs) + (metrics.timerLatenessMs.max ?? 0);
+}
 
-      const { summary: sim, observed } = play(source.text, { variant });
-      expect(outline(live)).toEqual(outline(sim));
-      const intervalMs = Math.max(
-        ...observed.processes.all.map((proc) => heartbeatTimer(proc, observed.start.scenario).valueMs),
-      );
-      for (const metric of ["detectionMs", "rebalanceMs", "recoveryMs"]) {
-        expect(Math.abs(live.metrics[metric].max - sim.metrics[metric].max), metric).toBeLessThanOrEqual(intervalMs);
-      }
-    },
-  );
+/** What the live run has that these simulations do not cover. A time that is null agrees only with a null. */
+function uncovered(live: Summary, sims: Summary[], costMs: number): string[] {
+  const times = TIMES.flatMap((metric) => {
+    const liveMs = live.metrics[metric].max;
+    const simulated = sims.map(({ metrics }) => metrics[metric].max);
+    const known = simulated.filter((ms) => ms !== null);
+    const [minMs, maxMs] = [Math.min(...known), Math.max(...known)];
+    const covered = liveMs === null ? simulated.includes(null) : minMs - costMs <= liveMs && liveMs <= maxMs + costMs;
+    return covered ? [] : `${metric}.max is ${liveMs}, not within ${costMs} of ${minMs} to ${maxMs}`;
+  });
+  const sameOutline = sims.some((sim) => isDeepStrictEqual(outline(sim), outline(live)));
+  return sameOutline ? times : [...times, `no seed gives ${JSON.stringify(outline(live))}`];
+}
+
+const played = new Map<object, { live: Summary; costMs: number }>();
+const TITLE = "$name, variant $variant, through $network";
+
+describe.concurrent("each scenario of a minute or less passes live", () => {
+  test.each(runs.toSorted((a, b) => b.durationMs - a.durationMs))(TITLE, async (run) => {
+    const { name, variant, network } = run;
+    const { summary, events } = await bench.play(
+      name,
+      "--network",
+      network,
+      ...(variant ? ["--variant", variant] : []),
+    );
+    played.set(run, { live: summary, costMs: processCostMs(summary, events) });
+    expect([summary.network, summary.reasons]).toEqual([network, []]);
+  });
+});
+
+// The simulations come after all live runs, which they would otherwise disturb.
+describe("each live run lies within the range of the simulation's seeds, widened by the cost of real processes", () => {
+  test.each(runs)(TITLE, (run) => {
+    const result = played.get(run);
+    if (!result) throw new Error("The live run has no result.");
+    const sims: Summary[] = [];
+    const left = (): string[] => uncovered(result.live, sims, result.costMs);
+    while (sims.length < MAX_SEEDS && left().length > 0) {
+      sims.push(play(run.source.text, { variant: run.variant, seed: sims.length + 1 }).summary);
+    }
+    expect(left()).toEqual([]);
+  });
 });

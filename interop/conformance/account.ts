@@ -5,6 +5,7 @@ import type { LabEvent } from "../../model/events.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
 import { loggedAtMs } from "../kafka/jvm.ts";
+import { FORMED_MS } from "./cases.ts";
 import type { KafkaCluster } from "./kafka-cluster.ts";
 
 interface MemberAccount {
@@ -32,7 +33,9 @@ interface Facts {
 const KAFKA_REBALANCE = /Stabilized group|is now empty|Computed a new target assignment/;
 
 function momentsOf({ timeline }: Scenario): number[] {
-  const moments = timeline.flatMap((step) => [step.atMs, step.atMs + (("forMs" in step && step.forMs) || 0)]);
+  const moments = timeline
+    .filter(({ atMs }) => atMs >= FORMED_MS)
+    .flatMap((step) => [step.atMs, step.atMs + (("forMs" in step && step.forMs) || 0)]);
   return [...new Set(moments)].sort((a, b) => a - b);
 }
 

@@ -1,10 +1,14 @@
-// The scenarios that are played on both sides. Heartbeats fall on multiples of 3 s, and steps and timeouts halfway
-// between them, so that a busy machine does not change the order of events.
+// The scenarios that are played on both sides, to compare the exact order of callbacks and errors. That needs a known
+// order of events: the groups have just formed, so heartbeats fall on multiples of 3 s, and steps come between them.
+// interop/cost/ compares groups whose heartbeats and steps fall anywhere.
 import { stringify } from "yaml";
 
 export const HEARTBEAT_MS = 3_000;
 const SESSION_MS = 7_500;
 const POLL_MS = 9_000;
+
+/** Steps before this time only form the group, and are not compared. */
+export const FORMED_MS = 3_000;
 
 export const BROKER = {
   "group.initial.rebalance.delay.ms": 1_500,
@@ -19,7 +23,6 @@ export const PARTITIONS = 12;
 
 interface PoolText {
   count?: number;
-  startup?: string;
   config: Record<string, unknown>;
   app?: Record<string, unknown>;
 }
@@ -67,8 +70,9 @@ function missedBarrier(identity: PoolText["config"]): Omit<Case, "name" | "known
   return {
     rate: 24,
     // It joins last, so it does not lead, and has never been assigned anything when it does.
-    members: { worker: { config, app }, cut: { config: { ...config, ...identity }, app, startup: "750ms" } },
+    members: { worker: { config, app }, cut: { count: 0, config: { ...config, ...identity }, app } },
     timeline: [
+      { at: "750ms", do: "scale", target: "cut", to: 1 },
       { at, do: "isolate", target: "cut-0", link: "coordinator", for: "13.5s" },
       { at: "10.5s", do: "scale", target: "worker", to: 2 },
     ],
@@ -191,8 +195,11 @@ export const CASES: Case[] = [
   {
     name: "kip848-stall",
     // This client looks at its poll timer when a heartbeat is due, so its heartbeats fall between the other's.
-    members: { worker: { config: KIP_848 }, slow: { config: { ...KIP_848, ...IMPATIENT }, startup: "1.5s" } },
-    timeline: [{ at: "6s", do: "stall", target: "slow-0", for: "16.5s" }],
+    members: { worker: { config: KIP_848 }, slow: { count: 0, config: { ...KIP_848, ...IMPATIENT } } },
+    timeline: [
+      { at: "1.5s", do: "scale", target: "slow", to: 1 },
+      { at: "6s", do: "stall", target: "slow-0", for: "16.5s" },
+    ],
     known: {
       rebalances: 2,
       brokerSays: "left the consumer group",
