@@ -75,9 +75,13 @@ final class Application {
                 && slow.path("offset").asLong() == record.offset();
             if (matches) return slow.path("takesMs").asDouble();
         }
-        double p50Ms = app.path("record").path("p50Ms").asDouble();
-        double p99Ms = app.path("record").path("p99Ms").asDouble();
-        // Log-normal through both percentiles.
+        return drawMs(app.path("record"), random);
+    }
+
+    /** Draws from the log-normal distribution that passes through both percentiles. */
+    static double drawMs(JsonNode time, Random random) {
+        double p50Ms = time.path("p50Ms").asDouble();
+        double p99Ms = time.path("p99Ms").asDouble();
         return p50Ms == 0 ? 0 : p50Ms * Math.pow(p99Ms / p50Ms, random.nextGaussian() / Z_99);
     }
 }

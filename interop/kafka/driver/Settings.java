@@ -35,14 +35,20 @@ final class Settings {
 
     Settings() throws IOException {}
 
-    Properties consumerProperties() {
+    /** Settings as the lab writes them, in the form that the Java client takes. */
+    static Properties kafkaProperties(JsonNode config) {
         Properties properties = new Properties();
-        properties.put("client.id", member.replace('/', '-'));
         for (var entry : config.properties()) {
             if (!entry.getValue().isNull()) properties.put(entry.getKey(), text(entry.getValue()));
         }
         properties.computeIfPresent("partition.assignment.strategy", (key, names) ->
             List.of(names.toString().split("\\s*,\\s*")).stream().map(name -> ASSIGNORS.getOrDefault(name, name)).toList());
+        return properties;
+    }
+
+    Properties consumerProperties() {
+        Properties properties = kafkaProperties(config);
+        properties.putIfAbsent("client.id", member.replace('/', '-'));
         properties.put("enable.auto.commit", commit.equals("auto"));
         properties.put("bootstrap.servers", required("KAFKA_BOOTSTRAP_SERVERS"));
         properties.put("group.id", required("KAFKA_GROUP_ID"));

@@ -1,0 +1,46 @@
+import { seededRandom } from "../../ports/random.ts";
+import { play } from "../../runner/testing.ts";
+import { type Cell, CHANGE_WITHIN_MS, PROTOCOLS } from "./cells.ts";
+import type { Costs } from "./kafka-costs.ts";
+import { FORMATION_MS, type PlannedTrial } from "./trials.ts";
+
+/** The end of the quiet time is played, so that the backlog of the group's formation is gone before the change. */
+const PLAYED_QUIET_MS = 30_000;
+
+function stepOf({ change, workload }: Cell): object {
+  if (change.do === "scale-out") return { do: "scale", target: "w", to: workload.members + 1 };
+  if (change.do === "crash") return { do: "kill", target: "w-0" };
+  return { do: "rollout", target: "w", every: `${change.everyMs}ms`, down: `${change.downMs}ms` };
+}
+
+function scenarioText({ cell, quietMs }: PlannedTrial, seed: number): string {
+  const { members, partitions, rate, batchEveryMs, record } = cell.workload;
+  const playedMs = Math.min(quietMs, PLAYED_QUIET_MS);
+  const changeAtMs = FORMATION_MS + playedMs + Math.round(CHANGE_WITHIN_MS * seededRandom(seed, "change")());
+  return JSON.stringify({
+    duration: `${changeAtMs + cell.observeMs}ms`,
+    warmup: `${changeAtMs}ms`,
+    quietFor: `${quietMs - playedMs}ms`,
+    freshGroup: true,
+    topics: { t: { partitions, rate, batchEvery: `${batchEveryMs}ms` } },
+    members: {
+      w: {
+        count: members,
+        config: PROTOCOLS[cell.protocol],
+        app: { record: { p50: `${record.p50Ms}ms`, p99: `${record.p99Ms}ms` } },
+      },
+    },
+    timeline: [{ at: `${changeAtMs}ms`, ...stepOf(cell) }],
+  });
+}
+
+/** The figures that the lab reports to its users for this trial. */
+export function labCosts(trial: PlannedTrial, seed: number): Costs {
+  const { metrics, reasons } = play(scenarioText(trial, seed), { seed }).summary;
+  const delayMs = metrics.delayMs?.max ?? null;
+  const duplicates = metrics.records.duplicated;
+  if (reasons.length > 0 || delayMs === null || duplicates === null) {
+    throw new Error(`The lab has no figures for seed ${seed}: ${reasons.join("; ")}`);
+  }
+  return { pausedPartitionSeconds: metrics.pausedPartitionSeconds, longestDelaySeconds: delayMs / 1000, duplicates };
+}

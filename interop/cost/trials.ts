@@ -1,0 +1,144 @@
+// Plays cells on real Kafka, side by side, and keeps the raw facts in a folder.
+import { mkdir, writeFile } from "node:fs/promises";
+import { cpus } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { EmbeddedNetwork } from "../../netsim/embedded-network.ts";
+import { type Kafka, startKafka } from "../kafka/broker.ts";
+import { openLinks } from "../kafka/links.ts";
+import { type Cell, CHANGE_WITHIN_MS, nameOf, PROTOCOLS, type Workload } from "./cells.ts";
+import { Host, LARGE_HEAP } from "./host.ts";
+
+export interface PlannedTrial {
+  cell: Cell;
+  /** How long the group runs undisturbed after it has formed. */
+  quietMs: number;
+}
+
+export interface Trial extends PlannedTrial {
+  /** The group's id. Its facts are in `<id>.jsonl`. */
+  id: string;
+  /** On the clock of `Date.now()`. */
+  changeAtMs: number;
+}
+
+export interface TrialRecord {
+  trials: Trial[];
+  /** The share of all cores that was in use, for each ten seconds. */
+  cpuLoad: number[];
+}
+
+/** Long enough for a group of any protocol to form on default timers. */
+export const FORMATION_MS = 20_000;
+/** Groups share a few topics. With only one, each of its batches would wake all groups at the same instant. */
+const LANES_PER_TOPIC = 8;
+const STAGGER_MS = 400;
+
+async function playTrial(
+  kafka: Kafka,
+  host: Host,
+  folder: string,
+  id: string,
+  topic: string,
+  planned: PlannedTrial,
+): Promise<Trial> {
+  const { workload, protocol, change, observeMs } = planned.cell;
+  const running = new Map<number, string>();
+  let started = 0;
+  const start = (index: number, bootstrap = kafka.bootstrap): void => {
+    const member = `${id}.w-${index}.${started++}`;
+    const config = { ...PROTOCOLS[protocol], "group.id": id, "bootstrap.servers": bootstrap };
+    if ("group.instance.id" in config) config["group.instance.id"] = `w-${index}`;
+    running.set(index, member);
+    host.send({ do: "start", id: member, log: id, topic, config, record: workload.record });
+  };
+  const end = (how: "stop" | "kill", index: number): Promise<void> => {
+    const member = running.get(index) as string;
+    running.delete(index);
+    return host.finish({ do: how, id: member });
+  };
+
+  // The member that will crash connects through links that can be cut, so that its end is complete silence.
+  const network = new EmbeddedNetwork(1);
+  const links = change.do === "crash" ? await openLinks(network, kafka.address, "w-0") : null;
+  try {
+    host.send({ do: "open-log", id, file: join(folder, `${id}.jsonl`) });
+    const indexes = [...Array(workload.members).keys()];
+    for (const index of indexes) start(index, index === 0 ? links?.bootstrap : undefined);
+    await sleep(FORMATION_MS + planned.quietMs + Math.random() * CHANGE_WITHIN_MS);
+
+    const changeAtMs = Date.now();
+    const changes: Promise<unknown>[] = [sleep(observeMs)];
+    if (change.do === "scale-out") start(workload.members);
+    if (links) {
+      for (const link of Object.values(links.names))
+        network.inject(link, 1, { do: "isolate", direction: "both" }, () => {});
+      changes.push(end("kill", 0));
+    }
+    if (change.do === "deploy") {
+      const replace = async (index: number): Promise<void> => {
+        await sleep(index * change.everyMs);
+        await end("stop", index);
+        await sleep(change.downMs);
+        start(index);
+      };
+      changes.push(...indexes.map(replace));
+    }
+    await Promise.all(changes);
+    await Promise.all([...running.keys()].map((index) => end("stop", index)));
+    await host.finish({ do: "close-log", id });
+    return { ...planned, id, changeAtMs };
+  } finally {
+    links?.close();
+    await network.close();
+  }
+}
+
+function sampleCpuLoad(samples: number[]): NodeJS.Timeout {
+  const idleMs = (): number => cpus().reduce((sum, { times }) => sum + times.idle, 0) / cpus().length;
+  let before = idleMs();
+  return setInterval(() => {
+    samples.push(Number((1 - (idleMs() - before) / 10_000).toFixed(2)));
+    before = idleMs();
+  }, 10_000);
+}
+
+/** Lanes run side by side, and the trials of one lane follow each other. A lane's trials share one workload. */
+export async function playTrials(lanes: PlannedTrial[][], folder: string): Promise<TrialRecord> {
+  await mkdir(folder, { recursive: true });
+  const record: TrialRecord = { trials: [], cpuLoad: [] };
+  const kafka = await startKafka({}, LARGE_HEAP);
+  const host = await Host.boot(kafka);
+  const sampler = sampleCpuLoad(record.cpuLoad);
+  try {
+    const topics = new Map<Workload, { name: string; lanes: number }>();
+    const laneTopics: string[] = [];
+    for (const [index, [first]] of lanes.entries()) {
+      const { workload } = (first as PlannedTrial).cell;
+      let topic = topics.get(workload);
+      if (!topic || topic.lanes === LANES_PER_TOPIC) {
+        topic = { name: `topic-${index}`, lanes: 0 };
+        topics.set(workload, topic);
+        await host.finish({ do: "produce", id: topic.name, ...workload });
+      }
+      topic.lanes++;
+      laneTopics.push(topic.name);
+    }
+    const playLane = async (lane: PlannedTrial[], index: number): Promise<void> => {
+      await sleep(index * STAGGER_MS);
+      for (const [position, planned] of lane.entries()) {
+        const id = `${nameOf(planned.cell)}.${index}-${position}`;
+        record.trials.push(await playTrial(kafka, host, folder, id, laneTopics[index] as string, planned));
+      }
+    };
+    await Promise.all(lanes.map(playLane));
+    return record;
+  } finally {
+    clearInterval(sampler);
+    await host.kill();
+    await kafka.stop();
+    await writeFile(join(folder, "trials.json"), JSON.stringify(record));
+    await writeFile(join(folder, "clients.log"), host.log.join("\n"));
+    await writeFile(join(folder, "broker.log"), kafka.jvm.log.join("\n"));
+  }
+}
