@@ -1,4 +1,4 @@
-description: An eleventh member joins. Sticky moves few partitions but stops them all; cooperative stops only those.
+description: An eleventh member joins. Sticky moves few partitions but stops them all; cooperative hands over only those.
 duration: 16s
 topics:
   orders: { partitions: 100, rate: 20, batchEvery: 5s }
@@ -25,7 +25,8 @@ variants:
       rebalances: 2
       causes.cooperative-follow-up: 1
       partitionsRevoked: 9
-      recoveryMs.count: 9 # the other 91 never pause
+      recoveryMs.count: 90 # the nine members that give up a partition pause their other nine only for onRevoke
+      recoveryMs.p50: { atMost: 500 }
   roundrobin:
     members: { worker: { config: { partition.assignment.strategy: roundrobin } } }
     expect: { partitionsMoved: { atLeast: 80 } }
@@ -37,4 +38,4 @@ variants:
       group.consumer.min.heartbeat.interval.ms: 1000
       group.consumer.assignment.interval.ms: 0
     members: { worker: { config: { group.protocol: consumer } } }
-    expect: { partitionsRevoked: 9, recoveryMs.count: 9 }
+    expect: { partitionsRevoked: 9, recoveryMs.count: 90, recoveryMs.p50: { atMost: 500 } }

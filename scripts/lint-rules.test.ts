@@ -47,7 +47,7 @@ test("imports keep to the directions of docs/architecture.md", () => {
     analysis: shared,
     report: [...shared, "analysis"],
     runner: [...shared, "ipc", "coordinator", "member", "netsim", "input", "analysis"],
-    search: [...shared, "input", "analysis", "runner"],
+    search: [...shared, "input", "analysis", "report", "runner"],
     advise: [...shared, "input", "analysis", "runner"],
     library: [...shared, "ipc", "netsim", "input", "analysis", "report", "runner"],
     cli: [...shared, "input", "analysis", "report", "runner", "advise", "library"],
