@@ -269,6 +269,12 @@ describe("advice aims at how long messages wait", () => {
     expect(changesOf(findings)).not.toHaveProperty([STRATEGY]);
   });
 
+  test("nor for a group of one member", () => {
+    const findings = findingsOf(scenario("count: 1", ["at: 20s, do: restart, target: w-0, down: 10s"]));
+    expect(findings.map(({ kind }) => kind)).toEqual(["deploy-tax"]);
+    expect(changesOf(findings)).not.toHaveProperty([STRATEGY]);
+  });
+
   test("a group that is short of capacity is told what its worst period needs, in replicas too", () => {
     const steps = ["at: 100s, do: rate, topic: t, to: 390", "at: 105s, do: rate, topic: t, to: 0"];
     const pool = "count: 1, concurrency: 2, config: { max.poll.records: 10 }, app: { record: 100ms }";

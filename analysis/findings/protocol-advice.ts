@@ -1,20 +1,20 @@
-// Whether cooperative rebalancing or static membership would shorten the time for which partitions wait. Each is judged
-// on the whole run, so that all findings agree. Fewer rebalances are no gain in themselves.
+// Whether cooperative rebalancing or static membership would shorten the wait of messages. Each is judged on the whole
+// run, so that all findings agree. Fewer rebalances are no gain in themselves.
 import { countPartitions } from "../../protocol/partitions.ts";
 import { highest, sum } from "../../util/collections.ts";
 import type { ExplainedGroup, ExplainedRebalance } from "../attribution/explained-group.ts";
 import { appOf } from "../attribution/root-causes.ts";
+import type { Outage } from "../observations/ownership.ts";
 import { type MemberProcess, ofType } from "../observations/processes.ts";
+import { lengthWithin } from "../observations/window.ts";
 import { cooperativeSticky, staticMembership } from "../remedies/membership.ts";
 import { inTurn } from "../remedies/remedy.ts";
 import { sessionCovering } from "../remedies/timers.ts";
 import { between } from "../sorted.ts";
 import { isEager } from "../symptoms/membership.ts";
-import { costOf } from "../symptoms/symptoms.ts";
 import { heartbeatTimer } from "../symptoms/timers.ts";
 import { duration } from "../wording.ts";
 import { CLEAR_GAIN, consumerOf, propose } from "./advice.ts";
-import { partitionSeconds } from "./phrases.ts";
 import type { Advice } from "./rule.ts";
 
 function partitionCount({ observed }: ExplainedGroup): number {
@@ -25,9 +25,31 @@ export function partitionsPerMember(group: ExplainedGroup): number {
   return partitionCount(group) / Math.max(1, group.observed.assignment.length);
 }
 
-/** The partition-seconds that this rebalance would have paused under the cooperative protocol. */
-function cooperativePause(rebalance: ExplainedRebalance, proc: MemberProcess, group: ExplainedGroup): number {
-  const { startMs, endMs, reached, eviction } = rebalance;
+/**
+ * A measure of how long messages wait in all, for comparing one design with another. A pause that is twice as long holds
+ * back twice as many messages, each for twice as long.
+ */
+function waitOf(partitions: number, pauseMs: number): number {
+  return partitions * pauseMs ** 2;
+}
+
+function outagesOf(rebalances: ExplainedRebalance[]): Outage[] {
+  return [...new Set(rebalances.flatMap(({ outages }) => outages))];
+}
+
+function waitIn(outages: Outage[], { window }: ExplainedGroup): number {
+  return sum(outages.map((outage) => waitOf(1, lengthWithin(outage, window))));
+}
+
+/** Whether the partition's owner went on running. Only such an outage can be saved by another rebalance protocol. */
+function ownerStayed({ from, endMs }: Outage): boolean {
+  return from !== null && (from.endMs === Infinity || from.endMs > endMs);
+}
+
+/** The wait that this rebalance would have caused, under the cooperative protocol, at the members that stayed. */
+function cooperativeWaitIn(rebalance: ExplainedRebalance, proc: MemberProcess, group: ExplainedGroup): number {
+  const { startMs, endMs, reached, outages } = rebalance;
+  if (!outages.some(ownerStayed)) return 0;
   const events = between(group.observed.events, startMs - 1, endMs ?? Infinity);
   const [joins, leaves] = [ofType(events, "member-added").length, ofType(events, "member-removed").length];
   const partitions = partitionCount(group);
@@ -36,21 +58,26 @@ function cooperativePause(rebalance: ExplainedRebalance, proc: MemberProcess, gr
   const { onAssignMs = 0, onRevokeMs = 0 } = appOf(proc, group.scenario) ?? {};
   const roundMs = (endMs ?? group.window.toMs) - startMs;
   // A partition that is taken from its owner waits for a second round, which members hear of at their next heartbeat.
-  const takenMs = taken * (Math.max(roundMs, heartbeatTimer(proc, group.scenario).valueMs) + onAssignMs);
-  const freedMs = freed * (roundMs + (eviction ? startMs - eviction.removal.lastContactMs : 0));
+  const takenMs = onRevokeMs + Math.max(roundMs, heartbeatTimer(proc, group.scenario).valueMs) + onAssignMs;
   // A callback also stops the other partitions of each member that gives or gets one.
-  const stopped = (moved: number): number => Math.min(partitions, moved * Math.max(1, share));
-  return (takenMs + freedMs + stopped(taken) * onRevokeMs + stopped(freed) * onAssignMs) / 1000;
+  const stopped = (moved: number): number => Math.min(partitions - moved, moved * Math.max(1, share));
+  return waitOf(taken, takenMs) + waitOf(stopped(taken), onRevokeMs) + waitOf(stopped(freed), onAssignMs);
 }
 
-/** What the run's rebalances paused, and what they would have paused under the cooperative protocol if it can be had. */
-function pausesOf(proc: MemberProcess, group: ExplainedGroup): { measured: number; cooperative: number | null } {
-  const { rebalances, window, scenario } = group;
-  const canChange = isEager(proc) && cooperativeSticky(consumerOf(proc, scenario)) !== null;
-  return {
-    measured: costOf(rebalances, window).pausedPartitionSeconds,
-    cooperative: canChange ? sum(rebalances.map((each) => cooperativePause(each, proc, group))) : null,
-  };
+/** The wait that these rebalances caused, and what it would be under the cooperative protocol, if that can be had. */
+function waitsOf(
+  rebalances: ExplainedRebalance[],
+  proc: MemberProcess,
+  group: ExplainedGroup,
+): { measured: number; cooperative: number | null } {
+  const outages = outagesOf(rebalances);
+  const measured = waitIn(outages, group);
+  if (!isEager(proc) || !cooperativeSticky(consumerOf(proc, group.scenario))) return { measured, cooperative: null };
+  const unavoidable = waitIn(
+    outages.filter((each) => !ownerStayed(each)),
+    group,
+  );
+  return { measured, cooperative: unavoidable + sum(rebalances.map((each) => cooperativeWaitIn(each, proc, group))) };
 }
 
 /** For each process that was stopped or killed, the time until the next one of its name had joined. */
@@ -61,27 +88,9 @@ function downtimesMs({ observed, processes, window }: ExplainedGroup): number[] 
   });
 }
 
-/** Static membership saves the rebalances of a restart, but the member's partitions wait for its return. */
-function staticEstimate(proc: MemberProcess, group: ExplainedGroup): { paused: number; pays: boolean } | null {
-  const downtimes = downtimesMs(group);
-  if (downtimes.length === 0 || !staticMembership(consumerOf(proc, group.scenario))) return null;
-  const restartsMs = sum(downtimes) + downtimes.length * (appOf(proc, group.scenario)?.onAssignMs ?? 0);
-  const paused = (partitionsPerMember(group) * restartsMs) / 1000;
-  const saved = group.rebalances.filter(({ rootCause }) =>
-    ["restart", "rollout", "kill"].includes(rootCause?.kind ?? ""),
-  );
-  const dynamic = Math.min(
-    costOf(saved, group.window).pausedPartitionSeconds,
-    pausesOf(proc, group).cooperative === null
-      ? Infinity
-      : sum(saved.map((each) => cooperativePause(each, proc, group))),
-  );
-  return { paused, pays: paused < CLEAR_GAIN * dynamic };
-}
-
 /** `goal` says what it would gain in this finding. */
 export function cooperativeIfCheaper(goal: string, proc: MemberProcess, group: ExplainedGroup): Advice | null {
-  const { measured, cooperative } = pausesOf(proc, group);
+  const { measured, cooperative } = waitsOf(group.rebalances, proc, group);
   if (cooperative === null || cooperative >= CLEAR_GAIN * measured) return null;
   const ifAvailable = proc.source.knowsCode ? "" : ", if your client has this assignor";
   return propose(`${goal}${ifAvailable}`, proc, group.scenario, cooperativeSticky);
@@ -89,23 +98,31 @@ export function cooperativeIfCheaper(goal: string, proc: MemberProcess, group: E
 
 /** Says why the usual advice for an eager group is not given. */
 export function whyNotCooperative(proc: MemberProcess, group: ExplainedGroup): Advice | null {
-  const { measured, cooperative } = pausesOf(proc, group);
+  const { measured, cooperative } = waitsOf(group.rebalances, proc, group);
   if (cooperative === null || cooperative < CLEAR_GAIN * measured) return null;
   return [
-    "Cooperative rebalancing would stop only the partitions that move, but each for longer, so it would gain little or nothing here.",
+    "Cooperative rebalancing would gain little or nothing here: it stops only the partitions that move, but each for longer.",
   ];
 }
 
-/** Proposes static membership where it pays, and otherwise says why not. */
+/** Proposes static membership where the wait for each member's return is clearly the shorter, and otherwise says why not. */
 export function staticIfCheaper(proc: MemberProcess, group: ExplainedGroup): Advice | null {
-  const estimate = staticEstimate(proc, group);
-  if (!estimate) return null;
-  const paused = partitionSeconds(estimate.paused);
-  if (!estimate.pays) {
-    return [`Static membership would not help: partitions would wait for their member's return, for about ${paused}.`];
-  }
-  const longestMs = highest(downtimesMs(group), (each) => each) ?? 0;
-  const goal = `To have a member that is back within ${duration(longestMs)} take its partitions with no rebalance, which would pause about ${paused}`;
+  const downtimes = downtimesMs(group);
+  const longestMs = highest(downtimes, (each) => each);
+  if (longestMs === undefined || !staticMembership(consumerOf(proc, group.scenario))) return null;
+  const { onAssignMs = 0, onRevokeMs = 0 } = appOf(proc, group.scenario) ?? {};
+  // A member with any partitions has at least one.
+  const share = Math.max(1, partitionsPerMember(group));
+  const estimate = sum(downtimes.map((downMs) => waitOf(share, onRevokeMs + downMs + onAssignMs)));
+  const saved = group.rebalances.filter(({ rootCause }) =>
+    ["restart", "rollout", "kill"].includes(rootCause?.kind ?? ""),
+  );
+  const { measured, cooperative } = waitsOf(saved, proc, group);
+  if (estimate >= CLEAR_GAIN * Math.min(measured, cooperative ?? Infinity))
+    return [
+      `Static membership would not help: a member's partitions would wait up to ${duration(longestMs)} for its return.`,
+    ];
+  const goal = `To have a member that is back within ${duration(longestMs)} take its partitions with no rebalance`;
   return propose(goal, proc, group.scenario, (consumer) =>
     inTurn(consumer, staticMembership, (each) => sessionCovering(each, longestMs)),
   );
