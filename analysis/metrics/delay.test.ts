@@ -230,3 +230,12 @@ test("a group that forms slowly is compared over the same records, and its forma
   expect(slow.count).toBe(quick.count);
   expect(slow.totalMs / quick.totalMs).toBeCloseTo(1, 1);
 });
+
+test("a batch of many quick records is counted without visiting each", () => {
+  const { delayMs } = play(scenario("", "record: 0.01ms"), {
+    set: ["topics.a.rate=20000", "max.poll.records=10000", "topics.a.recordBytes=10"],
+  }).summary.metrics;
+  // Each batch of 10,000 records takes 100 ms.
+  expect(delayMs.p50 - delayMs.min).toBeCloseTo(50, 0);
+  expect(delayMs.p99 / delayMs.max).toBeCloseTo(0.99, 1);
+});

@@ -3,11 +3,14 @@ import type { DelaySample } from "../../model/events.ts";
 // A delay's bin is the top of its 32-bit floating-point form: the exponent and six bits of the fraction. That needs no
 // logarithm, and the middle of a bin is within 0.8% of every value in it.
 const DROPPED_BITS = 17;
+const BINS_PER_DOUBLING = 64;
+/** Shorter delays share the bin of this one. */
+const SHORTEST_MS = 0.001;
 const float = new Float32Array(1);
 const bits = new Int32Array(float.buffer);
 
 function binOf(valueMs: number): number {
-  float[0] = valueMs;
+  float[0] = Math.max(valueMs, SHORTEST_MS);
   return (bits[0] as number) >> DROPPED_BITS;
 }
 
@@ -18,7 +21,9 @@ function lowestIn(bin: number): number {
 
 /** Counts the delays of any number of records in little memory. */
 export class DelayCounter {
-  readonly #counts = new Map<number, number>();
+  /** The counts of the bins from `#firstBin` on. */
+  #counts = new Float64Array(0);
+  #firstBin = 0;
   #totalMs = 0;
   #minMs = Infinity;
   #maxMs = 0;
@@ -34,24 +39,42 @@ export class DelayCounter {
     if (lastMs > this.#maxMs) this.#maxMs = lastMs;
     if (firstMs > this.deadlineMs) this.#late += count;
     else if (lastMs > this.deadlineMs) this.#late += count - 1 - Math.floor((this.deadlineMs - firstMs) / stepMs);
+    const lowest = binOf(firstMs);
+    const highest = binOf(lastMs);
+    if (lowest < this.#firstBin || highest >= this.#firstBin + this.#counts.length) this.#makeRoom(lowest, highest);
+    const counts = this.#counts;
+    const firstBin = this.#firstBin;
+    // Taking one record at a time is quicker, unless there are many more records than bins.
+    const oneByOne = count <= highest - lowest + BINS_PER_DOUBLING;
     for (let done = 0; done < count; ) {
       const valueMs = firstMs + done * stepMs;
       const bin = binOf(valueMs);
-      const left = count - done;
-      const inBin = left === 1 ? 1 : Math.min(left, Math.ceil((lowestIn(bin + 1) - valueMs) / stepMs));
-      this.#counts.set(bin, (this.#counts.get(bin) ?? 0) + inBin);
+      const inBin = oneByOne ? 1 : Math.min(count - done, Math.ceil((lowestIn(bin + 1) - valueMs) / stepMs));
+      (counts[bin - firstBin] as number) += inBin;
       done += inBin;
     }
   }
 
+  #makeRoom(lowest: number, highest: number): void {
+    const old = this.#counts;
+    const oldFirst = old.length > 0 ? this.#firstBin : lowest;
+    this.#firstBin = Math.min(oldFirst, lowest - BINS_PER_DOUBLING);
+    this.#counts = new Float64Array(Math.max(oldFirst + old.length, highest + BINS_PER_DOUBLING) - this.#firstBin);
+    this.#counts.set(old, oldFirst - this.#firstBin);
+  }
+
   sample(): DelaySample {
     const middleOf = (bin: number): number => Math.round((lowestIn(bin) + lowestIn(bin + 1)) * 500) / 1000;
+    const histogram: DelaySample["histogram"] = [];
+    this.#counts.forEach((count, index) => {
+      if (count > 0) histogram.push([middleOf(this.#firstBin + index), count]);
+    });
     return {
       totalMs: this.#totalMs,
       minMs: this.#minMs,
       maxMs: this.#maxMs,
       late: this.#late,
-      histogram: Array.from(this.#counts, ([bin, count]) => [middleOf(bin), count]),
+      histogram,
     };
   }
 }
