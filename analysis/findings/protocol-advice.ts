@@ -41,13 +41,18 @@ function waitIn(outages: Outage[], { window }: ExplainedGroup): number {
   return sum(outages.map((outage) => waitOf(1, lengthWithin(outage, window))));
 }
 
-/** Whether the partition's owner went on running. Only such an outage can be saved by another rebalance protocol. */
+/** Whether the partition's owner was still running when the outage ended. */
 function ownerStayed({ from, endMs }: Outage): boolean {
   return from !== null && (from.endMs === Infinity || from.endMs > endMs);
 }
 
 /** The wait that this rebalance would have caused, under the cooperative protocol, at the members that stayed. */
-function cooperativeWaitIn(rebalance: ExplainedRebalance, proc: MemberProcess, group: ExplainedGroup): number {
+function cooperativeWaitIn(
+  rebalance: ExplainedRebalance,
+  roundMs: number,
+  proc: MemberProcess,
+  group: ExplainedGroup,
+): number {
   const { startMs, endMs, reached, outages } = rebalance;
   if (!outages.some(ownerStayed)) return 0;
   const events = between(group.observed.events, startMs - 1, endMs ?? Infinity);
@@ -56,7 +61,6 @@ function cooperativeWaitIn(rebalance: ExplainedRebalance, proc: MemberProcess, g
   const share = partitions / Math.max(1, reached?.members ?? 1);
   const [taken, freed] = [Math.min(partitions, joins * share), Math.min(partitions, leaves * share)];
   const { onAssignMs = 0, onRevokeMs = 0 } = appOf(proc, group.scenario) ?? {};
-  const roundMs = (endMs ?? group.window.toMs) - startMs;
   // A partition that is taken from its owner waits for a second round, which members hear of at their next heartbeat.
   const takenMs = onRevokeMs + Math.max(roundMs, heartbeatTimer(proc, group.scenario).valueMs) + onAssignMs;
   // A callback also stops the other partitions of each member that gives or gets one.
@@ -73,11 +77,20 @@ function waitsOf(
   const outages = outagesOf(rebalances);
   const measured = waitIn(outages, group);
   if (!isEager(proc) || !cooperativeSticky(consumerOf(proc, group.scenario))) return { measured, cooperative: null };
-  const unavoidable = waitIn(
-    outages.filter((each) => !ownerStayed(each)),
-    group,
-  );
-  return { measured, cooperative: unavoidable + sum(rebalances.map((each) => cooperativeWaitIn(each, proc, group))) };
+  // Under any protocol, a partition waits from the time that its owner begins to close.
+  const onRevokeMs = appOf(proc, group.scenario)?.onRevokeMs ?? 0;
+  const afterExit = (outage: Outage): Outage => ({
+    ...outage,
+    startMs: Math.max(outage.startMs, (outage.from?.endMs ?? 0) - onRevokeMs),
+  });
+  const unavoidable = waitIn(outages.filter((each) => !ownerStayed(each)).map(afterExit), group);
+  // What held one round up is usually over by the next, so a second round is taken to be as long as the median one.
+  const roundsMs = rebalances.map(({ startMs, endMs }) => (endMs ?? group.window.toMs) - startMs).sort((a, b) => a - b);
+  const roundMs = roundsMs[Math.floor(roundsMs.length / 2)] ?? 0;
+  return {
+    measured,
+    cooperative: unavoidable + sum(rebalances.map((each) => cooperativeWaitIn(each, roundMs, proc, group))),
+  };
 }
 
 /** For each process that was stopped or killed, the time until the next one of its name had joined. */
