@@ -103,6 +103,15 @@ describe("a value covers all that would evict the member", () => {
     expect(followed(yaml, [finding]).evictions).toEqual([]);
   });
 
+  test("a fault that hit a member which was already out of the group", () => {
+    const pool = "count: 2, config: { max.poll.interval.ms: 8000 }, app: { record: 60ms }";
+    const steps = ["at: 20s, do: stall, target: w-0, for: 24s"];
+    const yaml = scenario(pool, steps, { topic: "partitions: 2, backlog: 1000", warmup: "warmup: 0" });
+    const findings = findingsOf(yaml);
+    expect(findings.find(({ kind }) => kind === "ridden-out").message).toContain("had already been evicted");
+    expect(followed(yaml, findings).evictions).toEqual([]);
+  });
+
   test("librdkafka's session and its poll interval", () => {
     const pool = "count: 3, client: librdkafka, config: { max.poll.interval.ms: 60000 }";
     const yaml = scenario(pool, ["at: 20s, do: pause, target: w-1, for: 57s"]);

@@ -1,8 +1,9 @@
 // Faults that evicted nobody, and that no other finding reports.
 import { groupBy } from "../../util/collections.ts";
+import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { categoryOf, halts, onDataLinkOnly } from "../attribution/faults.ts";
 import { describeFault } from "../attribution/root-causes.ts";
-import { type FaultSpan, isSignal, ofType } from "../observations/processes.ts";
+import { type FaultSpan, isSignal, type MemberProcess, ofType } from "../observations/processes.ts";
 import { between } from "../sorted.ts";
 import { isStatic } from "../symptoms/membership.ts";
 import { costOf } from "../symptoms/symptoms.ts";
@@ -11,10 +12,17 @@ import { duration } from "../wording.ts";
 import { kafkaLog } from "./kafka-log.ts";
 import { describeCost, describeRepeats, describeTimer } from "./phrases.ts";
 import { faultOccurrence, findingRule, worstOfEach } from "./rule.ts";
+import { interruptionBy, outlast } from "./timer-advice.ts";
 
 /** Such a fault causes no outage, and no timer runs against its length. */
 function isMild(span: FaultSpan): boolean {
   return !halts(span) && categoryOf(span) !== "slows-link";
+}
+
+/** Whether the member had been evicted before the fault began, and had not yet joined again. */
+function wasOutAt(proc: MemberProcess, atMs: number, { evictions }: ExplainedGroup): boolean {
+  const removedMs = evictions.findLast((each) => each.proc === proc && each.removal.atMs < atMs)?.removal.atMs;
+  return removedMs !== undefined && between(proc.admissions, removedMs, atMs).length === 0;
 }
 
 export const riddenOut = findingRule({
@@ -52,11 +60,12 @@ export const riddenOut = findingRule({
         lengthMs: endMs - span.startMs,
         timer: isMild(span) || onDataLinkOnly(span) ? null : threatened,
         pollExpired: ofType(between(proc.events, span.startMs, endMs), "poll-expired").length > 0,
+        wasOut: !isSignal(span) && wasOutAt(proc, span.startMs, group),
         rejoined: rejoins.length > 0,
       };
     });
   },
-  describe({ span, proc, lengthMs, timer, pollExpired, occurrences, cost }) {
+  describe({ span, proc, lengthMs, timer, pollExpired, wasOut, occurrences, cost }) {
     const within = timer && lengthMs < timer.valueMs && !pollExpired ? `, within ${describeTimer(timer)}` : "";
     const back = isSignal(span) ? `. It was back ${duration(lengthMs)} later` : "";
     const outcome =
@@ -64,12 +73,16 @@ export const riddenOut = findingRule({
         ? ", and had not been evicted when the run ended"
         : `${back}${within}, and kept its place`;
     return [
-      `${proc.member} ${describeFault(span)}${outcome}.`,
+      `${proc.member} ${describeFault(span)}${wasOut ? ", when it had already been evicted" : outcome}.`,
       describeRepeats(occurrences),
       `That cost ${describeCost(cost)}.`,
     ];
   },
-  advise({ span, lengthMs, cost, rejoined }) {
+  advise({ span, proc, lengthMs, cost, rejoined, wasOut }, group) {
+    // The fault was never tried on a member, so the run does not show that the timers outlast it.
+    const hazard = { ...interruptionBy(span, proc), expired: null };
+    const longer = wasOut ? outlast("To have a member keep its place through such a fault", proc, hazard, group) : null;
+    if (longer) return [longer];
     const neverEvicted =
       "It still heartbeats and polls, so no timeout will ever hand its partitions on. Fix the network problem, and alert on each partition's lag.";
     const waited =
