@@ -17,7 +17,7 @@ const KILL = { at: "1s", when: "stable", do: "kill", target: "worker-1" };
 bench.write("orders.jsonl", ORDERS);
 
 function scenario(name: string, worker: object, changes: object = {}): string {
-  const config = { "session.timeout.ms": 2_000, "heartbeat.interval.ms": 200 };
+  const config = { "session.timeout.ms": 2_000, "heartbeat.interval.ms": 1_500 };
   const file = {
     duration: "1s",
     drain: "60s",

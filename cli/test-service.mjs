@@ -1,4 +1,4 @@
-// A small KafkaJS service for service.live.test.ts. Each argument switches on one behaviour or bug.
+// A small KafkaJS service for tests. Each argument switches on one behaviour.
 import { appendFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Kafka, logLevel, Partitioners } from "kafkajs";
@@ -6,32 +6,21 @@ import { Kafka, logLevel, Partitioners } from "kafkajs";
 const { env } = process;
 const has = (option) => process.argv.includes(option);
 const kafka = new Kafka({ brokers: [env.KAFKA_BOOTSTRAP_SERVERS], logLevel: logLevel.ERROR, retry: { retries: 2 } });
-const transactional = has("transactional") && { transactionalId: "billing" };
-const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner, ...transactional });
-let buffer = "";
-
-function print(line) {
-  buffer += `${line}\n`;
-  if (has("buffered") && buffer.length < 1_000) return;
-  process.stdout.write(buffer);
-  buffer = "";
-}
+const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner });
 
 async function handle({ key, value }) {
   const id = String(key);
-  print(`received ${id}`);
-  await sleep(10);
-  if (transactional) await producer.transaction();
+  console.log(`received ${id}`);
+  if (!has("no-work")) await sleep(10);
   const isPoison = !String(value).startsWith("{");
   if (has("produce")) {
-    const invoice = has("own-ids") ? "an invoice" : `invoice for ${id}`;
     await producer.send({
       topic: isPoison ? "orders-dlt" : "invoices",
-      messages: [{ value: isPoison ? id : invoice }],
+      messages: [{ value: `invoice for ${id}` }],
     });
   }
   if (has("database")) appendFileSync(env.DATABASE, `${id}\n`);
-  print(`done ${id}`);
+  console.log(`done ${id}`);
 }
 
 async function consume() {
@@ -44,11 +33,9 @@ async function consume() {
     autoCommit: false,
     async eachBatch({ batch: { topic, partition, messages }, heartbeat }) {
       const commit = ({ offset }) => consumer.commitOffsets([{ topic, partition, offset: `${Number(offset) + 1}` }]);
-      if (has("commit-first")) await commit(messages.at(-1));
       for (const [index, message] of messages.entries()) {
         await handle(message);
-        if (has("commit-first")) await heartbeat().catch(() => {});
-        else if (index % 5 === 4 || index === messages.length - 1) await commit(message).then(heartbeat);
+        if (index % 5 === 4 || index === messages.length - 1) await commit(message).then(heartbeat);
       }
     },
   });

@@ -235,6 +235,8 @@ export function accountRecords(
       for (const open of uncovered(covered, { ...span, to: Math.min(span.to, passedOffset) })) {
         ledger.undecided.push({ topic, partition, ...open });
         cover(covered, { from: open.from, to: open.to });
+        // If lines were lost in a buffer, so were those of duplicates, and the others were read late.
+        if (open.reason === "buffered-output") ledger.timesKnown = false;
       }
     }
     for (const { from, to } of uncovered(covered, { from: 0, to: passedOffset })) {

@@ -142,8 +142,8 @@ describe("with only output as evidence", () => {
     run.print(upTo(100), "received");
     run.print([...upTo(10), ...upTo(80, 11)]);
     run.kill();
-    const { skipped, undecided, lists } = run.end();
-    expect([skipped, undecided, JSON.parse(lists.lost).id]).toEqual([1, 20, idOf(10)]);
+    const { skipped, undecided, duplicated, lists } = run.end();
+    expect([skipped, undecided, duplicated, JSON.parse(lists.lost).id]).toEqual([1, 20, null, idOf(10)]);
   });
 
   test("a process that works out of order must have passed a record long ago to have lost it", () => {
