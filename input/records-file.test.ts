@@ -55,9 +55,11 @@ function scenario(orders: object, worker: object) {
 
 const records = "orders.jsonl";
 
-test("a pool does not subscribe to its done topics by default", () => {
+test("a pool does not subscribe to the topics of its results by default", () => {
   const { pools, topics } = scenario({ records }, { done: { topics: "invoices" } });
   expect(pools[0]).toMatchObject({ subscribe: { topics: ["orders"] }, done: { output: null, perRecord: 1 } });
+  expect(scenario({ records }, {}).pools[0].subscribe.topics).toEqual(["orders"]);
+  expect(scenario({ rate: 1 }, {}).pools[0].subscribe.topics).toEqual(["orders", "invoices"]);
   expect(topics[0].recordBytes).toBe(37);
 });
 

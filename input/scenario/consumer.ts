@@ -15,7 +15,7 @@ import {
 import { at, child, entriesOf, refuse, type Tree, topmost, withoutKeys } from "../tree.ts";
 import { duration, nameList } from "../values.ts";
 import { quote, unknownName } from "../wording.ts";
-import { checkDone, readDone } from "./done.ts";
+import { checkDone, defaultTopics, readDone } from "./done.ts";
 import { mapAt, present, presentEntries, read } from "./read.ts";
 import { appSchema, percentilesSchema, regexSchema } from "./schema.ts";
 import type { Topics } from "./topics.ts";
@@ -79,7 +79,12 @@ export function readConsumer(
   }
   const writtenDone = present(pool, "done");
   const done = writtenDone && readDone(writtenDone, context.topics);
-  const subscribe = readSubscription(present(pool, "subscribe"), config, done?.topics ?? [], context);
+  const subscribe = readSubscription(
+    present(pool, "subscribe"),
+    config,
+    defaultTopics(client, done, context.topics),
+    context,
+  );
   if (done) checkDone(done, writtenDone, subscribe, context.topics);
   if (client === "app") {
     const [unreachable] = presentEntries(mapAt(pool, "app")).filter(([key]) => key !== "commit");
@@ -161,11 +166,11 @@ export function readRecordTime(written: Tree | undefined): RecordTime {
 function readSubscription(
   written: Tree | undefined,
   config: ConsumerSettings,
-  doneTopics: string[],
+  byDefault: string[],
   context: Context,
 ): Subscription {
   const everyTopic = context.topics.specs.map((topic) => topic.name);
-  if (written === undefined) return { topics: everyTopic.filter((topic) => !doneTopics.includes(topic)), regex: null };
+  if (written === undefined) return { topics: byDefault, regex: null };
   if (!(written.value instanceof Map)) {
     const topics = read(nameList, written, "subscribe");
     for (const [index, topic] of topics.entries()) context.topics.partitionsOf(topic, at(written, index));

@@ -1,6 +1,6 @@
 // Reads a pool's `done`, which says where a user's program shows that it has finished a record.
 import { hasIds, ID_PLACEHOLDER } from "../../model/record-ids.ts";
-import type { DoneSpec, Subscription } from "../../model/scenario.ts";
+import type { ClientName, DoneSpec, Subscription } from "../../model/scenario.ts";
 import { isKafkaName } from "../../protocol/partitions.ts";
 import { regexError } from "../../protocol/topic-regex.ts";
 import { at, refuse, type Tree } from "../tree.ts";
@@ -21,6 +21,13 @@ export function readDone(written: Tree, { specs }: Topics): DoneSpec {
   const error = output === null ? null : regexError(output);
   if (error !== null) refuse(at(written, "output"), `output is not an RE2 regular expression: ${error}`);
   return { topics, output, perRecord };
+}
+
+/** The topics of a pool without `subscribe`. A service does not read the topics that it writes its results to. */
+export function defaultTopics(client: ClientName, done: DoneSpec | undefined, { specs }: Topics): string[] {
+  const isService = (client === "app" || done !== undefined) && specs.some(hasIds);
+  const inputs = specs.filter((topic) => topic.records || topic.id || topic.rate + topic.backlog > 0);
+  return (isService ? inputs : specs).map(({ name }) => name).filter((name) => !done?.topics.includes(name));
 }
 
 /** Refuses a `done` that could not confirm the records of this subscription. */
