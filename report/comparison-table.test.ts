@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { type ComparedRun, type Comparison, spreadOf, worstVerdict } from "../analysis/metrics/comparison.ts";
 import { delayTotalsOf } from "../analysis/metrics/delay.ts";
 import { samplesOf } from "../analysis/metrics/metrics.ts";
+import { rankByDelay } from "../analysis/metrics/ranking.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
 import { comparisonLines } from "./comparison-table.ts";
@@ -84,6 +85,14 @@ timeline: [{ at: 20s, do: kill, target: w-0 }]`;
   it("does not reward a row for losing records", () => {
     const loses = ["session.timeout.ms=10000", "freshGroup=true", "auto.offset.reset=latest"];
     expect(ranksOf(linesOf({ keeps: [], loses }))).toEqual([1, 2]);
+  });
+
+  it("leaves out a row whose program ignored its settings", () => {
+    const { observed, summary } = play(yaml);
+    const cells = [[], [{ setting: "group.protocol" }]].map((ignored) => ({
+      runs: [{ summary: { ...summary, observed: { w: { ignored } } }, delays: delayTotalsOf(observed) }],
+    }));
+    expect(rankByDelay(cells).cells).toMatchObject([{ rank: 1 }, null]);
   });
 
   it("ranks no rows that read different records", () => {

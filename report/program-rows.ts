@@ -37,10 +37,9 @@ function refusalRows({ refused }: Summary): [string, string][] {
   const texts = refused
     .slice(0, REFUSALS_SHOWN)
     .map((each) => `${describeRefusal(each)}, from ${some(each.members)}. ${each.advice}`);
-  return [...texts, ...(more > 0 ? [`and ${number(more)} more, in summary.json`] : [])].map((text) => [
-    "Refused",
-    text,
-  ]);
+  if (more > 0) texts.push(`and ${number(more)} more, in summary.json`);
+  // The page matches the rows of several runs by their names, so each needs its own.
+  return texts.map((text, index) => [texts.length > 1 ? `Refused ${index + 1}` : "Refused", text]);
 }
 
 export function programRows(summary: Summary): [string, string][] {

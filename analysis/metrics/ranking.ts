@@ -1,5 +1,7 @@
 // Ranks the cells of a comparison by their total message delay.
+
 import { sum } from "../../util/collections.ts";
+import type { Summary } from "../summary.ts";
 import { type Cell, type Spread, spreadOver } from "./comparison.ts";
 import { totalsOverSameRecords } from "./delay.ts";
 
@@ -22,6 +24,11 @@ interface Entry {
   lost: number;
 }
 
+/** A run whose program ignored the cell's settings says nothing about them. */
+function isRankable({ verdict, observed }: Summary): boolean {
+  return verdict !== "disturbed" && Object.values(observed).every(({ ignored }) => ignored.length === 0);
+}
+
 function isClearlyWorse(entry: Entry, than: Entry): boolean {
   if (entry.lost > 0 !== than.lost > 0) return entry.lost > 0;
   const worse = entry.totalsMs.map((ms) => than.totalsMs.filter((other) => ms > other * (1 + SAME_WITHIN)).length);
@@ -31,7 +38,7 @@ function isClearlyWorse(entry: Entry, than: Entry): boolean {
 /** Totals cannot be compared if the cells read different records, as when they differ in rate or duration. */
 export function rankByDelay(cells: Cell[]): Ranking | "different-records" | null {
   const byCell = cells.map(({ runs }) =>
-    runs.flatMap(({ summary, delays }) => (summary.verdict !== "disturbed" && delays ? [delays] : [])),
+    runs.flatMap(({ summary, delays }) => (isRankable(summary) && delays ? [delays] : [])),
   );
   const { fromMs, totals } = totalsOverSameRecords(byCell.flat());
   const entries = byCell.map((runs): Entry | null => {
