@@ -61,7 +61,7 @@ timeline:
 const TRAPS = [
   {
     trap: "an upgrade that fails before a reloaded group's first barrier",
-    left: [5, 0],
+    left: [5, 5],
     why: "no member is running",
     scenario: `
 topics: { a: { partitions: 5 } }
