@@ -158,20 +158,36 @@ export interface Drop {
   count: number;
 }
 
-export interface Rollout {
-  do: "rollout";
-  pool: string;
-  downMs: number;
+/** A number of replicas, or a percentage of the pool. */
+export interface ReplicaLimit {
+  amount: number;
+  isPercent: boolean;
+}
+
+/** A rollout that goes on as new replicas become ready, as on Kubernetes. */
+export interface RollingBounds {
+  maxSurge: ReplicaLimit;
+  maxUnavailable: ReplicaLimit;
+}
+
+/** A rollout that replaces a batch at fixed intervals. */
+export interface FixedPace {
   everyMs: number;
   batch: number;
-  graceMs: number;
+  downMs: number;
   surge: boolean;
+}
+
+export type Rollout = (FixedPace | RollingBounds) & {
+  do: "rollout";
+  pool: string;
+  graceMs: number;
   /** The complete settings of the new members, including the changes of earlier rollouts. */
   config: ConsumerSettings;
   given: (keyof ConsumerSettings)[];
   subscribe: Subscription;
   app: AppSpec;
-}
+};
 
 export type Action =
   | { do: "kill" | "start"; targets: Target[] }

@@ -62,7 +62,7 @@ test.each<[string, number, string]>([
   [step("kill, target: worker, within: 40s"), 7, "after the end"],
   [step("isolate, target: coordinator"), 7, "cannot target the coordinator"],
   [step("scale, target: worker-0, to: 1"), 7, "one whole pool"],
-  [step("rollout, target: worker"), 7, 'needs "every"'],
+  [step("rollout, target: worker, down: 1s"), 7, "down needs every"],
   [step("rollout, target: worker, every: 20s"), 7, "3 batches starts at 41s, after the end"],
   [step("rollout, target: worker, every: 1s, surge: true"), 7, "needs names: fresh"],
   [step("partitions, topic: orders, to: 12"), 7, "can only grow"],

@@ -118,6 +118,22 @@ const byteRate = scalar({ type: "string", pattern: BYTE_RATE.source }, (typed, r
   return fits ? bytesPerSecond : reject("must be a rate above 0 with its unit, such as 500B/s, 10KB/s or 1MiB/s");
 });
 
+const REPLICA_LIMIT = /^(\d{1,6}) ?(%?)$/;
+
+export const replicaLimit = scalar(
+  {
+    anyOf: [
+      { type: "integer", minimum: 0 },
+      { type: "string", pattern: REPLICA_LIMIT.source },
+    ],
+  },
+  (typed, reject) => {
+    const [, amount, percent] = REPLICA_LIMIT.exec(typed) ?? [];
+    if (amount === undefined) return reject("must be a number of replicas or a percentage, such as 1 or 25%");
+    return { amount: Number(amount), isPercent: percent === "%" };
+  },
+);
+
 const timingShape = {
   at: duration,
   within: duration.default(0),
@@ -148,7 +164,9 @@ export const STEP_SCHEMAS = {
     target,
     down,
     grace,
-    every: duration,
+    maxSurge: replicaLimit.optional(),
+    maxUnavailable: replicaLimit.optional(),
+    every: duration.optional(),
     batch: whole(1).default(1),
     surge: flag.default(false),
     config: mapPart("config").optional(),

@@ -1,4 +1,5 @@
 import { faultKindsActingOn } from "../../model/faults.ts";
+import { wavesOf } from "../../model/rolling-update.ts";
 import type { Action, Step, Target } from "../../model/scenario.ts";
 import { LIMITS } from "../limits.ts";
 import { at, itemsOf, refuse, type Tree, topmost } from "../tree.ts";
@@ -6,6 +7,7 @@ import { overLimit, unknownName } from "../wording.ts";
 import { type Context, readRecordTime } from "./consumer.ts";
 import { checkMembers, type PoolPlan, type Pools } from "./pools.ts";
 import { present, read } from "./read.ts";
+import { readPace } from "./rollout-pace.ts";
 import { actionSchema, STEP_SCHEMAS, type StepName, type WrittenStep } from "./schema.ts";
 import { readTarget } from "./targets.ts";
 
@@ -90,18 +92,17 @@ export class TimelineReader {
 
   #rollout(step: StepOf<"rollout">, written: Tree): Action {
     const plan = this.#onePool(step, written);
-    const { batch, surge } = step;
-    if (surge && plan.pool.names !== "fresh") {
-      refuse(
-        at(written, "surge"),
-        `a surge runs old and new side by side, so pool ${plan.pool.name} needs names: fresh`,
-      );
+    const startMs = step.at + step.within;
+    const pace = readPace(step, written, plan.pool);
+    if ("everyMs" in pace) {
+      const batches = Math.ceil(plan.size / pace.batch);
+      const what = `the last of this rollout's ${batches} batches starts`;
+      this.#checkInTime(startMs + (batches - 1) * pace.everyMs, what, at(written, "every"));
+    } else {
+      const lastMs = startMs + (wavesOf(pace, plan.size) - 1) * plan.pool.startupMs;
+      this.#checkInTime(lastMs, "the last replica of this rollout starts", written);
     }
-    const batches = Math.ceil(plan.size / batch);
-    const lastMs = step.at + step.within + (batches - 1) * step.every;
-    this.#checkInTime(lastMs, `the last of this rollout's ${batches} batches starts`, at(written, "every"));
-    const timing = { downMs: step.down, everyMs: step.every, graceMs: step.grace };
-    return { do: "rollout", pool: plan.pool.name, ...timing, batch, surge, ...plan.rollOut(written) };
+    return { do: "rollout", pool: plan.pool.name, ...pace, graceMs: step.grace, ...plan.rollOut(written) };
   }
 
   #onePool(step: StepOf<"scale" | "rollout">, written: Tree): PoolPlan {

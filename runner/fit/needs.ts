@@ -1,6 +1,7 @@
 // Estimates the memory and open files that a scenario needs. The figures are measured but on the low side, so a
 // scenario that passes may still run out.
 
+import { boundsFor, wavesOf } from "../../model/rolling-update.ts";
 import type { Pool, Scenario, Step } from "../../model/scenario.ts";
 import { sum } from "../../util/collections.ts";
 
@@ -16,6 +17,10 @@ const FILES = { own: 40, pipes: 3, proxies: 6, links: 2 };
 /** The most replicas that a surge adds at one time, and until when. */
 function surgeOf(step: Extract<Step, { do: "rollout" }>, pool: Pool, size: number) {
   const overlapMs = pool.startupMs + HANDOVER_MS;
+  if (!("everyMs" in step)) {
+    const members = Math.min(size, boundsFor(step, size).surge) * pool.concurrency;
+    return { members, untilMs: step.atMs + step.withinMs + wavesOf(step, size) * overlapMs };
+  }
   const replicas = Math.min(size, step.batch * Math.ceil(overlapMs / step.everyMs));
   const untilMs = step.atMs + step.withinMs + (Math.ceil(size / step.batch) - 1) * step.everyMs + overlapMs;
   return { members: replicas * pool.concurrency, untilMs };
@@ -34,7 +39,7 @@ export function peakMembers({ pools, timeline }: Scenario): number {
     if (step.do === "scale") {
       steady += (step.to - current.size) * current.pool.concurrency;
       current.size = step.to;
-    } else if (step.surge) surges.push(surgeOf(step, current.pool, current.size));
+    } else if (!("everyMs" in step) || step.surge) surges.push(surgeOf(step, current.pool, current.size));
     peak = Math.max(peak, steady + sum(surges.map(({ members }) => members)));
   }
   return peak;

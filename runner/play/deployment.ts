@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { memberName, type Pool, type Rollout, settingsFor } from "../../model/scenario.ts";
+import { memberName, type Pool, type RollingBounds, type Rollout, settingsFor } from "../../model/scenario.ts";
 import type { Clock, Timer } from "../../ports/ports.ts";
 import type { Processes, StopMethod } from "./processes.ts";
+import { nextDeploymentMove, nextStatefulSetMove, type ReplicaStatus } from "./rolling-update.ts";
 
 type Template = Pick<Pool, "config" | "subscribe" | "app" | "given">;
 
@@ -29,6 +30,8 @@ interface PoolMember {
   /** While this is true, an exit counts as a crash, and `restartAfter` applies. */
   shouldRun: boolean;
   pendingStart: Timer | null;
+  /** Whether its process has finished starting, and still runs. */
+  isReady: boolean;
 }
 
 /** One pool's replicas, which come and go as Kubernetes pods do. */
@@ -43,6 +46,8 @@ export class Deployment {
   readonly #exitsMs = new Map<string, number>();
   #template: Template;
   #nextIndex = 0;
+  /** The rollout in progress, if it is paced by readiness. `size` is how many replicas the pool should end with. */
+  #update: { rollout: Rollout & RollingBounds; step: number; size: number } | null = null;
 
   constructor(
     readonly pool: Pool,
@@ -70,6 +75,17 @@ export class Deployment {
   }
 
   scale(to: number, graceMs: number, step: number | null): void {
+    if (this.#update) this.#update.size = to;
+    if (this.#update && this.pool.names === "fresh") {
+      const surplus = this.#statuses()
+        .filter(({ isNew }) => isNew)
+        .slice(to);
+      for (const { index } of surplus) this.#retire(index, { graceMs }, step ?? 0);
+    } else this.#resize(to, graceMs, step);
+    this.#advanceUpdate();
+  }
+
+  #resize(to: number, graceMs: number, step: number | null): void {
     for (let index = 0; this.#replicas.size < to; index++) {
       if (this.pool.names === "fresh") index = this.#nextIndex;
       if (!this.#replicas.has(index)) for (const member of this.#create(index)) this.#startWhenGone(member, 0, step);
@@ -119,6 +135,14 @@ export class Deployment {
   rollout(rollout: Rollout, step: number): void {
     const { clock } = this.context;
     this.#template = rollout;
+    const size = this.#update?.size ?? this.#replicas.size;
+    if (!("everyMs" in rollout)) {
+      this.#update = { rollout, step, size };
+      this.#advanceUpdate();
+      return;
+    }
+    if (this.#update) this.#resize(size, rollout.graceMs, step);
+    this.#update = null;
     [...this.#replicas.keys()].forEach((index, position) => {
       clock.at(clock.nowMs() + Math.floor(position / rollout.batch) * rollout.everyMs, () => {
         if (!this.#replicas.has(index)) return;
@@ -126,6 +150,33 @@ export class Deployment {
         else this.#replace(index, rollout, rollout.downMs, step);
       });
     });
+  }
+
+  #statuses(): ReplicaStatus[] {
+    return Array.from(this.#replicas, ([index, members]) => ({
+      index,
+      isNew: members.every(({ template }) => template === this.#template),
+      isReady: members.every(({ isReady }) => isReady),
+    }));
+  }
+
+  /** Starts and stops as many replicas as the bounds allow now. It runs again whenever a member becomes ready. */
+  #advanceUpdate(): void {
+    if (this.#update === null) return;
+    const { rollout, step, size } = this.#update;
+    const replicas = this.#statuses();
+    if (replicas.length === size && replicas.every(({ isNew }) => isNew)) {
+      this.#update = null;
+    } else if (this.pool.names === "stable") {
+      for (const index of nextStatefulSetMove(replicas, rollout)) this.#replace(index, rollout, 0, step);
+    } else {
+      const { add, stop } = nextDeploymentMove(replicas, size, rollout);
+      for (const index of stop) this.#retire(index, rollout, step);
+      for (let count = 0; count < add; count++) {
+        for (const member of this.#create(this.#nextIndex)) this.#startWhenGone(member, 0, step);
+      }
+      if (add + stop.length > 0) this.#advanceUpdate();
+    }
   }
 
   #surge(index: number, method: StopMethod, step: number): void {
@@ -176,7 +227,7 @@ export class Deployment {
   #create(index: number): PoolMember[] {
     const members = Array.from({ length: this.pool.concurrency }, (_, position): PoolMember => {
       const name = memberName(this.pool, index, position);
-      const member = { name, index, template: this.#template, shouldRun: false, pendingStart: null };
+      const member = { name, index, template: this.#template, shouldRun: false, pendingStart: null, isReady: false };
       this.#byName.set(name, member);
       return member;
     });
@@ -234,8 +285,18 @@ export class Deployment {
       { name, seed, client: pool.client, subscribe, settings, given, app, done: pool.done, startAtMs },
       { pool: pool.name, settings: Object.fromEntries(own), topics: subscribe.topics, step },
     );
+    let hasExited = false;
+    const becomeReady = (): void => {
+      member.isReady ||= !hasExited;
+      this.#advanceUpdate();
+    };
+    // The lab cannot see a user's program finish starting, so it waits until the group has given it an assignment.
+    if (pool.client === "app") this.context.whenAssigned(name, becomeReady);
+    else clock.at(startAtMs, becomeReady);
     const soonestRestartMs = clock.nowMs() + MIN_CRASH_LOOP_MS;
     processes.afterExit(name, () => {
+      hasExited = true;
+      member.isReady = false;
       this.#exitsMs.set(name, clock.nowMs());
       if (!member.shouldRun || pool.restartAfterMs === null) return;
       this.#startWhenGone(member, Math.max(pool.restartAfterMs, soonestRestartMs - clock.nowMs()), null);

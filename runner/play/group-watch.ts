@@ -1,6 +1,7 @@
 import { CurrentRun } from "../../analysis/observations/current-run.ts";
 import type { GroupState, LabEvent } from "../../model/events.ts";
 import type { Step } from "../../model/scenario.ts";
+import { append } from "../../util/collections.ts";
 
 /** A value of a step's `when`. It names the states of both protocols. */
 type Phase = NonNullable<Step["when"]>;
@@ -18,7 +19,7 @@ const PHASES: Record<GroupState, Phase | null> = {
 export class GroupWatch {
   readonly #run = new CurrentRun();
   readonly #awaitingPhase = new Set<{ groupIds: string[]; phase: Phase; then(): void }>();
-  readonly #awaitingAssignment = new Map<string, () => void>();
+  readonly #awaitingAssignment = new Map<string, (() => void)[]>();
 
   /** `defer` runs a callback after the code that emitted the event has finished. */
   constructor(private readonly defer: (then: () => void) => void) {}
@@ -36,16 +37,15 @@ export class GroupWatch {
   }
 
   whenAssigned(member: string, then: () => void): void {
-    this.#awaitingAssignment.set(member, then);
+    append(this.#awaitingAssignment, member, then);
   }
 
   see(event: LabEvent): void {
     if (event.type === "granted") {
       // No step asks who holds which partition, so grants are not applied. That saves a pass over every partition.
       for (const { member } of event.grants) {
-        const then = this.#awaitingAssignment.get(member);
+        for (const then of this.#awaitingAssignment.get(member) ?? []) this.defer(then);
         this.#awaitingAssignment.delete(member);
-        if (then) this.defer(then);
       }
       return;
     }
