@@ -23,24 +23,33 @@ export interface RunDelays {
   topics: TopicDelays[];
 }
 
-/** Waiting records whose ages differ by less than this share are counted together, so that a long wait is quick to count. */
-const SAME_AGE = 0.001;
+/**
+ * Waiting records whose ages differ by less than this share are counted together, so that a long wait is quick to count.
+ * With the 0.8% of the counter's bins, that keeps percentiles within 1%.
+ */
+const SAME_AGE = 0.002;
 /** The coordinator reads its final offsets at about the time at which the run ends. */
 const FINAL_OFFSETS_WITHIN_MS = 50;
 const JUST_BEFORE_MS = 0.01;
 
-/** Counts each of these records with its age at the end. */
+function firstAfter(timesMs: number[], afterMs: number): number {
+  return Math.min(...timesMs.filter((ms) => ms > afterMs));
+}
+
+/** Counts each of these records with its age at the end. Records on either side of one of `edgesMs` are counted apart. */
 function countWaiting(
   producer: Producer,
   partition: number,
   { from, to }: Span,
   { delays, edgesMs, endMs }: { delays: SlicedDelays; edgesMs: number[]; endMs: number },
 ): void {
+  let nextEdgeMs = -Infinity;
   for (let offset = from; offset < to; ) {
     const first = producer.batchOf(partition, offset);
     if (!first) return;
     const nearMs = first.arrivalMs + (endMs - first.arrivalMs) * SAME_AGE;
-    const crossesEdge = edgesMs.some((edgeMs) => first.arrivalMs < edgeMs && edgeMs <= nearMs + JUST_BEFORE_MS);
+    if (nextEdgeMs <= first.arrivalMs) nextEdgeMs = firstAfter(edgesMs, first.arrivalMs);
+    const crossesEdge = nextEdgeMs <= nearMs + JUST_BEFORE_MS;
     const next = Math.min(to, Math.max(first.to, crossesEdge ? 0 : producer.arrivedBy(partition, nearMs)));
     const lastMs = producer.batchOf(partition, next - 1)?.arrivalMs ?? first.arrivalMs;
     const stepMs = (lastMs - first.arrivalMs) / Math.max(1, next - offset - 1);

@@ -25,8 +25,11 @@ interface Progress {
   partition: number;
   /** The records whose delay has been counted. */
   counted: Span[];
-  /** What members are working on. There are several when an evicted member carries on. */
-  passes: Pass[];
+  /**
+   * What members are working on, as a linked list. There are several passes when an evicted member carries on. An array
+   * would allocate again after each poll had emptied it.
+   */
+  latest: Pass | null;
 }
 
 /** The part of a member's run that is in one partition. */
@@ -36,6 +39,8 @@ interface Pass extends Span {
   /** How many records of the run come before it. */
   before: number;
   pauses: Pause[];
+  /** The pass that began before this one in the same partition, and is not complete either. */
+  earlier: Pass | null;
 }
 
 const FIRST_SLICE_MS = 1_000;
@@ -78,6 +83,13 @@ function finishMs({ run, before, from, pauses }: Pass, offset: number): number {
   return timeMs;
 }
 
+function unlink(pass: Pass): void {
+  const { progress } = pass;
+  if (progress.latest === pass) progress.latest = pass.earlier;
+  for (let other = progress.latest; other; other = other.earlier)
+    if (other.earlier === pass) other.earlier = pass.earlier;
+}
+
 /**
  * Counts each record's delay when it is first processed. The log cannot hold the time of every record, so this is done
  * during the run. The analysis adds the records that were still waiting at the end.
@@ -111,20 +123,18 @@ export class DelayRecorder {
     return {
       begin(run) {
         let before = 0;
-        passes = run.ranges.map(({ topic, partition, from, to }) => {
+        passes = [];
+        for (const { topic, partition, from, to } of run.ranges) {
           const progress =
-            table.get(topic, partition) ?? table.set(topic, partition, { topic, partition, counted: [], passes: [] });
-          const pass = { progress, run, before, from, to, pauses };
-          progress.passes.push(pass);
+            table.get(topic, partition) ?? table.set(topic, partition, { topic, partition, counted: [], latest: null });
+          progress.latest = { progress, run, before, from, to, pauses, earlier: progress.latest };
+          passes.push(progress.latest);
           before += to - from;
-          return pass;
-        });
+        }
       },
       complete: (done) => {
         for (const pass of passes) {
-          const inProgress = pass.progress.passes;
-          inProgress[inProgress.indexOf(pass)] = inProgress[inProgress.length - 1] as Pass;
-          inProgress.pop();
+          unlink(pass);
           if (done > pass.before) this.#countNew(pass, Math.min(pass.to, pass.from + done - pass.before), byTopic);
         }
       },
@@ -178,14 +188,14 @@ export class DelayRecorder {
 function countBatch(pass: Pass, from: number, to: number, arrivalMs: number, counter: DelayCounter): void {
   const { run, pauses, progress } = pass;
   const wasFrozen = pauses.length > 0 && (pauses[pauses.length - 1] as Pause).endMs > run.startMs;
-  if (!run.finishedAfterMs && !wasFrozen && progress.passes.length === 0) {
+  if (!run.finishedAfterMs && !wasFrozen && !progress.latest) {
     counter.add(Math.max(0, finishMs(pass, from) - arrivalMs), to - from, run.recordMs);
     return;
   }
   for (let offset = from; offset < to; offset++) {
     let firstMs = finishMs(pass, offset);
     // Another member may have finished the record earlier, in a batch that it has not completed yet.
-    for (const other of progress.passes)
+    for (let other = progress.latest; other; other = other.earlier)
       if (other.from <= offset && offset < other.to) firstMs = Math.min(firstMs, finishMs(other, offset));
     counter.add(Math.max(0, firstMs - arrivalMs));
   }
