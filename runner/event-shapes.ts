@@ -51,7 +51,7 @@ const FIELDS: Partial<Record<LabEvent["type"], z.ZodRawShape>> = {
     commitRtt: histogram,
   },
   "delays-counted": {
-    sliceStartsMs: numbers,
+    sliceStartsMs: numbers.min(1),
     sharedIds: z.array(z.array(text)),
     topics: listOf({ ...group, topic: text, slices: z.array(delays.nullable()).nullable() }),
   },

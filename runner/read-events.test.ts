@@ -37,3 +37,10 @@ test.each([
     `line ${index + 1} is a ${type} event, but its field ${field} is wrong`,
   );
 });
+
+test("a log that an editor saved is read as before, and two logs in one file are refused", async () => {
+  const path = join(folder, "saved.jsonl");
+  writeFileSync(path, `\uFEFF${events.map((event) => JSON.stringify(event)).join("\r\n")}\r\n\r\n\r\n`);
+  expect(await readEvents(path)).toEqual(await read(events));
+  await expect(read([...events, ...events])).rejects.toThrow(`a second run starts on line ${events.length + 1}`);
+});

@@ -33,9 +33,15 @@ export async function readEvents(path: string): Promise<LabEvent[]> {
   let lines = 0;
   try {
     for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
-      if (lines++ > events.length) break;
-      const event = parseOrNull(line);
+      lines++;
+      // An editor may have added a byte order mark, or empty lines at the end.
+      const text = line.trim();
+      if (text === "") continue;
+      if (lines > events.length + 1) throw new BadInput(`${path} is damaged: line ${events.length + 1} is no event.`);
+      const event = parseOrNull(text);
       if (!isEvent(event)) continue;
+      if (event.type === "run-started" && events[0]?.type === "run-started")
+        throw new BadInput(`${path} is damaged: a second run starts on line ${lines}.`);
       // A newer release may have changed the fields. `readLog` says so.
       const [first = event] = events;
       const isNewer = first.type === "run-started" && first.formatVersion > FORMAT_VERSION;
@@ -50,7 +56,6 @@ export async function readEvents(path: string): Promise<LabEvent[]> {
     if (error instanceof LabFailure || error instanceof BadInput) throw error;
     throw new BadInput(`Cannot read ${path}: ${(error as Error).message}`);
   }
-  if (lines > events.length + 1) throw new BadInput(`${path} is damaged: line ${events.length + 1} is no event.`);
   if (events.length === 0) throw new BadInput(`${path} holds no event.`);
   return events;
 }
