@@ -179,3 +179,15 @@ test("random runs are told in whole sentences", () => {
       expect(text, `seed ${seed}`).toMatch(/^(?!.*(undefined|null|NaN|Infinity| {2}| -\d))\S.*\.$/);
   }
 });
+
+test("a batch that a stall drew out is reported with the stall, and not as a near miss", () => {
+  const { findings } = play(`
+duration: 40s
+topics: { a: { partitions: 1, backlog: 4 } }
+members: { w: { config: { max.poll.interval.ms: 10000 }, app: { record: 2600ms } } }
+timeline:
+  - { at: 5100ms, do: stall, target: w, for: 17s }
+  - { at: 21s, do: slow, target: w, record: 1ms }`).summary;
+  expect(findings[0].message).toMatch(/^w-0 had its application thread blocked for 17 s/);
+  expect(findings.map(({ kind }) => kind)).not.toContain("near-miss");
+});

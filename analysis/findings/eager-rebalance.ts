@@ -20,7 +20,10 @@ export const eagerRebalance = findingRule({
       return planned && !afterEviction && proc && isEager(proc) && !holdup && unstableSinceMs === startMs;
     });
     const [first] = rebalances;
-    const outages = [...new Set(rebalances.flatMap((each) => each.outages))];
+    // The protocol did not stop a partition that nobody had read, and is not why one never got a new owner.
+    const outages = [...new Set(rebalances.flatMap((each) => each.outages))].filter(
+      ({ from, endMs }) => from && (endMs < Infinity || rebalances.at(-1)?.endMs === null),
+    );
     const ofStayers = outages.filter(({ from, endMs }) => from && from.endMs > endMs);
     const paused = costOf([], window, ofStayers).pausedPartitionSeconds;
     if (!first?.proc || (ofStayers.length < NOTABLE.stops && paused < NOTABLE.partitionSeconds)) return [];
@@ -33,7 +36,9 @@ export const eagerRebalance = findingRule({
       steps: [rootCause?.step],
     }));
     const facts = { proc: first.proc, rebalances, stopped: outages.length, moved };
-    return [{ kind: "eager-rebalance", occurrences, cost: costOf(rebalances, window), ...facts }];
+    const { pausedPartitionSeconds } = costOf([], window, outages);
+    const cost = { ...costOf(rebalances, window), pausedPartitionSeconds };
+    return [{ kind: "eager-rebalance", occurrences, cost, ...facts }];
   },
   describe({ rebalances, stopped, moved, cost }) {
     const others = rebalances.length > 1 ? ` (the first of ${number(rebalances.length)} changes)` : "";

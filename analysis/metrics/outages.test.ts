@@ -60,3 +60,16 @@ test("detection runs from the poll that started the timer, not from a slowdown l
   expect(summary.metrics.detectionMs.max).toBeCloseTo(20_000, -3);
   expect(new Map(figureRows(summary)).get("Zombie overlap")).toMatch(/^[\d,.]+ partition-seconds$/);
 });
+
+test("an eager rebalance is not charged for partitions that nobody was ever given", () => {
+  const { metrics, findings } = play(`
+duration: 3m
+topics: { a: { partitions: 30, rate: 30 }, b: { partitions: 4, rate: 8 } }
+members:
+  old: { count: 3, client: kafkajs, subscribe: [a] }
+  new: { count: 0, client: kafkajs, subscribe: [a, b] }
+timeline: [{ at: 47s, do: scale, target: new, to: 1 }]`).summary;
+  const { message, cost } = findings.find(({ kind }) => kind === "eager-rebalance");
+  expect(message).toContain("stopped 30 partitions");
+  expect(cost.pausedPartitionSeconds).toBeCloseTo(metrics.pausedPartitionSeconds - 4 * (180 - 47), 1);
+});
