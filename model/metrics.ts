@@ -115,3 +115,22 @@ export const METRIC_PATHS: readonly string[] = Object.entries(FIELDS).flatMap(([
 
 /** The paths that `expect` may name after `topics.<name>.` */
 export const TOPIC_METRIC_PATHS = METRIC_PATHS.filter((path) => path.startsWith("delayMs.") || path === "records.late");
+
+/** A metric's path, taken apart. */
+export interface MetricPath {
+  /** Null for a total over the run. */
+  scope: { section: "groups" | "topics"; name: string } | null;
+  metric: string;
+}
+
+/** Null if the path ends in no metric. A group id or a topic name may contain dots. */
+export function parseMetricPath(path: string): MetricPath | null {
+  if (METRIC_PATHS.includes(path)) return { scope: null, metric: path };
+  const [section, ...parts] = path.split(".");
+  if (section !== "groups" && section !== "topics") return null;
+  const metrics = section === "groups" ? METRIC_PATHS : TOPIC_METRIC_PATHS;
+  // The longest metric wins, because `recoveryParts.detectionMs.max` ends in another one.
+  const split = parts.findIndex((_, index) => index > 0 && metrics.includes(parts.slice(index).join(".")));
+  if (split < 0) return null;
+  return { scope: { section, name: parts.slice(0, split).join(".") }, metric: parts.slice(split).join(".") };
+}

@@ -21,5 +21,5 @@ export const METRIC_NAMES: Record<string, [label: string, heading: string]> = {
 
 /** Any other metric is labelled with its path, and with its unit if that is a sum over partitions. */
 export function labelOf(path: string): string {
-  return METRIC_NAMES[path]?.[0] ?? (path === "overlapMs" ? "overlapMs, over all partitions" : path);
+  return METRIC_NAMES[path]?.[0] ?? (path.endsWith("overlapMs") ? `${path}, over all partitions` : path);
 }

@@ -1,7 +1,7 @@
-import type { Metrics } from "../../model/metrics.ts";
+import { type Metrics, parseMetricPath } from "../../model/metrics.ts";
 import type { Expectation } from "../../model/scenario.ts";
 import type { RunMetrics } from "../metrics/metrics.ts";
-import { locate, metricAt } from "../metrics/paths.ts";
+import { metricAt } from "../metrics/paths.ts";
 
 export interface CheckedExpectation extends Expectation {
   actual: number | null;
@@ -20,8 +20,9 @@ function whyMayBeHigher({ unrecovered, lag }: Metrics, path: string): string | n
 export function checkExpectation(expectation: Expectation, metrics: RunMetrics): CheckedExpectation {
   const { path, equals, atLeast, atMost } = expectation;
   const actual = metricAt(metrics, path);
-  const { scope, inner } = locate(metrics, path);
-  const open = scope && (atMost ?? equals) !== undefined ? whyMayBeHigher(scope, inner) : null;
+  const { scope, metric = path } = parseMetricPath(path) ?? {};
+  const own = scope?.section === "groups" ? metrics.groups[scope.name] : metrics;
+  const open = own && (atMost ?? equals) !== undefined ? whyMayBeHigher(own, metric) : null;
   const met =
     actual !== null &&
     open === null &&

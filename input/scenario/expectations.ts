@@ -1,24 +1,36 @@
-import { METRIC_PATHS, TOPIC_METRIC_PATHS } from "../../model/metrics.ts";
-import type { Expectation, TopicSpec } from "../../model/scenario.ts";
+import { METRIC_PATHS, parseMetricPath, TOPIC_METRIC_PATHS } from "../../model/metrics.ts";
+import type { Expectation } from "../../model/scenario.ts";
 import { entriesOf, refuse, type Tree } from "../tree.ts";
-import { didYouMean, quote, unknownName } from "../wording.ts";
+import { unknownName } from "../wording.ts";
 import { read } from "./read.ts";
 import { boundsSchema, figure } from "./schema.ts";
 
-/** `groupIds` is called only when a path names a group. */
-export function readExpectations(
-  section: Tree,
-  { topics, deadline }: { topics: TopicSpec[]; deadline: number | undefined },
-  groupIds: () => Set<string>,
-): Expectation[] {
-  const topicNames = new Set(topics.map(({ name }) => name));
+/** The names that a metric's path may hold. Each function is called only when a path needs it. */
+export type MetricNames = Record<"groups" | "topics", () => Set<string>>;
+
+/** Why this is not the path of a metric, or null if it is one. */
+export function metricPathProblem(path: string, names: MetricNames): string | null {
+  const parsed = parseMetricPath(path);
+  if (parsed) {
+    if (!parsed.scope) return null;
+    const { section, name } = parsed.scope;
+    const known = names[section]();
+    return known.has(name) ? null : unknownName(section === "groups" ? "group" : "topic", name, known);
+  }
+  const [section] = path.split(".");
+  if (section !== "groups" && section !== "topics") return unknownName("metric", path, METRIC_PATHS);
+  const all = [...names[section]()];
+  const name = all.find((known) => path.startsWith(`${section}.${known}.`)) ?? all[0];
+  const paths = (section === "groups" ? METRIC_PATHS : TOPIC_METRIC_PATHS).map((each) => `${section}.${name}.${each}`);
+  return unknownName("metric", path, paths);
+}
+
+export function readExpectations(section: Tree, deadline: number | undefined, names: MetricNames): Expectation[] {
   return [...entriesOf(section)].flatMap(([path, written]): Expectation[] => {
-    const topic = path.startsWith("topics.") ? nameIn("topics", path, written, () => topicNames) : null;
-    const group = topic === null ? groupOf(path, written, groupIds) : null;
     // A variant that renames a group removes the old group's paths, so a removed path's group may be gone.
-    if (written.value === null) return [];
-    if (group !== null && !groupIds().has(group)) refuse(written, unknownName("group", group, groupIds()));
-    if (topic !== null && !topicNames.has(topic)) refuse(written, unknownName("topic", topic, topicNames));
+    if (written.value === null && parseMetricPath(path)) return [];
+    const problem = metricPathProblem(path, names);
+    if (problem) refuse(written, problem);
     if (path.endsWith("records.late") && deadline === undefined)
       refuse(written, `${path} needs a deadline at the top of the scenario, such as "deadline: 10s"`);
     if (!(written.value instanceof Map)) return [{ path, equals: read(figure, written, path) }];
@@ -29,23 +41,4 @@ export function readExpectations(
     }
     return [{ path, ...(atLeast !== undefined && { atLeast }), ...(atMost !== undefined && { atMost }) }];
   });
-}
-
-/** The group that a path names, or null for a total. A path that ends in no metric is refused. */
-function groupOf(path: string, written: Tree, groupIds: () => Set<string>): string | null {
-  if (METRIC_PATHS.includes(path)) return null;
-  if (!path.startsWith("groups.")) refuse(written, unknownName("metric", path, METRIC_PATHS));
-  return nameIn("groups", path, written, groupIds);
-}
-
-/** The group id or topic name in a path such as `groups.<id>.<metric>`. It may itself contain dots. */
-function nameIn(section: "groups" | "topics", path: string, written: Tree, names: () => Set<string>): string {
-  const metrics = section === "groups" ? METRIC_PATHS : TOPIC_METRIC_PATHS;
-  const rest = path.slice(section.length + 1);
-  const metric = metrics.find((known) => rest.endsWith(`.${known}`));
-  if (metric !== undefined) return rest.slice(0, -metric.length - 1);
-  const all = [...names()];
-  const name = all.find((known) => rest.startsWith(`${known}.`)) ?? all[0];
-  const paths = metrics.map((known) => `${section}.${name}.${known}`);
-  return refuse(written, `unknown metric ${quote(path)}${didYouMean(path, paths)}`);
 }

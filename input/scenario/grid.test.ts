@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { type GridOptions, planGrid } from "./grid.ts";
-import { openScenario } from "./load.ts";
+import { openScenario, parseScenario } from "./load.ts";
 
 const source = openScenario("gc-pause");
 const plan = (options: Partial<GridOptions>) =>
@@ -50,4 +50,21 @@ describe("a comparison's cells", () => {
   ])("refuse mistake %#", (options, message) => {
     expect(() => plan(options)).toThrow(message);
   });
+});
+
+it("--metric takes the paths of groups and topics that some cell has", () => {
+  const file = parseScenario(
+    `
+duration: 10s
+topics: { shop.orders: { partitions: 1 } }
+members: { w: {} }
+variants: { moved: { members: { w: { config: { group.id: shop.v2 } } } } }`,
+    "a.yaml",
+  );
+  const check = (path) => () => planGrid(file, { variant: [], vary: [], set: [], seeds: 1, metric: [path] });
+  for (const path of ["topics.shop.orders.delayMs.p99", "groups.shop.v2.recoveryParts.detectionMs.max", "lag.max"])
+    expect(check(path)).not.toThrow();
+  expect(check("groups.lap.rebalances")).toThrow('--metric: unknown group "lap"; did you mean "lab"?');
+  expect(check("topics.shop.orders.delayMs.p9")).toThrow('did you mean "topics.shop.orders.delayMs.p');
+  expect(check("rebalance")).toThrow('--metric: unknown metric "rebalance"; did you mean "rebalances"?');
 });

@@ -5,7 +5,7 @@ import { LIMITS } from "../limits.ts";
 import { isUnmodelled } from "../setting-values.ts";
 import { overLimit, quote } from "../wording.ts";
 import { KEY_AND_VALUE } from "./layers.ts";
-import type { ResolvedScenario, ScenarioSource } from "./load.ts";
+import type { ResolvedScenario, ResolveOptions, ScenarioSource } from "./load.ts";
 
 export interface GridOptions {
   /** `base` names the file without a variant. */
@@ -14,6 +14,8 @@ export interface GridOptions {
   vary: string[];
   set: string[];
   seeds: number;
+  /** The paths of the metrics to show. */
+  metric?: string[];
   ownProgram?: boolean;
 }
 
@@ -53,9 +55,15 @@ function readAxis(flag: string): Axis {
   return { key, values };
 }
 
+/** A variant may rename a group or a topic, so it is enough that one cell has the metric. */
+function checkMetric(source: ScenarioSource, path: string, cells: ResolveOptions[]): void {
+  if (cells.some((cell) => source.metricProblem(path, cell) === null)) return;
+  throw new BadInput(`--metric: ${source.metricProblem(path, cells[0] ?? {})}`);
+}
+
 /** Resolves every cell, so that a bad one is refused before any is played. */
 export function planGrid(source: ScenarioSource, options: GridOptions): GridCell[] {
-  const { variant, vary, set, seeds, ownProgram } = options;
+  const { variant, vary, set, seeds, metric = [], ownProgram } = options;
   const axes = vary.map(readAxis);
   const repeated = axes.find(({ key }, index) => axes.findIndex((axis) => axis.key === key) < index);
   if (repeated) throw new BadInput(`--vary ${repeated.key}: give all of a key's values in one flag`);
@@ -72,14 +80,14 @@ export function planGrid(source: ScenarioSource, options: GridOptions): GridCell
   );
   // The file's expectations describe the file's own values, not a grid's.
   const common = axes.length > 0 ? ["expect=null", ...set] : set;
-  return variants.flatMap((name) =>
+  const resolved: ResolveOptions[] = [];
+  const grid = variants.flatMap((name) =>
     points.map((point) => {
       const varied = point.map(([key, value]) => `${key}=${value}`);
+      const cell = { variant: name, set: [...common, ...varied], ownProgram };
+      resolved.push(cell);
       try {
-        return {
-          ...source.resolve({ variant: name, set: [...common, ...varied], ownProgram }),
-          values: Object.fromEntries(point),
-        };
+        return { ...source.resolve(cell), values: Object.fromEntries(point) };
       } catch (error) {
         if (!(error instanceof BadInput) || !(name === null || source.variants.includes(name))) throw error;
         const isVaried = axes.some(({ key }) => error.message.startsWith(`--set ${key}:`));
@@ -90,4 +98,6 @@ export function planGrid(source: ScenarioSource, options: GridOptions): GridCell
       }
     }),
   );
+  for (const path of metric) checkMetric(source, path, resolved);
+  return grid;
 }

@@ -10,6 +10,7 @@ import { overLimit, quote, unknownName } from "../wording.ts";
 import { parseYaml } from "../yaml-tree.ts";
 import { bundledPaths } from "./bundled.ts";
 import { inlineConfigFiles } from "./config-files.ts";
+import { metricPathProblem } from "./expectations.ts";
 import { applyFlag, applyVariant, baseOf, LAYER } from "./layers.ts";
 import { present, presentEntries, read } from "./read.ts";
 import { buildScenario, printScenario } from "./resolve.ts";
@@ -41,6 +42,8 @@ export interface ScenarioSource {
   description: string;
   variants: string[];
   resolve(options?: ResolveOptions): ResolvedScenario;
+  /** Why the scenario has no metric with this path, or null if it has one. */
+  metricProblem(path: string, options: ResolveOptions): string | null;
 }
 
 /** A bundled scenario's name takes precedence over a file's. Write `./tour` for a file named `tour`. */
@@ -88,6 +91,7 @@ export function parseScenario(text: string, fileName: string): ScenarioSource {
       const { scenario, notices, merged, omitted } = build(options);
       return { scenario, notices: [...notices], yaml: printScenario(merged, omitted) };
     },
+    metricProblem: (path, options) => metricPathProblem(path, build(options).names),
   };
 }
 

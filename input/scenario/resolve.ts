@@ -5,7 +5,7 @@ import { LIMITS } from "../limits.ts";
 import { at, refuse, type Tree, withEntry } from "../tree.ts";
 import { readBroker } from "./broker.ts";
 import type { Context } from "./consumer.ts";
-import { readExpectations } from "./expectations.ts";
+import { type MetricNames, readExpectations } from "./expectations.ts";
 import { type Pools, readPools } from "./pools.ts";
 import { mapAt, present, presentEntries, read } from "./read.ts";
 import { fileSchema } from "./schema.ts";
@@ -17,7 +17,7 @@ export function buildScenario(
   identity: Pick<Scenario, "name" | "variant">,
   folder: string,
   notices: Set<string>,
-): { scenario: Scenario; omitted: Set<Tree> } {
+): { scenario: Scenario; omitted: Set<Tree>; names: MetricNames } {
   const { description, duration, drain, warmup, deadline, quietFor, freshGroup } = read(fileSchema, file, "a scenario");
   if (warmup !== undefined && warmup >= duration) refuse(at(file, "warmup"), "warmup must be shorter than duration");
   const topics = new Topics(at(file, "topics"), folder);
@@ -27,10 +27,14 @@ export function buildScenario(
   const timeline = new TimelineReader(file, duration, pools, context).read();
   for (const check of context.lastChecks) check();
   let ids: Set<string> | undefined;
-  const expect = readExpectations(mapAt(file, "expect"), { topics: context.topics.specs, deadline }, () => {
-    ids ??= groupIds(pools, timeline);
-    return ids;
-  });
+  const names: MetricNames = {
+    topics: () => new Set(topics.specs.map(({ name }) => name)),
+    groups: () => {
+      ids ??= groupIds(pools, timeline);
+      return ids;
+    },
+  };
+  const expect = readExpectations(mapAt(file, "expect"), deadline, names);
   const scenario: Scenario = {
     ...identity,
     description,
@@ -46,7 +50,7 @@ export function buildScenario(
     timeline,
     expect,
   };
-  return { scenario, omitted: context.omitted };
+  return { scenario, omitted: context.omitted, names };
 }
 
 function groupIds(pools: Pools, timeline: Step[]): Set<string> {
