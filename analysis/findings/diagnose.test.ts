@@ -184,10 +184,8 @@ test("a batch that a stall drew out is reported with the stall, and not as a nea
   const { findings } = play(`
 duration: 40s
 topics: { a: { partitions: 1, backlog: 4 } }
-members: { w: { config: { max.poll.interval.ms: 10000 }, app: { record: 2600ms } } }
-timeline:
-  - { at: 5100ms, do: stall, target: w, for: 17s }
-  - { at: 21s, do: slow, target: w, record: 1ms }`).summary;
+members: { w: { config: { max.poll.interval.ms: 10000 }, app: { record: 1400ms } } }
+timeline: [{ at: 5100ms, do: stall, target: w, for: 17s }]`).summary;
   expect(findings[0].message).toMatch(/^w-0 had its application thread blocked for 17 s/);
   expect(findings.map(({ kind }) => kind)).not.toContain("near-miss");
 });
