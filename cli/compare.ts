@@ -4,7 +4,8 @@ import { type GridCell, type GridOptions, planGrid } from "../input/scenario/gri
 import { openScenario } from "../input/scenario/load.ts";
 import { unknownName } from "../input/wording.ts";
 import { helpersFor } from "../library/helpers.ts";
-import { checkFits, commandFor, networkOf } from "../library/play.ts";
+import { checkFits, networkOf } from "../library/play.ts";
+import { hasOwnProgram, programFor } from "../library/user-program.ts";
 import { METRIC_PATHS } from "../model/metrics.ts";
 import type { Scenario } from "../model/scenario.ts";
 import { comparisonCsv, comparisonJson, comparisonPage } from "../report/comparison-export.ts";
@@ -118,9 +119,9 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
   if (unknown !== undefined) throw new BadInput(`--metric: ${unknownName("metric", unknown, METRIC_PATHS)}`);
   networkOf(flags);
   const source = openScenario(nameOrPath);
-  const grid = planGrid(source, { ...flags, ownProgram: typed.length > 0 });
+  const grid = planGrid(source, { ...flags, ownProgram: hasOwnProgram(typed, flags) });
   const scenarios = grid.map(({ scenario }) => scenario);
-  const command = commandFor(scenarios, typed, flags.sim);
+  const program = await programFor(scenarios, typed, flags);
   const helpers = helpersFor(scenarios, flags);
   for (const { scenario } of grid) checkFits(scenario, flags);
   for (const notice of new Set(grid.flatMap(({ notices }) => notices)))
@@ -133,7 +134,7 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
   const runs: Runs = [];
   try {
     if (flags.sim) await simulateAll(jobs, signal, runs);
-    else await playAllLive(jobs, { ...networkOf(flags), command, helpers, signal, event: () => {} }, runs);
+    else await playAllLive(jobs, { ...networkOf(flags), program, helpers, signal, event: () => {} }, runs);
   } finally {
     const played = runs.filter((run) => run !== null);
     const cells = grid.map(({ scenario: { variant }, values }, index) => ({

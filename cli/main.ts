@@ -37,6 +37,19 @@ function withPlayFlags(command: Command): Command {
         .default("auto"),
     )
     .option("--toxiproxy <url>", "use this running Toxiproxy")
+    .option("--image <name>", "your own consumer as a container image; a command after -- replaces the image's")
+    .addOption(
+      new Option("--engine <command>", "what runs --image (default: the first that is installed)").choices([
+        "docker",
+        "podman",
+      ]),
+    )
+    .option(
+      "--env <NAME=value>",
+      "a variable for your consumer, with {bootstrap}, {member} or a setting such as {session.timeout.ms} filled in; `spring` sets Spring Boot's; may be repeated",
+      collect,
+      [],
+    )
     .option("--feed <command>", "your own producer: a shell command that runs beside your consumers")
     .option("--verify <command>", "a shell command that runs at the end; the ids that it prints count as done")
     .option("--verify-timeout <time>", "how long --verify may take (default: 60s)")
@@ -83,6 +96,7 @@ program
   .description("serve any Kafka client until Ctrl-C, and record what its groups do")
   .option("--port <number>", "for Kafka clients; 0 takes a free one", wholeNumber, 9092)
   .option("--host <address>", "where that port listens; there is no authentication", "127.0.0.1")
+  .option("--advertise <host:port>", "the address that clients are told to use (default: the one that they reached)")
   .option("--topic <name:partitions[:rate]>", "a topic, with generated records a second; may be repeated", collect, [])
   .option("--set <key=value>", "change a broker setting; may be repeated", collect, [])
   .option("--watch", "serve the report on loopback, and update it as the run goes")

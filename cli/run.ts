@@ -1,7 +1,8 @@
 import { duration } from "../analysis/wording.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { type HelperFlags, helpersFor } from "../library/helpers.ts";
-import { checkFits, commandFor, networkOf, playInto } from "../library/play.ts";
+import { checkFits, networkOf, playInto } from "../library/play.ts";
+import { hasOwnProgram, type ProgramFlags, programFor } from "../library/user-program.ts";
 import { runName } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
 import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
@@ -12,8 +13,7 @@ import { printResults } from "./print-results.ts";
 import { ProgressLine } from "./progress-line.ts";
 
 /** The flags that say how and where a scenario is played. */
-export interface PlayFlags extends HelperFlags {
-  sim?: boolean;
+export interface PlayFlags extends HelperFlags, ProgramFlags {
   set: string[];
   seed: number;
   network: "auto" | "toxiproxy" | "embedded";
@@ -28,10 +28,10 @@ interface RunFlags extends PlayFlags {
 }
 
 export async function run(nameOrPath: string, flags: RunFlags, typed: string[]): Promise<number> {
-  const ownProgram = typed.length > 0;
+  const ownProgram = hasOwnProgram(typed, flags);
   const resolved = openScenario(nameOrPath).resolve({ variant: flags.variant, set: flags.set, ownProgram });
   const { scenario, notices } = resolved;
-  const command = commandFor([scenario], typed, flags.sim);
+  const program = await programFor([scenario], typed, flags);
   const helpers = helpersFor([scenario], flags);
   const network = networkOf(flags);
   if (flags.watch && flags.sim)
@@ -68,7 +68,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     progress.showShare(`Simulating ${duration(scenario.durationMs + scenario.drainMs)}`, share);
     return !signal.aborted;
   };
-  const live = flags.sim ? null : { ...network, command, helpers, signal, event: display.event, networkOpened };
+  const live = flags.sim ? null : { ...network, program, helpers, signal, event: display.event, networkOpened };
   const { observed, summary } = await playInto(path, resolved, { seed: flags.seed, live, shouldContinue })
     .finally(() => progress.clear())
     .catch((error) => {

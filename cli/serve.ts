@@ -1,6 +1,6 @@
 import { standingScenario } from "../input/scenario/standing.ts";
 import { quote } from "../input/wording.ts";
-import { StandingLab } from "../library/standing-lab.ts";
+import { StandingLab, type StandingOptions } from "../library/standing-lab.ts";
 import { painter, plain } from "../report/text.ts";
 import type { LocalAgent } from "../runner/live/local-agent.ts";
 import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
@@ -12,6 +12,7 @@ import { printResults } from "./print-results.ts";
 export interface ServeFlags {
   host: string;
   port: number;
+  advertise?: string;
   topic: string[];
   set: string[];
   out?: string;
@@ -38,10 +39,21 @@ function readSetting(flag: string): [string, string] {
   return [key, value];
 }
 
+function readAdvertised(flag: string): StandingOptions["advertised"] {
+  const [, bracketed, name, digits] = /^(?:\[([\da-f:.]+)\]|([\w.-]{1,253})):(\d{1,5})$/i.exec(flag) ?? [];
+  const [host, port] = [bracketed ?? name, Number(digits)];
+  if (host === undefined || port < 1 || port > 65_535)
+    throw new BadInput(`--advertise: ${quote(flag)} must be host:port, such as host.docker.internal:9092`);
+  if (/^(0\.0\.0\.0|::)$/.test(host))
+    throw new BadInput(`--advertise: clients cannot connect to ${host}. Give the name by which they reach the lab.`);
+  return { host, port };
+}
+
 /** Serves until Ctrl-C, which is how it is meant to end. */
 export async function serve(flags: ServeFlags, agent: LocalAgent): Promise<number> {
   const parts = { topics: readTopics(flags.topic), coordinator: Object.fromEntries(flags.set.map(readSetting)) };
   const resolved = standingScenario(parts, { topics: "--topic", coordinator: "--set" });
+  const advertised = flags.advertise === undefined ? undefined : readAdvertised(flags.advertise);
   const stream = flags.json ? process.stderr : process.stdout;
   const paint = painter(stream);
   const path = claimFolder("serve", flags.out);
@@ -51,6 +63,7 @@ export async function serve(flags: ServeFlags, agent: LocalAgent): Promise<numbe
   const lab = new StandingLab(path, resolved, {
     host,
     port,
+    advertised,
     signal,
     agent,
     kind: "embedded",
@@ -61,7 +74,7 @@ export async function serve(flags: ServeFlags, agent: LocalAgent): Promise<numbe
   const played = await lab.ready
     .then(() => {
       print(stream, [
-        `Kafka clients: ${paint("bold", plain(lab.bootstrap))}`,
+        `Kafka clients: ${paint("bold", plain(lab.bootstrap))}${advertised ? `, advertised as ${flags.advertise}` : ""}`,
         `WebSocket: ${lab.webSocket}`,
         `Recording to ${plain(path)}. Ctrl-C ends the run and writes its results.`,
       ]);

@@ -18,6 +18,7 @@ import { type Finished, type Place, type Started, start, succeed } from "../cli/
 import { deservesRetry } from "../cli/testing.ts";
 import { packagePath } from "../util/package.ts";
 import { type Engine, openEngine } from "./compose/engine.ts";
+import { importStandIns } from "./compose/stand-ins.ts";
 import { toxiproxyVersion } from "./toxiproxy/build.ts";
 
 /** The first line of a run's narration, which comes once its processes have booted. */
@@ -93,7 +94,7 @@ async function membersPerContainer(): Promise<number[]> {
 
 beforeAll(async () => {
   await makeClone();
-  engine = await openEngine();
+  engine = await openEngine({ compose: true, importImages: importStandIns });
   place = { cwd: clone, env: { ...engine.env, COMPOSE_PROJECT_NAME: project, MEMBER_CONTAINERS: undefined } };
 });
 

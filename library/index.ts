@@ -8,9 +8,10 @@ import { standingScenario } from "../input/scenario/standing.ts";
 import { LOOPBACK } from "../netsim/network.ts";
 import { claimFolder } from "../runner/run-folder.ts";
 import { helpersFor } from "./helpers.ts";
-import { commandFor, networkOf, type Played, playInto, writeResults } from "./play.ts";
+import { networkOf, type Played, playInto, writeResults } from "./play.ts";
 import { StandingLab } from "./standing-lab.ts";
 import type { CommonOptions, Lab, LabOptions, RunOptions } from "./types.ts";
+import { hasOwnProgram, programFor } from "./user-program.ts";
 
 export type { Finding } from "../analysis/findings/finding.ts";
 export type { Summary } from "../analysis/summary.ts";
@@ -57,10 +58,10 @@ export async function startLab(options: LabOptions = {}): Promise<Lab> {
 /** Plays a bundled scenario or a file, as `rebalance-lab run` does. A run that fails resolves too: see its `verdict`. */
 export async function runScenario(nameOrPath: string, options: RunOptions = {}): Promise<Summary> {
   const { sim, variant, set, seed = 1, signal, command: typed = [] } = options;
-  const resolved = openScenario(nameOrPath).resolve({ variant, set, ownProgram: typed.length > 0 });
-  const command = commandFor([resolved.scenario], typed, sim);
+  const resolved = openScenario(nameOrPath).resolve({ variant, set, ownProgram: hasOwnProgram(typed, options) });
+  const program = await programFor([resolved.scenario], typed, options);
   const helpers = helpersFor([resolved.scenario], options);
-  const live = { ...networkOf(options), command, helpers, signal, event: () => {} };
+  const live = { ...networkOf(options), program, helpers, signal, event: () => {} };
   const { path, finish } = folderFor(options);
   return finish(playInto(path, resolved, { seed, live: sim ? null : live }));
 }

@@ -14,7 +14,8 @@ import { runName } from "../report/summary-table.ts";
 import { viewOf } from "../report/view.ts";
 import { checkLiveFits, checkSimulationFits } from "../runner/fit/check.ts";
 import { HeapWatch } from "../runner/fit/heap-watch.ts";
-import type { Command, LiveOptions } from "../runner/live/live-run.ts";
+import type { LiveOptions } from "../runner/live/live-run.ts";
+import type { UserProgram } from "../runner/live/programs/launcher.ts";
 import { readEvents } from "../runner/read-events.ts";
 import { FILES, RunFolder, writeResult, writing } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
@@ -24,7 +25,7 @@ import type { ShouldContinue } from "./play-sim.ts";
 export interface PlayOptions {
   seed: number;
   /** Null plays in virtual time. */
-  live: (Omit<LiveOptions, "seed" | "program"> & { command?: Command }) | null;
+  live: (Omit<LiveOptions, "seed" | "program"> & { program?: UserProgram }) | null;
   /** Only in virtual time. */
   shouldContinue?: ShouldContinue;
 }
@@ -53,18 +54,6 @@ export function networkOf(flags: {
     throw new BadInput("--sim has its own network: leave out --network and --toxiproxy.");
   if (url !== undefined && kind === "embedded") throw new BadInput("--toxiproxy contradicts --network embedded.");
   return { kind, url: url ?? null };
-}
-
-/** The command of the user's program, if one was given. Throws if it does not suit the scenarios or the mode. */
-export function commandFor(scenarios: Scenario[], typed: string[], sim = false): Command | undefined {
-  const [program, ...args] = typed;
-  const pool = scenarios.flatMap(({ pools }) => pools).find(({ client }) => client === "app");
-  if (pool && sim)
-    throw new BadInput("--sim cannot play your own program: a real process does not run in virtual time.");
-  if (pool && program === undefined)
-    throw new BadInput(`Pool ${pool.name} runs your own program (client: app). Give its command after --.`);
-  if (program === "") throw new BadInput("The command is empty.");
-  return program === undefined ? undefined : [program, ...args];
 }
 
 /** Refuses what this machine cannot hold. */
@@ -104,10 +93,12 @@ export async function playInto(
     if (live) {
       const { playLive } = await import("../runner/live/live-run.ts");
       const heap = new HeapWatch();
+      const engine = live.program && "image" in live.program && live.program.image.engine;
+      if (engine) environment.versions[engine.kind] = engine.version;
       await playLive(scenario, {
         ...live,
         seed,
-        program: live.command && { command: live.command, folder: resolve(path) },
+        program: live.program && { ...live.program, folder: resolve(path) },
         networkOpened: (network) => {
           if (network.version !== null) environment.versions.toxiproxy = network.version;
           describeRun();

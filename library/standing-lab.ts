@@ -22,6 +22,8 @@ import type { Injection, Lab, StableGroup } from "./types.ts";
 const DEFAULT_TIMEOUT_MS = 60_000;
 
 export interface StandingOptions extends Pick<LiveOptions, "kind" | "url" | "seed" | "signal" | "agent">, Address {
+  /** The address that clients are told to use. By default it is the one at which they reached the lab. */
+  advertised?: Address;
   event?(event: LabEvent): void;
 }
 
@@ -46,10 +48,10 @@ export class StandingLab implements Omit<Lab, "close"> {
   constructor(
     private readonly path: string,
     private readonly resolved: ResolvedScenario,
-    { host, port, seed, event, ...live }: StandingOptions,
+    { host, port, advertised, seed, event, ...live }: StandingOptions,
   ) {
     const prepared = async (cluster: LiveCluster): Promise<void> => {
-      const bound = await cluster.listenKafka({ host, port }).catch(({ message }: LabFailure) => {
+      const bound = await cluster.listenKafka({ host, port }, advertised).catch(({ message }: LabFailure) => {
         throw new BadInput(message);
       });
       this.bootstrap = `${host.includes(":") ? `[${host}]` : host}:${bound}`;

@@ -45,6 +45,12 @@ export interface RunOptions extends CommonOptions {
   set?: string[];
   /** Your own consumer: a program and its arguments. */
   command?: string[];
+  /** Your own consumer as a container image. `command` then replaces the image's own. */
+  image?: string;
+  /** The command that runs `image`. The default is the first of the two that is installed. */
+  engine?: "docker" | "podman";
+  /** Variables for your consumer. Each is `NAME={bootstrap}` or `spring`, as `--env` takes it. */
+  env?: string[];
   /** Your own producer: a shell command that runs beside the consumers. */
   feed?: string;
   /** A shell command that runs once at the end. The ids that it prints count as done. */

@@ -10,6 +10,8 @@ export const FORMAT_VERSION = 1;
 
 /** The name under which the coordinator's process appears. No pool's member can have it. */
 export const COORDINATOR = "coordinator";
+/** The process that a `timer-late` event names when Docker or Podman was slow to carry out a step. */
+export const CONTAINER_ENGINE = "the container engine";
 
 export type GroupState =
   "Empty" | "PreparingRebalance" | "CompletingRebalance" | "Assigning" | "Reconciling" | "Stable";

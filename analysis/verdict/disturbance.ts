@@ -1,4 +1,4 @@
-import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
+import { CONTAINER_ENGINE, COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
 import { FAULTS } from "../../model/faults.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { highest } from "../../util/collections.ts";
@@ -75,7 +75,7 @@ export function findDisturbances({
       const { removal, pollExpiry } = eviction;
       const fault = faultBehindEviction(eviction, processes);
       const sinceMs = Math.min(pollExpiry?.lastPollMs ?? removal.lastContactMs, fault?.startMs ?? Infinity);
-      const involved = [removal.member, COORDINATOR, "runner", "agent", "proxy"];
+      const involved = [removal.member, COORDINATOR, "runner", "agent", "proxy", CONTAINER_ENGINE];
       const near = byDue.slice(countBefore(byDue, sinceMs - mostMs, dueOf), countUpTo(byDue, removal.atMs, dueOf));
       const latest = highest(
         near.filter(({ process, dueMs, lateMs }) => involved.includes(process) && dueMs + lateMs >= sinceMs),

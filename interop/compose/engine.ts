@@ -4,9 +4,8 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { start, succeed } from "../../cli/test-process.ts";
+import { type Place, start, succeed } from "../../cli/test-process.ts";
 import { packagePath } from "../../util/package.ts";
-import { importStandIns } from "./stand-ins.ts";
 
 const START_TIMEOUT_MS = 60_000;
 
@@ -29,7 +28,15 @@ wait
 export interface Engine {
   /** Leads `docker` and `docker compose` to it. */
   env: NodeJS.ProcessEnv;
+  /** Goes in front of a command that must share the loopback of the engine's host network. */
+  onItsNetwork: string[];
   remove(): Promise<void>;
+}
+
+export interface EngineNeeds {
+  compose: boolean;
+  /** Gives a new engine the stand-ins for its base images. */
+  importImages(scratch: string, engine: Place): Promise<void>;
 }
 
 async function answers(env: NodeJS.ProcessEnv): Promise<boolean> {
@@ -43,14 +50,14 @@ async function pluginDir(): Promise<string> {
   return join(prefix, "bin");
 }
 
-async function startEngine(): Promise<Engine> {
+async function startEngine({ compose, importImages }: EngineNeeds): Promise<Engine> {
   if (process.getuid?.() !== 0 || (await start("which", ["dockerd"]).finished).code !== 0)
     throw new Error("No Docker engine answers. Start yours, or run as root with dockerd and micromamba on PATH.");
-  const plugins = await pluginDir();
+  const plugins = compose ? [await pluginDir()] : [];
   const scratch = mkdtempSync(join(tmpdir(), "rebalance-lab-engine-"));
   const config = join(scratch, "config");
   mkdirSync(config);
-  writeFileSync(join(config, "config.json"), JSON.stringify({ cliPluginsExtraDirs: [plugins] }));
+  writeFileSync(join(config, "config.json"), JSON.stringify({ cliPluginsExtraDirs: plugins }));
   const { DOCKER_CONTEXT: _, ...inherited } = process.env;
   // Compose needs a recent buildx for BuildKit, and refuses conda-forge's, which reports no version.
   const env = {
@@ -78,8 +85,8 @@ async function startEngine(): Promise<Engine> {
         throw new Error(`dockerd did not start:\n${existsSync(log) ? readFileSync(log, "utf8") : ""}`);
       await sleep(200);
     }
-    await importStandIns(scratch, { env });
-    return { env, remove };
+    await importImages(scratch, { env });
+    return { env, onItsNetwork: ["nsenter", `--net=/proc/${engine.pid}/ns/net`], remove };
   } catch (error) {
     await remove();
     throw error;
@@ -87,6 +94,8 @@ async function startEngine(): Promise<Engine> {
 }
 
 /** The user's own engine, with the real base images, or else one that is started for this test. */
-export async function openEngine(): Promise<Engine> {
-  return (await answers(process.env)) ? { env: process.env, remove: async () => {} } : startEngine();
+export async function openEngine(needs: EngineNeeds): Promise<Engine> {
+  return (await answers(process.env))
+    ? { env: process.env, onItsNetwork: [], remove: async () => {} }
+    : startEngine(needs);
 }

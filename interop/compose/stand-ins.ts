@@ -1,4 +1,4 @@
-// An engine of our own reaches no registry, so the two base images are made from this machine's files.
+// An engine of our own reaches no registry, so the base images are made from this machine's files.
 import { createHash } from "node:crypto";
 import {
   chmodSync,
@@ -10,7 +10,7 @@ import {
   renameSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { type Place, succeed } from "../../cli/test-process.ts";
 import { packagePath } from "../../util/package.ts";
 import { toxiproxyBinDir } from "../toxiproxy/build.ts";
@@ -32,6 +32,17 @@ function which(program: string): Promise<string> {
   return succeed("which", [program]);
 }
 
+/** Copies this machine's tools into an image's /usr/bin, with the libraries that they and `others` load. */
+async function layOutTools(root: string, tools: string[], others: string[]): Promise<void> {
+  const paths = await Promise.all(tools.map(which));
+  for (const path of paths) copy(path, join(root, "usr/bin", basename(path)));
+  const libraries = (await succeed("ldd", [...paths, ...others])).match(/\/\S+(?= \(0x)/g);
+  for (const library of new Set(libraries)) copy(library, join(root, library));
+  await succeed("ln", ["-s", "usr/bin", join(root, "bin")]);
+  for (const folder of ["etc", "tmp"]) mkdirSync(join(root, folder), { recursive: true });
+  chmodSync(join(root, "tmp"), 0o1777);
+}
+
 /** Holds all that `npm ci` asks a registry for. */
 async function filledNpmCache(scratch: string): Promise<string> {
   const lock = createHash("sha256").update(readFileSync(packagePath("package-lock.json")));
@@ -46,19 +57,14 @@ async function filledNpmCache(scratch: string): Promise<string> {
 
 /** Lays the files out where the official image has them. Resolves to its settings. */
 async function layOutNode(root: string, scratch: string): Promise<string[]> {
-  const programs = new Map([["usr/local/bin/node", process.execPath]]);
-  for (const tool of TOOLS) programs.set(`usr/bin/${tool}`, await which(tool));
-  for (const [to, from] of programs) copy(from, join(root, to));
-  const libraries = (await succeed("ldd", [...programs.values()])).match(/\/\S+(?= \(0x)/g);
-  for (const library of new Set(libraries)) copy(library, join(root, library));
+  copy(process.execPath, join(root, "usr/local/bin/node"));
+  await layOutTools(root, TOOLS, [process.execPath]);
   copy(dirname(dirname(realpathSync(await which("npm")))), join(root, "usr/local/lib/node_modules/npm"));
   copy(await filledNpmCache(scratch), join(root, "root/.npm"));
-  for (const folder of ["etc", "home/node", "tmp"]) mkdirSync(join(root, folder), { recursive: true });
-  chmodSync(join(root, "tmp"), 0o1777);
+  mkdirSync(join(root, "home/node"), { recursive: true });
   writeFileSync(join(root, "etc/passwd"), "root:x:0:0::/root:/bin/sh\nnode:x:1000:1000::/home/node:/bin/sh\n");
   writeFileSync(join(root, "etc/group"), "root:x:0:\nnode:x:1000:\n");
   await succeed("ln", ["-s", "../lib/node_modules/npm/bin/npm-cli.js", join(root, "usr/local/bin/npm")]);
-  await succeed("ln", ["-s", "usr/bin", join(root, "bin")]);
   // The cache is keyed by the registry that filled it.
   const registry = await succeed("npm", ["config", "get", "registry"]);
   return [`ENV PATH=/usr/local/bin:/usr/bin npm_config_offline=true npm_config_registry=${registry}`];
@@ -70,15 +76,33 @@ function layOutToxiproxy(root: string): string[] {
   return ['ENTRYPOINT ["/toxiproxy"]', 'CMD ["-host=0.0.0.0"]'];
 }
 
+/** Holds this machine's Java runtime, and what the tests' shell scripts call. */
+async function layOutJava(root: string): Promise<string[]> {
+  const home = dirname(dirname(realpathSync(await which("java"))));
+  // Debian links parts of the runtime to /etc, and some links lead to packages that are not installed.
+  const filter = (path: string): boolean => existsSync(path) && !path.endsWith(".zip");
+  for (const folder of ["bin", "conf", "lib"])
+    cpSync(join(home, folder), join(root, home, folder), { recursive: true, dereference: true, filter });
+  await layOutTools(root, ["sh", "env", "sleep", "cat"], [join(home, "bin/java"), join(home, "lib/server/libjvm.so")]);
+  return [`ENV PATH=${home}/bin:/usr/bin`];
+}
+
+type LayOut = (root: string, scratch: string) => string[] | Promise<string[]>;
+
+async function importImage(name: string, layOut: LayOut, scratch: string, engine: Place): Promise<void> {
+  const root = join(scratch, name.replace(/\W/g, "-"));
+  const changes = (await layOut(root, scratch)).flatMap((change) => ["--change", change]);
+  await succeed("tar", ["-cf", `${root}.tar`, "--mode=a+rX", "-C", root, "."]);
+  await succeed("docker", ["import", ...changes, `${root}.tar`, name], engine);
+}
+
+/** The base images of the Compose stack. */
 export async function importStandIns(scratch: string, engine: Place): Promise<void> {
-  const images = [
-    { folder: "node", name: imageNamedIn("Dockerfile", /^FROM (\S+)/m), layOut: layOutNode },
-    { folder: "toxiproxy", name: imageNamedIn("docker-compose.yml", /image: (\S+)/), layOut: layOutToxiproxy },
-  ];
-  for (const { folder, name, layOut } of images) {
-    const root = join(scratch, folder);
-    const changes = (await layOut(root, scratch)).flatMap((change) => ["--change", change]);
-    await succeed("tar", ["-cf", `${root}.tar`, "--mode=a+rX", "-C", root, "."]);
-    await succeed("docker", ["import", ...changes, `${root}.tar`, name], engine);
-  }
+  await importImage(imageNamedIn("Dockerfile", /^FROM (\S+)/m), layOutNode, scratch, engine);
+  await importImage(imageNamedIn("docker-compose.yml", /image: (\S+)/), layOutToxiproxy, scratch, engine);
+}
+
+/** The base image of the example service. */
+export function importJavaStandIn(scratch: string, engine: Place): Promise<void> {
+  return importImage(imageNamedIn("examples/invoice-service/Dockerfile", /^FROM (\S+)/m), layOutJava, scratch, engine);
 }

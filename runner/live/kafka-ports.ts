@@ -18,9 +18,10 @@ export class KafkaPorts {
   /**
    * Resolves to the port, once a coordinator listens on it. Without a `member`, clients are named by their client ids.
    */
-  open(id: string, address: Address, member: string | null): Promise<number> {
+  open(id: string, address: Address, member: string | null, advertised?: Advertised): Promise<number> {
     return new Promise((resolve, reject) => {
       this.#listeners.set(id, { ...address, member, advertised: null, opening: { resolve, reject } });
+      if (advertised) this.advertise(id, advertised);
       this.#send({ do: "listen-kafka", id, member, ...address });
     });
   }

@@ -8,7 +8,7 @@ import type {
 } from "../../model/control.ts";
 import { COORDINATOR } from "../../model/events.ts";
 import type { LinkName } from "../../model/scenario.ts";
-import type { Address, LiveNetwork } from "../../netsim/network.ts";
+import { type Address, type LiveNetwork, LOOPBACK } from "../../netsim/network.ts";
 import type { LiveClock } from "../../ports/live-clock.ts";
 import type { LabFailure } from "../../util/failures.ts";
 import { type Cluster, linkOf, type ProcessHandle, type ProcessListener } from "../play/cluster.ts";
@@ -67,8 +67,8 @@ export class LiveCluster implements Cluster {
   }
 
   /** A Kafka listener for whoever connects, which no network fault touches. Resolves to its port. */
-  listenKafka(address: Address): Promise<number> {
-    return this.#kafka.open("", address, null);
+  listenKafka(address: Address, advertised?: Address): Promise<number> {
+    return this.#kafka.open("", address, null, advertised && { coordinator: advertised, data: advertised });
   }
 
   /** An address for a client that is no member, and that no network fault touches. Its requests get this name. */
@@ -84,8 +84,10 @@ export class LiveCluster implements Cluster {
     const open = async (): Promise<Address> => {
       const port = await this.#kafka.open(member, { host: this.site.bindHost, port: 0 }, member);
       const links = await this.#linksOf(member, { host: this.site.host, port });
-      this.#kafka.advertise(member, links);
-      return links.data;
+      const alias = this.programs?.loopbackAlias;
+      const seen = (link: Address): Address => (alias && link.host === LOOPBACK ? { ...link, host: alias } : link);
+      this.#kafka.advertise(member, { coordinator: seen(links.coordinator), data: seen(links.data) });
+      return seen(links.data);
     };
     const bootstrap = this.#bootstraps.get(member) ?? open();
     this.#bootstraps.set(member, bootstrap);

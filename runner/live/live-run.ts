@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { measuredClock } from "../../ipc/lateness.ts";
-import type { LabEvent } from "../../model/events.ts";
+import { CONTAINER_ENGINE, type LabEvent } from "../../model/events.ts";
 import { firstMembers, type Scenario } from "../../model/scenario.ts";
 import { type LiveNetwork, LOOPBACK } from "../../netsim/network.ts";
 import { type NetworkOptions, openNetwork } from "../../netsim/open-network.ts";
@@ -8,24 +8,23 @@ import { hostTimeMs } from "../../ports/live-clock.ts";
 import { BadInput, LabFailure } from "../../util/failures.ts";
 import { checkLiveFits } from "../fit/check.ts";
 import { ScenarioPlayer } from "../play/scenario-player.ts";
+import { ContainerLauncher } from "./containers/container-launcher.ts";
 import { LiveCluster } from "./live-cluster.ts";
 import { LocalAgent } from "./local-agent.ts";
 import { startProbes } from "./probes.ts";
 import { HelperCommands, type Helpers } from "./programs/helper-commands.ts";
+import { type Launcher, processLauncher, type UserProgram } from "./programs/launcher.ts";
 import { LossCheck } from "./programs/loss-check.ts";
 import { Programs } from "./programs/programs.ts";
-import { startError } from "./programs/start-error.ts";
 import { readStack } from "./remote/compose-stack.ts";
 import { openRemoteSite } from "./remote/remote-site.ts";
 
 /** Booting takes a tenth of a second a process, on an idle machine. */
 const BOOT_TIMEOUT_MS = { base: 60_000, perMember: 1_000 };
 
-export type Command = [program: string, ...args: string[]];
-
 export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed"> {
   /** The user's program, for the pools with `client: app`, and the run's folder, which gets its output. */
-  program?: { command: Command; folder: string };
+  program?: UserProgram & { folder: string };
   /** The user's commands that run beside that program. */
   helpers?: Helpers;
   /** An agent that the caller has already created. The run closes it. */
@@ -64,9 +63,8 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     player ? player.end("lab-failure", failure.message) : abandon(failure);
   let refusal: BadInput | null = null;
   const threw = (error: unknown): void => {
-    const { code, message } = error as NodeJS.ErrnoException;
-    if (options.program) refusal ??= startError(options.program.command[0], code);
-    failed(new LabFailure(message));
+    if (error instanceof BadInput) refusal ??= error;
+    failed(new LabFailure((error as Error).message));
   };
   // For a standing lab, an interruption is the normal way to end.
   const ending = scenario.standing ? "completed" : "interrupted";
@@ -93,7 +91,22 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     const site = remote ?? { coordinator: agent, bindHost: LOOPBACK, host: LOOPBACK, members: [agent] };
     const programFailed = (message: string): void => player?.end("program-failed", message);
     const runId = scenario.topics.some(({ records }) => records) ? randomUUID() : undefined;
-    const context = options.program && { ...options.program, agent, clock, threw, failed: programFailed };
+    const engineLate = (dueMs: number, lateMs: number): void =>
+      player?.recorder.lateness(CONTAINER_ENGINE, { smallMs: [], large: [{ dueMs, lateMs }] });
+    const launcherOf = (program: UserProgram): Launcher =>
+      "image" in program
+        ? new ContainerLauncher(program.args, { image: program.image, agent, clock, late: engineLate })
+        : processLauncher(agent, program.command);
+    const { program } = options;
+    const context = program && {
+      ...program,
+      launcher: launcherOf(program),
+      agent,
+      clock,
+      threw,
+      failed: programFailed,
+    };
+    undo.push(() => context?.launcher.close());
     const helpers = context && new HelperCommands(options.helpers ?? {}, context, options.signal);
     const programs = helpers && new Programs(context, new LossCheck(runId ?? "", scenario.topics, clock), helpers);
     undo.push(() => programs?.close());

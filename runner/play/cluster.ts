@@ -31,6 +31,8 @@ export interface InFlightResult {
   events: EventBody[];
   /** Set if a program never joined its group, or `--verify` failed. */
   failure: string | null;
+  /** Whether the failure is the lab's and not the program's. */
+  isLabFailure?: boolean;
 }
 
 /** The members that are the user's own program. */

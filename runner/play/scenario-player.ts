@@ -175,11 +175,11 @@ export class ScenarioPlayer {
   #settle(reason: RunEnded["reason"], message: string | null): void {
     const { programs } = this.cluster;
     this.recorder.finish(this.#endMs);
-    const settled = ({ events, failure }: InFlightResult): void => {
+    const settled = ({ events, failure, isLabFailure }: InFlightResult): void => {
       this.#phase = "ending";
       for (const event of events) this.emit(event);
       if (failure === null || reason !== "completed") this.emit({ type: "run-ended", reason, message });
-      else this.emit({ type: "run-ended", reason: "program-failed", message: failure });
+      else this.emit({ type: "run-ended", reason: isLabFailure ? "lab-failure" : "program-failed", message: failure });
       this.#phase = "ended";
       this.listener.ended();
     };

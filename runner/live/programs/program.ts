@@ -1,5 +1,6 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import type { ProgramVariable } from "../../../input/program-variables.ts";
 import type { Address } from "../../../ipc/child.ts";
 import type { MemberReport, MemberSpec } from "../../../model/control.ts";
 import type { Clock } from "../../../ports/ports.ts";
@@ -7,6 +8,7 @@ import type { ExitReason, ProcessListener, Signal } from "../../play/cluster.ts"
 import { FILES, writing } from "../../run-folder.ts";
 import type { LocalAgent } from "../local-agent.ts";
 import { programEnvironment } from "./environment.ts";
+import type { Launcher } from "./launcher.ts";
 import type { ProgramWork } from "./program-work.ts";
 
 const KEPT_OUTPUT_CHARS = 4_000;
@@ -15,7 +17,8 @@ const SHOWN_LINES = 12;
 export interface ProgramContext {
   agent: LocalAgent;
   clock: Clock;
-  command: [string, ...string[]];
+  launcher: Launcher;
+  variables: ProgramVariable[];
   /** The run folder, as an absolute path. */
   folder: string;
   /** Reports an error of the lab's that ends the run. */
@@ -27,6 +30,9 @@ export interface ProgramContext {
 export class Program {
   /** The groups that it was admitted to. */
   readonly groups = new Set<string>();
+  /** When it was launched, and when its own code began to run. A container takes a while to start. */
+  #launchedMs: number | null = null;
+  #runningMs: number | null = null;
   readonly #signals: Signal[] = [];
   readonly #pathPrefix: string;
   #send: ((signal: Signal) => void) | null = null;
@@ -46,9 +52,14 @@ export class Program {
     return this.groups.has(this.spec.settings["group.id"]);
   }
 
+  /** How long the container engine has taken, or has taken so far, to start the program. */
+  get startDelayMs(): number {
+    return this.#launchedMs === null ? 0 : (this.#runningMs ?? this.context.clock.nowMs()) - this.#launchedMs;
+  }
+
   launch({ host, port }: Address): void {
     if (this.#gone || this.work.finishedAfterEnd) return;
-    const { agent, command, folder, threw } = this.context;
+    const { launcher, variables, clock, folder, threw } = this.context;
     const { spec } = this;
     const [acksPath, logPath] = [`${this.#pathPrefix}.${spec.incarnation}.acks`, `${this.#pathPrefix}.log`];
     writing(acksPath, () => {
@@ -56,19 +67,28 @@ export class Program {
       appendFileSync(logPath, "");
       this.work.followAcks(acksPath);
     });
-    this.#send = agent.launch(command, programEnvironment(spec, `${host}:${port}`, acksPath), {
-      output: (bytes, stream) => {
-        this.work.output(bytes, stream);
-        this.#output = (this.#output + bytes.toString()).slice(-KEPT_OUTPUT_CHARS);
-        try {
-          writing(logPath, () => appendFileSync(logPath, bytes));
-        } catch (error) {
-          threw(error);
-        }
+    const environment = (acks: string): Record<string, string> =>
+      programEnvironment(spec, `${host}:${port}`, acks, variables);
+    this.#launchedMs = clock.nowMs();
+    this.#send = launcher.launch(
+      { member: spec.name, acksPath, environment },
+      {
+        running: () => {
+          this.#runningMs = clock.nowMs();
+        },
+        output: (bytes, stream) => {
+          this.work.output(bytes, stream);
+          this.#output = (this.#output + bytes.toString()).slice(-KEPT_OUTPUT_CHARS);
+          try {
+            writing(logPath, () => appendFileSync(logPath, bytes));
+          } catch (error) {
+            threw(error);
+          }
+        },
+        startError: threw,
+        exited: (code, signal) => this.#exited(code, signal),
       },
-      startError: threw,
-      exited: (code, signal) => this.#exited(code, signal),
-    });
+    );
     if (this.#signals.at(-1) === "SIGSTOP") this.#send("SIGSTOP");
   }
 

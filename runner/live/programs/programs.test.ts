@@ -1,3 +1,6 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { VirtualClock } from "../../../netsim/virtual-clock.ts";
 import { CONSUMER_DEFAULTS } from "../../../protocol/settings.ts";
@@ -38,4 +41,22 @@ test("a program has 60 s without a fault to join", () => {
   expect(failsAt([])).toEqual([60]);
   expect(failsAt(fault)).toEqual([160]);
   expect(failsAt([...fault, { atMs: 150_000, type: "member-added" }])).toEqual([]);
+});
+
+test("the 60 s begin when a container has started", async () => {
+  const clock = new VirtualClock();
+  const folder = mkdtempSync(join(tmpdir(), "rebalance-lab-test-"));
+  const failures: number[] = [];
+  const launch = (_, { running }) => clock.at(19_500, running);
+  const failed = (): void => void failures.push(clock.nowMs() / 1000);
+  const context = { clock, folder, failed, threw: expect.unreachable, launcher: { launch }, variables: [] };
+  const programs = new Programs(context, new LossCheck("", [], clock));
+  const spec = { name: "w", startAtMs: 0, subscribe: { topics: [] }, settings: CONSUMER_DEFAULTS };
+  programs.start(spec, {}, Promise.resolve({ host: "127.0.0.1", port: 1 }));
+  clock.runUntil(1);
+  await new Promise(setImmediate);
+  clock.runUntil(100_000);
+  programs.close();
+  rmSync(folder, { recursive: true });
+  expect(failures).toEqual([80]);
 });

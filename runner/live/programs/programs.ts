@@ -12,8 +12,14 @@ const READ_EVERY_MS = 100;
 /** A program that is under no fault and has not joined its group after this time fails the run. */
 const JOIN_TIMEOUT_MS = 60_000;
 const JOIN_RECHECK_MS = 1_000;
+/** A program that never joined is not blamed if the start of its container took more than this share of the run. */
+const SLOW_START_SHARE = 0.25;
 /** The longest wait, after the run, for records that were committed and not yet finished. */
 const MAX_SETTLE_MS = 3 * CATCH_UP_TIMEOUT_MS;
+
+function slowStartMessage({ spec, startDelayMs }: Program): string {
+  return `The container engine spent ${(startDelayMs / 1000).toFixed(1)} s on starting ${spec.name}, and the run ended before it had joined. Lengthen the run.`;
+}
 
 /** The members that are the user's own program. The lab sees what they finish, and what the coordinator says of them. */
 export class Programs implements UserPrograms {
@@ -32,6 +38,10 @@ export class Programs implements UserPrograms {
     private readonly lossCheck: LossCheck,
     private readonly helpers: HelperCommands,
   ) {}
+
+  get loopbackAlias(): string | null {
+    return this.context.launcher.loopbackAlias;
+  }
 
   start(
     spec: MemberSpec,
@@ -95,9 +105,11 @@ export class Programs implements UserPrograms {
       const absent = [...this.#byName.values()].find(({ spec }) => this.#notYetJoined.has(spec.name));
       const verify = verifies && verifyFailure === null ? "succeeded" : helpers.verifies ? "failed" : null;
       const underFault = (member: string): boolean => this.#underFault(member, endMs - CATCH_UP_TIMEOUT_MS);
+      const startedSlowly = absent && absent.startDelayMs > endMs * SLOW_START_SHARE;
       done({
         events: lossCheck.finalEvents(endMs, verify, underFault),
-        failure: absent ? this.#neverJoinedMessage(absent) : verifyFailure,
+        failure: startedSlowly ? slowStartMessage(absent) : absent ? this.#neverJoinedMessage(absent) : verifyFailure,
+        isLabFailure: startedSlowly,
       });
     };
     const check = (): void => {
@@ -114,11 +126,12 @@ export class Programs implements UserPrograms {
     for (const work of this.lossCheck.processes) work.read(true);
   }
 
-  /** Fails the run if the program has not joined by `dueMs`. A fault postpones the deadline. */
+  /** Fails the run if the program has not joined by `dueMs`. A fault or a slow start postpones the deadline. */
   #expectJoin(program: Program, dueMs: number): void {
     this.context.clock.at(dueMs, () => {
       if (!program.work.isAlive || program.hasJoined) return;
-      if (this.#underFault(program.spec.name, dueMs - JOIN_TIMEOUT_MS))
+      const sinceMs = dueMs - JOIN_TIMEOUT_MS;
+      if (program.spec.startAtMs + program.startDelayMs > sinceMs || this.#underFault(program.spec.name, sinceMs))
         this.#expectJoin(program, dueMs + JOIN_RECHECK_MS);
       else this.context.failed(this.#neverJoinedMessage(program));
     });
