@@ -182,9 +182,9 @@ test("random runs are told in whole sentences", () => {
 
 test("a batch that a stall drew out is reported with the stall, and not as a near miss", () => {
   const { findings } = play(`
-duration: 40s
+duration: 32s # The batch ends at 26.4 s. The run ends before the member has processed it again.
 topics: { a: { partitions: 1, backlog: 4 } }
-members: { w: { config: { max.poll.interval.ms: 10000 }, app: { record: 1400ms } } }
+members: { w: { config: { max.poll.interval.ms: 10000 }, app: { record: 1600ms } } }
 timeline: [{ at: 5100ms, do: stall, target: w, for: 17s }]`).summary;
   expect(findings[0].message).toMatch(/^w-0 had its application thread blocked for 17 s/);
   expect(findings.map(({ kind }) => kind)).not.toContain("near-miss");
