@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: These are the placeholders of a records file.
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
 import { openScenario } from "../input/scenario/load.ts";
 import { packagePath } from "../util/package.ts";
 import { livingProcesses, Workbench } from "./testing.ts";
@@ -130,6 +130,15 @@ describe.concurrent("--feed and --verify", () => {
       "--feed ended with exit code 3. The last line in feed.log: no schema",
     ]);
     expect(livingProcesses().filter(({ command }) => command.includes(`${marker}1`))).toEqual([]);
+  });
+
+  test("Ctrl-C during --verify interrupts the run, and does not fail it", async () => {
+    const run = bench.start("run", idle, "--json", "--verify", "touch verifying; sleep 600", "--", "true");
+    await vi.waitFor(() => expect(existsSync(join(bench.folder, "verifying"))).toBe(true), 60_000);
+    run.child.kill("SIGINT");
+    const { code, stdout } = await run.finished;
+    const { verdict, reasons } = JSON.parse(stdout);
+    expect([code, verdict, reasons[0]]).toEqual([130, "disturbed", "--verify was interrupted."]);
   });
 
   test("a --verify that hangs is killed, and so is a feed that ignores SIGTERM", async () => {

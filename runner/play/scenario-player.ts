@@ -40,6 +40,8 @@ export class ScenarioPlayer {
   readonly #sampleEveryMs: number;
   #phase: "playing" | "ending" | "settling" | "ended" = "playing";
   #addedSteps = 0;
+  /** An interruption after the last step still ends `--verify`, which is then no failure of that command. */
+  #wasInterrupted = false;
   /** The time of the coordinator's last sample. Later events are not logged. */
   #endMs = Infinity;
   /**
@@ -160,6 +162,7 @@ export class ScenarioPlayer {
   }
 
   end(reason: RunEnded["reason"], message: string | null = null): void {
+    this.#wasInterrupted ||= reason === "interrupted";
     if (this.#phase !== "playing") return;
     this.#phase = "ending";
     const { clock, mode, programs } = this.cluster;
@@ -179,6 +182,7 @@ export class ScenarioPlayer {
       this.#phase = "ending";
       for (const event of events) this.emit(event);
       if (failure === null || reason !== "completed") this.emit({ type: "run-ended", reason, message });
+      else if (this.#wasInterrupted) this.emit({ type: "run-ended", reason: "interrupted", message: failure });
       else this.emit({ type: "run-ended", reason: isLabFailure ? "lab-failure" : "program-failed", message: failure });
       this.#phase = "ended";
       this.listener.ended();
