@@ -1,146 +1,197 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: The configs hold placeholders.
 import { beforeAll, describe, expect, it } from "vitest";
+import { cooperativeSticky } from "../analysis/remedies/membership.ts";
+import { writeConsumerConfig } from "../input/config-file/write.ts";
 import { play } from "../runner/testing.ts";
-import { type Advice, advise, type Plan } from "./advise.ts";
+import { type Advice, advise } from "./advise.ts";
 import { fallsBehind, pauseEvicts } from "./breaking-points.ts";
-import { breakingPointsOf, playDrill, shiftsOf } from "./figures.ts";
-import { LEVERS } from "./levers.ts";
+import { applyChanges } from "./config.ts";
+import { playDeployOrder } from "./deploy-order.ts";
+import { breakingPointsOf } from "./figures.ts";
+import { GOALS, missedGoals } from "./goals.ts";
+import { busiestPair } from "./probes.ts";
 import { replayFiles } from "./replays.ts";
-import { deploysOf, rolloutOf } from "./rollout.ts";
-import { type Setup, withChanges } from "./setup.ts";
-import { cachedPlayer, evictionsOf, playTrial, resultOf } from "./trial.ts";
+import { extend, lowerDelay, search } from "./search.ts";
+import { constantTime, consumerOf } from "./setup.ts";
+import { configOf, labFrom } from "./testing.ts";
+import { compareWeeks } from "./week.ts";
 
-const lab = cachedPlayer(async (trial) => resultOf(playTrial(trial)), 1);
-const goals = { restartMs: 10_000, pauseMs: 10_000, slowRecordMs: 1_000, maxRecoveryMs: null };
-/** Each member is as loaded as one of 24, on 96 partitions at 2,000 records/s. */
-const DEFAULTS: Setup = {
-  client: "java",
-  settings: {},
-  commit: "auto",
-  names: "stable",
-  replicas: 3,
-  concurrency: 1,
-  partitions: 12,
-  rate: 250,
-  recordMs: 8,
-  goals,
-};
-/** Clients that take one record at a time are quicker to simulate on little traffic. */
-const LIGHT: Setup = { ...DEFAULTS, partitions: 3, rate: 6 };
+const lab = labFrom(1);
+const JAVA = "max.poll.records=500";
 
-async function settingsFor(start: Setup): Promise<Setup["settings"]> {
-  let setup = start;
-  for (const lever of LEVERS) setup = withChanges(setup, (await lever(lab, setup, setup.names))?.changes ?? {});
-  return setup.settings;
+async function proposalFor(today) {
+  const { steps } = await search(lab, today);
+  return steps.at(-1)?.config ?? { ...today, changes: {} };
 }
 
-describe("advice on Kafka's defaults", () => {
-  const cooperative = { "max.poll.records": 100, "partition.assignment.strategy": ["cooperative-sticky"] };
+describe("advice on Kafka's defaults, for a StatefulSet that takes 40 s to start", () => {
+  const group = { names: "stable", startupMs: 40_000 } as const;
+  const today = configOf(JAVA, group);
   let advice: Advice;
-  let plan: Plan;
   beforeAll(async () => {
-    advice = await advise(lab, DEFAULTS, null);
-    [plan] = advice.plans as [Plan];
+    advice = await advise(lab, today, ["stable"]);
   }, 60_000);
-
   const replay = (file: string, variant: string | null, seed: number) =>
     play(replayFiles(advice).get(`${file}.yaml`) ?? "", { variant, seed }).summary.metrics;
 
-  it("finds the breaking points", () => {
-    const points = { capacityRecordMs: 12, evictionRecordMs: 604, pauseMs: 41_900, restartMs: 0 };
-    expect(breakingPointsOf(advice.limits)).toEqual(points);
+  it("finds the breaking points where arithmetic puts them", () => {
+    const { capacityRecordMs, evictionRecordMs, pauseMs, restartMs } = breakingPointsOf(advice.limits);
+    expect(capacityRecordMs / 50).toBeCloseTo(1, 1);
+    expect(evictionRecordMs / 600).toBeCloseTo(1, 1);
+    expect(pauseMs / 42_000).toBeCloseTo(1, 1);
+    expect(restartMs).toBe(0);
   });
 
-  it("proposes static membership only with stable names, and names its price", () => {
-    expect(advice.plans.map(({ names, settings, rollout }) => [names, settings, rollout?.safe])).toEqual([
-      ["stable", { ...cooperative, "group.instance.id": "$member" }, true],
-      ["fresh", cooperative, true],
-    ]);
-    expect(plan.changes.at(-1)?.price.map(({ figure }) => figure)).toContain("deployOutageMs");
+  it("meets the missed goal, and rejects static membership for what it does to a deploy", () => {
+    const [{ missed, unmet, proposal, rejected }] = advice.plans;
+    expect([missed, unmet]).toEqual([["slow-record"], []]);
+    expect(proposal.config.changes).toMatchObject({ "max.poll.records": 100 });
+    expect(proposal.config.changes).not.toHaveProperty(["group.instance.id"]);
+    expect(rejected.find(({ remedy }) => remedy.title === "Static membership").reason).toMatch(
+      /In a deploy it takes the longest delay from [\d.]+ m?s to 4\d(\.\d)? s/,
+    );
   });
 
-  it("takes less than a heartbeat's pause for no gain", () => {
-    const paused = (scaleOutPaused: number) => ({ ...plan.before.figures, scaleOutPaused });
-    const gainsFrom = (seconds: number) => shiftsOf(paused(seconds), paused(1), { heartbeatMs: 3_000 }).gains.length;
-    expect([gainsFrom(3), gainsFrom(5)]).toEqual([0, 1]);
+  it("gives gains and prices with the figures of today's config and of the proposal", () => {
+    const [{ before, proposal }] = advice.plans;
+    const shifts = proposal.changes.flatMap(({ gains, price }) => [...gains, ...price]);
+    expect(shifts.map((shift) => shift.before.name)).toEqual(expect.arrayContaining(["crash.maxDelayMs", "pauseMs"]));
+    for (const shift of shifts) {
+      expect(before.figures).toContain(shift.before);
+      expect(proposal.after.figures).toContain(shift.after);
+    }
   });
 
   it("writes scenarios that replay its figures", () => {
-    expect(replay("deploy", null, 1).pausedPartitionSeconds).toBe(plan.before.figures.deployPaused);
-    expect(replay("deploy", "proposed-stable", 1).pausedPartitionSeconds).toBe(plan.after.figures.deployPaused);
+    const [{ proposal }] = advice.plans;
+    const { samples } = proposal.after.figures.find(({ name }) => name === "crash.maxDelayMs");
+    expect(replay("crash", "proposed", 2).delayMs.max).toBe(samples[1]);
+    expect(replay("limit-eviction", null, 1).evictions.maxPoll).toBe(0);
+    expect(replay("limit-eviction", "today-beyond", 1).evictions.maxPoll).toBeGreaterThan(0);
   });
 
-  it.each([71, 72])("holds on seed %i, which the search did not use", (seed) => {
-    expect(evictionsOf(replay("slowdown", null, seed))).toBeGreaterThan(0);
-    expect(evictionsOf(replay("slowdown", "proposed-fresh", seed))).toBe(0);
-    expect(replay("deploy", "proposed-stable", seed).rebalances).toBe(0);
-    const paused = (variant: string | null) => replay("crash", variant, seed).pausedPartitionSeconds;
-    expect(paused("proposed-fresh")).toBeLessThan(0.6 * paused(null));
-    for (const limit of ["limit-eviction", "limit-pause"]) expect(evictionsOf(replay(limit, null, seed))).toBe(0);
-    expect(evictionsOf(replay("limit-eviction", "now-beyond", seed))).toBeGreaterThan(0);
+  it("holds on seeds that the search did not use", async () => {
+    const { setup } = advice.plans[0].proposal.config;
+    const unseen = labFrom(71);
+    expect(await missedGoals(unseen, setup)).toEqual([]);
+    expect(await missedGoals(unseen, today.setup)).toEqual(["slow-record"]);
+    const totalMs = (variant) => replay("crash", variant, 71).delayMs.mean * replay("crash", variant, 71).delayMs.count;
+    expect(totalMs("proposed")).toBeLessThan(0.7 * totalMs(null));
   });
 
-  it("shows the pause that evicts on the seed that the search used, which decides the heartbeat's phase", () => {
-    expect(evictionsOf(replay("limit-pause", "now-beyond", 1))).toBeGreaterThan(0);
+  it("finds nothing to change in the config with its block pasted in", async () => {
+    const pasted = writeConsumerConfig(advice.plans[0].proposal.config.changes, today.file).appliedText();
+    expect((await advise(lab, configOf(pasted, group), ["stable"])).verdict).toBe("good");
+  });
+});
+
+describe("the week", () => {
+  const today = configOf(JAVA, { names: "stable", startupMs: 20_000 });
+  const { setup: asStatic } = applyChanges(today, { "group.instance.id": "$member" });
+  const outcomeWith = async (perWeek) => (await compareWeeks(lab.play, perWeek, today.setup, asStatic)).outcome;
+
+  // Static membership costs a 20 s outage for each replica in a deploy, and saves the rest of a session in a crash.
+  it("follows the frequencies, and takes no gain that rests on a rare event's frequency", async () => {
+    expect(await outcomeWith({ deploy: 10, crash: 0.1 })).toBe("worse");
+    expect(await outcomeWith({ deploy: 1, crash: 1 })).toBe("fragile");
+    expect(await outcomeWith({ deploy: 0.01, crash: 10 })).toBe("better");
   });
 
-  it("finds nothing to change in its own proposal", async () => {
-    expect((await advise(lab, plan.after.setup, "stable")).verdict).toBe("good");
+  it("takes a change that changes nothing for no gain", async () => {
+    const { setup } = applyChanges(today, { "metadata.max.age.ms": 200_000 });
+    expect((await compareWeeks(lab.play, lab.perWeek, today.setup, setup)).outcome).toBe("no-clear-gain");
   });
 });
 
 it("says that a group lacks capacity, by its busiest member, and what size keeps up", async () => {
   // The average member would keep up: 13 partitions leave one of the three with five.
-  const group = { ...DEFAULTS, partitions: 13, recordMs: 11 };
-  const advice = await advise(lab, group, null);
+  const today = configOf(JAVA, { topics: { topic: { partitions: 13, rate: 250 } }, record: constantTime(11) });
+  const advice = await advise(lab, today, ["fresh"]);
   expect(advice).toMatchObject({ verdict: "lacks-capacity", plans: [], needs: { replicas: 5, partitions: 13 } });
-  expect(play(replayFiles(advice).get("needed-size.yaml") ?? "").summary.metrics.lag.max).toBeLessThan(1_000);
-  expect(await fallsBehind(lab, { ...group, replicas: 4 }, 11 * 1.2)).toBe(true);
+  expect(await GOALS.capacity.isMet(lab, { ...today.setup, replicas: 4 }, 1.2)).toBe(false);
+});
+
+it("sees that range overloads one member of a group with several topics", async () => {
+  const topics = Object.fromEntries(["a", "b", "c"].map((name) => [name, { partitions: 1, rate: 50 }]));
+  const { setup } = configOf("partition.assignment.strategy=range", { topics, client: "java" });
+  expect((await busiestPair(lab.play, setup)).topics.topic).toEqual({ partitions: 6, rate: 300 });
 });
 
 it("does not take records that outlast the poll interval for a lack of capacity", async () => {
-  const group = { ...LIGHT, rate: 0.05, recordMs: 15_000, settings: { "max.poll.interval.ms": 10_000 } };
-  expect(await fallsBehind(lab, group, group.recordMs)).toBe(false);
+  const group = { topics: { topic: { partitions: 3, rate: 0.05 } }, record: constantTime(15_000), client: "java" };
+  const pair = await busiestPair(lab.play, configOf("max.poll.interval.ms=10000", group).setup);
+  expect(await fallsBehind(lab.play, pair, 15_000)).toBe(false);
 });
 
 it("finds that a pause runs down a poll timer shorter than the session", async () => {
-  const group = { ...LIGHT, settings: { "max.poll.interval.ms": 5_000 } };
-  expect([await pauseEvicts(lab, group, 4_900), await pauseEvicts(lab, group, 5_100)]).toEqual([false, true]);
+  const pair = await busiestPair(lab.play, configOf(`${JAVA}\nmax.poll.interval.ms=5000`).setup);
+  expect([await pauseEvicts(lab.play, pair, 4_500), await pauseEvicts(lab.play, pair, 5_100)]).toEqual([false, true]);
 });
 
-it("keeps within a bound on recovery, and drops an instance id that never returns", async () => {
-  const bounded = { ...goals, maxRecoveryMs: 15_000 };
-  const settings = await settingsFor({
-    ...LIGHT,
-    names: "fresh",
-    settings: { "group.instance.id": "$member" },
-    goals: bounded,
+it("breaks no goal that today's config meets, even to meet another", async () => {
+  const today = configOf("max.poll.records=50", {}, { pauseMs: 30_000, maxRecoveryMs: 11_000 });
+  const { steps, rejections } = await search(lab, today);
+  expect(await missedGoals(lab, steps.at(-1)?.config.setup ?? today.setup)).toEqual(["max-recovery"]);
+  expect(rejections.map(({ objection }) => objection)).toContainEqual({ kind: "breaks-goal", goal: "pause" });
+});
+
+it("meets a bound on delay, and drops an instance id that never returns", async () => {
+  const today = configOf("max.poll.records=50\ngroup.instance.id=${HOSTNAME}", {}, { maxDelayMs: 20_000 });
+  const { changes, setup } = await proposalFor(today);
+  expect(changes["group.instance.id"]).toBeNull();
+  expect(changes["session.timeout.ms"]).toBeLessThan(20_000);
+  expect(await missedGoals(labFrom(71), setup)).toEqual([]);
+});
+
+it("meets a goal with more time between polls where smaller polls would cost throughput", async () => {
+  const today = configOf(JAVA, { app: { commit: "sync", idleBetweenPolls: "3s" } });
+  const { steps } = await extend(lab, { today, steps: [] }, 1);
+  expect(steps).toMatchObject([{ goal: "slow-record", config: { changes: { "max.poll.interval.ms": 1_800_000 } } }]);
+});
+
+it("keeps no change that a later one made pointless", async () => {
+  // Cooperative rebalancing first helps in a crash. With static membership a crash causes no rebalance at all.
+  const group = { client: "librdkafka", names: "stable", startupMs: 3_000, replicas: 2 };
+  const today = configOf("group.id=orders", { ...group, topics: { topic: { partitions: 2, rate: 4 } } });
+  const { steps } = await search({ ...lab, perWeek: { crash: 1 } }, today);
+  expect(steps.at(-1).config.changes).toEqual({ "group.instance.id": "$member" });
+});
+
+it("stops no whole group for a gain that would take years to make up for it", async () => {
+  const today = configOf("group.id=orders", { client: "librdkafka" });
+  const cooperative = cooperativeSticky(consumerOf(today.setup));
+  const rarely = await lowerDelay({ ...lab, perWeek: { crash: 0.001 } }, { today, steps: [] }, cooperative);
+  const often = await lowerDelay({ ...lab, perWeek: { crash: 1 } }, { today, steps: [] }, cooperative);
+  expect([rarely.objection?.kind, often.objection]).toEqual(["needs-outage", undefined]);
+});
+
+it("gives KafkaJS a session that outlasts the longest record", async () => {
+  const record = { p50Ms: 20, p99Ms: 200, maxMs: 40_000 };
+  const today = configOf('{ "sessionTimeout": 30000 }', { record, topics: { topic: { partitions: 3, rate: 6 } } });
+  expect((await proposalFor(today)).changes).toMatchObject({ "session.timeout.ms": 90_000 });
+});
+
+describe("the order of deploys", () => {
+  const cooperative = { "partition.assignment.strategy": ["cooperative-sticky"] };
+
+  it("lists both assignors first, and each block builds on the one before", async () => {
+    const today = configOf("partition.assignment.strategy=org.apache.kafka.clients.consumer.RangeAssignor");
+    const { deploys } = await playDeployOrder(lab.play, today, cooperative);
+    expect(deploys.map(({ block }) => block.match(/\w+Assignor/g))).toEqual([
+      ["CooperativeStickyAssignor", "RangeAssignor"],
+      ["CooperativeStickyAssignor"],
+    ]);
   });
-  expect(settings).toMatchObject({ "session.timeout.ms": 12_000, "heartbeat.interval.ms": 1_000 });
-  expect(settings).not.toHaveProperty(["group.instance.id"]);
-});
 
-it("proposes only what the client has", async () => {
-  const slow = { ...LIGHT, goals: { ...goals, slowRecordMs: 40_000 } };
-  expect(await settingsFor({ ...slow, client: "kafkajs" })).toEqual({
-    "session.timeout.ms": 90_000,
-    "rebalance.timeout.ms": 90_000,
+  it("stops all static librdkafka members and waits out their sessions", async () => {
+    const group = { client: "librdkafka", names: "stable", startupMs: 5_000 };
+    const today = configOf('{ "group.instance.id": "${HOSTNAME}" }', group);
+    const { deploys } = await playDeployOrder(lab.play, today, cooperative);
+    expect(deploys).toMatchObject([{ rolling: false, waitMs: 48_000 }]);
   });
-  const hasty = { "max.poll.interval.ms": 10_000, "session.timeout.ms": 10_000 };
-  const settings = await settingsFor({ ...slow, client: "librdkafka", settings: hasty });
-  expect(settings).toMatchObject({ "max.poll.interval.ms": 120_000 });
-  expect(settings).not.toHaveProperty(["max.poll.records"]);
-});
 
-it("changes the assignor in two deploys, since one loses members", async () => {
-  const setup: Setup = { ...LIGHT, settings: { "partition.assignment.strategy": ["range"] } };
-  const deploys = deploysOf(setup, { "partition.assignment.strategy": ["cooperative-sticky"] });
-  expect((await lab(rolloutOf(setup, deploys))).failedMembers).toBe(0);
-  expect((await lab(rolloutOf(setup, deploys.slice(1)))).failedMembers).toBeGreaterThan(0);
-});
-
-it("finds the worst heartbeat phase of the whole group under KIP-848", async () => {
-  const settings = { "group.protocol": "consumer" } as const;
-  const setup: Setup = { ...LIGHT, replicas: 8, partitions: 32, settings, goals: { ...goals, pauseMs: 40_100 } };
-  expect((await playDrill(lab, setup, "loss")).detectionMs.max).toBeGreaterThan(44_900);
-  expect(evictionsOf(await playDrill(lab, setup, "gc-pause"))).toBe(1);
+  it("is not offered if members fail in it", async () => {
+    const today = configOf(JAVA, { broker: { "group.min.session.timeout.ms": 30_000 } });
+    expect(await playDeployOrder(lab.play, today, { "session.timeout.ms": 10_000 })).toBeNull();
+  });
 });

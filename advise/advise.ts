@@ -1,32 +1,45 @@
-import { duration } from "../analysis/wording.ts";
-import { LIMITS } from "../input/limits.ts";
-import type { ConfigChanges } from "../model/spelling.ts";
-import { fallsBehind, findLimits, type Limits } from "./breaking-points.ts";
-import { type Experiment, steady } from "./experiments.ts";
-import { type Assessment, assess, type Shift, shiftsOf, textOf } from "./figures.ts";
-import { consumerProtocol, LEVERS, largerPolls, type Proposal } from "./levers.ts";
-import { type Deploy, deploysOf, rolloutOf } from "./rollout.ts";
-import { isClassic, isStatic, type Names, type Setup, timersOf, withChanges } from "./setup.ts";
-import type { PlayExperiment } from "./trial.ts";
+// Puts the advice together: what today's config meets, what to change and in which order, and what else was tried.
+import { consumerProtocol } from "../analysis/remedies/membership.ts";
+import type { Remedy } from "../analysis/remedies/remedy.ts";
+import type { SettingKey } from "../model/spelling.ts";
+import { sum } from "../util/collections.ts";
+import { usualDelay } from "./added-delay.ts";
+import { findLimits, type Limits } from "./breaking-points.ts";
+import type { ChangedConfig, Config } from "./config.ts";
+import { type DeployOrder, playDeployOrder } from "./deploy-order.ts";
+import type { Lab } from "./events.ts";
+import { type Assessment, assess, type Figure, worsening, worseningOfMean } from "./figures.ts";
+import { type GoalName, missedGoals } from "./goals.ts";
+import { checkLongTail, type LongTailCheck } from "./long-tail.ts";
+import { type NeededSize, sizeNeeded } from "./needed-size.ts";
+import { busiestPair } from "./probes.ts";
+import { explainRejection } from "./rejections.ts";
+import { canKeepUp, isStep, lowerDelay, type Rejection, type Step, search } from "./search.ts";
+import { consumerOf, type Names } from "./setup.ts";
 
-/** A proposal, measured on top of those before it. */
-export interface Change extends Proposal {
+/** One figure under today's config and under the whole proposal, as in the table. */
+export interface Shift {
+  before: Figure;
+  after: Figure;
+}
+
+export interface Change extends Pick<Step, "remedy" | "goal" | "gain"> {
   gains: Shift[];
   price: Shift[];
 }
 
 export interface Plan {
   names: Names;
-  changes: Change[];
-  /** All of the changes together. */
-  settings: ConfigChanges;
   before: Assessment;
-  after: Assessment;
-  /** Goals that no setting reaches. */
-  unmet: string[];
-  deploys: Deploy[];
-  /** Null if there is nothing to deploy. `safe`: no member failed, and no record or partition was left behind. */
-  rollout: { experiment: Experiment; safe: boolean } | null;
+  /** The goals that today's config misses. */
+  missed: GoalName[];
+  /** Null if there is nothing to change. */
+  proposal: { config: ChangedConfig; changes: Change[]; order: DeployOrder; after: Assessment } | null;
+  /** The goals that are missed even with the proposal. */
+  unmet: GoalName[];
+  rejected: { remedy: Remedy; reason: string }[];
+  /** KIP-848 on top of the proposal, if it is better. It is never proposed, since it depends on the brokers' version. */
+  alternative: { change: Change; config: ChangedConfig; after: Assessment } | null;
 }
 
 export interface Advice {
@@ -34,116 +47,119 @@ export interface Advice {
   limits: Limits;
   /** One for each kind of names that is possible; none when the group lacks capacity. */
   plans: Plan[];
-  /** KIP-848 on top of the first plan. It is not proposed, since it depends on the versions in use. */
-  alternative: { change: Change; assessment: Assessment } | null;
   /** When it lacks capacity: a size that was seen to keep up. */
-  needs: (Pick<Setup, "replicas" | "partitions"> & { experiment: Experiment }) | null;
+  needs: NeededSize | null;
+  /** Null unless the record time is only a mean. It is about the first plan. */
+  longTail: LongTailCheck | null;
 }
 
-/** A size is proposed with this much to spare, since a group at its limit never catches up. */
-const SPARE = 1.2;
-
-async function sizeNeeded(play: PlayExperiment, setup: Setup): Promise<Advice["needs"]> {
-  const { rate, recordMs, concurrency } = setup;
-  const guess = Math.max(setup.replicas + 1, Math.ceil((rate * recordMs * SPARE) / 1000 / concurrency));
-  for (let replicas = guess; replicas * concurrency <= LIMITS.members; replicas = Math.ceil(replicas * 1.05)) {
-    // The busiest member decides, so take the fewest replicas that give it this many partitions.
-    const partitions = Math.max(setup.partitions, replicas * concurrency);
-    const fewest = Math.ceil(partitions / Math.ceil(partitions / replicas / concurrency) / concurrency);
-    const size = { replicas: fewest, partitions };
-    const sized = { ...setup, ...size };
-    if (!(await fallsBehind(play, sized, recordMs * SPARE)))
-      return { ...size, experiment: steady(sized, recordMs * SPARE) };
+/**
+ * Lists each figure that clearly differs between the first and the last config under the changes that moved it most.
+ * Steps that set the same thing twice are told as one change.
+ */
+function changesOf(steps: Step[], assessments: Assessment[]): Change[] {
+  const byTitle = new Map<string, Change>();
+  for (const { remedy, goal, gain } of steps) {
+    const earlier = byTitle.get(remedy.title);
+    const changes = { ...earlier?.remedy.changes, ...remedy.changes };
+    byTitle.set(remedy.title, {
+      remedy: { ...remedy, changes },
+      goal: earlier?.goal ?? goal,
+      gain,
+      gains: [],
+      price: [],
+    });
   }
-  return null;
-}
-
-function unmetGoals({ setup, figures }: Assessment): string[] {
-  const { pauseMs, slowRecordMs, maxRecoveryMs } = setup.goals;
-  const unmet: string[] = [];
-  if ((figures.lossRecoveryMs ?? Infinity) > (maxRecoveryMs ?? Infinity)) {
-    const whose = isClassic(setup)
-      ? ": no session timeout that a broker accepts by default is enough"
-      : ": under KIP-848 the broker's group.consumer.session.timeout.ms decides";
-    const took = textOf("lossRecoveryMs", figures.lossRecoveryMs);
-    unmet.push(`recovery within ${duration(maxRecoveryMs ?? 0)} (it takes ${took})${whose}`);
+  const changes = [...byTitle.values()];
+  for (const [index, before] of (assessments[0]?.figures ?? []).entries()) {
+    const series = assessments.map(({ figures }) => figures[index] as Figure);
+    const after = series.at(-1) as Figure;
+    const direction = Math.sign(worsening(before, after));
+    if (direction === 0) continue;
+    const moveOf = ({ remedy }: Change): number =>
+      sum(
+        steps.map((step, position) =>
+          step.remedy.title === remedy.title
+            ? direction * worseningOfMean(series[position] as Figure, series[position + 1] as Figure)
+            : 0,
+        ),
+      );
+    const largest = Math.max(...changes.map(moveOf));
+    for (const change of changes.filter((each) => moveOf(each) >= largest / 4)) {
+      change[direction > 0 ? "price" : "gains"].push({ before, after });
+    }
   }
-  const bound = maxRecoveryMs === null ? "" : " within --max-recovery";
-  if ((figures.pauseMs ?? Infinity) < pauseMs) unmet.push(`surviving a pause of ${duration(pauseMs)}${bound}`);
-  if ((figures.evictionRecordMs ?? Infinity) <= slowRecordMs)
-    unmet.push(`surviving records of ${duration(slowRecordMs)}${bound}`);
-  return unmet;
+  return changes;
 }
 
-async function checkRollout(play: PlayExperiment, setup: Setup, deploys: Deploy[]): Promise<Plan["rollout"]> {
-  if (deploys.length === 0) return null;
-  const experiment = rolloutOf(setup, deploys);
-  const { failedMembers, unownedPartitions, records } = await play(experiment);
-  return { experiment, safe: failedMembers === 0 && unownedPartitions === 0 && records.skipped === 0 };
-}
-
-async function propose(play: PlayExperiment, start: Setup, names: Names) {
-  const steps: { proposal: Proposal; from: Setup; to: Setup }[] = [];
-  let setup = start;
-  for (const lever of LEVERS) {
-    const proposal = await lever(play, setup, names);
-    if (proposal === null || Object.keys(proposal.changes).length === 0) continue;
-    const to = withChanges(setup, proposal.changes);
-    steps.push({ proposal, from: setup, to });
-    setup = to;
+/** Drops the latest steps until the order of deploys plays without harm. */
+async function deployable(lab: Lab, today: Config, found: Step[]) {
+  const dropped: Rejection[] = [];
+  for (let count = found.length; count > 0; count--) {
+    const { remedy, config } = found[count - 1] as Step;
+    const order = await playDeployOrder(lab.play, today, config.changes);
+    if (order) return { steps: found.slice(0, count), order, dropped };
+    dropped.push({ remedy, objection: { kind: "deploy-failed" } });
   }
-  return { steps, end: setup };
+  return { steps: [], order: null, dropped };
 }
 
-async function measured(play: PlayExperiment, proposal: Proposal, from: Setup, to: Setup): Promise<Change> {
-  const [before, after] = await Promise.all([assess(play, from), assess(play, to)]);
-  // The two protocols count different things as a rebalance.
-  const { deployRebalances } = (isClassic(from) === isClassic(to) ? after : before).figures;
-  return { ...proposal, ...shiftsOf(before.figures, { ...after.figures, deployRebalances }, timersOf(from)) };
-}
-
-async function planFor(play: PlayExperiment, start: Setup, names: Names): Promise<Plan> {
-  const [before, { steps, end }] = await Promise.all([assess(play, start), propose(play, start, names)]);
-  const settings: ConfigChanges = Object.assign({}, ...steps.map(({ proposal }) => proposal.changes));
-  const deploys = deploysOf(start, settings);
-  const [rollout, after, changes] = await Promise.all([
-    checkRollout(play, start, deploys),
-    assess(play, end),
-    Promise.all(steps.map(({ proposal, from, to }) => measured(play, proposal, from, to))),
+async function planFor(lab: Lab, today: Config): Promise<{ plan: Plan; steps: Step[] }> {
+  const usual = await usualDelay(lab.play, today.setup);
+  const measure = ({ setup }: Config): Promise<Assessment> => assess(lab, setup, usual);
+  const [before, missed, found] = await Promise.all([
+    measure(today),
+    missedGoals(lab, today.setup),
+    search(lab, today),
   ]);
-  return { names, changes, settings, before, after, unmet: unmetGoals(after), deploys, rollout };
-}
-
-async function alternativeTo(play: PlayExperiment, plan: Plan | undefined): Promise<Advice["alternative"]> {
-  const proposal = plan && consumerProtocol(plan.after.setup);
-  if (!proposal) return null;
-  const setup = withChanges(plan.after.setup, proposal.changes);
-  const [change, assessment] = await Promise.all([
-    measured(play, proposal, plan.after.setup, setup),
-    assess(play, setup),
+  const { steps, order, dropped } = await deployable(lab, today, found.steps);
+  const last = steps.at(-1)?.config;
+  const { setup } = last ?? today;
+  const [assessments, unmet, kip848] = await Promise.all([
+    Promise.all(steps.map(({ config }) => measure(config))),
+    missedGoals(lab, setup),
+    lowerDelay(lab, { today, steps }, consumerProtocol(consumerOf(setup), Object.keys(setup.settings) as SettingKey[])),
   ]);
-  return change.gains.length > 0 && unmetGoals(assessment).length === 0 ? { change, assessment } : null;
-}
+  const after = assessments.at(-1) ?? before;
 
-/** With `names` null, there is a plan for stable names and then one for fresh ones. */
-export async function advise(play: PlayExperiment, group: Omit<Setup, "names">, names: Names | null): Promise<Advice> {
-  const setup: Setup = { ...group, names: names ?? "stable" };
-  if ((await fallsBehind(play, setup, setup.recordMs)) && (await largerPolls(play, setup, setup.names)) === null) {
-    const [limits, needs] = await Promise.all([findLimits(play, setup), sizeNeeded(play, setup)]);
-    return { verdict: "lacks-capacity", limits, plans: [], alternative: null, needs };
+  let alternative: Plan["alternative"] = null;
+  if (isStep(kip848)) {
+    const assessment = await measure(kip848.config);
+    const [change] = changesOf([kip848], [before, assessment]) as [Change];
+    alternative = { change, config: kip848.config, after: assessment };
   }
-  const kinds: Names[] = names === null ? ["stable", "fresh"] : [names];
-  // Only a static member's name outlives it, so the others' runs serve both plans.
-  const plans = await Promise.all(
-    kinds.map((kind) => planFor(play, isStatic(setup) ? { ...setup, names: kind } : setup, kind)),
+  const rejections = [
+    ...(dropped.length > 0 ? dropped : found.rejections),
+    ...(kip848 && !isStep(kip848) ? [kip848] : []),
+  ];
+  const rejected = await Promise.all(
+    rejections.map(async ({ remedy, objection }) => ({
+      remedy,
+      reason: await explainRejection(lab, setup, objection),
+    })),
   );
-  const changes = plans.some((plan) => plan.changes.length > 0);
-  const verdict = changes ? "improvable" : plans.some(({ unmet }) => unmet.length > 0) ? "goals-unmet" : "good";
-  return {
-    verdict,
-    limits: await findLimits(play, setup),
-    plans,
-    alternative: await alternativeTo(play, plans[0]),
-    needs: null,
-  };
+  const proposal = last && order && { config: last, changes: changesOf(steps, [before, ...assessments]), order, after };
+  const plan = { names: setup.names, before, missed, proposal: proposal ?? null, unmet, rejected, alternative };
+  return { plan, steps };
+}
+
+/** `kinds` lists the kinds of names to plan for. */
+export async function advise(lab: Lab, today: Config, kinds: Names[]): Promise<Advice> {
+  const configs = kinds.map((names): Config => ({ ...today, setup: { ...today.setup, names } }));
+  const [first = today] = configs;
+  const limits = findLimits(lab.play, await busiestPair(lab.play, first.setup), first.setup.names);
+  if (!(await canKeepUp(lab, first))) {
+    const [found, needs] = await Promise.all([limits, sizeNeeded(lab, first.setup)]);
+    return { verdict: "lacks-capacity", limits: found, plans: [], needs, longTail: null };
+  }
+  const planned = configs.map((config) => planFor(lab, config));
+  const [results, found, longTail] = await Promise.all([
+    Promise.all(planned),
+    limits,
+    planned[0]?.then(({ steps }) => checkLongTail(lab, first, steps)) ?? null,
+  ]);
+  const plans = results.map(({ plan }) => plan);
+  const missesGoal = plans.some(({ unmet }) => unmet.length > 0);
+  const verdict = plans.some(({ proposal }) => proposal) ? "improvable" : missesGoal ? "goals-unmet" : "good";
+  return { verdict, limits: found, plans, needs: null, longTail };
 }

@@ -1,11 +1,17 @@
 // All that is measured of one config, and how two configs differ.
 import { duration, number } from "../analysis/wording.ts";
-import { contactMs, findLimits, type Limits } from "./breaking-points.ts";
-import { DRILLS, type DrillName, type Experiment, withoutCommits } from "./experiments.ts";
-import { isClassic, type Setup } from "./setup.ts";
-import { evictionsOf, type PlayExperiment, type TrialResult } from "./trial.ts";
+import { addedDelay, meanDelayMs, type UsualDelay, weeklyDelay } from "./added-delay.ts";
+import { findLimits, type Limits } from "./breaking-points.ts";
+import type { Lab } from "./events.ts";
+import { type EventName, eventsOf, experimentOf, playEvent, type RunName, sampleEvent } from "./events.ts";
+import type { Experiment } from "./experiment.ts";
+import { lossRecoveryMs } from "./goals.ts";
+import { differences, marginOf, mean, SEEDS } from "./noise.ts";
+import { busiestPair, hangOf } from "./probes.ts";
+import type { Setup } from "./setup.ts";
+import { LEAST_CALM_SHIFT } from "./week.ts";
 
-/** The larger, the safer. Null lies beyond the range that is searched. */
+/** The larger, the safer. */
 const BREAKING_POINTS = {
   capacityRecordMs: "falls behind above a record time of",
   evictionRecordMs: "evictions begin at a record time of",
@@ -13,40 +19,22 @@ const BREAKING_POINTS = {
   restartMs: "longest restart without a rebalance",
 };
 
-/** Null if an outage never ended. */
-export function recoveryOf({ unrecovered, recoveryMs }: TrialResult): number | null {
-  return unrecovered > 0 ? null : (recoveryMs.max ?? 0);
-}
-
-type Cost = [drill: DrillName, label: string, read: (result: TrialResult) => number | null];
-
-/** The smaller, the better. Null did not end within its run. */
-const COSTS = {
-  deployRebalances: ["deploy", "rebalances", (run) => run.rebalances],
-  deployRevoked: ["deploy", "partitions revoked", (run) => run.partitionsRevoked],
-  deployPaused: ["deploy", "paused partition-seconds", (run) => run.pausedPartitionSeconds],
-  deployOutageMs: ["deploy", "longest outage", recoveryOf],
-  deployDuplicates: ["deploy", "duplicate records", (run) => run.records.duplicated],
-  crashPaused: ["crash", "paused partition-seconds", (run) => run.pausedPartitionSeconds],
-  lossRecoveryMs: ["loss", "partitions unread for", recoveryOf],
-  pauseEvictions: ["gc-pause", "evictions", evictionsOf],
-  slowdownEvictions: ["slowdown", "evictions", evictionsOf],
-  slowdownDuplicates: ["slowdown", "duplicate records", (run) => run.records.duplicated],
-  scaleOutRevoked: ["scale-out", "partitions revoked", (run) => run.partitionsRevoked],
-  scaleOutPaused: ["scale-out", "paused partition-seconds", (run) => run.pausedPartitionSeconds],
-  hangDetectionMs: ["hang", "noticed after", (run) => run.detectionMs.max],
-} satisfies Record<string, Cost>;
-
+/** Null lies beyond the range that is searched. */
 export type BreakingPoints = Record<keyof typeof BREAKING_POINTS, number | null>;
-export type FigureName = keyof BreakingPoints | keyof typeof COSTS;
-export type Figures = Record<FigureName, number | null>;
-export const FIGURE_NAMES = [...Object.keys(BREAKING_POINTS), ...Object.keys(COSTS)] as FigureName[];
+
+export interface Figure {
+  /** Such as `deploy.maxDelayMs`. A name that ends in `Ms` is a time. */
+  name: string;
+  label: string;
+  /** One for each seed. Infinity did not end within its run, or lies beyond the range that is searched. */
+  samples: number[];
+}
 
 export interface Assessment {
   setup: Setup;
-  figures: Figures;
+  figures: Figure[];
+  experiments: Map<RunName | "hang", Experiment>;
   limits: Limits;
-  drills: Record<DrillName, Experiment>;
 }
 
 export function breakingPointsOf({ capacity, eviction, pause, restart }: Limits): BreakingPoints {
@@ -59,69 +47,100 @@ export function breakingPointsOf({ capacity, eviction, pause, restart }: Limits)
   };
 }
 
-async function drillOf(play: PlayExperiment, setup: Setup, name: DrillName): Promise<Experiment> {
-  // Classic members all take their phase from the barrier. Under KIP-848 it depends on how the whole group formed.
-  return DRILLS[name](setup, await contactMs(play, isClassic(setup) ? withoutCommits(setup) : setup));
+export function limitFigures(limits: Limits): Figure[] {
+  const points = breakingPointsOf(limits);
+  return (Object.keys(BREAKING_POINTS) as (keyof BreakingPoints)[]).map((name) => ({
+    name,
+    label: BREAKING_POINTS[name],
+    samples: [points[name] ?? Infinity],
+  }));
 }
 
-export async function playDrill(play: PlayExperiment, setup: Setup, name: DrillName): Promise<TrialResult> {
-  return play(await drillOf(play, setup, name), name);
+async function eventFigures({ play }: Lab, setup: Setup, event: EventName, usual: UsualDelay): Promise<Figure[]> {
+  const results = await sampleEvent(play, setup, event);
+  const figures: [name: string, label: string, samples: number[]][] = [
+    ["maxDelayMs", "longest delay", results.map(({ metrics }) => metrics.delayMs?.max ?? 0)],
+    ["addedDelay", "added delay, in record-seconds", results.map((run) => addedDelay(run, usual))],
+    ["duplicates", "duplicate records", results.map(({ metrics }) => metrics.records.duplicated ?? 0)],
+    ["evictions", "running members evicted", results.map(({ runningEvicted }) => runningEvicted)],
+    ["lost", "lost records", results.map(({ lost }) => lost)],
+  ];
+  return figures.map(([name, label, samples]) => ({ name: `${event}.${name}`, label: `${event}: ${label}`, samples }));
 }
 
-export async function assess(play: PlayExperiment, setup: Setup): Promise<Assessment> {
-  const names = Object.keys(DRILLS) as DrillName[];
-  const [limits, drills, costs] = await Promise.all([
-    findLimits(play, setup),
-    Promise.all(names.map(async (name) => [name, await drillOf(play, setup, name)])),
-    Promise.all(
-      Object.entries<Cost>(COSTS).map(async ([name, [drill, , read]]) => [
-        name,
-        read(await playDrill(play, setup, drill)),
-      ]),
-    ),
+/** Every config's added delay is measured from the same `usual` delay, which is today's. */
+export async function assess(lab: Lab, setup: Setup, usual: UsualDelay): Promise<Assessment> {
+  const { play, perWeek } = lab;
+  const events = eventsOf(perWeek);
+  const pair = await busiestPair(play, setup);
+  const [limits, quiet, losses, hang, byEvent] = await Promise.all([
+    findLimits(play, pair, setup.names),
+    playEvent(play, setup, "quiet", SEEDS),
+    playEvent(play, setup, "loss", setup.goals.maxRecoveryMs === null ? 1 : SEEDS),
+    play(hangOf(pair)),
+    Promise.all(events.map((event) => eventFigures(lab, setup, event, usual))),
   ]);
-  const figures = { ...breakingPointsOf(limits), ...Object.fromEntries(costs) };
-  return { setup, figures, limits, drills: Object.fromEntries(drills) };
+  const experiments: Assessment["experiments"] = new Map([["hang", hangOf(pair)]]);
+  for (const name of [...events, "quiet", "loss"] as const)
+    experiments.set(name, await experimentOf(play, setup, name));
+  const figures = [
+    {
+      name: "week.addedDelay",
+      label: "a week: added delay, in record-seconds",
+      samples: await weeklyDelay(lab, setup, usual),
+    },
+    { name: "quiet.meanDelayMs", label: "between events: mean delay", samples: quiet.map(meanDelayMs) },
+    ...byEvent.flat(),
+    {
+      name: "loss.recoveryMs",
+      label: "a replica lost for good: partitions unread for",
+      samples: [Math.max(...losses.map(lossRecoveryMs))],
+    },
+    {
+      name: "hang.detectionMs",
+      label: "a hung member: noticed after",
+      samples: [hang.metrics.detectionMs.max ?? Infinity],
+    },
+    ...limitFigures(limits),
+  ];
+  return { setup, figures, experiments, limits };
 }
 
-function isBreakingPoint(name: FigureName): name is keyof BreakingPoints {
-  return name in BREAKING_POINTS;
+/** The mean over the seeds. Null where a sample is infinite. */
+export function figureValue({ samples }: Figure): number | null {
+  const value = mean(samples);
+  return Number.isFinite(value) ? Number(value.toPrecision(6)) : null;
 }
 
-export function labelOf(name: FigureName): string {
-  return isBreakingPoint(name) ? BREAKING_POINTS[name] : `${COSTS[name][0]}: ${COSTS[name][1]}`;
+export function timeText(ms: number): string {
+  return ms < 100 ? `${Number(ms.toPrecision(3))} ms` : duration(ms);
 }
 
-export function textOf(name: FigureName, value: number | null): string {
-  if (value === null) return isBreakingPoint(name) ? "not reached" : "no end seen";
-  if (!name.endsWith("Ms")) return number(Math.round(value));
-  if (name === "restartMs" && value === 0) return "none";
-  return value < 100 ? `${Number(value.toPrecision(3))} ms` : duration(value);
+export function figureText(figure: Figure): string {
+  const value = figureValue(figure);
+  if (value === null) return figure.name in BREAKING_POINTS ? "not reached" : "no end seen";
+  if (figure.name === "restartMs" && value === 0) return "none";
+  // More digits would claim more than a few seeds can tell.
+  return figure.name.endsWith("Ms") ? timeText(value) : number(Number(value.toPrecision(3)));
 }
 
-export interface Shift {
-  figure: FigureName;
-  before: number | null;
-  after: number | null;
+/** How much worse the second is on average. It is negative if it is better. */
+export function worseningOfMean(before: Figure, after: Figure): number {
+  const [from, to] = [mean(before.samples), mean(after.samples)];
+  if (from === to) return 0;
+  return before.name in BREAKING_POINTS ? from - to : to - from;
 }
 
-/** The figures that moved by more than the choice of seed is likely to move them. */
-export function shiftsOf(before: Figures, after: Figures, { heartbeatMs }: { heartbeatMs: number }) {
-  const gains: Shift[] = [];
-  const price: Shift[] = [];
-  for (const figure of FIGURE_NAMES) {
-    const [from, to] = [before[figure] ?? Infinity, after[figure] ?? Infinity];
-    const [low, high] = [Math.min(from, to), Math.max(from, to)];
-    // The heartbeat's phase moves a time by up to one interval, and a count by a good part of itself.
-    const isTime = figure.endsWith("Ms");
-    const least = figure.endsWith("Paused") ? heartbeatMs / 1000 : 0.5;
-    const noise = isBreakingPoint(figure) ? low * 0.03 : isTime ? heartbeatMs : low * 0.4 + least;
-    if (from === to || high - low <= noise) continue;
-    (to > from === isBreakingPoint(figure) ? gains : price).push({
-      figure,
-      before: before[figure],
-      after: after[figure],
-    });
-  }
-  return { gains, price };
+/** The same, but 0 if they differ by no more than the choice of seeds explains. */
+export function worsening(before: Figure, after: Figure): number {
+  const isSampled = before.samples.length > 1 && before.samples.length === after.samples.length;
+  const shifts = differences(before.samples, after.samples);
+  const isConsistent = shifts.every((shift) => shift > 0) || shifts.every((shift) => shift < 0);
+  const smaller = Math.min(mean(before.samples), mean(after.samples));
+  // A few seeds give a wide margin, so a change of a half that shows on each of them counts too.
+  const noise = isSampled ? Math.min(marginOf(shifts), isConsistent ? smaller / 2 : Infinity) : 0;
+  const leastShare = before.name === "quiet.meanDelayMs" ? LEAST_CALM_SHIFT.quiet : 0.1;
+  const least = Math.max(noise, leastShare * smaller, before.name.endsWith("Ms") ? 0 : 0.5);
+  const change = worseningOfMean(before, after);
+  return Math.abs(change) > least ? change : 0;
 }

@@ -3,33 +3,21 @@ import { isDeepStrictEqual } from "node:util";
 import { stringify } from "yaml";
 import type { Advice, Plan } from "./advise.ts";
 import type { Limits } from "./breaking-points.ts";
-import { DRILLS, type DrillName, type Experiment } from "./experiments.ts";
+import type { Experiment } from "./experiment.ts";
 import type { Assessment } from "./figures.ts";
 
-interface Column {
+export interface Column {
   name: string;
   assessment: Assessment;
 }
 
-/** The plans that differ. */
-export function distinctPlans({ plans }: Advice): Plan[] {
-  const [first, second] = plans;
-  return first && second && isDeepStrictEqual(first.settings, second.settings) ? [first] : plans;
-}
-
-/** The config as it is, and then each other one that the advice speaks of. */
-export function columnsOf(advice: Advice): Column[] {
-  const plans = distinctPlans(advice);
-  const columns = plans.flatMap(({ names, before, after, changes }, index) => {
-    const suffix = plans.length > 1 ? `-${names}` : "";
-    const isNew = index === 0 || before.setup.names !== plans[0]?.before.setup.names;
-    return [
-      ...(isNew ? [{ name: index === 0 ? "now" : `now${suffix}`, assessment: before }] : []),
-      ...(changes.length > 0 ? [{ name: `proposed${suffix}`, assessment: after }] : []),
-    ];
-  });
-  const { alternative } = advice;
-  return alternative ? [...columns, { name: "kip-848", assessment: alternative.assessment }] : columns;
+/** Today's config, the proposal and KIP-848, as far as the plan has them. */
+export function columnsOf({ before, proposal, alternative }: Plan): Column[] {
+  return [
+    { name: "today", assessment: before },
+    ...(proposal ? [{ name: "proposed", assessment: proposal.after }] : []),
+    ...(alternative ? [{ name: "kip-848", assessment: alternative.after }] : []),
+  ];
 }
 
 function isMap(value: unknown): value is Experiment {
@@ -67,20 +55,24 @@ function sidesOf(name: string, point: Limits[keyof Limits]): [string, Experiment
   return sides.flatMap(([side, value]) => (value === null ? [] : [[side, point.at(value)]]));
 }
 
-/** By file name. */
-export function replayFiles(advice: Advice): Map<string, string> {
-  const columns = columnsOf(advice);
+/** By file name. With two plans, a variant's name ends in its plan's kind of names. */
+export function replayFiles({ plans, limits, needs }: Advice): Map<string, string> {
+  const suffixOf = ({ names }: Plan): string => (plans.length > 1 ? `-${names}` : "");
+  const columns = plans.flatMap((plan) =>
+    columnsOf(plan).map(({ name, assessment }) => ({ name: name + suffixOf(plan), assessment })),
+  );
   const files = new Map<string, string>();
-  for (const limit of Object.keys(advice.limits) as (keyof Limits)[]) {
+  for (const limit of Object.keys(limits) as (keyof Limits)[]) {
     const others = columns.slice(1).flatMap(({ name, assessment }) => sidesOf(name, assessment.limits[limit]));
-    files.set(`limit-${limit}.yaml`, fileOf([...sidesOf("now", advice.limits[limit]), ...others]));
+    files.set(`limit-${limit}.yaml`, fileOf([...sidesOf("today", limits[limit]), ...others]));
   }
-  if (advice.needs) files.set("needed-size.yaml", fileOf([["", advice.needs.experiment]]));
-  if (columns.length === 0) return files;
-  for (const drill of Object.keys(DRILLS) as DrillName[])
-    files.set(`${drill}.yaml`, fileOf(columns.map(({ name, assessment }) => [name, assessment.drills[drill]])));
-  const plans = distinctPlans(advice);
-  for (const { names, rollout } of plans)
-    if (rollout) files.set(`rollout${plans.length > 1 ? `-${names}` : ""}.yaml`, fileOf([["", rollout.experiment]]));
+  if (needs) files.set("needed-size.yaml", fileOf([["", needs.experiment]]));
+  for (const run of columns[0]?.assessment.experiments.keys() ?? []) {
+    const variants = columns.map(({ name, assessment }) => [name, assessment.experiments.get(run)]);
+    files.set(`${run}.yaml`, fileOf(variants as [string, Experiment][]));
+  }
+  for (const plan of plans) {
+    if (plan.proposal) files.set(`rollout${suffixOf(plan)}.yaml`, fileOf([["", plan.proposal.order.experiment]]));
+  }
   return files;
 }

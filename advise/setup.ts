@@ -1,76 +1,81 @@
+// The group that is advised on, as plain data.
+import type { Consumer } from "../analysis/remedies/remedy.ts";
+import { supports } from "../analysis/remedies/remedy.ts";
+import { heartbeatMsOf, sessionMsOf } from "../analysis/remedies/timers.ts";
 import { CLIENTS } from "../model/clients.ts";
-import type { AppSpec, ClientName } from "../model/scenario.ts";
-import type { ConfigChanges } from "../model/spelling.ts";
-import { BROKER_DEFAULTS, type ConsumerSettings } from "../protocol/settings.ts";
+import type { AppSpec, ClientName, Pool, RecordTime } from "../model/scenario.ts";
+import { BROKER_DEFAULTS, type BrokerSettings, type ConsumerSettings } from "../protocol/settings.ts";
 
-export type Names = "stable" | "fresh";
+export type Names = Pool["names"];
+
+/** A scenario file, or a part of one, as the data that its YAML holds. */
+export type ScenarioData = Record<string, unknown>;
+
+export interface Topic extends ScenarioData {
+  partitions: number;
+  rate: number;
+}
 
 /** What the group should withstand. */
-interface Goals {
-  /** From a replica's stop until its successor joins. */
-  restartMs: number;
+export interface Goals {
   pauseMs: number;
   /** The record time while a dependency is slow. */
   slowRecordMs: number;
-  /** How long a lost replica's partitions may go unread. It outranks the other goals. */
+  /** How long a lost replica's partitions may go unread. */
   maxRecoveryMs: number | null;
+  /** How long a message may wait in any event but the slowdown. */
+  maxDelayMs: number | null;
 }
 
 /** A group under one config. */
 export interface Setup {
+  /** The name of the pool that the events happen to. */
+  pool: string;
   client: ClientName;
   /** Only those that are set. */
   settings: Partial<ConsumerSettings>;
-  commit: AppSpec["commit"];
-  commitOnRevoke?: boolean;
-  idleBetweenPollsMs?: number;
+  /** A pool's `app`, without its record time. */
+  app: ScenarioData & Pick<AppSpec, "commit">;
+  record: RecordTime;
   names: Names;
   replicas: number;
   concurrency: number;
-  partitions: number;
-  rate: number;
-  recordMs: number;
+  /** From a replica's start until it joins. */
+  startupMs: number;
+  graceMs: number;
+  /** `maxSurge` and `maxUnavailable` as a step has them. Those left out take Kubernetes' defaults. */
+  bounds: { maxSurge?: string; maxUnavailable?: string };
+  /** The round trip to the broker that is added to the simulation's own. */
+  latencyMs: number;
+  topics: Record<string, Topic>;
+  /** The broker's settings that are set. */
+  broker: Partial<BrokerSettings>;
   goals: Goals;
+  /** The user's own scenario, if the group comes from one. The pools in `advised` all get `settings`. */
+  scenario: { data: ScenarioData & { members: Record<string, ScenarioData> }; advised: string[] } | null;
 }
 
-export function configOf({ client, settings }: Pick<Setup, "client" | "settings">): ConsumerSettings {
-  return { ...CLIENTS[client].defaults, ...settings };
+export function consumerOf({ client, settings, broker }: Setup): Consumer {
+  return { client, settings: { ...CLIENTS[client].defaults, ...settings }, broker: { ...BROKER_DEFAULTS, ...broker } };
 }
 
-export function supports({ client }: Pick<Setup, "client">, key: keyof ConsumerSettings): boolean {
-  return !CLIENTS[client].unsupported.includes(key);
+export function isStatic({ settings }: Setup): boolean {
+  return Boolean(settings["group.instance.id"]);
 }
 
-export function isClassic(setup: Setup): boolean {
-  return configOf(setup)["group.protocol"] === "classic";
-}
-
-export function isStatic(setup: Pick<Setup, "client" | "settings">): boolean {
-  return configOf(setup)["group.instance.id"] !== null;
-}
-
-/** The timers in force. Under KIP-848 the broker sets the first two. */
-export function timersOf(setup: Setup): { sessionMs: number; heartbeatMs: number; pollMs: number } {
-  const config = configOf(setup);
-  const classic = isClassic(setup);
-  const sessionMs = classic ? config["session.timeout.ms"] : BROKER_DEFAULTS["group.consumer.session.timeout.ms"];
+/** The timers in force, and the most records that the client hands out at once. */
+export function timersOf(setup: Setup): { sessionMs: number; heartbeatMs: number; pollMs: number; batch: number } {
+  const consumer = consumerOf(setup);
+  const sessionMs = sessionMsOf(consumer);
   return {
     sessionMs,
-    heartbeatMs: classic ? config["heartbeat.interval.ms"] : BROKER_DEFAULTS["group.consumer.heartbeat.interval.ms"],
+    heartbeatMs: heartbeatMsOf(consumer),
     // A client without a poll timer loses its session instead.
-    pollMs: supports(setup, "max.poll.interval.ms") ? config["max.poll.interval.ms"] : sessionMs,
+    pollMs: supports(consumer, "max.poll.interval.ms") ? consumer.settings["max.poll.interval.ms"] : sessionMs,
+    batch: supports(consumer, "max.poll.records") ? consumer.settings["max.poll.records"] : 1,
   };
 }
 
-export function withChanges(setup: Setup, changes: ConfigChanges): Setup {
-  const settings = Object.entries({ ...setup.settings, ...changes }).filter(([, value]) => value !== null);
-  return { ...setup, settings: Object.fromEntries(settings) };
-}
-
-/** Two members, each as loaded as the group's busiest. What breaks one member does not depend on how many there are. */
-export function busiestPair(setup: Setup): Setup {
-  const members = setup.replicas * setup.concurrency;
-  const replicas = Math.min(2, members);
-  const partitions = replicas * Math.ceil(setup.partitions / members);
-  return { ...setup, replicas, concurrency: 1, partitions, rate: (setup.rate * partitions) / setup.partitions };
+export function constantTime(ms: number): RecordTime {
+  return { p50Ms: ms, p99Ms: ms };
 }

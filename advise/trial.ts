@@ -1,69 +1,99 @@
+// Plays one experiment on one seed, and keeps what the advice needs of it.
 import { stringify } from "yaml";
+import { delayFromMs } from "../analysis/metrics/delay.ts";
+import { merge } from "../analysis/metrics/distribution.ts";
+import { measureRun } from "../analysis/metrics/metrics.ts";
 import { ofType } from "../analysis/observations/processes.ts";
 import { type ObservedRun, readLog } from "../analysis/observations/run.ts";
-import { type Summary, summarize } from "../analysis/summary.ts";
+import { assignmentOf } from "../analysis/summary.ts";
+import { judge } from "../analysis/verdict/verdict.ts";
 import { parseScenario } from "../input/scenario/load.ts";
+import type { Histogram } from "../model/events.ts";
 import type { Metrics } from "../model/metrics.ts";
+import { countRecords } from "../model/ranges.ts";
 import { simulate } from "../runner/sim/simulate.ts";
+import { sum } from "../util/collections.ts";
 import { LabFailure } from "../util/failures.ts";
-import type { DrillName, Experiment } from "./experiments.ts";
+import type { Experiment } from "./experiment.ts";
 
 export interface Trial {
   experiment: Experiment;
   seed: number;
-  /** Set if it is one. */
-  drill?: DrillName;
 }
 
-export interface TrialResult extends Metrics {
+export interface TrialResult {
+  metrics: Metrics;
+  /** Of the measured records. */
+  delays: Histogram;
   /** How many records were produced while it was measured. */
   produced: number;
-  pollExpiries: number;
-  /** Of the first member that was removed. */
+  /** Evictions of members whose process was running, and expired poll timers, which cost a member its partitions too. */
+  runningEvicted: number;
+  /** Lost records, except those in hand at a crash: whether there is one is chance, and no setting changes it. */
+  lost: number;
+  /** When the first member that was removed had last been heard from. */
   lastContactMs: number | null;
-}
-
-interface PlayedTrial {
-  observed: ObservedRun;
-  summary: Summary;
+  /** When the first process was killed. */
+  killedMs: number | null;
+  assignment: Record<string, Record<string, number[]>>;
 }
 
 /** Plays the text that a scenario file would hold, so that a replay gives the same figures. */
-export function playTrial({ experiment, seed }: Trial): PlayedTrial {
-  const { scenario } = parseScenario(stringify(experiment), "advise.yaml").resolve();
-  const observed = readLog(simulate(scenario, seed));
-  const summary = summarize(observed, null);
-  const [violation] = summary.violations;
-  if (violation) throw new LabFailure(`The lab broke its invariant ${violation.invariant}: ${violation.message}`);
-  return { observed, summary };
+export function observeTrial({ experiment, seed }: Trial): ObservedRun {
+  return readLog(simulate(parseScenario(stringify(experiment), "advise.yaml").resolve().scenario, seed));
 }
 
-export function resultOf({ observed, summary }: PlayedTrial): TrialResult {
-  const { groups: _, ...metrics } = summary.metrics;
+function countRunningEvicted({ groups, events }: ObservedRun): number {
+  const evicted = groups
+    .flatMap(({ evictions }) => evictions)
+    .filter(({ proc, removal, pollExpiry }) => !pollExpiry && proc && proc.endMs > removal.atMs);
+  return evicted.length + ofType(events, "poll-expired").length;
+}
+
+function delayHistogram(observed: ObservedRun): Histogram {
+  const { sliceStartsMs = [], topics = [] } = observed.delays ?? {};
+  const first = sliceStartsMs.indexOf(delayFromMs(observed) ?? 0);
+  return merge(
+    topics.flatMap(
+      ({ slices }) =>
+        slices
+          ?.slice(first)
+          .flat()
+          .flatMap(({ histogram }) => histogram) ?? [],
+    ),
+  );
+}
+
+export function playTrial(trial: Trial): TrialResult {
+  const observed = observeTrial(trial);
+  const { events, groups, window, start } = observed;
+  const measured = measureRun(observed);
+  const [violation] = judge(observed, measured).violations;
+  if (violation) throw new LabFailure(`The lab broke its invariant ${violation.invariant}: ${violation.message}`);
+  const { groups: _, ...metrics } = measured;
   // Work is counted in samples, so the count begins at the last sample before the window.
-  const { fromMs, toMs } = observed.window;
-  const sinceMs = ofType(observed.events, "members-sampled").findLast(({ atMs }) => atMs < fromMs)?.atMs ?? 0;
+  const sinceMs = ofType(events, "members-sampled").findLast(({ atMs }) => atMs < window.fromMs)?.atMs ?? 0;
   return {
-    ...metrics,
-    produced: ((observed.start.scenario.topics[0]?.rate ?? 0) * (toMs - sinceMs)) / 1000,
-    pollExpiries: ofType(observed.events, "poll-expired").length,
-    lastContactMs: ofType(observed.events, "member-removed")[0]?.lastContactMs ?? null,
+    metrics,
+    delays: delayHistogram(observed),
+    produced: (sum(start.scenario.topics.map(({ rate }) => rate)) * (window.toMs - sinceMs)) / 1000,
+    runningEvicted: countRunningEvicted(observed),
+    lost: countRecords(groups.flatMap(({ records }) => records.skipped.filter(({ byCrash }) => !byCrash))),
+    lastContactMs: ofType(events, "member-removed")[0]?.lastContactMs ?? null,
+    killedMs: ofType(events, "process-signalled")[0]?.atMs ?? null,
+    assignment: assignmentOf(observed),
   };
 }
 
-export function evictionsOf({ evictions }: Metrics): number {
-  return evictions.sessionTimeout + (evictions.maxPoll ?? 0) + evictions.rebalanceTimeout;
-}
+/** Plays an experiment, perhaps on another thread. `seedIndex` counts from the user's seed. */
+export type Play = (experiment: Experiment, seedIndex?: number) => Promise<TrialResult>;
 
-/** Plays an experiment. It may do so on another thread. */
-export type PlayExperiment = (experiment: Experiment, drill?: DrillName) => Promise<TrialResult>;
-
-/** A lab that plays no experiment twice. */
-export function cachedPlayer(run: (trial: Trial) => Promise<TrialResult>, seed: number): PlayExperiment {
+/** Plays no experiment twice on one seed. */
+export function cachedPlayer(run: (trial: Trial) => Promise<TrialResult>, firstSeed: number): Play {
   const played = new Map<string, Promise<TrialResult>>();
-  return (experiment, drill) => {
-    const key = JSON.stringify(experiment);
-    const result = played.get(key) ?? run({ experiment, seed, drill });
+  return (experiment, seedIndex = 0) => {
+    const key = `${seedIndex} ${JSON.stringify(experiment)}`;
+    const result = played.get(key) ?? run({ experiment, seed: firstSeed + seedIndex });
     played.set(key, result);
     return result;
   };

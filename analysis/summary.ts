@@ -40,13 +40,22 @@ export interface Summary extends Judgement, Diagnosis {
   refused: Refusal[];
 }
 
+export function assignmentOf({ groups }: ObservedRun): Summary["assignment"] {
+  // If two member ids have the same name, the one whose process is running sorts last and is the one listed.
+  const assigned = groups.flatMap(({ assignment }) => assignment).sort((a, b) => Number(a.alive) - Number(b.alive));
+  return Object.fromEntries(
+    assigned.map(({ member, consumer, partitions }) => [
+      consumer ?? member,
+      Object.fromEntries(sortPartitions(partitions).map((each) => [each.topic, each.partitions])),
+    ]),
+  );
+}
+
 export function summarize(observed: ObservedRun, environment: Environment | null): Summary {
   const { start, groups, window } = observed;
   const { scenario, seed, mode, network } = start;
   const metrics = measureRun(observed);
   const { verdict, reasons, expectations, violations } = judge(observed, metrics);
-  // If two member ids have the same name, the one whose process is running sorts last and is the one listed.
-  const assigned = groups.flatMap(({ assignment }) => assignment).sort((a, b) => Number(a.alive) - Number(b.alive));
   return {
     formatVersion: FORMAT_VERSION,
     scenario: scenario.name,
@@ -65,12 +74,7 @@ export function summarize(observed: ObservedRun, environment: Environment | null
     expectations,
     violations,
     ...diagnose(observed),
-    assignment: Object.fromEntries(
-      assigned.map(({ member, consumer, partitions }) => [
-        consumer ?? member,
-        Object.fromEntries(sortPartitions(partitions).map((each) => [each.topic, each.partitions])),
-      ]),
-    ),
+    assignment: assignmentOf(observed),
     observed: Object.fromEntries(observed.programSettings),
     done: groups.flatMap(({ group, records }) => records.destinations.all.map((each) => ({ group, ...each }))),
     refused: refusalsOf(observed.events),

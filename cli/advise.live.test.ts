@@ -6,32 +6,56 @@ import { Workbench } from "./testing.ts";
 const bench = new Workbench();
 afterAll(() => bench.remove());
 
-const LOAD = "--replicas 2 --partitions 2 --rate 4 --record 8ms --names fresh".split(" ");
+const LOAD = "--replicas 2 --partitions 2 --rate 4 --record p50=8ms,p99=40ms,max=1s --names fresh".split(" ");
 const CONFIG = `\uFEFFKAFKA_GROUP_ID=orders\r
-KAFKA_SESSION_TIMEOUT_MS="30000"\r
+KAFKA_MAX_POLL_RECORDS="500"\r
 KAFKA_SASL_JAAS_CONFIG='PlainLoginModule required password="hunter2";'\r
 `;
 
-it("advises on a pasted config in its own format, and keeps its secret", async () => {
-  const { child, finished } = bench.start("advise", "-", ...LOAD, "--out", "out");
+it("advises on a pasted config in its own format, fails --check on a missed goal, and keeps its secret", async () => {
+  const flags = ["--per-week", "deploy=3,crash=0", "--check", "--out", "out"];
+  const { child, finished } = bench.start("advise", "-", ...LOAD, ...flags);
   child.stdin?.end(CONFIG);
   const { code, stdout, stderr } = await finished;
-  expect(code).toBe(0);
-  expect(stdout).toMatch(/session.timeout.ms +30000 +given\n +heartbeat.interval.ms +3000 +default/);
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/heartbeat.interval.ms +3000 +default\n.*\n +max.poll.records +500 +given/);
   expect(stdout).toContain("Ignored: KAFKA_SASL_JAAS_CONFIG");
   expect(stdout).toContain("\nKAFKA_MAX_POLL_RECORDS=100\n");
+  expect(stdout).toMatch(/deploy +3 +every replica is replaced.*\n +scale-out +2 /);
 
   const files = readdirSync(join(bench.folder, "out"));
   const read = (file: string): string => readFileSync(join(bench.folder, "out", file), "utf8");
   expect(files).toEqual(expect.arrayContaining(["report.html", "deploy.yaml", "limit-pause.yaml", "rollout.yaml"]));
   expect([stdout, stderr, ...files.map(read)].join()).not.toContain("hunter2");
-  expect(JSON.parse(read("advice.json")).breakingPoints).toMatchObject({ pauseMs: 26_900, restartMs: 0 });
+  expect(JSON.parse(read("advice.json")).plans[0].missed).toEqual(["no eviction while records take 1 s"]);
+});
+
+it("takes the group and the timeline from a scenario, and prints Markdown", async () => {
+  const scenario = `duration: 40s
+topics: { orders: { partitions: 2, rate: 4 } }
+members: { worker: { count: 2, client: librdkafka, startup: 3s, app: { record: { p50: 5ms, p99: 50ms } } } }
+timeline: [{ at: 10s, do: restart, target: worker-0 }]
+`;
+  const flags = ["--per-week", "deploy=0,scale-out=0,slowdown=0", "--check", "--markdown"];
+  const { code, stdout } = await bench.run("advise", bench.write("mine.yaml", scenario), ...flags);
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/^### Advice on mine\.yaml\n\n.*Today's config meets every goal/);
+  expect(stdout).toContain("| timeline: longest delay |");
+  expect(stdout).toMatch(/```\ngroup.instance.id=\$\{HOSTNAME\}\n```/);
+});
+
+it("fails --check for a group that lacks capacity, and names the size that it needs", async () => {
+  const load = "--replicas 3 --partitions 40 --rate 200 --record 80ms --check --json".split(" ");
+  const { code, stdout } = await bench.run("advise", bench.write("c.env", CONFIG), ...load);
+  expect([code, JSON.parse(stdout).needs]).toEqual([1, { replicas: 20, partitions: 40 }]);
 });
 
 it.each([
   ["--record 8", '--record is "8", but must be a duration with its unit'],
+  ["--record p50=9ms,p99=2ms", "--record: p99 must be at least p50"],
   ["--replicas 0", "--replicas is 0"],
-  ["--rate fast", '--rate is "fast"'],
+  ["--per-week deploys=2", 'did you mean "deploy"?'],
+  ["--pool worker", "--pool is for a scenario"],
 ])("refuses %s", async (flag, message) => {
   const { code, stderr } = await bench.run("advise", bench.write("c.env", CONFIG), ...LOAD, ...flag.split(" "));
   expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);

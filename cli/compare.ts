@@ -10,11 +10,14 @@ import { METRIC_PATHS } from "../model/metrics.ts";
 import type { Scenario } from "../model/scenario.ts";
 import { comparisonCsv, comparisonJson, comparisonPage } from "../report/comparison-export.ts";
 import { comparisonLines } from "../report/comparison-table.ts";
+import { documentMarkdown } from "../report/document-markdown.ts";
 import { renderPage } from "../report/html.ts";
+import { comparisonDocument } from "../report/result-documents.ts";
 import { plain } from "../report/text.ts";
 import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import { sum } from "../util/collections.ts";
 import { BadInput } from "../util/failures.ts";
+import { textStream, writeJunit } from "./ci-output.ts";
 import { EXIT, exitCodeOf, interruption, print, widthOf } from "./output.ts";
 import { type CellJob, type PlayedCell, playCell } from "./play-cell.ts";
 import { ProgressLine, REDRAW_EVERY_MS } from "./progress-line.ts";
@@ -23,7 +26,6 @@ import { SimulationPool } from "./simulation-pool.ts";
 
 interface CompareFlags extends PlayFlags, GridOptions {
   metric: string[];
-  csv?: boolean;
 }
 
 type Job = CellJob & { resolved: GridCell };
@@ -103,10 +105,11 @@ async function playAllLive(jobs: Job[], live: NonNullable<Job["live"]>, runs: Ru
 function printComparison(root: string, comparison: Comparison, played: PlayedCell[], flags: CompareFlags): void {
   const json = `${JSON.stringify(comparisonJson(comparison), null, 2)}\n`;
   const csv = comparisonCsv(comparison);
-  const stream = flags.json || flags.csv ? process.stderr : process.stdout;
+  const stream = textStream(flags);
   // Print first, so that the user sees the figures even if the disk is full.
   print(stream, [...comparisonLines(comparison, flags.metric, widthOf(stream)), `Results: ${plain(root)}`]);
   if (flags.json || flags.csv) print(process.stdout, [(flags.json ? json : csv).slice(0, -1)]);
+  if (flags.markdown) print(process.stdout, documentMarkdown(comparisonDocument(comparison, flags.metric)));
   writeResult(root, "comparison.json", json);
   writeResult(root, "comparison.csv", csv);
   const views = played.flatMap(({ view }) => view ?? []);
@@ -132,6 +135,15 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
   const jobs = jobsOf(root, grid, seeds);
   const signal = interruption();
   const runs: Runs = [];
+  const reportRuns = (): Promise<void> =>
+    writeJunit(
+      flags,
+      jobs.map(({ resolved: { scenario, values }, seed }, index) => ({
+        name: `${source.name}: ${cellName({ ...scenario, values })}, seed ${seed}`,
+        summary: runs[index]?.run.summary ?? null,
+      })),
+    );
+  await reportRuns();
   try {
     if (flags.sim) await simulateAll(jobs, signal, runs);
     else await playAllLive(jobs, { ...networkOf(flags), program, helpers, signal, event: () => {} }, runs);
@@ -150,6 +162,7 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
         played,
         flags,
       );
+    await reportRuns();
   }
   return signal.aborted ? EXIT.interrupted : exitCodeOf(worstVerdict(runs.flatMap((each) => each?.run ?? [])));
 }

@@ -54,6 +54,10 @@ function withPlayFlags(command: Command): Command {
     .option("--verify <command>", "a shell command that runs at the end; the ids that it prints count as done")
     .option("--verify-timeout <time>", "how long --verify may take (default: 60s)")
     .option("--out <folder>", "where the results go (default: a new folder in ./runs)")
+    .addOption(
+      new Option("--markdown", "print the results as Markdown, alone, on standard output").conflicts(["json", "csv"]),
+    )
+    .option("--junit <file>", "also write the results there as JUnit XML")
     .option("--json", "print the results as JSON, alone, on standard output");
 }
 
@@ -120,12 +124,13 @@ program
 
 program
   .command("advise")
-  .description("find where a consumer's config breaks, and what to change")
-  .argument("<config>", "a config, a manifest, a Java log or settings from code; - reads standard input")
+  .description("find what to change in a consumer's config so that messages wait less")
+  .argument("<file>", "a config, a manifest, a Java log, settings from code, or a scenario; - reads standard input")
   .option("--replicas <count>", "how many processes consume (default: the manifest's)", wholeNumber)
-  .requiredOption("--partitions <count>", "of the topic", wholeNumber)
-  .requiredOption("--rate <records>", "records a second, over the whole topic")
-  .requiredOption("--record <time>", "how long a record takes to process, such as 8ms")
+  .option("--partitions <count>", "how many partitions the topic has", wholeNumber)
+  .option("--rate <records>", "records a second, over the whole topic")
+  .option("--record <time>", "how long a record takes: a mean such as 8ms, or p50=15ms,p99=900ms,max=5s")
+  .option("--latency <time>", "the round trip to the broker, such as 20ms")
   .option("--concurrency <count>", "consumers in each replica (default: the file's, or 1)", wholeNumber)
   .addOption(
     new Option("--names <kind>", "whether a replica keeps its name (default: both)").choices(["stable", "fresh"]),
@@ -143,15 +148,21 @@ program
       "per-record",
     ]),
   )
-  .option("--restart <time>", "from a replica's stop until its successor joins", "10s")
+  .option("--pool <name>", "of a scenario whose pools have different configs")
+  .option("--variant <name>", "of a scenario")
+  .option("--restart <time>", "how long a replica takes from its start until it joins (default: 10s)")
   .option("--pause <time>", "the GC pause to survive", "10s")
   .option("--slow-record <time>", "the record time to survive (default: 1s, or ten times --record)")
   .option("--max-recovery <time>", "how long a lost replica's partitions may go unread")
-  .option("--seed <number>", "decides member ids, phases and jitter", wholeNumber, 1)
+  .option("--max-delay <time>", "how long a message may wait in a deploy, a crash or a scale-out")
+  .option("--per-week <event=count>", "how often an event happens, such as deploy=20,crash=0.5", collect, [])
+  .option("--check", "exit with 1 if the config misses a goal or the group lacks capacity")
+  .addOption(new Option("--markdown", "print the advice as Markdown, alone, on standard output").conflicts("json"))
+  .option("--seed <number>", "the first of the seeds that are played", wholeNumber, 1)
   .option("--out <folder>", "where the results go (default: a new folder in ./runs)")
   .option("--json", "print the advice as JSON, alone, on standard output")
   .action(async (config, flags) => {
-    process.exitCode = await (await import("./advise.ts")).adviseOn(config, flags);
+    process.exitCode = await (await import("./advise/command.ts")).adviseOn(config, flags);
   });
 
 program

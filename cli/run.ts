@@ -7,19 +7,19 @@ import { runName } from "../report/summary-table.ts";
 import { painter, plain } from "../report/text.ts";
 import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
+import { type OutputFlags, textStream, writeJunit } from "./ci-output.ts";
 import { openDisplay } from "./live-display.ts";
 import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
 import { printResults } from "./print-results.ts";
 import { ProgressLine } from "./progress-line.ts";
 
 /** The flags that say how and where a scenario is played. */
-export interface PlayFlags extends HelperFlags, ProgramFlags {
+export interface PlayFlags extends OutputFlags, HelperFlags, ProgramFlags {
   set: string[];
   seed: number;
   network: "auto" | "toxiproxy" | "embedded";
   toxiproxy?: string;
   out?: string;
-  json?: boolean;
 }
 
 interface RunFlags extends PlayFlags {
@@ -42,8 +42,9 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     notices.map((notice) => `Note: ${plain(notice)}`),
   );
 
-  // With --json, standard output holds the summary alone.
-  const stream = flags.json ? process.stderr : process.stdout;
+  const name = runName({ scenario: scenario.name, variant: scenario.variant });
+  await writeJunit(flags, [{ name, summary: null }]);
+  const stream = textStream(flags);
   const paint = painter(stream);
   const networkOpened = ({ kind }: { kind: string }): void => {
     const through = kind === "toxiproxy" ? "Toxiproxy" : "the embedded proxy";
@@ -59,10 +60,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     flags.out,
   );
   const signal = interruption();
-  const display = await openDisplay(
-    stream,
-    flags.watch ? runName({ scenario: scenario.name, variant: scenario.variant }) : null,
-  );
+  const display = await openDisplay(stream, flags.watch ? name : null);
   const progress = new ProgressLine();
   const shouldContinue = (share: number): boolean => {
     progress.showShare(`Simulating ${duration(scenario.durationMs + scenario.drainMs)}`, share);
@@ -78,6 +76,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     .finally(display.close);
   if (live) print(stream, [""]);
   printResults(path, { observed, summary }, flags);
+  await writeJunit(flags, [{ name, summary }]);
   // `docker compose up` answers a lost container by stopping the runner, which must not hide the loss.
   const interrupted = signal.aborted && observed.end?.reason !== "lab-failure";
   return interrupted ? EXIT.interrupted : exitCodeOf(summary.verdict);

@@ -138,7 +138,7 @@ function linesOf(comparison: Comparison, columns: Column[], stacked: boolean): s
 }
 
 /** What the programs really used in each row, so that no row is taken for settings that it did not test. */
-function programLines({ cells }: Comparison): string[] {
+export function programLines({ cells }: Comparison): string[] {
   const lines = cells.flatMap((cell) =>
     Object.entries(cell.runs[0]?.summary.observed ?? {}).map(([pool, observed], _, pools) => {
       const unverified = observed.unverified.length > 0 ? `; unverified: ${observed.unverified.join(", ")}` : "";
@@ -152,7 +152,13 @@ function programLines({ cells }: Comparison): string[] {
   return [...(lines.length > 0 ? ["What the program used:", ...lines] : []), ...new Set(refusals)];
 }
 
-function reasonLines({ cells }: Comparison): string[] {
+export function seedsNote({ seeds }: Comparison): string {
+  return seeds.length > 1
+    ? `Medians (least–most) over seeds ${seeds[0]} to ${seeds.at(-1)}.`
+    : `Seed ${seeds[0]} only; --seeds 5 shows the spread.`;
+}
+
+export function reasonLines({ cells }: Comparison): string[] {
   const all = cells.flatMap((cell) =>
     cell.runs
       .filter(({ summary }) => summary.verdict !== "pass")
@@ -185,14 +191,11 @@ export function comparisonLines(comparison: Comparison, chosen: string[], width:
     left.unshift(...columns.splice(comparison.cells.length > 1 ? same : -1, 1).map(({ path }) => path));
     lines = linesOf(comparison, columns, true);
   }
-  const { seeds } = comparison;
   const isOpen = columns.some(({ texts }) => texts.some(([median]) => median.endsWith("open")));
   return [
     ...lines,
     "",
-    seeds.length > 1
-      ? `Medians (least–most) over seeds ${seeds[0]} to ${seeds.at(-1)}.`
-      : `Seed ${seeds[0]} only; --seeds 5 shows the spread.`,
+    seedsNote(comparison),
     ...ranking.notes.flatMap((note) => wrapped(note, width)),
     ...(isOpen ? ["open: an outage had not ended when the run did."] : []),
     ...(left.length > 0 ? [`No room for ${plural(left.length, "figure")}, such as --metric ${left[0]}`] : []),

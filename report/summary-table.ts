@@ -108,12 +108,12 @@ export function runFacts({ mode, network, seed, fencing }: Summary): string[] {
   return [how, `seed ${seed}`, `fencing ${fencing}`];
 }
 
-function runTitle(summary: Summary): string {
+export function runTitle(summary: Summary): string {
   return `${runName(summary)}: ${runFacts(summary).join(", ")}`;
 }
 
 /** The rest are in summary.json and the report. */
-const FINDINGS_SHOWN = 5;
+export const FINDINGS_SHOWN = 5;
 const TEXT_COLUMNS = 96;
 
 /** A change that went well is no finding, but the reader still wants to know why the group rebalanced. */
@@ -142,8 +142,9 @@ function findingLines({ findings, metrics }: Summary, paint: Paint): string[] {
   return ["", paint("bold", "Findings"), ...shown, ...rest];
 }
 
-export function summaryLines(summary: Summary, paint: Paint): string[] {
-  const { verdict, reasons, expectations } = summary;
+/** The words that follow the verdict. */
+export function verdictMeaning(summary: Summary, paint: Paint): string {
+  const { verdict, expectations } = summary;
   const met =
     expectations.length === 0
       ? "the scenario sets no expectations"
@@ -153,12 +154,17 @@ export function summaryLines(summary: Summary, paint: Paint): string[] {
   const open = undecided ? paint("yellow", `, with ${plural(undecided, "record")} undecided`) : "";
   const unchecked =
     skipped === null && summary.done.length > 0 ? paint("yellow", "; cannot tell whether records were lost") : "";
+  return verdict === "disturbed" ? "these figures are not to be trusted" : met + lost + open + unchecked;
+}
+
+export function summaryLines(summary: Summary, paint: Paint): string[] {
+  const { verdict, reasons } = summary;
   return [
     paint("bold", plain(runTitle(summary))),
     ...table(figureRows(summary)).map((line) => `  ${line}`),
     ...(summary.findings.length > 0 ? findingLines : causeLines)(summary, paint),
     "",
-    `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdict === "disturbed" ? "these figures are not to be trusted" : met + lost + open + unchecked}`,
+    `${paint(VERDICT_STYLES[verdict], verdict.toUpperCase())}  ${verdictMeaning(summary, paint)}`,
     ...reasons.flatMap((reason) =>
       reason.split("\n").map((line, row) => `  ${row === 0 ? "-" : "   "} ${plain(line)}`),
     ),

@@ -1,6 +1,7 @@
 import { number } from "../../analysis/wording.ts";
 import type { Page, RunView } from "../view/types.ts";
 import { distributions } from "./distributions.ts";
+import { documentParts } from "./document.ts";
 import { type Child, el, row, table } from "./dom.ts";
 import { rebalanceTable } from "./rebalances.ts";
 import { peaksOf } from "./series.ts";
@@ -57,6 +58,16 @@ export function layOut(page: Page, live: boolean, themeButton: HTMLElement): Chi
     eachRun("timelines", (id, view) => timeline(id, view, peaks)),
     zoomControls(),
   );
+  const header = (...about: Child[]): HTMLElement =>
+    el(
+      "header",
+      { class: "top" },
+      el("div", {}, el("p", { class: "brand" }, "rebalance-lab"), el("h1", {}, page.title), about),
+      themeButton,
+    );
+  // The runs behind a document only illustrate it. Their own verdicts and findings would compete with what it says.
+  if (page.document) return [header(), ...documentParts(page.document), views.length > 0 && timelines];
+
   const diagnosis = only
     ? section("findings", "Findings", el("div", {}, findings("finding", only)))
     : section(
@@ -80,19 +91,7 @@ export function layOut(page: Page, live: boolean, themeButton: HTMLElement): Chi
   ];
   const description = views.every((view) => view.description === views[0]?.description) && views[0]?.description;
   return [
-    el(
-      "header",
-      { class: "top" },
-      el(
-        "div",
-        {},
-        el("p", { class: "brand" }, "rebalance-lab"),
-        el("h1", {}, page.title),
-        description ? el("p", {}, description) : null,
-        only ? chips(only) : null,
-      ),
-      themeButton,
-    ),
+    header(description ? el("p", {}, description) : null, only ? chips(only) : null),
     only ? el("div", { id: "verdict" }, verdict(only)) : null,
     page.table ? section("comparison", "Comparison", comparisonTable(page.table)) : null,
     page.sweep ? section("sweep", `Against ${page.sweep.key}`, sweepPlot(page.sweep)) : null,

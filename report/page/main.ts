@@ -33,7 +33,11 @@ function show(page: Page): void {
   const focused = document.activeElement?.id;
   clearSurfaces();
   const themeButton = button("theme", isDark() ? "Light" : "Dark", () => setTheme(!isDark()));
-  const next = el("main", { class: page.runs.length > 1 ? "several" : "single" }, layOut(page, live, themeButton));
+  const next = el(
+    "main",
+    { class: page.runs.length > 1 && !page.document ? "several" : "single" },
+    layOut(page, live, themeButton),
+  );
   main.replaceWith(next);
   main = next;
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });

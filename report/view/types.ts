@@ -2,10 +2,13 @@
 import type { Summary } from "../../analysis/summary.ts";
 import type { GroupState } from "../../model/events.ts";
 import type { Distribution, Metrics } from "../../model/metrics.ts";
+import type { Document } from "../document.ts";
 
 export interface Page {
   title: string;
   runs: { label: string; view: RunView }[];
+  /** Shown first, with only the timelines of the runs after it. */
+  document?: Document;
   table?: { columns: string[]; rows: (string | number | null)[][]; notes?: string[] };
   sweep?: Sweep;
 }
