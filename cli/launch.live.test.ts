@@ -1,6 +1,9 @@
 // `--env`, `--image` and `--advertise`, as far as they need no container engine. interop/service/ has the rest.
+import { once } from "node:events";
 import { chmodSync, mkdirSync, readFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { Kafka, logLevel } from "kafkajs";
 import { afterAll, expect, test } from "vitest";
 import { runScenario } from "../library/index.ts";
@@ -51,14 +54,24 @@ test.each([
   expect(await bench.run(...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
 });
 
-test("serve --advertise tells clients that address", async () => {
-  const { child, printed, finished } = bench.start("serve", "--port", "0", "--advertise", "localhost:19092");
-  const [, bootstrap] = /Kafka clients: (\S+), advertised as localhost:19092/.exec(await printed("Recording to"));
-  // It asks the bootstrap address, and connects to no other.
-  const admin = new Kafka({ brokers: [bootstrap], logLevel: logLevel.NOTHING }).admin();
+test("serve --advertise leads clients through a port mapping", async () => {
+  let labPort = 0;
+  let mapped = 0;
+  const mapping = createServer((client) => {
+    mapped++;
+    pipeline(client, connect(labPort, "127.0.0.1"), client, () => {});
+  }).listen(0, "127.0.0.1");
+  await once(mapping, "listening");
+  const { port } = mapping.address();
+  const { child, printed, finished } = bench.start("serve", "--port", "0", "--advertise", `127.0.0.1:${port}`);
+  labPort = Number(/Kafka clients: \S+:(\d+), advertised as /.exec(await printed("Recording to"))[1]);
+  const admin = new Kafka({ brokers: [`127.0.0.1:${labPort}`], logLevel: logLevel.NOTHING }).admin();
   await admin.connect();
-  const { brokers } = await admin.describeCluster().finally(() => admin.disconnect());
+  const { brokers } = await admin.describeCluster();
+  await admin.listGroups().finally(() => admin.disconnect());
+  mapping.close();
   child.kill("SIGINT");
-  expect(brokers).toMatchObject([{ host: "localhost", port: 19_092 }]);
+  expect(brokers).toMatchObject([{ host: "127.0.0.1", port }]);
+  expect(mapped).toBeGreaterThan(0);
   expect((await finished).code).toBe(0);
 });
