@@ -5,7 +5,17 @@ import { join } from "node:path";
 export function ownPodman(folder: string): NodeJS.ProcessEnv {
   mkdirSync(folder);
   const [storage, containers] = [join(folder, "storage.conf"), join(folder, "containers.conf")];
-  writeFileSync(storage, `[storage]\ndriver = "overlay"\ngraphroot = "${folder}/data"\nrunroot = "${folder}/run"\n`);
+  // Without `skip_mount_home`, a mount would stay behind and keep the folder from being removed.
+  writeFileSync(
+    storage,
+    `[storage]
+driver = "overlay"
+graphroot = "${folder}/data"
+runroot = "${folder}/run"
+[storage.options.overlay]
+skip_mount_home = "true"
+`,
+  );
   // Podman's default limits are higher than some machines allow, and a test machine may have no systemd.
   writeFileSync(
     containers,

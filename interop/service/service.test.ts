@@ -23,10 +23,10 @@ const SHELL = `${SERVICE}-shell`;
 const BACKLOG = `
 duration: 1s
 drain: 90s
-topics: { orders: { partitions: 2, backlog: 22, records: orders.jsonl } }
+topics: { orders: { partitions: 2, backlog: 22, records: orders.jsonl }, orders-dlt: { partitions: 2 } }
 coordinator: { group.initial.rebalance.delay.ms: 500 }
 members: { invoicer: { count: 1, subscribe: [orders], done: { topics: [invoices, orders-dlt] } } }
-expect: { records.skipped: 0 }
+expect: { records.skipped: 0, lag.final: 0 }
 `;
 
 const env: NodeJS.ProcessEnv = { HOST_SECRET: "private", http_proxy: "http://127.0.0.1:1", no_proxy: "*" };
@@ -44,8 +44,9 @@ class EngineBench extends Workbench {
 
 const bench = new EngineBench(env);
 const ask = (command: string, ...args: string[]) => succeed(command, args, { env: { ...process.env, ...env } });
+/** Docker may be the user's own, with other containers. Podman has a store of its own. */
 const containersOf = (command: string, image: string, ...filters: string[]) =>
-  ask(command, "ps", "--all", "--quiet", `--filter=ancestor=${image}`, ...filters);
+  ask(command, "ps", "--all", "--quiet", ...(command === "docker" ? [`--filter=ancestor=${image}`] : []), ...filters);
 
 /** Plays `args` with a `docker` command that runs this shell text first. */
 async function playWithDocker(script: string, ...args: string[]) {
@@ -175,10 +176,11 @@ function scriptScenario(duration: string, timeline = ""): string {
 
 const script = (text: string): string[] => ["--image", SHELL, "--", "sh", "-c", text];
 
-const TICKING = `trap 'echo stopped; exit 0' USR1
+const TICKING = `tick() { read -r uptime _ < /proc/uptime; echo "tick $uptime"; }
+trap 'tick; echo stopped; exit 0' USR1
 env
 echo written >> "$REBALANCE_LAB_ACKS"
-while :; do read -r uptime _ < /proc/uptime; echo "tick $uptime"; sleep 0.2; done`;
+while :; do tick; sleep 0.2; done`;
 
 describe.concurrent.each(["docker", "podman"])("under %s", (command) => {
   const run = (...args: string[]) => bench.start("run", "--engine", command, ...args);
@@ -200,8 +202,7 @@ describe.concurrent.each(["docker", "podman"])("under %s", (command) => {
     expect(log).toMatch(/stopped\n$/);
     // It printed five times a second, but not during the three seconds of the pause.
     const ticks = Array.from(log.matchAll(/tick (\S+)/g), ([, seconds]) => Number(seconds));
-    expect(ticks.length).toBeGreaterThan(1);
-    expect(ticks.length).toBeLessThan(5 * 7);
+    expect(Math.max(...ticks.slice(1).map((tick, index) => tick - ticks[index]))).toBeGreaterThan(2);
     expect(log).toContain("NAME=w-0, 'quoted' $HOME\n");
     expect(log).toContain("HOSTNAME=w-0\n");
     expect(log).toMatch(/^KAFKA_BOOTSTRAP_SERVERS=127\.0\.0\.1:\d+$/m);
