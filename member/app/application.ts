@@ -14,6 +14,8 @@ type PollStep = Callback | { kind: "poll-done" };
 
 /** Spring ends its sleep between polls this long before max.poll.interval.ms would pass. */
 const POLL_MARGIN_MS = 5_000;
+/** The timeout that the application passes to `poll()`. */
+const POLL_TIMEOUT_MS = 1_000;
 
 interface ApplicationPorts extends ThreadPorts {
   post(message: ToMembership): void;
@@ -192,8 +194,8 @@ export class Application {
   *#awaitFetch(): Task {
     const { clock } = this.ports;
     const fetch = this.#fetcher.lastFetch;
-    const untilMs =
-      clock.nowMs() + this.spec.settings[fetch === "in-flight" ? "fetch.max.wait.ms" : "retry.backoff.ms"];
+    const waitMs = this.spec.settings[fetch === "in-flight" ? "fetch.max.wait.ms" : "retry.backoff.ms"];
+    const untilMs = clock.nowMs() + Math.min(waitMs, POLL_TIMEOUT_MS);
     while (this.#fetcher.lastFetch === fetch && clock.nowMs() < untilMs && !this.#closing) yield untilMs;
   }
 

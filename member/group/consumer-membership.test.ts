@@ -38,6 +38,17 @@ test.each([
   expect(steps.map(({ atMs }) => Math.round((atMs - steps[0].atMs) / 1000))).toEqual([0, seconds, seconds]);
 });
 
+test("an idle member hands a partition over in time, even if its fetches wait longer than its poll timer", () => {
+  const played = run({
+    count: 1,
+    topic: "rate: 0",
+    config: "fetch.max.wait.ms: 20000, max.poll.interval.ms: 4000",
+    timeline: "{ at: 20s, do: scale, target: p, to: 2 }",
+  });
+  expect(played.of("member-removed")).toEqual([]);
+  expect(own(played, "p-1", ["assigned"]).at(-1).partitions[0].partitions).toHaveLength(2);
+});
+
 describe("with a limit of 20 s and a backlog", () => {
   const evictions = ({ config = "", app, timeline = "" }) =>
     run({
