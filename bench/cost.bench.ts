@@ -1,13 +1,21 @@
-// What a scale-out, a deploy and a crash cost busy groups, on real Kafka and in the lab. The real trials take 15 minutes,
-// or 6 with COST_PLAN=light. Their logs stay in the folder that COST_TRIALS names. If that holds trials already, only
-// the lab plays again.
+// What a scale-out, a deploy and a crash cost busy groups, on real Kafka and in the lab. The real trials take 30 minutes,
+// in three rounds. Their logs stay in the folder that COST_TRIALS names. A round that is there already is not played
+// again, so a second run plays only the lab.
 import { existsSync } from "node:fs";
 import { mkdtemp, readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { nameOf } from "../interop/cost/cells.ts";
-import { clearRankings, collectSamples, compareFigure, FIGURES, type Samples } from "../interop/cost/comparison.ts";
-import { fullPlan, lightPlan } from "../interop/cost/plan.ts";
+import {
+  clearRankings,
+  collectSamples,
+  compareFigure,
+  FIGURES,
+  type MeasuredTrial,
+  measureTrials,
+  type Samples,
+} from "../interop/cost/comparison.ts";
+import { ROUNDS } from "../interop/cost/plan.ts";
 import { playTrials, type TrialRecord } from "../interop/cost/trials.ts";
 import { type Figure, median } from "./figure.ts";
 
@@ -26,11 +34,18 @@ function printTable(all: Samples[]): void {
 export async function run(): Promise<Figure[]> {
   const folder = process.env.COST_TRIALS ?? (await mkdtemp(join(tmpdir(), "cost-trials-")));
   console.log(`The trials' logs are in ${folder}.`);
-  const stored = join(folder, "trials.json");
-  const { trials, cpuLoad }: TrialRecord = existsSync(stored)
-    ? JSON.parse(await readFile(stored, "utf8"))
-    : await playTrials(process.env.COST_PLAN === "light" ? lightPlan() : fullPlan(), folder);
-  const all = collectSamples(trials, folder).sort((a, b) => nameOf(a.cell).localeCompare(nameOf(b.cell)));
+  const measured: MeasuredTrial[] = [];
+  const loads: Figure[] = [];
+  for (const [index, lanes] of ROUNDS.entries()) {
+    const own = join(folder, `round-${index + 1}`);
+    const stored = join(own, "trials.json");
+    const { trials, cpuLoad }: TrialRecord = existsSync(stored)
+      ? JSON.parse(await readFile(stored, "utf8"))
+      : await playTrials(lanes, own);
+    measured.push(...measureTrials(trials, own));
+    loads.push({ name: `load of the machine in round ${index + 1}, median`, value: 100 * median(cpuLoad), unit: "%" });
+  }
+  const all = collectSamples(measured).sort((a, b) => nameOf(a.cell).localeCompare(nameOf(b.cell)));
   printTable(all);
 
   const misses = all.flatMap((samples) => FIGURES.filter((figure) => !compareFigure(samples, figure).agrees));
@@ -40,7 +55,7 @@ export async function run(): Promise<Figure[]> {
     console.log(`On Kafka, ${nameOf(cheaper)} has less ${figure} than ${nameOf(dearer)}. In the lab it does not.`);
   }
   return [
-    { name: "load of the machine during the trials, median", value: 100 * median(cpuLoad), unit: "%" },
+    ...loads,
     { name: "fewest trials of a cell", value: Math.min(...all.map(({ kafka }) => kafka.length)), unit: "", atLeast: 5 },
     {
       name: `figures that the lab misses, of ${all.length * FIGURES.length}`,

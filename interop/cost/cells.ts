@@ -35,13 +35,22 @@ export interface Cell {
   observeMs: number;
 }
 
-/** The change comes at a random moment within this time, which covers the longest default heartbeat interval. */
+/** The change comes within this time after the quiet time. It covers a heartbeat interval and an auto-commit interval. */
 export const CHANGE_WITHIN_MS = 5_000;
+
+/**
+ * A cost depends mostly on where the change falls between two heartbeats and two commits. So the trials of a cell, and
+ * the lab's seeds, each get an equal part of that time. Random moments would need many more trials for the same median.
+ */
+export function changeAfterMs(index: number, count: number): number {
+  return Math.round((CHANGE_WITHIN_MS * (index + 0.5)) / count);
+}
 
 export function nameOf({ situation, protocol }: Cell): string {
   return `${situation}.${protocol}`;
 }
 
+const FOUR: Workload = { members: 4, partitions: 12, rate: 36, batchEveryMs: 700, record: { p50Ms: 40, p99Ms: 500 } };
 const SIX: Workload = { members: 6, partitions: 18, rate: 108, batchEveryMs: 500, record: { p50Ms: 20, p99Ms: 200 } };
 const TWELVE: Workload = { members: 12, partitions: 48, rate: 600, batchEveryMs: 200, record: { p50Ms: 8, p99Ms: 80 } };
 
@@ -51,7 +60,7 @@ function cells(situation: string, protocols: Protocol[], rest: Omit<Cell, "situa
 
 const ALL: Protocol[] = ["eager", "cooperative", "static", "kip848"];
 
-export const CELLS: Cell[] = [
+const CELLS: Cell[] = [
   ...cells("scale-out-12", ["eager", "cooperative"], {
     workload: TWELVE,
     change: { do: "scale-out" },
@@ -68,16 +77,12 @@ export const CELLS: Cell[] = [
     observeMs: 75_000,
   }),
   ...cells("crash-6", ALL, { workload: SIX, change: { do: "crash" }, observeMs: 75_000 }),
+  ...cells("deploy-4", ["eager", "cooperative", "kip848"], {
+    workload: FOUR,
+    change: { do: "deploy", everyMs: 9_000, downMs: 2_500 },
+    observeMs: 40_000,
+  }),
 ];
-
-const FOUR: Workload = { members: 4, partitions: 12, rate: 36, batchEveryMs: 700, record: { p50Ms: 40, p99Ms: 500 } };
-
-/** The lab's model was not built from these cells, so they check it on a workload that it has not seen. */
-export const UNSEEN_CELLS = cells("deploy-4", ["eager", "cooperative", "kip848"], {
-  workload: FOUR,
-  change: { do: "deploy", everyMs: 9_000, downMs: 2_500 },
-  observeMs: 40_000,
-});
 
 export function cellNamed(name: string): Cell {
   const cell = CELLS.find((each) => nameOf(each) === name);

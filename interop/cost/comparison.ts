@@ -2,11 +2,11 @@
 import { median } from "../../bench/figure.ts";
 import { seededRandom } from "../../ports/random.ts";
 import { groupBy } from "../../util/collections.ts";
-import { type Cell, nameOf } from "./cells.ts";
+import { type Cell, changeAfterMs, nameOf } from "./cells.ts";
 import { openFacts } from "./facts.ts";
 import { type Costs, kafkaCosts } from "./kafka-costs.ts";
 import { labCosts } from "./lab-costs.ts";
-import type { Trial } from "./trials.ts";
+import type { PlannedTrial, Trial } from "./trials.ts";
 
 export const FIGURES = [
   "pausedPartitionSeconds",
@@ -24,18 +24,36 @@ export interface Samples {
   lab: Costs[];
 }
 
-/** Each cell's real trials, and the same cell in the lab. The seeds take the trials' quiet times in equal shares. */
-export function collectSamples(trials: Trial[], folder: string): Samples[] {
+export interface MeasuredTrial extends PlannedTrial {
+  costs: Costs;
+}
+
+/** Counts the costs of real trials from their logs in `folder`. */
+export function measureTrials(trials: Trial[], folder: string): MeasuredTrial[] {
   const factsOf = openFacts(folder);
-  return Array.from(groupBy(trials, ({ cell }) => nameOf(cell)).values(), (own) => {
-    const byQuietTime = own.toSorted((a, b) => a.quietMs - b.quietMs);
-    const trialFor = (index: number): Trial => byQuietTime[Math.floor(((index + 0.5) * own.length) / SEEDS)] as Trial;
-    return {
-      cell: trialFor(0).cell,
-      kafka: own.map((trial) => kafkaCosts(trial, factsOf(trial.id))),
-      lab: Array.from({ length: SEEDS }, (_, index) => labCosts(trialFor(index), index + 1)),
-    };
-  });
+  return trials.map((trial) => ({ ...trial, costs: kafkaCosts(trial, factsOf(trial.id)) }));
+}
+
+/** The seeds take the trials' quiet times in equal shares. */
+function playInLab(trials: PlannedTrial[]): Costs[] {
+  const byQuietTime = trials.toSorted((a, b) => a.quietMs - b.quietMs);
+  const plays = Array.from(
+    { length: SEEDS },
+    (_, index) => byQuietTime[Math.floor(((index + 0.5) * trials.length) / SEEDS)] as PlannedTrial,
+  );
+  let seed = 0;
+  return [...groupBy(plays, ({ quietMs }) => quietMs).values()].flatMap((alike) =>
+    alike.map((trial, index) => labCosts(trial, changeAfterMs(index, alike.length), ++seed)),
+  );
+}
+
+/** Each cell's real trials, and the same cell in the lab. */
+export function collectSamples(trials: MeasuredTrial[]): Samples[] {
+  return Array.from(groupBy(trials, ({ cell }) => nameOf(cell)).values(), (own) => ({
+    cell: (own[0] as MeasuredTrial).cell,
+    kafka: own.map(({ costs }) => costs),
+    lab: playInLab(own),
+  }));
 }
 
 interface Agreement {

@@ -6,7 +6,15 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { median } from "../../bench/figure.ts";
 import { cellNamed, nameOf } from "./cells.ts";
-import { collectSamples, compareFigure, FIGURES, type Samples, TOLERANCE, valuesOf } from "./comparison.ts";
+import {
+  collectSamples,
+  compareFigure,
+  FIGURES,
+  measureTrials,
+  type Samples,
+  TOLERANCE,
+  valuesOf,
+} from "./comparison.ts";
 import { playTrials } from "./trials.ts";
 
 const CELLS = ["crash-6.eager", "crash-6.cooperative", "deploy-6.static", "deploy-6.kip848"];
@@ -18,9 +26,11 @@ let samples: Map<string, Samples>;
 
 beforeAll(async () => {
   folder = await mkdtemp(join(tmpdir(), "cost-trials-"));
-  const lanes = CELLS.flatMap((name) => Array(TRIALS).fill([{ cell: cellNamed(name), quietMs: QUIET_MS }]));
+  const lanes = CELLS.flatMap((name) =>
+    Array.from({ length: TRIALS }, () => [{ cell: cellNamed(name), quietMs: QUIET_MS }]),
+  );
   const { trials } = await playTrials(lanes, folder);
-  samples = new Map(collectSamples(trials, folder).map((each) => [nameOf(each.cell), each]));
+  samples = new Map(collectSamples(measureTrials(trials, folder)).map((each) => [nameOf(each.cell), each]));
 });
 afterAll(() => rm(folder, { recursive: true }));
 

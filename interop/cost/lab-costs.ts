@@ -1,6 +1,5 @@
-import { seededRandom } from "../../ports/random.ts";
 import { play } from "../../runner/testing.ts";
-import { type Cell, CHANGE_WITHIN_MS, PROTOCOLS } from "./cells.ts";
+import { type Cell, PROTOCOLS } from "./cells.ts";
 import type { Costs } from "./kafka-costs.ts";
 import { FORMATION_MS, type PlannedTrial } from "./trials.ts";
 
@@ -13,10 +12,10 @@ function stepOf({ change, workload }: Cell): object {
   return { do: "rollout", target: "w", every: `${change.everyMs}ms`, down: `${change.downMs}ms` };
 }
 
-function scenarioText({ cell, quietMs }: PlannedTrial, seed: number): string {
+function scenarioText({ cell, quietMs }: PlannedTrial, afterQuietMs: number): string {
   const { members, partitions, rate, batchEveryMs, record } = cell.workload;
   const playedMs = Math.min(quietMs, PLAYED_QUIET_MS);
-  const changeAtMs = FORMATION_MS + playedMs + Math.round(CHANGE_WITHIN_MS * seededRandom(seed, "change")());
+  const changeAtMs = FORMATION_MS + playedMs + afterQuietMs;
   return JSON.stringify({
     duration: `${changeAtMs + cell.observeMs}ms`,
     warmup: `${changeAtMs}ms`,
@@ -26,7 +25,8 @@ function scenarioText({ cell, quietMs }: PlannedTrial, seed: number): string {
     members: {
       w: {
         count: members,
-        config: PROTOCOLS[cell.protocol],
+        // The real members have client ids too. A classic assignor sorts by them, which decides who has to revoke.
+        config: { ...PROTOCOLS[cell.protocol], "client.id": "$member" },
         app: { record: { p50: `${record.p50Ms}ms`, p99: `${record.p99Ms}ms` } },
       },
     },
@@ -35,8 +35,8 @@ function scenarioText({ cell, quietMs }: PlannedTrial, seed: number): string {
 }
 
 /** The figures that the lab reports to its users for this trial. */
-export function labCosts(trial: PlannedTrial, seed: number): Costs {
-  const { metrics, reasons } = play(scenarioText(trial, seed), { seed }).summary;
+export function labCosts(trial: PlannedTrial, afterQuietMs: number, seed: number): Costs {
+  const { metrics, reasons } = play(scenarioText(trial, afterQuietMs), { seed }).summary;
   const delayMs = metrics.delayMs?.max ?? null;
   const duplicates = metrics.records.duplicated;
   if (reasons.length > 0 || delayMs === null || duplicates === null) {

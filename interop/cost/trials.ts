@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { EmbeddedNetwork } from "../../netsim/embedded-network.ts";
 import { type Kafka, startKafka } from "../kafka/broker.ts";
 import { openLinks } from "../kafka/links.ts";
-import { type Cell, CHANGE_WITHIN_MS, nameOf, PROTOCOLS, type Workload } from "./cells.ts";
+import { type Cell, changeAfterMs, nameOf, PROTOCOLS, type Workload } from "./cells.ts";
 import { Host, LARGE_HEAP } from "./host.ts";
 
 export interface PlannedTrial {
@@ -41,6 +41,7 @@ async function playTrial(
   id: string,
   topic: string,
   planned: PlannedTrial,
+  afterQuietMs: number,
 ): Promise<Trial> {
   const { workload, protocol, change, observeMs } = planned.cell;
   const running = new Map<number, string>();
@@ -65,7 +66,7 @@ async function playTrial(
     host.send({ do: "open-log", id, file: join(folder, `${id}.jsonl`) });
     const indexes = [...Array(workload.members).keys()];
     for (const index of indexes) start(index, index === 0 ? links?.bootstrap : undefined);
-    await sleep(FORMATION_MS + planned.quietMs + Math.random() * CHANGE_WITHIN_MS);
+    await sleep(FORMATION_MS + planned.quietMs + afterQuietMs);
 
     const changeAtMs = Date.now();
     const changes: Promise<unknown>[] = [sleep(observeMs)];
@@ -128,7 +129,10 @@ export async function playTrials(lanes: PlannedTrial[][], folder: string): Promi
       await sleep(index * STAGGER_MS);
       for (const [position, planned] of lane.entries()) {
         const id = `${nameOf(planned.cell)}.${index}-${position}`;
-        record.trials.push(await playTrial(kafka, host, folder, id, laneTopics[index] as string, planned));
+        const alike = lanes.flat().filter(({ cell, quietMs }) => cell === planned.cell && quietMs === planned.quietMs);
+        const afterQuietMs = changeAfterMs(alike.indexOf(planned), alike.length);
+        const topic = laneTopics[index] as string;
+        record.trials.push(await playTrial(kafka, host, folder, id, topic, planned, afterQuietMs));
       }
     };
     await Promise.all(lanes.map(playLane));
