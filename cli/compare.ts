@@ -2,11 +2,9 @@ import { type Comparison, cellName, worstVerdict } from "../analysis/metrics/com
 import { duration, plural } from "../analysis/wording.ts";
 import { type GridCell, type GridOptions, planGrid } from "../input/scenario/grid.ts";
 import { openScenario } from "../input/scenario/load.ts";
-import { unknownName } from "../input/wording.ts";
 import { helpersFor } from "../library/helpers.ts";
 import { checkFits, networkOf } from "../library/play.ts";
 import { hasOwnProgram, programFor } from "../library/user-program.ts";
-import { METRIC_PATHS } from "../model/metrics.ts";
 import type { Scenario } from "../model/scenario.ts";
 import { comparisonCsv, comparisonJson, comparisonPage } from "../report/comparison-export.ts";
 import { comparisonLines } from "../report/comparison-table.ts";
@@ -118,8 +116,6 @@ function printComparison(root: string, comparison: Comparison, played: PlayedCel
 
 export async function compare(nameOrPath: string, flags: CompareFlags, typed: string[]): Promise<number> {
   if (flags.seeds < 1) throw new BadInput("--seeds must be at least 1.");
-  const unknown = flags.metric.find((path) => !METRIC_PATHS.includes(path));
-  if (unknown !== undefined) throw new BadInput(`--metric: ${unknownName("metric", unknown, METRIC_PATHS)}`);
   networkOf(flags);
   const source = openScenario(nameOrPath);
   const grid = planGrid(source, { ...flags, ownProgram: hasOwnProgram(typed, flags) });

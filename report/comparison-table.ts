@@ -7,9 +7,8 @@ import {
   trusted,
 } from "../analysis/metrics/comparison.ts";
 import { rankByDelay } from "../analysis/metrics/ranking.ts";
-import { duration, number, plural, roundedSeconds } from "../analysis/wording.ts";
-import { parseMetricPath } from "../model/metrics.ts";
-import { labelOf, METRIC_NAMES } from "./metric-names.ts";
+import { duration, plural, roundedSeconds } from "../analysis/wording.ts";
+import { formatOf, labelOf, METRIC_NAMES } from "./metric-names.ts";
 import { describeObserved } from "./program-rows.ts";
 import { plain, table, wrapped } from "./text.ts";
 
@@ -35,14 +34,8 @@ function figureOf({ runs }: Cell, path: string): [string, string] {
   const spread = spreadOf(runs, path);
   const open = /recoveryMs\.(?!count)/.test(path) && spreadOf(runs, path.replace(/recoveryMs.*/, "unrecovered"))?.max;
   if (spread === null) return [open ? "open" : "-", ""];
-  const metric = parseMetricPath(path)?.metric ?? path;
-  const format = metric === "overlapMs" ? overPartitions : /Ms\.(?!count)/.test(metric) ? duration : number;
-  const [median, notes] = describeSpread(spread, format, trusted(runs).length);
+  const [median, notes] = describeSpread(spread, formatOf(path), trusted(runs).length);
   return [`${median}${open ? " +open" : ""}`, notes];
-}
-
-function overPartitions(timeMs: number): string {
-  return `${roundedSeconds(timeMs)} partition-s`;
 }
 
 function describeSpread(spread: Spread, format: (value: number) => string, runs: number): [string, string] {

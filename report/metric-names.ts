@@ -1,3 +1,5 @@
+import { duration, number, roundedSeconds } from "../analysis/wording.ts";
+
 /** The default metrics of a comparison, most important first, each with its label on the page and its heading in a terminal. */
 export const METRIC_NAMES: Record<string, [label: string, heading: string]> = {
   "delayMs.max": ["Longest message delay", "delay\nmax"],
@@ -22,4 +24,14 @@ export const METRIC_NAMES: Record<string, [label: string, heading: string]> = {
 /** Any other metric is labelled with its path, and with its unit if that is a sum over partitions. */
 export function labelOf(path: string): string {
   return METRIC_NAMES[path]?.[0] ?? (path.endsWith("overlapMs") ? `${path}, over all partitions` : path);
+}
+
+/** Writes this metric's values with their unit. */
+export function formatOf(path: string): (value: number) => string {
+  if (path.endsWith("overlapMs")) return (timeMs) => `${roundedSeconds(timeMs)} partition-s`;
+  return isDuration(path) ? duration : number;
+}
+
+export function isDuration(path: string): boolean {
+  return /Ms\.(min|mean|p\d+|max)$/.test(path);
 }

@@ -1,7 +1,6 @@
 import type uPlot from "uplot";
 import { median } from "../../analysis/metrics/distribution.ts";
-import { number } from "../../analysis/wording.ts";
-import { labelOf } from "../metric-names.ts";
+import { formatOf, isDuration, labelOf } from "../metric-names.ts";
 import type { Sweep } from "../view/types.ts";
 import { axis, chart, compact } from "./chart.ts";
 import { disclosure, el, row, table } from "./dom.ts";
@@ -43,7 +42,10 @@ function plotOf({ key, points }: Sweep, metric: string): HTMLElement[] {
     scales: { x: { time: false, range: () => [-0.3, values.length - 0.7] }, y: { range: () => [0, top * 1.08] } },
     axes: [
       axis({ label: key, size: 28, splits: () => [...values.keys()], values: () => values.map(String) }),
-      axis({ label: labelOf(metric), values: (_, splits) => splits.map(compact) }),
+      axis({
+        label: `${labelOf(metric)}${isDuration(metric) ? ", ms" : ""}`,
+        values: (_, splits) => splits.map(compact),
+      }),
     ],
     series: [
       {},
@@ -65,7 +67,9 @@ function plotOf({ key, points }: Sweep, metric: string): HTMLElement[] {
     values.map((value, index) =>
       row([
         String(value),
-        ...medians.map((series) => series[index] ?? null).map((each) => (each === null ? "unknown" : number(each))),
+        ...medians
+          .map((series) => series[index] ?? null)
+          .map((each) => (each === null ? "unknown" : formatOf(metric)(each))),
       ]),
     );
   return [
