@@ -61,6 +61,18 @@ export function delayFromMs(run: ObservedRun): number | null {
   return sliceStartsMs[slice] as number;
 }
 
+/**
+ * The highest lag is taken from this time on. The records that waited for the group to form stay in the lag until they
+ * are committed, and would otherwise hide what a later change costs.
+ */
+export function lagFromMs(run: ObservedRun, delaysFromMs: number | null): number {
+  if (delaysFromMs === null) return run.window.fromMs;
+  const commitIntervalsMs = run.start.scenario.pools.map(({ app, config }) =>
+    app.commit === "auto" ? config["auto.commit.interval.ms"] : 0,
+  );
+  return Math.min(latestStartMs(run), delaysFromMs + Math.max(0, ...commitIntervalsMs));
+}
+
 function describe(samples: DelaySample[]): Delay {
   const count = countOf(samples);
   if (count === 0) return { count, min: null, mean: null, p50: null, p99: null, p999: null, max: null };

@@ -12,7 +12,7 @@ import type { ObservedRun } from "../observations/run.ts";
 import { leastVisible } from "../observations/sources.ts";
 import { lengthWithin, type Window } from "../observations/window.ts";
 import { measuredRebalances } from "../symptoms/symptoms.ts";
-import { delayFromMs, measureDelay } from "./delay.ts";
+import { delayFromMs, lagFromMs, measureDelay } from "./delay.ts";
 import { distribution, histogramOf, round } from "./distribution.ts";
 import { splitRecoveries } from "./recovery.ts";
 
@@ -67,17 +67,17 @@ export function samplesOf({ groups, window, processes }: ObservedRun): Samples {
   };
 }
 
-function lagOf(groups: ObservedGroup[], window: Window): Metrics["lag"] {
+function lagOf(groups: ObservedGroup[], window: Window, maxFromMs: number): Metrics["lag"] {
   const latest = new Map<string, number>();
   let total = 0;
   let max: number | null = null;
   const samples = measured(groups, "offsets-sampled", window).sort((a, b) => a.atMs - b.atMs);
-  samples.forEach(({ group, lag }, index) => {
+  samples.forEach(({ atMs, group, lag }, index) => {
     total += lag - (latest.get(group) ?? 0);
     latest.set(group, lag);
     // The groups are sampled in turn, so the total is a true lag only after the last group of each round.
-    if (samples[index + 1]?.group === samples[0]?.group || index === samples.length - 1)
-      max = Math.max(max ?? 0, total);
+    const endsRound = samples[index + 1]?.group === samples[0]?.group;
+    if ((endsRound && atMs >= maxFromMs) || index === samples.length - 1) max = Math.max(max ?? 0, total);
   });
   return { max, final: measured(groups, "offsets-final", window).length > 0 ? total : null };
 }
@@ -191,7 +191,7 @@ function measure(run: ObservedRun, lateness: Histogram, delaysFromMs: number | n
     partitionsMoved: groups.flatMap(({ ownership }) => ownership.movesMs).filter((atMs) => atMs >= fromMs).length,
     partitionsRevoked: sum(measured(groups, "revoked", window).map(({ partitions }) => countPartitions(partitions))),
     records: { ...recordsOf(groups, window), ...delay.records },
-    lag: lagOf(groups, window),
+    lag: lagOf(groups, window, lagFromMs(run, delaysFromMs)),
     partitionsPerMember: { min: share.min, max: share.max },
     idleMembers: shares.filter((count) => count === 0).length,
     unownedPartitions: sum(groups.map((group) => group.unownedPartitions)),

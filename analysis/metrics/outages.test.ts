@@ -73,3 +73,10 @@ timeline: [{ at: 47s, do: scale, target: new, to: 1 }]`).summary;
   expect(message).toContain("stopped 30 partitions");
   expect(cost.pausedPartitionSeconds).toBeCloseTo(metrics.pausedPartitionSeconds - 4 * (180 - 47), 1);
 });
+
+test("the highest lag is that of a later fault, not the larger backlog of the formation", () => {
+  const lagAfter = (steps) => summaryOf("90s", "count: 3, app: { record: 3ms }", steps).metrics.lag.max;
+  // Auto-commit lets 5 s of records gather. The formation takes 6 s, and its first commit comes 5 s later.
+  expect(lagAfter("")).toBeLessThan(60 * 6);
+  expect(lagAfter("{ at: 40300ms, do: pause, target: w, for: 3700ms }")).toBeCloseTo(60 * (44 - 36), -2);
+});
