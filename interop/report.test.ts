@@ -72,7 +72,10 @@ test("the verdict and findings come first, and the lanes say what happened", asy
   ]);
   expect(await text("#findings")).toContain("session.timeout.ms");
   expect(await tipAt("What each member", 8 / 45, 28)).toMatch(/worker-1.*paused.*Evicted at 6\.\d+ s/s);
-  expect(await tipAt("Who owned", 33 / 45, 11 * 14 + 5)).toMatch(/orders-11.*Paused for 4\.19 s/s);
+  // The owner hears of the scale-out at 31 s with its next heartbeat, and the barrier times out 5 s after that step.
+  expect(await tipAt("Who owned", 33 / 45, 11 * 14 + 5)).toMatch(
+    /orders-11.*Paused for 4\.\d+ s, from 31\.\d+ s to 36 s/s,
+  );
   const light = await pixels(track("Who owned"));
   await page.emulateMedia({ colorScheme: "dark" });
   await expect.poll(() => text("#theme"), PATIENT).toBe("Light");
