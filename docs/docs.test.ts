@@ -15,8 +15,11 @@ const PAGES = ["README.md", ...readdirSync(packagePath("docs")).map((name) => `d
   path.endsWith(".md"),
 );
 
-/** An example's `configFile` is one of these samples. */
-const EXAMPLE_PATH = packagePath("input", "config-file", "samples", "example.yaml");
+/** An example's `configFile` is one of the importer's samples, and its `records` are those of the example service. */
+function pathOf(example: string): string {
+  const folder = example.includes("configFile") ? "input/config-file/samples" : "examples/invoice-service";
+  return packagePath(folder, "example.yaml");
+}
 
 /** What an example that shows only a timeline takes for granted. */
 const REST_OF_THE_FILE = `duration: 6m
@@ -38,7 +41,7 @@ describe("the manual's scenarios", () => {
   );
 
   test.each(examples)("$page, example $number, passes with every variant", ({ text }) => {
-    const source = parseScenario(text.startsWith("timeline:") ? REST_OF_THE_FILE + text : text, EXAMPLE_PATH);
+    const source = parseScenario(text.startsWith("timeline:") ? REST_OF_THE_FILE + text : text, pathOf(text));
     for (const variant of [null, ...source.variants]) {
       const { reasons, metrics } = summarize(readLog(simulate(source.resolve({ variant }).scenario, 1)), null);
       expect(reasons).toEqual([]);
