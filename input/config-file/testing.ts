@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { type ConsumerConfigFile, type ReadOptions, readConsumerConfig } from "./read.ts";
 
-export const SAMPLE_NAMES = readdirSync(new URL("samples", import.meta.url));
+/** The folder also holds a file of records, for the scenarios in the docs. */
+export const SAMPLE_NAMES = readdirSync(new URL("samples", import.meta.url)).filter((name) => !name.endsWith(".jsonl"));
 
 export function sample(name: string): string {
   return readFileSync(new URL(`samples/${name}`, import.meta.url), "utf8");
