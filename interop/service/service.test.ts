@@ -213,12 +213,13 @@ describe.concurrent.each(["docker", "podman"])("under %s", (command) => {
 
   it.sequential("no container outlives a killed runner, whether it is running or paused", async () => {
     const runner = run(scriptScenario("2m", "{ at: 0, do: pause, target: w-0 }"), ...script(TICKING));
-    for (const status of ["running", "paused"])
-      await vi.waitFor(
-        async () => expect(await containersOf(command, SHELL, `--filter=status=${status}`)).not.toBe(""),
-        PATIENT,
-      );
-    runner.child.kill("SIGKILL");
+    const exists = async (status: string) =>
+      expect(await containersOf(command, SHELL, `--filter=status=${status}`)).not.toBe("");
+    try {
+      for (const status of ["running", "paused"]) await vi.waitFor(() => exists(status), PATIENT);
+    } finally {
+      runner.child.kill("SIGKILL");
+    }
     await vi.waitFor(async () => expect(await containersOf(command, SHELL)).toBe(""), PATIENT);
   });
 
