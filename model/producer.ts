@@ -35,6 +35,14 @@ export class Producer {
     return this.#partitions.length;
   }
 
+  get batchEveryMs(): number {
+    return this.spec.batchEveryMs;
+  }
+
+  get rateChangesMs(): number[] {
+    return this.#segments.map(({ fromMs }) => fromMs);
+  }
+
   change({ atMs, partitions: asked, rate }: Omit<TopicChange, "topic">, backlog = 0): void {
     // A client may have added more partitions than a step asks for.
     const partitions = Math.max(asked, this.partitionCount);

@@ -160,6 +160,22 @@ test("delay equals a recount of every record, within 1%", () => {
   for (const count of Object.values(seen)) expect(count).toBeGreaterThan(0);
 }, 600_000);
 
+test.each([2_000, 41_300])(
+  "records that wait far longer than a batch's interval match a recount, with a deadline of %i ms",
+  (deadlineMs) => {
+    const yaml = `
+duration: 70s
+deadline: ${deadlineMs}ms
+topics: { a: { partitions: 3, rate: 170, backlog: 500, batchEvery: 23ms } }
+members: { worker: { count: 1, app: { record: 900ms } } }
+timeline: [{ at: 11s, do: rate, topic: a, to: 9 }, { at: 26s, do: rate, topic: a, to: 0 }, { at: 33s, do: rate, topic: a, to: 400 }]
+`;
+    const played = playAndListen(yaml, 1);
+    vi.restoreAllMocks();
+    expectToMatch(played.summary.metrics, recount(played, played.observed.start.scenario.topics[0]), deadlineMs);
+  },
+);
+
 const scenario = (rest, app = "record: 10ms") => `
 duration: 60s
 topics: { a: { partitions: 1, rate: 2 } }

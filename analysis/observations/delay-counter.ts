@@ -44,6 +44,10 @@ export class DelayCounter {
     if (lowest < this.#firstBin || highest >= this.#firstBin + this.#counts.length) this.#makeRoom(lowest, highest);
     const counts = this.#counts;
     const firstBin = this.#firstBin;
+    if (lowest === highest) {
+      (counts[lowest - firstBin] as number) += count;
+      return;
+    }
     // Taking one record at a time is quicker, unless there are many more records than bins.
     const oneByOne = count <= highest - lowest + BINS_PER_DOUBLING;
     for (let done = 0; done < count; ) {

@@ -24,36 +24,36 @@ export interface RunDelays {
 }
 
 /**
- * Waiting records whose ages differ by less than this share are counted together, so that a long wait is quick to count.
- * With the 0.8% of the counter's bins, that keeps percentiles within 1%.
+ * Once the time between two batches is less than this share of their age, waiting records are counted as if they had
+ * arrived evenly, which is much quicker. With the 0.8% of the counter's bins, that keeps percentiles within 1%.
  */
 const SAME_AGE = 0.002;
 /** The coordinator reads its final offsets at about the time at which the run ends. */
 const FINAL_OFFSETS_WITHIN_MS = 50;
 const JUST_BEFORE_MS = 0.01;
 
-function firstAfter(timesMs: number[], afterMs: number): number {
-  return Math.min(...timesMs.filter((ms) => ms > afterMs));
-}
-
-/** Counts each of these records with its age at the end. Records on either side of one of `edgesMs` are counted apart. */
+/** Counts each of these records with its age at the end. `edgesMs` are sorted, and no count reaches across one. */
 function countWaiting(
   producer: Producer,
   partition: number,
   { from, to }: Span,
   { delays, edgesMs, endMs }: { delays: SlicedDelays; edgesMs: number[]; endMs: number },
 ): void {
-  let nextEdgeMs = -Infinity;
+  const evenUntilMs = endMs - producer.batchEveryMs / SAME_AGE;
   for (let offset = from; offset < to; ) {
-    const first = producer.batchOf(partition, offset);
-    if (!first) return;
-    const nearMs = first.arrivalMs + (endMs - first.arrivalMs) * SAME_AGE;
-    if (nextEdgeMs <= first.arrivalMs) nextEdgeMs = firstAfter(edgesMs, first.arrivalMs);
-    const crossesEdge = nextEdgeMs <= nearMs + JUST_BEFORE_MS;
-    const next = Math.min(to, Math.max(first.to, crossesEdge ? 0 : producer.arrivedBy(partition, nearMs)));
-    const lastMs = producer.batchOf(partition, next - 1)?.arrivalMs ?? first.arrivalMs;
-    const stepMs = (lastMs - first.arrivalMs) / Math.max(1, next - offset - 1);
-    delays.at(first.arrivalMs).add(Math.max(0, endMs - lastMs), next - offset, stepMs);
+    const batch = producer.batchOf(partition, offset);
+    if (!batch) return;
+    const { arrivalMs } = batch;
+    let next = Math.min(to, batch.to);
+    let lastMs = arrivalMs;
+    // The batch at time 0 holds the backlog, so it is not like the others.
+    if (arrivalMs > 0 && arrivalMs < evenUntilMs) {
+      const untilMs = Math.min(evenUntilMs, edgesMs.find((edgeMs) => edgeMs > arrivalMs) ?? Infinity);
+      next = Math.min(to, Math.max(next, producer.arrivedBy(partition, untilMs - JUST_BEFORE_MS)));
+      lastMs = producer.batchOf(partition, next - 1)?.arrivalMs ?? arrivalMs;
+    }
+    const stepMs = (lastMs - arrivalMs) / Math.max(1, next - offset - 1);
+    delays.at(arrivalMs).add(Math.max(0, endMs - lastMs), next - offset, stepMs);
     offset = next;
   }
 }
@@ -95,7 +95,9 @@ function waitingDelays(
   endMs: number,
 ): (DelaySample | null)[] {
   const delays = new SlicedDelays(sliceStartsMs, deadlineMs);
-  const edgesMs = [...sliceStartsMs, endMs - (deadlineMs ?? 0)];
+  // A batch that straddles a change of rate is counted by itself.
+  const changesMs = producer.rateChangesMs.flatMap((ms) => [ms, ms + producer.batchEveryMs]);
+  const edgesMs = [...sliceStartsMs, ...changesMs, endMs - (deadlineMs ?? 0)].sort((a, b) => a - b);
   for (let partition = 0; partition < producer.partitionCount; partition++) {
     for (const span of uncovered(settled(partition), { from: 0, to: producer.arrivedBy(partition, endMs) }))
       countWaiting(producer, partition, span, { delays, edgesMs, endMs });

@@ -25,6 +25,8 @@ interface Progress {
   partition: number;
   /** The records whose delay has been counted. */
   counted: Span[];
+  /** Where the last of those spans ends. The span itself is updated only when it is needed, which saves two reads a poll. */
+  countedTo: number;
   /**
    * What members are working on, as a linked list. There are several passes when an evicted member carries on. An array
    * would allocate again after each poll had emptied it.
@@ -126,7 +128,8 @@ export class DelayRecorder {
         passes = [];
         for (const { topic, partition, from, to } of run.ranges) {
           const progress =
-            table.get(topic, partition) ?? table.set(topic, partition, { topic, partition, counted: [], latest: null });
+            table.get(topic, partition) ??
+            table.set(topic, partition, { topic, partition, counted: [], countedTo: -1, latest: null });
           progress.latest = { progress, run, before, from, to, pauses, earlier: progress.latest };
           passes.push(progress.latest);
           before += to - from;
@@ -151,15 +154,18 @@ export class DelayRecorder {
   /** Counts the records of the pass before `to`, unless they have been counted already. */
   #countNew(pass: Pass, to: number, byTopic: Map<string, SlicedDelays | null>): void {
     const { from } = pass;
-    const { counted } = pass.progress;
-    const last = counted[counted.length - 1];
-    if (last?.to === from) {
-      last.to = to;
+    const { progress } = pass;
+    if (progress.countedTo === from) {
+      progress.countedTo = to;
       this.#count(pass, from, to, byTopic);
       return;
     }
+    const { counted } = progress;
+    const last = counted.at(-1);
+    if (last) last.to = progress.countedTo;
     for (const gap of uncovered(counted, { from, to })) this.#count(pass, gap.from, gap.to, byTopic);
     cover(counted, { from, to });
+    progress.countedTo = (counted.at(-1) as Span).to;
   }
 
   #count(pass: Pass, from: number, to: number, byTopic: Map<string, SlicedDelays | null>): void {
