@@ -21,6 +21,8 @@ import { consumerOf, type Names } from "./setup.ts";
 export interface Shift {
   before: Figure;
   after: Figure;
+  /** Whether other changes account for a good part of the difference. */
+  isShared: boolean;
 }
 
 export interface Change extends Pick<Step, "remedy" | "goal" | "gain"> {
@@ -38,7 +40,10 @@ export interface Plan {
   /** The goals that are missed even with the proposal. */
   unmet: GoalName[];
   rejected: { remedy: Remedy; reason: string }[];
-  /** KIP-848 on top of the proposal, if it is better. It is never proposed, since it depends on the brokers' version. */
+  /**
+   * KIP-848 on top of the proposal, if it is better. It is never proposed, since it depends on the brokers' version.
+   * Its gains and prices are against the proposal.
+   */
   alternative: { change: Change; config: ChangedConfig; after: Assessment } | null;
 }
 
@@ -85,8 +90,9 @@ function changesOf(steps: Step[], assessments: Assessment[]): Change[] {
         ),
       );
     const largest = Math.max(...changes.map(moveOf));
-    for (const change of changes.filter((each) => moveOf(each) >= largest / 4)) {
-      change[direction > 0 ? "price" : "gains"].push({ before, after });
+    const causes = changes.filter((each) => moveOf(each) >= largest / 4);
+    for (const change of causes) {
+      change[direction > 0 ? "price" : "gains"].push({ before, after, isShared: causes.length > 1 });
     }
   }
   return changes;
@@ -125,7 +131,7 @@ async function planFor(lab: Lab, today: Config): Promise<{ plan: Plan; steps: St
   let alternative: Plan["alternative"] = null;
   if (isStep(kip848)) {
     const assessment = await measure(kip848.config);
-    const [change] = changesOf([kip848], [before, assessment]) as [Change];
+    const [change] = changesOf([kip848], [after, assessment]) as [Change];
     alternative = { change, config: kip848.config, after: assessment };
   }
   const rejections = [
@@ -135,7 +141,7 @@ async function planFor(lab: Lab, today: Config): Promise<{ plan: Plan; steps: St
   const rejected = await Promise.all(
     rejections.map(async ({ remedy, objection }) => ({
       remedy,
-      reason: await explainRejection(lab, setup, objection),
+      reason: await explainRejection(lab, setup, objection, usual),
     })),
   );
   const proposal = last && order && { config: last, changes: changesOf(steps, [before, ...assessments]), order, after };

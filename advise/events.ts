@@ -3,7 +3,7 @@
 import { LIMITS } from "../input/limits.ts";
 import { readBounds } from "../input/scenario/rollout-pace.ts";
 import { parseDurationMs } from "../input/values.ts";
-import { wavesOf } from "../model/rolling-update.ts";
+import { boundsFor, wavesOf } from "../model/rolling-update.ts";
 import {
   advisedPools,
   batchMsOf,
@@ -38,8 +38,8 @@ export interface Lab {
 /** Nobody knows how often these happen, so a change must also pay at a tenth and at ten times their frequency. */
 export const RARE_EVENTS: readonly EventName[] = ["crash", "slowdown", "timeline"];
 
-/** `quiet` is the time between events. `loss` is played only to see how long recovery takes. */
-export type RunName = EventName | "quiet" | "loss";
+/** `quiet` is the time between events. `loss` and `scale-in` are played only to see how long recovery takes. */
+export type RunName = EventName | "quiet" | "loss" | "scale-in";
 
 /** How long the busiest member needs to work off the backlog of an outage. */
 function catchUpMs(outageMs: number, utilisation: number): number {
@@ -69,10 +69,21 @@ function anyNames(setup: Setup): Setup {
 }
 
 /** A StatefulSet has no surge, so bounds that have one are a Deployment's. */
-export function boundsOf({ names, bounds }: Setup): Setup["bounds"] {
+function boundsOf({ names, bounds }: Setup): Setup["bounds"] {
   const hasSurge =
     Number.parseInt(bounds.maxSurge ?? "0", 10) > 0 || Number.parseInt(bounds.maxUnavailable ?? "1", 10) === 0;
   return names === "stable" && hasSurge ? {} : bounds;
+}
+
+/** How many replicas a deploy may add, and how many it may take away. */
+export function paceOf(setup: Setup): { surge: number; unavailable: number } {
+  return boundsFor(readBounds(boundsOf(setup), setup.names), setup.replicas);
+}
+
+/** Whether every deploy stops the whole group, as Kubernetes' Recreate does. */
+export function deploysAllAtOnce(setup: Setup): boolean {
+  const { surge, unavailable } = paceOf(setup);
+  return surge === 0 && unavailable === setup.replicas && Object.keys(ownPools(setup)).length <= 1;
 }
 
 export function rolloutSteps(setup: Setup): ScenarioData[] {
@@ -131,6 +142,11 @@ const EXPERIMENTS: Record<RunName, (setup: Setup, utilisation: number) => Experi
     const about = "A replica crashes, and is started again under its name.";
     // Under KIP-848 a static successor fails until the old session has ended, and then needs another start.
     const afterMs = outageMs + (isStatic(setup) ? setup.startupMs : 0) + catchUpMs(outageMs, utilisation);
+    if (setup.hasRandomId && isStatic(setup)) {
+      const successor = { do: "scale", target: setup.pool, to: setup.replicas + 1 };
+      const aboutNewId = "A replica crashes, and is started again with a new instance id.";
+      return event(anyNames(setup), utilisation, aboutNewId, [kill, successor], afterMs);
+    }
     const crash = event(anyNames(setup), utilisation, about, [kill], afterMs);
     const members = crash.members as Record<string, ScenarioData>;
     return { ...crash, members: { ...members, [setup.pool]: { restartAfter: 0, ...members[setup.pool] } } };
@@ -161,6 +177,12 @@ const EXPERIMENTS: Record<RunName, (setup: Setup, utilisation: number) => Experi
       drain: 0,
     };
   },
+  "scale-in"(setup, utilisation) {
+    const step = { do: "stop", target: `${setup.pool}-0`, grace: time(setup.graceMs) };
+    // A static member does not leave when it closes.
+    const afterMs = (isStatic(setup) ? timersOf(setup).sessionMs : 0) + settleMs(setup);
+    return { ...event(anyNames(setup), utilisation, "A replica is stopped for good.", [step], afterMs), drain: 0 };
+  },
 };
 
 export async function experimentOf(play: Play, setup: Setup, name: RunName): Promise<Experiment> {
@@ -178,7 +200,7 @@ export function eventsOf(perWeek: PerWeek): EventName[] {
 }
 
 /** The runs that an event's figures come from. A slowdown without a rebalance comes out the same on every seed. */
-export async function sampleEvent(play: Play, setup: Setup, name: EventName): Promise<TrialResult[]> {
+export async function sampleEvent(play: Play, setup: Setup, name: RunName): Promise<TrialResult[]> {
   const isCalm = name === "slowdown" && (await playEvent(play, setup, name, 1))[0]?.metrics.rebalances === 0;
   return playEvent(play, setup, name, isCalm ? 1 : SEEDS);
 }

@@ -2,10 +2,9 @@
 import { duration, number } from "../analysis/wording.ts";
 import { addedDelay, meanDelayMs, type UsualDelay, weeklyDelay } from "./added-delay.ts";
 import { findLimits, type Limits } from "./breaking-points.ts";
-import type { Lab } from "./events.ts";
-import { type EventName, eventsOf, experimentOf, playEvent, type RunName, sampleEvent } from "./events.ts";
+import { type EventName, eventsOf, experimentOf, type Lab, playEvent, type RunName, sampleEvent } from "./events.ts";
 import type { Experiment } from "./experiment.ts";
-import { lossRecoveryMs } from "./goals.ts";
+import { lossRecoveryMs, recoveryMs } from "./goals.ts";
 import { differences, marginOf, mean, SEEDS } from "./noise.ts";
 import { busiestPair, hangOf } from "./probes.ts";
 import type { Setup } from "./setup.ts";
@@ -59,7 +58,7 @@ export function limitFigures(limits: Limits): Figure[] {
 async function eventFigures({ play }: Lab, setup: Setup, event: EventName, usual: UsualDelay): Promise<Figure[]> {
   const results = await sampleEvent(play, setup, event);
   const figures: [name: string, label: string, samples: number[]][] = [
-    ["maxDelayMs", "longest delay", results.map(({ metrics }) => metrics.delayMs?.max ?? 0)],
+    ["maxDelayMs", "longest delay", results.map(({ longestDelayMs }) => longestDelayMs)],
     ["addedDelay", "added delay, in record-seconds", results.map((run) => addedDelay(run, usual))],
     ["duplicates", "duplicate records", results.map(({ metrics }) => metrics.records.duplicated ?? 0)],
     ["evictions", "running members evicted", results.map(({ runningEvicted }) => runningEvicted)],
@@ -73,15 +72,17 @@ export async function assess(lab: Lab, setup: Setup, usual: UsualDelay): Promise
   const { play, perWeek } = lab;
   const events = eventsOf(perWeek);
   const pair = await busiestPair(play, setup);
-  const [limits, quiet, losses, hang, byEvent] = await Promise.all([
+  const canShrink = setup.replicas > 1;
+  const [limits, quiet, losses, scaleIns, hang, byEvent] = await Promise.all([
     findLimits(play, pair, setup.names),
     playEvent(play, setup, "quiet", SEEDS),
     playEvent(play, setup, "loss", setup.goals.maxRecoveryMs === null ? 1 : SEEDS),
+    playEvent(play, setup, "scale-in", canShrink ? SEEDS : 0),
     play(hangOf(pair)),
     Promise.all(events.map((event) => eventFigures(lab, setup, event, usual))),
   ]);
   const experiments: Assessment["experiments"] = new Map([["hang", hangOf(pair)]]);
-  for (const name of [...events, "quiet", "loss"] as const)
+  for (const name of [...events, "quiet", "loss", ...(canShrink ? (["scale-in"] as const) : [])] as const)
     experiments.set(name, await experimentOf(play, setup, name));
   const figures = [
     {
@@ -89,6 +90,16 @@ export async function assess(lab: Lab, setup: Setup, usual: UsualDelay): Promise
       label: "a week: added delay, in record-seconds",
       samples: await weeklyDelay(lab, setup, usual),
     },
+    // No setting prevents the backlog of a slowdown, and it is often large enough to hide everything else.
+    ...(perWeek.slowdown
+      ? [
+          {
+            name: "week.addedDelayWithoutSlowdown",
+            label: "a week without the slowdown: added delay",
+            samples: await weeklyDelay({ play, perWeek: { ...perWeek, slowdown: 0 } }, setup, usual),
+          },
+        ]
+      : []),
     { name: "quiet.meanDelayMs", label: "between events: mean delay", samples: quiet.map(meanDelayMs) },
     ...byEvent.flat(),
     {
@@ -96,6 +107,9 @@ export async function assess(lab: Lab, setup: Setup, usual: UsualDelay): Promise
       label: "a replica lost for good: partitions unread for",
       samples: [Math.max(...losses.map(lossRecoveryMs))],
     },
+    ...(canShrink
+      ? [{ name: "scale-in.recoveryMs", label: "a scale-in: partitions unread for", samples: scaleIns.map(recoveryMs) }]
+      : []),
     {
       name: "hang.detectionMs",
       label: "a hung member: noticed after",
@@ -116,12 +130,16 @@ export function timeText(ms: number): string {
   return ms < 100 ? `${Number(ms.toPrecision(3))} ms` : duration(ms);
 }
 
+/** More digits would claim more than a few seeds can tell. */
+export function countText(count: number): string {
+  return number(Number(count.toPrecision(3)));
+}
+
 export function figureText(figure: Figure): string {
   const value = figureValue(figure);
   if (value === null) return figure.name in BREAKING_POINTS ? "not reached" : "no end seen";
   if (figure.name === "restartMs" && value === 0) return "none";
-  // More digits would claim more than a few seeds can tell.
-  return figure.name.endsWith("Ms") ? timeText(value) : number(Number(value.toPrecision(3)));
+  return figure.name.endsWith("Ms") ? timeText(value) : countText(value);
 }
 
 /** How much worse the second is on average. It is negative if it is better. */
@@ -133,6 +151,9 @@ export function worseningOfMean(before: Figure, after: Figure): number {
 
 /** The same, but 0 if they differ by no more than the choice of seeds explains. */
 export function worsening(before: Figure, after: Figure): number {
+  // Only in a crash are a few duplicates a matter of chance. Elsewhere, any are a price if there were none.
+  const isNewDuplicate = /(?<!crash)\.duplicates$/.test(before.name) && mean(before.samples) === 0;
+  if (isNewDuplicate) return worseningOfMean(before, after);
   const isSampled = before.samples.length > 1 && before.samples.length === after.samples.length;
   const shifts = differences(before.samples, after.samples);
   const isConsistent = shifts.every((shift) => shift > 0) || shifts.every((shift) => shift < 0);

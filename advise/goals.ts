@@ -1,8 +1,8 @@
 // The goals that a config meets or misses, each decided by runs.
 import { duration } from "../analysis/wording.ts";
 import { evictsAt, fallsBehind, pauseEvicts } from "./breaking-points.ts";
-import { type EventName, eventsOf, type Lab, playEvent } from "./events.ts";
-import { SEEDS } from "./noise.ts";
+import { eventsOf, type Lab, playEvent, type RunName } from "./events.ts";
+import { CLOSE_CALL_SEEDS, SEEDS } from "./noise.ts";
 import { busiestPair } from "./probes.ts";
 import { type Goals, type Setup, timersOf } from "./setup.ts";
 import type { TrialResult } from "./trial.ts";
@@ -14,20 +14,43 @@ interface Goal {
   isMet(lab: Lab, setup: Setup, margin: number): Promise<boolean>;
 }
 
-/** From the lost replica's last contact, as if it had been lost just after it. Infinity if the outage never ended. */
-export function lossRecoveryMs({ metrics, killedMs, lastContactMs }: TrialResult): number {
-  if (metrics.unrecovered > 0) return Infinity;
-  return (metrics.recoveryMs.max ?? 0) + Math.max(0, (killedMs ?? 0) - (lastContactMs ?? Infinity));
+/** The longest outage. Infinity if one never ended. */
+export function recoveryMs({ metrics }: TrialResult): number {
+  return metrics.unrecovered > 0 ? Infinity : (metrics.recoveryMs.max ?? 0);
+}
+
+/** From the lost replica's last contact, as if it had been lost just after it. */
+export function lossRecoveryMs(result: TrialResult): number {
+  return recoveryMs(result) + Math.max(0, (result.killedMs ?? 0) - (result.lastContactMs ?? Infinity));
 }
 
 /** No setting can shorten the wait behind a slow dependency, so the slowdown has a goal of its own. */
-function ordinaryEvents({ perWeek }: Lab): EventName[] {
-  return eventsOf(perWeek).filter((name) => name !== "slowdown");
+function ordinaryRuns({ perWeek }: Lab): RunName[] {
+  return ["quiet", ...eventsOf(perWeek).filter((name) => name !== "slowdown")];
 }
 
-/** Stops at the first event that fails. */
-async function holdsInAll(lab: Lab, setup: Setup, events: EventName[], test: (result: TrialResult) => boolean) {
-  for (const name of events) if (!(await playEvent(lab.play, setup, name, SEEDS)).every(test)) return false;
+/** Stops at the first run in which a member is evicted. */
+async function evictsNobody({ play }: Lab, setup: Setup, runs: RunName[], seeds: number): Promise<boolean> {
+  for (const name of runs) {
+    if ((await playEvent(play, setup, name, seeds)).some(({ runningEvicted }) => runningEvicted > 0)) return false;
+  }
+  return true;
+}
+
+/** Where an event falls between two heartbeats moves its times by up to an interval, which a few seeds can miss. */
+async function staysWithin(
+  { play }: Lab,
+  setup: Setup,
+  runs: RunName[],
+  limitMs: number,
+  timeOf: (result: TrialResult) => number,
+): Promise<boolean> {
+  for (const name of runs) {
+    const longestMs = async (seeds: number) => Math.max(...(await playEvent(play, setup, name, seeds)).map(timeOf));
+    const spareMs = limitMs - (await longestMs(SEEDS));
+    if (spareMs < 0) return false;
+    if (spareMs < timersOf(setup).heartbeatMs && (await longestMs(CLOSE_CALL_SEEDS)) > limitMs) return false;
+  }
   return true;
 }
 
@@ -41,8 +64,10 @@ export const GOALS = {
   },
   "slow-record": {
     text: ({ slowRecordMs }) => `no eviction while records take ${duration(slowRecordMs)}`,
-    async isMet({ play }, setup, margin) {
-      return !(await evictsAt(play, await busiestPair(play, setup), margin * setup.goals.slowRecordMs));
+    async isMet(lab, setup, margin) {
+      const { play, perWeek } = lab;
+      if (await evictsAt(play, await busiestPair(play, setup), margin * setup.goals.slowRecordMs)) return false;
+      return evictsNobody(lab, setup, perWeek.slowdown ? ["slowdown"] : [], 1);
     },
   },
   "no-eviction": {
@@ -53,8 +78,8 @@ export const GOALS = {
       // The longest record is too rare to count on meeting it in a few runs.
       if (maxMs && (await evictsAt(lab.play, pair, pair.record.p50Ms, margin * maxMs))) return false;
       // The user's own timeline may be meant to evict.
-      const events = ordinaryEvents(lab).filter((name) => name !== "timeline");
-      return holdsInAll(lab, setup, events, ({ runningEvicted }) => runningEvicted === 0);
+      const runs = ordinaryRuns(lab).filter((name) => name !== "timeline");
+      return evictsNobody(lab, setup, runs, SEEDS);
     },
   },
   pause: {
@@ -66,11 +91,8 @@ export const GOALS = {
   "max-recovery": {
     text: ({ maxRecoveryMs }) =>
       maxRecoveryMs === null ? null : `recovery from a lost replica within ${duration(maxRecoveryMs)}`,
-    async isMet({ play }, setup, margin) {
-      // The survivors may hear of the loss up to a heartbeat interval later than on these seeds.
-      const spareMs = margin > 1 ? timersOf(setup).heartbeatMs : 0;
-      const results = await playEvent(play, setup, "loss", SEEDS);
-      return results.every((result) => lossRecoveryMs(result) + spareMs <= (setup.goals.maxRecoveryMs ?? Infinity));
+    isMet(lab, setup, margin) {
+      return staysWithin(lab, setup, ["loss"], (setup.goals.maxRecoveryMs ?? Infinity) / margin, lossRecoveryMs);
     },
   },
   "max-delay": {
@@ -78,7 +100,7 @@ export const GOALS = {
       maxDelayMs === null ? null : `no message delayed by more than ${duration(maxDelayMs)}, the slowdown aside`,
     isMet(lab, setup, margin) {
       const limitMs = (setup.goals.maxDelayMs ?? Infinity) / margin;
-      return holdsInAll(lab, setup, ordinaryEvents(lab), ({ metrics }) => (metrics.delayMs?.max ?? 0) <= limitMs);
+      return staysWithin(lab, setup, ordinaryRuns(lab), limitMs, ({ longestDelayMs }) => longestDelayMs);
     },
   },
 } satisfies Record<string, Goal>;

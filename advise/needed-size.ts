@@ -9,7 +9,7 @@ import { busiestPair, steady } from "./probes.ts";
 import type { Setup } from "./setup.ts";
 
 /** A size is proposed with this much to spare, since a group at its limit never catches up. */
-const SPARE = 1.2;
+export const SPARE = 1.2;
 
 export interface NeededSize {
   replicas: number;

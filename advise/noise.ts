@@ -7,6 +7,8 @@ export const SEEDS = 3;
 export const FIRST_SEEDS = 2;
 /** A change that looks better, but within the noise of `SEEDS`, is decided on this many. */
 export const MOST_SEEDS = 6;
+/** A time limit that is only just met on `SEEDS` must hold on this many. */
+export const CLOSE_CALL_SEEDS = 15;
 
 /** Student's t at 97.5%, by the number of samples. */
 const T_BY_SAMPLES = [Infinity, Infinity, 12.706, 4.303, 3.182, 2.776, 2.571];

@@ -87,15 +87,23 @@ export function steady(pair: Pair, recordMs: number): Experiment {
 
 /** The burst comes once the group has formed, so that no rebalance is mixed up with it. */
 export function backlog(pair: Pair, recordMs: number, longestMs: number | null = null): Experiment {
-  const slowRecords = longestMs === null ? null : [{ topic: TOPIC, partition: 0, offset: 1, takes: time(longestMs) }];
-  const app = { ...pair.app, ...(slowRecords && { slowRecords }) };
+  const { sessionMs, pollMs, batch } = timersOf(pair);
+  // Not every poll is full, so the longest record comes several times, but never twice in one poll.
+  const slowRecords = (longestMs === null ? [] : [1, 2, 3]).map((count) => ({
+    topic: TOPIC,
+    partition: 0,
+    offset: count * batch,
+    takes: time(longestMs ?? 0),
+  }));
+  const app = { ...pair.app, ...(longestMs !== null && { slowRecords }) };
   const idle = { ...withoutTraffic(pair), app, record: constantTime(0) };
-  const { sessionMs, pollMs, batch } = timersOf(idle);
   const atMs = formedByMs(idle);
   const burst = Math.min(4 * pair.topics[TOPIC].partitions * Math.max(batch, 10), LIMITS.recordsPerSecond);
   const about = "Two members work through full polls, at a record time near the one at which evictions begin.";
-  // The first poll of the burst may not be full.
-  return experiment(idle, about, atMs + 2_000 + Math.min(2 * (pollMs + sessionMs), HORIZON_MS), [
+  // The first two polls hold only the start of the burst, and each may take almost the whole poll interval.
+  const wholeBurstMs = longestMs === null ? 0 : (burst / pair.replicas) * recordMs + slowRecords.length * longestMs;
+  const watchMs = 3 * (pollMs + sessionMs) + wholeBurstMs;
+  return experiment(idle, about, atMs + 2_000 + Math.min(watchMs, HORIZON_MS), [
     { at: time(atMs), do: "slow", target: POOL, record: time(recordMs) },
     { at: time(atMs), do: "rate", topic: TOPIC, to: burst },
     { at: time(atMs + 1_000), do: "rate", topic: TOPIC, to: 0 },

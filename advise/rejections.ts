@@ -1,13 +1,14 @@
 // Says in a sentence why a change that was tried is not proposed.
 
 import { plural } from "../analysis/wording.ts";
-import type { Lab } from "./events.ts";
-import { playEvent } from "./events.ts";
-import { timeText } from "./figures.ts";
+import { addedDelay, meanDelayMs, type UsualDelay } from "./added-delay.ts";
+import { type Lab, type RunName, sampleEvent } from "./events.ts";
+import { countText, timeText } from "./figures.ts";
 import { goalText } from "./goals.ts";
 import { mean } from "./noise.ts";
 import type { Objection } from "./search.ts";
 import type { Setup } from "./setup.ts";
+import type { TrialResult } from "./trial.ts";
 import type { WeekComparison } from "./week.ts";
 
 const EVENT_PHRASES: Record<NonNullable<WeekComparison["worst"]>, string> = {
@@ -19,28 +20,46 @@ const EVENT_PHRASES: Record<NonNullable<WeekComparison["worst"]>, string> = {
   timeline: "In your timeline",
 };
 
-async function explainWeek({ play }: Lab, { comparison, before, after }: Extract<Objection, { kind: "week" }>) {
-  const { outcome, worst, seeds } = comparison;
+type WeekObjection = Extract<Objection, { kind: "week" }>;
+
+/** Completes "it takes ...". The runs of two configs differ in length, so an event's mean delay would mislead. */
+async function harmIn(
+  { play }: Lab,
+  name: RunName,
+  { before, after }: WeekObjection,
+  usual: UsualDelay,
+): Promise<string> {
+  const meansOf = (figure: (result: TrialResult) => number): Promise<number[]> =>
+    Promise.all([before, after].map(async (setup) => mean((await sampleEvent(play, setup, name)).map(figure))));
+  if (name === "quiet") return `the mean delay from ${(await meansOf(meanDelayMs)).map(timeText).join(" to ")}`;
+  const [fromMs = 0, toMs = 0] = await meansOf(({ longestDelayMs }) => longestDelayMs);
+  if (toMs > 1.2 * fromMs) return `the longest delay from ${timeText(fromMs)} to ${timeText(toMs)}`;
+  const added = await meansOf((result) => addedDelay(result, usual));
+  return `the added delay from ${added.map(countText).join(" to ")} record-seconds`;
+}
+
+async function explainWeek(lab: Lab, objection: WeekObjection, usual: UsualDelay): Promise<string> {
+  const { outcome, worst, seeds } = objection.comparison;
   if (outcome === "no-clear-gain" || worst === null)
     return `It did not clearly lower the week's delay on ${seeds} seeds.`;
-  const delays = async (setup: Setup): Promise<{ meanMs: number; maxMs: number }> => {
-    const results = (await playEvent(play, setup, worst, seeds)).map(({ metrics }) => metrics.delayMs);
-    return { meanMs: mean(results.map((each) => each?.mean ?? 0)), maxMs: mean(results.map((each) => each?.max ?? 0)) };
-  };
-  const [from, to] = await Promise.all([delays(before), delays(after)]);
-  const [which, key] = to.maxMs > 1.2 * from.maxMs ? (["longest", "maxMs"] as const) : (["mean", "meanMs"] as const);
-  const harm = `${EVENT_PHRASES[worst]} it takes the ${which} delay from ${timeText(from[key])} to ${timeText(to[key])}.`;
+  const harm = `${EVENT_PHRASES[worst]} it takes ${await harmIn(lab, worst, objection, usual)}.`;
   return outcome === "worse"
-    ? `It raises the week's delay. ${harm}`
+    ? `It raised the week's delay on each of ${seeds} seeds. ${harm}`
     : `It would raise the week's delay if a rare event were ten times more or less frequent. ${harm}`;
 }
 
-export async function explainRejection(lab: Lab, setup: Setup, objection: Objection): Promise<string> {
+/** With today's `usual` delay, the figures that it starts from are those in the table. */
+export async function explainRejection(
+  lab: Lab,
+  setup: Setup,
+  objection: Objection,
+  usual: UsualDelay,
+): Promise<string> {
   switch (objection.kind) {
     case "impossible":
-      return objection.message;
+      return objection.message.replace(/\.?$/, ".");
     case "week":
-      return explainWeek(lab, objection);
+      return explainWeek(lab, objection, usual);
     case "needs-outage":
       return `It needs the whole group stopped, and its gain would take ${plural(Math.round(objection.weeks), "week")} to make up for that.`;
     case "breaks-goal":

@@ -6,8 +6,7 @@ import { addedDelay, usualDelay, weeklyDelay } from "./added-delay.ts";
 import { FOR_DELAY, FOR_GOALS } from "./candidates.ts";
 import { applyChanges, type ChangedConfig, type Config } from "./config.ts";
 import { orderOf } from "./deploy-order.ts";
-import type { Lab } from "./events.ts";
-import { eventsOf, playEvent } from "./events.ts";
+import { deploysAllAtOnce, eventsOf, type Lab, playEvent } from "./events.ts";
 import { GOALS, type GoalName, goalsOf } from "./goals.ts";
 import { mean, SEEDS } from "./noise.ts";
 import type { Setup } from "./setup.ts";
@@ -119,10 +118,10 @@ async function reachGoal(lab: Lab, position: Position, goal: GoalName): Promise<
   return rejection;
 }
 
-/** How long a gain takes to make up for stopping the whole group. It is 0 if a rolling deploy will do. */
+/** How long a gain takes to make up for stopping the whole group. It is 0 if the usual deploy will do. */
 async function weeksToPayBack({ play }: Lab, from: Config, remedy: Remedy, weeklyGain: number): Promise<number> {
   const { deploys, experiment } = orderOf(from, remedy.changes);
-  if (deploys.every(({ rolling }) => rolling)) return 0;
+  if (deploys.every(({ rolling, waitMs }) => rolling || (waitMs === 0 && deploysAllAtOnce(from.setup)))) return 0;
   return addedDelay(await play(experiment), await usualDelay(play, from.setup)) / weeklyGain;
 }
 

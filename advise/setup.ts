@@ -38,6 +38,8 @@ export interface Setup {
   app: ScenarioData & Pick<AppSpec, "commit">;
   record: RecordTime;
   names: Names;
+  /** Whether the instance id is drawn anew at every start, even after a crash. */
+  hasRandomId?: boolean;
   replicas: number;
   concurrency: number;
   /** From a replica's start until it joins. */

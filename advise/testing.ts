@@ -20,6 +20,7 @@ export function configOf(text: string, group: Partial<Setup> = {}, goals: Partia
     app: { commit: file.app.commit, commitOnRevoke: file.app.commitOnRevoke },
     record: constantTime(10),
     names: "fresh",
+    hasRandomId: file.hasRandomId,
     replicas: 3,
     concurrency: 1,
     startupMs: 10_000,

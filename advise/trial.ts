@@ -25,6 +25,8 @@ export interface TrialResult {
   metrics: Metrics;
   /** Of the measured records. */
   delays: Histogram;
+  /** The longest delay. At a low rate it is at least the longest outage, during which no record may have arrived. */
+  longestDelayMs: number;
   /** How many records were produced while it was measured. */
   produced: number;
   /** Evictions of members whose process was running, and expired poll timers, which cost a member its partitions too. */
@@ -64,6 +66,11 @@ function delayHistogram(observed: ObservedRun): Histogram {
   );
 }
 
+function longestDelayMs({ start }: ObservedRun, { delayMs, recoveryMs }: Metrics): number {
+  const isSparse = start.scenario.topics.some(({ rate, partitions }) => rate > 0 && rate < partitions);
+  return Math.max(delayMs?.max ?? 0, isSparse ? (recoveryMs.max ?? 0) : 0);
+}
+
 export function playTrial(trial: Trial): TrialResult {
   const observed = observeTrial(trial);
   const { events, groups, window, start } = observed;
@@ -76,6 +83,7 @@ export function playTrial(trial: Trial): TrialResult {
   return {
     metrics,
     delays: delayHistogram(observed),
+    longestDelayMs: longestDelayMs(observed, metrics),
     produced: (sum(start.scenario.topics.map(({ rate }) => rate)) * (window.toMs - sinceMs)) / 1000,
     runningEvicted: countRunningEvicted(observed),
     lost: countRecords(groups.flatMap(({ records }) => records.skipped.filter(({ byCrash }) => !byCrash))),

@@ -44,6 +44,18 @@ timeline: [{ at: 10s, do: restart, target: worker-0 }]
   expect(stdout).toMatch(/```\ngroup.instance.id=\$\{HOSTNAME\}\n```/);
 });
 
+it("deploys as the scenario's rollout does, and warns of a group that is almost at its limit", async () => {
+  const scenario = `duration: 40s
+topics: { orders: { partitions: 2, rate: 2 } }
+members: { worker: { count: 2, client: kafkajs, startup: 1s, app: { record: { p50: 899ms, p99: 901ms } } } }
+timeline: [{ at: 10s, do: rollout, target: worker, maxUnavailable: 2, grace: 5s }]
+`;
+  const flags = ["--per-week", "crash=0,scale-out=0,slowdown=0,timeline=0", "--markdown"];
+  const { stdout } = await bench.run("advise", bench.write("full.yaml", scenario), ...flags);
+  expect(stdout).toMatch(/a StatefulSet, 2 at a time.*has 5 s to stop/s);
+  expect(stdout).toMatch(/The busiest member uses (89|90|91)% of its capacity/);
+});
+
 it("fails --check for a group that lacks capacity, and names the size that it needs", async () => {
   const load = "--replicas 3 --partitions 40 --rate 200 --record 80ms --check --json".split(" ");
   const { code, stdout } = await bench.run("advise", bench.write("c.env", CONFIG), ...load);
@@ -55,6 +67,7 @@ it.each([
   ["--record p50=9ms,p99=2ms", "--record: p99 must be at least p50"],
   ["--replicas 0", "--replicas is 0"],
   ["--per-week deploys=2", 'did you mean "deploy"?'],
+  ["--per-week deploy=0,crash=0,scale-out=0,slowdown=0", "leaves nothing to weigh"],
   ["--pool worker", "--pool is for a scenario"],
 ])("refuses %s", async (flag, message) => {
   const { code, stderr } = await bench.run("advise", bench.write("c.env", CONFIG), ...LOAD, ...flag.split(" "));

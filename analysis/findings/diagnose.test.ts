@@ -189,3 +189,13 @@ timeline: [{ at: 5100ms, do: stall, target: w, for: 17s }]`).summary;
   expect(findings[0].message).toMatch(/^w-0 had its application thread blocked for 17 s/);
   expect(findings.map(({ kind }) => kind)).not.toContain("near-miss");
 });
+
+test("a slowdown that nearly evicts is not also said to need no change", () => {
+  const { findings } = play(`
+duration: 40s
+topics: { a: { partitions: 1, rate: 10 } }
+members: { w: { config: { max.poll.interval.ms: 10000, max.poll.records: 8 } } }
+timeline: [{ at: 10s, do: slow, target: w, record: 1s, for: 20s }]`).summary;
+  expect(findings.map(({ kind }) => kind)).toContain("near-miss");
+  expect(findings.map(({ advice }) => advice).join()).not.toContain("Nothing needs changing");
+});

@@ -23,7 +23,9 @@ export const nearMiss = findingRule({
     if (!worst) return [];
     const { proc, batch, used } = worst;
     const explanation = explain(null, { proc, batch, callback: null }, scenario);
-    const occurrences = close.map((each) => ({ ...each.batch, members: [each.proc.member], steps: [] }));
+    // The step is reported here, so that no other finding says of it that nothing needs changing.
+    const steps = [explanation.rootCause?.step];
+    const occurrences = close.map((each) => ({ ...each.batch, members: [each.proc.member], steps }));
     return [{ kind: "near-miss", occurrences, proc, used, ...explanation }];
   },
   describe: ({ proc, used, rootCause, occurrences }) => [

@@ -57,7 +57,7 @@ export function staticMembership(consumer: Consumer): Remedy | null {
       "Each consumer needs an id of its own that it keeps across restarts: consumers that share an id fence each other.",
       ...(usesClassic(consumer) ? [] : [UNRELEASED_ID]),
     ],
-    caveat: "A member's partitions then go unread for as long as it is down.",
+    caveat: "A member's partitions then go unread for as long as it is down, and for a whole session after a scale-in.",
   });
 }
 

@@ -2,25 +2,30 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Advice, Change, Plan, Shift } from "../../advise/advise.ts";
 import type { ChangedConfig } from "../../advise/config.ts";
-import { figureText, limitFigures, timeText } from "../../advise/figures.ts";
-import { goalsOf, goalText } from "../../advise/goals.ts";
+import { deploysAllAtOnce } from "../../advise/events.ts";
+import { countText, type Figure, figureText, limitFigures, timeText } from "../../advise/figures.ts";
+import { type GoalName, goalsOf, goalText } from "../../advise/goals.ts";
 import type { LongTailCheck } from "../../advise/long-tail.ts";
 import { columnsOf } from "../../advise/replays.ts";
-import type { Names } from "../../advise/setup.ts";
 import type { Remedy } from "../../analysis/remedies/remedy.ts";
-import { duration, number, plural } from "../../analysis/wording.ts";
-import { meanRecordMs } from "../../model/scenario.ts";
+import { duration } from "../../analysis/wording.ts";
 import { type ConfigChanges, describeChanges } from "../../model/spelling.ts";
 import type { Block, Document, Section } from "../../report/document.ts";
-import { assumptionsSection, configSection } from "./given.ts";
+import { assumptionsSection, configSection, WORKLOADS } from "./given.ts";
 import type { Question } from "./question.ts";
+import { verdictOf } from "./verdict.ts";
 
-const WORKLOADS: Record<Names, string> = {
-  fresh: "a Deployment (fresh names)",
-  stable: "a StatefulSet (stable names)",
-};
 /** The table has the others. */
 const SHOWN_GAINS = 3;
+/** The figures that show a goal to be met, which come first among the gains. */
+const GOAL_FIGURES: Record<GoalName, RegExp> = {
+  capacity: /^capacityRecordMs$/,
+  "slow-record": /^evictionRecordMs$/,
+  "no-eviction": /\.evictions$/,
+  pause: /^pauseMs$/,
+  "max-recovery": /^loss\./,
+  "max-delay": /\.maxDelayMs$/,
+};
 const NO_SHIFT = "none that stands out from the noise";
 
 function titled({ title }: Remedy, changes: ConfigChanges, { file }: Question): string {
@@ -32,29 +37,42 @@ function labelled(label: string, texts: string[]): [string, string][] {
 }
 
 function shiftLines(label: string, shifts: Shift[], otherwise: string): [string, string][] {
-  const texts = shifts.map(({ before, after }) => `${before.label} ${figureText(before)} → ${figureText(after)}`);
+  const texts = shifts.map(
+    ({ before, after, isShared }) =>
+      `${before.label} ${figureText(before)} → ${figureText(after)}${isShared ? ", together with other changes" : ""}`,
+  );
   return labelled(label, texts.length > 0 ? texts : [otherwise]);
+}
+
+/** The poll timer's figures are untrue of a framework that polls while it works. */
+function applies({ name }: Figure, { file }: Question): boolean {
+  return !file.pollsWhileBusy || !["evictionRecordMs", "hang.detectionMs"].includes(name);
 }
 
 /** The values are the final ones, since a later change may have replaced some. */
 function changeEntry({ remedy, goal, gain, gains, price }: Change, config: ChangedConfig, question: Question): Block {
   const changes = Object.fromEntries(Object.entries(config.changes).filter(([key]) => key in remedy.changes));
-  const small = gain ? `${number(Math.round(gain))} record-seconds a week, on top of the changes before it` : NO_SHIFT;
+  const small = gain ? `${countText(gain)} record-seconds a week, on top of the changes before it` : NO_SHIFT;
   const why = goal ? `It meets the goal of ${goalText(goal, config.setup)}.` : "It lowers the week's delay.";
+  // The week's figures only add up those of the events, and the verdict gives them.
+  const isTold = ({ before }: Shift): boolean => !before.name.startsWith("week.") && applies(before, question);
+  const rank = ({ before }: Shift): number => (goal && GOAL_FIGURES[goal].test(before.name) ? 0 : 1);
+  const shown = gains.filter(isTold).sort((a, b) => rank(a) - rank(b));
   return {
     kind: "entry",
     title: titled(remedy, changes, question),
     lines: [
       ["why", why],
-      ...shiftLines("gain", gains.slice(0, SHOWN_GAINS), small),
-      ...shiftLines("price", price, NO_SHIFT),
+      ...shiftLines("gain", shown.slice(0, SHOWN_GAINS), small),
+      ...shiftLines("price", price.filter(isTold), NO_SHIFT),
       ...labelled("note", remedy.caveat ? [remedy.caveat] : []),
       ...labelled("check", remedy.conditions),
     ],
   };
 }
 
-function orderBlocks({ order: { deploys } }: NonNullable<Plan["proposal"]>): Block[] {
+function orderBlocks({ config, order: { deploys } }: NonNullable<Plan["proposal"]>): Block[] {
+  const asUsual = deploysAllAtOnce(config.setup) ? "Deploy as usual with" : "Do a rolling deploy with";
   const steps = deploys.flatMap(({ rolling, waitMs, why, block }, index): Block[] => {
     const wait = duration(waitMs);
     const stopAll =
@@ -64,27 +82,21 @@ function orderBlocks({ order: { deploys } }: NonNullable<Plan["proposal"]>): Blo
     const settings = deploys.length === 1 ? "the block above." : "these lines on top of what they have.";
     const then = rolling && waitMs > 0 && index < deploys.length - 1 ? ` Wait ${wait} before the next deploy.` : "";
     const number = deploys.length === 1 ? "" : `${index + 1}. `;
-    const text = `${number}${rolling ? "Do a rolling deploy with" : stopAll} ${settings} ${why}${then}`;
+    const text = `${number}${rolling ? asUsual : stopAll} ${settings} ${why}${then}`;
     return [{ kind: "text", text }, ...(deploys.length === 1 ? [] : [{ kind: "code", text: block } as const])];
   });
   return [...steps, { kind: "text", text: "This order was played: no member failed, and no record was lost." }];
 }
 
 /** Rows in which every config has no eviction, duplicate or loss are left out. */
-function figureTable(plan: Plan, only = /./): Block {
+function figureTable(plan: Plan, question: Question, only = /./): Block {
   const columns = columnsOf(plan);
-  const rows = plan.before.figures.map(({ label }, index) => [
-    label,
-    ...columns.flatMap(({ assessment }) => assessment.figures.slice(index, index + 1).map(figureText)),
-  ]);
-  return {
-    kind: "table",
-    columns: ["", ...columns.map(({ name }) => name)],
-    rows: rows.filter(
-      (row, index) => only.test(plan.before.figures[index]?.name ?? "") && row.slice(1).some((text) => text !== "0"),
-    ),
-    numbersFrom: 1,
-  };
+  const rows = plan.before.figures.flatMap((figure, index) => {
+    const texts = columns.flatMap(({ assessment }) => assessment.figures.slice(index, index + 1).map(figureText));
+    const isShown = only.test(figure.name) && applies(figure, question) && texts.some((text) => text !== "0");
+    return isShown ? [[figure.label, ...texts]] : [];
+  });
+  return { kind: "table", columns: ["", ...columns.map(({ name }) => name)], rows, numbersFrom: 1 };
 }
 
 function goalTable({ before: { setup }, missed, unmet, proposal }: Plan): Block {
@@ -123,7 +135,7 @@ function planSections(plan: Plan, question: Question, isOneOfTwo: boolean): Sect
   }
   sections.push(
     { title: titleOf("Goals"), blocks: [goalTable(plan)] },
-    { title: titleOf("Figures, simulated"), blocks: [figureTable(plan)], isDetail: true },
+    { title: titleOf("Figures, simulated"), blocks: [figureTable(plan, question)], isDetail: true },
   );
   const basis = proposal ? "the proposal" : "today's config";
   if (rejected.length > 0) {
@@ -151,7 +163,7 @@ function allPlanSections(plans: Plan[], question: Question): Section[] {
       kind: "text",
       text: `The advice is the same. The figures above are for ${WORKLOADS[first.names]}, and these differ:`,
     },
-    figureTable(second, /^(week|deploy)\./),
+    figureTable(second, question, /^(week|deploy)\./),
     ...second.rejected.filter(isNew).map((rejection) => rejectionEntry(rejection, question)),
     ...(second.alternative && !first.alternative
       ? [changeEntry(second.alternative.change, second.alternative.config, question)]
@@ -175,56 +187,6 @@ function longTailSection({ record, difference }: LongTailCheck, question: Questi
   const how = question.setup.scenario ? "the pool's record: { p50, p99 }" : "--record p50=…,p99=…";
   const text = `${tried} the advice${scope} changes: "${remedy}" ${what}. Give your own percentiles with ${how}.`;
   return { title: "Long tail", blocks: [{ kind: "text", text, tone: "warning" }] };
-}
-
-function capacityText({ setup }: Question, { limits, needs }: Advice): string {
-  const [limit, record] = [limits.capacity.holds ?? 0, meanRecordMs(setup.record)].map(timeText);
-  const problem = `The group cannot keep up, and no setting helps: it manages records of up to ${limit}, and they take ${record} on average.`;
-  if (needs === null) return problem;
-  const isOneTopic = Object.keys(setup.topics).length === 1;
-  const topics = isOneTopic ? "" : ` in ${needs.grownTopics.join(", ")}`;
-  const partitions = needs.grownTopics.length > 0 ? ` and ${plural(needs.partitions, "partition")}${topics}` : "";
-  return `${problem} With ${plural(needs.replicas, "replica")}${partitions} it keeps up, with a fifth to spare.`;
-}
-
-export function verdictOf(question: Question, advice: Advice): Document["verdict"] {
-  if (advice.verdict === "lacks-capacity")
-    return { label: "Lacks capacity", text: capacityText(question, advice), tone: "bad" };
-  const { plans } = advice;
-  const goals = (pick: (plan: Plan) => Plan["missed"]): string[] =>
-    [...new Set(plans.flatMap(pick))].map((goal) => goalText(goal, question.setup));
-  const [missed, unmet] = [goals((plan) => plan.missed), goals((plan) => plan.unmet)];
-  const today =
-    missed.length === 0
-      ? "Today's config meets every goal."
-      : `Today's config misses ${plural(missed.length, "goal")}: ${missed.join("; ")}.`;
-  if (advice.verdict === "good") {
-    const aside = plans.some(({ alternative }) => alternative) ? ", short of KIP-848" : "";
-    return {
-      label: "Good",
-      text: `${today} No change that was tried clearly lowers the week's delay${aside}.`,
-      tone: "good",
-    };
-  }
-  const rest =
-    unmet.length === 0
-      ? ""
-      : `No setting that was tried reaches ${unmet.join(", or ")}, without breaking another goal.`;
-  if (advice.verdict === "goals-unmet") return { label: "Goals missed", text: `${today} ${rest}`, tone: "bad" };
-  const effects = plans.map(({ names, before, proposal }) => {
-    const subject = plans.length > 1 ? `For ${WORKLOADS[names]}, ` : "";
-    if (!proposal) return `${subject}nothing needs to change.`;
-    const [from, to] = [before, proposal.after].flatMap(({ figures }) => figures.slice(0, 1).map(figureText));
-    const changes = `${plural(proposal.changes.length, "change")} ${proposal.changes.length === 1 ? "takes" : "take"}`;
-    return `${subject}${changes} the delay that a week's events add from ${from} to ${to} record-seconds.`;
-  });
-  const fixes = missed.length > 0 && unmet.length === 0 ? "The proposal meets every goal." : rest;
-  const text = [today, fixes, ...effects].filter(Boolean).join(" ");
-  return {
-    label: missed.length > 0 ? "Needs changes" : "Can be improved",
-    text,
-    tone: missed.length > 0 ? "bad" : "warning",
-  };
 }
 
 export function adviceDocument(question: Question, advice: Advice): Document {

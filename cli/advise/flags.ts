@@ -1,5 +1,5 @@
 // Reads the flags of `advise` that do not depend on its file.
-import { DEFAULT_PER_WEEK, type EventName, type PerWeek } from "../../advise/events.ts";
+import { DEFAULT_PER_WEEK, type EventName, eventsOf, type PerWeek } from "../../advise/events.ts";
 import { constantTime, type Goals, type Names } from "../../advise/setup.ts";
 import type { ReadOptions } from "../../input/config-file/read.ts";
 import { LIMITS } from "../../input/limits.ts";
@@ -101,11 +101,12 @@ export function perWeekOf({ perWeek: typed }: AdviseFlags, hasTimeline: boolean)
       throw new BadInput(`--per-week: ${unknownName("event", name, Object.keys(perWeek))}`);
     perWeek[name as EventName] = numberOf(`--per-week ${name}`, value, 0, MOST_PER_WEEK);
   }
-  return perWeek;
+  if (eventsOf(perWeek).length > 0) return perWeek;
+  throw new BadInput("--per-week sets every event to 0, which leaves nothing to weigh. Give at least one a frequency.");
 }
 
 /** `defaults` come from the user's own scenario. */
-export function goalsOf(flags: AdviseFlags, record: RecordTime, defaults: Partial<Goals> = {}): Goals {
+export function readGoals(flags: AdviseFlags, record: RecordTime, defaults: Partial<Goals> = {}): Goals {
   const usualSlowMs = Math.min(Math.max(1_000, Number((10 * meanRecordMs(record)).toPrecision(2))), LONGEST_MS);
   return {
     pauseMs: durationOf("--pause", flags.pause),

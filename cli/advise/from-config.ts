@@ -7,7 +7,7 @@ import { LIMITS } from "../../input/limits.ts";
 import { CLIENTS } from "../../model/clients.ts";
 import { meanRecordMs } from "../../model/scenario.ts";
 import { BadInput } from "../../util/failures.ts";
-import { type AdviseFlags, countOf, goalsOf, latencyOf, optionalDuration, rateOf, recordTimeOf } from "./flags.ts";
+import { type AdviseFlags, countOf, latencyOf, optionalDuration, rateOf, readGoals, recordTimeOf } from "./flags.ts";
 import { GRACE_MS, STARTUP_MS, type Subject } from "./subject.ts";
 
 /** A deploy's surge can double the group. */
@@ -22,13 +22,12 @@ function required<Value>(flag: string, value: Value | null | undefined, fileName
 
 function kindsOf(file: ConsumerConfigFile, flags: AdviseFlags): Names[] {
   // Stable names are of no use if the instance id changes at every start.
-  const hasRandomId = file.names === "fresh" && file.deployment?.names !== "fresh";
-  const names = hasRandomId ? "fresh" : (flags.names ?? file.names);
+  const names = file.hasRandomId ? "fresh" : (flags.names ?? file.names);
   return names === null ? ["fresh", "stable"] : [names];
 }
 
 /** A manifest's bounds hold only for its own kind of workload. */
-function boundsOf({ deployment }: ConsumerConfigFile, kinds: Names[]): Setup["bounds"] {
+function manifestBounds({ deployment }: ConsumerConfigFile, kinds: Names[]): Setup["bounds"] {
   const { maxSurge = null, maxUnavailable = null, names = null } = deployment ?? {};
   const applies = names === null ? kinds.includes("fresh") : kinds.includes(names);
   if (!applies) return {};
@@ -67,15 +66,16 @@ export function fromConfig(text: string, fileName: string, flags: AdviseFlags): 
     },
     record,
     names: kinds[0] as Names,
+    hasRandomId: file.hasRandomId,
     replicas: countOf("--replicas", replicas, MOST_MEMBERS),
     concurrency: countOf("--concurrency", file.concurrency ?? 1, Math.floor(MOST_MEMBERS / replicas)),
     startupMs: optionalDuration("--restart", flags.restart) ?? STARTUP_MS,
     graceMs: file.deployment?.gracePeriodMs ?? GRACE_MS,
-    bounds: boundsOf(file, kinds),
+    bounds: manifestBounds(file, kinds),
     latencyMs: latencyOf(flags),
     topics: { topic: { partitions, rate } },
     broker: {},
-    goals: goalsOf(flags, record),
+    goals: readGoals(flags, record),
     scenario: null,
   };
   return { file, setup: file.pollsWhileBusy ? pollingWhileBusy(setup) : setup, kinds, warnings: file.warnings };

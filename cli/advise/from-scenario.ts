@@ -9,10 +9,10 @@ import { writeConsumerConfig } from "../../input/config-file/write.ts";
 import type { ScenarioSource } from "../../input/scenario/load.ts";
 import { cleanText, readTextFile } from "../../input/text-file.ts";
 import { unknownName } from "../../input/wording.ts";
-import { meanRecordMs, type Pool, type Scenario } from "../../model/scenario.ts";
+import { meanRecordMs, type Pool, type ReplicaLimit, type Scenario } from "../../model/scenario.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
 import { BadInput } from "../../util/failures.ts";
-import { type AdviseFlags, goalsOf, latencyOf, optionalDuration } from "./flags.ts";
+import { type AdviseFlags, latencyOf, optionalDuration, readGoals } from "./flags.ts";
 import { GRACE_MS, STARTUP_MS, type Subject } from "./subject.ts";
 
 const CONFIG_FLAGS = [
@@ -63,6 +63,16 @@ function configFileOf(source: ScenarioSource, pool: Pool, { clientVersion }: Adv
   return writeConsumerConfig(rest, readConsumerConfig(empty, fileName, options)).readBack;
 }
 
+/** A deploy goes as the pool's first rollout does, unless that has a fixed pace or `--names` changes the workload. */
+function deployOf({ timeline }: Scenario, pool: Pool, names: Pool["names"]): Pick<Setup, "graceMs" | "bounds"> {
+  const rollout = timeline.find((step) => step.do === "rollout" && step.pool === pool.name);
+  if (rollout?.do !== "rollout") return { graceMs: GRACE_MS, bounds: {} };
+  const { graceMs } = rollout;
+  if (!("maxSurge" in rollout) || names !== pool.names) return { graceMs, bounds: {} };
+  const typed = ({ amount, isPercent }: ReplicaLimit): string => `${amount}${isPercent ? "%" : ""}`;
+  return { graceMs, bounds: { maxSurge: typed(rollout.maxSurge), maxUnavailable: typed(rollout.maxUnavailable) } };
+}
+
 export function fromScenario(source: ScenarioSource, flags: AdviseFlags): Subject {
   const given = CONFIG_FLAGS.find((flag) => flags[flag] !== undefined);
   if (given) throw new BadInput(`--${given} is for a config. ${source.path} is a scenario, which gives that itself.`);
@@ -99,12 +109,11 @@ export function fromScenario(source: ScenarioSource, flags: AdviseFlags): Subjec
     replicas: pool.count,
     concurrency: pool.concurrency,
     startupMs: optionalDuration("--restart", flags.restart) ?? (pool.startupMs || STARTUP_MS),
-    graceMs: GRACE_MS,
-    bounds: {},
+    ...deployOf(scenario, pool, names),
     latencyMs: latencyOf(flags),
     topics: Object.fromEntries(topics),
     broker: Object.fromEntries(brokerKeys.map((key) => [key, scenario.coordinator[key]])),
-    goals: goalsOf(flags, pool.app.record, defaults),
+    goals: readGoals(flags, pool.app.record, defaults),
     scenario: { data, advised: advised.map(({ name }) => name) },
   };
   return { file: configFileOf(source, pool, flags), setup, kinds: [names], warnings: notices };

@@ -1,20 +1,23 @@
 // The sections of the advice that say what was asked and what was assumed.
-import { boundsOf, type EventName, eventsOf, SLOWDOWN_MS } from "../../advise/events.ts";
+import { type EventName, eventsOf, paceOf, SLOWDOWN_MS } from "../../advise/events.ts";
 import { timeText } from "../../advise/figures.ts";
 import { SEEDS } from "../../advise/noise.ts";
-import { consumerOf, type Setup } from "../../advise/setup.ts";
+import { consumerOf, type Names, type Setup } from "../../advise/setup.ts";
 import { supports } from "../../analysis/remedies/remedy.ts";
 import { duration, number, plural } from "../../analysis/wording.ts";
 import { foldKeys } from "../../input/config-file/ignored.ts";
-import { readBounds } from "../../input/scenario/rollout-pace.ts";
 import { CONSUMER_KEYS } from "../../input/setting-values.ts";
 import { CLIENTS, settingsOfOtherProtocol } from "../../model/clients.ts";
-import { boundsFor } from "../../model/rolling-update.ts";
 import { meanRecordMs } from "../../model/scenario.ts";
 import { type SettingKey, settingName } from "../../model/spelling.ts";
 import type { Block, Section } from "../../report/document.ts";
 import { sum } from "../../util/collections.ts";
 import type { Question } from "./question.ts";
+
+export const WORKLOADS: Record<Names, string> = {
+  fresh: "a Deployment (fresh names)",
+  stable: "a StatefulSet (stable names)",
+};
 
 /** These are shown even when they have their defaults. */
 const DECISIVE: SettingKey[] = [
@@ -96,7 +99,7 @@ export function configSection(question: Question): Section {
 
 function deployText({ setup, kinds }: Question): string {
   const paces = kinds.map((names) => {
-    const { surge, unavailable } = boundsFor(readBounds(boundsOf({ ...setup, names }), names), setup.replicas);
+    const { surge, unavailable } = paceOf({ ...setup, names });
     return names === "fresh"
       ? `a Deployment with maxSurge ${surge} and maxUnavailable ${unavailable}`
       : `a StatefulSet, ${unavailable} at a time`;
@@ -118,7 +121,7 @@ export function assumptionsSection(question: Question): Section {
     `A replica takes ${duration(setup.startupMs)} to start (--restart), and has ${duration(setup.graceMs)} to stop.`,
     `The broker is a round trip of ${timeText(setup.latencyMs + 0.5)} away (--latency).`,
     file.pollsWhileBusy ? `${file.framework} polls while it works, so it is played with very small polls.` : "",
-    `Figures are means over ${SEEDS} seeds. One record-second is one message that waits one second longer than usual.`,
+    `Figures are means over ${SEEDS} seeds, and a goal must hold on every seed. One record-second is one message that waits one second longer than usual.`,
   ];
   return {
     title: "The week that was assumed (--per-week)",

@@ -6,9 +6,9 @@ import { SEEDS } from "../../advise/noise.ts";
 import { FORMAT_VERSION } from "../../model/events.ts";
 import { meanRecordMs } from "../../model/scenario.ts";
 import { sum } from "../../util/collections.ts";
-import { verdictOf } from "./document.ts";
 import { settingsInForce } from "./given.ts";
 import type { Question } from "./question.ts";
+import { verdictOf } from "./verdict.ts";
 
 function shiftJson({ before, after }: Shift): object {
   return { figure: before.name, before: figureValue(before), after: figureValue(after) };

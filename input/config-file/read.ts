@@ -59,6 +59,7 @@ export interface ConsumerConfigFile {
   pollsWhileBusy: boolean;
   /** The manifest's, but always `fresh` when the instance id changes at every start. */
   names: Deployment["names"];
+  hasRandomId: boolean;
   deployment: Deployment | null;
   /** Settings that this config cannot give, each with the reason. */
   unavailable: Partial<Record<SettingKey, string>>;
@@ -206,6 +207,7 @@ function read(
       : { ...loop, commit: options.commit ?? loop.commit },
     pollsWhileBusy: framework.pollsWhileBusy ?? false,
     names: id?.isRandom ? "fresh" : (deployment?.names ?? null),
+    hasRandomId: id?.isRandom ?? false,
     deployment,
     unavailable: framework.unavailable ?? {},
     ignored,

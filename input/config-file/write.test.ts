@@ -139,3 +139,9 @@ test.each([
     line,
   );
 });
+
+test("warns of the cooperative assignor of an old Java client", () => {
+  const notesFor = (clientVersion) =>
+    writeConsumerConfig(COOPERATIVE, paste("max.poll.records=5", { clientVersion })).applicationChanges.join();
+  expect([notesFor("2.7"), notesFor("3.0")]).toEqual([expect.stringContaining("older than 2.8.1"), ""]);
+});

@@ -1,4 +1,5 @@
 // Writes changed settings in the format and naming of the user's own config, and reads the result back.
+import { isBefore } from "../../model/client-versions.ts";
 import { CLIENTS } from "../../model/clients.ts";
 import { type ConfigChanges, type Dialect, DOTNET_ENUMS, type SettingKey, spellSetting } from "../../model/spelling.ts";
 import { CONSUMER_DEFAULTS } from "../../protocol/settings.ts";
@@ -40,6 +41,9 @@ const KAFKAJS_CALLS: Partial<Record<SettingKey, string>> = {
 
 const LOG_NOTE =
   "A log does not show where your application sets these. In Spring Boot, put `spring.kafka.consumer.properties.` before each key.";
+
+const OLD_COOPERATIVE_NOTE =
+  "Upgrade the client first if it is older than 2.8.1: its cooperative assignor can get stuck in a rebalance (KAFKA-12984).";
 
 function existingTargets(key: SettingKey, file: ConsumerConfigFile): (Target & { isShared: boolean })[] {
   return file
@@ -107,6 +111,9 @@ function bySection(edits: PlacedEdit[]): [Section, Edit[]][] {
 export function writeConsumerConfig(changes: ConfigChanges, file: ConsumerConfigFile): WrittenConfig {
   const { text, fileName, options, framework } = file.original();
   const notes = file.format === "java-log" ? [LOG_NOTE] : [];
+  const isOldJava = file.client === "java" && isBefore(file.version.number, "3.0");
+  if (isOldJava && changes["partition.assignment.strategy"]?.includes("cooperative-sticky"))
+    notes.push(OLD_COOPERATIVE_NOTE);
   const edits = CONSUMER_KEYS.flatMap((key) => editsFor(key, changes, file, notes));
   const blocks = bySection(edits).map(([section, own]) => {
     const heading = section.title === null ? "" : `# in ${section.title.replace(/\p{Cc}/gu, " ")}\n`;
