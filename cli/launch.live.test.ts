@@ -1,4 +1,4 @@
-// `--env`, `--image` and `--advertise`, as far as they need no container engine. interop/service/ has the rest.
+// `--env`, `--image` and `--advertise`, as far as they need no container engine. interop/services/ has the rest.
 import { once } from "node:events";
 import { chmodSync, mkdirSync, readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";

@@ -16,7 +16,7 @@ import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.Repartitioned;
 
-/** Programs that know nothing of the lab, for services.test.ts. The argument says which one to run. */
+/** Programs that know nothing of the lab, for billing.test.ts. The argument says which one to run. */
 public class Billing {
   public static void main(String[] args) throws Exception {
     switch (args[0]) {

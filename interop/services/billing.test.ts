@@ -1,4 +1,4 @@
-// Real Java programs that know nothing of the lab, judged by `run`.
+// Billing.java as a Streams application, a transactional service and a large producer, each judged by `run`.
 import { readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";

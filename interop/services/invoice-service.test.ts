@@ -8,7 +8,7 @@ import { Workbench } from "../../cli/testing.ts";
 import { type Engine, openEngine } from "../compose/engine.ts";
 import { importJavaStandIn } from "../compose/stand-ins.ts";
 import { LIGHT_FLAGS } from "../kafka/jvm.ts";
-import { buildExampleImage, EXAMPLE, exampleJar, loggedIds } from "./example.ts";
+import { buildExampleImage, EXAMPLE, exampleJar, loggedIds } from "./invoice-service.ts";
 import { ownPodman } from "./podman.ts";
 
 const SPRING = ["--env", "spring", "--env", `JAVA_TOOL_OPTIONS=${LIGHT_FLAGS.join(" ")} -Xmx128m`];
