@@ -158,7 +158,19 @@ export class ExplainedGroup {
     return holdup.marginal && !explanation.rootCause ? null : { ...holdup, ...explanation };
   }
 
-  #stepBehind({ cause, proc, member, startMs }: Rebalance): RootCause | null {
+  /** Some clients, such as KafkaJS, leave the group when their connection breaks, and then join again. */
+  #isCausedByLeaveAfterRestart({ cause, proc, startMs }: Rebalance): boolean {
+    if (!proc || proc.source.knowsCode || (cause !== "member-left" && cause !== "member-rejoined")) return false;
+    if (proc.signals.some((signal) => signal.startMs <= startMs)) return false;
+    const removal = ofType(between(this.observed.events, proc.startMs, startMs), "member-removed").findLast(
+      ({ member }) => member === proc.member,
+    );
+    const leftAtOnce = removal?.reason === "left" && removal.lastContact === "reload";
+    return leftAtOnce && countEvents(proc, "assigned", removal.atMs, startMs) === 0;
+  }
+
+  #stepBehind(rebalance: Rebalance): RootCause | null {
+    const { cause, proc, member, startMs } = rebalance;
     const { scenario, processes } = this;
     if (cause === "partitions-added") {
       const growth = this.topicGrowths.findLast(({ atMs }) => atMs <= startMs);
@@ -170,17 +182,18 @@ export class ExplainedGroup {
       return stepAsCause(growth.step, member ?? "", growth.atMs, scenario);
     }
     if (cause === "topic-deleted") return null;
-    if (cause === "coordinator-restarted") {
+    if (cause === "coordinator-restarted" || this.#isCausedByLeaveAfterRestart(rebalance)) {
       const outage = processes.faultsOn(COORDINATOR).findLast((span) => span.startMs <= startMs);
       return outage ? faultAsCause(outage) : null;
     }
     if (!proc) return null;
     const signal = cause === "member-left" ? proc.signals[0] : undefined;
     if (signal) return stepAsCause(signal.step, proc.member, signal.startMs, scenario);
-    // The step that started a process explains its joins only until it has had its first assignment.
+    // The step that started a process explains the first join of each of its consumers, and any other join until the
+    // process has had its first assignment.
     const joins = ofType(between(proc.events, proc.startMs, startMs), "joining");
     const retries = cause === "member-rejoined" && joins.length > 1;
-    if (countEvents(proc, "assigned", proc.startMs, startMs) === 0 && !retries)
+    if (cause === "member-joined" || (countEvents(proc, "assigned", proc.startMs, startMs) === 0 && !retries))
       return stepAsCause(proc.step, proc.member, proc.startMs, scenario);
     const fault = processes
       .faultsOn(proc.member)

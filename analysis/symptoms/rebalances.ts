@@ -28,15 +28,33 @@ const EVICTION_CAUSES = {
   rebalanceTimeout: "rebalance-timeout",
 } as const;
 
+/** The names of the consumers in processes that run several, by member id. */
+function consumerNames(events: LabEvent[]): Map<string, string> {
+  const names = new Map<string, string>();
+  for (const { grants } of ofType(events, "granted")) {
+    for (const { memberId, consumer } of grants) if (consumer) names.set(memberId, consumer);
+  }
+  return names;
+}
+
+/** Whether this consumer has been in the group before. Another consumer of its process does not count. */
+function isReturning(admission: Admission, names: Map<string, string>): boolean {
+  const name = names.get(admission.info.memberId);
+  return (admission.proc?.admissions ?? []).some(
+    ({ atMs, info }) => atMs < admission.atMs && (name === undefined || names.get(info.memberId) === name),
+  );
+}
+
 /** Corrects the coordinator's view of a join: it cannot know that a new member id belongs to a returning process. */
 function causeOf(
   { cause, atMs }: EventOf<"rebalance-triggered">,
   admission: Admission | null,
+  names: Map<string, string>,
   restartsMs: number[],
   lastStableMs: number,
 ): Cause {
   const proc = admission?.proc;
-  const returns = (proc?.admissions[0]?.atMs ?? Infinity) < (admission?.atMs ?? 0);
+  const returns = admission !== null && isReturning(admission, names);
   if (cause !== "member-rejoined" && !(cause === "member-joined" && returns)) return cause;
   const sinceStable = (timeMs: number): boolean => timeMs >= lastStableMs && timeMs <= atMs;
   // A restarted coordinator has forgotten any unfinished rebalance, so its members have to join again.
@@ -82,6 +100,7 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
   const restartsMs = ofType(events, "coordinator-started").flatMap(({ atMs, incarnation }) =>
     incarnation > 0 ? atMs : [],
   );
+  const names = consumerNames(events);
   const slowest = new SlowestReconciler();
   let open: Rebalance | null = null;
   let unstableSinceMs: number | null = null;
@@ -105,7 +124,9 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
       const eviction = (removal && byRemoval.get(removal)) ?? null;
       const admission = processes.admission(memberId ?? "", atMs);
       const proc = admission?.proc ?? null;
-      const cause = eviction ? EVICTION_CAUSES[eviction.kind] : causeOf(event, admission, restartsMs, lastStableMs);
+      const cause = eviction
+        ? EVICTION_CAUSES[eviction.kind]
+        : causeOf(event, admission, names, restartsMs, lastStableMs);
       open = { group, startMs: atMs, endMs: null, cause, member, proc, eviction, reached: null, unstableSinceMs: null };
       rebalances.push(open);
       unstableSinceMs ??= atMs;
