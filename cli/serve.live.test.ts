@@ -81,6 +81,7 @@ describe.concurrent("a standing lab", () => {
 
 test("a scenario runs from code", async () => {
   expect(await runScenario("crash", { sim: true })).toMatchObject({ verdict: "pass", mode: "sim" });
+  await expect(runScenario("crash", { sim: true, set: { duration: "5s" } })).rejects.toThrow(BadInput);
 });
 
 test("the library's types need no other package", () => {

@@ -7,6 +7,7 @@ import { openScenario } from "../input/scenario/load.ts";
 import { standingScenario } from "../input/scenario/standing.ts";
 import { LOOPBACK } from "../netsim/network.ts";
 import { claimFolder } from "../runner/run-folder.ts";
+import { BadInput } from "../util/failures.ts";
 import { helpersFor } from "./helpers.ts";
 import { networkOf, type Played, playInto, writeResults } from "./play.ts";
 import { StandingLab } from "./standing-lab.ts";
@@ -55,9 +56,20 @@ export async function startLab(options: LabOptions = {}): Promise<Lab> {
   };
 }
 
+/** A caller without type checks may well pass an object or one string for these. */
+function checkLists(options: RunOptions): void {
+  const examples = { set: '["duration=30s"]', env: '["BROKERS={bootstrap}"]', command: '["node", "consumer.js"]' };
+  for (const name of ["set", "env", "command"] as const) {
+    const list: unknown = options[name] ?? [];
+    if (!Array.isArray(list) || list.some((item) => typeof item !== "string"))
+      throw new BadInput(`${name} must be an array of strings, such as ${examples[name]}.`);
+  }
+}
+
 /** Plays a bundled scenario or a file, as `rebalance-lab run` does. A run that fails resolves too: see its `verdict`. */
 export async function runScenario(nameOrPath: string, options: RunOptions = {}): Promise<Summary> {
   const { sim, variant, set, seed = 1, signal, command: typed = [] } = options;
+  checkLists(options);
   const resolved = openScenario(nameOrPath).resolve({ variant, set, ownProgram: hasOwnProgram(typed, options) });
   const program = await programFor([resolved.scenario], typed, options);
   const helpers = helpersFor([resolved.scenario], options);
