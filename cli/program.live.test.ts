@@ -86,6 +86,7 @@ describe.concurrent("a program that does not take part", () => {
     expect([code, complaint]).toEqual([1, 'The program of worker-0 never joined group "lab". Its last output:']);
     const [topics, member, json = ""] = output.split(" ");
     expect([topics, member]).toEqual(["orders,refunds", "worker-0"]);
+    expect(summary.findings.map(({ kind }) => kind)).not.toContain("unowned-partitions");
     expect(JSON.parse(json)).toEqual({
       "group.id": "lab",
       "group.instance.id": "worker-0",

@@ -5,7 +5,7 @@ import { samplesOf } from "../analysis/metrics/metrics.ts";
 import { rankByDelay } from "../analysis/metrics/ranking.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
-import { comparisonLines } from "./comparison-table.ts";
+import { comparisonLines, rankingOf } from "./comparison-table.ts";
 
 const { text } = openScenario("detection-latency");
 
@@ -93,6 +93,18 @@ timeline: [{ at: 20s, do: kill, target: w-0 }]`;
       runs: [{ summary: { ...summary, observed: { w: { ignored } } }, delays: delayTotalsOf(observed) }],
     }));
     expect(rankByDelay(cells).cells).toMatchObject([{ rank: 1 }, null]);
+  });
+
+  it("marks the rank of a row whose settings the lab cannot see in the program's requests", () => {
+    const { observed, summary } = play(yaml);
+    const cells = [[], ["max.poll.records"]].map((unverified) => ({
+      runs: [
+        { summary: { ...summary, observed: { w: { ignored: [], unverified } } }, delays: delayTotalsOf(observed) },
+      ],
+    }));
+    const { columns, notes } = rankingOf({ cells });
+    expect(columns[0].texts.map(([rank]) => rank)).toEqual(["1", "1?"]);
+    expect(notes.at(-1)).toContain("cannot see whether the program used max.poll.records");
   });
 
   it("ranks no rows that read different records", () => {

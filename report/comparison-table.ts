@@ -7,9 +7,9 @@ import {
   trusted,
 } from "../analysis/metrics/comparison.ts";
 import { rankByDelay } from "../analysis/metrics/ranking.ts";
-import { duration, plural, roundedSeconds } from "../analysis/wording.ts";
+import { duration, listed, plural, roundedSeconds } from "../analysis/wording.ts";
 import { formatOf, labelOf, METRIC_NAMES } from "./metric-names.ts";
-import { describeObserved } from "./program-rows.ts";
+import { describeObserved, doubtAboutLoss } from "./program-rows.ts";
 import { plain, table, wrapped } from "./text.ts";
 
 const SHOWN_REASONS = 10;
@@ -46,13 +46,22 @@ function describeSpread(spread: Spread, format: (value: number) => string, runs:
   return [format(spread.median), notes.length > 0 ? `(${notes.join(", ")})` : ""];
 }
 
+function unverifiedSettings({ runs }: Cell): string[] {
+  return runs.flatMap(({ summary }) => Object.values(summary.observed).flatMap(({ unverified }) => unverified));
+}
+
 /** The columns that rank the cells by their total delay, and the sentences that explain them. */
 export function rankingOf({ cells }: Comparison): { columns: Column[]; notes: string[] } {
   const ranking = rankByDelay(cells);
   if (ranking === "different-records")
     return { columns: [], notes: ["The rows read different records, so they are not ranked by total delay."] };
   if (ranking === null || cells.length < 2) return { columns: [], notes: [] };
-  const ranks = ranking.cells.map((each): [string, string] => [each ? String(each.rank) : "-", ""]);
+  const unverified = cells.map((cell, index) => (ranking.cells[index] ? unverifiedSettings(cell) : []));
+  const ranks = ranking.cells.map((each, index): [string, string] => [
+    each ? `${each.rank}${unverified[index]?.length ? "?" : ""}` : "-",
+    "",
+  ]);
+  const unseen = listed(unverified.flat());
   const totals = cells.map(({ runs }, index): [string, string] => {
     const spread = ranking.cells[index]?.totalDelayMs;
     return spread ? describeSpread(spread, roundedSeconds, trusted(runs).length) : ["-", ""];
@@ -66,6 +75,9 @@ export function rankingOf({ cells }: Comparison): { columns: Column[]; notes: st
       `Rank is by the total delay of the records from ${duration(ranking.fromMs)} on. Rows that do not clearly differ share a rank.`,
       ...(ranking.cells.some((each) => each?.losesRecords)
         ? ["Rows that lose records rank behind those that do not."]
+        : []),
+      ...(unseen
+        ? [`?: the lab cannot see whether the program used ${unseen}. If it did not, the rank says nothing about that.`]
         : []),
     ],
   };
@@ -130,7 +142,7 @@ function linesOf(comparison: Comparison, columns: Column[], stacked: boolean): s
   return table([halves.map((half) => half.at(-2) ?? ""), halves.map((half) => half.at(-1) ?? ""), ...rows], labels);
 }
 
-/** What the programs really used in each row, so that no row is taken for settings that it did not test. */
+/** What the programs really used in each row, and what the lab could not check, so that no pass says more than it should. */
 export function programLines({ cells }: Comparison): string[] {
   const lines = cells.flatMap((cell) =>
     Object.entries(cell.runs[0]?.summary.observed ?? {}).map(([pool, observed], _, pools) => {
@@ -142,7 +154,13 @@ export function programLines({ cells }: Comparison): string[] {
   );
   const refused = cells.flatMap(({ runs }) => runs.flatMap(({ summary }) => summary.refused));
   const refusals = refused.map(({ api, error, advice }) => plain(`Refused: ${api} (${error}). ${advice}`));
-  return [...(lines.length > 0 ? ["What the program used:", ...lines] : []), ...new Set(refusals)];
+  const doubts = cells.flatMap((cell) =>
+    trusted(cell.runs).flatMap((summary) => {
+      const doubt = doubtAboutLoss(summary);
+      return doubt ? plain(`${cellName(cell)}, seed ${summary.seed}: the lab ${doubt}.`) : [];
+    }),
+  );
+  return [...(lines.length > 0 ? ["What the program used:", ...lines] : []), ...new Set(refusals), ...doubts];
 }
 
 export function seedsNote({ seeds }: Comparison): string {

@@ -49,3 +49,12 @@ export function programRows(summary: Summary): [string, string][] {
   ]);
   return [...doneRows(summary), ...settings, ...refusalRows(summary)];
 }
+
+/** A clause for a run whose loss check left something open, so that its pass is not read as "nothing was lost". */
+export function doubtAboutLoss({ metrics, done }: Summary): string | null {
+  const { skipped, undecided } = metrics.records;
+  if (skipped === null && done.length > 0) return "cannot tell whether records were lost";
+  return undecided
+    ? `cannot tell whether ${plural(undecided, "undecided record")} ${undecided === 1 ? "was" : "were"} lost`
+    : null;
+}

@@ -2,7 +2,7 @@ import type { Summary } from "../analysis/summary.ts";
 import { duration, number, plural, some, summedSeconds } from "../analysis/wording.ts";
 import type { Distribution, Metrics } from "../model/metrics.ts";
 import { highest } from "../util/collections.ts";
-import { programRows } from "./program-rows.ts";
+import { doubtAboutLoss, programRows } from "./program-rows.ts";
 import { type Paint, plain, table, wrapped } from "./text.ts";
 
 const VERDICT_STYLES = { pass: "green", fail: "red", disturbed: "yellow" } as const;
@@ -149,12 +149,11 @@ export function verdictMeaning(summary: Summary, paint: Paint): string {
     expectations.length === 0
       ? "the scenario sets no expectations"
       : `${expectations.filter((each) => each.met).length} of ${expectations.length} expectations met`;
-  const { skipped, undecided } = summary.metrics.records;
+  const { skipped } = summary.metrics.records;
   const lost = skipped ? paint("red", `, with ${plural(skipped, "record")} lost`) : "";
-  const open = undecided ? paint("yellow", `, with ${plural(undecided, "record")} undecided`) : "";
-  const unchecked =
-    skipped === null && summary.done.length > 0 ? paint("yellow", "; cannot tell whether records were lost") : "";
-  return verdict === "disturbed" ? "these figures are not to be trusted" : met + lost + open + unchecked;
+  const doubt = doubtAboutLoss(summary);
+  const open = doubt ? paint("yellow", `; ${doubt}`) : "";
+  return verdict === "disturbed" ? "these figures are not to be trusted" : met + lost + open;
 }
 
 export function summaryLines(summary: Summary, paint: Paint): string[] {

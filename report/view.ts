@@ -9,6 +9,7 @@ import { some } from "../analysis/wording.ts";
 import { COORDINATOR } from "../model/events.ts";
 import type { Metrics } from "../model/metrics.ts";
 import { append } from "../util/collections.ts";
+import { doubtAboutLoss } from "./program-rows.ts";
 import { describeStep } from "./steps.ts";
 import { figureRows, runFacts } from "./summary-table.ts";
 import { memberLanes } from "./view/member-lanes.ts";
@@ -113,6 +114,7 @@ export function viewOf(observed: ObservedRun, summary: Summary): RunView {
   const { description, durationMs } = observed.start.scenario;
   return {
     verdict,
+    doubtAboutLoss: doubtAboutLoss(summary),
     reasons,
     findings,
     measuredFromMs,

@@ -8,13 +8,14 @@ import { describeFault } from "../attribution/root-causes.ts";
 import type { Destinations } from "../observations/destinations.ts";
 import { type MemberProcess, ofType } from "../observations/processes.ts";
 import { startAtEarliest } from "../remedies/membership.ts";
-import { listed, plural, some } from "../wording.ts";
+import { listed, number, plural, some } from "../wording.ts";
 import { propose } from "./advice.ts";
 import { clientLog } from "./kafka-log.ts";
 import { type Advice, findingRule, type Occurrence } from "./rule.ts";
 
 /** Only this many gaps are traced to a member. That is enough to say who lost records. */
 const TRACED_GAPS = 100;
+const RECIPIENTS_SHOWN = 3;
 
 /** `reset`: auto.offset.reset passed over them. `committed`: a commit did. `unacked`: a commit of a user's client did. */
 type Reason = "reset" | "committed" | "unacked";
@@ -45,6 +46,12 @@ function describeRange({ topic, partition, from, to }: OffsetRange): string {
 function describeRecipient({ proc }: { proc: MemberProcess }): string {
   const signal = proc.signals.at(-1);
   return `${proc.member}, which ${signal ? describeFault(signal) : proc.failed ? "failed" : "went on without them"}`;
+}
+
+function describeRecipients(recipients: { proc: MemberProcess }[]): string {
+  const more = recipients.length - RECIPIENTS_SHOWN;
+  const shown = recipients.slice(0, RECIPIENTS_SHOWN).map(describeRecipient);
+  return [...shown, ...(more > 0 ? [`${number(more)} more`] : [])].join(", and to ");
 }
 
 const ADVICE: Record<Reason | "byCrash", Advice[]> = {
@@ -109,7 +116,7 @@ export const skippedRecords = findingRule({
     };
     return [
       `${plural(countRecords(gaps), "record")} of ${partitions} will never be processed: ${why[reason]}.`,
-      recipients.length > 0 ? `They were last sent to ${some(recipients.map(describeRecipient))}.` : null,
+      recipients.length > 0 ? `They were last sent to ${describeRecipients(recipients)}.` : null,
       reason === "unacked" && unlistedTopics.length > 0
         ? `The program also produced to ${listed(unlistedTopics)}: if it sends finished or failed records there, add that to done.topics.`
         : null,

@@ -102,7 +102,9 @@ export const unownedPartitions = findingRule({
     const count = group.observed.unownedPartitions;
     // It is normal for a standing lab to have no clients.
     const unused = group.scenario.standing && group.runningAtEnd.length === 0;
-    if (count === 0 || !group.window.whole || unused) return [];
+    // If a user's program never joined this group, the verdict says so, and a longer run would not help.
+    const neverJoined = !group.observed.source.knowsCode && ofType(group.observed.events, "member-added").length === 0;
+    if (count === 0 || !group.window.whole || unused || neverJoined) return [];
     const reason = findReason(group);
     // Callbacks that evict keep a group rebalancing, and their own finding says so.
     const isUnsettled = reason.is === "rebalancing" || reason.is === "not-taken-up";

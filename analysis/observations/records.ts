@@ -192,8 +192,12 @@ export function accountRecords(
       runs.length + pending.length + verified.length > 0 ? topic : [],
     ),
   );
+  const producedTopics = new Set(ofType(events, "produce-started").map(({ topic }) => topic));
+  // The records of a program's own retry topic are copies, which are confirmed under the ids of their originals.
+  const holdsCopies = (topic: string): boolean =>
+    destinations.usesIds && producedTopics.has(topic) && !confirmedTopics.has(topic);
   let passedRecords = 0;
-  for (const work of judged) {
+  for (const work of judged.filter(({ topic }) => !holdsCopies(topic))) {
     const { topic, partition, runs, committed, end, resetTo, interrupted, pending } = work;
     const covered: Span[] = [];
     const earlier: typeof runs = [];

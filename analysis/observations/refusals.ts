@@ -1,5 +1,5 @@
 // The requests that the Kafka listener refused, other than the errors that steer a rebalance.
-import type { LabEvent } from "../../model/events.ts";
+import type { EventOf, LabEvent } from "../../model/events.ts";
 import type { ErrorName } from "../../protocol/errors.ts";
 import { groupBy, sum } from "../../util/collections.ts";
 import { ofType } from "./processes.ts";
@@ -28,14 +28,23 @@ const KAFKA_ADVICE: Partial<Record<ErrorName, string>> = {
   MESSAGE_TOO_LARGE: "Send smaller batches, or create the topic with a higher max.message.bytes.",
 };
 
+const AUTO_CREATED_ADVICE =
+  "This is harmless: the topic was then created automatically. To choose its partitions, add it under topics.";
+
 /** The lab's own refusals come first. */
 export function refusalsOf(events: LabEvent[]): Refusal[] {
-  const kinds = groupBy(ofType(events, "request-refused"), ({ api, error, byLab, message }) =>
-    JSON.stringify([api, error, byLab && message]),
+  const autoCreated = new Set(
+    ofType(events, "topic-created").flatMap(({ topic, automatic }) => (automatic ? topic : [])),
+  );
+  const createdTopic = ({ api, subject }: EventOf<"request-refused">): boolean =>
+    api === "Metadata" && autoCreated.has(subject ?? "");
+  const kinds = groupBy(ofType(events, "request-refused"), (refusal) =>
+    JSON.stringify([refusal.api, refusal.error, refusal.byLab && refusal.message, createdTopic(refusal)]),
   );
   const refusals = [...kinds.values()].map((all): Refusal => {
     const { api, error, byLab, message } = all[0] as (typeof all)[number];
-    const ordinary = KAFKA_ADVICE[error] ?? message ?? "Check that the program handles this error.";
+    const known = all.every(createdTopic) ? AUTO_CREATED_ADVICE : KAFKA_ADVICE[error];
+    const ordinary = known ?? message ?? "Check that the program handles this error.";
     return {
       api,
       error,

@@ -61,6 +61,7 @@ export function verdict(view: RunView): Child[] {
       { class: "verdict" },
       el("strong", { class: view.verdict }, `${MARKS[view.verdict]} ${view.verdict}`),
       meaningOf(view),
+      view.verdict !== "running" && view.doubtAboutLoss !== null && ` The lab ${view.doubtAboutLoss}.`,
     ),
     view.reasons.length > 0 &&
       el(

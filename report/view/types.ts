@@ -27,6 +27,8 @@ export interface RunView extends Pick<Summary, "reasons" | "findings" | "measure
   /** Where the log ends. No span goes beyond it. */
   endMs: number;
   plannedMs: number;
+  /** A clause, such as "cannot tell whether records were lost". */
+  doubtAboutLoss: string | null;
   metrics: Metrics;
   figures: [name: string, text: string][];
   expectations: { met: boolean; message: string }[];

@@ -5,6 +5,8 @@ import { readLog } from "../../../analysis/observations/run.ts";
 import { summarize } from "../../../analysis/summary.ts";
 import { parseScenario } from "../../../input/scenario/load.ts";
 import { RecordIds } from "../../../model/record-ids.ts";
+import { programLines } from "../../../report/comparison-table.ts";
+import { doubtAboutLoss } from "../../../report/program-rows.ts";
 import { recordLists } from "../../../report/record-lists.ts";
 import { ConsumerNames } from "./consumer-names.ts";
 import { FedKeys } from "./fed-keys.ts";
@@ -24,8 +26,9 @@ class Run {
   readonly work;
   #sequence = 0;
 
-  constructor(done?: object, { config = {}, join = {}, consumers = 1 } = {}) {
-    const file = { duration: "1m", warmup: 0, topics: { orders: { partitions: 1 } }, members: { w: { config } } };
+  constructor(done?: object, { config = {}, join = {}, consumers = 1, topics = ["orders"] } = {}) {
+    const specs = Object.fromEntries(topics.map((name) => [name, { partitions: 1 }]));
+    const file = { duration: "1m", warmup: 0, topics: specs, members: { w: { config } } };
     const { scenario } = parseScenario(JSON.stringify(file), "s.yaml").resolve({ ownProgram: true });
     scenario.topics[0].records = [{ key: "${id}", value: null, headers: [] }];
     const [{ config: settings, subscribe, given }] = scenario.pools;
@@ -36,7 +39,7 @@ class Run {
     };
     this.work = this.check.track({ ...spec, done: done && { topics: [], perRecord: 1, ...done } }, { report });
     this.emit("run-started", { formatVersion: 1, scenario, seed: 1, mode: "live", runId: "run" });
-    this.emit("process-started", { pool: "w", client: "app", topics: ["orders"], settings: {}, step: null, given });
+    this.emit("process-started", { pool: "w", client: "app", topics, settings: {}, step: null, given });
     const info = {
       protocol: "classic",
       instanceId: null,
@@ -232,6 +235,23 @@ test.each([
   expect(run.end()).toMatchObject(expected);
 });
 
+test.each([
+  [20, { skipped: 20, undecided: 0 }],
+  [0, { skipped: 0, undecided: 20 }],
+])("a retry topic under subscribe is not judged, and at offset %i of 20 it leaves %j", (committed, expected) => {
+  const run = new Run({ topics: ["invoices"] }, { topics: ["orders", "retry"] });
+  run.produce("retry", []);
+  run.deliver(span(0, 20, "retry"));
+  run.produce("invoices", upTo(80));
+  run.kill();
+  run.emit("offsets-final", { topic: "retry", committed: [committed], end: [20] });
+  const result = run.end();
+  expect(result).toMatchObject(expected);
+  expect(doubtAboutLoss(result)).toBe(committed ? null : "cannot tell whether 20 undecided records were lost");
+  const compared = programLines({ cells: [{ variant: "eager", values: {}, runs: [{ summary: result }] }] });
+  expect(compared.join().includes("eager, seed 1: the lab cannot tell")).toBe(committed === 0);
+});
+
 test("a key is found whole, and only if it identifies one record", () => {
   const keys = new FedKeys();
   const uuid = "123e4567-e89b-42d3-a456-426614174000";
@@ -287,4 +307,56 @@ test("the consumers of one process have names of their own, and its kill is told
   expect(evictions.map(({ consumer }) => consumer)).toEqual(reached.absentConsumers);
   const crash = findings.find(({ kind }) => kind === "crash");
   expect([crash.count, crash.message]).toEqual([1, expect.stringContaining("session.timeout.ms (9 s)")]);
+});
+
+/** A consumer of w-0 joins, and the rebalance ends with a grant for each of `memberIds`. */
+function join(run: Run, memberId: string, memberIds: string[]): void {
+  run.nowMs += 100;
+  const info = { protocol: "classic", instanceId: null, sessionTimeoutMs: 9_000, rebalanceTimeoutMs: 60_000 };
+  run.emit("member-added", { memberId, ...info });
+  rebalance(run, "member-joined", memberId, memberIds);
+}
+
+function rebalance(run: Run, cause: string, memberId: string, memberIds: string[]): void {
+  run.emit("rebalance-triggered", { cause, memberId });
+  run.nowMs += 100;
+  const epoch = run.nowMs;
+  run.emit("generation-reached", { generation: epoch, members: memberIds.length, absent: [] });
+  run.emit("granted", { grants: memberIds.map((id) => ({ member: "w-0", memberId: id, epoch, partitions: [] })) });
+  run.emit("group-state", { state: "Stable", protocol: "classic" });
+}
+
+test("a process's second consumer joins for the first time, and one that had left joins again", () => {
+  const run = new Run();
+  join(run, "id-1", ["id-0", "id-1"]);
+  run.emit("member-removed", { memberId: "id-1", reason: "left", lastContactMs: 0, lastContact: "heartbeat" });
+  join(run, "id-2", ["id-0", "id-2"]);
+  expect(run.end().history.map(({ cause }) => cause)).toEqual(["member-joined", "member-rejoined"]);
+});
+
+test.each([
+  ["reload", "That cost 2 rebalances"],
+  ["heartbeat", "That cost no rebalance"],
+])("a program leaves and returns after a coordinator's restart; last contact %s: %s", (lastContact, cost) => {
+  const run = new Run(undefined, { consumers: 1 });
+  run.nowMs = 1_000;
+  run.emit("process-signalled", { member: "coordinator", signal: "SIGKILL", step: 0 });
+  run.nowMs = 1_500;
+  run.emit("coordinator-started", { incarnation: 1 });
+  run.nowMs = 1_600;
+  run.emit("member-removed", { memberId: "id-0", reason: "left", lastContactMs: 1_500, lastContact });
+  rebalance(run, "member-left", "id-0", []);
+  join(run, "id-1", ["id-1"]);
+  expect(run.end().findings.find(({ kind }) => kind === "coordinator-outage").message).toContain(cost);
+});
+
+test("a refusal that created its topic is called harmless, and another is not", () => {
+  const run = new Run();
+  const refusal = { api: "Metadata", error: "UNKNOWN_TOPIC_OR_PARTITION", message: null, byLab: false, count: 1 };
+  for (const subject of ["dlt", "typo"]) run.emit("request-refused", { ...refusal, subject });
+  run.emit("topic-created", { topic: "dlt", partitions: 1, automatic: true });
+  expect(run.end().refused.map(({ subjects, advice }) => [subjects, advice.includes("harmless")])).toEqual([
+    [["dlt"], true],
+    [["typo"], false],
+  ]);
 });

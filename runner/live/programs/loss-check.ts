@@ -2,7 +2,7 @@
 import type { BatchProduced, MemberReport, MemberSpec } from "../../../model/control.ts";
 import type { EventBody, LabEvent, OffsetRange, UndecidedReason } from "../../../model/events.ts";
 import { cover, type Span, uncovered } from "../../../model/ranges.ts";
-import { positionsOf, type RecordPosition } from "../../../model/record-ids.ts";
+import { hasIds, positionsOf, type RecordPosition } from "../../../model/record-ids.ts";
 import type { TopicSpec } from "../../../model/scenario.ts";
 import type { Clock } from "../../../ports/ports.ts";
 import { PartitionTable } from "../../../protocol/partition-table.ts";
@@ -150,13 +150,13 @@ export class LossCheck {
 
   /** Whether records may be waiting in a topic that the programs both write and read, such as a repartition topic. */
   #isForwarding({ topics, processes }: GroupWork): boolean {
+    // A retry topic may be under `subscribe`. Its records then carry the ids of the inputs, and have none of their own.
+    const withIds = this.topics.filter((topic) => topics.has(topic.name) && hasIds(topic)).map(({ name }) => name);
+    const inputs = withIds.length > 0 ? withIds : [...topics];
+    const mayHaveLag = (topic: string): boolean => this.#drained.has(topic) && !this.#drained.get(topic);
     return processes.some(({ spec }) =>
       this.topicsProducedBy(spec.name).some(
-        (topic) =>
-          !topics.has(topic) &&
-          !spec.done?.topics.includes(topic) &&
-          this.#drained.has(topic) &&
-          !this.#drained.get(topic),
+        (topic) => !inputs.includes(topic) && !spec.done?.topics.includes(topic) && mayHaveLag(topic),
       ),
     );
   }

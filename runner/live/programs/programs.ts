@@ -146,7 +146,9 @@ export class Programs implements UserPrograms {
     const [other] = program.groups;
     const wanted = `group "${program.spec.settings["group.id"]}"`;
     if (other !== undefined)
-      return program.failureMessage(`never joined ${wanted}, but "${other}": read KAFKA_GROUP_ID, or set group.id`);
+      return program.failureMessage(
+        `never joined ${wanted}, but "${other}": set the pool's group.id to that, or pass the id on with --env 'NAME={group.id}'`,
+      );
     const produced = this.lossCheck.topicsProducedBy(program.spec.name).join(", ");
     if (produced !== "")
       return program.failureMessage(
