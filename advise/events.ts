@@ -25,7 +25,7 @@ const QUIET_MS = 15_000;
 const MAX_CATCH_UP_MS = 1_800_000;
 
 /** How often each event is taken to happen in a week, unless the user says otherwise. */
-export const DEFAULT_PER_WEEK = { deploy: 10, crash: 1, "scale-out": 2, slowdown: 0.25, timeline: 1 };
+export const DEFAULT_PER_WEEK = { deploy: 10, crash: 1, "scale-out": 2, "scale-in": 2, slowdown: 0.25, timeline: 1 };
 export type EventName = keyof typeof DEFAULT_PER_WEEK;
 /** Only the events that are played. */
 export type PerWeek = Partial<Record<EventName, number>>;
@@ -38,8 +38,8 @@ export interface Lab {
 /** Nobody knows how often these happen, so a change must also pay at a tenth and at ten times their frequency. */
 export const RARE_EVENTS: readonly EventName[] = ["crash", "slowdown", "timeline"];
 
-/** `quiet` is the time between events. `loss` and `scale-in` are played only to see how long recovery takes. */
-export type RunName = EventName | "quiet" | "loss" | "scale-in";
+/** `quiet` is the time between events. `loss` is played only to see how long recovery takes. */
+export type RunName = EventName | "quiet" | "loss";
 
 /** How long the busiest member needs to work off the backlog of an outage. */
 function catchUpMs(outageMs: number, utilisation: number): number {
@@ -116,6 +116,10 @@ export function deployMs(setup: Setup): number {
   return Math.max(...durations);
 }
 
+function grownSize({ replicas }: Setup): number {
+  return replicas + Math.ceil(replicas / 4);
+}
+
 const EXPERIMENTS: Record<RunName, (setup: Setup, utilisation: number) => Experiment> = {
   quiet(setup, utilisation) {
     // A slow stream needs longer to give a few hundred records.
@@ -152,10 +156,18 @@ const EXPERIMENTS: Record<RunName, (setup: Setup, utilisation: number) => Experi
     return { ...crash, members: { ...members, [setup.pool]: { restartAfter: 0, ...members[setup.pool] } } };
   },
   "scale-out"(setup, utilisation) {
-    const step = { do: "scale", target: setup.pool, to: setup.replicas + Math.ceil(setup.replicas / 4) };
+    const step = { do: "scale", target: setup.pool, to: grownSize(setup) };
     const afterMs = catchUpMs(2 * timersOf(setup).heartbeatMs, utilisation);
     // Nothing happens while the new replicas start, so that time is left out.
     return event({ ...anyNames(setup), startupMs: 0 }, utilisation, "The group grows by a quarter.", [step], afterMs);
+  },
+  "scale-in"(setup, utilisation) {
+    const step = { do: "scale", target: setup.pool, to: setup.replicas, grace: time(setup.graceMs) };
+    const { sessionMs, heartbeatMs } = timersOf(setup);
+    // A static member does not leave when it closes.
+    const outageMs = isStatic(setup) ? sessionMs : heartbeatMs;
+    const grown = { ...anyNames(setup), replicas: grownSize(setup) };
+    return event(grown, utilisation, "The group shrinks back.", [step], outageMs + catchUpMs(outageMs, utilisation));
   },
   slowdown(setup, utilisation) {
     const { slowRecordMs } = setup.goals;
@@ -176,12 +188,6 @@ const EXPERIMENTS: Record<RunName, (setup: Setup, utilisation: number) => Experi
       ...event(anyNames(setup), utilisation, "A replica is lost for good.", [step], waitMs + settleMs(setup)),
       drain: 0,
     };
-  },
-  "scale-in"(setup, utilisation) {
-    const step = { do: "stop", target: `${setup.pool}-0`, grace: time(setup.graceMs) };
-    // A static member does not leave when it closes.
-    const afterMs = (isStatic(setup) ? timersOf(setup).sessionMs : 0) + settleMs(setup);
-    return { ...event(anyNames(setup), utilisation, "A replica is stopped for good.", [step], afterMs), drain: 0 };
   },
 };
 

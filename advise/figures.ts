@@ -4,7 +4,7 @@ import { addedDelay, meanDelayMs, type UsualDelay, weeklyDelay } from "./added-d
 import { findLimits, type Limits } from "./breaking-points.ts";
 import { type EventName, eventsOf, experimentOf, type Lab, playEvent, type RunName, sampleEvent } from "./events.ts";
 import type { Experiment } from "./experiment.ts";
-import { lossRecoveryMs, recoveryMs } from "./goals.ts";
+import { lossRecoveryMs } from "./goals.ts";
 import { differences, marginOf, mean, SEEDS } from "./noise.ts";
 import { busiestPair, hangOf } from "./probes.ts";
 import type { Setup } from "./setup.ts";
@@ -72,17 +72,15 @@ export async function assess(lab: Lab, setup: Setup, usual: UsualDelay): Promise
   const { play, perWeek } = lab;
   const events = eventsOf(perWeek);
   const pair = await busiestPair(play, setup);
-  const canShrink = setup.replicas > 1;
-  const [limits, quiet, losses, scaleIns, hang, byEvent] = await Promise.all([
+  const [limits, quiet, losses, hang, byEvent] = await Promise.all([
     findLimits(play, pair, setup.names),
     playEvent(play, setup, "quiet", SEEDS),
     playEvent(play, setup, "loss", setup.goals.maxRecoveryMs === null ? 1 : SEEDS),
-    playEvent(play, setup, "scale-in", canShrink ? SEEDS : 0),
     play(hangOf(pair)),
     Promise.all(events.map((event) => eventFigures(lab, setup, event, usual))),
   ]);
   const experiments: Assessment["experiments"] = new Map([["hang", hangOf(pair)]]);
-  for (const name of [...events, "quiet", "loss", ...(canShrink ? (["scale-in"] as const) : [])] as const)
+  for (const name of [...events, "quiet", "loss"] as const)
     experiments.set(name, await experimentOf(play, setup, name));
   const figures = [
     {
@@ -107,9 +105,6 @@ export async function assess(lab: Lab, setup: Setup, usual: UsualDelay): Promise
       label: "a replica lost for good: partitions unread for",
       samples: [Math.max(...losses.map(lossRecoveryMs))],
     },
-    ...(canShrink
-      ? [{ name: "scale-in.recoveryMs", label: "a scale-in: partitions unread for", samples: scaleIns.map(recoveryMs) }]
-      : []),
     {
       name: "hang.detectionMs",
       label: "a hung member: noticed after",

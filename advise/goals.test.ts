@@ -1,12 +1,14 @@
 import { describe, expect, it } from "vitest";
 import { evictsAt } from "./breaking-points.ts";
+import { applyChanges } from "./config.ts";
 import { playEvent } from "./events.ts";
 import { worsening } from "./figures.ts";
-import { GOALS, recoveryMs } from "./goals.ts";
+import { GOALS } from "./goals.ts";
 import { CLOSE_CALL_SEEDS, SEEDS } from "./noise.ts";
 import { busiestPair } from "./probes.ts";
 import { constantTime } from "./setup.ts";
 import { configOf, labFrom } from "./testing.ts";
+import { compareWeeks } from "./week.ts";
 
 const lab = labFrom(1);
 const JAVA = "max.poll.records=500";
@@ -49,11 +51,17 @@ describe("a bound on delay", () => {
   });
 });
 
-it("plays a scale-in, which leaves a static member's partitions unread for its session", async () => {
-  const unreadMs = async (config) =>
-    recoveryMs((await playEvent(lab.play, configOf(config, groupOf(2, 4)).setup, "scale-in", 1))[0]);
-  expect(await unreadMs(JAVA)).toBeLessThan(4_000);
-  expect((await unreadMs(`${JAVA}\ngroup.instance.id=a`)) / 45_000).toBeCloseTo(1, 0.8);
+it("weighs a scale-in, which leaves a static member's partitions unread for its session", async () => {
+  const today = configOf(JAVA, {
+    replicas: 2,
+    topics: { topic: { partitions: 6, rate: 12 } },
+    names: "stable",
+    startupMs: 1_000,
+  });
+  const { setup } = applyChanges(today, { "group.instance.id": "$member" });
+  const outcomeWith = async (perWeek) => (await compareWeeks(lab.play, perWeek, today.setup, setup)).outcome;
+  expect(await outcomeWith({ crash: 1 })).toBe("better");
+  expect(await outcomeWith({ crash: 1, "scale-in": 20 })).toBe("worse");
 });
 
 it("waits out the session after a crash if the instance id is random", async () => {

@@ -15,7 +15,7 @@ interface Goal {
 }
 
 /** The longest outage. Infinity if one never ended. */
-export function recoveryMs({ metrics }: TrialResult): number {
+function recoveryMs({ metrics }: TrialResult): number {
   return metrics.unrecovered > 0 ? Infinity : (metrics.recoveryMs.max ?? 0);
 }
 

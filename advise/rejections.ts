@@ -16,6 +16,7 @@ const EVENT_PHRASES: Record<NonNullable<WeekComparison["worst"]>, string> = {
   deploy: "In a deploy",
   crash: "In a crash",
   "scale-out": "In a scale-out",
+  "scale-in": "In a scale-in",
   slowdown: "In a slowdown",
   timeline: "In your timeline",
 };

@@ -4,7 +4,7 @@ import type { Lab } from "./events.ts";
 import { constantTime, type Setup } from "./setup.ts";
 import { cachedPlayer, playTrial } from "./trial.ts";
 
-const PER_WEEK = { deploy: 10, crash: 1, "scale-out": 2, slowdown: 0.25 };
+const PER_WEEK = { deploy: 10, crash: 1, "scale-out": 2, "scale-in": 2, slowdown: 0.25 };
 
 export function labFrom(firstSeed: number): Lab {
   return { play: cachedPlayer(async (trial) => playTrial(trial), firstSeed), perWeek: PER_WEEK };

@@ -154,7 +154,7 @@ program
   .option("--pause <time>", "the GC pause to survive", "10s")
   .option("--slow-record <time>", "the record time to survive (default: 1s, or ten times --record)")
   .option("--max-recovery <time>", "how long a lost replica's partitions may go unread")
-  .option("--max-delay <time>", "how long a message may wait in a deploy, a crash or a scale-out")
+  .option("--max-delay <time>", "how long a message may wait in a deploy, a crash or a change of size")
   .option("--per-week <event=count>", "how often an event happens, such as deploy=20,crash=0.5", collect, [])
   .option("--check", "exit with 1 if the config misses a goal or the group lacks capacity")
   .addOption(new Option("--markdown", "print the advice as Markdown, alone, on standard output").conflicts("json"))

@@ -96,11 +96,13 @@ export function recordTimeOf(typed: string): RecordTime {
 export function perWeekOf({ perWeek: typed }: AdviseFlags, hasTimeline: boolean): PerWeek {
   const { timeline: _, ...standard } = DEFAULT_PER_WEEK;
   const perWeek: PerWeek = hasTimeline ? { ...DEFAULT_PER_WEEK } : standard;
-  for (const [name, value] of typed.flatMap((each) => pairsOf("--per-week", each, "deploy=20,crash=0.5"))) {
+  const given = new Map(typed.flatMap((each) => pairsOf("--per-week", each, "deploy=20,crash=0.5")));
+  for (const [name, value] of given) {
     if (!Object.hasOwn(perWeek, name))
       throw new BadInput(`--per-week: ${unknownName("event", name, Object.keys(perWeek))}`);
     perWeek[name as EventName] = numberOf(`--per-week ${name}`, value, 0, MOST_PER_WEEK);
   }
+  if (!given.has("scale-in")) perWeek["scale-in"] = perWeek["scale-out"];
   if (eventsOf(perWeek).length > 0) return perWeek;
   throw new BadInput("--per-week sets every event to 0, which leaves nothing to weigh. Give at least one a frequency.");
 }

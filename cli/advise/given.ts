@@ -113,6 +113,7 @@ export function assumptionsSection(question: Question): Section {
     deploy: deployText(question),
     crash: "a replica is killed, and starts again",
     "scale-out": "the group grows by a quarter",
+    "scale-in": "the group shrinks back",
     slowdown: `every record takes ${duration(setup.goals.slowRecordMs)} (--slow-record) for ${duration(SLOWDOWN_MS)}`,
     timeline: "your scenario, as it is",
   };
