@@ -44,9 +44,31 @@ const outline = ({ metrics, assignment }) => ({
     .sort(),
 });
 
+/** For each restart of the coordinator, how long after the end of its `down` time it was running again. */
+function coordinatorBootsMs(events: LabEvent[]): number[] {
+  const timeline = ofType(events, "run-started")[0]?.scenario.timeline ?? [];
+  return ofType(events, "step-fired").flatMap(({ step, targets, atMs }) => {
+    const fired = timeline[step];
+    if (fired?.do !== "restart" || !targets.includes("coordinator")) return [];
+    const started = ofType(events, "coordinator-started").find((each) => each.atMs > atMs);
+    return started ? started.atMs - atMs - fired.downMs : [];
+  });
+}
+
+/** How long each member's process took to end, after a SIGKILL or after the last revocation of its close. */
+function exitsMs(events: LabEvent[]): number[] {
+  return ofType(events, "process-exited").flatMap(({ member, reason, atMs }) => {
+    const last = (type: "process-signalled" | "revoked"): number =>
+      ofType(events, type).findLast((each) => each.member === member && each.atMs <= atMs)?.atMs ?? Number.NaN;
+    if (reason === "killed") return atMs - last("process-signalled") || [];
+    return reason === "closed" && last("revoked") >= last("process-signalled") ? atMs - last("revoked") : [];
+  });
+}
+
 /**
- * What real processes cost in this run, and virtual ones do not: the longest time from a start to the first join, and
- * the longest delay of a timer.
+ * What real processes cost in this run, and virtual ones do not: the longest time from a member's start to its first
+ * join, and from its first assignment to its offsets, the longest exit, the longest boot of the coordinator,
+ * and the longest delay of a timer.
  */
 function processCostMs({ metrics }: Summary, events: LabEvent[]): number {
   const joins = ofType(events, "joining");
@@ -54,7 +76,23 @@ function processCostMs({ metrics }: Summary, events: LabEvent[]): number {
     const join = joins.find((each) => each.member === member && each.atMs >= atMs);
     return join ? join.atMs - atMs : 0;
   });
-  return Math.max(...bootsMs) + (metrics.timerLatenessMs.max ?? 0);
+  // Only a new process has to connect and run cold code before it knows its first offsets.
+  const firstOffsetsMs = ofType(events, "process-started").map(({ member, atMs }) => {
+    const positioned = ofType(events, "positioned").find((each) => each.member === member && each.atMs >= atMs);
+    if (!positioned) return 0;
+    const assigned = ofType(events, "assigned").findLast(
+      (each) => each.member === member && each.atMs <= positioned.atMs,
+    );
+    return positioned.atMs - (assigned ?? positioned).atMs;
+  });
+  const costsMs = [
+    bootsMs,
+    firstOffsetsMs,
+    exitsMs(events),
+    coordinatorBootsMs(events),
+    [metrics.timerLatenessMs.max ?? 0],
+  ];
+  return costsMs.reduce((sum, each) => sum + Math.max(0, ...each), 0);
 }
 
 /** What the live run has that these simulations do not cover. A time that is null agrees only with a null. */
