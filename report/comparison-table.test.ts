@@ -82,6 +82,23 @@ timeline: [{ at: 20s, do: kill, target: w-0 }]`;
     expect(lines[0]).toMatch(/^ +total delay +delay/);
   });
 
+  it("takes a small difference for noise until there are three runs of each row", () => {
+    const { observed, summary } = play(yaml);
+    const delays = delayTotalsOf(observed);
+    const times = (factor) => ({
+      ...delays,
+      slices: delays.slices.map((each) => ({ ...each, totalMs: each.totalMs * factor })),
+    });
+    const ranksWith = (runs) => {
+      const cells = [1, 1.13].map((factor) => ({ runs: Array(runs).fill({ summary, delays: times(factor) }) }));
+      return rankByDelay(cells).cells.map(({ rank }) => rank);
+    };
+    expect([ranksWith(1), ranksWith(3)]).toEqual([
+      [1, 1],
+      [1, 2],
+    ]);
+  });
+
   it("does not reward a row for losing records", () => {
     const loses = ["session.timeout.ms=10000", "freshGroup=true", "auto.offset.reset=latest"];
     expect(ranksOf(linesOf({ keeps: [], loses }))).toEqual([1, 2]);

@@ -7,6 +7,9 @@ import { totalsOverSameRecords } from "./delay.ts";
 
 /** Totals or counts of records that differ by less than this share are taken as equal. */
 const SAME_WITHIN = 0.01;
+/** Fewer runs than this do not show their own noise. Two live runs of one scenario can differ by over a tenth. */
+const ENOUGH_RUNS = 3;
+const SAME_WITHIN_FEW_RUNS = 0.25;
 /** A cell ranks behind another only if it has more delay in this share of all pairs of their runs. */
 const CLEARLY = 0.75;
 
@@ -31,7 +34,9 @@ function isRankable({ verdict, observed }: Summary): boolean {
 
 function isClearlyWorse(entry: Entry, than: Entry): boolean {
   if (entry.lost > 0 !== than.lost > 0) return entry.lost > 0;
-  const worse = entry.totalsMs.map((ms) => than.totalsMs.filter((other) => ms > other * (1 + SAME_WITHIN)).length);
+  const hasEnough = Math.min(entry.totalsMs.length, than.totalsMs.length) >= ENOUGH_RUNS;
+  const factor = 1 + (hasEnough ? SAME_WITHIN : SAME_WITHIN_FEW_RUNS);
+  const worse = entry.totalsMs.map((ms) => than.totalsMs.filter((other) => ms > other * factor).length);
   return sum(worse) >= CLEARLY * entry.totalsMs.length * than.totalsMs.length;
 }
 
