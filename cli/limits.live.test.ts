@@ -71,11 +71,14 @@ describe.concurrent("a full disk", () => {
 
   test("does not cost `report` the earlier report", async () => {
     await bench.run("run", SHORT, "--sim", "--out", "kept");
+    // A page that is already the same would not be written again.
+    bench.write("kept/report.html", "The page of an earlier release.");
     const files = () => readdirSync(join(bench.folder, "kept")).map((file) => [file, read("kept", file)]);
     const before = files();
     const run = await under("ulimit -f 30", "report kept");
-    expect(complaints(run)).toEqual([3, oneLine(/Cannot write kept\/report.html: file too large/)]);
-    expect([run.stdout.includes("PASS"), files()]).toEqual([true, before]);
+    expect(complaints(run)).toEqual([3, oneLine(/Cannot write kept\/report.2.html: file too large/)]);
+    const earlier = files().filter(([file]) => file !== "summary.2.json");
+    expect([run.stdout.includes("PASS"), earlier]).toEqual([true, before]);
   });
 
   test("under standard output is the lab's failure", async () => {
