@@ -80,6 +80,11 @@ function processCostMs({ metrics }: Summary, events: LabEvent[]): number {
   const firstOffsetsMs = ofType(events, "process-started").map(({ member, atMs }) => {
     const positioned = ofType(events, "positioned").find((each) => each.member === member && each.atMs >= atMs);
     if (!positioned) return 0;
+    // A static member that returns without a rebalance waits for nobody, so its first join is such a cost too.
+    const isBetween = (each: LabEvent): boolean => each.atMs >= atMs && each.atMs <= positioned.atMs;
+    const join = joins.find((each) => each.member === member && isBetween(each));
+    const waitedForNobody = !ofType(events, "generation-reached").some(isBetween);
+    if (join && waitedForNobody) return positioned.atMs - join.atMs;
     const assigned = ofType(events, "assigned").findLast(
       (each) => each.member === member && each.atMs <= positioned.atMs,
     );
