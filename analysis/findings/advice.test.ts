@@ -312,3 +312,15 @@ members:
 timeline: [{ at: 20s, do: scale, target: new, to: 1 }]`);
   expect(finding.advice).toContain("the same topics");
 });
+
+test("an idle KafkaJS member that holds up a rebalance is told of its fetch wait, not of its work", () => {
+  const pool = "count: 3, client: kafkajs, config: { heartbeat.interval.ms: 1000 }";
+  const yaml = scenario(pool, ["at: 21100ms, do: scale, target: w, to: 4"], {
+    topic: "partitions: 6",
+    duration: "40s",
+  });
+  const findings = findingsOf(yaml);
+  expect(findings).toMatchObject([{ kind: "slow-joiner", changes: { "fetch.max.wait.ms": 500 } }]);
+  expect(findings[0].advice).not.toContain("work");
+  expect(followed(yaml, findings).findings).toEqual([]);
+});

@@ -1,11 +1,12 @@
 // A member that kept a rebalance waiting: `slow-joiner` if it answered in the end, and otherwise `missed-barrier`.
-import { CLIENTS } from "../../model/clients.ts";
+import { CLIENTS, lacksHeartbeatThread } from "../../model/clients.ts";
 import type { ExplainedGroup, ExplainedHoldup } from "../attribution/explained-group.ts";
 import { categoryOf } from "../attribution/faults.ts";
+import { shorterFetchWait } from "../remedies/timers.ts";
 import { isClassic, isEager, isStatic } from "../symptoms/membership.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { sentence } from "../wording.ts";
-import { shorterSession } from "./advice.ts";
+import { propose, shorterSession } from "./advice.ts";
 import { kafkaLog } from "./kafka-log.ts";
 import { describeCost, describeHoldup, describeRepeats } from "./phrases.ts";
 import { cooperativeIfCheaper } from "./protocol-advice.ts";
@@ -69,7 +70,7 @@ export const slowJoiner = findingRule({
     };
     const isGone = fault !== null && categoryOf(fault) === "ends-process";
     return [
-      shorterWait(holdup, group),
+      ...(waitedInFetch(holdup) ? fetchAdvice(holdup, group) : [shorterWait(holdup, group)]),
       missed && !isGone ? outlast("To have the group wait for such a member instead", proc, hazard, group) : null,
       anyBatch && !missed ? proposeSmallerPolls("To shorten the wait for a batch", proc, group) : null,
       cooperativeIfCheaper("To let the others read on while the group waits", proc, group),
@@ -77,6 +78,24 @@ export const slowJoiner = findingRule({
   },
   kafkaLog: ({ holdup, missed }) => kafkaLog(missed ? "rebalanceTimeout" : "rebalance", holdup.proc),
 });
+
+/** Java's and librdkafka's default. */
+const SHORT_FETCH_WAIT_MS = 500;
+
+/** Whether nothing else explains the wait, and one fetch without records does. */
+function waitedInFetch({ proc, fault, batch, callback, fromMs, toMs }: ExplainedHoldup): boolean {
+  const { "fetch.max.wait.ms": fetchMs, "heartbeat.interval.ms": heartbeatMs } = proc.settings;
+  return (
+    !fault && !batch && !callback && lacksHeartbeatThread(proc.client) && toMs - fromMs <= fetchMs + 2 * heartbeatMs
+  );
+}
+
+function fetchAdvice({ proc }: ExplainedHoldup, { scenario }: ExplainedGroup): (Advice | null)[] {
+  return [
+    ["This client hears of no rebalance while a fetch waits for records."],
+    propose("To have it rejoin sooner", proc, scenario, (consumer) => shorterFetchWait(consumer, SHORT_FETCH_WAIT_MS)),
+  ];
+}
 
 function shorterWait({ proc, fault, batch, callback, poison }: ExplainedHoldup, group: ExplainedGroup): Advice | null {
   const onlyInPoll = CLIENTS[proc.client].pollsEachRecord

@@ -144,9 +144,11 @@ export function quickerHeartbeats(consumer: Consumer): Remedy | null {
   });
 }
 
-/** For a client that sends no heartbeat while a fetch waits. The new wait leaves half of the session to spare. */
-export function shorterFetchWait(consumer: Consumer): Remedy | null {
-  const waitMs = 500 * Math.floor((sessionMsOf(consumer) / 2 - heartbeatMsOf(consumer)) / 500);
+/** For a client that sends no heartbeat while a fetch waits. By default the new wait leaves half of the session to spare. */
+export function shorterFetchWait(
+  consumer: Consumer,
+  waitMs = 500 * Math.floor((sessionMsOf(consumer) / 2 - heartbeatMsOf(consumer)) / 500),
+): Remedy | null {
   if (waitMs <= 0 || waitMs >= consumer.settings["fetch.max.wait.ms"]) return null;
   return remedyFor(consumer, { title: "A shorter wait for records", changes: { "fetch.max.wait.ms": waitMs } });
 }
