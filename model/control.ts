@@ -42,6 +42,17 @@ export interface CoordinatorSpec {
   runId?: string;
   /** The topics whose produced records are searched for record ids. */
   doneTopics?: string[];
+  /** Set if the gateway stands in the coordinator's place. */
+  kafka?: KafkaRunSpec;
+}
+
+/** The real cluster that a run plays on. */
+export interface KafkaRunSpec {
+  bootstrap: { host: string; port: number }[];
+  /** Comes before each of the scenario's topic names and group ids on the cluster. Empty if users' clients take part. */
+  prefix: string;
+  /** The names that were on the cluster before the run. The run must not change them. */
+  existing: { topics: string[]; groups: string[] };
 }
 
 /** The time for which a group is taken to have run undisturbed, and what one member read meanwhile. */
