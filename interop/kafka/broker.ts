@@ -80,7 +80,8 @@ export async function startKafka(brokerSettings: KafkaProperties = {}, options: 
     const lines = Object.entries(settings).flatMap(([key, value]) => (value === null ? [] : `${key}=${value}\n`));
     await writeFile(file, lines.join(""));
     const clusterId = randomBytes(16).toString("base64url");
-    await runTool("kafka.tools.StorageTool", ["format", `--cluster-id=${clusterId}`, "--config", file]);
+    const format = ["format", `--cluster-id=${clusterId}`, "--config", file];
+    await runTool("kafka.tools.StorageTool", format, { classpath: options.classpath });
 
     const launch = async (): Promise<Jvm> => {
       const launched = new Jvm("Kafka", [...command, file]);

@@ -41,13 +41,22 @@ export async function cached(name: string, inputs: string[], fill: (folder: stri
   return folder;
 }
 
+async function fetchJars(pom: string): Promise<string> {
+  const folder = await cached("kafka-jars", [pom], (draft) =>
+    build("mvn", ["-B", "-q", "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${draft}`]),
+  );
+  return join(folder, "*");
+}
+
+/** Kafka 3.9's broker alone. The first call fetches it. */
+export function oldBrokerClasspath(): Promise<string> {
+  return fetchJars(join(HERE, "pom-3.9.xml"));
+}
+
 /** Kafka's broker, tools and clients, and the compiled driver. The first call fetches and builds them. */
 export async function kafkaClasspath(): Promise<string> {
   const pom = join(HERE, "pom.xml");
-  const jarFolder = await cached("kafka-jars", [pom], (folder) =>
-    build("mvn", ["-B", "-q", "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${folder}`]),
-  );
-  const jars = join(jarFolder, "*");
+  const jars = await fetchJars(pom);
   const sources = (await readdir(join(HERE, "driver"))).sort().map((file) => join(HERE, "driver", file));
   const classes = await cached("kafka-driver", [pom, ...sources], (folder) =>
     build("javac", ["-proc:none", "-cp", jars, "-d", folder, ...sources]),

@@ -22,14 +22,16 @@ export interface JvmOptions {
   jvmFlags?: string[];
   /** Java classes or packages that log at DEBUG; the rest logs at INFO. */
   debug?: string[];
+  /** In place of Kafka 4.4's. */
+  classpath?: string;
 }
 
 /** The program and arguments that run `mainClass` on Kafka's classpath. It logs to standard error. */
 export async function javaCommand(mainClass: string, options: JvmOptions = {}): Promise<[string, ...string[]]> {
-  const { heapMiB = 96, jvmFlags = LIGHT_FLAGS, debug = [] } = options;
+  const { heapMiB = 96, jvmFlags = LIGHT_FLAGS, debug = [], classpath = await kafkaClasspath() } = options;
   const levels = debug.map((logger) => `-Dorg.slf4j.simpleLogger.log.${logger}=debug`);
   const heap = heapMiB === null ? [] : [`-Xmx${heapMiB}m`];
-  return ["java", ...heap, ...jvmFlags, ...LOG_FLAGS, ...levels, "-cp", await kafkaClasspath(), mainClass];
+  return ["java", ...heap, ...jvmFlags, ...LOG_FLAGS, ...levels, "-cp", classpath, mainClass];
 }
 
 /** When a line of a log was written, on the clock of `Date.now()`; NaN inside a message of several lines. */
@@ -106,8 +108,8 @@ export class Jvm {
 }
 
 /** Runs one of Kafka's command-line tools to its end, and resolves to the lines that it printed. */
-export async function runTool(mainClass: string, args: string[]): Promise<string[]> {
-  const tool = new Jvm(mainClass, [...(await javaCommand(mainClass)), ...args]);
+export async function runTool(mainClass: string, args: string[], options: JvmOptions = {}): Promise<string[]> {
+  const tool = new Jvm(mainClass, [...(await javaCommand(mainClass, options)), ...args]);
   if ((await tool.exited) !== 0) throw tool.failure("failed");
   return tool.output;
 }
