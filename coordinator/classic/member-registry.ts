@@ -22,7 +22,7 @@ export interface ClassicMember {
   lastContact: Contact;
 }
 
-export function metadataFor({ protocols }: MemberRecord, protocolName: string | null): Uint8Array {
+export function metadataFor({ protocols }: Pick<MemberRecord, "protocols">, protocolName: string | null): Uint8Array {
   return protocols.find(({ name }) => name === protocolName)?.metadata ?? new Uint8Array(0);
 }
 

@@ -4,12 +4,16 @@ import { subtract, type TopicPartitions } from "../../protocol/partitions.ts";
 import type { Topics } from "../topics.ts";
 import { type MemberRecord, metadataFor } from "./member-registry.ts";
 
-export function assignedTo({ assignment }: MemberRecord): TopicPartitions {
+export function assignedTo({ assignment }: Pick<MemberRecord, "assignment">): TopicPartitions {
   return tryDecodeAssignment(assignment)?.partitions ?? [];
 }
 
 /** Why a known member joins again. It is read from the subscription's bytes alone, so it works for any client. */
-export function rejoinCause(before: MemberRecord, after: MemberRecord, protocolName: string | null): Cause {
+export function rejoinCause(
+  before: Pick<MemberRecord, "protocols" | "assignment">,
+  after: Pick<MemberRecord, "protocols">,
+  protocolName: string | null,
+): Cause {
   const was = tryDecodeSubscription(metadataFor(before, protocolName));
   const is = tryDecodeSubscription(metadataFor(after, protocolName));
   if (!was || !is) return "member-rejoined";
