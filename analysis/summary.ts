@@ -6,6 +6,7 @@ import { type Diagnosis, diagnose } from "./findings/diagnose.ts";
 import { delayFromMs } from "./metrics/delay.ts";
 import { round } from "./metrics/distribution.ts";
 import { measureRun, type RunMetrics } from "./metrics/metrics.ts";
+import { type Worst, worstOf } from "./metrics/worst.ts";
 import type { ObservedSettings } from "./observations/program-settings.ts";
 import { type Refusal, refusalsOf } from "./observations/refusals.ts";
 import type { ObservedRun } from "./observations/run.ts";
@@ -32,6 +33,7 @@ export interface Summary extends Judgement, Diagnosis {
   /** `delayMs` is over the records that reached the log from this time on. */
   delayFromMs: number | null;
   metrics: RunMetrics;
+  worst: Worst;
   assignment: Record<string, Record<string, number[]>>;
   /** The settings that each pool's program really used. */
   observed: Record<string, ObservedSettings>;
@@ -56,6 +58,7 @@ export function summarize(observed: ObservedRun, environment: Environment | null
   const { scenario, seed, mode, network } = start;
   const metrics = measureRun(observed);
   const { verdict, reasons, expectations, violations } = judge(observed, metrics);
+  const diagnosis = diagnose(observed);
   return {
     formatVersion: FORMAT_VERSION,
     scenario: scenario.name,
@@ -73,7 +76,8 @@ export function summarize(observed: ObservedRun, environment: Environment | null
     metrics,
     expectations,
     violations,
-    ...diagnose(observed),
+    ...diagnosis,
+    worst: worstOf(observed, diagnosis),
     assignment: assignmentOf(observed),
     observed: Object.fromEntries(observed.programSettings),
     done: groups.flatMap(({ group, records }) => records.destinations.all.map((each) => ({ group, ...each }))),

@@ -11,6 +11,12 @@ export function duration(timeMs: number): string {
   return `${Number(timeMs.toFixed(timeMs < 10 ? 2 : 0))} ms`;
 }
 
+/** When something began and ended, counted from the start of the run. */
+export function period(startMs: number, endMs: number): string {
+  const [from, to] = [startMs, endMs].map((timeMs) => (timeMs === 0 ? "0 s" : duration(timeMs)));
+  return from === to ? `at ${from}` : `${from} to ${to}`;
+}
+
 /** A time that is summed over partitions or records, which can be far longer than the run. */
 export function summedSeconds(timeMs: number, over: "partition" | "record"): string {
   return `${roundedSeconds(timeMs)} ${over}-seconds`;

@@ -1,7 +1,7 @@
 // A run or a comparison as a short document, for `--markdown`.
 import { type Comparison, worstVerdict } from "../analysis/metrics/comparison.ts";
 import type { Summary } from "../analysis/summary.ts";
-import { number, plural } from "../analysis/wording.ts";
+import { number, period, plural } from "../analysis/wording.ts";
 import { comparisonRows, metricsToShow, programLines, rankingOf, reasonLines, seedsNote } from "./comparison-table.ts";
 import type { Block, Document, Section } from "./document.ts";
 import { FINDINGS_SHOWN, figureRows, runTitle, verdictMeaning } from "./summary-table.ts";
@@ -26,10 +26,11 @@ function nonEmpty(sections: Section[]): Section[] {
 export function runDocument(summary: Summary): Document {
   const { verdict, reasons, findings } = summary;
   const shown = findings.slice(0, FINDINGS_SHOWN).map(
-    ({ kind, message, advice }): Block => ({
+    ({ kind, message, advice, startMs, endMs }): Block => ({
       kind: "entry",
       title: kind,
       lines: [
+        ["When", period(startMs, endMs)],
         ["What happened", message],
         ["What to do", advice],
       ],

@@ -37,7 +37,12 @@ export function rebalancesCsv({ mode, history }: Summary): string {
   const own = ["group", "generation", "startMs", "endMs", "cause", "member", "waitedFor", "explanation"] as const;
   const costs = ["pausedPartitionSeconds", "lag", "duplicates"] as const;
   return toCsv(
-    ["mode", ...own, ...costs],
-    history.map((entry) => [mode, ...own.map((key) => entry[key]), ...costs.map((key) => entry.cost[key])]),
+    ["mode", ...own, ...costs, "heldUpBy"],
+    history.map((entry) => [
+      mode,
+      ...own.map((key) => entry[key]),
+      ...costs.map((key) => entry.cost[key]),
+      entry.heldUpBy,
+    ]),
   );
 }

@@ -1,9 +1,10 @@
 import type { Summary } from "../analysis/summary.ts";
-import { duration, number, plural, some, summedSeconds } from "../analysis/wording.ts";
+import { duration, number, period, plural, some, summedSeconds } from "../analysis/wording.ts";
 import type { Distribution, Metrics } from "../model/metrics.ts";
 import { highest } from "../util/collections.ts";
 import { doubtAboutLoss, programRows } from "./program-rows.ts";
 import { type Paint, plain, table, wrapped } from "./text.ts";
+import { worstRows } from "./worst-rows.ts";
 
 const VERDICT_STYLES = { pass: "green", fail: "red", disturbed: "yellow" } as const;
 
@@ -69,6 +70,7 @@ export function figureRows(summary: Summary): [string, string][] {
     ["Recovery", spread(metrics.recoveryMs)],
     ["Recovery parts, max", longestParts(metrics.recoveryParts)],
     ["Paused", `${number(metrics.pausedPartitionSeconds)} partition-seconds`],
+    ...worstRows(summary),
     ["Zombie overlap", metrics.overlapMs ? summedSeconds(metrics.overlapMs, "partition") : ""],
     ["Records", recordCounts(records)],
     [
@@ -131,8 +133,8 @@ function findingLines({ findings, metrics }: Summary, paint: Paint): string[] {
   const several = Object.keys(metrics.groups).length > 1;
   const shown = findings
     .slice(0, FINDINGS_SHOWN)
-    .flatMap(({ group, message, advice }, index) => [
-      ...wrapped(several ? `[${group}] ${message}` : message, TEXT_COLUMNS).map(
+    .flatMap(({ group, message, advice, startMs, endMs }, index) => [
+      ...wrapped(`[${several ? `${group}, ` : ""}${period(startMs, endMs)}] ${message}`, TEXT_COLUMNS).map(
         (line, row) => `  ${row === 0 ? `${index + 1}.` : "  "} ${line}`,
       ),
       ...wrapped(advice, TEXT_COLUMNS).map((line) => `     ${paint("dim", line)}`),

@@ -4,6 +4,7 @@ import { faultAsCause } from "../attribution/root-causes.ts";
 import { isSignal } from "../observations/processes.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { duration, plural, sentence } from "../wording.ts";
+import { isInProgress } from "./fault-in-progress.ts";
 import { clientLog } from "./kafka-log.ts";
 import { describeCost } from "./phrases.ts";
 import { faultOccurrence, findingRule, worstOfEach } from "./rule.ts";
@@ -13,7 +14,7 @@ export const coordinatorOutage = findingRule({
   detect(group) {
     const [proc] = group.observed.processes;
     if (!proc) return [];
-    const faults = group.faults.filter(({ member }) => member === COORDINATOR);
+    const faults = group.faults.filter((span) => span.member === COORDINATOR && !isInProgress(span, group));
     return worstOfEach(faults, isSignal, ({ startMs, endMs }) => endMs - startMs).map(({ worst, all }) => {
       const evictions = group.evictions.filter(({ fault }) => fault && all.includes(fault));
       const steps = new Set(all.map(({ step }) => step));

@@ -7,6 +7,7 @@ import { duplicatesAcrossGroups, duplicatesOnRevoke, repeatedRecords, zombieOver
 import { eagerRebalance } from "./eager-rebalance.ts";
 import { evictedMember } from "./evicted-member.ts";
 import { failedMember } from "./failed-member.ts";
+import { faultInProgress } from "./fault-in-progress.ts";
 import { fencedRequests } from "./fenced-requests.ts";
 import { FINDING_TIERS, type Finding } from "./finding.ts";
 import { type EvictionEntry, evictionsOf, type HistoryEntry, historyOf } from "./history.ts";
@@ -34,7 +35,7 @@ export interface Diagnosis {
   evictions: EvictionEntry[];
 }
 
-/** Findings of equal tier and weight keep this order. `riddenOut` is last: it reports the faults that no other has. */
+/** Findings of equal tier and weight keep this order. `riddenOut` reports the faults that no earlier rule has. */
 const RULES: FindingRule[] = [
   noProgress,
   skippedRecords,
@@ -61,6 +62,7 @@ const RULES: FindingRule[] = [
   slowLink,
   nearMiss,
   riddenOut,
+  faultInProgress,
 ];
 
 /** A finding whose advice is not yet worded, since that depends on the run's other findings. */
@@ -75,18 +77,24 @@ function toDraft(rule: FindingRule, detection: Detection, group: ExplainedGroup)
   const { toMs } = group.window;
   const sentences = rule.describe(detection).filter((each) => each !== null);
   const steps = occurrences.flatMap((each) => each.steps).filter((step) => typeof step === "number");
-  const lastMs = occurrences.reduce((most, { endMs }) => Math.max(most, endMs), 0);
+  const lastMs = occurrences.reduce((most, { endMs }) => Math.max(most, endMs), cost?.untilMs ?? 0);
   return {
     finding: {
       kind,
       group: group.observed.group,
       message: sentences.join(" "),
       kafkaLog: rule.kafkaLog?.(detection) ?? { broker: [], client: [] },
-      cost: cost ? { ...cost, pausedPartitionSeconds: round(cost.pausedPartitionSeconds) } : null,
+      cost: cost
+        ? {
+            rebalances: cost.rebalances,
+            pausedPartitionSeconds: round(cost.pausedPartitionSeconds),
+            duplicates: cost.duplicates,
+          }
+        : null,
       count: occurrences.length,
       members: [...new Set(occurrences.flatMap(({ members }) => members))],
-      startMs: occurrences.reduce((least, { startMs }) => Math.min(least, startMs), toMs),
-      endMs: Math.min(toMs, lastMs),
+      startMs: round(occurrences.reduce((least, { startMs }) => Math.min(least, startMs), toMs)),
+      endMs: round(Math.min(toMs, lastMs)),
       steps: [...new Set(steps)].sort((a, b) => a - b),
     },
     group: group.observed.group,

@@ -3,7 +3,7 @@ import type { BrokerSettings } from "../../protocol/settings.ts";
 import type { Cost } from "../symptoms/symptoms.ts";
 
 /**
- * Findings are listed by tier, in this order: a program that got nothing done; lost records and failed members; partitions that are not kept up with;
+ * Findings are listed by tier, in this order: a program that got nothing done; lost records and failed members; a fault in progress, and partitions that are not kept up with;
  * causes of a pause; consequences of those; notes; and the cost of a change that went well.
  */
 export const FINDING_TIERS = [
@@ -17,7 +17,7 @@ export const FINDING_TIERS = [
     "duplicate-instance-id",
     "failed-member",
   ],
-  ["unowned-partitions", "too-little-capacity"],
+  ["fault-in-progress", "unowned-partitions", "too-little-capacity"],
   [
     "crash",
     "static-not-back",
@@ -67,9 +67,10 @@ export interface Finding {
   /** What to search for in the logs of real Kafka and of the member's client. */
   kafkaLog: KafkaLog;
   /** The cost that the message gives, if it gives one. */
-  cost: Cost | null;
+  cost: Omit<Cost, "untilMs"> | null;
   count: number;
   members: string[];
+  /** From its first occurrence until the last of the rebalances and outages in its cost has ended. */
   startMs: number;
   endMs: number;
   /** Indexes into the timeline. */

@@ -9,6 +9,7 @@ import { isStatic } from "../symptoms/membership.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { pollTimer, sessionTimer } from "../symptoms/timers.ts";
 import { duration } from "../wording.ts";
+import { isInProgress } from "./fault-in-progress.ts";
 import { kafkaLog } from "./kafka-log.ts";
 import { describeCost, describeRepeats, describeTimer } from "./phrases.ts";
 import { faultOccurrence, findingRule, worstOfEach } from "./rule.ts";
@@ -33,6 +34,7 @@ export const riddenOut = findingRule({
       const proc = processes.at(span.member, span.startMs);
       // A clean stop is a planned change, and nothing to survive.
       if (!proc || span.step === null || reportedSteps.has(span.step) || span.fault.do === "stop") return [];
+      if (isInProgress(span, group)) return [];
       const removals = (evictions.get(proc) ?? []).map(({ removal }) => removal);
       if (removals.some(({ atMs, lastContactMs }) => atMs >= span.startMs && lastContactMs <= span.endMs)) return [];
       if (!isSignal(span)) return proc.endMs > span.startMs ? [{ span, proc, endMs: span.endMs }] : [];

@@ -1,11 +1,15 @@
 // What each member of a group was doing over time: the reducer's changes, and the spans that are reported only when
 // they are over.
 import { append } from "../../util/collections.ts";
+import { isMostlyWork } from "../symptoms/activity.ts";
 import { CurrentGroup, type CurrentMember } from "./current-group.ts";
 import type { ObservedGroup } from "./group.ts";
 
-/** `blocked` means that the application is in a rebalance callback or in a long batch. */
-export type MemberCondition = "running" | "joining" | "holding" | "blocked";
+/**
+ * `busy` means that the application works on a slow batch, and so does not poll. `blocked` means that it is in a
+ * rebalance callback, or in a long batch that mostly waits for something other than its records.
+ */
+export type MemberCondition = "running" | "joining" | "holding" | "busy" | "blocked";
 
 /** Spans may overlap, also those of one condition. */
 export interface ConditionSpan<Condition = MemberCondition> {
@@ -22,7 +26,7 @@ export interface MemberHistory {
   spans: ConditionSpan[];
 }
 
-/** A batch counts as blocking once it takes this share of `max.poll.interval.ms`. Shorter ones are ordinary work. */
+/** A batch that mostly waits counts as blocked once it takes this share of `max.poll.interval.ms`. */
 const LONG_BATCH_SHARE = 0.1;
 
 /** The members that the lab started come first, in the order of their start. */
@@ -67,12 +71,13 @@ export function memberHistories({ events, processes }: ObservedGroup): MemberHis
 
   for (const proc of processes) {
     const longBatchMs = proc.settings["max.poll.interval.ms"] * LONG_BATCH_SHARE;
-    const blocked = (startMs: number, endMs: number): void =>
-      append(spans, proc.member, { condition: "blocked", startMs, endMs: Math.min(endMs, proc.endMs) });
+    const add = (condition: MemberCondition, startMs: number, endMs: number): void =>
+      append(spans, proc.member, { condition, startMs, endMs: Math.min(endMs, proc.endMs) });
     for (const event of proc.events) {
-      if (event.type === "callback-ended") blocked(event.startMs, event.atMs);
-      if (event.type === "slow-batch" && event.endMs - event.startMs >= longBatchMs)
-        blocked(event.startMs, event.endMs);
+      if (event.type === "callback-ended") add("blocked", event.startMs, event.atMs);
+      if (event.type !== "slow-batch") continue;
+      if (isMostlyWork(event)) add("busy", event.startMs, event.endMs);
+      else if (event.endMs - event.startMs >= longBatchMs) add("blocked", event.startMs, event.endMs);
     }
   }
   return Array.from(spans, ([name, own]) => ({ name, seesMemberState: seesMemberState(name), spans: own }));

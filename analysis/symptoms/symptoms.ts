@@ -31,6 +31,8 @@ export interface Cost {
   rebalances: number;
   pausedPartitionSeconds: number;
   duplicates: number;
+  /** When the last of its rebalances and outages ended. Infinity if one never did, and 0 if there are none. */
+  untilMs: number;
 }
 
 export function measuredRebalances(groups: ObservedGroup[], { fromMs }: Window): Rebalance[] {
@@ -86,5 +88,6 @@ export function costOf(listed: RebalanceSymptom[], window: Window, further: Outa
     rebalances: rebalances.filter(({ reached }) => reached).length,
     pausedPartitionSeconds: sum(outages.map((outage) => lengthWithin(outage, window))) / 1000,
     duplicates: sum(rebalances.map(({ duplicates }) => duplicates)),
+    untilMs: [...rebalances, ...outages].reduce((lastMs, { endMs }) => Math.max(lastMs, endMs ?? Infinity), 0),
   };
 }

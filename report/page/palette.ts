@@ -24,7 +24,13 @@ export const MEMBER_APPEARANCES: Record<MemberState, Appearance & { meaning: str
   idle: { ...GREY, meaning: "it is in the group with no partition" },
   joining: { ...BLUE, meaning: "it waits for its assignment" },
   rejoining: { ...PALE_BLUE, meaning: "it waits for its assignment, and keeps its partitions meanwhile" },
-  blocked: { ...AMBER, texture: "slash", meaning: "the application is stalled, in a long batch or in a callback" },
+  busy: {
+    fill: ["#fbe9b7", "#5c4a17"],
+    ink: ["#553800", "#fbe9b7"],
+    texture: "rules",
+    meaning: "it works on a slow batch, and does not poll until that is done",
+  },
+  blocked: { ...AMBER, texture: "slash", meaning: "the application is stalled, in a callback, or waits for a commit" },
   paused: {
     fill: ["#c9aef0", "#7452ad"],
     ink: ["#351366", "#f3ebff"],

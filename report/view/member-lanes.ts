@@ -35,6 +35,7 @@ function stateOf(openSpans: Record<Condition, number>, seesMemberState: boolean)
   if (openSpans.blocked > 0) return "blocked";
   if (openSpans.evicted > 0) return "evicted";
   if (openSpans.cutOff > 0) return "cut off";
+  if (openSpans.busy > 0) return "busy";
   // The coordinator cannot see whether a client keeps reading while it joins.
   if (openSpans.joining > 0) return openSpans.holding > 0 && seesMemberState ? "rejoining" : "joining";
   return openSpans.holding > 0 ? "consuming" : "idle";
@@ -49,7 +50,7 @@ function statesOf(spans: ConditionSpan<Condition>[], seesMemberState: boolean): 
     ])
     .filter(({ atMs }) => atMs < Infinity)
     .sort((a, b) => a.atMs - b.atMs);
-  const openSpans = { running: 0, paused: 0, blocked: 0, evicted: 0, cutOff: 0, joining: 0, holding: 0 };
+  const openSpans = { running: 0, paused: 0, blocked: 0, busy: 0, evicted: 0, cutOff: 0, joining: 0, holding: 0 };
   const states: MemberLane["states"] = [];
   for (const { atMs, condition, by } of changes) {
     openSpans[condition] += by;

@@ -47,7 +47,7 @@ export interface FaultView {
 }
 
 export type MemberState =
-  "consuming" | "idle" | "joining" | "rejoining" | "blocked" | "paused" | "cut off" | "evicted" | "down";
+  "consuming" | "idle" | "joining" | "rejoining" | "busy" | "blocked" | "paused" | "cut off" | "evicted" | "down";
 
 export interface MemberLane {
   name: string;
