@@ -18,6 +18,8 @@ export interface MemberSpec {
   done?: DoneSpec;
   /** When the process has finished starting, and creates its consumer. */
   startAtMs: number;
+  /** Whether it sends `polled` reports, which only a liveness probe needs. */
+  reportsPolls?: boolean;
 }
 
 export interface TopicChange {
@@ -98,6 +100,8 @@ export type MemberReport =
   /** Reported after the heartbeat is sent, so that the time to report it is not counted in the round trip. */
   | { type: "heartbeat-sent"; sentMs: number }
   | { type: "heartbeat-ended"; answered: boolean }
+  /** The application has called poll or, with `isIdle`, waits inside it until its next report. */
+  | { type: "polled"; isIdle: boolean }
   | { type: "commit-answered"; rttMs: number };
 
 /** A batch was stored in one of the `doneTopics`, or in a topic with `id: key`. The range gives its offsets there. */

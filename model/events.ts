@@ -48,7 +48,7 @@ type RunnerEvent =
       reason: "completed" | "interrupted" | "lab-failure" | "program-failed";
       message: string | null;
     }
-  /** The timeline of a standing lab grows as its user injects faults. */
+  /** The timeline grows as controllers act, and as the user of a standing lab injects faults. */
   | { type: "step-added"; step: Step }
   /** `step` is an index into the timeline. */
   | { type: "step-fired"; step: number; targets: string[] }

@@ -1,6 +1,7 @@
 // A scenario as it is played: checked, with one variant merged in and every default filled. It is plain JSON.
 import type { Api } from "../protocol/messages.ts";
 import type { BrokerSettings, ConsumerSettings } from "../protocol/settings.ts";
+import type { AutoscaleSpec, Decision, LivenessSpec } from "./controllers.ts";
 
 export interface Scenario {
   name: string;
@@ -68,6 +69,8 @@ export interface Pool {
   app: AppSpec;
   /** Used only if the pool runs a user's program. */
   done?: DoneSpec;
+  liveness?: LivenessSpec;
+  autoscale?: AutoscaleSpec;
 }
 
 /** Where the id of a record shows up once a user's program has finished that record. */
@@ -192,7 +195,8 @@ export type Rollout = (FixedPace | RollingBounds) & {
 export type Action =
   | { do: "kill" | "start"; targets: Target[] }
   | { do: "stop"; targets: Target[]; graceMs: number }
-  | { do: "restart"; targets: Target[]; downMs: number; signal: "stop" | "kill"; graceMs: number }
+  /** With `inPlace`, a replica keeps its name and settings, as a container does that is restarted within its pod. */
+  | { do: "restart"; targets: Target[]; downMs: number; signal: "stop" | "kill"; graceMs: number; inPlace?: true }
   | { do: "scale"; pool: string; to: number; graceMs: number }
   | Rollout
   /** With a null `forMs`, the fault lasts until the run ends. */
@@ -204,6 +208,8 @@ export type Step = Action & {
   atMs: number;
   withinMs: number;
   when: "preparing-rebalance" | "completing-rebalance" | "stable" | null;
+  /** Set if a controller added this step during the run. */
+  by?: Decision;
 };
 
 export interface Expectation {

@@ -3,6 +3,7 @@ import { CurrentRun } from "../analysis/observations/current-run.ts";
 import { duration, partitionList, plural, some } from "../analysis/wording.ts";
 import type { EventOf, LabEvent } from "../model/events.ts";
 import type { Cause } from "../model/metrics.ts";
+import type { Step } from "../model/scenario.ts";
 import { groupByTopic, sortPartitions } from "../protocol/partitions.ts";
 import { describeStep } from "./steps.ts";
 import type { Style } from "./text.ts";
@@ -49,6 +50,8 @@ export class Narrator {
   readonly #refusals = new Map<string, Set<string>>();
   readonly #lineCounts = new Map<LabEvent["type"], number>();
   #lastText = "";
+  /** The latest added step, if a controller added it. It fires before the next one is added. */
+  #controllerStep: Step | undefined;
 
   /** Null for an event that is not worth a line, or would repeat the last line. */
   tell(event: LabEvent): Line | null {
@@ -116,8 +119,11 @@ export class Narrator {
         return event.byLab && this.#isFirstRefusal(event.member, `${event.api} ${event.error}`)
           ? [`${event.member} is refused its ${event.api}: ${event.message}`, "red"]
           : null;
+      case "step-added":
+        this.#controllerStep = event.step.by && event.step;
+        return null;
       case "step-fired": {
-        const step = this.run.scenario?.timeline[event.step];
+        const step = this.run.scenario?.timeline[event.step] ?? this.#controllerStep;
         return step ? [describeStep(step, some(event.targets) || "nobody"), "yellow"] : null;
       }
       case "fault-started":

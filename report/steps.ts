@@ -1,7 +1,19 @@
-import { duration, plural } from "../analysis/wording.ts";
+import { duration, number, plural } from "../analysis/wording.ts";
+import type { Decision } from "../model/controllers.ts";
 import type { Step } from "../model/scenario.ts";
 
+function describeDecision(step: Step, by: Decision, who: string): string {
+  if (by.controller === "autoscaler") {
+    const to = "to" in step ? step.to : by.from;
+    return `Autoscaler: at a lag of ${number(by.lag)}, ${who} goes from ${by.from} to ${plural(to, "replica")}`;
+  }
+  const lack = `${by.needs === "polling" ? "not polled" : "had no partition"} for ${duration(step.atMs - by.sinceMs)}`;
+  const backoff = "downMs" in step && step.downMs > 0 ? ` after a CrashLoopBackOff of ${duration(step.downMs)}` : "";
+  return `Liveness probe: ${by.member} has ${lack}, so it is stopped, and restarted${backoff}`;
+}
+
 export function describeStep(step: Step, who: string): string {
+  if (step.by) return describeDecision(step, step.by, who);
   const lasting = "forMs" in step && step.forMs !== null ? ` for ${duration(step.forMs)}` : "";
   const link =
     "link" in step

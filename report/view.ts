@@ -65,7 +65,7 @@ function faultsOf({ start, events, processes, window }: ObservedRun): FaultView[
     return {
       startMs: round(atMs),
       endMs: round(Math.min(endMs, window.toMs)),
-      label: `${step.do} ${some(targets, 1)}${"to" in step ? ` to ${step.to}` : ""}`,
+      label: `${step.by ? `${step.by.controller}: ` : ""}${step.do} ${some(targets, 1)}${"to" in step ? ` to ${step.to}` : ""}`,
       text: describeStep(step, some(targets) || "nobody"),
     };
   });

@@ -5,10 +5,12 @@ import { BROKER_VALUES, CONSUMER_VALUES, UNMODELLED_FAMILIES, UNMODELLED_KEYS } 
 import { DURATION_JSON, duration, type JsonSchema, nameList } from "../values.ts";
 import {
   appSchema,
+  autoscaleSchema,
   boundsSchema,
   doneSchema,
   figure,
   fileSchema,
+  livenessSchema,
   percentilesSchema,
   poolSchema,
   regexSchema,
@@ -59,6 +61,8 @@ export function scenarioJsonSchema(): JsonSchema {
       subscribe: { anyOf: [describe(nameList), describe(regexSchema)] },
       app: mergeable(describe(appSchema)),
       done: mergeable(describe(doneSchema)),
+      liveness: mergeable(describe(livenessSchema)),
+      autoscale: mergeable(describe(autoscaleSchema)),
       record: { anyOf: [describe(duration), mergeable(describe(percentilesSchema))] },
       step: { anyOf: Object.values(STEP_SCHEMAS).map(describe) },
       expect: {

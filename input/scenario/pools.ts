@@ -3,6 +3,7 @@ import { LIMITS } from "../limits.ts";
 import { at, child, entriesOf, merge, refuse, type Tree, withEntry } from "../tree.ts";
 import { overLimit, quote } from "../wording.ts";
 import { type Consumer, type Context, readConsumer } from "./consumer.ts";
+import { checkOneGroup, readAutoscale, readLiveness } from "./controllers.ts";
 import { mapAt, present, read } from "./read.ts";
 import { poolSchema } from "./schema.ts";
 import { namedEntries } from "./topics.ts";
@@ -10,7 +11,7 @@ import { namedEntries } from "./topics.ts";
 /** Follows a pool through the timeline's steps in time order, so that each step can be checked. */
 export class PoolPlan {
   readonly pool: Pool;
-  /** Replicas after the steps read so far. */
+  /** Replicas after the steps read so far. For an autoscaled pool, the most that it may have. */
   size: number;
   /** The most replicas at any time. */
   peak: number;
@@ -20,7 +21,11 @@ export class PoolPlan {
   #written: Tree;
 
   constructor(name: string, written: Tree, context: Context) {
-    const { count, concurrency, names, startup, restartAfter, client } = read(poolSchema, written, `pool ${name}`);
+    const fields = read(poolSchema, written, `pool ${name}`);
+    const { concurrency, names, startup, restartAfter, client } = fields;
+    const liveness = readLiveness(written, client);
+    const autoscale = readAutoscale(written, fields.count);
+    const count = autoscale && !present(written, "count") ? autoscale.min : fields.count;
     const { consumer, kept, dropped } = readConsumer(written, client, context, isInLowerLayer);
     for (const setting of dropped) context.omitted.add(setting);
     this.pool = {
@@ -32,9 +37,12 @@ export class PoolPlan {
       restartAfterMs: restartAfter ?? null,
       client,
       ...consumer,
+      ...(liveness && { liveness }),
+      ...(autoscale && { autoscale }),
     };
-    this.size = count;
-    this.peak = count;
+    checkOneGroup(this.pool, consumer.config, at(written, "autoscale"));
+    this.size = autoscale?.max ?? count;
+    this.peak = this.size;
     this.started = count;
     this.#context = context;
     this.#written = withEntry(written, "config", kept);
@@ -43,12 +51,12 @@ export class PoolPlan {
   /** One more than the highest replica number that this pool can reach. */
   get indexLimit(): number {
     if (this.pool.names === "stable") return this.peak;
-    return this.pool.restartAfterMs === null ? this.started : Number.MAX_SAFE_INTEGER;
+    return this.pool.restartAfterMs === null && !this.pool.autoscale ? this.started : Number.MAX_SAFE_INTEGER;
   }
 
   scale(to: number): void {
     this.started += Math.max(0, to - this.size);
-    this.size = to;
+    this.size = Math.max(to, this.pool.autoscale?.max ?? 0);
     this.peak = Math.max(this.peak, to);
   }
 
@@ -65,6 +73,7 @@ export class PoolPlan {
     const isInherited = (setting: Tree, cause: Tree): boolean => !own.has(setting) || isInLowerLayer(setting, cause);
     const { consumer, kept, dropped } = readConsumer(written, this.pool.client, this.#context, isInherited);
     for (const setting of dropped) if (own.has(setting)) this.#context.omitted.add(setting);
+    checkOneGroup(this.pool, consumer.config, at(step, "config"));
     this.#written = withEntry(written, "config", kept);
     return consumer;
   }
@@ -88,7 +97,7 @@ export function readPools(section: Tree, context: Context): Pools {
     const plan = new PoolPlan(name, written, context);
     pools.set(name, plan);
     members += plan.size * plan.pool.concurrency;
-    checkMembers(members, at(written, "count"));
+    checkMembers(members, plan.pool.autoscale ? at(written, "autoscale", "max") : at(written, "count"));
   }
   return pools;
 }

@@ -71,6 +71,23 @@ export const poolSchema = strictMap({
   config: mapPart("config").optional(),
   app: mapPart("app").optional(),
   done: mapPart("done").optional(),
+  liveness: mapPart("liveness").optional(),
+  autoscale: mapPart("autoscale").optional(),
+});
+
+const grace = duration.default(30_000);
+/** Kubernetes gives the periods of probes in whole seconds. */
+const controllerPeriod = duration.refine((ms) => ms >= 1_000, "must be at least 1s");
+
+export const livenessSchema = strictMap({ needs: oneOf(["polling", "assignment"]), within: controllerPeriod, grace });
+
+export const autoscaleSchema = strictMap({
+  min: whole(0, LIMITS.members).default(1),
+  max: whole(1, LIMITS.members),
+  lagPerReplica: whole(1, LIMITS.backlog),
+  every: controllerPeriod.default(15_000),
+  stabilize: duration.default(300_000),
+  grace,
 });
 
 const regex = name.refine(
@@ -141,7 +158,6 @@ const timingShape = {
 };
 
 const target = nameList;
-const grace = duration.default(30_000);
 const down = duration.default(0);
 const fault = { target, for: positiveDuration.optional() };
 const linkFault = {

@@ -94,12 +94,14 @@ export class TimelineReader {
     const plan = this.#onePool(step, written);
     const startMs = step.at + step.within;
     const pace = readPace(step, written, plan.pool);
+    // The size of an autoscaled pool is not known beforehand, so only its minimum must fit into the run.
+    const size = plan.pool.autoscale?.min ?? plan.size;
     if ("everyMs" in pace) {
-      const batches = Math.ceil(plan.size / pace.batch);
+      const batches = Math.ceil(size / pace.batch);
       const what = `the last of this rollout's ${batches} batches starts`;
       this.#checkInTime(startMs + (batches - 1) * pace.everyMs, what, at(written, "every"));
     } else {
-      const lastMs = startMs + (wavesOf(pace, plan.size) - 1) * plan.pool.startupMs;
+      const lastMs = startMs + (wavesOf(pace, size) - 1) * plan.pool.startupMs;
       this.#checkInTime(lastMs, "the last replica of this rollout starts", written);
     }
     return { do: "rollout", pool: plan.pool.name, ...pace, graceMs: step.grace, ...plan.rollOut(written) };

@@ -135,6 +135,7 @@ export class Application {
         this.#polled(false);
         yield* this.#thread.waitWhileStalled();
       }
+      this.#reportPoll(false);
       const reported = !(this.#skipsNextReport && this.#fetcher.hasRecords);
       this.#skipsNextReport = skipsReports && reported;
       if (this.#pollRequested) {
@@ -207,6 +208,7 @@ export class Application {
 
   *#run(available: OffsetRange[], limitMs: number, announce?: (run: RecordRun) => void): Task<OffsetRange[]> {
     const commitsEach = this.spec.app.commit === "per-record";
+    this.#reportPoll(false);
     const done = yield* this.#workload.run(available, commitsEach ? 0 : limitMs, announce);
     this.#fetcher.advance(done);
     if (commitsEach) yield* this.#commitRecord(done[0] as OffsetRange);
@@ -225,6 +227,12 @@ export class Application {
   #polled(idle: boolean): void {
     if (!(idle && this.#idle)) this.ports.post({ kind: "polled", idle });
     this.#idle = idle;
+    this.#reportPoll(idle);
+  }
+
+  /** A liveness probe sees every poll, including those that do not restart the client's own timer. */
+  #reportPoll(isIdle: boolean): void {
+    if (this.spec.reportsPolls) this.ports.report({ type: "polled", isIdle });
   }
 
   /** Runs each callback that the background thread asks for, until it sends `poll-done`. */

@@ -26,10 +26,15 @@ function surgeOf(step: Extract<Step, { do: "rollout" }>, pool: Pool, size: numbe
   return { members: replicas * pool.concurrency, untilMs };
 }
 
+/** An autoscaler may take its pool to its maximum at any time. */
+function mostReplicas({ autoscale }: Pool, size: number): number {
+  return Math.max(size, autoscale?.max ?? 0);
+}
+
 /** The most members that run at one time. */
 export function peakMembers({ pools, timeline }: Scenario): number {
-  const sizes = new Map(pools.map((pool) => [pool.name, { pool, size: pool.count }]));
-  let steady = sum(pools.map(({ count, concurrency }) => count * concurrency));
+  const sizes = new Map(pools.map((pool) => [pool.name, { pool, size: mostReplicas(pool, pool.count) }]));
+  let steady = sum([...sizes.values()].map(({ pool, size }) => size * pool.concurrency));
   let peak = steady;
   let surges: ReturnType<typeof surgeOf>[] = [];
   for (const step of timeline.toSorted((a, b) => a.atMs - b.atMs)) {
@@ -37,8 +42,9 @@ export function peakMembers({ pools, timeline }: Scenario): number {
     if (!current) continue;
     surges = surges.filter(({ untilMs }) => untilMs > step.atMs);
     if (step.do === "scale") {
-      steady += (step.to - current.size) * current.pool.concurrency;
-      current.size = step.to;
+      const size = mostReplicas(current.pool, step.to);
+      steady += (size - current.size) * current.pool.concurrency;
+      current.size = size;
     } else if (!("everyMs" in step) || step.surge) surges.push(surgeOf(step, current.pool, current.size));
     peak = Math.max(peak, steady + sum(surges.map(({ members }) => members)));
   }
@@ -62,7 +68,7 @@ export function liveFiles(members: number, embedded: boolean): { process: string
 /** A simulation's state, without its log. Every group keeps its own record of each partition that it reads. */
 export function simulatedBytes(scenario: Scenario): number {
   const partitions = new Map(scenario.topics.map(({ name, partitions }) => [name, partitions]));
-  const replicas = new Map(scenario.pools.map(({ name, count }) => [name, count]));
+  const replicas = new Map(scenario.pools.map((pool) => [pool.name, mostReplicas(pool, pool.count)]));
   const grow = (counts: Map<string, number>, name: string, to: number) =>
     counts.set(name, Math.max(to, counts.get(name) ?? 0));
   for (const step of scenario.timeline) {

@@ -32,6 +32,10 @@ interface PoolMember {
   pendingStart: Timer | null;
   /** Whether its process has finished starting, and still runs. */
   isReady: boolean;
+  /** Counts the starts in the pool up to its latest one. Null until it has been started. */
+  startNumber: number | null;
+  /** Whether it has been started more than once. A member that replaces it is another `PoolMember`. */
+  isRestart: boolean;
 }
 
 /** One pool's replicas, which come and go as Kubernetes pods do. */
@@ -46,6 +50,7 @@ export class Deployment {
   readonly #exitsMs = new Map<string, number>();
   #template: Template;
   #nextIndex = 0;
+  #starts = 0;
   /** The rollout in progress, if it is paced by readiness. `size` is how many replicas the pool should end with. */
   #update: { rollout: Rollout & RollingBounds; step: number; size: number } | null = null;
 
@@ -59,6 +64,25 @@ export class Deployment {
   /** Whether this pool has, or ever had, such a member. */
   knows(name: string): boolean {
     return this.#byName.has(name);
+  }
+
+  /** How many replicas the pool should have. */
+  get size(): number {
+    return this.#update?.size ?? this.#replicas.size;
+  }
+
+  /** This counts a rollout's surge too, but no replica that has been told to go. */
+  get existingReplicas(): number {
+    return this.#replicas.size + this.#outgoing.size;
+  }
+
+  /** The `group.id` of the pool's settings, with the rollouts so far applied. */
+  get latestGroupId(): string {
+    return this.#template.config["group.id"];
+  }
+
+  replicaOf(name: string): Pick<PoolMember, "index" | "isRestart"> {
+    return this.#byName.get(name) as PoolMember;
   }
 
   members(): string[] {
@@ -77,10 +101,8 @@ export class Deployment {
   scale(to: number, graceMs: number, step: number | null): void {
     if (this.#update) this.#update.size = to;
     if (this.#update && this.pool.names === "fresh") {
-      const surplus = this.#statuses()
-        .filter(({ isNew }) => isNew)
-        .slice(to);
-      for (const { index } of surplus) this.#retire(index, { graceMs }, step ?? 0);
+      const updated = this.#statuses().flatMap(({ index, isNew }) => (isNew ? [index] : []));
+      for (const index of this.#surplus(updated, to)) this.#retire(index, { graceMs }, step ?? 0);
     } else this.#resize(to, graceMs, step);
     this.#advanceUpdate();
   }
@@ -90,8 +112,20 @@ export class Deployment {
       if (this.pool.names === "fresh") index = this.#nextIndex;
       if (!this.#replicas.has(index)) for (const member of this.#create(index)) this.#startWhenGone(member, 0, step);
     }
-    const surplus = [...this.#replicas.keys()].sort((a, b) => a - b).slice(to);
-    for (const index of surplus) this.#retire(index, { graceMs }, step ?? 0);
+    for (const index of this.#surplus([...this.#replicas.keys()], to)) this.#retire(index, { graceMs }, step ?? 0);
+  }
+
+  /**
+   * Which of these replicas go if only `keep` may stay. A StatefulSet removes the highest numbers. A Deployment removes
+   * those that are not ready, and then those that have been ready for the shortest time.
+   */
+  #surplus(indexes: number[], keep: number): number[] {
+    const rank = (index: number): number => {
+      const members = this.#replicas.get(index) ?? [];
+      if (this.pool.names === "stable" || !members.every(({ isReady }) => isReady)) return Number.MAX_SAFE_INTEGER;
+      return Math.max(...members.map(({ startNumber }) => startNumber ?? 0));
+    };
+    return indexes.sort((a, b) => rank(a) - rank(b) || a - b).slice(keep);
   }
 
   /** Returns false if the member is unknown or already running. */
@@ -132,10 +166,17 @@ export class Deployment {
     }
   }
 
+  /** Restarts one replica's members under their own names and settings, `downMs` after the last of them has ended. */
+  restartInPlace(names: string[], method: StopMethod, downMs: number, step: number): void {
+    const members = names.flatMap((name) => this.#byName.get(name) ?? []);
+    for (const { name } of members) this.end(name, method, step);
+    for (const member of members) this.#startWhenGone(member, downMs, step, members);
+  }
+
   rollout(rollout: Rollout, step: number): void {
     const { clock } = this.context;
     this.#template = rollout;
-    const size = this.#update?.size ?? this.#replicas.size;
+    const { size } = this;
     if (!("everyMs" in rollout)) {
       this.#update = { rollout, step, size };
       this.#advanceUpdate();
@@ -227,7 +268,8 @@ export class Deployment {
   #create(index: number): PoolMember[] {
     const members = Array.from({ length: this.pool.concurrency }, (_, position): PoolMember => {
       const name = memberName(this.pool, index, position);
-      const member = { name, index, template: this.#template, shouldRun: false, pendingStart: null, isReady: false };
+      const unstarted = { shouldRun: false, pendingStart: null, isReady: false, startNumber: null, isRestart: false };
+      const member = { name, index, template: this.#template, ...unstarted };
       this.#byName.set(name, member);
       return member;
     });
@@ -273,6 +315,8 @@ export class Deployment {
     const { name, template } = member;
     const { config, subscribe, app, given } = template;
     member.shouldRun = true;
+    member.isRestart = member.startNumber !== null;
+    member.startNumber = this.#starts++;
     member.pendingStart = null;
     const settings = settingsFor(config, name);
     const own = Object.entries(settings).filter(
@@ -281,8 +325,9 @@ export class Deployment {
     // The first members stand for a group that is already running, so their startup lies before time 0.
     const isFirst = step === null && !this.#exitsMs.has(name);
     const startAtMs = clock.nowMs() + (isFirst ? 0 : pool.startupMs);
+    const reportsPolls = pool.liveness?.needs === "polling";
     processes.startMember(
-      { name, seed, client: pool.client, subscribe, settings, given, app, done: pool.done, startAtMs },
+      { name, seed, client: pool.client, subscribe, settings, given, app, done: pool.done, startAtMs, reportsPolls },
       { pool: pool.name, settings: Object.fromEntries(own), topics: subscribe.topics, step },
     );
     let hasExited = false;

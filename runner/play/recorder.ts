@@ -55,6 +55,8 @@ export class Recorder {
   /** Each process's injected pauses, which are not the lab's error. */
   readonly #pauses = new Map<string, Pause[]>();
   #endMs = Infinity;
+  /** Receives the members' `polled` reports, which are not logged. */
+  onPoll: (member: string, isIdle: boolean, atMs: number) => void = () => {};
 
   constructor(
     private readonly clock: Clock,
@@ -96,6 +98,8 @@ export class Recorder {
           // What a user's program produced can reach the coordinator after the program has exited.
           if (this.#members.get(member) !== state) return countLateWork(newWorkTracker(), totals, report, atMs);
           return state.held ? void state.held.push({ report, atMs }) : applyWorkReport(work, report);
+        case "polled":
+          return this.onPoll(member, report.isIdle, atMs);
         case "commit-answered":
           return totals.commitRtt.add(report.rttMs);
         case "heartbeat-sent":

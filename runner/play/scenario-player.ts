@@ -1,7 +1,10 @@
+import type { Decision } from "../../model/controllers.ts";
 import { COORDINATOR, type EventBody, FORMAT_VERSION, type LabEvent } from "../../model/events.ts";
 import type { Action, Scenario } from "../../model/scenario.ts";
 import { seededRandom } from "../../ports/random.ts";
 import type { Cluster, Emit, InFlightResult } from "./cluster.ts";
+import type { Controller } from "./controllers/controller.ts";
+import { controllersOf, sampleIntervalFor } from "./controllers/controllers.ts";
 import { CoordinatorProcess } from "./coordinator-process.ts";
 import { DelayRecorder } from "./delay-recorder.ts";
 import { Deployment } from "./deployment.ts";
@@ -37,6 +40,7 @@ export class ScenarioPlayer {
   readonly #stepContext: StepContext;
   readonly #delays: DelayRecorder;
   readonly #quietGroups: QuietGroups;
+  readonly #controllers: Controller[];
   readonly #sampleEveryMs: number;
   #phase: "playing" | "ending" | "settling" | "ended" = "playing";
   #addedSteps = 0;
@@ -58,10 +62,11 @@ export class ScenarioPlayer {
   ) {
     const { clock } = cluster;
     const { emit } = this;
-    const sampleEveryMs = Math.max(
+    const longestSampleMs = Math.max(
       scenario.standing ? STANDING_SAMPLE_EVERY_MS : MIN_SAMPLE_EVERY_MS,
       Math.ceil((scenario.durationMs + scenario.drainMs) / MAX_SAMPLES),
     );
+    const sampleEveryMs = sampleIntervalFor(scenario, longestSampleMs);
     this.#sampleEveryMs = sampleEveryMs;
     this.#delays = new DelayRecorder(scenario, seed);
     this.recorder = new Recorder(clock, sampleEveryMs, this.#delays, emit);
@@ -83,6 +88,12 @@ export class ScenarioPlayer {
     };
     const deployments = new Map(scenario.pools.map((pool) => [pool.name, new Deployment(pool, context)]));
     this.#stepContext = { clock: timeline, processes, coordinator, deployments, faults, watch };
+    this.#controllers = [...deployments.values()].flatMap((deployment) =>
+      controllersOf({ clock: timeline, deployment, add: (action, by) => this.add(action, by) }, scenario),
+    );
+    this.recorder.onPoll = (member, isIdle, atMs) => {
+      for (const controller of this.#controllers) controller.polled?.(member, isIdle, atMs);
+    };
   }
 
   readonly emit: Emit = (body, atMs = Math.min(this.cluster.clock.nowMs(), this.#endMs)) => {
@@ -93,6 +104,7 @@ export class ScenarioPlayer {
     this.#stepContext.watch.see(event);
     this.#delays.producers.see(event);
     this.#quietGroups.see(event);
+    for (const controller of this.#controllers) controller.see(event);
     if (event.type === "message-dropped") this.#stepContext.coordinator.dropped(event);
     this.#stepContext.coordinator.trackTopics(event);
     this.cluster.programs?.see(event);
@@ -134,10 +146,11 @@ export class ScenarioPlayer {
   }
 
   /** Carries out a step that the scenario does not have. */
-  add(action: Action): void {
+  add(action: Action, by?: Decision): void {
     const step = this.nextStep;
     this.#addedSteps++;
-    this.emit({ type: "step-added", step: { ...action, atMs: this.cluster.clock.nowMs(), withinMs: 0, when: null } });
+    const timing = { atMs: this.cluster.clock.nowMs(), withinMs: 0, when: null };
+    this.emit({ type: "step-added", step: { ...action, ...timing, ...(by && { by }) } });
     this.perform(action, step);
   }
 

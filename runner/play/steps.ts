@@ -68,7 +68,10 @@ export function perform(action: Action, step: number, stepContext: StepContext):
     case "restart": {
       const method = action.signal === "kill" ? "kill" : action;
       const hit = names.filter((name) => name === COORDINATOR || owner(name));
-      for (const deployment of deployments.values()) deployment.restart(names, method, action.downMs, step);
+      for (const deployment of deployments.values()) {
+        if (action.inPlace) deployment.restartInPlace(names, method, action.downMs, step);
+        else deployment.restart(names, method, action.downMs, step);
+      }
       if (names.includes(COORDINATOR)) {
         end(COORDINATOR, method);
         coordinator.start(action.downMs);
