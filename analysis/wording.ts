@@ -51,3 +51,8 @@ export function listed(names: string[]): string {
   const sorted = [...new Set(names)].sort(new Intl.Collator("en", { numeric: true }).compare);
   return sorted.length > 4 ? some(sorted) : sorted.join(", ").replace(/, (?!.*, )/, " and ");
 }
+
+/** `share` is 1 for 100%. */
+export function percent(share: number): string {
+  return `${Number((share * 100).toPrecision(3))}%`;
+}

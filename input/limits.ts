@@ -9,6 +9,9 @@ export const LIMITS = {
   liveMembers: 5_000,
   pools: 1_000,
   topics: 10_000,
+  dependencies: 100,
+  /** The attempts at one failing record, after the first. */
+  retries: 1_000,
   partitions: 1_000_000,
   durationMs: 7 * 24 * 3_600_000,
   steps: 10_000,

@@ -67,6 +67,23 @@ export function decimal(minimum: number, maximum: number) {
   });
 }
 
+const SHARE = /^(.*?) ?(%?)$/;
+
+/** A percentage, or a number up to 1. It is read as the latter. */
+export const share = scalar(
+  {
+    anyOf: [
+      { type: "number", minimum: 0, maximum: 1 },
+      { type: "string", pattern: "%$" },
+    ],
+  },
+  (typed, reject) => {
+    const [, amount = "", percent] = SHARE.exec(typed) ?? [];
+    const value = parseNumber(amount) / (percent ? 100 : 1);
+    return value >= 0 && value <= 1 ? value : reject("must be a share from 0% to 100%, such as 30% or 0.3");
+  },
+);
+
 /** Refuses `45.000`, which means 45 in some countries and 45,000 in others. */
 function parseWhole(typed: string): number {
   return typed.includes(".") && !/\.0$/.test(typed) ? Number.NaN : parseNumber(typed);

@@ -70,7 +70,11 @@ export type MemberCommand =
   | { do: "drift"; period: QuietPeriod }
   | { do: "stall"; stalled: boolean }
   /** Null restores the pool's own record time. */
-  | { do: "slow"; record: RecordTime | null };
+  | { do: "slow"; record: RecordTime | null }
+  /** Null ends the limit. */
+  | { do: "throttle"; cpu: number | null }
+  /** Answers the oldest `dependency-called` that has no answer yet. */
+  | { do: "wait-for-slot"; waitMs: number };
 
 export type CoordinatorCommand =
   | ({ do: "change-topic" } & TopicChange)
@@ -87,14 +91,31 @@ export interface LatenessReport {
   large: { dueMs: number; lateMs: number }[];
 }
 
+/** From `startMs` on, these records need one slot of the member's dependency for `holdMs`. */
+export interface DependencyCall {
+  type: "dependency-called";
+  startMs: number;
+  holdMs: number;
+  records: number;
+}
+
+/** The parts of a run's time in which the application only waits. */
+export interface RunWaits {
+  /** For a slot of its dependency. */
+  slotWaitMs?: number;
+  /** Between the attempts at a record. It is set only for a failing record, which is a run of its own. */
+  backoffMs?: number;
+}
+
 export type MemberReport =
   | MemberEvent
+  | DependencyCall
   | LatenessReport
   /**
    * Sent before these records are processed. It also means that the previous `work` is finished, unless a `work-cut`
    * came in between.
    */
-  | ({ type: "work"; batchStartMs: number; batchRecords: number } & RecordRun)
+  | ({ type: "work"; batchStartMs: number; batchRecords: number; waits?: RunWaits | undefined } & RecordRun)
   /** Only the first `done` records of the last `work` were processed. */
   | { type: "work-cut"; done: number }
   /** Reported after the heartbeat is sent, so that the time to report it is not counted in the round trip. */

@@ -111,6 +111,19 @@ type RecorderEvent =
       /** `slices` is null if a record was processed that the lab had not produced. A slice without records is null. */
       topics: { group: string; topic: string; slices: (DelaySample | null)[] | null }[];
     }
+  /**
+   * Covers the time since `startMs`. `busyMs` is how long the dependency's average slot was in use, by any group. The
+   * other figures are those of this group's calls that began in that time.
+   */
+  | {
+      type: "dependency-sampled";
+      group: string;
+      dependency: string;
+      startMs: number;
+      busyMs: number;
+      records: number;
+      waitMs: number;
+    }
   | { type: "lateness-sampled"; lateness: Histogram }
   /** A timer of the lab's fired late by a large amount. `process` may also be `runner` or `proxy`. */
   | { type: "timer-late"; process: string; dueMs: number; lateMs: number }
@@ -135,6 +148,10 @@ type RecorderEvent =
       finished: boolean;
       meanRecordMs: number;
       slowest: { topic: string; partition: number; offset: number; ms: number };
+      /** Set if the batch waited for its dependency's slots. */
+      slotWaitMs?: number;
+      /** Set if some of its records failed: how many, and their time with all attempts and backoffs. */
+      failed?: { records: number; ms: number };
     };
 
 /** A place where a user's program shows that it has finished a record. */

@@ -90,6 +90,17 @@ export const FAULTS: Record<FaultKind, FaultProperties> = {
     closesConnections: false,
     verb: "slow",
   },
+  throttle: {
+    category: "slows-application",
+    heartbeats: "none",
+    polling: "slows",
+    fetching: "none",
+    actsOn: "application",
+    boundToProcess: false,
+    appliesToNewMembers: true,
+    closesConnections: false,
+    verb: "throttle",
+  },
   isolate: {
     category: "cuts-link",
     heartbeats: "stops",

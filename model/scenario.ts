@@ -18,11 +18,19 @@ export interface Scenario {
   quietForMs: number;
   freshGroup: boolean;
   topics: TopicSpec[];
+  dependencies?: DependencySpec[];
   coordinator: BrokerSettings;
   pools: Pool[];
   /** In the file's order. */
   timeline: Step[];
   expect: Expectation[];
+}
+
+/** A database or service that members share. */
+export interface DependencySpec {
+  name: string;
+  /** How many calls it serves at once. Further calls wait in one queue. */
+  concurrency: number;
 }
 
 export interface TopicSpec {
@@ -116,8 +124,31 @@ export function meanRecordMs(time: RecordTime): number {
   return (sum * step) / Math.sqrt(2 * Math.PI);
 }
 
+export function stretched(time: RecordTime, factor: number): RecordTime {
+  if (factor === 1) return time;
+  const { p50Ms, p99Ms, maxMs } = time;
+  return { p50Ms: p50Ms * factor, p99Ms: p99Ms * factor, ...(maxMs !== undefined && { maxMs: maxMs * factor }) };
+}
+
+/** How many times longer a record takes when the process computes at `speed`, a share of its usual speed. */
+export function cpuStretch({ cpu = 0 }: AppSpec, speed: number): number {
+  return 1 + cpu * (1 / speed - 1);
+}
+
+/** A record that fails is tried again `retries` times, fails each time, and is then given up. */
+export interface Failures {
+  share: number;
+  retries: number;
+  backoffMs: number;
+}
+
 export interface AppSpec {
   record: RecordTime;
+  /** The share of the record time that is computation. */
+  cpu?: number;
+  /** The dependency of which a record holds one slot for the record time. */
+  uses?: string;
+  failures?: Failures;
   commit: "auto" | "sync" | "async" | "per-record";
   /** Whether it subscribes with a rebalance listener, even an empty one. Under KIP-848 that costs Java a poll. */
   rebalanceListener: boolean;
@@ -126,6 +157,10 @@ export interface AppSpec {
   idleBetweenPollsMs: number;
   onRevokeMs: number;
   onAssignMs: number;
+  /** Added to `onRevokeMs` for each partition that is revoked or lost. */
+  onRevokeEachMs?: number;
+  /** Added to `onAssignMs` for each partition that the member did not hold before the rebalance. */
+  onAssignEachMs?: number;
   onCommitError: "continue" | "retry" | "crash";
   slowRecords: { topic: string; partition: number; offset: number; takesMs: number }[];
 }
@@ -152,7 +187,12 @@ export type LinkFault = { direction: Direction } & (
 );
 
 export type Fault =
-  { do: "pause" } | { do: "stall" } | { do: "slow"; record: RecordTime } | (LinkFault & { link: LinkName | "all" });
+  | { do: "pause" }
+  | { do: "stall" }
+  | { do: "slow"; record: RecordTime }
+  /** `cpu` is the share of its usual speed at which the process computes. */
+  | { do: "throttle"; cpu: number }
+  | (LinkFault & { link: LinkName | "all" });
 
 export interface Drop {
   do: "drop";

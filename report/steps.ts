@@ -1,4 +1,4 @@
-import { duration, number, plural } from "../analysis/wording.ts";
+import { duration, number, percent, plural } from "../analysis/wording.ts";
 import type { Decision } from "../model/controllers.ts";
 import type { Step } from "../model/scenario.ts";
 
@@ -26,6 +26,8 @@ export function describeStep(step: Step, who: string): string {
       return `Stall: the application thread of ${who} blocks${lasting}, while its heartbeats go on`;
     case "slow":
       return `Slow dependency: ${who} takes ${duration(step.record.p50Ms)} a record${lasting}`;
+    case "throttle":
+      return `CPU limit: ${who} computes at ${percent(step.cpu)} of its usual speed${lasting}`;
     case "isolate":
       return `Network partition: nothing passes the ${link} of ${who}${lasting}`;
     case "latency":

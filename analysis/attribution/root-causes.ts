@@ -5,7 +5,7 @@ import { partitionName } from "../../protocol/partitions.ts";
 import type { Callback } from "../observations/callbacks.ts";
 import type { FaultSpan, MemberProcess } from "../observations/processes.ts";
 import { type SlowBatch, workMs } from "../symptoms/activity.ts";
-import { duration, number, plural } from "../wording.ts";
+import { duration, number, percent, plural } from "../wording.ts";
 import { categoryOf, halts } from "./faults.ts";
 
 /** The `fault` of a summary's `history` and `evictions` entries. */
@@ -52,6 +52,8 @@ export function describeFault({ fault, startMs, endMs }: FaultSpan): string {
       return `had its application thread blocked ${time}`;
     case "slow":
       return `was slowed to ${duration(fault.record.p50Ms)} a record ${time}`;
+    case "throttle":
+      return `was throttled to ${percent(fault.cpu)} of its CPU ${time}`;
     case "isolate":
       return `was cut off from ${LINKS[fault.link]}${fault.direction === "both" ? "" : " in one direction"} ${time}`;
     case "reset":

@@ -1,7 +1,7 @@
 // What one consumer is set up with: its settings, its subscription and its application.
 
 import { CLIENTS, refusalOf, settingsOfOtherProtocol } from "../../model/clients.ts";
-import type { AppSpec, ClientName, Pool, RecordTime, Subscription } from "../../model/scenario.ts";
+import type { AppSpec, ClientName, DependencySpec, Pool, RecordTime, Subscription } from "../../model/scenario.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
 import { regexError, topicMatcher } from "../../protocol/topic-regex.ts";
 import {
@@ -15,6 +15,7 @@ import {
 import { at, child, entriesOf, refuse, type Tree, topmost, withoutKeys } from "../tree.ts";
 import { duration, nameList } from "../values.ts";
 import { quote, unknownName } from "../wording.ts";
+import { readCallback, readFailures, readUses } from "./app-load.ts";
 import { checkDone, defaultTopics, readDone } from "./done.ts";
 import { mapAt, present, presentEntries, read } from "./read.ts";
 import { appSchema, percentilesSchema, regexSchema } from "./schema.ts";
@@ -24,6 +25,7 @@ export type Consumer = Pick<Pool, "config" | "given" | "subscribe" | "app" | "do
 
 export interface Context {
   topics: Topics;
+  dependencies: DependencySpec[];
   notices: Set<string>;
   /** Values that were ignored or dropped, which the resolved file leaves out. */
   omitted: Set<Tree>;
@@ -124,7 +126,14 @@ function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, c
       `commit: ${commit} contradicts enable.auto.commit: ${autoCommit}`,
     );
   }
-  const callback = (["commitOnRevoke", "onRevoke", "onAssign"] as const).find((key) => app[key]);
+  const onRevoke = readCallback(written, "onRevoke");
+  const onAssign = readCallback(written, "onAssign");
+  const used = {
+    commitOnRevoke: app.commitOnRevoke,
+    onRevoke: onRevoke.fixed + onRevoke.each > 0,
+    onAssign: onAssign.fixed + onAssign.each > 0,
+  };
+  const [callback] = Object.entries(used).find(([, isUsed]) => isUsed) ?? [];
   if (callback && !app.rebalanceListener) {
     refuse(at(written, "rebalanceListener"), `${callback} needs a rebalance listener, but rebalanceListener is false`);
   }
@@ -143,8 +152,13 @@ function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, c
     rebalanceListener: app.rebalanceListener,
     commitOnRevoke: app.commitOnRevoke,
     idleBetweenPollsMs: app.idleBetweenPolls,
-    onRevokeMs: app.onRevoke,
-    onAssignMs: app.onAssign,
+    onRevokeMs: onRevoke.fixed,
+    onAssignMs: onAssign.fixed,
+    ...(onRevoke.each > 0 && { onRevokeEachMs: onRevoke.each }),
+    ...(onAssign.each > 0 && { onAssignEachMs: onAssign.each }),
+    ...(app.cpu !== undefined && { cpu: app.cpu }),
+    ...readUses(app.uses, written, context.dependencies),
+    ...readFailures(written),
     onCommitError: app.onCommitError,
     slowRecords,
   };

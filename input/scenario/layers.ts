@@ -16,6 +16,7 @@ const WHOLE_FILE_KEYS = ["version", "variants"];
 const NAMED_SECTIONS = new Map([
   ["topics", "topic"],
   ["members", "pool"],
+  ["dependencies", "dependency"],
 ]);
 
 function withLayer(tree: Tree, layer: number): Tree {

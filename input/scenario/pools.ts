@@ -17,6 +17,8 @@ export class PoolPlan {
   peak: number;
   /** The most replicas that can ever have been started. */
   started: number;
+  /** Whether its `app`, or that of a rollout, gives `cpu`. */
+  computes: boolean;
   readonly #context: Context;
   #written: Tree;
 
@@ -44,6 +46,7 @@ export class PoolPlan {
     this.size = autoscale?.max ?? count;
     this.peak = this.size;
     this.started = count;
+    this.computes = consumer.app.cpu !== undefined;
     this.#context = context;
     this.#written = withEntry(written, "config", kept);
   }
@@ -75,6 +78,7 @@ export class PoolPlan {
     for (const setting of dropped) if (own.has(setting)) this.#context.omitted.add(setting);
     checkOneGroup(this.pool, consumer.config, at(step, "config"));
     this.#written = withEntry(written, "config", kept);
+    this.computes ||= consumer.app.cpu !== undefined;
     return consumer;
   }
 }

@@ -5,6 +5,7 @@ import { LIMITS } from "../limits.ts";
 import { at, refuse, type Tree, withEntry } from "../tree.ts";
 import { readBroker } from "./broker.ts";
 import type { Context } from "./consumer.ts";
+import { readDependencies } from "./dependencies.ts";
 import { type MetricNames, readExpectations } from "./expectations.ts";
 import { type Pools, readPools } from "./pools.ts";
 import { mapAt, present, presentEntries, read } from "./read.ts";
@@ -21,7 +22,8 @@ export function buildScenario(
   const { description, duration, drain, warmup, deadline, quietFor, freshGroup } = read(fileSchema, file, "a scenario");
   if (warmup !== undefined && warmup >= duration) refuse(at(file, "warmup"), "warmup must be shorter than duration");
   const topics = new Topics(at(file, "topics"), folder);
-  const context: Context = { topics, notices, omitted: new Set(), lastChecks: [] };
+  const dependencies = readDependencies(mapAt(file, "dependencies"));
+  const context: Context = { topics, dependencies, notices, omitted: new Set(), lastChecks: [] };
   const coordinator = readBroker(mapAt(file, "coordinator"));
   const pools = readPools(at(file, "members"), context);
   const timeline = new TimelineReader(file, duration, pools, context).read();
@@ -45,6 +47,7 @@ export function buildScenario(
     quietForMs: quietFor,
     freshGroup,
     topics: context.topics.specs,
+    ...(dependencies.length > 0 && { dependencies }),
     coordinator,
     pools: [...pools.values()].map((plan) => plan.pool),
     timeline,

@@ -12,6 +12,7 @@ import {
   oneOf,
   positiveDuration,
   scalar,
+  share,
   strictMap,
   text,
   whole,
@@ -42,6 +43,7 @@ export const fileSchema = strictMap({
   quietFor: duration.default(DEFAULT_QUIET_FOR_MS),
   freshGroup: flag.default(false),
   topics: mapPart("topics"),
+  dependencies: mapPart("dependencies").optional(),
   coordinator: mapPart("coordinator").optional(),
   members: mapPart("members"),
   timeline: z.array(part("step"), "must be a list of steps").optional(),
@@ -58,6 +60,8 @@ export const topicSchema = strictMap({
   records: name.optional(),
   id: oneOf(["key"]).optional(),
 });
+
+export const dependencySchema = strictMap({ concurrency: whole(1) });
 
 export const poolSchema = strictMap({
   count: whole(0, LIMITS.members).default(1),
@@ -105,14 +109,21 @@ export const doneSchema = strictMap({
 
 export const percentilesSchema = strictMap({ p50: duration, p99: duration, max: duration.optional() });
 
+export const callbackSchema = strictMap({ fixed: duration.default(0), each: duration.default(0) });
+
+export const failuresSchema = strictMap({ share, retries: whole(0, LIMITS.retries), backoff: duration.default(0) });
+
 export const appSchema = strictMap({
   record: part("record").optional(),
+  cpu: share.optional(),
+  uses: name.optional(),
+  failures: mapPart("failures").optional(),
   commit: oneOf(["auto", "sync", "async", "per-record"]).optional(),
   rebalanceListener: flag.default(true),
   commitOnRevoke: flag.default(false),
   idleBetweenPolls: duration.default(0),
-  onRevoke: duration.default(0),
-  onAssign: duration.default(0),
+  onRevoke: part("callback").optional(),
+  onAssign: part("callback").optional(),
   onCommitError: oneOf(["continue", "retry", "crash"]).default("continue"),
   slowRecords: z
     .array(
@@ -192,6 +203,7 @@ export const STEP_SCHEMAS = {
   pause: step("pause", fault),
   stall: step("stall", fault),
   slow: step("slow", { ...fault, record: part("record").refine((value) => value !== undefined) }),
+  throttle: step("throttle", { ...fault, cpu: share.refine((cpu) => cpu >= 0.001, "must be at least 0.1%") }),
   isolate: step("isolate", linkFault),
   latency: step("latency", { ...linkFault, delay: duration, jitter: duration.default(0) }),
   bandwidth: step("bandwidth", { ...linkFault, rate: byteRate }),

@@ -128,6 +128,7 @@ export class TimelineReader {
           const reason = `pool ${plan.pool.name} runs your own program (client: app), whose handler the lab cannot reach`;
           refuse(place, `${step.do} is not possible: ${reason}; pause stops the whole process`);
         }
+        if (step.do === "throttle") this.#context.lastChecks.push(() => checkComputes(plan, place));
       }
       return target;
     });
@@ -139,6 +140,12 @@ export class TimelineReader {
     if (target.kind === "leader") return [...this.#pools.values()];
     return [this.#pools.get(target.pool)].filter((plan) => plan !== undefined);
   }
+}
+
+/** Without `app.cpu`, a throttle would change nothing, and the run would suggest that a CPU limit is harmless. */
+function checkComputes({ pool, computes }: PoolPlan, place: Tree): void {
+  if (!computes)
+    refuse(place, `throttle needs app.cpu in pool ${pool.name}: the share of the record time that is computation`);
 }
 
 export function targetedAction(
@@ -167,6 +174,8 @@ export function targetedAction(
       return { do: step.do, ...fault };
     case "slow":
       return { do: step.do, ...fault, record: readRecordTime(at(written, "record")) };
+    case "throttle":
+      return { do: step.do, ...fault, cpu: step.cpu };
   }
   const linkFault = { ...fault, link: step.link, direction: step.direction };
   switch (step.do) {

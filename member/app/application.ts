@@ -6,8 +6,11 @@ import type { TopicOffsets } from "../../protocol/messages.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import { type Callback, CLOSE_TIMEOUT_MS, type ToApplication, type ToMembership } from "../thread-messages.ts";
 import { AppThread, type Block, type Task } from "./app-thread.ts";
+import { CallbackTimes } from "./callback-times.ts";
+import { DependencyClient } from "./dependency-client.ts";
 import { EachMessageLoop } from "./each-message-loop.ts";
 import { Fetcher } from "./fetcher.ts";
+import { RecordTimes } from "./record-times.ts";
 import { Workload } from "./workload.ts";
 
 type PollStep = Callback | { kind: "poll-done" };
@@ -27,7 +30,10 @@ interface ApplicationPorts extends ThreadPorts {
 export class Application {
   readonly #thread: AppThread;
   readonly #fetcher: Fetcher;
+  readonly #times: RecordTimes;
+  readonly #dependency: DependencyClient | null;
   readonly #workload: Workload;
+  readonly #callbackTimes: CallbackTimes;
   readonly #profile: ClientProfile;
   readonly #eachMessageLoop: EachMessageLoop | null = null;
   #pollRequested = false;
@@ -47,7 +53,10 @@ export class Application {
     private readonly ports: ApplicationPorts,
   ) {
     this.#thread = new AppThread(ports.clock, ports.block);
-    this.#workload = new Workload(spec, ports, this.#thread);
+    this.#times = new RecordTimes(spec);
+    this.#dependency = spec.app.uses === undefined ? null : new DependencyClient(ports);
+    this.#workload = new Workload(spec, ports, this.#thread, this.#times, this.#dependency);
+    this.#callbackTimes = new CallbackTimes(spec);
     this.#fetcher = new Fetcher(spec, ports, {
       wake: () => this.#thread.wake(),
       fetchCommitted: (partitions) => ports.post({ kind: "fetch-offsets", partitions }),
@@ -81,7 +90,9 @@ export class Application {
       return;
     }
     if (command.do === "stall") this.#thread.stalled = command.stalled;
-    else this.#workload.degraded = command.record;
+    else if (command.do === "slow") this.#times.slow(command.record);
+    else if (command.do === "throttle") this.#times.throttle(command.cpu);
+    else this.#dependency?.answered(command.waitMs);
     this.#thread.interrupt();
   }
 
@@ -257,7 +268,7 @@ export class Application {
     const startMs = this.ports.clock.nowMs();
     // By default onPartitionsLost calls onPartitionsRevoked. It does not commit here, since that could only fail.
     const commits = name === "revoked" && app.commitOnRevoke;
-    const durationMs = name === "assigned" ? app.onAssignMs : app.onRevokeMs;
+    const durationMs = this.#callbackTimes.durationMs(name, partitions);
     const takesTime = partitions.length > 0 && (commits || durationMs > 0);
     this.ports.report({ type: name, partitions, ...(takesTime && { takesTime }) });
     // The background thread deals with this poll's report during the callback, so the next poll sends a new one.

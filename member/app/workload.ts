@@ -1,19 +1,27 @@
-import type { MemberReport, MemberSpec } from "../../model/control.ts";
+import type { MemberReport, MemberSpec, RunWaits } from "../../model/control.ts";
 import type { OffsetRange } from "../../model/events.ts";
 import { countRecords, splitRanges } from "../../model/ranges.ts";
 import { finishedAtMs, finishedBy, type RecordRun } from "../../model/record-run.ts";
 import { type RecordTime, recordSigma } from "../../model/scenario.ts";
-import type { Random } from "../../ports/ports.ts";
-import { seededRandom } from "../../ports/random.ts";
 import type { ThreadPorts } from "../broker-client.ts";
 import type { AppThread, Task } from "./app-thread.ts";
+import { continuationMs, type DependencyClient } from "./dependency-client.ts";
+import type { RecordTimes, UnusualRecord } from "./record-times.ts";
 
 /** A run starts no further record after this long. This bounds how late a live member sees SIGTERM. */
 const MAX_RUN_MS = 250;
+/** Records that start within this time of each other share one call of the dependency. This bounds the rate of calls. */
+const SHARED_CALL_MS = 10;
 
 /** The times of the next records, which one event reports together. */
 interface WorkPlan extends Pick<RecordRun, "recordMs" | "finishedAfterMs"> {
   count: number;
+  waits?: RunWaits;
+}
+
+function planUnusual({ workMs, backoffMs }: UnusualRecord): WorkPlan {
+  if (backoffMs === null) return { count: 1, recordMs: workMs };
+  return { count: 1, recordMs: workMs + backoffMs, waits: { backoffMs } };
 }
 
 function planOf(finishedAfterMs: number[]): WorkPlan {
@@ -23,9 +31,6 @@ function planOf(finishedAfterMs: number[]): WorkPlan {
 
 /** Models the time that the application spends on records. It waits, as for a database, and uses no CPU. */
 export class Workload {
-  /** Replaces the pool's record time during a `slow` step. */
-  degraded: RecordTime | null = null;
-  readonly #random: Random;
   /** The next record's time, if it was already drawn and was too long to be part of the previous run. */
   #longDraw: { from: RecordTime; ms: number } | null = null;
 
@@ -33,9 +38,9 @@ export class Workload {
     private readonly spec: MemberSpec,
     private readonly ports: ThreadPorts,
     private readonly thread: AppThread,
-  ) {
-    this.#random = seededRandom(spec.seed, spec.name, spec.incarnation, "records");
-  }
+    private readonly times: RecordTimes,
+    private readonly dependency: DependencyClient | null,
+  ) {}
 
   /** `afterEach`, when given, runs after every single record. */
   *process(batch: OffsetRange[], afterEach: ((record: OffsetRange) => Task) | null): Task {
@@ -47,8 +52,12 @@ export class Workload {
     let startMs = batchStartMs;
     let unfinished: WorkPlan | null = null;
     while (remaining.length > 0) {
-      const { count, recordMs, finishedAfterMs }: WorkPlan =
-        unfinished ?? this.#plan(remaining, afterEach ? 1 : countRecords(remaining));
+      let plan: WorkPlan = unfinished ?? this.#plan(remaining, afterEach ? 1 : countRecords(remaining));
+      if (this.dependency && !unfinished) {
+        startMs = continuationMs(startMs, clock.nowMs());
+        plan = yield* this.#addSlotWait(this.dependency, plan, startMs);
+      }
+      const { count, recordMs, finishedAfterMs, waits } = plan;
       const { head: ranges, tail: rest } = splitRanges(remaining, count);
       const work: RecordRun & MemberReport = {
         type: "work",
@@ -58,6 +67,7 @@ export class Workload {
         ranges,
         batchStartMs,
         batchRecords,
+        waits,
       };
       const endMs = finishedAtMs(work, count);
       const { interruptions } = thread;
@@ -92,18 +102,20 @@ export class Workload {
   *run(available: OffsetRange[], limitMs: number, announce?: (run: RecordRun) => void): Task<OffsetRange[]> {
     const { thread } = this;
     const { clock, report } = this.ports;
-    const begin = (run: RecordRun): void => {
-      report({ type: "work", ...run, batchStartMs: run.startMs, batchRecords: countRecords(run.ranges) });
+    const begin = (run: RecordRun, waits?: RunWaits): void => {
+      report({ type: "work", ...run, batchStartMs: run.startMs, batchRecords: countRecords(run.ranges), waits });
       announce?.(run);
     };
     const startMs = clock.nowMs();
-    const next = this.#nextSlow(available, countRecords(available));
-    const { count, recordMs, finishedAfterMs } = typeof next === "number" ? this.#drawRun(next, limitMs) : next;
+    const next = this.times.nextUnusual(available, countRecords(available));
+    let plan = typeof next === "number" ? this.#drawRun(next, limitMs) : planUnusual(next);
+    if (this.dependency) plan = yield* this.#addSlotWait(this.dependency, plan, startMs);
+    const { count, recordMs, finishedAfterMs } = plan;
     let ranges = splitRanges(available, count).head;
     const run = { startMs, recordMs, finishedAfterMs, ranges };
     let endMs = finishedAtMs(run, count);
     const { interruptions } = thread;
-    begin(run);
+    begin(run, plan.waits);
     while (clock.nowMs() < endMs && thread.interruptions === interruptions) yield thread.blocking(endMs);
 
     if (clock.nowMs() < endMs && count > 1) {
@@ -119,11 +131,27 @@ export class Workload {
     return ranges;
   }
 
+  /** Queues the planned records at the dependency. A failing record holds no slot for its backoffs. */
+  *#addSlotWait(dependency: DependencyClient, plan: WorkPlan, startMs: number): Task<WorkPlan> {
+    const { count, recordMs, finishedAfterMs, waits } = plan;
+    let slotWaitMs = -1;
+    dependency.call({ startMs, holdMs: count * recordMs - (waits?.backoffMs ?? 0), records: count }, (waitMs) => {
+      slotWaitMs = waitMs;
+    });
+    while (slotWaitMs < 0) yield this.thread.blocking(Infinity);
+    if (slotWaitMs === 0) return plan;
+    const afterMs = finishedAfterMs ?? Array.from({ length: count }, (_, index) => (index + 1) * recordMs);
+    // Only the poll before a run's last record is timed, so a wait that could outlast the poll timer ends the run.
+    if (count === 1 || slotWaitMs >= this.spec.settings["max.poll.interval.ms"] / 2)
+      return { count: 1, recordMs: (afterMs[0] as number) + slotWaitMs, waits: { ...waits, slotWaitMs } };
+    return { ...planOf(afterMs.map((ms) => ms + slotWaitMs)), waits: { slotWaitMs } };
+  }
+
   /** A long record gets a run of its own, because only the poll before a run's last record is timed. */
   #drawRun(available: number, limitMs: number): WorkPlan {
-    const time = this.degraded ?? this.spec.app.record;
+    const time = this.times.current;
     const longMs = Math.min(MAX_RUN_MS, this.spec.settings["max.poll.interval.ms"] / 2);
-    const untilMs = Math.min(limitMs, longMs);
+    const untilMs = Math.min(limitMs, longMs, this.dependency ? SHARED_CALL_MS : Infinity);
     const kept = this.#longDraw;
     this.#longDraw = null;
     if (kept?.from === time) return { count: 1, recordMs: kept.ms };
@@ -131,10 +159,10 @@ export class Workload {
       const count = untilMs > 0 ? Math.min(available, Math.ceil(untilMs / time.p50Ms)) : 1;
       return { count, recordMs: time.p50Ms };
     }
-    let sumMs = this.#drawMs(time);
+    let sumMs = this.times.drawMs(time);
     const finishedAfterMs = [sumMs];
     while (finishedAfterMs.length < available && sumMs < untilMs) {
-      const ms = this.#drawMs(time);
+      const ms = this.times.drawMs(time);
       if (ms >= longMs) {
         this.#longDraw = { from: time, ms };
         break;
@@ -145,40 +173,19 @@ export class Workload {
     return planOf(finishedAfterMs);
   }
 
-  /** Plans either one slow record, or the ordinary records before the next slow one. */
+  /** Plans either one unusual record, or the ordinary records before the next unusual one. */
   #plan(ranges: OffsetRange[], limit: number): WorkPlan {
-    const next = this.#nextSlow(ranges, limit);
-    if (typeof next !== "number") return next;
-    const time = this.degraded ?? this.spec.app.record;
+    const next = this.times.nextUnusual(ranges, limit);
+    if (typeof next !== "number") return planUnusual(next);
+    if (this.dependency) return this.#drawRun(next, Infinity);
+    const time = this.times.current;
     if (time.p50Ms === time.p99Ms) return { count: next, recordMs: time.p50Ms };
     const sigma = recordSigma(time);
     const finishedAfterMs: number[] = [];
     for (let sumMs = 0; finishedAfterMs.length < next; ) {
-      sumMs += this.#drawMs(time, sigma);
+      sumMs += this.times.drawMs(time, sigma);
       finishedAfterMs.push(sumMs);
     }
     return planOf(finishedAfterMs);
-  }
-
-  /** Returns the plan for the first record if it is slow. Otherwise counts the ordinary records, up to `limit`. */
-  #nextSlow(ranges: OffsetRange[], limit: number): WorkPlan | number {
-    let count = limit;
-    for (const slow of this.spec.app.slowRecords) {
-      let before = 0;
-      for (const { topic, partition, from, to } of ranges) {
-        if (topic === slow.topic && partition === slow.partition && from <= slow.offset && slow.offset < to) {
-          if (before === 0 && from === slow.offset) return { count: 1, recordMs: slow.takesMs };
-          count = Math.min(count, before + slow.offset - from);
-        }
-        before += to - from;
-      }
-    }
-    return count;
-  }
-
-  /** One record's time, from the log-normal distribution with these percentiles. */
-  #drawMs(time: RecordTime, sigma = recordSigma(time)): number {
-    const normal = Math.sqrt(-2 * Math.log(1 - this.#random())) * Math.cos(2 * Math.PI * this.#random());
-    return Math.min(time.p50Ms * Math.exp(sigma * normal), time.maxMs ?? Infinity);
   }
 }

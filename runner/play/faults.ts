@@ -1,5 +1,5 @@
 import { FAULTS } from "../../model/faults.ts";
-import { type Drop, type Fault, type LinkName, type RecordTime, throttlesRecords } from "../../model/scenario.ts";
+import { type Drop, type Fault, type LinkName, throttlesRecords } from "../../model/scenario.ts";
 import { type Cluster, type Emit, linkOf } from "./cluster.ts";
 import type { CoordinatorProcess } from "./coordinator-process.ts";
 import type { Processes } from "./processes.ts";
@@ -48,7 +48,8 @@ export class Faults {
     for (const injection of this.#active) {
       if (injection.pools.includes(pool) && !injection.healers.has(member)) this.#apply(injection, member);
     }
-    if (this.#activeFaults(member, "slow").length > 0) this.#updateApplication(member, "slow");
+    for (const kind of ["slow", "throttle"] as const)
+      if (this.#activeFaults(member, kind).length > 0) this.#updateApplication(member, kind);
   }
 
   #heal({ healers }: Injection, member: string): void {
@@ -63,14 +64,15 @@ export class Faults {
       .map(({ fault }) => fault);
   }
 
-  /** Overlapping stalls last until the last one ends. Of overlapping `slow` faults, the latest applies. */
-  #updateApplication(member: string, kind: "stall" | "slow"): void {
+  /** Overlapping stalls last until the last one ends. Of overlapping `slow` or `throttle` faults, the latest applies. */
+  #updateApplication(member: string, kind: "stall" | "slow" | "throttle"): void {
     const latest = this.#activeFaults(member, kind).at(-1);
-    const record: RecordTime | null = latest?.do === "slow" ? latest.record : null;
-    this.processes.tellMember(
-      member,
-      kind === "stall" ? { do: kind, stalled: latest !== undefined } : { do: kind, record },
-    );
+    const commands = {
+      stall: { do: "stall", stalled: latest !== undefined },
+      slow: { do: "slow", record: latest?.do === "slow" ? latest.record : null },
+      throttle: { do: "throttle", cpu: latest?.do === "throttle" ? latest.cpu : null },
+    } as const;
+    this.processes.tellMember(member, commands[kind]);
   }
 
   #updateThrottle(member: string): void {
@@ -95,6 +97,7 @@ export class Faults {
         break;
       case "stall":
       case "slow":
+      case "throttle":
         started();
         healWith(() => this.#updateApplication(member, fault.do));
         this.#updateApplication(member, fault.do);

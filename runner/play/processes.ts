@@ -2,6 +2,7 @@ import type { CoordinatorCommand, CoordinatorSpec, MemberCommand, MemberSpec } f
 import { COORDINATOR, type EventOf } from "../../model/events.ts";
 import { groupByTopic } from "../../protocol/partitions.ts";
 import type { Cluster, Emit, ExitReason, ProcessHandle } from "./cluster.ts";
+import type { Dependencies } from "./dependencies.ts";
 import type { Recorder } from "./recorder.ts";
 
 type StartDetails = Pick<EventOf<"process-started">, "pool" | "settings" | "topics" | "step">;
@@ -26,6 +27,7 @@ export class Processes {
   constructor(
     private readonly cluster: Cluster,
     private readonly recorder: Recorder,
+    private readonly dependencies: Dependencies,
     private readonly emit: Emit,
   ) {}
 
@@ -62,8 +64,13 @@ export class Processes {
   startMember(partial: Omit<MemberSpec, "incarnation">, details: StartDetails): void {
     const { name, client, settings } = partial;
     const spec = { ...partial, incarnation: this.#nextIncarnation(name) };
-    const handle = this.cluster.startMember(spec, {
-      report: this.recorder.track(spec),
+    const record = this.recorder.track(spec);
+    const recordOrCall: typeof record = (report, atMs) => {
+      if (report.type !== "dependency-called") record(report, atMs);
+      else handle.command({ do: "wait-for-slot", waitMs: this.dependencies.call(spec, report) });
+    };
+    const handle: ProcessHandle<MemberCommand> = this.cluster.startMember(spec, {
+      report: spec.app.uses === undefined ? record : recordOrCall,
       exited: (reason) => this.#exited(name, reason),
     });
     this.#running.set(name, { handle, pauses: 0, ending: false, afterExit: [] });

@@ -111,6 +111,8 @@ export class Recorder {
           else totals.heartbeatsUnanswered++;
           return;
         }
+        case "dependency-called":
+          return;
         case "lateness":
           return this.periodicLateness(member, report, atMs);
         default:

@@ -7,6 +7,7 @@ import type { Controller } from "./controllers/controller.ts";
 import { controllersOf, sampleIntervalFor } from "./controllers/controllers.ts";
 import { CoordinatorProcess } from "./coordinator-process.ts";
 import { DelayRecorder } from "./delay-recorder.ts";
+import { Dependencies } from "./dependencies.ts";
 import { Deployment } from "./deployment.ts";
 import { Faults } from "./faults.ts";
 import { GroupWatch } from "./group-watch.ts";
@@ -39,6 +40,7 @@ export class ScenarioPlayer {
   readonly recorder: Recorder;
   readonly #stepContext: StepContext;
   readonly #delays: DelayRecorder;
+  readonly #dependencies: Dependencies;
   readonly #quietGroups: QuietGroups;
   readonly #controllers: Controller[];
   readonly #sampleEveryMs: number;
@@ -70,7 +72,8 @@ export class ScenarioPlayer {
     this.#sampleEveryMs = sampleEveryMs;
     this.#delays = new DelayRecorder(scenario, seed);
     this.recorder = new Recorder(clock, sampleEveryMs, this.#delays, emit);
-    const processes = new Processes(cluster, this.recorder, emit);
+    this.#dependencies = new Dependencies(scenario.dependencies ?? [], emit);
+    const processes = new Processes(cluster, this.recorder, this.#dependencies, emit);
     const timeline = { nowMs: () => clock.nowMs(), at: this.#at };
     const run = { seed, sampleEveryMs, runId: cluster.runId };
     const coordinator = new CoordinatorProcess(scenario, run, timeline, processes, emit);
@@ -191,6 +194,7 @@ export class ScenarioPlayer {
   #settle(reason: RunEnded["reason"], message: string | null): void {
     const { programs } = this.cluster;
     this.recorder.finish(this.#endMs);
+    this.#dependencies.sample(this.#endMs);
     const settled = ({ events, failure, isLabFailure }: InFlightResult): void => {
       this.#phase = "ending";
       for (const event of events) this.emit(event);
@@ -214,6 +218,7 @@ export class ScenarioPlayer {
   #sampleAt(timeMs: number): void {
     this.#at(timeMs, () => {
       this.recorder.sample();
+      this.#dependencies.sample(this.cluster.clock.nowMs());
       this.#sampleAt(timeMs + this.#sampleEveryMs);
     });
   }

@@ -1,5 +1,5 @@
-import type { MemberReport } from "../../model/control.ts";
-import type { EventBody, OffsetRange } from "../../model/events.ts";
+import type { MemberReport, RunWaits } from "../../model/control.ts";
+import type { EventBody, EventOf, OffsetRange } from "../../model/events.ts";
 import { countRecords, splitRanges } from "../../model/ranges.ts";
 import { finishedAtMs, finishedBy } from "../../model/record-run.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
@@ -17,6 +17,15 @@ interface Batch {
   done: number;
   workMs: number;
   slowest: Work;
+  waits?: Pick<EventOf<"slow-batch">, "slotWaitMs" | "failed">;
+}
+
+function addWaits(batch: Batch, { slotWaitMs = 0, backoffMs }: RunWaits, recordMs: number): void {
+  batch.waits ??= {};
+  const { waits } = batch;
+  if (slotWaitMs > 0) waits.slotWaitMs = (waits.slotWaitMs ?? 0) + slotWaitMs;
+  if (backoffMs === undefined) return;
+  waits.failed = { records: (waits.failed?.records ?? 0) + 1, ms: (waits.failed?.ms ?? 0) + recordMs - slotWaitMs };
 }
 
 /**
@@ -47,6 +56,7 @@ export class WorkTracker {
     } else if (work.recordMs > batch.slowest.recordMs) {
       batch.slowest = work;
     }
+    if (work.waits) addWaits(this.#batch as Batch, work.waits, work.recordMs);
     this.#work = work;
     this.delays.begin(work);
   }
@@ -98,6 +108,7 @@ export class WorkTracker {
       finished,
       meanRecordMs: (batch.workMs + unfinished * (this.#work?.recordMs ?? 0)) / Math.max(1, batch.done + unfinished),
       slowest: { topic, partition, offset, ms: slowest.recordMs },
+      ...batch.waits,
     });
   }
 
