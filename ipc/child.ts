@@ -40,7 +40,16 @@ export type KafkaOrder =
   /** Port 0 takes a free port. Requests are attributed to `member` or, if that is null, to their client id. */
   | ({ do: "listen-kafka"; id: string; member: string | null } & Address)
   /** Until this comes, a listener advertises the address at which it was reached. */
-  | ({ do: "advertise"; id: string } & Advertised);
+  | ({ do: "advertise"; id: string } & Advertised)
+  /** Answers `ProxyWanted`, with the address at which the member finds the proxy. */
+  | ({ do: "use-proxy"; upstreamPort: number } & Address);
+
+/** The gateway asks for a proxy on a member's link, in front of its port for one broker. */
+export interface ProxyWanted {
+  upstreamPort: number;
+  member: string;
+  link: LinkName;
+}
 
 /** Answers `listen-kafka`, with its `id`. */
 export type KafkaListening = { listening: string; port: number } | { listening: string; error: string };
@@ -54,7 +63,10 @@ export type CoordinatorOrder =
 
 export type ChildMessage =
   /** The coordinator gives the port that it listens on. */
-  { booted: true; port?: number } | KafkaListening | { atMs: number; report: MemberReport | CoordinatorReport };
+  | { booted: true; port?: number }
+  | KafkaListening
+  | ProxyWanted
+  | { atMs: number; report: MemberReport | CoordinatorReport };
 
 /** The packer for one stream. It sends the keys of each shape of object once. */
 export function valuePacker<Value>(): (values: Value[]) => Buffer {

@@ -139,4 +139,20 @@ export interface BatchProduced extends OffsetRange {
   texts?: string[];
 }
 
-export type CoordinatorReport = CoordinatorEvent | LatenessReport | BatchProduced | { type: "sampled" };
+/**
+ * A program is about to create this name on a real cluster, so the name belongs to the run and is removed with it.
+ * `name-released` takes that back, because the cluster refused to create it.
+ */
+export interface NameClaim {
+  type: "name-claimed" | "name-released";
+  kind: "topic" | "group" | "transactional-id";
+  name: string;
+}
+
+/**
+ * Kafka cannot delete a transactional id. A run leaves its ids with this transaction timeout, which no working producer
+ * has, so that a later run knows that it may use them again.
+ */
+export const RETIRED_TRANSACTION_TIMEOUT_MS = 1;
+
+export type CoordinatorReport = CoordinatorEvent | LatenessReport | BatchProduced | NameClaim | { type: "sampled" };

@@ -42,6 +42,7 @@ await Promise.all([
     ...common,
     entryPoints: {
       coordinator: "coordinator/main.ts",
+      gateway: "gateway/main.ts",
       member: "member/main.ts",
       "member-worker": "member/worker.ts",
     },

@@ -84,10 +84,9 @@ export class LiveCluster implements Cluster {
     const open = async (): Promise<Address> => {
       const port = await this.#kafka.open(member, { host: this.site.bindHost, port: 0 }, member);
       const links = await this.#linksOf(member, { host: this.site.host, port });
-      const alias = this.programs?.loopbackAlias;
-      const seen = (link: Address): Address => (alias && link.host === LOOPBACK ? { ...link, host: alias } : link);
-      this.#kafka.advertise(member, { coordinator: seen(links.coordinator), data: seen(links.data) });
-      return seen(links.data);
+      const data = this.#asProgramsSee(links.data);
+      this.#kafka.advertise(member, { coordinator: this.#asProgramsSee(links.coordinator), data });
+      return data;
     };
     const bootstrap = this.#bootstraps.get(member) ?? open();
     this.#bootstraps.set(member, bootstrap);
@@ -123,6 +122,11 @@ export class LiveCluster implements Cluster {
     return { host: this.site.host, port: this.#port };
   }
 
+  #asProgramsSee(proxy: Address): Address {
+    const alias = this.programs?.loopbackAlias;
+    return alias && proxy.host === LOOPBACK ? { ...proxy, host: alias } : proxy;
+  }
+
   #take(name: string): LiveProcess | undefined {
     const process = this.#waiting.get(name);
     this.#waiting.delete(name);
@@ -134,6 +138,10 @@ export class LiveCluster implements Cluster {
     const process = new LiveProcess(this.site.coordinator, "coordinator", "the coordinator", this.failed);
     process.send({ do: "listen", host: this.site.bindHost, port: this.#port });
     process.listening = (answer) => this.#kafka.answered(answer);
+    process.wantsProxy = ({ member, link, upstreamPort }) =>
+      this.network
+        .open(linkOf(member, link), { host: this.site.host, port: upstreamPort })
+        .then((proxy) => process.send({ do: "use-proxy", upstreamPort, ...this.#asProgramsSee(proxy) }), this.failed);
     this.#kafka.attach((order) => process.send(order));
     return process;
   }

@@ -1,4 +1,10 @@
-import { type CoordinatorOrder, EXIT_CONSUMER_FAILED, type KafkaListening, type MemberOrder } from "../../ipc/child.ts";
+import {
+  type CoordinatorOrder,
+  EXIT_CONSUMER_FAILED,
+  type KafkaListening,
+  type MemberOrder,
+  type ProxyWanted,
+} from "../../ipc/child.ts";
 import type { CoordinatorReport, MemberReport } from "../../model/control.ts";
 import { LabFailure } from "../../util/failures.ts";
 import type { ExitReason, ProcessListener, Signal } from "../play/cluster.ts";
@@ -19,6 +25,7 @@ export class LiveProcess {
   readonly booted: Promise<number | undefined>;
   listener: ProcessListener<never> | null = null;
   listening: (answer: KafkaListening) => void = () => {};
+  wantsProxy: (wanted: ProxyWanted) => void = () => {};
   readonly #child: Child;
   readonly #signalled = new Set<string | null>();
 
@@ -32,6 +39,7 @@ export class LiveProcess {
         const listener = this.listener as ProcessListener<MemberReport | CoordinatorReport> | null;
         if ("booted" in message) boot(message.port);
         else if ("report" in message) listener?.report(message.report, message.atMs);
+        else if ("upstreamPort" in message) this.wantsProxy(message);
         else this.listening(message);
       },
       exited: (exit) => {
