@@ -127,6 +127,9 @@ export function randomValue(field: Field<unknown>, version: number, random: Rand
       return pick(field.defaultValue, "00112233-4455-6677-8899-aabbccddeeff");
     case "bool":
       return random() < 0.5;
+    case "uint16":
+    case "float64":
+      return pick(0, 1, 65_535);
     default: {
       const limit = 2 ** { int8: 7, int16: 15, int32: 31, int64: 53 }[type.kind];
       return pick(0, 0, 1, -1, -2, 10_000 % limit, limit - 1, -limit);

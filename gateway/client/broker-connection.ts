@@ -1,6 +1,6 @@
 import { connect, type Socket } from "node:net";
 import type { Address } from "../../ipc/child.ts";
-import { type PartialRequest, WIRE_APIS, type WireApi, type WireReplyBody } from "../../protocol/wire/apis.ts";
+import { KAFKA_APIS, type KafkaApi, type PartialRequest, type WireReplyBody } from "../../protocol/wire/apis.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeReply, encodeRequest } from "../../protocol/wire/frames.ts";
 import { MAX_REPLY_BYTES } from "../../protocol/wire/limits.ts";
@@ -81,22 +81,26 @@ export class BrokerConnection {
   }
 
   /** The highest version that both the broker and the lab know, or null if there is none. */
-  versionOf(api: WireApi, maxVersion = Infinity): number | null {
-    const { key, versions } = WIRE_APIS[api];
+  versionOf(api: KafkaApi, maxVersion = Infinity): number | null {
+    const { key, versions } = KAFKA_APIS[api];
     const [min, max] = this.#versions.get(key) ?? [Infinity, -1];
     const version = Math.min(max, versions[1], maxVersion);
     return version >= Math.max(min, versions[0]) ? version : null;
   }
 
   /** Fields that are left out get Kafka's defaults, and fields that the version does not have are not sent. */
-  async send<A extends WireApi>(api: A, body: PartialRequest<A>, options: SendOptions = {}): Promise<WireReplyBody<A>> {
+  async send<A extends KafkaApi>(
+    api: A,
+    body: PartialRequest<A>,
+    options: SendOptions = {},
+  ): Promise<WireReplyBody<A>> {
     const version = this.versionOf(api, options.maxVersion);
     if (version === null)
       throw new LabFailure(`The broker at ${formatAddress(this.address)} has no version of ${api} that the lab knows.`);
     return this.sendVersion(api, version, body, options);
   }
 
-  async sendVersion<A extends WireApi>(
+  async sendVersion<A extends KafkaApi>(
     api: A,
     apiVersion: number,
     body: PartialRequest<A>,

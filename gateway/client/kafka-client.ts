@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Address } from "../../ipc/child.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
-import type { PartialRequest, WireApi, WireReplyBody } from "../../protocol/wire/apis.ts";
+import type { KafkaApi, PartialRequest, WireReplyBody } from "../../protocol/wire/apis.ts";
 import { groupBy } from "../../util/collections.ts";
 import { LabFailure } from "../../util/failures.ts";
 import { BrokerConnection, ConnectionLost, formatAddress, type SendOptions } from "./broker-connection.ts";
@@ -178,7 +178,7 @@ export class KafkaClient {
   }
 
   /** One attempt. */
-  async sendTo<A extends WireApi>(
+  async sendTo<A extends KafkaApi>(
     address: Address,
     api: A,
     body: PartialRequest<A>,
@@ -188,7 +188,7 @@ export class KafkaClient {
   }
 
   /** Sends a request that any broker can answer, with retries. `errorsOf` picks the reply's error codes. */
-  sendToAny<A extends WireApi>(
+  sendToAny<A extends KafkaApi>(
     api: A,
     body: PartialRequest<A>,
     errorsOf: (reply: WireReplyBody<A>) => ErrorCode[] = () => [],
@@ -201,7 +201,7 @@ export class KafkaClient {
   }
 
   /** Sends a request to the group's coordinator, with retries. `errorsOf` picks the reply's error codes. */
-  sendToCoordinator<A extends WireApi>(
+  sendToCoordinator<A extends KafkaApi>(
     groupId: string,
     api: A,
     body: PartialRequest<A>,

@@ -6,7 +6,7 @@ import { delimiter, dirname, join } from "node:path";
 import JSON5 from "json5";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { NO_TOPIC_ID } from "../../protocol/messages.ts";
-import { WIRE_APIS } from "../../protocol/wire/apis.ts";
+import { KAFKA_APIS } from "../../protocol/wire/apis.ts";
 import type { Field, Shape } from "../../protocol/wire/fields.ts";
 import { UNUSED } from "../../protocol/wire/refused-apis.ts";
 import { kafkaClasspath } from "../kafka/classpath.ts";
@@ -63,12 +63,12 @@ function labFields(shape: Shape, version: number): unknown[] {
     }));
 }
 
-test.for(Object.entries(WIRE_APIS))("%s has Kafka's fields in every version that is served", ([api, table]) => {
+test.for(Object.entries(KAFKA_APIS))("%s has Kafka's fields in every version that the lab knows", ([api, table]) => {
   for (const [suffix, shape] of Object.entries({ Request: table.request, Response: table.reply })) {
     const message = JSON5.parse(readFileSync(join(folder, "common/message", `${api}${suffix}.json`), "utf8"));
     expect(table.key).toBe(message.apiKey);
     if (shape === UNUSED) continue;
-    for (let version = table.versions[0]; version <= table.versions[1]; version++) {
+    for (let version = table.versions[0]; version <= (table.knownUpTo ?? table.versions[1]); version++) {
       expect(
         { valid: true, flexible: version >= table.flexibleFrom, fields: labFields(shape, version) },
         `${suffix} v${version}`,

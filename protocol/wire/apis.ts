@@ -2,7 +2,9 @@ import { ADMIN_APIS } from "./admin-apis.ts";
 import { BROKER_APIS } from "./broker-apis.ts";
 import type { DeepPartial, ValuesOf } from "./fields.ts";
 import { GROUP_APIS } from "./group-apis.ts";
+import { GUARDED_APIS } from "./guarded-apis.ts";
 import { REFUSED_APIS } from "./refused-apis.ts";
+import { TRANSACTION_APIS } from "./transaction-apis.ts";
 
 /** Every API, and every version of it, that the Kafka listener answers. */
 export const WIRE_APIS = { ...BROKER_APIS, ...GROUP_APIS, ...ADMIN_APIS, ...REFUSED_APIS };
@@ -10,7 +12,12 @@ export const WIRE_APIS = { ...BROKER_APIS, ...GROUP_APIS, ...ADMIN_APIS, ...REFU
 export type WireApi = keyof typeof WIRE_APIS;
 export const WIRE_API_NAMES = Object.keys(WIRE_APIS) as WireApi[];
 
-export type WireRequestBody<A extends WireApi> = ValuesOf<(typeof WIRE_APIS)[A]["request"]>;
-export type WireReplyBody<A extends WireApi> = ValuesOf<(typeof WIRE_APIS)[A]["reply"]>;
-export type PartialRequest<A extends WireApi> = DeepPartial<WireRequestBody<A>>;
-export type PartialReply<A extends WireApi> = DeepPartial<WireReplyBody<A>>;
+/** Every API that the lab can encode and decode. The gateway reads more of them than the listener answers. */
+export const KAFKA_APIS = { ...WIRE_APIS, ...TRANSACTION_APIS, ...GUARDED_APIS };
+
+export type KafkaApi = keyof typeof KAFKA_APIS;
+
+export type WireRequestBody<A extends KafkaApi> = ValuesOf<(typeof KAFKA_APIS)[A]["request"]>;
+export type WireReplyBody<A extends KafkaApi> = ValuesOf<(typeof KAFKA_APIS)[A]["reply"]>;
+export type PartialRequest<A extends KafkaApi> = DeepPartial<WireRequestBody<A>>;
+export type PartialReply<A extends KafkaApi> = DeepPartial<WireReplyBody<A>>;

@@ -1,4 +1,4 @@
-// The messages of topics and records. Produce and Fetch stop before the versions that name topics by id.
+// The messages of topics and records. The lab serves Produce and Fetch only below the versions that name topics by id.
 import {
   type ApiTable,
   array,
@@ -17,6 +17,8 @@ import {
 } from "./fields.ts";
 
 const leaderEpoch = int32.withDefault(-1);
+const topicName = string.until(12);
+const topicId = uuid.since(13);
 const offset = int64.withDefault(-1);
 
 export const BROKER_APIS = {
@@ -25,16 +27,18 @@ export const BROKER_APIS = {
     versions: [3, 12],
     // Kafka does the same, because librdkafka before 2.11.1 compresses only for a broker that lists version 0.
     advertisedFrom: 0,
+    knownUpTo: 13,
     flexibleFrom: 9,
     request: {
       transactionalId: string.optional(),
       acks: int16,
       timeoutMs: int32,
-      topicData: structs({ name: string, partitionData: structs({ index: int32, records }) }),
+      topicData: structs({ name: topicName, topicId, partitionData: structs({ index: int32, records }) }),
     },
     reply: {
       responses: structs({
-        name: string,
+        name: topicName,
+        topicId,
         partitionResponses: structs({
           index: int32,
           errorCode,
@@ -51,9 +55,10 @@ export const BROKER_APIS = {
   Fetch: {
     key: 1,
     versions: [4, 12],
+    knownUpTo: 18,
     flexibleFrom: 12,
     request: {
-      replicaId: int32.withDefault(-1),
+      replicaId: int32.until(14).withDefault(-1),
       maxWaitMs: int32,
       minBytes: int32,
       maxBytes: int32.withDefault(2 ** 31 - 1),
@@ -61,7 +66,8 @@ export const BROKER_APIS = {
       sessionId: int32.since(7),
       sessionEpoch: int32.since(7).withDefault(-1),
       topics: structs({
-        topic: string,
+        topic: topicName,
+        topicId,
         partitions: structs({
           partition: int32,
           currentLeaderEpoch: leaderEpoch.since(9),
@@ -71,7 +77,7 @@ export const BROKER_APIS = {
           partitionMaxBytes: int32,
         }),
       }),
-      forgottenTopicsData: structs({ topic: string, partitions: array(int32) }).since(7),
+      forgottenTopicsData: structs({ topic: topicName, topicId, partitions: array(int32) }).since(7),
       rackId: string.since(11),
     },
     reply: {
@@ -79,7 +85,8 @@ export const BROKER_APIS = {
       errorCode: errorCode.since(7),
       sessionId: int32.since(7),
       responses: structs({
-        topic: string,
+        topic: topicName,
+        topicId,
         partitions: structs({
           partitionIndex: int32,
           errorCode,

@@ -11,6 +11,7 @@ export class Reader {
   constructor(
     private readonly frame: Buffer,
     private elementsLeft = Infinity,
+    private readonly keepsTaggedFields = false,
   ) {}
 
   get remaining(): number {
@@ -83,6 +84,13 @@ export class Reader {
     return count;
   }
 
+  /** Reads past a struct's tagged fields. If there are any and this reader keeps them, returns them with their count. */
+  taggedFields(): Buffer | null {
+    const start = this.#offset;
+    this.skipTaggedFields();
+    return this.keepsTaggedFields && this.#offset > start + 1 ? this.frame.subarray(start, this.#offset) : null;
+  }
+
   skipTaggedFields(): void {
     for (let count = this.varint(); count > 0; count--) {
       this.varint();
@@ -115,6 +123,10 @@ export class Writer {
     // Reading rounds the largest int64 values up to 2^63, which would not fit when written back.
     this.int32(Math.min(Math.floor(value / WORD), 2 ** 31 - 1));
     this.int32(value | 0);
+  }
+
+  float64(value: number): void {
+    this.#length = this.#reserve(8).writeDoubleBE(value, this.#length);
   }
 
   varint(value: number): void {

@@ -1,19 +1,30 @@
 // Turns a field table into a reader and a writer for one version.
 import type { Reader, Writer } from "./bytes.ts";
-import { type Field, type Shape, struct } from "./fields.ts";
+import { type Field, type Primitive, type Shape, struct } from "./fields.ts";
 import { BadFrame } from "./limits.ts";
+
+/**
+ * A decoded struct has its tagged fields under this key, as undecoded bytes, if it has any and the reader keeps them.
+ * The encoder writes them back.
+ */
+export const TAGGED_FIELDS = Symbol("tagged fields");
 
 export interface Codec {
   read(reader: Reader): unknown;
   write(writer: Writer, value: unknown): void;
 }
 
-const FIXED: Record<"bool" | "int8" | "int16" | "int32" | "int64" | "uuid", Codec> = {
+const FIXED: Record<Exclude<Primitive, "string" | "bytes" | "records">, Codec> = {
   bool: { read: (reader) => reader.int8() !== 0, write: (writer, value) => writer.int8(value ? 1 : 0) },
   int8: { read: (reader) => reader.int8(), write: (writer, value: number) => writer.int8(value) },
   int16: { read: (reader) => reader.int16(), write: (writer, value: number) => writer.int16(value) },
   int32: { read: (reader) => reader.int32(), write: (writer, value: number) => writer.int32(value) },
   int64: { read: (reader) => reader.int64(), write: (writer, value: number) => writer.int64(value) },
+  uint16: {
+    read: (reader) => reader.int16() & 0xffff,
+    write: (writer, value: number) => writer.int16((value << 16) >> 16),
+  },
+  float64: { read: (reader) => reader.raw(8).readDoubleBE(), write: (writer, value: number) => writer.float64(value) },
   uuid: { read: (reader) => reader.uuid(), write: (writer, value: string) => writer.uuid(value) },
 };
 
@@ -80,19 +91,22 @@ function structCodec(shape: Shape, version: number, flexible: boolean): Codec {
     }));
   return {
     read(reader) {
-      const values = { ...defaults };
+      const values: Record<string | symbol, unknown> = { ...defaults };
       for (const { name, nullable, codec } of fields) {
         values[name] = codec.read(reader) ?? (nullable ? null : refuseNull(name));
       }
-      if (flexible) reader.skipTaggedFields();
+      const tagged = flexible && reader.taggedFields();
+      if (tagged) values[TAGGED_FIELDS] = tagged;
       return values;
     },
-    write(writer, values: Record<string, unknown>) {
+    write(writer, values: Record<string | symbol, unknown>) {
       for (const { name, nullable, codec } of fields) {
         codec.write(writer, nullable && values[name] === null ? null : (values[name] ?? defaults[name]));
       }
-      // The number of tagged fields.
-      if (flexible) writer.int8(0);
+      if (!flexible) return;
+      const tagged = values[TAGGED_FIELDS] as Buffer | undefined;
+      if (tagged) writer.raw(tagged);
+      else writer.varint(0);
     },
   };
 }

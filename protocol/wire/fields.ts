@@ -2,7 +2,8 @@
 import type { ErrorCode } from "../errors.ts";
 import { NO_TOPIC_ID } from "../messages.ts";
 
-export type Primitive = "bool" | "int8" | "int16" | "int32" | "int64" | "uuid" | "string" | "bytes" | "records";
+export type Primitive =
+  "bool" | "int8" | "int16" | "int32" | "int64" | "uint16" | "float64" | "uuid" | "string" | "bytes" | "records";
 export type Shape = Record<string, Field<unknown>>;
 
 type FieldType = { kind: Primitive } | { kind: "array"; element: Field<unknown> } | { kind: "struct"; shape: Shape };
@@ -60,6 +61,8 @@ export const int16 = new Field<number>({ kind: "int16" }, 0);
 export const int32 = new Field<number>({ kind: "int32" }, 0);
 /** A number is exact up to 2^53, which is more than any offset or timestamp. */
 export const int64 = new Field<number>({ kind: "int64" }, 0);
+export const uint16 = new Field<number>({ kind: "uint16" }, 0);
+export const float64 = new Field<number>({ kind: "float64" }, 0);
 export const uuid = new Field<string>({ kind: "uuid" }, NO_TOPIC_ID);
 export const string = new Field<string>({ kind: "string" }, "");
 export const bytes = new Field<Uint8Array>({ kind: "bytes" }, new Uint8Array(0));
@@ -86,6 +89,8 @@ export interface ApiTable {
   versions: [min: number, max: number];
   /** The lowest version that ApiVersions lists, if it is below the lowest that is served. */
   advertisedFrom?: number;
+  /** The highest version that the fields cover, if it is above the highest that is served. The gateway reads these. */
+  knownUpTo?: number;
   /** From this version on, lengths are varints and each struct ends in tagged fields. */
   flexibleFrom: number;
   request: Shape;

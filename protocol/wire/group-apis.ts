@@ -88,6 +88,7 @@ export const GROUP_APIS = {
   FindCoordinator: {
     key: 10,
     versions: [0, 4],
+    knownUpTo: 6,
     flexibleFrom: 3,
     request: { key: string.until(3), keyType: int8.since(1), coordinatorKeys: array(string).since(4) },
     reply: {

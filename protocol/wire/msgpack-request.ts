@@ -22,6 +22,8 @@ const TYPE_CHECKS: Record<Primitive, (value: unknown) => boolean> = {
   int16: isInt(16),
   int32: isInt(32),
   int64: isInt(64),
+  uint16: (value) => typeof value === "number" && value === (value & 0xffff),
+  float64: (value) => typeof value === "number",
   uuid: (value) => typeof value === "string" && UUID.test(value),
   string: (value) => typeof value === "string" && value.length <= MAX_STRING_BYTES,
   bytes: (value) => value instanceof Uint8Array,

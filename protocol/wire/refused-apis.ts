@@ -6,12 +6,14 @@ import {
   bool,
   errorCode,
   int8,
+  int16,
   int32,
   int64,
   string,
   struct,
   structs,
   throttleTimeMs,
+  uint16,
 } from "./fields.ts";
 
 /** Stands for the fields of a request that is not read, or of a struct that is never sent. */
@@ -21,6 +23,11 @@ const alterConfigsReply = {
   throttleTimeMs,
   responses: structs({ errorCode, errorMessage: string.nullable(), resourceType: int8, resourceName: string }),
 };
+
+const keyValues = structs({ key: string, value: string });
+const internalTopics = structs({ name: string, partitions: int32, replicationFactor: int16, topicConfigs: keyValues });
+const taskIds = structs({ subtopologyId: string, partitions: array(int32) }).optional();
+const taskOffsets = structs({ subtopologyId: string, partition: int32, offset: int64 }).optional();
 
 export const REFUSED_APIS = {
   SaslHandshake: {
@@ -99,7 +106,13 @@ export const REFUSED_APIS = {
     key: 76,
     versions: [1, 1],
     flexibleFrom: 0,
-    request: UNUSED,
+    request: {
+      groupId: string,
+      memberId: string,
+      memberEpoch: int32,
+      rackId: string.optional(),
+      subscribedTopicNames: array(string).optional(),
+    },
     reply: {
       throttleTimeMs,
       errorCode,
@@ -113,8 +126,42 @@ export const REFUSED_APIS = {
   StreamsGroupHeartbeat: {
     key: 88,
     versions: [0, 0],
+    knownUpTo: 1,
     flexibleFrom: 0,
-    request: UNUSED,
+    request: {
+      groupId: string,
+      memberId: string,
+      memberEpoch: int32,
+      endpointInformationEpoch: int32,
+      instanceId: string.optional(),
+      rackId: string.optional(),
+      rebalanceTimeoutMs: int32.withDefault(-1),
+      topology: struct({
+        epoch: int32,
+        subtopologies: structs({
+          subtopologyId: string,
+          sourceTopics: array(string),
+          sourceTopicRegex: array(string),
+          stateChangelogTopics: internalTopics,
+          repartitionSinkTopics: array(string),
+          repartitionSourceTopics: internalTopics,
+          copartitionGroups: structs({
+            sourceTopics: array(int16),
+            sourceTopicRegex: array(int16),
+            repartitionSourceTopics: array(int16),
+          }),
+        }),
+      }).optional(),
+      activeTasks: taskIds,
+      standbyTasks: taskIds,
+      warmupTasks: taskIds,
+      processId: string.optional(),
+      userEndpoint: struct({ host: string, port: uint16 }).optional(),
+      clientTags: keyValues.optional(),
+      taskOffsets,
+      taskEndOffsets: taskOffsets,
+      shutdownApplication: bool,
+    },
     reply: {
       throttleTimeMs,
       errorCode,
@@ -122,12 +169,14 @@ export const REFUSED_APIS = {
       memberId: string,
       memberEpoch: int32,
       heartbeatIntervalMs: int32,
-      acceptableRecoveryLagLegacy: int32,
+      acceptableRecoveryLagLegacy: int32.until(0),
       taskOffsetIntervalMs: int32,
+      acceptableRecoveryLag: int64.since(1).withDefault(-1),
       status: structs(UNUSED).nullable(),
       activeTasks: structs(UNUSED).optional(),
       standbyTasks: structs(UNUSED).optional(),
       warmupTasks: structs(UNUSED).optional(),
+      topologyDescriptionRequired: bool.since(1),
       endpointInformationEpoch: int32,
       partitionsByUserEndpoint: structs(UNUSED).optional(),
     },

@@ -6,6 +6,7 @@ import type {
   MemberCommand,
   MemberReport,
   MemberSpec,
+  NameClaim,
 } from "../../model/control.ts";
 import type { EventBody, LabEvent } from "../../model/events.ts";
 import type { LinkName } from "../../model/scenario.ts";
@@ -57,6 +58,8 @@ export interface Cluster {
   readonly programs?: UserPrograms;
   /** Set if the run's records have ids. */
   readonly runId?: string;
+  /** The gateway says which new names on a real cluster belong to the run. */
+  nameClaimed?(claim: NameClaim): void;
   startCoordinator(
     spec: CoordinatorSpec,
     listener: ProcessListener<CoordinatorReport>,
