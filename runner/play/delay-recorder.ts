@@ -1,10 +1,11 @@
 import { type DelayCounter, SlicedDelays } from "../../analysis/observations/delay-counter.ts";
 import { Producers } from "../../analysis/observations/producers.ts";
-import type { EventBody } from "../../model/events.ts";
+import type { EventBody, OffsetRange } from "../../model/events.ts";
 import { cover, type Span, uncovered } from "../../model/ranges.ts";
 import { finishedAtMs, type RecordRun, ROUNDING_MS } from "../../model/record-run.ts";
 import type { Scenario } from "../../model/scenario.ts";
-import { PartitionTable } from "../../protocol/partition-table.ts";
+import { getOrAdd } from "../../util/collections.ts";
+import { applicationOf, sharedIdsOf } from "./shared-group-ids.ts";
 
 /** A time in which a process was frozen. `endMs` is Infinity while it lasts. */
 export interface Pause {
@@ -21,7 +22,6 @@ export interface MemberDelays {
 
 /** One application's progress in one partition. */
 interface Progress {
-  topic: string;
   partition: number;
   /** The records whose delay has been counted. */
   counted: Span[];
@@ -34,13 +34,22 @@ interface Progress {
   latest: Pass | null;
 }
 
-/** The part of a member's run that is in one partition. */
+/** What one group has processed of one topic. */
+interface TopicTally {
+  topic: string;
+  /** By partition. The groups of one application share it. */
+  progress: (Progress | undefined)[];
+  /** Undefined until a record is counted. Null once a record was processed that the lab had not produced. */
+  delays: SlicedDelays | null | undefined;
+}
+
+/** The part of a member's run that is in one partition. A member uses the same objects again for its next run. */
 interface Pass extends Span {
+  readonly member: MemberPasses;
+  tally: TopicTally;
   progress: Progress;
-  run: RecordRun;
   /** How many records of the run come before it. */
   before: number;
-  pauses: Pause[];
   /** The pass that began before this one in the same partition, and is not complete either. */
   earlier: Pass | null;
 }
@@ -61,27 +70,10 @@ function sliceStartsOf({ timeline, durationMs, warmupMs }: Scenario): number[] {
   return [...startsMs].sort((a, b) => a - b);
 }
 
-/** The group ids that rollouts give to one application. An id in which some pool stays belongs to another. */
-function sharedIdsOf({ pools, timeline }: Scenario): string[][] {
-  const idsByPool = pools.map((pool) => {
-    const rollouts = timeline.flatMap((step) => (step.do === "rollout" && step.pool === pool.name ? [step] : []));
-    return [...new Set([pool, ...rollouts].map(({ config }) => config["group.id"]))];
-  });
-  const occupied = new Set(idsByPool.filter((ids) => ids.length === 1).flat());
-  let shared: string[][] = [];
-  for (const all of idsByPool) {
-    const ids = all.filter((id) => !occupied.has(id) && !id.includes("$member"));
-    if (ids.length < 2) continue;
-    const related = shared.filter((others) => others.some((id) => ids.includes(id)));
-    shared = [...shared.filter((others) => !related.includes(others)), [...new Set([...related.flat(), ...ids])]];
-  }
-  return shared;
-}
-
 /** When this pass finishes a record. A frozen process finishes nothing until it resumes. */
-function finishMs({ run, before, from, pauses }: Pass, offset: number): number {
-  let timeMs = finishedAtMs(run, before + offset - from + 1);
-  for (const { startMs, endMs } of pauses) if (startMs + ROUNDING_MS < timeMs && timeMs < endMs) timeMs = endMs;
+function finishMs({ member, before, from }: Pass, offset: number): number {
+  let timeMs = finishedAtMs(member.run, before + offset - from + 1);
+  for (const { startMs, endMs } of member.pauses) if (startMs + ROUNDING_MS < timeMs && timeMs < endMs) timeMs = endMs;
   return timeMs;
 }
 
@@ -92,6 +84,105 @@ function unlink(pass: Pass): void {
     if (other.earlier === pass) other.earlier = pass.earlier;
 }
 
+/** Counts records that reached the log together. Live clocks differ a little, so a delay could come out below 0. */
+function countBatch(pass: Pass, from: number, to: number, arrivalMs: number, counter: DelayCounter): void {
+  const { run, pauses } = pass.member;
+  const wasFrozen = pauses.length > 0 && (pauses[pauses.length - 1] as Pause).endMs > run.startMs;
+  if (wasFrozen || pass.progress.latest) {
+    for (let offset = from; offset < to; offset++) counter.add(Math.max(0, firstFinishMs(pass, offset) - arrivalMs));
+    return;
+  }
+  const index = pass.before + from - pass.from;
+  if (run.finishedAfterMs) counter.addEach(run.startMs - arrivalMs, run.finishedAfterMs, index, index + to - from);
+  else counter.add(Math.max(0, finishedAtMs(run, index + 1) - arrivalMs), to - from, run.recordMs + (run.gapMs ?? 0));
+}
+
+/** Another member may have finished the record earlier, in a batch that it has not completed yet. */
+function firstFinishMs(pass: Pass, offset: number): number {
+  let firstMs = finishMs(pass, offset);
+  for (let other = pass.progress.latest; other; other = other.earlier)
+    if (other.from <= offset && offset < other.to) firstMs = Math.min(firstMs, finishMs(other, offset));
+  return firstMs;
+}
+
+class MemberPasses implements MemberDelays {
+  run: RecordRun = { startMs: 0, recordMs: 0, ranges: [] };
+  readonly #passes: Pass[] = [];
+
+  constructor(
+    readonly pauses: Pause[],
+    private readonly producers: Producers,
+    private readonly tallyOf: (topic: string) => TopicTally,
+    private readonly newDelays: () => SlicedDelays,
+  ) {}
+
+  begin(run: RecordRun): void {
+    this.run = run;
+    const { ranges } = run;
+    let before = 0;
+    for (let index = 0; index < ranges.length; index++) {
+      const { topic, partition, from, to } = ranges[index] as OffsetRange;
+      let pass = this.#passes[index];
+      const tally = pass?.tally.topic === topic ? pass.tally : this.tallyOf(topic);
+      tally.progress[partition] ??= { partition, counted: [], countedTo: -1, latest: null };
+      const progress = tally.progress[partition];
+      if (!pass) {
+        pass = { member: this, tally, progress, before, from, to, earlier: null };
+        this.#passes.push(pass);
+      }
+      pass.tally = tally;
+      pass.progress = progress;
+      pass.before = before;
+      pass.from = from;
+      pass.to = to;
+      pass.earlier = progress.latest;
+      progress.latest = pass;
+      before += to - from;
+    }
+  }
+
+  complete(done: number): void {
+    for (let index = 0; index < this.run.ranges.length; index++) {
+      const pass = this.#passes[index] as Pass;
+      unlink(pass);
+      if (done <= pass.before) continue;
+      const { from, progress } = pass;
+      const to = Math.min(pass.to, from + done - pass.before);
+      if (progress.countedTo === from) {
+        progress.countedTo = to;
+        this.#count(pass, from, to);
+      } else this.#countUncounted(pass, to);
+    }
+  }
+
+  #countUncounted(pass: Pass, to: number): void {
+    const { from, progress } = pass;
+    const { counted } = progress;
+    const last = counted.at(-1);
+    if (last) last.to = progress.countedTo;
+    for (const gap of uncovered(counted, { from, to })) this.#count(pass, gap.from, gap.to);
+    cover(counted, { from, to });
+    progress.countedTo = (counted.at(-1) as Span).to;
+  }
+
+  #count(pass: Pass, from: number, to: number): void {
+    const { tally } = pass;
+    if (tally.delays === null) return;
+    tally.delays ??= this.newDelays();
+    const producer = this.producers.of(tally.topic);
+    for (let offset = from; offset < to; ) {
+      const batch = producer?.batchOf(pass.progress.partition, offset);
+      if (!batch) {
+        tally.delays = null;
+        return;
+      }
+      const next = Math.min(to, batch.to);
+      countBatch(pass, offset, next, batch.arrivalMs, tally.delays.at(batch.arrivalMs));
+      offset = next;
+    }
+  }
+}
+
 /**
  * Counts each record's delay when it is first processed. The log cannot hold the time of every record, so this is done
  * during the run. The analysis adds the records that were still waiting at the end.
@@ -100,10 +191,10 @@ export class DelayRecorder {
   readonly producers: Producers;
   readonly #sliceStartsMs: number[];
   readonly #sharedIds: string[][];
-  /** By the application's first group id. */
-  readonly #progress = new Map<string, PartitionTable<Progress>>();
-  /** By group and topic. Null once a record was processed that the lab had not produced. */
-  readonly #delays = new Map<string, Map<string, SlicedDelays | null>>();
+  /** By the application's first group id, then by topic. */
+  readonly #progress = new Map<string, Map<string, TopicTally["progress"]>>();
+  /** By group, then by topic. */
+  readonly #tallies = new Map<string, Map<string, TopicTally>>();
 
   constructor(
     private readonly scenario: Scenario,
@@ -116,93 +207,20 @@ export class DelayRecorder {
 
   /** `pauses` is the list to which the member's pauses are added as they happen. */
   track(group: string, pauses: Pause[]): MemberDelays {
-    const application = this.#sharedIds.find((ids) => ids.includes(group))?.[0] ?? group;
-    const table = this.#progress.get(application) ?? new PartitionTable<Progress>();
-    this.#progress.set(application, table);
-    const byTopic = this.#delays.get(group) ?? new Map<string, SlicedDelays | null>();
-    this.#delays.set(group, byTopic);
-    let passes: Pass[] = [];
-    return {
-      begin(run) {
-        let before = 0;
-        passes = [];
-        for (const { topic, partition, from, to } of run.ranges) {
-          const progress =
-            table.get(topic, partition) ??
-            table.set(topic, partition, { topic, partition, counted: [], countedTo: -1, latest: null });
-          progress.latest = { progress, run, before, from, to, pauses, earlier: progress.latest };
-          passes.push(progress.latest);
-          before += to - from;
-        }
-      },
-      complete: (done) => {
-        for (const pass of passes) {
-          unlink(pass);
-          if (done > pass.before) this.#countNew(pass, Math.min(pass.to, pass.from + done - pass.before), byTopic);
-        }
-      },
-    };
+    const progress = getOrAdd(this.#progress, applicationOf(this.#sharedIds, group), () => new Map());
+    const tallies = getOrAdd(this.#tallies, group, () => new Map());
+    const tallyOf = (topic: string): TopicTally =>
+      getOrAdd(tallies, topic, () => ({ topic, progress: getOrAdd(progress, topic, () => []), delays: undefined }));
+    const newDelays = (): SlicedDelays => new SlicedDelays(this.#sliceStartsMs, this.scenario.deadlineMs);
+    return new MemberPasses(pauses, this.producers, tallyOf, newDelays);
   }
 
   counted(): EventBody {
-    const topics = [...this.#delays].flatMap(([group, byTopic]) =>
-      Array.from(byTopic, ([topic, delays]) => ({ group, topic, slices: delays?.samples() ?? null })),
+    const topics = [...this.#tallies].flatMap(([group, tallies]) =>
+      [...tallies.values()]
+        .filter(({ delays }) => delays !== undefined)
+        .map(({ topic, delays }) => ({ group, topic, slices: delays?.samples() ?? null })),
     );
     return { type: "delays-counted", sliceStartsMs: this.#sliceStartsMs, sharedIds: this.#sharedIds, topics };
-  }
-
-  /** Counts the records of the pass before `to`, unless they have been counted already. */
-  #countNew(pass: Pass, to: number, byTopic: Map<string, SlicedDelays | null>): void {
-    const { from } = pass;
-    const { progress } = pass;
-    if (progress.countedTo === from) {
-      progress.countedTo = to;
-      this.#count(pass, from, to, byTopic);
-      return;
-    }
-    const { counted } = progress;
-    const last = counted.at(-1);
-    if (last) last.to = progress.countedTo;
-    for (const gap of uncovered(counted, { from, to })) this.#count(pass, gap.from, gap.to, byTopic);
-    cover(counted, { from, to });
-    progress.countedTo = (counted.at(-1) as Span).to;
-  }
-
-  #count(pass: Pass, from: number, to: number, byTopic: Map<string, SlicedDelays | null>): void {
-    const { topic, partition } = pass.progress;
-    let delays = byTopic.get(topic);
-    if (delays === null) return;
-    if (!delays) {
-      delays = new SlicedDelays(this.#sliceStartsMs, this.scenario.deadlineMs);
-      byTopic.set(topic, delays);
-    }
-    const producer = this.producers.of(topic);
-    for (let offset = from; offset < to; ) {
-      const batch = producer?.batchOf(partition, offset);
-      if (!batch) {
-        byTopic.set(topic, null);
-        return;
-      }
-      const next = Math.min(to, batch.to);
-      countBatch(pass, offset, next, batch.arrivalMs, delays.at(batch.arrivalMs));
-      offset = next;
-    }
-  }
-}
-
-/** Counts records that reached the log together. Live clocks differ a little, so a delay could come out below 0. */
-function countBatch(pass: Pass, from: number, to: number, arrivalMs: number, counter: DelayCounter): void {
-  const { run, pauses, progress } = pass;
-  const wasFrozen = pauses.length > 0 && (pauses[pauses.length - 1] as Pause).endMs > run.startMs;
-  if (!run.finishedAfterMs && !wasFrozen && !progress.latest) {
-    counter.add(Math.max(0, finishMs(pass, from) - arrivalMs), to - from, run.recordMs);
-    return;
-  }
-  for (let offset = from; offset < to; offset++) {
-    let firstMs = finishMs(pass, offset);
-    // Another member may have finished the record earlier, in a batch that it has not completed yet.
-    for (let other = progress.latest; other; other = other.earlier)
-      if (other.from <= offset && offset < other.to) firstMs = Math.min(firstMs, finishMs(other, offset));
-    counter.add(Math.max(0, firstMs - arrivalMs));
   }
 }

@@ -70,16 +70,17 @@ export class WorkTracker {
     this.delays.complete(done);
     let atMs = work.startMs;
     let finished = 0;
-    for (const range of splitRanges(work.ranges, done).head) {
-      const count = range.to - range.from;
+    for (const range of work.ranges) {
+      const count = Math.min(range.to - range.from, done - finished);
+      if (count <= 0) continue;
       finished += count;
       const endMs = finishedAtMs(work, finished);
-      this.#addToRun(range, atMs, endMs);
+      this.#addToRun(range, range.from + count, atMs, endMs);
       atMs = endMs;
-      this.#completedRecords += count;
-      batch.done += count;
     }
-    batch.workMs += atMs - work.startMs;
+    this.#completedRecords += finished;
+    batch.done += finished;
+    batch.workMs += atMs - work.startMs - Math.max(0, finished - 1) * (work.gapMs ?? 0);
     batch.endMs = atMs;
     if (batch.done === batch.records && atMs - batch.startMs >= this.slowBatchMs) this.logSlowBatch(atMs);
   }
@@ -142,14 +143,15 @@ export class WorkTracker {
     return this.#work ? finishedBy(this.#work, timeMs) : 0;
   }
 
-  #addToRun(range: OffsetRange, startMs: number, endMs: number): void {
-    const run = this.#runs.get(range.topic, range.partition);
-    if (run?.to === range.from) {
-      run.to = range.to;
+  #addToRun({ topic, partition, from }: OffsetRange, to: number, startMs: number, endMs: number): void {
+    const run = this.#runs.get(topic, partition);
+    if (run?.to === from) {
+      run.to = to;
       run.endMs = endMs;
       return;
     }
     if (run) this.emit(run);
-    this.#runs.set(range.topic, range.partition, { type: "processed", ...this.who, startMs, endMs, ...range });
+    const { member, group } = this.who;
+    this.#runs.set(topic, partition, { type: "processed", member, group, startMs, endMs, topic, partition, from, to });
   }
 }
