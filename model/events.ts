@@ -326,6 +326,8 @@ export type CoordinatorEvent =
   | { type: "offsets-deleted"; group: string; topic: string; offsets: { partition: number; committed: number }[] }
   | RequestRefused
   | ClientSettings
+  /** A real client asks to join again, and says that it has given up all its partitions, as an eager one does. */
+  | { type: "rejoined-empty"; member: string; group: string; memberId: string }
   /** A client's first Produce request for this topic. It is logged only in a run with users' programs. */
   | { type: "produce-started"; member: string; topic: string }
   /** A client of the Kafka listener asked for these partitions, for the first time since their latest grant to it. */

@@ -75,6 +75,8 @@ export interface Metrics {
   idleMembers: number;
   unownedPartitions: number;
   failedMembers: number;
+  livenessKills: number;
+  replicas: { min: number | null; max: number | null; final: number | null };
 }
 
 const DISTRIBUTION = ["count", "min", "p50", "p99", "max"];
@@ -106,6 +108,8 @@ const FIELDS: Record<keyof Metrics, readonly string[]> = {
   idleMembers: [],
   unownedPartitions: [],
   failedMembers: [],
+  livenessKills: [],
+  replicas: ["min", "max", "final"],
 };
 
 /** Every path that `expect` may name, also after `groups.<id>.` */

@@ -9,6 +9,8 @@ export const METRIC_NAMES: Record<string, [label: string, heading: string]> = {
   "evictions.maxPoll": ["Evicted by max.poll", "evicted\nmax.poll"],
   "evictions.rebalanceTimeout": ["Evicted at the barrier", "evicted\nbarrier"],
   failedMembers: ["Failed members", "failed\nmembers"],
+  livenessKills: ["Liveness kills", "liveness\nkills"],
+  "replicas.max": ["Most replicas", "replicas\nmax"],
   "detectionMs.max": ["Longest detection", "detection\nmax"],
   "rebalanceMs.max": ["Longest rebalance", "rebalance\nmax"],
   "recoveryMs.max": ["Longest recovery", "recovery\nmax"],

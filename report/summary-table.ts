@@ -44,6 +44,10 @@ function nonZero(counts: Record<string, number | null>): string {
     .join(", ");
 }
 
+function replicaRange({ min, max, final }: Metrics["replicas"]): string {
+  return min === max ? "" : `from ${count(min)} to ${count(max)}, final ${count(final)}`;
+}
+
 function recordCounts({ processed, duplicated, skipped, undecided, redelivered }: Metrics["records"]): string {
   const again = redelivered === null ? [] : [`${number(redelivered)} redelivered`];
   if (processed === null) return [...again, "cannot tell whether any were lost or duplicated"].join("; ");
@@ -64,6 +68,8 @@ export function figureRows(summary: Summary): [string, string][] {
     ["Late records", records.late === null ? "" : `${number(records.late)} missed the deadline or were lost`],
     ["Rebalances", metrics.rebalances > 0 ? `${number(metrics.rebalances)} (${nonZero(metrics.causes)})` : "0"],
     ["Evictions", nonZero(metrics.evictions) || "0"],
+    ["Liveness kills", metrics.livenessKills > 0 ? number(metrics.livenessKills) : ""],
+    ["Replicas", replicaRange(metrics.replicas)],
     ["Errors", nonZero(metrics.errors)],
     ["Detection", spread(metrics.detectionMs)],
     ["Rebalance time", spread(metrics.rebalanceMs)],

@@ -22,6 +22,13 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
     earliest: "late-partitions",
     unnoticed: "unowned-partitions",
   },
+  "autoscaler-storm": {
+    base: "restart-loop",
+    capped: "too-little-capacity",
+    "patient-probe": "storm",
+    "fewer-records": "too-little-capacity",
+    cooperative: ["restart-loop", "storm"],
+  },
   "cooperative-upgrade": { base: "deploy-tax", "skip-a-step": "refused-member" },
   "coordinator-restart": { base: "coordinator-outage" },
   crash: { base: "crash", "clean-leave": ["eager-rebalance", null] },
@@ -38,6 +45,12 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
   "kip848-migration": { base: "deploy-tax", disabled: "refused-member" },
   latency: { base: "slow-link", "thin-data": "too-little-capacity", reset: "ridden-out" },
   "leader-dies": { base: "dead-leader" },
+  "liveness-loop": {
+    base: "restart-loop",
+    "fewer-records": "too-little-capacity",
+    "patient-probe": "too-little-capacity",
+    "needs-assignment": ["liveness-kill", "crash"],
+  },
   "max-poll": { base: "blocked-application", patient: "ridden-out" },
   "mixed-subscriptions": {
     base: ["eager-rebalance", null],
@@ -89,7 +102,8 @@ describe.each([...bundledPaths().keys()])("%s", (name) => {
 
     const { findings, history } = diagnoseBlind(observed);
     const named = [...findings.flatMap(({ steps }) => steps), ...history.map(({ fault }) => fault?.step)];
-    expect(named).toEqual(expect.arrayContaining([...observed.start.scenario.timeline.keys()]));
+    const ownSteps = observed.start.scenario.timeline.flatMap(({ by }, index) => (by ? [] : [index]));
+    expect(named).toEqual(expect.arrayContaining(ownSteps));
     // A change that went well is no finding, and the reader is then shown these explanations instead.
     if (findings.length === 0)
       for (const { fault, explanation } of history)

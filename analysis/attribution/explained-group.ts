@@ -14,6 +14,7 @@ import { type EvictionSymptom, timerStartMs } from "../symptoms/evictions.ts";
 import type { Holdup } from "../symptoms/holdups.ts";
 import type { Rebalance } from "../symptoms/rebalances.ts";
 import { type Cost, costOf, findSymptoms, type RebalanceSymptom } from "../symptoms/symptoms.ts";
+import { ControllerSteps } from "./controller-steps.ts";
 import { closesConnections, faultBehindEviction, faultBehindHoldup, halts } from "./faults.ts";
 import { type Explanation, explain, faultAsCause, type RootCause, stepAsCause } from "./root-causes.ts";
 
@@ -46,6 +47,7 @@ export class ExplainedGroup {
   readonly topicGrowths: (EventOf<"step-fired"> & { topic: string })[];
   readonly runningAtEnd: MemberProcess[];
   readonly lagSamples: EventOf<"offsets-sampled">[];
+  readonly controllers: ControllerSteps;
   readonly #topicEvents: TopicEvent[];
   readonly #outagesByMember: Map<string | undefined, Outage[]>;
   readonly #rebalancesByEviction: Map<ExplainedEviction | null, ExplainedRebalance[]>;
@@ -83,6 +85,13 @@ export class ExplainedGroup {
     }
     this.#rebalancesByEviction = groupBy(this.rebalances, ({ afterEviction }) => afterEviction);
     this.#outagesByMember = groupBy(observed.outages, ({ from }) => from?.member);
+    this.controllers = new ControllerSteps(this);
+    for (const explained of [
+      ...evictions,
+      ...this.rebalances,
+      ...this.rebalances.flatMap(({ holdup }) => holdup ?? []),
+    ])
+      explained.rootCause = this.controllers.traced(explained.rootCause);
   }
 
   /** The rebalances that these evictions triggered or happened in, and those in which their members came back. */

@@ -90,7 +90,10 @@ function restartBehind({ removal, kind, proc }: Eviction, processes: ProcessInde
 }
 
 /** A fault counts if it was active in the middle of the wait. A lost message is over at once, so it never does. */
-export function faultBehindHoldup({ proc, fromMs, toMs }: Holdup, processes: ProcessIndex): FaultSpan | null {
+export function faultBehindHoldup(
+  { proc, fromMs, toMs }: Pick<Holdup, "proc" | "fromMs" | "toMs">,
+  processes: ProcessIndex,
+): FaultSpan | null {
   const active = faultsOnMember(proc.member, proc, processes).filter(
     (span) => during(span, (fromMs + toMs) / 2) && categoryOf(span) !== "loses-message",
   );

@@ -1,6 +1,7 @@
 // The step, the slow batch or the slow callback behind a symptom.
+import type { Decision } from "../../model/controllers.ts";
 import { COORDINATOR } from "../../model/events.ts";
-import type { AppSpec, LinkName, Scenario } from "../../model/scenario.ts";
+import type { AppSpec, LinkName, Scenario, Step } from "../../model/scenario.ts";
 import { partitionName } from "../../protocol/partitions.ts";
 import type { Callback } from "../observations/callbacks.ts";
 import type { FaultSpan, MemberProcess } from "../observations/processes.ts";
@@ -20,6 +21,10 @@ export interface RootCause {
   endMs: number | null;
   /** A clause, such as `worker-1 was paused for 12 s`. */
   text: string;
+  /** Set if a controller added the step. */
+  controller?: Decision["controller"];
+  /** With `controller`: what the controller's step goes back to, or null if the lab cannot tell. */
+  origin?: RootCause | null;
 }
 
 /** Why a member was late or silent. If both `fault` and `batch` are set, the fault made the batch slow. */
@@ -38,14 +43,17 @@ const LINKS: Record<LinkName | "all", string> = {
   data: "its records",
 };
 
+const CONTROLLERS = { liveness: " by the liveness probe", autoscaler: " by the autoscaler" };
+
 /** What the fault did, as the rest of a sentence that begins with a member's name. */
-export function describeFault({ fault, startMs, endMs }: FaultSpan): string {
+export function describeFault({ fault, startMs, endMs, controller }: FaultSpan): string {
+  const by = controller ? CONTROLLERS[controller] : "";
   const time = endMs < Infinity ? `for ${duration(endMs - startMs)}` : `from ${duration(startMs)} on`;
   switch (fault.do) {
     case "kill":
-      return `was killed at ${duration(startMs)}`;
+      return `was killed${by} at ${duration(startMs)}`;
     case "stop":
-      return `was stopped at ${duration(startMs)}`;
+      return `was stopped${by} at ${duration(startMs)}`;
     case "pause":
       return `was paused ${time}`;
     case "stall":
@@ -87,9 +95,19 @@ function callbackAsCause({ member }: MemberProcess, { type, startMs, endMs }: Ca
 }
 
 export function faultAsCause(span: FaultSpan): RootCause {
-  const { fault, step, member, startMs, endMs } = span;
+  const { fault, step, member, startMs, endMs, controller } = span;
   const text = `${member === COORDINATOR ? "the coordinator" : member} ${describeFault(span)}`;
-  return { kind: fault.do, step, member, startMs, endMs: endMs < Infinity ? endMs : null, text };
+  const cause = { kind: fault.do, step, member, startMs, endMs: endMs < Infinity ? endMs : null, text };
+  return controller ? { ...cause, controller } : cause;
+}
+
+function describeDecision(action: Step, by: Decision, member: string): string {
+  if (by.controller === "liveness") {
+    const lack = by.needs === "polling" ? "a poll" : "a partition";
+    return `${member} was restarted by the liveness probe, after ${duration(action.atMs - by.sinceMs)} without ${lack}`;
+  }
+  const change = ("to" in action ? action.to : by.from) - by.from;
+  return `the autoscaler ${change > 0 ? "added" : "removed"} ${plural(Math.abs(change), "replica")} at a lag of ${number(by.lag)}`;
 }
 
 /** For a step that starts or stops members, or adds partitions. */
@@ -101,7 +119,9 @@ export function stepAsCause(step: number | null, member: string, atMs: number, s
   if (action.do === "rollout") text = `the ${action.pool} pool was being rolled out`;
   if (action.do === "partitions")
     text = `${action.topic} grew to ${plural(action.to, "partition")} at ${duration(atMs)}`;
-  return { kind: action.do, step, member, startMs: atMs, endMs: atMs, text };
+  const cause = { kind: action.do, step, member, startMs: atMs, endMs: atMs, text };
+  const { by } = action;
+  return by ? { ...cause, text: describeDecision(action, by, member), controller: by.controller } : cause;
 }
 
 /** Decides between the fault that was active and the batch or callback that the member was in. */
@@ -131,7 +151,11 @@ export function explain(
 }
 
 /** The application that a process runs. A rollout may have given it another than its pool's. */
-export function appOf({ pool, step }: MemberProcess, { pools, timeline }: Scenario): AppSpec | undefined {
-  const rollout = timeline.slice(0, (step ?? -1) + 1).findLast((each) => each.do === "rollout" && each.pool === pool);
+export function appOf({ pool, step, startMs }: MemberProcess, { pools, timeline }: Scenario): AppSpec | undefined {
+  // A controller's steps are listed after all of the scenario's own, so their place says nothing about their time.
+  const earlier = timeline[step ?? -1]?.by
+    ? timeline.filter(({ atMs }) => atMs <= startMs)
+    : timeline.slice(0, (step ?? -1) + 1);
+  const rollout = earlier.findLast((each) => each.do === "rollout" && each.pool === pool);
   return rollout?.do === "rollout" ? rollout.app : pools.find(({ name }) => name === pool)?.app;
 }

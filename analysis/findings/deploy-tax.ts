@@ -15,7 +15,7 @@ export const deployTax = findingRule({
     const { scenario, observed, window } = group;
     const isDeploy = (step: number | null = null): boolean => {
       const action = scenario.timeline[step ?? -1];
-      return action?.do === "rollout" || (action?.do === "restart" && action.signal === "stop");
+      return action?.do === "rollout" || (action?.do === "restart" && action.signal === "stop" && !action.by);
     };
     const evicted = new Set(group.evictions.flatMap(({ proc, removal }) => (removal.atMs >= proc.endMs ? [proc] : [])));
     const stopped = observed.processes.filter(

@@ -10,12 +10,14 @@ import { failedMember } from "./failed-member.ts";
 import { faultInProgress } from "./fault-in-progress.ts";
 import { fencedRequests } from "./fenced-requests.ts";
 import { FINDING_TIERS, type Finding } from "./finding.ts";
+import { flappingAutoscaler } from "./flapping-autoscaler.ts";
 import { type EvictionEntry, evictionsOf, type HistoryEntry, historyOf } from "./history.ts";
 import { ignoredSettings } from "./ignored-settings.ts";
 import { latePartitions } from "./late-partitions.ts";
 import { nearMiss } from "./near-miss.ts";
 import { noProgress } from "./no-progress.ts";
 import { type GroupAdvice, type WordedAdvice, wordAdvice } from "./proposals.ts";
+import { restartLoop } from "./restart-loop.ts";
 import { riddenOut } from "./ridden-out.ts";
 import type { Detection, FindingRule } from "./rule.ts";
 import { idleMembers, skew } from "./skew-and-idle-members.ts";
@@ -41,6 +43,8 @@ const RULES: FindingRule[] = [
   skippedRecords,
   ignoredSettings,
   failedMember,
+  restartLoop,
+  flappingAutoscaler,
   evictedMember,
   slowJoiner,
   slowCallback,

@@ -34,10 +34,10 @@ function diedLeading({ removal, proc }: ExplainedEviction, { rebalances }: Expla
   return isClassic(proc) && removal.lastContact === "join" && reached?.leader === proc.member && reached.members > 1;
 }
 
-/** Null for the evictions that `coordinator-outage` and `missed-barrier` report. */
+/** Null for the evictions that `coordinator-outage`, `missed-barrier` and the findings on liveness probes report. */
 function kindOf(eviction: ExplainedEviction, group: ExplainedGroup): EvictionCause | null {
   const { removal, kind, proc, fault, batch, callback, poison } = eviction;
-  if (fault?.member === COORDINATOR) return null;
+  if (fault?.member === COORDINATOR || fault?.controller === "liveness") return null;
   if (callback) return "slow-callback";
   if (batch) return poison ? "poison-record" : "slow-batch";
   if (removal.reason === "rebalance-timeout" && kind === "rebalanceTimeout") return null;

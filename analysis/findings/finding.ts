@@ -11,14 +11,16 @@ export const FINDING_TIERS = [
   [
     "skipped-records",
     "ignored-settings",
+    "restart-loop",
     "storm",
     "poison-record",
     "refused-member",
     "duplicate-instance-id",
     "failed-member",
   ],
-  ["fault-in-progress", "unowned-partitions", "too-little-capacity"],
+  ["fault-in-progress", "flapping-autoscaler", "useless-scale-out", "unowned-partitions", "too-little-capacity"],
   [
+    "liveness-kill",
     "crash",
     "static-not-back",
     "dead-leader",
@@ -64,6 +66,8 @@ export interface Finding {
   /** The values that the advice gives, by the names that a scenario uses. No two findings of a group disagree. */
   changes: ConfigChanges;
   brokerChanges: Partial<BrokerSettings>;
+  /** The advice's changes to the scenario's other keys, by the paths that `--set` takes. Null removes a key. */
+  scenarioChanges: Record<string, string | number | null>;
   /** What to search for in the logs of real Kafka and of the member's client. */
   kafkaLog: KafkaLog;
   /** The cost that the message gives, if it gives one. */

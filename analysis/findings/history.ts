@@ -11,7 +11,7 @@ import { between } from "../sorted.ts";
 import type { Eviction } from "../symptoms/evictions.ts";
 import type { TimerSetting } from "../symptoms/timers.ts";
 import { duration, sentence } from "../wording.ts";
-import { describeEviction, describeHoldup, describeTimer } from "./phrases.ts";
+import { describeEviction, describeHoldup, describeOrigin, describeTimer } from "./phrases.ts";
 
 export interface HistoryEntry {
   group: string;
@@ -119,6 +119,8 @@ function shareOfCost(rebalance: ExplainedRebalance, index: number, group: Explai
 export function historyOf(group: ExplainedGroup): HistoryEntry[] {
   return group.rebalances.map((rebalance, index) => {
     const { reached, startMs, endMs, cause, member, eviction, afterEviction, holdup } = rebalance;
+    const what = sentence(`${describeTrigger(rebalance)}${holdup ? `; ${describeHoldup(holdup)}` : ""}`);
+    const origin = describeOrigin(rebalance.rootCause?.origin);
     return {
       group: rebalance.group,
       generation: reached?.generation ?? null,
@@ -129,7 +131,7 @@ export function historyOf(group: ExplainedGroup): HistoryEntry[] {
       waitedFor: reached?.waitedFor ?? null,
       absent: reached?.absentConsumers ?? reached?.absent ?? [],
       heldUpBy: holdup?.proc.member ?? null,
-      explanation: sentence(`${describeTrigger(rebalance)}${holdup ? `; ${describeHoldup(holdup)}` : ""}`),
+      explanation: origin ? `${what} ${origin}` : what,
       fault: rebalance.rootCause ?? holdup?.rootCause ?? null,
       timer: (eviction && afterEviction?.timer) ?? syncTimeout(rebalance) ?? holdup?.timer ?? null,
       cost: shareOfCost(rebalance, index, group),

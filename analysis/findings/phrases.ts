@@ -1,5 +1,6 @@
 // Wording that several findings and the history share.
 import type { ExplainedEviction, ExplainedHoldup } from "../attribution/explained-group.ts";
+import type { RootCause } from "../attribution/root-causes.ts";
 import { ofType } from "../observations/processes.ts";
 import type { IgnoredSetting } from "../observations/program-settings.ts";
 import type { Refusal } from "../observations/refusals.ts";
@@ -28,6 +29,12 @@ export function describeCost({ rebalances, pausedPartitionSeconds, duplicates }:
   const count = rebalances > 0 ? plural(rebalances, "rebalance") : "no rebalance";
   const paused = `${pausedPartitionSeconds > 0 ? `${partitionSeconds(pausedPartitionSeconds)} of` : "no"} paused consumption`;
   return duplicates > 0 ? `${count}, ${paused} and ${plural(duplicates, "duplicate")}` : `${count} and ${paused}`;
+}
+
+/** Says what a controller's step goes back to. */
+export function describeOrigin(origin: RootCause | null | undefined): string | null {
+  if (!origin) return null;
+  return `This goes back to ${origin.step === null ? "when" : `step ${origin.step + 1}, when`} ${origin.text}.`;
 }
 
 export function describeRefusal({ api, error, subjects, count }: Refusal): string {

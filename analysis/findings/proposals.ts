@@ -5,7 +5,7 @@ import { deploysOf } from "../remedies/deploys.ts";
 import type { Consumer, Remedy } from "../remedies/remedy.ts";
 import { duration } from "../wording.ts";
 import type { Finding } from "./finding.ts";
-import { type Advice, isProposal, type Proposal } from "./rule.ts";
+import { type Advice, isProposal, type PoolProposal, type Proposal } from "./rule.ts";
 
 /** One finding's advice. */
 export interface GroupAdvice {
@@ -13,7 +13,7 @@ export interface GroupAdvice {
   advice: Advice[];
 }
 
-export type WordedAdvice = Pick<Finding, "advice" | "settings" | "changes" | "brokerChanges">;
+export type WordedAdvice = Pick<Finding, "advice" | "settings" | "changes" | "brokerChanges" | "scenarioChanges">;
 
 /** A setting's new value. `direction` is 1 or -1 for a number that rises or falls, and 0 for any other value. */
 interface Choice {
@@ -98,6 +98,14 @@ function describeProposal({ goal, consumer }: Proposal, { changes, brokerChanges
   return `${goal}, ${actions.filter(Boolean).join(", and ")}.`;
 }
 
+function describePoolProposal({ goal, pool, poolChanges, caveat }: PoolProposal): string {
+  const entries = Object.entries(poolChanges);
+  const set = entries.flatMap(([key, value]) => (value === null ? [] : [`${key}=${value}`]));
+  const removed = entries.flatMap(([key, value]) => (value === null ? [`remove ${key}`] : []));
+  const actions = [...(set.length > 0 ? [`set ${set.join(", ")}`] : []), ...removed];
+  return `${goal}, ${actions.join(", and ")} in pool ${pool}.${caveat ? ` ${caveat}` : ""}`;
+}
+
 /** Takes the findings in their order. A remedy's conditions and caveat are given only the first time that it is advised. */
 export function wordAdvice(findings: GroupAdvice[]): WordedAdvice[] {
   const accepted = reconcile(findings);
@@ -106,7 +114,14 @@ export function wordAdvice(findings: GroupAdvice[]): WordedAdvice[] {
     const [sentences, settings]: [string[], string[]] = [[], []];
     const changes: ConfigChanges = {};
     const brokerChanges: Partial<BrokerSettings> = {};
+    const scenarioChanges: Finding["scenarioChanges"] = {};
     for (const each of advice) {
+      if ("poolChanges" in each) {
+        sentences.push(describePoolProposal(each));
+        for (const [key, value] of Object.entries(each.poolChanges))
+          scenarioChanges[`members.${each.pool}.${key}`] = value;
+        continue;
+      }
       if (!isProposal(each)) {
         sentences.push(each[0]);
         settings.push(...each.slice(1));
@@ -125,6 +140,6 @@ export function wordAdvice(findings: GroupAdvice[]): WordedAdvice[] {
       Object.assign(brokerChanges, remedy.brokerChanges);
     }
     const text = sentences.join(" ") || "The lab knows of no setting that would lower this.";
-    return { advice: text, settings: [...new Set(settings)], changes, brokerChanges };
+    return { advice: text, settings: [...new Set(settings)], changes, brokerChanges, scenarioChanges };
   });
 }

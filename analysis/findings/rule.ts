@@ -2,6 +2,7 @@
 import { groupBy, highest } from "../../util/collections.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import type { FaultSpan } from "../observations/processes.ts";
+import type { PoolRemedy } from "../remedies/pools.ts";
 import type { Consumer, Remedy } from "../remedies/remedy.ts";
 import type { Cost } from "../symptoms/symptoms.ts";
 import type { FindingKind, KafkaLog } from "./finding.ts";
@@ -20,7 +21,13 @@ export interface Proposal {
   givesWay?: boolean;
 }
 
-export type Advice = Note | Proposal;
+/** Advice to change how a pool is deployed. */
+export interface PoolProposal extends PoolRemedy {
+  /** Begins the sentence. */
+  goal: string;
+}
+
+export type Advice = Note | Proposal | PoolProposal;
 
 export function isProposal(advice: Advice): advice is Proposal {
   return "remedies" in advice;

@@ -15,6 +15,7 @@ import { measuredRebalances } from "../symptoms/symptoms.ts";
 import { delayFromMs, lagFromMs, measureDelay } from "./delay.ts";
 import { distribution, histogramOf, round } from "./distribution.ts";
 import { splitRecoveries } from "./recovery.ts";
+import { livenessKillsOf, replicasOf } from "./replicas.ts";
 
 export type RunMetrics = Metrics & { groups: Record<string, Metrics>; topics: Record<string, TopicMetrics> };
 
@@ -196,6 +197,8 @@ function measure(run: ObservedRun, lateness: Histogram, delaysFromMs: number | n
     idleMembers: shares.filter((count) => count === 0).length,
     unownedPartitions: sum(groups.map((group) => group.unownedPartitions)),
     failedMembers: groups.flatMap(({ processes }) => processes).filter(({ failed }) => failed).length,
+    livenessKills: livenessKillsOf(run),
+    replicas: replicasOf(run),
   };
   const { seesMemberState } = leastVisible(groups.map(({ source }) => source));
   return seesMemberState ? metrics : withoutMemberState(metrics, groups, window);

@@ -1,3 +1,4 @@
+import type { Decision } from "../../model/controllers.ts";
 import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../../model/events.ts";
 import { type AnyFault, FAULTS } from "../../model/faults.ts";
 import { type ClientName, type Drop, type Scenario, sameMessage } from "../../model/scenario.ts";
@@ -13,6 +14,8 @@ export interface FaultSpan {
   startMs: number;
   /** Infinity if it lasted to the end. */
   endMs: number;
+  /** Set for a signal that came from a controller's step. */
+  controller?: Decision["controller"];
 }
 
 type ProcessEvent = EventOf<MemberEvent["type"] | "slow-batch">;
@@ -116,6 +119,8 @@ export class ProcessIndex {
       } else if (event.type === "process-signalled") {
         const { member, step, signal } = event;
         const span = this.#addFault(member, step, { do: signal === "SIGKILL" ? "kill" : "stop" }, atMs);
+        const by = scenario.timeline[step ?? -1]?.by;
+        if (by) span.controller = by.controller;
         proc?.signals.push(span);
         if (proc && signal === "SIGKILL") proc.endMs = Math.min(proc.endMs, atMs);
       } else if (event.type === "process-exited" && proc) {

@@ -1,5 +1,6 @@
 // The settings that a real client shows when it asks to join a group.
-import type { ClientSettings } from "../../model/events.ts";
+import type { ClientSettings, CoordinatorEvent } from "../../model/events.ts";
+import { tryDecodeSubscription } from "../../protocol/consumer-protocol.ts";
 import { MemberEpoch } from "../../protocol/messages.ts";
 import type { WireRequest } from "./request.ts";
 
@@ -19,4 +20,12 @@ export function clientSettings(
   if (memberEpoch !== MemberEpoch.JOIN) return null;
   const assignors = serverAssignor === null ? [] : [serverAssignor];
   return { ...common, protocol: "consumer", assignors, instanceId, sessionTimeoutMs: null };
+}
+
+/** Returns null unless the request is a known member's, and lists no partition as owned. */
+export function rejoinedEmpty({ member, body }: WireRequest<"JoinGroup">): CoordinatorEvent | null {
+  const { groupId: group, memberId, protocols } = body;
+  const owned = protocols.flatMap(({ metadata }) => tryDecodeSubscription(metadata)?.owned ?? []);
+  if (memberId === "" || owned.some(({ partitions }) => partitions.length > 0)) return null;
+  return { type: "rejoined-empty", member, group, memberId };
 }

@@ -5,7 +5,7 @@ import type { PartialReply, WireApi } from "../../protocol/wire/apis.ts";
 import type { Handlers } from "../connection.ts";
 import type { Coordinator } from "../coordinator.ts";
 import { BatchInspector } from "./batch-inspector.ts";
-import { clientSettings } from "./client-settings.ts";
+import { clientSettings, rejoinedEmpty } from "./client-settings.ts";
 import { apiVersions, describeCluster, findCoordinator, metadata } from "./cluster.ts";
 import { describeConfigs } from "./configs.ts";
 import type { Deliveries } from "./deliveries.ts";
@@ -76,6 +76,8 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
     const isJoin = request.api === "JoinGroup" || request.api === "ConsumerGroupHeartbeat";
     const settings = isJoin && clientSettings(request);
     if (settings) this.ports.report(settings);
+    const rejoined = request.api === "JoinGroup" && rejoinedEmpty(request);
+    if (rejoined) this.ports.report(rejoined);
     switch (request.api) {
       case "Heartbeat":
       case "ConsumerGroupHeartbeat":

@@ -9,8 +9,6 @@ import type { Controller, ControllerContext } from "./controller.ts";
 const TOLERANCE = 0.1;
 /** One decision may at most double the pool, or grow it to this size if that is more. */
 const SMALL_POOL = 4;
-/** The log rounds times, so a sample may seem to come just before it was due. */
-const ROUNDING_MS = 0.01;
 
 export class Autoscaler implements Controller {
   readonly #partitionsByTopic: Map<string, number>;
@@ -38,7 +36,7 @@ export class Autoscaler implements Controller {
       this.#topicsByGroup.set(event.group, new Set([...(this.#topicsByGroup.get(event.group) ?? []), ...event.topics]));
     } else if (event.type === "offsets-sampled" && event.group === deployment.latestGroupId) {
       // While the coordinator is down there are no samples. A real autoscaler cannot read the lag then either.
-      const period = Math.floor((event.atMs + ROUNDING_MS) / this.spec.everyMs);
+      const period = Math.floor(event.atMs / this.spec.everyMs);
       if (period <= this.#lastPeriod) return;
       this.#lastPeriod = period;
       clock.at(clock.nowMs(), () => this.#decide(event.group, event.lag, period * this.spec.everyMs));

@@ -18,5 +18,10 @@ export function controllersOf(context: ControllerContext, scenario: Scenario): C
  */
 export function sampleIntervalFor({ pools }: Scenario, longestMs: number): number {
   const everyMs = Math.min(...pools.map(({ autoscale }) => autoscale?.everyMs ?? Infinity));
-  return everyMs === Infinity ? longestMs : everyMs / Math.ceil(everyMs / longestMs);
+  if (everyMs === Infinity) return longestMs;
+  const mostMs = Math.min(longestMs, Math.floor(everyMs));
+  // The interval stays a whole number, whose multiples are exact.
+  for (let intervalMs = mostMs; intervalMs > mostMs / 2; intervalMs--)
+    if (everyMs % intervalMs === 0) return intervalMs;
+  return mostMs;
 }

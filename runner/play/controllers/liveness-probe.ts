@@ -1,11 +1,11 @@
 // A liveness probe, and what the kubelet does when a container fails it.
-import { CurrentGroup } from "../../../analysis/observations/current-group.ts";
 import type { LivenessSpec } from "../../../model/controllers.ts";
 import type { EventOf, LabEvent } from "../../../model/events.ts";
 import { effectOn, FAULTS } from "../../../model/faults.ts";
 import { Deadline } from "../../../ports/deadline.ts";
 import { highest } from "../../../util/collections.ts";
 import type { Controller, ControllerContext } from "./controller.ts";
+import { Holdings } from "./holdings.ts";
 
 /** CrashLoopBackOff: the first restart is immediate, and the wait then doubles from the first value to the longest. */
 const FIRST_BACKOFF_MS = 10_000;
@@ -24,6 +24,7 @@ interface ProbedMember {
   lacksSinceMs: number;
   /** When each fault began that makes it fail the probe whatever it last reported, by the fault's id. */
   blockedSinceMs: Map<number, number>;
+  holdings: Holdings;
 }
 
 interface Replica {
@@ -42,8 +43,6 @@ function failingSinceMs({ probedFromMs, lacksSinceMs, blockedSinceMs }: ProbedMe
 export class LivenessProbe implements Controller {
   readonly #members = new Map<string, ProbedMember>();
   readonly #replicas = new Map<number, Replica>();
-  /** Kept only for a probe that needs an assignment. */
-  readonly #groups = new Map<string, CurrentGroup>();
 
   constructor(
     private readonly spec: LivenessSpec,
@@ -52,7 +51,7 @@ export class LivenessProbe implements Controller {
 
   see(event: LabEvent): void {
     if (event.type === "process-started" && event.pool === this.context.deployment.pool.name) this.#started(event);
-    if (this.spec.needs === "assignment" && "group" in event) this.#groups.get(event.group)?.apply(event);
+    if (this.spec.needs === "assignment") this.#holdingsChanged(event);
     const member = "member" in event && event.member !== null && this.#members.get(event.member);
     if (!member) return;
     switch (event.type) {
@@ -93,7 +92,7 @@ export class LivenessProbe implements Controller {
     this.#update(member.replica);
   }
 
-  #started({ member: name, group, step, atMs }: EventOf<"process-started">): void {
+  #started({ member: name, step, atMs }: EventOf<"process-started">): void {
     const { clock, deployment } = this.context;
     const { client, startupMs } = deployment.pool;
     const { index, isRestart } = deployment.replicaOf(name);
@@ -110,21 +109,30 @@ export class LivenessProbe implements Controller {
     const isFirst = step === null && !isRestart;
     // The lab cannot see a user's program finish starting, so the probe waits until it asks to join its group.
     const probedFromMs = client === "app" ? Infinity : atMs + (isFirst ? 0 : startupMs);
-    const member = { name, replica, startMs: atMs, probedFromMs, lacksSinceMs: atMs, blockedSinceMs: new Map() };
+    const holdings = new Holdings(client === "app");
+    const member = {
+      name,
+      replica,
+      startMs: atMs,
+      probedFromMs,
+      lacksSinceMs: atMs,
+      blockedSinceMs: new Map(),
+      holdings,
+    };
     this.#members.set(name, member);
     replica.members.add(member);
     this.#update(replica);
-    if (this.spec.needs !== "assignment" || this.#groups.has(group)) return;
-    const memberUpdated = (each: { name: string; heldCount: number }, updatedMs: number): void =>
-      this.#held(each.name, each.heldCount, updatedMs);
-    this.#groups.set(group, new CurrentGroup({ memberUpdated }));
   }
 
-  #held(name: string, partitions: number, atMs: number): void {
-    const member = this.#members.get(name);
-    if (!member) return;
-    member.lacksSinceMs = partitions > 0 ? Infinity : Math.min(member.lacksSinceMs, atMs);
-    this.#update(member.replica);
+  #holdingsChanged(event: LabEvent): void {
+    const names =
+      event.type === "granted" ? event.grants.map(({ member }) => member) : "member" in event ? [event.member] : [];
+    for (const name of new Set(names)) {
+      const member = this.#members.get(name ?? "");
+      if (!member?.holdings.apply(event)) continue;
+      member.lacksSinceMs = member.holdings.hasAny ? Infinity : Math.min(member.lacksSinceMs, event.atMs);
+      this.#update(member.replica);
+    }
   }
 
   /** The member that decides the probe: all of a replica's members must poll, but one assignment is enough. */
