@@ -2,13 +2,13 @@
 import { consumerProtocol } from "../analysis/remedies/membership.ts";
 import type { Remedy } from "../analysis/remedies/remedy.ts";
 import type { SettingKey } from "../model/spelling.ts";
-import { sum } from "../util/collections.ts";
 import { usualDelay } from "./added-delay.ts";
 import { findLimits, type Limits } from "./breaking-points.ts";
+import { type Change, changesOf } from "./changes.ts";
 import type { ChangedConfig, Config } from "./config.ts";
 import { type DeployOrder, playDeployOrder } from "./deploy-order.ts";
 import type { Lab } from "./events.ts";
-import { type Assessment, assess, type Figure, worsening, worseningOfMean } from "./figures.ts";
+import { type Assessment, assess } from "./figures.ts";
 import { type GoalName, missedGoals } from "./goals.ts";
 import { checkLongTail, type LongTailCheck } from "./long-tail.ts";
 import { type NeededSize, sizeNeeded } from "./needed-size.ts";
@@ -16,19 +16,6 @@ import { busiestPair } from "./probes.ts";
 import { explainRejection } from "./rejections.ts";
 import { canKeepUp, isStep, lowerDelay, type Rejection, type Step, search } from "./search.ts";
 import { consumerOf, type Names } from "./setup.ts";
-
-/** One figure under today's config and under the whole proposal, as in the table. */
-export interface Shift {
-  before: Figure;
-  after: Figure;
-  /** Whether other changes account for a good part of the difference. */
-  isShared: boolean;
-}
-
-export interface Change extends Pick<Step, "remedy" | "goal" | "gain"> {
-  gains: Shift[];
-  price: Shift[];
-}
 
 export interface Plan {
   names: Names;
@@ -58,44 +45,11 @@ export interface Advice {
   longTail: LongTailCheck | null;
 }
 
-/**
- * Lists each figure that clearly differs between the first and the last config under the changes that moved it most.
- * Steps that set the same thing twice are told as one change.
- */
-function changesOf(steps: Step[], assessments: Assessment[]): Change[] {
-  const byTitle = new Map<string, Change>();
-  for (const { remedy, goal, gain } of steps) {
-    const earlier = byTitle.get(remedy.title);
-    const changes = { ...earlier?.remedy.changes, ...remedy.changes };
-    byTitle.set(remedy.title, {
-      remedy: { ...remedy, changes },
-      goal: earlier?.goal ?? goal,
-      gain,
-      gains: [],
-      price: [],
-    });
-  }
-  const changes = [...byTitle.values()];
-  for (const [index, before] of (assessments[0]?.figures ?? []).entries()) {
-    const series = assessments.map(({ figures }) => figures[index] as Figure);
-    const after = series.at(-1) as Figure;
-    const direction = Math.sign(worsening(before, after));
-    if (direction === 0) continue;
-    const moveOf = ({ remedy }: Change): number =>
-      sum(
-        steps.map((step, position) =>
-          step.remedy.title === remedy.title
-            ? direction * worseningOfMean(series[position] as Figure, series[position + 1] as Figure)
-            : 0,
-        ),
-      );
-    const largest = Math.max(...changes.map(moveOf));
-    const causes = changes.filter((each) => moveOf(each) >= largest / 4);
-    for (const change of causes) {
-      change[direction > 0 ? "price" : "gains"].push({ before, after, isShared: causes.length > 1 });
-    }
-  }
-  return changes;
+/** What is known of a plan that is not finished. */
+export interface SoFar {
+  /** The goals that today's config misses. Null until they have all been played. */
+  missed: GoalName[] | null;
+  steps: Step[];
 }
 
 /** Drops the latest steps until the order of deploys plays without harm. */
@@ -110,13 +64,13 @@ async function deployable(lab: Lab, today: Config, found: Step[]) {
   return { steps: [], order: null, dropped };
 }
 
-async function planFor(lab: Lab, today: Config): Promise<{ plan: Plan; steps: Step[] }> {
+async function planFor(lab: Lab, today: Config, soFar: SoFar): Promise<{ plan: Plan; steps: Step[] }> {
   const usual = await usualDelay(lab.play, today.setup);
   const measure = ({ setup }: Config): Promise<Assessment> => assess(lab, setup, usual);
   const [before, missed, found] = await Promise.all([
     measure(today),
-    missedGoals(lab, today.setup),
-    search(lab, today),
+    missedGoals(lab, today.setup).then((goals) => (soFar.missed = goals)),
+    search(lab, today, (steps) => (soFar.steps = steps)),
   ]);
   const { steps, order, dropped } = await deployable(lab, today, found.steps);
   const last = steps.at(-1)?.config;
@@ -149,8 +103,13 @@ async function planFor(lab: Lab, today: Config): Promise<{ plan: Plan; steps: St
   return { plan, steps };
 }
 
-/** `kinds` lists the kinds of names to plan for. */
-export async function advise(lab: Lab, today: Config, kinds: Names[]): Promise<Advice> {
+/** `kinds` lists the kinds of names to plan for. `soFar` is kept up to date, for a caller that is interrupted. */
+export async function advise(
+  lab: Lab,
+  today: Config,
+  kinds: Names[],
+  soFar = new Map<Names, SoFar>(),
+): Promise<Advice> {
   const configs = kinds.map((names): Config => ({ ...today, setup: { ...today.setup, names } }));
   const [first = today] = configs;
   const limits = findLimits(lab.play, await busiestPair(lab.play, first.setup), first.setup.names);
@@ -158,7 +117,11 @@ export async function advise(lab: Lab, today: Config, kinds: Names[]): Promise<A
     const [found, needs] = await Promise.all([limits, sizeNeeded(lab, first.setup)]);
     return { verdict: "lacks-capacity", limits: found, plans: [], needs, longTail: null };
   }
-  const planned = configs.map((config) => planFor(lab, config));
+  const planned = configs.map((config) => {
+    const own: SoFar = { missed: null, steps: [] };
+    soFar.set(config.setup.names, own);
+    return planFor(lab, config, own);
+  });
   const [results, found, longTail] = await Promise.all([
     Promise.all(planned),
     limits,

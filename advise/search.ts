@@ -42,6 +42,14 @@ export interface Rejection {
   objection: Objection;
 }
 
+interface Found {
+  steps: Step[];
+  rejections: Rejection[];
+}
+
+/** Is given the steps so far, whenever they change. */
+type OnAccept = (steps: Step[]) => void;
+
 /** Where the search stands. */
 interface Position {
   today: Config;
@@ -197,25 +205,28 @@ export async function extend(
   lab: Lab,
   start: Position,
   maxSteps = MAX_STEPS,
-): Promise<{ steps: Step[]; rejections: Rejection[] }> {
+  onAccept: OnAccept = () => {},
+): Promise<Found> {
   const steps = [...start.steps];
   let failures: (Rejection | null)[] = [];
   for (let turn = 0; failures.length < ATTEMPTS.length && steps.length < maxSteps; turn++) {
     const result = await (ATTEMPTS[turn % ATTEMPTS.length] as Attempt)(lab, { today: start.today, steps });
     if (isStep(result)) {
       steps.push(result);
+      onAccept([...steps]);
       failures = [];
     } else failures.push(result);
   }
   return { steps, rejections: failures.filter((rejection) => rejection !== null) };
 }
 
-export async function search(lab: Lab, today: Config): Promise<{ steps: Step[]; rejections: Rejection[] }> {
-  let found = await extend(lab, { today, steps: [] });
+export async function search(lab: Lab, today: Config, onAccept?: OnAccept): Promise<Found> {
+  let found = await extend(lab, { today, steps: [] }, MAX_STEPS, onAccept);
   for (let round = 0; round < MAX_STEPS; round++) {
     const steps = await withoutPointless(lab, { today, steps: found.steps });
     if (steps === null) break;
-    found = await extend(lab, { today, steps });
+    onAccept?.(steps);
+    found = await extend(lab, { today, steps }, MAX_STEPS, onAccept);
   }
   return found;
 }

@@ -73,3 +73,14 @@ it.each([
   const { code, stderr } = await bench.run("advise", bench.write("c.env", CONFIG), ...LOAD, ...flag.split(" "));
   expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);
 });
+
+it("shows the time left, and keeps what it has found on Ctrl-C", async () => {
+  const load = "--replicas 60 --partitions 240 --rate 3000 --record 7ms --names stable --restart 5m".split(" ");
+  const file = bench.write("big.properties", "group.id=orders\n");
+  const { child, finished } = bench.start("advise", file, ...load, "--json", "--out", "interrupted");
+  child.stderr?.on("data", (text) => / to go\. Ctrl-C/.test(text) && child.kill("SIGINT"));
+  const { code, stdout } = await finished;
+  expect(code).toBe(130);
+  expect(JSON.parse(stdout)).toMatchObject({ verdict: "interrupted", soFar: [{ names: "stable" }] });
+  expect(readdirSync(join(bench.folder, "interrupted"))).toEqual(["advice.json", "report.html"]);
+});

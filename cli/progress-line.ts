@@ -2,13 +2,14 @@ import { duration } from "../analysis/wording.ts";
 
 export const REDRAW_EVERY_MS = 250;
 const LOG_EVERY_MS = 5_000;
+const FIRST_LOG_MS = 2_000;
 /** Work that is done sooner needs no estimate. */
 const QUIET_MS = 1_000;
 
 /** Progress on standard error: one line that changes on a terminal, and a line every few seconds elsewhere. */
 export class ProgressLine {
   readonly #startMs = performance.now();
-  #loggedMs = performance.now();
+  #loggedMs = performance.now() + FIRST_LOG_MS - LOG_EVERY_MS;
 
   show(text: string): void {
     if (process.stderr.isTTY) process.stderr.write(`\r${text}\x1b[K`);

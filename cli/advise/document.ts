@@ -1,6 +1,7 @@
 // The advice as an operator reads it.
 import { isDeepStrictEqual } from "node:util";
-import type { Advice, Change, Plan, Shift } from "../../advise/advise.ts";
+import type { Advice, Plan } from "../../advise/advise.ts";
+import type { Change, Shift } from "../../advise/changes.ts";
 import type { ChangedConfig } from "../../advise/config.ts";
 import { deploysAllAtOnce } from "../../advise/events.ts";
 import { countText, type Figure, figureText, limitFigures, timeText } from "../../advise/figures.ts";

@@ -1,5 +1,6 @@
 // The advice as `--json` prints it.
-import type { Advice, Change, Plan, Shift } from "../../advise/advise.ts";
+import type { Advice, Plan } from "../../advise/advise.ts";
+import type { Change, Shift } from "../../advise/changes.ts";
 import { type Assessment, breakingPointsOf, figureValue } from "../../advise/figures.ts";
 import { goalText } from "../../advise/goals.ts";
 import { SEEDS } from "../../advise/noise.ts";
