@@ -9,6 +9,7 @@ import { HeapWatch } from "./fit/heap-watch.ts";
  * Reading may use more than the heap budget, so that the log of a run that was ended for its size can still be read.
  */
 const READING_SLACK = 1.4;
+const LINES_PER_HEAP_CHECK = 16;
 
 export function parseOrNull(text: string): unknown {
   try {
@@ -49,7 +50,7 @@ export async function readEvents(path: string): Promise<LabEvent[]> {
       if (problem) throw new BadInput(`${path} is damaged: line ${lines} is a ${event.type} event, but ${problem}.`);
       events.push(event);
       heap.keep(event);
-      const failure = heap.check(path, READING_SLACK);
+      const failure = lines % LINES_PER_HEAP_CHECK === 0 && heap.check(path, READING_SLACK);
       if (failure) throw failure;
     }
   } catch (error) {

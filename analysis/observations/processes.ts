@@ -3,7 +3,7 @@ import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../.
 import { type AnyFault, FAULTS } from "../../model/faults.ts";
 import { type ClientName, type Drop, type Scenario, sameMessage } from "../../model/scenario.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
-import { append, highest } from "../../util/collections.ts";
+import { append, groupBy, highest } from "../../util/collections.ts";
 import { type Source, sourceOf } from "./sources.ts";
 
 /** A fault that the timeline applied to a member. A signal never ends. A `drop`'s count is what it really dropped. */
@@ -195,6 +195,14 @@ export function mostDropped(spans: FaultSpan[]): number {
   return highest(counts, (count) => count) ?? 0;
 }
 
+/** A shorter list is quicker to filter than to index. */
+const LEAST_INDEXED_EVENTS = 1_000;
+const indexes = new WeakMap<LabEvent[], { length: number; byType: Map<LabEvent["type"], LabEvent[]> }>();
+
+/** The analysis asks a long log for dozens of types, so it is indexed once, and again if it has grown. */
 export function ofType<T extends LabEvent["type"]>(events: LabEvent[], type: T): EventOf<T>[] {
-  return events.filter((event): event is EventOf<T> => event.type === type);
+  if (events.length < LEAST_INDEXED_EVENTS) return events.filter((event): event is EventOf<T> => event.type === type);
+  if (indexes.get(events)?.length !== events.length)
+    indexes.set(events, { length: events.length, byType: groupBy(events, (event) => event.type) });
+  return (indexes.get(events)?.byType.get(type)?.slice() ?? []) as EventOf<T>[];
 }

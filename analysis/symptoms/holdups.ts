@@ -62,14 +62,16 @@ export class HoldupFinder {
     return heartbeatTimer(proc, this.scenario).valueMs + ORDINARY_DELAY_MS;
   }
 
+  /** The barrier's timeout is the longest of the members' rebalance timeouts. */
+  #barrierTimer(startMs: number): TimerSetting | undefined {
+    const timers = this.observed.processes.filter((proc) => during(proc, startMs)).map(rebalanceTimer);
+    return highest(timers, ({ valueMs }) => valueMs);
+  }
+
   /** The waits for each member that may have been the last at the join barrier. */
   #barrierWaits({ startMs, reached }: Rebalance): Wait[] {
     if (!reached) return [];
     const { absent, waitedFor, atMs: closedMs } = reached;
-    // The barrier's timeout is the longest of the members' rebalance timeouts.
-    const timers =
-      absent.length > 0 ? this.observed.processes.filter((proc) => during(proc, startMs)).map(rebalanceTimer) : [];
-    const barrierTimer = highest(timers, ({ valueMs }) => valueMs);
     const events = between(this.observed.events, startMs, closedMs);
     // The barrier also closes when the last member that it waits for is removed.
     const removals = ofType(events, "member-removed");
@@ -90,7 +92,9 @@ export class HoldupFinder {
       if (eviction && eviction.kind !== "rebalanceTimeout")
         return [{ ...wait, toMs: eviction.removal.atMs, outcome: "evicted", timer: eviction.timer }];
       if (absent.includes(proc.member))
-        return [{ ...wait, toMs: closedMs, outcome: "timed-out", timer: barrierTimer ?? rebalanceTimer(proc) }];
+        return [
+          { ...wait, toMs: closedMs, outcome: "timed-out", timer: this.#barrierTimer(startMs) ?? rebalanceTimer(proc) },
+        ];
       const joined = ofType(between(proc.events, startMs, closedMs), "joining").at(-1);
       return [{ ...wait, toMs: joined?.atMs ?? startMs, outcome: "late", timer: null }];
     });
