@@ -3,6 +3,7 @@ import { duration, plural } from "../analysis/wording.ts";
 import { type GridCell, type GridOptions, planGrid } from "../input/scenario/grid.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { helpersFor } from "../library/helpers.ts";
+import { checkCluster, kafkaOf } from "../library/kafka.ts";
 import { checkFits, networkOf } from "../library/play.ts";
 import { hasOwnProgram, programFor } from "../library/user-program.ts";
 import type { Scenario } from "../model/scenario.ts";
@@ -16,7 +17,7 @@ import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import { sum } from "../util/collections.ts";
 import { BadInput } from "../util/failures.ts";
 import { textStream, writeJunit } from "./ci-output.ts";
-import { EXIT, exitCodeOf, interruption, print, widthOf } from "./output.ts";
+import { EXIT, exitCodeOf, interruption, print, printNote, widthOf } from "./output.ts";
 import { type CellJob, type PlayedCell, playCell } from "./play-cell.ts";
 import { ProgressLine, REDRAW_EVERY_MS } from "./progress-line.ts";
 import type { PlayFlags } from "./run.ts";
@@ -123,8 +124,9 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
   const program = await programFor(scenarios, typed, flags);
   const helpers = helpersFor(scenarios, flags);
   for (const { scenario } of grid) checkFits(scenario, flags);
-  for (const notice of new Set(grid.flatMap(({ notices }) => notices)))
-    print(process.stderr, [`Note: ${plain(notice)}`]);
+  const kafka = kafkaOf(flags, printNote);
+  const cluster = kafka && (await checkCluster(kafka, scenarios));
+  for (const notice of new Set([...grid, cluster].flatMap((each) => each?.notices ?? []))) printNote(notice);
 
   const root = claimFolder(`${source.name}-compare`, flags.out);
   const seeds = Array.from({ length: flags.seeds }, (_, index) => flags.seed + index);
@@ -142,7 +144,7 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
   await reportRuns();
   try {
     if (flags.sim) await simulateAll(jobs, signal, runs);
-    else await playAllLive(jobs, { ...networkOf(flags), program, helpers, signal, event: () => {} }, runs);
+    else await playAllLive(jobs, { ...networkOf(flags), kafka, program, helpers, signal, event: () => {} }, runs);
   } finally {
     const played = runs.filter((run) => run !== null);
     const cells = grid.map(({ scenario: { variant }, values }, index) => ({

@@ -24,6 +24,8 @@ function afterDashes(command: string[]): string[] {
   return command;
 }
 
+const KAFKA_HELP = "use this real Kafka cluster in place of the lab's coordinator; separate brokers with commas";
+
 function withPlayFlags(command: Command): Command {
   return command
     .argument("[command...]", "after --: your own consumer, to run as the members")
@@ -37,6 +39,7 @@ function withPlayFlags(command: Command): Command {
         .default("auto"),
     )
     .option("--toxiproxy <url>", "use this running Toxiproxy")
+    .option("--kafka <host:port>", KAFKA_HELP)
     .option("--image <name>", "your own consumer as a container image; a command after -- replaces the image's")
     .addOption(
       new Option("--engine <command>", "what runs --image (default: the first that is installed)").choices([
@@ -103,12 +106,13 @@ program
   .option("--advertise <host:port>", "the address that clients are told to use (default: the one that they reached)")
   .option("--topic <name:partitions[:rate]>", "a topic, with generated records a second; may be repeated", collect, [])
   .option("--set <key=value>", "change a broker setting; may be repeated", collect, [])
+  .option("--kafka <host:port>", KAFKA_HELP)
   .option("--watch", "serve the report on loopback, and update it as the run goes")
   .option("--out <folder>", "where the results go (default: a new folder in ./runs)")
   .option("--json", "print the summary as JSON, alone, on standard output")
   .action(async (flags) => {
     const agent = new (await import("../runner/live/local-agent.ts")).LocalAgent();
-    agent.bootCoordinatorAhead();
+    if (flags.kafka === undefined) agent.bootCoordinatorAhead();
     process.exitCode = await import("./serve.ts").then(({ serve }) => serve(flags, agent)).finally(() => agent.close());
   });
 
@@ -163,6 +167,15 @@ program
   .option("--json", "print the advice as JSON, alone, on standard output")
   .action(async (config, flags) => {
     process.exitCode = await (await import("./advise/command.ts")).adviseOn(config, flags);
+  });
+
+program
+  .command("clean")
+  .description("list what killed runs have left on a real Kafka cluster, or remove it")
+  .argument("[run...]", "the runs whose topics and groups are removed, as the list names them")
+  .requiredOption("--kafka <host:port>", "the cluster; separate brokers with commas")
+  .action(async (runs, flags) => {
+    process.exitCode = await (await import("./clean.ts")).clean(runs, flags);
   });
 
 program

@@ -1,5 +1,6 @@
 import { Socket } from "node:net";
 import type { Summary } from "../analysis/summary.ts";
+import { plain } from "../report/text.ts";
 
 export const EXIT = { pass: 0, fail: 1, badInput: 2, labFailed: 3, interrupted: 130 } as const;
 
@@ -40,4 +41,8 @@ export function interruption(): AbortSignal {
 export class Interrupted extends Error {
   readonly atMs = performance.now();
   override message = "Interrupted.";
+}
+
+export function printNote(note: string): void {
+  print(process.stderr, [`Note: ${plain(note)}`]);
 }

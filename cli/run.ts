@@ -1,6 +1,7 @@
 import { duration } from "../analysis/wording.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { type HelperFlags, helpersFor } from "../library/helpers.ts";
+import { checkCluster, kafkaOf } from "../library/kafka.ts";
 import { checkFits, networkOf, playInto } from "../library/play.ts";
 import { hasOwnProgram, type ProgramFlags, programFor } from "../library/user-program.ts";
 import { runName } from "../report/summary-table.ts";
@@ -9,7 +10,7 @@ import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
 import { type OutputFlags, textStream, writeJunit } from "./ci-output.ts";
 import { openDisplay } from "./live-display.ts";
-import { EXIT, exitCodeOf, interruption, print } from "./output.ts";
+import { EXIT, exitCodeOf, interruption, print, printNote } from "./output.ts";
 import { printResults } from "./print-results.ts";
 import { ProgressLine } from "./progress-line.ts";
 
@@ -19,6 +20,7 @@ export interface PlayFlags extends OutputFlags, HelperFlags, ProgramFlags {
   seed: number;
   network: "auto" | "toxiproxy" | "embedded";
   toxiproxy?: string;
+  kafka?: string;
   out?: string;
 }
 
@@ -37,10 +39,9 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
   if (flags.watch && flags.sim)
     throw new BadInput("--watch follows a live run. Under --sim, open report.html afterwards.");
   checkFits(scenario, flags);
-  print(
-    process.stderr,
-    notices.map((notice) => `Note: ${plain(notice)}`),
-  );
+  const kafka = kafkaOf(flags, printNote);
+  const cluster = kafka && (await checkCluster(kafka, [scenario]));
+  for (const notice of [...notices, ...(cluster?.notices ?? [])]) printNote(notice);
 
   const name = runName({ scenario: scenario.name, variant: scenario.variant });
   await writeJunit(flags, [{ name, summary: null }]);
@@ -49,7 +50,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
   const networkOpened = ({ kind }: { kind: string }): void => {
     const through = kind === "toxiproxy" ? "Toxiproxy" : "the embedded proxy";
     print(stream, [
-      `Playing ${plain(scenario.name)} live through ${through}, for ${duration(scenario.durationMs)}.`,
+      `Playing ${plain(scenario.name)} live ${cluster ? `on ${cluster.name} ` : ""}through ${through}, for ${duration(scenario.durationMs)}.`,
       paint("dim", plain(scenario.description.trim())),
       "",
     ]);
@@ -66,7 +67,7 @@ export async function run(nameOrPath: string, flags: RunFlags, typed: string[]):
     progress.showShare(`Simulating ${duration(scenario.durationMs + scenario.drainMs)}`, share);
     return !signal.aborted;
   };
-  const live = flags.sim ? null : { ...network, program, helpers, signal, event: display.event, networkOpened };
+  const live = flags.sim ? null : { ...network, kafka, program, helpers, signal, event: display.event, networkOpened };
   const { observed, summary } = await playInto(path, resolved, { seed: flags.seed, live, shouldContinue })
     .finally(() => progress.clear())
     .catch((error) => {

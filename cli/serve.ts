@@ -1,18 +1,21 @@
 import { standingScenario } from "../input/scenario/standing.ts";
+import { parseAddress } from "../input/values.ts";
 import { quote } from "../input/wording.ts";
+import { kafkaOf } from "../library/kafka.ts";
 import { StandingLab, type StandingOptions } from "../library/standing-lab.ts";
 import { painter, plain } from "../report/text.ts";
 import type { LocalAgent } from "../runner/live/local-agent.ts";
 import { claimFolder, removeIfEmpty } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
 import { openDisplay } from "./live-display.ts";
-import { exitCodeOf, interruption, print } from "./output.ts";
+import { exitCodeOf, interruption, print, printNote } from "./output.ts";
 import { printResults } from "./print-results.ts";
 
 export interface ServeFlags {
   host: string;
   port: number;
   advertise?: string;
+  kafka?: string;
   topic: string[];
   set: string[];
   out?: string;
@@ -40,13 +43,13 @@ function readSetting(flag: string): [string, string] {
 }
 
 function readAdvertised(flag: string): StandingOptions["advertised"] {
-  const [, bracketed, name, digits] = /^(?:\[([\da-f:.]+)\]|([\w.-]{1,253})):(\d{1,5})$/i.exec(flag) ?? [];
-  const [host, port] = [bracketed ?? name, Number(digits)];
-  if (host === undefined || port < 1 || port > 65_535)
-    throw new BadInput(`--advertise: ${quote(flag)} must be host:port, such as host.docker.internal:9092`);
-  if (/^(0\.0\.0\.0|::)$/.test(host))
-    throw new BadInput(`--advertise: clients cannot connect to ${host}. Give the name by which they reach the lab.`);
-  return { host, port };
+  const address = parseAddress(flag);
+  if (!address) throw new BadInput(`--advertise: ${quote(flag)} must be host:port, such as host.docker.internal:9092`);
+  if (/^(0\.0\.0\.0|::)$/.test(address.host))
+    throw new BadInput(
+      `--advertise: clients cannot connect to ${address.host}. Give the name by which they reach the lab.`,
+    );
+  return address;
 }
 
 /** Serves until Ctrl-C, which is how it is meant to end. */
@@ -54,6 +57,11 @@ export async function serve(flags: ServeFlags, agent: LocalAgent): Promise<numbe
   const parts = { topics: readTopics(flags.topic), coordinator: Object.fromEntries(flags.set.map(readSetting)) };
   const resolved = standingScenario(parts, { topics: "--topic", coordinator: "--set" });
   const advertised = flags.advertise === undefined ? undefined : readAdvertised(flags.advertise);
+  const kafka = kafkaOf(flags, printNote);
+  if (kafka && flags.set.length > 0)
+    throw new BadInput(
+      "--set changes the lab's coordinator, and a real cluster has its own settings: leave out --set or --kafka.",
+    );
   const stream = flags.json ? process.stderr : process.stdout;
   const paint = painter(stream);
   const path = claimFolder("serve", flags.out);
@@ -66,6 +74,7 @@ export async function serve(flags: ServeFlags, agent: LocalAgent): Promise<numbe
     advertised,
     signal,
     agent,
+    kafka,
     kind: "embedded",
     url: null,
     seed: 1,

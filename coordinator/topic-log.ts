@@ -118,6 +118,11 @@ export class TopicLog {
     return this.#producer.producedAtMs(index, offset - (this.#written[index]?.endOffset ?? 0));
   }
 
+  /** When a generated record reaches the log, in a partition that no client has written to. */
+  arrivalMs(index: number, offset: number): number {
+    return this.#producer.batchOf(index, offset)?.arrivalMs ?? Infinity;
+  }
+
   /** A running number from 1, unique in the topic. It has a small gap wherever partitions were added. */
   recordNumber(index: number, offset: number): number {
     const round = this.#partition(index).firstRound + offset - (this.#written[index]?.endOffset ?? 0);

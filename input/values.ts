@@ -146,3 +146,10 @@ export const nameList = custom(
     return names.length > 0 ? [...new Set(names)] : reject("must name at least one");
   },
 );
+
+/** Reads `host:port`, with an IPv6 address in brackets. Null if the text is not one. */
+export function parseAddress(text: string): { host: string; port: number } | null {
+  const [, bracketed, name, digits] = /^(?:\[([\da-f:.]+)\]|([\w.-]{1,253})):(\d{1,5})$/i.exec(text) ?? [];
+  const [host, port] = [bracketed ?? name, Number(digits)];
+  return host !== undefined && port >= 1 && port <= 65_535 ? { host, port } : null;
+}

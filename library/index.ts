@@ -9,6 +9,7 @@ import { LOOPBACK } from "../netsim/network.ts";
 import { claimFolder } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
 import { helpersFor } from "./helpers.ts";
+import { checkCluster, kafkaOf } from "./kafka.ts";
 import { networkOf, type Played, playInto, writeResults } from "./play.ts";
 import { StandingLab } from "./standing-lab.ts";
 import type { CommonOptions, Lab, LabOptions, RunOptions } from "./types.ts";
@@ -19,6 +20,10 @@ export type { Summary } from "../analysis/summary.ts";
 export type { Metrics } from "../model/metrics.ts";
 export { BadInput, LabFailure } from "../util/failures.ts";
 export type * from "./types.ts";
+
+function warn(message: string): void {
+  process.emitWarning(message, "RebalanceLab");
+}
 
 /** Creates a run's folder. `finish` writes the results there or, without `out`, removes the folder. */
 function folderFor({ out }: CommonOptions): { path: string; finish(run: Promise<Played>): Promise<Summary> } {
@@ -39,7 +44,9 @@ function folderFor({ out }: CommonOptions): { path: string; finish(run: Promise<
 export async function startLab(options: LabOptions = {}): Promise<Lab> {
   const { topics = {}, coordinator = {}, port = 0, seed = 1 } = options;
   const resolved = standingScenario({ topics, coordinator }, { topics: "topics", coordinator: "coordinator" });
-  const network = networkOf(options);
+  const network = { ...networkOf(options), kafka: kafkaOf(options, warn) };
+  if (network.kafka && Object.keys(coordinator).length > 0)
+    throw new BadInput("A real cluster has its own settings: leave out coordinator or kafka.");
   const { path, finish } = folderFor(options);
   const lab = new StandingLab(path, resolved, { ...network, host: LOOPBACK, port, seed });
   const finished = finish(lab.played);
@@ -73,7 +80,9 @@ export async function runScenario(nameOrPath: string, options: RunOptions = {}):
   const resolved = openScenario(nameOrPath).resolve({ variant, set, ownProgram: hasOwnProgram(typed, options) });
   const program = await programFor([resolved.scenario], typed, options);
   const helpers = helpersFor([resolved.scenario], options);
-  const live = { ...networkOf(options), program, helpers, signal, event: () => {} };
+  const kafka = kafkaOf(options, warn);
+  for (const notice of kafka ? (await checkCluster(kafka, [resolved.scenario])).notices : []) warn(notice);
+  const live = { ...networkOf(options), kafka, program, helpers, signal, event: () => {} };
   const { path, finish } = folderFor(options);
   return finish(playInto(path, resolved, { seed, live: sim ? null : live }));
 }

@@ -9,6 +9,7 @@ import { quote } from "../input/wording.ts";
 import type { Address } from "../ipc/child.ts";
 import { COORDINATOR, type LabEvent } from "../model/events.ts";
 import { isKafkaName } from "../protocol/partitions.ts";
+import { checkStepOnKafka } from "../runner/kafka/playable.ts";
 import type { LiveCluster } from "../runner/live/live-cluster.ts";
 import type { LiveOptions } from "../runner/live/live-run.ts";
 import type { ScenarioPlayer } from "../runner/play/scenario-player.ts";
@@ -21,7 +22,9 @@ import type { Injection, Lab, StableGroup } from "./types.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
-export interface StandingOptions extends Pick<LiveOptions, "kind" | "url" | "seed" | "signal" | "agent">, Address {
+export interface StandingOptions
+  extends Pick<LiveOptions, "kind" | "url" | "seed" | "signal" | "agent" | "kafka">,
+    Address {
   /** The address that clients are told to use. By default it is the one at which they reached the lab. */
   advertised?: Address;
   event?(event: LabEvent): void;
@@ -79,8 +82,9 @@ export class StandingLab implements Omit<Lab, "close"> {
   }
 
   async inject(fault: Injection): Promise<{ heal(): Promise<void> }> {
-    const { player } = this.#open;
+    const { player, cluster } = this.#open;
     const action = readInjection(fault, this.resolved.scenario, [...this.#clients]);
+    if (cluster.kafka) checkStepOnKafka(action);
     const step = player.nextStep;
     // Toxiproxy applies a fault asynchronously, so wait until it has started on every target.
     let links = "link" in action ? new Set(action.targets.map((target) => JSON.stringify(target))).size : 0;

@@ -26,6 +26,8 @@ export interface CommonOptions {
   /** What injects network faults. `auto` is Toxiproxy if it is on PATH or `toxiproxy` gives its URL. */
   network?: "auto" | "toxiproxy" | "embedded";
   toxiproxy?: string;
+  /** A real cluster to use in place of the lab's coordinator: `host:port`, or several with commas between them. */
+  kafka?: string;
 }
 
 export interface LabOptions extends CommonOptions {

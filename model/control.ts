@@ -53,8 +53,6 @@ export interface KafkaRunSpec {
   bootstrap: { host: string; port: number }[];
   /** Comes before each of the scenario's topic names and group ids on the cluster. Empty if users' clients take part. */
   prefix: string;
-  /** The names that were on the cluster before the run. The run must not change them. */
-  existing: { topics: string[]; groups: string[] };
 }
 
 /** The time for which a group is taken to have run undisturbed, and what one member read meanwhile. */
@@ -155,4 +153,14 @@ export interface NameClaim {
  */
 export const RETIRED_TRANSACTION_TIMEOUT_MS = 1;
 
-export type CoordinatorReport = CoordinatorEvent | LatenessReport | BatchProduced | NameClaim | { type: "sampled" };
+/** A real broker has stored a batch that this member sent to one of the `doneTopics`. */
+export interface BatchAppended {
+  type: "batch-appended";
+  member: string;
+  topic: string;
+  partition: number;
+  baseOffset: number;
+}
+
+export type CoordinatorReport =
+  CoordinatorEvent | LatenessReport | BatchProduced | BatchAppended | NameClaim | { type: "sampled" };

@@ -32,6 +32,15 @@ interface FetchPosition extends Omit<OffsetRange, "to"> {
   committed: number;
 }
 
+export interface KafkaDescription {
+  /** The release, such as `4.4`. Null if the brokers give no sign of it. */
+  version: string | null;
+  clusterId: string | null;
+  brokers: number;
+  /** Comes before each of the scenario's topic names and group ids on the cluster. */
+  prefix: string;
+}
+
 type RunnerEvent =
   | {
       type: "run-started";
@@ -42,7 +51,11 @@ type RunnerEvent =
       network: "toxiproxy" | "embedded" | "virtual";
       /** The ids of generated records are derived from it. Only a live run with a records file has one. */
       runId?: string;
+      /** Set if the run plays on a real cluster. `scenario.coordinator` then has that cluster's settings. */
+      kafka?: KafkaDescription;
     }
+  /** A real cluster stored these records of the lab's only now. The earliest of them was due at `dueMs`. */
+  | { type: "feed-delayed"; dueMs: number; ranges: OffsetRange[] }
   | {
       type: "run-ended";
       reason: "completed" | "interrupted" | "lab-failure" | "program-failed";
@@ -177,6 +190,10 @@ export type UndecidedReason =
   | "forwarded"
   /** Their topic has `id: key`, and their keys do not identify them. */
   | "unusable-key"
+  /** What the program wrote for them was in a transaction that was still open. */
+  | "open-transaction"
+  /** The lab could not read the done topics of a real cluster to their end. */
+  | "unread-output"
   /** No id of their topic showed up anywhere. */
   | "unconfirmed-topic";
 
@@ -187,6 +204,8 @@ type LossCheckEvent = { group: string } & (
   | { type: "verified"; ranges: OffsetRange[] | null }
   /** If the group has passed these records without finishing them, they do not count as lost. */
   | { type: "records-undecided"; reason: UndecidedReason; ranges: OffsetRange[] }
+  /** These offsets of the group's topics hold transaction markers or aborted records, which need no processing. */
+  | { type: "offsets-unused"; ranges: OffsetRange[] }
   /** The keys of unfinished records in a topic with `id: key`, for the lists of lost and undecided records. */
   | { type: "record-keys"; topic: string; partition: number; keys: [offset: number, key: string][] }
 );

@@ -314,3 +314,8 @@ export function groupsOf({ pools }: Scenario): { groupId: string; topics: string
   }
   return Array.from(groups, ([groupId, topics]) => ({ groupId, topics: [...topics] }));
 }
+
+/** The topics in which users' programs show that they have finished a record. */
+export function doneTopicsOf({ pools }: Scenario): string[] {
+  return pools.flatMap(({ client, done }) => (client === "app" ? (done?.topics ?? []) : []));
+}

@@ -43,6 +43,8 @@ const FIELDS: Partial<Record<LabEvent["type"], z.ZodRawShape>> = {
   "fault-ended": { ...member, id: number },
   "topic-changed": { ...topicSize, rate: number },
   "topic-created": topicSize,
+  "feed-delayed": { dueMs: number, ranges },
+  "offsets-unused": { ...group, ranges },
   "members-sampled": {
     ...group,
     processed: number,

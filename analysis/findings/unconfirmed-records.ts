@@ -16,6 +16,9 @@ const UNDECIDED_ADVICE: Record<UndecidedReason, string> = {
   forwarded: "Add a drain, or lengthen it, so that the program can empty its own topics.",
   "unusable-key":
     "Give each record a key that no other has: 8 or more characters of text, or 3 or more with a letter and a digit.",
+  "open-transaction":
+    "Commit the offsets inside the transaction, with sendOffsetsToTransaction. To decide these records, lower transaction.timeout.ms.",
+  "unread-output": "Play the scenario again when the cluster is healthy.",
   "unconfirmed-topic": "Have the ids of that topic show up too, or leave it out of the pool's subscribe.",
 };
 
@@ -26,6 +29,8 @@ function describeUndecided(reason: UndecidedReason, count: number, topics: strin
     "buffered-output": `The output has no line for ${records} from just before a process was killed or the run ended. Such lines may have been in a buffer, so the lab cannot tell whether that is a loss.`,
     forwarded: `${records} had not shown up when the run ended, and may have been waiting in a repartition or retry topic.`,
     "unusable-key": `The lab cannot tell what became of ${records} of ${topics}, whose keys are missing, repeated or too short.`,
+    "open-transaction": `${records} had been committed while the output was in a transaction that was still open when the lab stopped waiting. If Kafka aborts it, that is a loss.`,
+    "unread-output": `The lab could not read the program's topics to their end, so it cannot tell what became of ${records}.`,
     "unconfirmed-topic": `No record of ${topics} showed up anywhere, so the lab cannot tell what became of its ${records}.`,
   };
   return sentences[reason];

@@ -70,13 +70,16 @@ function settledRecords(groups: ObservedGroup[]): PartitionTable<Span[]> {
   return table;
 }
 
-/** Whether the log holds just the records that the lab produced. For those of a client, no time is known. */
-function matchesLog(producer: Producer, finals: EventOf<"offsets-final">[]): boolean {
+/**
+ * Whether the log holds just the records that the lab produced. For those of a client, no time is known. On a real
+ * cluster the lab stops writing before it reads the final offsets, so the last records that were due may be missing.
+ */
+function matchesLog(producer: Producer, finals: EventOf<"offsets-final">[], isRealCluster: boolean): boolean {
   return finals.every(({ atMs, end }) =>
     end.every(
       (offset, partition) =>
         partition < producer.partitionCount &&
-        offset >= producer.arrivedBy(partition, Math.max(0, atMs - FINAL_OFFSETS_WITHIN_MS)) &&
+        (isRealCluster || offset >= producer.arrivedBy(partition, Math.max(0, atMs - FINAL_OFFSETS_WITHIN_MS))) &&
         offset <= producer.arrivedBy(partition, atMs + FINAL_OFFSETS_WITHIN_MS),
     ),
   );
@@ -134,11 +137,18 @@ export function observeDelays(
     return Array.from(new Set([...own.topics, ...processed.keys()]), (topic) => {
       const producer = producers.of(topic);
       const done = processed.get(topic);
-      if (!known || !producer || done === null || !matchesLog(producer, finals.get(topic) ?? []))
+      const ends = finals.get(topic) ?? [];
+      if (!known || !producer || done === null || !matchesLog(producer, ends, start.kafka !== undefined))
         return { group, topic, slices: null };
       // While a rollout is moving to another id, the waiting records count for the newer one.
       const waitsHere = application.findLast((each) => each.topics.has(topic)) === own;
-      const settledIn = (partition: number): Span[] => settled.get(topic, partition) ?? [];
+      const settledIn = (partition: number): Span[] => {
+        const spans = [...(settled.get(topic, partition) ?? [])];
+        const end = start.kafka && ends.at(-1)?.end[partition];
+        // A record that never reached the log is not waiting.
+        if (end !== undefined) cover(spans, { from: end, to: Infinity });
+        return spans;
+      };
       const waiting = waitsHere ? waitingDelays(producer, settledIn, sliceStartsMs, start.scenario, window.toMs) : [];
       const slices = sliceStartsMs.map((_, slice) => [done?.[slice] ?? [], waiting[slice] ?? []].flat());
       return { group, topic, slices };

@@ -1,14 +1,40 @@
 import type { TopicChange } from "../../model/control.ts";
-import type { LabEvent } from "../../model/events.ts";
+import type { LabEvent, OffsetRange } from "../../model/events.ts";
 import { Producer } from "../../model/producer.ts";
+import type { Span } from "../../model/ranges.ts";
 import type { TopicSpec } from "../../model/scenario.ts";
 import { seededRandom } from "../../ports/random.ts";
+import { firstFrom } from "../../util/search.ts";
 import { TICK_MS } from "../sorted.ts";
+
+type Arrival = Span & { atMs: number };
+
+/** The producer of a topic on a real cluster, which may have stored some batches later than they were due. */
+class DelayedProducer extends Producer {
+  constructor(
+    spec: TopicSpec,
+    random: () => number,
+    /** By partition, in the order of their offsets. */
+    private readonly lateArrivals: Arrival[][],
+  ) {
+    super(spec, random);
+  }
+
+  override batchOf(index: number, offset: number): { arrivalMs: number; to: number } | null {
+    const batch = super.batchOf(index, offset);
+    const arrivals = this.lateArrivals[index] ?? [];
+    const late = arrivals[firstFrom(arrivals, ({ to }) => to > offset)];
+    if (!batch || !late) return batch;
+    if (late.from > offset) return { ...batch, to: Math.min(batch.to, late.from) };
+    return { arrivalMs: late.atMs, to: Math.min(batch.to, late.to) };
+  }
+}
 
 /** Rebuilds the coordinator's producers from the events, to tell when each record reached the log. */
 export class Producers {
   readonly #specs: Map<string, TopicSpec>;
   readonly #changes: TopicChange[] = [];
+  readonly #lateArrivals = new Map<string, Arrival[][]>();
   readonly #built = new Map<string, Producer>();
 
   constructor(
@@ -27,6 +53,9 @@ export class Producers {
         ({ topic, atMs }) => topic === event.topic && Math.abs(atMs - event.dueMs) < TICK_MS,
       );
       if (change) change.atMs = event.atMs;
+    } else if (event.type === "feed-delayed") {
+      for (const range of event.ranges) this.#arrivedLate(range, event.atMs);
+      return;
     } else if (event.type === "topic-deleted") {
       this.#specs.delete(event.topic);
     } else return;
@@ -38,10 +67,20 @@ export class Producers {
     return this.#built.get(topic) ?? this.#build(topic);
   }
 
+  #arrivedLate({ topic, partition, from, to }: OffsetRange, atMs: number): void {
+    if (!this.#lateArrivals.has(topic)) this.#built.delete(topic);
+    const byPartition = this.#lateArrivals.get(topic) ?? [];
+    this.#lateArrivals.set(topic, byPartition);
+    byPartition[partition] ??= [];
+    byPartition[partition].push({ from, to, atMs });
+  }
+
   #build(topic: string): Producer | null {
     const spec = this.#specs.get(topic);
     if (!spec) return null;
-    const producer = new Producer(spec, seededRandom(this.seed, "producer", topic));
+    const random = seededRandom(this.seed, "producer", topic);
+    const late = this.#lateArrivals.get(topic);
+    const producer = late ? new DelayedProducer(spec, random, late) : new Producer(spec, random);
     let atMs = 0;
     for (const change of this.#changes.filter((each) => each.topic === topic)) {
       atMs = Math.max(atMs, change.atMs);

@@ -62,6 +62,8 @@ interface PartitionWork {
   /** Still being worked on when the run ended. */
   pending: Span[];
   verified: Span[];
+  /** Transaction markers and aborted records. */
+  unused: Span[];
   undecided: (Span & { reason: UndecidedReason })[];
   delivered: Span[];
   /** The offset up to which records were sent to each process. */
@@ -113,6 +115,7 @@ export function accountRecords(
       interrupted: new Set(),
       pending: [],
       verified: [],
+      unused: [],
       undecided: [],
       delivered: [],
       sentTo: new Map(),
@@ -145,6 +148,9 @@ export function accountRecords(
     for (const range of finished) workOn(range.topic, range.partition, atMs).pending.push(range);
     for (const { topic, partition, from, to } of undecided)
       workOn(topic, partition, atMs).undecided.push({ from, to, reason: "in-flight" });
+  }
+  for (const { ranges, atMs } of ofType(events, "offsets-unused")) {
+    for (const range of ranges) workOn(range.topic, range.partition, atMs).unused.push(range);
   }
   for (const { ranges, atMs } of ofType(events, "verified")) {
     for (const range of ranges ?? []) workOn(range.topic, range.partition, atMs).verified.push(range);
@@ -225,7 +231,7 @@ export function accountRecords(
       ledger.beyondEnd.push({ topic, partition, from: Math.max(from, end), to });
     // A user's client may work out of order, so a gap above its committed offset is not yet a loss.
     const passedOffset = Math.max(committed, resetTo, source.knowsCode ? reached : 0);
-    for (const span of pending) cover(covered, span);
+    for (const span of [...pending, ...work.unused]) cover(covered, span);
     for (const { from, to } of work.verified.flatMap((span) => uncovered(covered, span))) {
       ledger.onlyVerified += to - from;
       // A record that is not committed yet may just have been finished after the run, with its other signs still to come.

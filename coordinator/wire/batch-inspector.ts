@@ -20,7 +20,7 @@ export class BatchInspector {
   }
 
   /** Returns null for a topic whose records do not matter to the runner. Throws `BadFrame` for an unreadable batch. */
-  inspect({ name }: TopicSpec, batch: Buffer, header: BatchHeader): BatchContent | null {
+  inspect({ name }: Pick<TopicSpec, "name">, batch: Buffer, header: BatchHeader): BatchContent | null {
     const isDoneTopic = this.#doneTopics.has(name);
     const keys: BatchContent["keys"] = this.#keyedTopics.has(name) ? [] : undefined;
     const texts: BatchContent["texts"] = isDoneTopic && this.#keyedTopics.size > 0 ? [] : undefined;

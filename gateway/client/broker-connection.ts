@@ -2,7 +2,7 @@ import { connect, type Socket } from "node:net";
 import type { Address } from "../../ipc/child.ts";
 import { KAFKA_APIS, type KafkaApi, type PartialRequest, type WireReplyBody } from "../../protocol/wire/apis.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
-import { decodeReply, encodeRequest } from "../../protocol/wire/frames.ts";
+import { decodeReply, encodeRequest, type Header } from "../../protocol/wire/frames.ts";
 import { MAX_REPLY_BYTES } from "../../protocol/wire/limits.ts";
 import { LabFailure } from "../../util/failures.ts";
 
@@ -104,20 +104,30 @@ export class BrokerConnection {
     api: A,
     apiVersion: number,
     body: PartialRequest<A>,
-    { timeoutMs, clientId = this.clientId }: SendOptions = {},
+    options?: SendOptions,
   ): Promise<WireReplyBody<A>> {
+    const { header, frame } = await this.exchange(api, apiVersion, body, options);
+    try {
+      return decodeReply(header, frame);
+    } catch {
+      throw this.#endAsNotKafka();
+    }
+  }
+
+  /** Resolves to the request's header and the reply's bytes. */
+  async exchange<A extends KafkaApi>(
+    api: A,
+    apiVersion: number,
+    body: PartialRequest<A>,
+    { timeoutMs, clientId = this.clientId }: SendOptions = {},
+  ): Promise<{ header: Header<A>; frame: Buffer }> {
     if (this.#lost) throw this.#lost;
     const header = { api, apiVersion, correlationId: this.#correlationId++, clientId };
     this.socket.write(encodeRequest(header, body));
     const reply = new Promise<Buffer>((resolve, reject) => this.#waiting.push({ resolve, reject }));
     const timer =
       timeoutMs && setTimeout(() => this.#end(new ConnectionLost(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
-    const frame = await reply.finally(() => clearTimeout(timer));
-    try {
-      return decodeReply(header, frame);
-    } catch {
-      throw this.#endAsNotKafka();
-    }
+    return { header, frame: await reply.finally(() => clearTimeout(timer)) };
   }
 
   close(): void {

@@ -24,6 +24,7 @@ const RETRIABLE: ReadonlySet<ErrorCode> = new Set([
   Code.NOT_ENOUGH_REPLICAS,
   Code.NOT_ENOUGH_REPLICAS_AFTER_APPEND,
   Code.NOT_CONTROLLER,
+  Code.CONCURRENT_TRANSACTIONS,
   Code.KAFKA_STORAGE_ERROR,
   Code.FENCED_LEADER_EPOCH,
   Code.UNKNOWN_LEADER_EPOCH,
@@ -153,17 +154,18 @@ export class KafkaClient {
     return reply;
   }
 
-  /** One attempt. */
-  async coordinatorOf(groupId: string): Promise<Address> {
-    const known = this.#coordinators.get(groupId);
+  /** The coordinator of a group or of a transactional id. One attempt. */
+  async coordinatorOf(key: string, kind: "group" | "transaction" = "group"): Promise<Address> {
+    const known = this.#coordinators.get(`${kind} ${key}`);
     if (known) return known;
     const connection = await this.anyConnection();
     const options = { maxVersion: 3, timeoutMs: REQUEST_TIMEOUT_MS };
-    const { errorCode, host, port } = await connection.send("FindCoordinator", { key: groupId }, options);
+    const request = { key, keyType: kind === "group" ? 0 : 1 };
+    const { errorCode, host, port } = await connection.send("FindCoordinator", request, options);
     retryOn(errorCode);
     if (errorCode !== Code.NONE)
-      throw new LabFailure(`Kafka names no coordinator for the group ${groupId}: ${errorName(errorCode)}.`);
-    this.#coordinators.set(groupId, { host, port });
+      throw new LabFailure(`Kafka names no coordinator for the ${kind} ${key}: ${errorName(errorCode)}.`);
+    this.#coordinators.set(`${kind} ${key}`, { host, port });
     return { host, port };
   }
 
@@ -175,6 +177,11 @@ export class KafkaClient {
     const leaderless = items.find((item) => !leaderOf(item));
     if (leaderless) throw new TryAgain(`${leaderless.topic}-${leaderless.partition} has no leader`);
     return [...groupBy(items, (item) => leaderOf(item) as Address)];
+  }
+
+  /** One attempt. */
+  async leaderOf(partition: TopicPartition): Promise<Address> {
+    return ((await this.byLeader([partition]))[0] as [Address, unknown])[0];
   }
 
   /** One attempt. */

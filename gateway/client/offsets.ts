@@ -2,20 +2,29 @@ import { Code, errorName } from "../../protocol/errors.ts";
 import { LabFailure } from "../../util/failures.ts";
 import { byTopic, type KafkaClient, type TopicPartition } from "./kafka-client.ts";
 
-export const READ_UNCOMMITTED = 0;
-export const READ_COMMITTED = 1;
 const LATEST_TIMESTAMP = -1;
+const EARLIEST_TIMESTAMP = -2;
 const CONSUMER_REPLICA_ID = -1;
 
-/** The high watermarks or, with `READ_COMMITTED`, the last stable offsets. */
-export async function endOffsets(
+type PartitionOffset = TopicPartition & { offset: number };
+
+/** The high watermarks. */
+export function endOffsets(kafka: KafkaClient, partitions: TopicPartition[]): Promise<PartitionOffset[]> {
+  return listOffsets(kafka, partitions, LATEST_TIMESTAMP);
+}
+
+export function startOffsets(kafka: KafkaClient, partitions: TopicPartition[]): Promise<PartitionOffset[]> {
+  return listOffsets(kafka, partitions, EARLIEST_TIMESTAMP);
+}
+
+async function listOffsets(
   kafka: KafkaClient,
   partitions: TopicPartition[],
-  isolationLevel = READ_UNCOMMITTED,
-): Promise<(TopicPartition & { offset: number })[]> {
+  timestamp: number,
+): Promise<PartitionOffset[]> {
   const results = await kafka.sendToLeaders(partitions, async (leader, share) => {
-    const topics = byTopic(share, ({ partition }) => ({ partitionIndex: partition, timestamp: LATEST_TIMESTAMP }));
-    const reply = await kafka.sendTo(leader, "ListOffsets", { replicaId: CONSUMER_REPLICA_ID, isolationLevel, topics });
+    const topics = byTopic(share, ({ partition }) => ({ partitionIndex: partition, timestamp }));
+    const reply = await kafka.sendTo(leader, "ListOffsets", { replicaId: CONSUMER_REPLICA_ID, topics });
     return reply.topics.flatMap(({ name, partitions }) =>
       partitions.map(({ partitionIndex, errorCode, offset }) => ({
         topic: name,
@@ -27,7 +36,7 @@ export async function endOffsets(
   });
   return results.map(({ topic, partition, errorCode, offset }) => {
     if (errorCode !== Code.NONE)
-      throw new LabFailure(`Kafka gives no end offset for ${topic}-${partition}: ${errorName(errorCode)}.`);
+      throw new LabFailure(`Kafka gives no offset for ${topic}-${partition}: ${errorName(errorCode)}.`);
     return { topic, partition, offset };
   });
 }

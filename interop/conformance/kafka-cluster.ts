@@ -39,10 +39,10 @@ export class KafkaCluster implements Cluster {
   #coordinator: ProcessListener<CoordinatorReport> | null = null;
 
   constructor(
-    private readonly kafka: Kafka,
+    private readonly broker: Kafka,
     private readonly scenario: Scenario,
   ) {
-    const client = new KafkaJs({ brokers: [kafka.bootstrap], logLevel: logLevel.NOTHING });
+    const client = new KafkaJs({ brokers: [broker.bootstrap], logLevel: logLevel.NOTHING });
     this.#producer = client.producer({ createPartitioner: Partitioners.DefaultPartitioner });
   }
 
@@ -51,7 +51,7 @@ export class KafkaCluster implements Cluster {
     await this.#producer.connect();
     for (const { member: name, pool: poolName, group: groupId, topics, settings } of processes) {
       const pool = this.scenario.pools.find((each) => each.name === poolName) as Pool;
-      const links = this.#links.get(name) ?? (await openLinks(this.network, this.kafka.address, name));
+      const links = this.#links.get(name) ?? (await openLinks(this.network, this.broker.address, name));
       this.#links.set(name, links);
       const config = Object.fromEntries(pool.given.map((key) => [key, settings[key] ?? pool.config[key]]));
       const spec = { name, bootstrap: links.bootstrap, groupId, topics, config, app: pool.app, rehearse: true };

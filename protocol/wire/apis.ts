@@ -4,6 +4,7 @@ import type { DeepPartial, ValuesOf } from "./fields.ts";
 import { GROUP_APIS } from "./group-apis.ts";
 import { GUARDED_APIS } from "./guarded-apis.ts";
 import { REFUSED_APIS } from "./refused-apis.ts";
+import { STREAMS_APIS } from "./streams-apis.ts";
 import { TRANSACTION_APIS } from "./transaction-apis.ts";
 
 /** Every API, and every version of it, that the Kafka listener answers. */
@@ -13,7 +14,7 @@ export type WireApi = keyof typeof WIRE_APIS;
 export const WIRE_API_NAMES = Object.keys(WIRE_APIS) as WireApi[];
 
 /** Every API that the lab can encode and decode. The gateway reads more of them than the listener answers. */
-export const KAFKA_APIS = { ...WIRE_APIS, ...TRANSACTION_APIS, ...GUARDED_APIS };
+export const KAFKA_APIS = { ...WIRE_APIS, ...TRANSACTION_APIS, ...GUARDED_APIS, ...STREAMS_APIS };
 
 export type KafkaApi = keyof typeof KAFKA_APIS;
 

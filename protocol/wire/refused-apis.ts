@@ -34,7 +34,7 @@ export const REFUSED_APIS = {
     key: 17,
     versions: [0, 1],
     flexibleFrom: Infinity,
-    request: UNUSED,
+    request: { mechanism: string },
     reply: { errorCode, mechanisms: array(string) },
   },
   DeleteRecords: {

@@ -1,7 +1,7 @@
 import type { ChildMessage, CoordinatorOrder, MemberOrder } from "../../ipc/child.ts";
 import type { Signal } from "../play/cluster.ts";
 
-export type Role = "coordinator" | "member";
+export type Role = "coordinator" | "gateway" | "member";
 
 export interface ChildExit {
   code: number | null;

@@ -11,7 +11,7 @@ import type { LinkName } from "../../model/scenario.ts";
 import { type Address, type LiveNetwork, LOOPBACK } from "../../netsim/network.ts";
 import type { LiveClock } from "../../ports/live-clock.ts";
 import type { LabFailure } from "../../util/failures.ts";
-import { type Cluster, linkOf, type ProcessHandle, type ProcessListener } from "../play/cluster.ts";
+import { type Cluster, linkOf, type ProcessHandle, type ProcessListener, type RealKafka } from "../play/cluster.ts";
 import type { Agent } from "./agent.ts";
 import { KafkaPorts } from "./kafka-ports.ts";
 import { LiveProcess } from "./live-process.ts";
@@ -45,6 +45,7 @@ export class LiveCluster implements Cluster {
     private readonly failed: (failure: LabFailure) => void,
     readonly programs?: Programs,
     readonly runId?: string,
+    readonly kafka?: RealKafka,
   ) {
     this.#kafka = new KafkaPorts(failed);
   }
@@ -135,7 +136,8 @@ export class LiveCluster implements Cluster {
 
   /** A restarted coordinator listens on the same port, because the proxies point to it. */
   #spawnCoordinator(): LiveProcess {
-    const process = new LiveProcess(this.site.coordinator, "coordinator", "the coordinator", this.failed);
+    const role = this.kafka ? "gateway" : "coordinator";
+    const process = new LiveProcess(this.site.coordinator, role, `the ${role}`, this.failed);
     process.send({ do: "listen", host: this.site.bindHost, port: this.#port });
     process.listening = (answer) => this.#kafka.answered(answer);
     process.wantsProxy = ({ member, link, upstreamPort }) =>

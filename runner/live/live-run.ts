@@ -7,6 +7,7 @@ import { type NetworkOptions, openNetwork } from "../../netsim/open-network.ts";
 import { hostTimeMs } from "../../ports/live-clock.ts";
 import { BadInput, LabFailure } from "../../util/failures.ts";
 import { checkLiveFits } from "../fit/check.ts";
+import type { KafkaOptions, KafkaRun } from "../kafka/kafka-run.ts";
 import { ScenarioPlayer } from "../play/scenario-player.ts";
 import { ContainerLauncher } from "./containers/container-launcher.ts";
 import { LiveCluster } from "./live-cluster.ts";
@@ -27,6 +28,8 @@ export interface LiveOptions extends Pick<NetworkOptions, "kind" | "url" | "seed
   program?: UserProgram & { folder: string };
   /** The user's commands that run beside that program. */
   helpers?: Helpers;
+  /** The real cluster to play on, in place of the lab's coordinator. */
+  kafka?: KafkaOptions;
   /** An agent that the caller has already created. The run closes it. */
   agent?: LocalAgent;
   /** Ends the run early, with its results so far. */
@@ -74,9 +77,17 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
   options.signal?.addEventListener("abort", interrupted);
 
   try {
+    const clock = measuredClock((lateness) => player?.recorder.lateness("runner", lateness));
+    const runId = scenario.topics.some(({ records }) => records) ? randomUUID() : undefined;
+    let kafka: KafkaRun | undefined;
+    // The steps are undone in reverse, so the run's topics and groups are removed after its processes have ended.
+    undo.push(() => kafka?.close());
     const { agent = new LocalAgent() } = options;
     undo.push(() => agent.close());
-    const clock = measuredClock((lateness) => player?.recorder.lateness("runner", lateness));
+    if (options.kafka) {
+      const { KafkaRun } = await import("../kafka/kafka-run.ts");
+      kafka = await KafkaRun.open(scenario, options.kafka, { clock, seed: options.seed, runId: runId ?? "", failed });
+    }
     const late = (sentMs: number, lateMs: number): void =>
       player?.recorder.lateness("agent", { smallMs: [], large: [{ dueMs: sentMs - clock.originMs, lateMs }] });
     const remote = stack && (await openRemoteSite(stack, { signal: options.signal, failed, late }));
@@ -90,7 +101,6 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     undo.push(() => clock.stop());
     const site = remote ?? { coordinator: agent, bindHost: LOOPBACK, host: LOOPBACK, members: [agent] };
     const programFailed = (message: string): void => player?.end("program-failed", message);
-    const runId = scenario.topics.some(({ records }) => records) ? randomUUID() : undefined;
     const engineLate = (dueMs: number, lateMs: number): void =>
       player?.recorder.lateness(CONTAINER_ENGINE, { smallMs: [], large: [{ dueMs, lateMs }] });
     const launcherOf = (program: UserProgram): Launcher =>
@@ -108,17 +118,17 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     };
     undo.push(() => context?.launcher.close());
     const helpers = context && new HelperCommands(options.helpers ?? {}, context, options.signal);
-    const programs = helpers && new Programs(context, new LossCheck(runId ?? "", scenario.topics, clock), helpers);
+    const lossCheck = new LossCheck(runId ?? "", scenario.topics, clock);
+    const programs = helpers && new Programs(context, lossCheck, helpers, kafka?.readFor(lossCheck));
     undo.push(() => programs?.close());
-    const cluster = new LiveCluster(clock, network, site, failed, programs, runId);
+    const cluster = new LiveCluster(clock, network, site, failed, programs, runId, kafka);
     const members = scenario.pools.filter(({ client }) => client !== "app").flatMap(firstMembers);
     const timeoutMs = BOOT_TIMEOUT_MS.base + BOOT_TIMEOUT_MS.perMember * members.length;
     const timeout = setTimeout(
       () => failed(new LabFailure(`The processes did not boot within ${timeoutMs / 1000} s.`)),
       timeoutMs,
     );
-    const ready = cluster
-      .prepare(members)
+    const ready = Promise.all([cluster.prepare(members), kafka?.prepare()])
       .then(() => helpers?.prepare((name) => cluster.directAddress(name)))
       .then(() => options.prepared?.(cluster))
       .then(() => cluster.openProbeLink());
@@ -133,7 +143,7 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
           queueMicrotask(() => failed(error));
         }
       };
-      player = new ScenarioPlayer(scenario, options.seed, cluster, { event, ended });
+      player = new ScenarioPlayer(kafka?.scenario ?? scenario, options.seed, cluster, { event, ended });
       clock.originMs = hostTimeMs();
       undo.push(startProbes(clock, probeLink, player));
       player.begin();

@@ -79,7 +79,7 @@ export class LocalAgent implements Agent {
     const isMember = role === "member";
     const args = isMember
       ? [...MEMBER_FLAGS, script("member"), script("member-worker")]
-      : [script("coordinator"), join(this.#reaper.scratch, "store")];
+      : [script(role), join(this.#reaper.scratch, "store")];
     const child = spawn(process.execPath, args, {
       detached: true,
       // They speak no TLS, and reading extra certificates would add 40 ms to each start.

@@ -1,14 +1,16 @@
 import type {
+  BatchAppended,
   BatchProduced,
   CoordinatorCommand,
   CoordinatorReport,
   CoordinatorSpec,
+  KafkaRunSpec,
   MemberCommand,
   MemberReport,
   MemberSpec,
   NameClaim,
 } from "../../model/control.ts";
-import type { EventBody, LabEvent } from "../../model/events.ts";
+import type { EventBody, KafkaDescription, LabEvent } from "../../model/events.ts";
 import type { LinkName } from "../../model/scenario.ts";
 import type { Network } from "../../netsim/network.ts";
 import type { Clock } from "../../ports/ports.ts";
@@ -50,6 +52,21 @@ export interface UserPrograms {
   settle(completed: boolean, done: (result: InFlightResult) => void): void;
 }
 
+/** The runner's own work on a real cluster, where it creates, feeds and reads the topics. */
+export interface RealKafka {
+  readonly spec: KafkaRunSpec;
+  readonly description: KafkaDescription;
+  begin(emit: Emit): void;
+  see(event: LabEvent): void;
+  /** Takes the gateway's reports that are not events. */
+  report(report: NameClaim | BatchAppended): void;
+  /**
+   * Stops the feed. Calls `done` once the cluster has every record that was due, and the lab has read what the programs
+   * have written. With `isHurried` it does not wait long for that.
+   */
+  catchUp(isHurried: boolean, done: (failure: string | null) => void): void;
+}
+
 /** Where a scenario is played: on real processes and sockets, or on an event queue. */
 export interface Cluster {
   readonly mode: "live" | "sim";
@@ -58,8 +75,8 @@ export interface Cluster {
   readonly programs?: UserPrograms;
   /** Set if the run's records have ids. */
   readonly runId?: string;
-  /** The gateway says which new names on a real cluster belong to the run. */
-  nameClaimed?(claim: NameClaim): void;
+  /** Set if the gateway and a real cluster stand in the coordinator's place. */
+  readonly kafka?: RealKafka;
   startCoordinator(
     spec: CoordinatorSpec,
     listener: ProcessListener<CoordinatorReport>,

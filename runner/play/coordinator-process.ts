@@ -1,6 +1,6 @@
 import type { CoordinatorSpec, TopicChange } from "../../model/control.ts";
 import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
-import { type Drop, groupsOf, type Scenario, sameMessage } from "../../model/scenario.ts";
+import { type Drop, doneTopicsOf, groupsOf, type Scenario, sameMessage } from "../../model/scenario.ts";
 import type { Clock } from "../../ports/ports.ts";
 import type { Emit } from "./cluster.ts";
 import type { Processes } from "./processes.ts";
@@ -16,15 +16,14 @@ export class CoordinatorProcess {
 
   constructor(
     scenario: Scenario,
-    run: Pick<CoordinatorSpec, "seed" | "sampleEveryMs" | "runId">,
+    run: Pick<CoordinatorSpec, "seed" | "sampleEveryMs" | "runId" | "kafka">,
     private readonly clock: Clock,
     private readonly processes: Processes,
     private readonly emit: Emit,
   ) {
     const { coordinator: settings, topics, freshGroup } = scenario;
     this.#spec = { ...run, settings, topics, freshGroup, topicChanges: [], groups: groupsOf(scenario) };
-    const programs = scenario.pools.filter(({ client }) => client === "app");
-    if (programs.length > 0) this.#spec.doneTopics = programs.flatMap(({ done }) => done?.topics ?? []);
+    if (scenario.pools.some(({ client }) => client === "app")) this.#spec.doneTopics = doneTopicsOf(scenario);
   }
 
   /**

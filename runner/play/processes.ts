@@ -52,7 +52,8 @@ export class Processes {
           if (report.type === "sampled") for (const then of this.awaitingSample) then(atMs);
           else if (report.type === "lateness") this.recorder.periodicLateness(COORDINATOR, report, atMs);
           else if (report.type === "batch-produced") this.cluster.programs?.produced(report, atMs);
-          else if ("kind" in report && "name" in report) this.cluster.nameClaimed?.(report);
+          else if (report.type === "batch-appended" || ("kind" in report && "name" in report))
+            this.cluster.kafka?.report(report);
           else this.emit(report, atMs);
           if (report.type === "fetch-started") this.recorder.assigned(report.member, groupByTopic(report.positions));
         },

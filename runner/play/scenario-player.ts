@@ -75,7 +75,7 @@ export class ScenarioPlayer {
     this.#dependencies = new Dependencies(scenario.dependencies ?? [], emit);
     const processes = new Processes(cluster, this.recorder, this.#dependencies, emit);
     const timeline = { nowMs: () => clock.nowMs(), at: this.#at };
-    const run = { seed, sampleEveryMs, runId: cluster.runId };
+    const run = { seed, sampleEveryMs, runId: cluster.runId, kafka: cluster.kafka?.spec };
     const coordinator = new CoordinatorProcess(scenario, run, timeline, processes, emit);
     const faults = new Faults(cluster, processes, coordinator, emit);
     const watch = new GroupWatch((then) => this.#at(clock.nowMs(), then));
@@ -111,6 +111,7 @@ export class ScenarioPlayer {
     if (event.type === "message-dropped") this.#stepContext.coordinator.dropped(event);
     this.#stepContext.coordinator.trackTopics(event);
     this.cluster.programs?.see(event);
+    this.cluster.kafka?.see(event);
     if (this.#drain && event.type === "offsets-sampled" && event.lag === 0 && atMs >= this.#drain.fromMs) {
       this.#drain.lagging.delete(event.group);
       if (this.#drain.lagging.size === 0) this.#at(atMs, () => this.end("completed"));
@@ -120,9 +121,13 @@ export class ScenarioPlayer {
   begin(): void {
     const { scenario, seed, cluster } = this;
     const stepContext = this.#stepContext;
-    const { mode, network, runId } = cluster;
+    const { mode, network, runId, kafka } = cluster;
     const run = { scenario, seed, mode, network: network.kind, ...(runId && { runId }) };
-    this.emit({ type: "run-started", formatVersion: FORMAT_VERSION, ...run }, 0);
+    this.emit(
+      { type: "run-started", formatVersion: FORMAT_VERSION, ...run, ...(kafka && { kafka: kafka.description }) },
+      0,
+    );
+    kafka?.begin(this.emit);
     stepContext.coordinator.start();
     for (const deployment of stepContext.deployments.values()) deployment.scale(deployment.pool.count, 0, null);
 
@@ -181,6 +186,19 @@ export class ScenarioPlayer {
     this.#wasInterrupted ||= reason === "interrupted";
     if (this.#phase !== "playing") return;
     this.#phase = "ending";
+    const { kafka, programs } = this.cluster;
+    if (!kafka) {
+      this.#takeLastSample(reason, message);
+      return;
+    }
+    programs?.stopProducing();
+    kafka.catchUp(reason !== "completed", (failure) => {
+      if (failure !== null && reason === "completed") this.#takeLastSample("lab-failure", failure);
+      else this.#takeLastSample(reason, message);
+    });
+  }
+
+  #takeLastSample(reason: RunEnded["reason"], message: string | null): void {
     const { clock, mode, programs } = this.cluster;
     programs?.stopCountingWork();
     this.recorder.holdWork();

@@ -43,6 +43,10 @@ export class HelperCommands {
     return this.helpers.verify !== undefined;
   }
 
+  get isInterrupted(): boolean {
+    return this.interruption?.aborted ?? false;
+  }
+
   async prepare(openListener: (name: HelperName) => Promise<Address>): Promise<void> {
     for (const name of ["feed", "verify"] as const) {
       if (this.helpers[name] !== undefined) this.#addresses.set(name, await openListener(name));

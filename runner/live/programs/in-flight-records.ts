@@ -79,6 +79,19 @@ export class InFlightRecords {
     }
   }
 
+  /** These offsets hold no record that a program has to finish. */
+  unused({ topic, partition, from, to }: OffsetRange): void {
+    cover(this.#finished.get(topic, partition) ?? this.#finished.set(topic, partition, []), { from, to });
+  }
+
+  /** Those of the records that are committed, and that no process has finished. */
+  committedUnfinishedOf(ranges: OffsetRange[]): OffsetRange[] {
+    return this.#withoutFinished(ranges).flatMap((range) => {
+      const to = Math.min(range.to, this.#committed.get(range.topic, range.partition) ?? 0);
+      return to > range.from ? [{ ...range, to }] : [];
+    });
+  }
+
   finalOffsets({ topic, committed, end }: EventOf<"offsets-final">): void {
     committed.forEach((offset, partition) => {
       this.#committed.set(topic, partition, offset);
@@ -96,10 +109,7 @@ export class InFlightRecords {
   }
 
   committedUnfinished(records: ProcessRecords): OffsetRange[] {
-    return this.unfinished(records).flatMap((range) => {
-      const to = Math.min(range.to, this.#committed.get(range.topic, range.partition) ?? 0);
-      return to > range.from ? [{ ...range, to }] : [];
-    });
+    return this.committedUnfinishedOf(this.unfinished(records));
   }
 
   /** The topic's unfinished records, up to the highest offset that was committed or sent. */

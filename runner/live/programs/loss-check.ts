@@ -2,7 +2,7 @@
 import type { BatchProduced, MemberReport, MemberSpec } from "../../../model/control.ts";
 import type { EventBody, LabEvent, OffsetRange, UndecidedReason } from "../../../model/events.ts";
 import { cover, type Span, uncovered } from "../../../model/ranges.ts";
-import { hasIds, positionsOf, type RecordPosition } from "../../../model/record-ids.ts";
+import { hasIds, positionsOf, type RecordPosition, toRanges } from "../../../model/record-ids.ts";
 import type { TopicSpec } from "../../../model/scenario.ts";
 import type { Clock } from "../../../ports/ports.ts";
 import { PartitionTable } from "../../../protocol/partition-table.ts";
@@ -16,6 +16,17 @@ import { RecordFinder } from "./record-finder.ts";
 /** A record's line may be printed this long before the record shows up in a topic. */
 const LINE_LEAD_MS = 1_000;
 
+/** What a batch in a done topic says about the records that it stands for. */
+type Output = Pick<BatchProduced, "ids" | "texts">;
+
+/** The topics that programs write on a real cluster. The lab reads them a little after they are written. */
+export interface WrittenTopics {
+  /** Resolves to true once all that is committed now has been passed to the loss check, or to false if that fails. */
+  catchUp(): Promise<boolean>;
+  /** The batches of the transactions that are still open. */
+  uncommitted(): Output[];
+}
+
 export class LossCheck {
   readonly #groups = new Map<string, GroupWork>();
   /** Every process that had each name. */
@@ -26,6 +37,8 @@ export class LossCheck {
   /** The topics that some group reads, and whether all of their records were committed at the end. */
   readonly #drained = new Map<string, boolean | null>();
   readonly #verified = new PartitionTable<OffsetRange[]>();
+  /** The offsets that hold transaction markers or aborted records. */
+  readonly #unused = new PartitionTable<OffsetRange[]>();
   #lastSequence = 0;
 
   constructor(
@@ -72,7 +85,10 @@ export class LossCheck {
       for (const { topic } of event.positions) this.#drained.set(topic, null);
     } else if (event.type === "offsets-final") {
       const { topic, committed, end } = event;
-      const drained = committed.every((offset, partition) => Math.max(0, offset) >= (end[partition] ?? 0));
+      const drained = committed.every((offset, partition) => {
+        const lag = { from: Math.max(0, offset), to: end[partition] ?? 0 };
+        return lag.from >= lag.to || uncovered<Span>(this.#unused.get(topic, partition) ?? [], lag).length === 0;
+      });
       if (this.#drained.has(topic)) this.#drained.set(topic, drained && this.#drained.get(topic) !== false);
       const group = this.#groups.get(event.group);
       if (group?.topics.has(topic)) group.inFlight.finalOffsets(event);
@@ -84,7 +100,7 @@ export class LossCheck {
     if (batch.sequence <= this.#lastSequence) return;
     this.#lastSequence = batch.sequence;
     const { keys } = this.#finder;
-    const positions = [...positionsOf(batch.ids), ...(batch.texts ?? []).flatMap((text) => keys.find(text))];
+    const positions = this.#recordsIn(batch);
     if (batch.keys) keys.add(batch, batch.keys);
     const destination = { kind: "topic", topic: batch.topic } as const;
     const confirms = (work: ProgramWork): boolean => work.spec.done?.topics.includes(batch.topic) ?? false;
@@ -98,6 +114,21 @@ export class LossCheck {
       work.finished(destination, counted, atMs);
       if (positions.length === 0) group.counts.addUnmatched(destination, batch.to - batch.from);
     }
+  }
+
+  unused(range: OffsetRange): void {
+    const { topic, partition } = range;
+    cover(this.#unused.get(topic, partition) ?? this.#unused.set(topic, partition, []), { ...range });
+    for (const { inFlight } of this.#groups.values()) inFlight.unused(range);
+  }
+
+  keysKnownUntil(timeMs: number): void {
+    this.#finder.keysKnownUntilMs = timeMs;
+  }
+
+  /** Whether a committed record is unfinished, and its output is in a transaction that may yet be committed. */
+  awaitsTransaction(uncommitted: Output[]): boolean {
+    return [...this.#groups.values()].some((group) => this.#inTransaction(group, uncommitted).length > 0);
   }
 
   /** Takes a line of the output of `--verify`. */
@@ -122,26 +153,41 @@ export class LossCheck {
     });
   }
 
-  /** `verify` is how `--verify` ended, or null if there is none. */
+  /**
+   * `verify` is how `--verify` ended, or null if there is none. `uncommitted` is the output in open transactions, or null
+   * if the lab could not read the done topics to their end.
+   */
   finalEvents(
     endMs: number,
     verify: "succeeded" | "failed" | null,
     underFault: (member: string) => boolean,
+    uncommitted: Output[] | null = [],
   ): EventBody[] {
+    this.keysKnownUntil(Infinity);
     for (const work of this.processes) work.read();
     return [...this.#groups.values()].flatMap((group): EventBody[] => {
       const { id, topics, inFlight, counts, processes } = group;
       const ranges = this.#verified.values().flat();
       const verified = verify === "succeeded" ? ranges.filter(({ topic }) => topics.has(topic)) : null;
       inFlight.verified(verified ?? []);
+      const unused = this.#unused.values().flatMap((ranges) => ranges.filter(({ topic }) => topics.has(topic)));
       return [
+        ...(unused.length > 0 ? [{ type: "offsets-unused", group: id, ranges: unused } as const] : []),
         ...processes.flatMap((work) => this.#inFlightEvents(work, underFault(work.spec.name), endMs)),
         ...(verify ? [{ type: "verified", group: id, ranges: verified } as const] : []),
-        ...this.#undecidedEvents(group),
+        ...this.#undecidedEvents(group, uncommitted),
         ...this.#keyEvents(group),
         { type: "done-counted", group: id, destinations: counts.totals(verified) },
       ];
     });
+  }
+
+  #recordsIn({ ids, texts = [] }: Output): RecordPosition[] {
+    return [...positionsOf(ids), ...texts.flatMap((text) => this.#finder.keys.find(text))];
+  }
+
+  #inTransaction({ inFlight }: GroupWork, uncommitted: Output[]): OffsetRange[] {
+    return inFlight.committedUnfinishedOf(toRanges(uncommitted.flatMap((output) => this.#recordsIn(output))));
   }
 
   #processAt(member: string, atMs: number): ProgramWork | undefined {
@@ -183,13 +229,16 @@ export class LossCheck {
     return printed.length > 0;
   }
 
-  #undecidedEvents(group: GroupWork): EventBody[] {
+  #undecidedEvents(group: GroupWork, uncommitted: Output[] | null): EventBody[] {
     const { id, inFlight, processes } = group;
     const unflushed = processes.filter(({ spec, flushed }) => spec.done?.output && !flushed);
     const buffered = unflushed.flatMap(({ printed, records }) =>
       printed.possiblyBuffered(inFlight.unfinished(records)),
     );
     const open: [UndecidedReason, OffsetRange[]][] = [
+      uncommitted
+        ? ["open-transaction", this.#inTransaction(group, uncommitted)]
+        : ["unread-output", [...group.topics].flatMap((topic) => inFlight.passedUnfinished(topic))],
       ["unusable-key", this.#finder.keys.unusable(this.#unfinishedFedRecords(group))],
       ["buffered-output", buffered.length > 0 && !this.#isOutputRedundant(group) ? buffered : []],
       ["forwarded", this.#isForwarding(group) ? processes.flatMap(({ records }) => inFlight.unfinished(records)) : []],

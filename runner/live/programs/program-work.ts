@@ -39,6 +39,8 @@ export class ProgramWork {
   /** The streams are split apart, because a write to one can land in the middle of the other's line. */
   readonly #splitters = { stdout: new LineSplitter(), stderr: new LineSplitter() };
   #unreadLines: string[] = [];
+  /** Lines that may name a record whose key the lab has not read yet, with the time at which each was taken. */
+  readonly #waitingLines: { lines: string[]; atMs: number }[] = [];
   #stopping = false;
   #printedWhileStopping = false;
 
@@ -63,6 +65,10 @@ export class ProgramWork {
     return this.endMs === Infinity;
   }
 
+  get hasUnreadLines(): boolean {
+    return this.#unreadLines.length > 0 || this.#waitingLines.some(({ lines }) => lines.length > 0);
+  }
+
   followAcks(path: string): void {
     this.#acks = new AcksFile(path);
   }
@@ -76,9 +82,13 @@ export class ProgramWork {
   read(last = false): void {
     const nowMs = this.clock.nowMs();
     this.finished(ACKS, this.#acks?.read(last) ?? [], nowMs);
-    const printed = this.#unreadLines.splice(0).flatMap((line) => this.#recordsInLine(line));
-    this.printed.add(toRanges(printed), nowMs);
-    this.finished(OUTPUT, printed, nowMs);
+    this.#waitingLines.push({ lines: this.#unreadLines.splice(0), atMs: nowMs });
+    const count = this.#waitingLines.findLastIndex(({ atMs }) => atMs <= this.finder.keysKnownUntilMs) + 1;
+    for (const { lines, atMs } of this.#waitingLines.splice(0, count)) {
+      const printed = lines.flatMap((line) => this.#recordsInLine(line));
+      this.printed.add(toRanges(printed), atMs);
+      this.finished(OUTPUT, printed, atMs);
+    }
   }
 
   finished(destination: DestinationName, positions: RecordPosition[], atMs: number): void {

@@ -5,7 +5,7 @@ import type { InFlightResult, ProcessHandle, ProcessListener, UserPrograms } fro
 import { ConsumerNames } from "./consumer-names.ts";
 import type { HelperCommands } from "./helper-commands.ts";
 import { CATCH_UP_TIMEOUT_MS } from "./in-flight-records.ts";
-import type { LossCheck } from "./loss-check.ts";
+import type { LossCheck, WrittenTopics } from "./loss-check.ts";
 import { Program, type ProgramContext } from "./program.ts";
 
 const READ_EVERY_MS = 100;
@@ -16,6 +16,9 @@ const JOIN_RECHECK_MS = 1_000;
 const SLOW_START_SHARE = 0.25;
 /** The longest wait, after the run, for records that were committed and not yet finished. */
 const MAX_SETTLE_MS = 3 * CATCH_UP_TIMEOUT_MS;
+/** By default, Kafka aborts a transaction after 60 s, and looks for such transactions every 10 s. */
+const MAX_TRANSACTION_WAIT_MS = 75_000;
+const UNREAD_MESSAGE = "The lab could not read the program's topics to their end, so it cannot tell what was lost.";
 
 function slowStartMessage({ spec, startDelayMs }: Program): string {
   return `The container engine spent ${(startDelayMs / 1000).toFixed(1)} s on starting ${spec.name}, and the run ended before it had joined. Lengthen the run.`;
@@ -37,6 +40,8 @@ export class Programs implements UserPrograms {
     private readonly context: ProgramContext,
     private readonly lossCheck: LossCheck,
     private readonly helpers: HelperCommands,
+    /** Set on a real cluster. The lab's coordinator reports each batch before it stores it. */
+    private readonly written?: WrittenTopics,
   ) {}
 
   get loopbackAlias(): string | null {
@@ -97,26 +102,40 @@ export class Programs implements UserPrograms {
   }
 
   settle(completed: boolean, done: (result: InFlightResult) => void): void {
-    const { lossCheck, helpers } = this;
+    const { lossCheck, helpers, written } = this;
     const { clock } = this.context;
     const endMs = clock.nowMs();
     const verifies = helpers.verifies && completed;
-    const finish = (verifyFailure: string | null): void => {
+    const finish = (verifyFailure: string | null, isRead = true): void => {
       const absent = [...this.#byName.values()].find(({ spec }) => this.#notYetJoined.has(spec.name));
       const verify = verifies && verifyFailure === null ? "succeeded" : helpers.verifies ? "failed" : null;
       const underFault = (member: string): boolean => this.#underFault(member, endMs - CATCH_UP_TIMEOUT_MS);
       const startedSlowly = absent && absent.startDelayMs > endMs * SLOW_START_SHARE;
+      const events = lossCheck.finalEvents(endMs, verify, underFault, isRead ? (written?.uncommitted() ?? []) : null);
+      if (!isRead) {
+        done({ events, failure: UNREAD_MESSAGE, isLabFailure: true });
+        return;
+      }
       done({
-        events: lossCheck.finalEvents(endMs, verify, underFault),
+        events,
         failure: startedSlowly ? slowStartMessage(absent) : absent ? this.#neverJoinedMessage(absent) : verifyFailure,
         isLabFailure: startedSlowly,
       });
     };
+    const readToEnd = (verifyFailure: string | null): void => {
+      if (written) written.catchUp().then((isRead) => finish(verifyFailure, isRead));
+      else finish(verifyFailure);
+    };
+    const awaitsTransaction = (): boolean =>
+      completed &&
+      !helpers.isInterrupted &&
+      clock.nowMs() < endMs + MAX_TRANSACTION_WAIT_MS &&
+      lossCheck.awaitsTransaction(written?.uncommitted() ?? []);
     const check = (): void => {
-      if (clock.nowMs() < endMs + MAX_SETTLE_MS && lossCheck.isWorthWaiting(endMs, verifies))
+      if (awaitsTransaction() || (clock.nowMs() < endMs + MAX_SETTLE_MS && lossCheck.isWorthWaiting(endMs, verifies)))
         clock.at(clock.nowMs() + READ_EVERY_MS, check);
-      else if (verifies) helpers.verify((line) => lossCheck.verifiedLine(line)).then(finish);
-      else finish(null);
+      else if (verifies) helpers.verify((line) => lossCheck.verifiedLine(line)).then(readToEnd);
+      else readToEnd(null);
     };
     check();
   }
@@ -160,7 +179,7 @@ export class Programs implements UserPrograms {
   #followWork(): void {
     const { clock } = this.context;
     clock.at(clock.nowMs() + READ_EVERY_MS, () => {
-      for (const program of this.#byName.values()) program.work.read();
+      for (const work of this.lossCheck.processes) if (work.isAlive || work.hasUnreadLines) work.read();
       this.#followWork();
     });
   }

@@ -15,7 +15,7 @@ const aboutChild = { child: z.int(), sentMs: z.number() };
  */
 export const agentOrder = z.discriminatedUnion("do", [
   z.object({ do: z.literal("tell-time") }),
-  z.object({ do: z.literal("spawn"), ...aboutChild, role: z.enum(["coordinator", "member"]) }),
+  z.object({ do: z.literal("spawn"), ...aboutChild, role: z.enum(["coordinator", "gateway", "member"]) }),
   z.object({ do: z.literal("send"), ...aboutChild, order: z.unknown() }),
   z.object({ do: z.literal("signal"), ...aboutChild, signal: z.enum(["SIGTERM", "SIGKILL", "SIGSTOP", "SIGCONT"]) }),
   /** The agent hangs up once the runner's processes are gone. */
