@@ -1,6 +1,7 @@
 import { ofType } from "../analysis/observations/processes.ts";
 import { type Playthrough, play } from "../runner/testing.ts";
 import { findContradictions } from "./contradictions.ts";
+import { isStillControlled } from "./controllers.ts";
 import { generateScenario } from "./generate.ts";
 import { stuckGroups } from "./stuck-groups.ts";
 
@@ -13,8 +14,10 @@ export function findProblems({ summary, observed }: Playthrough): string[] {
     const last = ofType(events, "group-state").at(-1);
     return last?.state !== "Stable" || last.atMs > summary.durationMs - SETTLED_FOR_MS;
   });
+  const violations = summary.violations.map(({ invariant, message }) => `${invariant}: ${message}`);
+  if (isStillControlled(observed)) return violations;
   return [
-    ...summary.violations.map(({ invariant, message }) => `${invariant}: ${message}`),
+    ...violations,
     ...summary.expectations.filter(({ met }) => !met).map(({ message }) => message),
     ...unsettled.map(({ group }) => `group ${group} did not settle`),
   ];

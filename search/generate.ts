@@ -4,6 +4,7 @@ import type { ClientName } from "../model/scenario.ts";
 import { seededRandom } from "../ports/random.ts";
 import { isEagerAssignor } from "../protocol/rebalance-protocol.ts";
 import { ASSIGNOR_NAMES, type AssignorName } from "../protocol/settings.ts";
+import { randomControllers } from "./controllers.ts";
 import { RandomChoices } from "./random-choices.ts";
 
 /** Steps begin in this window, and no fault lasts longer than `MAX_FAULT_MS`. */
@@ -254,7 +255,10 @@ export function generateScenario(seed: number, groupsToRebalance: string[] = [])
       "group.consumer.assignment.interval.ms": random.pick(0, 1_000, 4_000),
       fencing: random.pick("member-first", "member-first", "generation-first"),
     },
-    members: Object.fromEntries([...pools.map(({ name, file: pool }) => [name, pool]), ...latecomers]),
+    members: Object.fromEntries([
+      ...pools.map(({ name, count, file: pool }) => [name, { ...pool, ...randomControllers(seed, name, count) }]),
+      ...latecomers,
+    ]),
     timeline,
     expect: { unownedPartitions: 0, unrecovered: 0 },
   };
