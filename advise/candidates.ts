@@ -36,6 +36,7 @@ function smallerPolls(consumer: Consumer, fits: (size: number) => boolean): Cand
 function outlastPoll(setup: Setup, recordMs: number, extraMs: number): Candidates {
   const consumer = consumerOf(setup);
   const { pollMs, batch } = timersOf(setup);
+  const probeMs = setup.liveness?.needs === "polling" ? setup.liveness.withinMs : Infinity;
   const busyMs = (size: number): number => HEADROOM * (size * recordMs + extraMs);
   if (!supports(consumer, "max.poll.interval.ms")) return [sessionCovering(consumer, busyMs(1))];
   const longerInterval = (size: number): Remedy | null =>
@@ -45,7 +46,7 @@ function outlastPoll(setup: Setup, recordMs: number, extraMs: number): Candidate
       (now) => recordsPerPoll(now, size),
     );
   const sizes = [...POLL_SIZES.filter((size) => size >= 10 && size < batch), batch];
-  return [...smallerPolls(consumer, (size) => busyMs(size) <= pollMs), ...sizes.map(longerInterval)];
+  return [...smallerPolls(consumer, (size) => busyMs(size) <= Math.min(pollMs, probeMs)), ...sizes.map(longerInterval)];
 }
 
 function shorterSessions(setup: Setup, belowMs: number): Candidates {

@@ -63,12 +63,16 @@ function brokerOf(setup: Setup): ScenarioData {
 }
 
 export function experiment(setup: Setup, description: string, durationMs: number, timeline: object[]): Experiment {
-  const { pool, client, settings, app, names, replicas, concurrency, startupMs, latencyMs } = setup;
+  const { pool, client, settings, app, names, replicas, concurrency, startupMs, latencyMs, liveness } = setup;
   const pools = ownPools(setup);
   const members = {
     ...pools,
     [pool]: {
-      ...pools[pool],
+      // Each event sets the pool's size itself.
+      ...Object.fromEntries(Object.entries(pools[pool] ?? {}).filter(([key]) => key !== "autoscale")),
+      ...(liveness && {
+        liveness: { needs: liveness.needs, within: time(liveness.withinMs), grace: time(liveness.graceMs) },
+      }),
       count: replicas,
       concurrency,
       names,

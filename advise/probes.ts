@@ -73,12 +73,12 @@ export function withoutCommits(pair: Pair): Pair {
   return { ...pair, settings, app: { ...pair.app, commit: "auto", commitOnRevoke: false } };
 }
 
-/** Its timer is lifted, so that evictions, which a setting can cure, do not pass for a lack of capacity. */
+/** Its timer and its probe are lifted, so that evictions, which a setting can cure, do not pass for a lack of capacity. */
 export function steady(pair: Pair, recordMs: number): Experiment {
   const timer = supports(consumerOf(pair), "max.poll.interval.ms") ? "max.poll.interval.ms" : "session.timeout.ms";
   const { "group.max.session.timeout.ms": _, ...broker } = pair.broker;
   const settings = { ...pair.settings, [timer]: 2 * HORIZON_MS };
-  const lifted = { ...pair, settings, broker, record: constantTime(recordMs) };
+  const lifted = { ...pair, settings, broker, liveness: undefined, record: constantTime(recordMs) };
   // The window is long enough that one producer batch, or one record, is a small part of the whole.
   const windowMs = Math.min(Math.max(150_000, (400_000 * pair.replicas) / pair.topics[TOPIC].rate), HORIZON_MS);
   const about = "Two of the busiest members, at a record time near the end of their capacity.";

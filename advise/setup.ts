@@ -3,6 +3,7 @@ import type { Consumer } from "../analysis/remedies/remedy.ts";
 import { supports } from "../analysis/remedies/remedy.ts";
 import { heartbeatMsOf, sessionMsOf } from "../analysis/remedies/timers.ts";
 import { CLIENTS } from "../model/clients.ts";
+import type { LivenessSpec } from "../model/controllers.ts";
 import type { AppSpec, ClientName, Pool, RecordTime } from "../model/scenario.ts";
 import { BROKER_DEFAULTS, type BrokerSettings, type ConsumerSettings } from "../protocol/settings.ts";
 
@@ -45,6 +46,7 @@ export interface Setup {
   /** From a replica's start until it joins. */
   startupMs: number;
   graceMs: number;
+  liveness?: LivenessSpec;
   /** `maxSurge` and `maxUnavailable` as a step has them. Those left out take Kubernetes' defaults. */
   bounds: { maxSurge?: string; maxUnavailable?: string };
   /** The round trip to the broker that is added to the simulation's own. */

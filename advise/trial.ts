@@ -29,7 +29,7 @@ export interface TrialResult {
   longestDelayMs: number;
   /** How many records were produced while it was measured. */
   produced: number;
-  /** Evictions of members whose process was running, and expired poll timers, which cost a member its partitions too. */
+  /** Evictions of members whose process was running, with expired poll timers and liveness kills, which cost as much. */
   runningEvicted: number;
   /** Lost records, except those in hand at a crash: whether there is one is chance, and no setting changes it. */
   lost: number;
@@ -85,7 +85,7 @@ export function playTrial(trial: Trial): TrialResult {
     delays: delayHistogram(observed),
     longestDelayMs: longestDelayMs(observed, metrics),
     produced: (sum(start.scenario.topics.map(({ rate }) => rate)) * (window.toMs - sinceMs)) / 1000,
-    runningEvicted: countRunningEvicted(observed),
+    runningEvicted: countRunningEvicted(observed) + metrics.livenessKills,
     lost: countRecords(groups.flatMap(({ records }) => records.skipped.filter(({ byCrash }) => !byCrash))),
     lastContactMs: ofType(events, "member-removed")[0]?.lastContactMs ?? null,
     killedMs: ofType(events, "process-signalled")[0]?.atMs ?? null,

@@ -155,6 +155,10 @@ program
   .option("--pool <name>", "of a scenario whose pools have different configs")
   .option("--variant <name>", "of a scenario")
   .option("--restart <time>", "how long a replica takes from its start until it joins (default: 10s)")
+  .option(
+    "--liveness <check>",
+    "what the liveness probe checks: polling or assignment, with its own limit as polling=60s",
+  )
   .option("--pause <time>", "the GC pause to survive", "10s")
   .option("--slow-record <time>", "the record time to survive (default: 1s, or ten times --record)")
   .option("--max-recovery <time>", "how long a lost replica's partitions may go unread")

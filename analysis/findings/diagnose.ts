@@ -29,6 +29,7 @@ import { tooLittleBandwidth } from "./too-little-bandwidth.ts";
 import { tooLittleCapacity } from "./too-little-capacity.ts";
 import { unconfirmedRecords } from "./unconfirmed-records.ts";
 import { unownedPartitions } from "./unowned-partitions.ts";
+import { uselessScaleOut } from "./useless-scale-out.ts";
 
 export interface Diagnosis {
   /** What matters most comes first. */
@@ -45,6 +46,7 @@ const RULES: FindingRule[] = [
   failedMember,
   restartLoop,
   flappingAutoscaler,
+  uselessScaleOut,
   evictedMember,
   slowJoiner,
   slowCallback,

@@ -11,6 +11,7 @@ import { costOf } from "../symptoms/symptoms.ts";
 import { duration, number, plural } from "../wording.ts";
 import { describeCost, describeOrigin } from "./phrases.ts";
 import { findingRule } from "./rule.ts";
+import { dependencyOf } from "./useless-scale-out.ts";
 import { workloadOf } from "./workload.ts";
 
 /** One return may be chance. */
@@ -75,7 +76,11 @@ export const flappingAutoscaler = findingRule({
     const provenSize =
       highest(group.controllers.scalings, ({ from, pool: name }) => (name === pool.name ? from : 0))?.from ?? 0;
     const members = membersToKeepUp(proc, busiestMs, group);
-    const min = Math.max(autoscale.min, Math.min(autoscale.max, provenSize, Math.ceil(members / concurrency)));
+    const usefulSize = dependencyOf(pool, proc, group.scenario)?.usefulReplicas ?? Infinity;
+    const min = Math.max(
+      autoscale.min,
+      Math.min(autoscale.max, usefulSize, provenSize, Math.ceil(members / concurrency)),
+    );
 
     // The lag is counted from committed offsets, so it is never 0, and each rebalance adds its pause to it.
     const outages = rebalances.flatMap((rebalance) => rebalance.outages).filter(({ endMs }) => endMs < Infinity);

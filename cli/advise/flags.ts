@@ -26,6 +26,7 @@ export interface AdviseFlags {
   pool?: string;
   variant?: string;
   restart?: string;
+  liveness?: string;
   pause: string;
   slowRecord?: string;
   maxRecovery?: string;
@@ -42,7 +43,7 @@ const LONGEST_MS = 3_600_000;
 const LONGEST_LATENCY_MS = 1_000;
 const MOST_PER_WEEK = 100_000;
 
-function durationOf(flag: string, typed: string, leastMs = 1, mostMs = LONGEST_MS): number {
+export function durationOf(flag: string, typed: string, leastMs = 1, mostMs = LONGEST_MS): number {
   const ms = parseDurationMs(typed.trim());
   if (ms >= leastMs && ms <= mostMs) return ms;
   const most = mostMs === LONGEST_MS ? "1h" : `${mostMs}ms`;

@@ -8,6 +8,7 @@ import { CLIENTS } from "../../model/clients.ts";
 import { meanRecordMs } from "../../model/scenario.ts";
 import { BadInput } from "../../util/failures.ts";
 import { type AdviseFlags, countOf, latencyOf, optionalDuration, rateOf, readGoals, recordTimeOf } from "./flags.ts";
+import { readLiveness } from "./liveness.ts";
 import { GRACE_MS, STARTUP_MS, type Subject } from "./subject.ts";
 
 /** A deploy's surge can double the group. */
@@ -55,6 +56,8 @@ export function fromConfig(text: string, fileName: string, flags: AdviseFlags): 
   const { "group.id": _group, "client.id": _client, ...settings } = file.settings;
   const { commitOnRevoke, idleBetweenPollsMs } = file.app;
   const kinds = kindsOf(file, flags);
+  const graceMs = file.deployment?.gracePeriodMs ?? GRACE_MS;
+  const { liveness, warning } = readLiveness(flags.liveness, file.deployment?.livenessProbe, graceMs);
   const setup: Setup = {
     pool: "app",
     client: file.client,
@@ -70,7 +73,8 @@ export function fromConfig(text: string, fileName: string, flags: AdviseFlags): 
     replicas: countOf("--replicas", replicas, MOST_MEMBERS),
     concurrency: countOf("--concurrency", file.concurrency ?? 1, Math.floor(MOST_MEMBERS / replicas)),
     startupMs: optionalDuration("--restart", flags.restart) ?? STARTUP_MS,
-    graceMs: file.deployment?.gracePeriodMs ?? GRACE_MS,
+    graceMs,
+    liveness,
     bounds: manifestBounds(file, kinds),
     latencyMs: latencyOf(flags),
     topics: { topic: { partitions, rate } },
@@ -78,5 +82,6 @@ export function fromConfig(text: string, fileName: string, flags: AdviseFlags): 
     goals: readGoals(flags, record),
     scenario: null,
   };
-  return { file, setup: file.pollsWhileBusy ? pollingWhileBusy(setup) : setup, kinds, warnings: file.warnings };
+  const warnings = warning ? [...file.warnings, warning] : file.warnings;
+  return { file, setup: file.pollsWhileBusy ? pollingWhileBusy(setup) : setup, kinds, warnings };
 }

@@ -25,6 +25,7 @@ const CONFIG_FLAGS = [
   "consumer",
   "profile",
   "commit",
+  "liveness",
 ] as const;
 
 function givenSettings({ given, config }: Pool): Partial<ConsumerSettings> {
@@ -110,6 +111,7 @@ export function fromScenario(source: ScenarioSource, flags: AdviseFlags): Subjec
     concurrency: pool.concurrency,
     startupMs: optionalDuration("--restart", flags.restart) ?? (pool.startupMs || STARTUP_MS),
     ...deployOf(scenario, pool, names),
+    liveness: pool.liveness,
     latencyMs: latencyOf(flags),
     topics: Object.fromEntries(topics),
     broker: Object.fromEntries(brokerKeys.map((key) => [key, scenario.coordinator[key]])),

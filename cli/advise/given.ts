@@ -8,6 +8,7 @@ import { duration, number, plural } from "../../analysis/wording.ts";
 import { foldKeys } from "../../input/config-file/ignored.ts";
 import { CONSUMER_KEYS } from "../../input/setting-values.ts";
 import { CLIENTS, settingsOfOtherProtocol } from "../../model/clients.ts";
+import type { LivenessSpec } from "../../model/controllers.ts";
 import { meanRecordMs } from "../../model/scenario.ts";
 import { type SettingKey, settingName } from "../../model/spelling.ts";
 import type { Block, Section } from "../../report/document.ts";
@@ -107,6 +108,11 @@ function deployText({ setup, kinds }: Question): string {
   return `every replica is replaced, as in ${paces.join(", or ")}`;
 }
 
+function probeText({ needs, withinMs }: LivenessSpec): string {
+  const lack = needs === "polling" ? "a poll" : "a partition";
+  return `The liveness probe restarts a replica after ${duration(withinMs)} without ${lack}, which counts as an eviction.`;
+}
+
 export function assumptionsSection(question: Question): Section {
   const { setup, perWeek, file } = question;
   const events: Record<EventName, string> = {
@@ -120,6 +126,7 @@ export function assumptionsSection(question: Question): Section {
   const rows = eventsOf(perWeek).map((name) => [name, String(perWeek[name]), events[name]]);
   const facts = [
     `A replica takes ${duration(setup.startupMs)} to start (--restart), and has ${duration(setup.graceMs)} to stop.`,
+    setup.liveness ? probeText(setup.liveness) : "",
     `The broker is a round trip of ${timeText(setup.latencyMs + 0.5)} away (--latency).`,
     file.pollsWhileBusy ? `${file.framework} polls while it works, so it is played with very small polls.` : "",
     `Figures are means over ${SEEDS} seeds, and a goal must hold on every seed. One record-second is one message that waits one second longer than usual.`,

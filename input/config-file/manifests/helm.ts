@@ -3,7 +3,7 @@ import { quote } from "../../wording.ts";
 import { type Entry, isVariable } from "../entry.ts";
 import { flatten } from "../formats/nested.ts";
 import { yamlSection } from "../formats/yaml.ts";
-import { countAt, limitAt } from "./kubernetes.ts";
+import { countAt, limitAt, probeOf } from "./kubernetes.ts";
 import {
   childrenOf,
   type Deployment,
@@ -68,6 +68,7 @@ function deploymentOf(owner: Node): Deployment {
     maxSurge: limitAt(strategy, "maxSurge"),
     maxUnavailable: limitAt(strategy, "maxUnavailable"),
     gracePeriodMs: graceSeconds === null ? null : 1_000 * graceSeconds,
+    ...probeOf(owner),
   };
 }
 

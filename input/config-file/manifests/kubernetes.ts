@@ -13,6 +13,7 @@ import {
   type Node,
   nameOf,
   nodeAt,
+  type ProbeTimings,
   type Program,
   textAt,
   variablesOf,
@@ -20,6 +21,7 @@ import {
 } from "./manifest.ts";
 
 const DEFAULT_GRACE_SECONDS = 30;
+const DEFAULT_PROBE = { periodSeconds: 10, failureThreshold: 3 };
 
 export function isKubernetes(roots: Node[]): boolean {
   return roots.some((root) => textAt(root, "apiVersion") && textAt(root, "kind"));
@@ -38,6 +40,22 @@ export function limitAt(strategy: Node | undefined, key: string): string | null 
   const text = textAt(node);
   if (node === undefined || text === undefined) return null;
   return /^\d{1,6}%?$/.test(text) ? text : refuse(node.tree, `${key} must be a whole number or a percentage`);
+}
+
+/** The `livenessProbe` of a container or of a chart's values, as a part of a `Deployment`. */
+export function probeOf(owner: Node): { livenessProbe?: ProbeTimings } {
+  const probe = nodeAt(owner, "livenessProbe");
+  if (!probe || childrenOf(probe).length === 0 || textAt(probe, "enabled") === "false") return {};
+  const graceSeconds = countAt(probe, "terminationGracePeriodSeconds");
+  return {
+    livenessProbe: {
+      where: probe.tree.where,
+      // Kubernetes takes 0 for the default.
+      periodMs: 1_000 * (countAt(probe, "periodSeconds") || DEFAULT_PROBE.periodSeconds),
+      failureThreshold: countAt(probe, "failureThreshold") || DEFAULT_PROBE.failureThreshold,
+      gracePeriodMs: graceSeconds === null ? null : 1_000 * graceSeconds,
+    },
+  };
 }
 
 function rolloutOf(workload: Node): Pick<Deployment, "names" | "maxSurge" | "maxUnavailable"> {
@@ -102,6 +120,7 @@ function containerOf(container: Node, pod: Node, workload: Node, objects: Node[]
       replicas: isAutoscaled ? null : countAt(workload, "spec", "replicas") || null,
       ...rolloutOf(workload),
       gracePeriodMs: 1_000 * (countAt(pod, "terminationGracePeriodSeconds") ?? DEFAULT_GRACE_SECONDS),
+      ...probeOf(container),
     }),
   };
 }

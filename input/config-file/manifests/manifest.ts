@@ -15,6 +15,16 @@ export interface Deployment {
   maxUnavailable: string | null;
   /** From SIGTERM until SIGKILL. */
   gracePeriodMs: number | null;
+  livenessProbe?: ProbeTimings;
+}
+
+/** A manifest says when a probe gives up, but not what it checks. */
+export interface ProbeTimings {
+  where: string;
+  periodMs: number;
+  failureThreshold: number;
+  /** Set if the probe has a grace period of its own. */
+  gracePeriodMs: number | null;
 }
 
 /** A container or a service, or all of a plain file. */
