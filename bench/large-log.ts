@@ -8,6 +8,8 @@ const RECORDING_MS = 8_000;
 /** More than one recording reaches. */
 const GENERATIONS_IN_EACH_COPY = 100;
 const ONCE_AT_THE_START = /"type":"(run-started|coordinator-started)"/;
+/** A late timer during the recording would make the whole log's verdict `disturbed`. */
+const LEFT_OUT = /"type":"timer-late"/;
 const ONCE_AT_THE_END = /"type":"(offsets-final|delays-counted|run-ended)"/;
 
 /** The same events at a later time, from other clients and in later generations. */
@@ -26,7 +28,9 @@ export async function writeLargeLog(bench: Workbench, folder: string, mib: numbe
   child.kill("SIGINT");
   await finished;
   const lines = readFileSync(join(bench.folder, "out", "events.jsonl"), "utf8").split(/(?<=\n)/);
-  const repeated = lines.filter((line) => !ONCE_AT_THE_START.test(line) && !ONCE_AT_THE_END.test(line)).join("");
+  const repeated = lines
+    .filter((line) => ![ONCE_AT_THE_START, LEFT_OUT, ONCE_AT_THE_END].some((types) => types.test(line)))
+    .join("");
   const lengthMs = Math.ceil(JSON.parse(lines.at(-1) ?? "").atMs);
   const copies = Math.ceil((mib * 2 ** 20) / repeated.length);
 

@@ -14,21 +14,23 @@ export interface Cost {
   peakMiB: number;
 }
 
-/** Times the built command line as a whole process, with its outputs written. The median of `runs`. */
-export function timeCommand(bench: Workbench, args: string[], runs = 3): Cost {
-  const samples = Array.from({ length: runs }, (): Cost => {
-    const startMs = performance.now();
-    const command = ["--import", REPORT_USAGE, packagePath("dist", "cli.js"), ...args];
-    const { status, stdout, stderr } = spawnSync(process.execPath, command, {
-      cwd: bench.folder,
-      encoding: "utf8",
-      maxBuffer: 2 ** 28,
-    });
-    if (status !== 0) throw new Error(`${args.join(" ")} exited with ${status}:\n${stdout}${stderr}`);
-    const seconds = (performance.now() - startMs) / 1000;
-    const usage: NodeJS.ResourceUsage = JSON.parse(/usage (.*)\n$/.exec(stderr)?.[1] ?? "");
-    return { seconds, cpuSeconds: (usage.userCPUTime + usage.systemCPUTime) / 1e6, peakMiB: usage.maxRSS / 1024 };
+/** Times a built command line as a whole process, with its outputs written. */
+export function timeOnce(bench: Workbench, args: string[], cli = packagePath("dist", "cli.js")): Cost {
+  const startMs = performance.now();
+  const { status, stdout, stderr } = spawnSync(process.execPath, ["--import", REPORT_USAGE, cli, ...args], {
+    cwd: bench.folder,
+    encoding: "utf8",
+    maxBuffer: 2 ** 28,
   });
+  if (status !== 0) throw new Error(`${args.join(" ")} exited with ${status}:\n${stdout}${stderr}`);
+  const seconds = (performance.now() - startMs) / 1000;
+  const usage: NodeJS.ResourceUsage = JSON.parse(/usage (.*)\n$/.exec(stderr)?.[1] ?? "");
+  return { seconds, cpuSeconds: (usage.userCPUTime + usage.systemCPUTime) / 1e6, peakMiB: usage.maxRSS / 1024 };
+}
+
+/** The median of `runs`. */
+export function timeCommand(bench: Workbench, args: string[], runs = 3): Cost {
+  const samples = Array.from({ length: runs }, () => timeOnce(bench, args));
   const middle = (key: keyof Cost): number => median(samples.map((sample) => sample[key]));
   return { seconds: middle("seconds"), cpuSeconds: middle("cpuSeconds"), peakMiB: middle("peakMiB") };
 }
