@@ -4,8 +4,8 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Place, start, succeed } from "../../cli/test-process.ts";
-import { packagePath } from "../../util/package.ts";
+import { type Place, start } from "../../cli/test-process.ts";
+import { condaBinDir } from "../conda.ts";
 
 const START_TIMEOUT_MS = 60_000;
 
@@ -43,17 +43,10 @@ async function answers(env: NodeJS.ProcessEnv): Promise<boolean> {
   return (await start("docker", ["ps"], { env }).finished).code === 0;
 }
 
-async function pluginDir(): Promise<string> {
-  const prefix = packagePath("interop", ".cache", "docker-compose");
-  if (!existsSync(join(prefix, "bin", "docker-compose")))
-    await succeed("micromamba", ["create", "-y", "-p", prefix, "-c", "conda-forge", "docker-compose"]);
-  return join(prefix, "bin");
-}
-
 async function startEngine({ compose, importImages }: EngineNeeds): Promise<Engine> {
   if (process.getuid?.() !== 0 || (await start("which", ["dockerd"]).finished).code !== 0)
     throw new Error("No Docker engine answers. Start yours, or run as root with dockerd and micromamba on PATH.");
-  const plugins = compose ? [await pluginDir()] : [];
+  const plugins = compose ? [await condaBinDir("docker-compose", "docker-compose")] : [];
   const scratch = mkdtempSync(join(tmpdir(), "rebalance-lab-engine-"));
   const config = join(scratch, "config");
   mkdirSync(config);
