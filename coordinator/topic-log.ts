@@ -1,6 +1,7 @@
 import type { TopicChange } from "../model/control.ts";
 import { Producer } from "../model/producer.ts";
 import type { TopicSpec } from "../model/scenario.ts";
+import { largestWeight, totalWeight } from "../model/weights.ts";
 import { seededRandom, seededUuid } from "../ports/random.ts";
 import { Code } from "../protocol/errors.ts";
 import type { TopicMetadata } from "../protocol/messages.ts";
@@ -25,7 +26,7 @@ interface Numbering {
   firstRound: number;
   firstNumber: number;
   partitions: number;
-  /** How many records a partition had gained from the rate by then, less its share of the backlog. */
+  /** How many records a partition of weight 1 had gained from the rate by then, less its share of the backlog. */
   base: number;
 }
 
@@ -61,7 +62,7 @@ export class TopicLog {
   ) {
     const { partitions, backlog } = spec;
     this.id = topicIdOf(spec.name, seed);
-    this.#numberings = [{ firstRound: 0, firstNumber: 1, partitions, base: -backlog / partitions }];
+    this.#numberings = [{ firstRound: 0, firstNumber: 1, partitions, base: -backlog / totalWeight(spec, partitions) }];
     this.#producer = new Producer(spec, seededRandom(seed, "producer", spec.name));
     this.generates = backlog > 0;
     this.#followProducer(0, spec.rate);
@@ -123,7 +124,7 @@ export class TopicLog {
     return this.#producer.batchOf(index, offset)?.arrivalMs ?? Infinity;
   }
 
-  /** A running number from 1, unique in the topic. It has a small gap wherever partitions were added. */
+  /** A running number from 1, unique in the topic. It has gaps where partitions were added, or have unequal weights. */
   recordNumber(index: number, offset: number): number {
     const round = this.#partition(index).firstRound + offset - (this.#written[index]?.endOffset ?? 0);
     const numbering = this.#numberings.findLast(({ firstRound }) => firstRound <= round) as Numbering;
@@ -144,7 +145,7 @@ export class TopicLog {
   #numberingFor(partitions: number, base: number): Numbering {
     const last = this.#numberings.at(-1) as Numbering;
     if (partitions === last.partitions) return last;
-    const rounds = Math.ceil(base - last.base) + 1;
+    const rounds = Math.ceil(largestWeight(this.spec) * (base - last.base)) + 1;
     const firstNumber = last.firstNumber + rounds * last.partitions;
     const next = { firstRound: last.firstRound + rounds, firstNumber, partitions, base };
     this.#numberings.push(next);

@@ -10,6 +10,9 @@ export const LIMITS = {
   pools: 1_000,
   topics: 10_000,
   dependencies: 100,
+  weight: 1_000_000,
+  /** In one member. */
+  workers: 10_000,
   /** The attempts at one failing record, after the first. */
   retries: 1_000,
   partitions: 1_000_000,

@@ -51,6 +51,7 @@ function begin({ spec, originMs, links }: MemberStart): void {
     report,
     post: (message) => port.postMessage(message),
     block,
+    timerFired: woke,
     exit: (failed) => process.exit(failed ? EXIT_CONSUMER_FAILED : 0),
   });
   application = started;

@@ -111,9 +111,11 @@ export type MemberReport =
   | LatenessReport
   /**
    * Sent before these records are processed. It also means that the previous `work` is finished, unless a `work-cut`
-   * came in between.
+   * came in between. With `app.workers` it is sent for one record, after that is finished.
    */
   | ({ type: "work"; batchStartMs: number; batchRecords: number; waits?: RunWaits | undefined } & RecordRun)
+  /** With `commit: polled`: the poll loop has passed these records to its workers, and may now commit them. */
+  | { type: "records-queued"; ranges: OffsetRange[] }
   /** Only the first `done` records of the last `work` were processed. */
   | { type: "work-cut"; done: number }
   /** Reported after the heartbeat is sent, so that the time to report it is not counted in the round trip. */

@@ -142,7 +142,17 @@ type RecorderEvent =
   | { type: "timer-late"; process: string; dueMs: number; lateMs: number }
   | { type: "machine-slept"; sleptMs: number }
   /** A run of consecutive offsets that a member processed between `startMs` and `endMs`. */
-  | ({ type: "processed"; member: string; group: string; startMs: number; endMs: number } & OffsetRange)
+  | ({
+      type: "processed";
+      member: string;
+      group: string;
+      startMs: number;
+      endMs: number;
+      /** Set if workers processed them, so that records before them may be unfinished. */
+      isUnordered?: true;
+    } & OffsetRange)
+  /** The records that a member with `commit: polled` had queued and not finished, when it or the run ended. */
+  | { type: "left-in-queue"; member: string; group: string; ranges: OffsetRange[] }
   /** The record that a member was working on when it or the run ended, if its client may have committed that record. */
   | { type: "left-in-hand"; member: string; group: string; topic: string; partition: number; offset: number }
   /** The records that a user's program finished just after the run, and committed records that it may still finish. */
@@ -368,6 +378,10 @@ export type MemberEvent =
   /** Each is sent as its callback begins. With `takesTime`, a `callback-ended` follows when it returns. */
   | { type: "assigned" | "revoked" | "lost"; partitions: TopicPartitions; takesTime?: true }
   | { type: "callback-ended"; startMs: number }
+  /** The member begins to wait for its workers to finish this many records, in a revoke callback or before it closes. */
+  | { type: "drain-started"; records: number; isShutdown: boolean }
+  /** `left` is above 0 if `workers.drain` ran out first. */
+  | { type: "drain-ended"; left: number }
   /** The member stopped fetching these ahead of their revocation. */
   | { type: "fetching-stopped"; partitions: TopicPartitions }
   /** The member can fetch these now. `reset` lists where `auto.offset.reset` chose the offset. */

@@ -1,7 +1,8 @@
 import type { TopicChange } from "./control.ts";
 import type { TopicSpec } from "./scenario.ts";
+import { totalWeight, weightOf } from "./weights.ts";
 
-/** From `fromMs` on, each partition gains `perMs` records a millisecond, on top of `base`. */
+/** From `fromMs` on, a partition of weight 1 gains `perMs` records a millisecond, on top of `base`. */
 interface Segment {
   fromMs: number;
   perMs: number;
@@ -12,6 +13,7 @@ interface Partition {
   /** When its batch arrives within each `batchEveryMs`. */
   phaseMs: number;
   createdMs: number;
+  weight: number;
   /** Added before rounding down. It holds the backlog, and a fraction that makes the partitions add up to the rate. */
   lead: number;
 }
@@ -47,14 +49,23 @@ export class Producer {
     // A client may have added more partitions than a step asks for.
     const partitions = Math.max(asked, this.partitionCount);
     const base = this.producedBy(atMs);
-    this.#segments.push({ fromMs: atMs, perMs: rate / partitions / 1000, base });
+    const total = totalWeight(this.spec, partitions);
+    this.#segments.push({ fromMs: atMs, perMs: rate / total / 1000, base });
+    let weightBefore = 0;
+    const backlogOf = (weight: number): number => Math.round((backlog * weight) / total);
     for (let index = this.partitionCount; index < partitions; index++) {
       const phaseMs = this.random() * this.spec.batchEveryMs;
-      this.#partitions.push({ phaseMs, createdMs: atMs, lead: (backlog + index) / partitions - base + EPSILON });
+      const weight = weightOf(this.spec, index);
+      // Unequal shares are rounded as a running total, so that they add up to the backlog.
+      const first = this.spec.weights
+        ? backlogOf(weightBefore + weight) - backlogOf(weightBefore) + index / partitions
+        : (backlog + index) / partitions;
+      weightBefore += weight;
+      this.#partitions.push({ phaseMs, createdMs: atMs, weight, lead: first - weight * base + EPSILON });
     }
   }
 
-  /** How many records one of the first partitions has gained from the rate by then. It is not rounded. */
+  /** How many records one of the first partitions has gained from the rate by then, at a weight of 1. It is not rounded. */
   producedBy(timeMs: number): number {
     for (let index = this.#segments.length - 1; index >= 0; index--) {
       const { fromMs, perMs, base } = this.#segments[index] as Segment;
@@ -71,8 +82,9 @@ export class Producer {
 
   /** When a record was produced. The backlog counts as produced at time 0. */
   producedAtMs(index: number, offset: number): number {
-    const { lead, createdMs } = this.#partition(index);
-    const due = offset + 1 - lead;
+    const { lead, createdMs, weight } = this.#partition(index);
+    if (weight === 0) return createdMs;
+    const due = (offset + 1 - lead) / weight;
     for (let at = this.#segments.length - 1; at >= 0; at--) {
       const { fromMs, perMs, base } = this.#segments[at] as Segment;
       if (base < due && perMs > 0) return Math.max(createdMs, fromMs + (due - base) / perMs);
@@ -96,10 +108,10 @@ export class Producer {
   /** The earliest time after `nowMs` at which a partition that has `count` records can gain one at the present rate. */
   nextArrivalMs(index: number, count: number, nowMs: number): number {
     const partition = this.#partition(index);
-    const { phaseMs, lead } = partition;
+    const { phaseMs, lead, weight } = partition;
     const { batchEveryMs } = this.spec;
     const { fromMs, perMs, base } = this.#segments[this.#segments.length - 1] as Segment;
-    const missing = count + 1 - lead - base;
+    const missing = (count + 1 - lead) / weight - base;
     const nextRecordMs = missing > 0 ? fromMs + missing / perMs : 0;
     const batch = Math.max(this.#lastBatch(partition, nowMs) + 1, Math.ceil((nextRecordMs - phaseMs) / batchEveryMs));
     return phaseMs + batch * batchEveryMs;
@@ -118,6 +130,6 @@ export class Producer {
   }
 
   #countAfter(partition: Partition, batch: number): number {
-    return Math.floor(this.producedBy(this.#batchMs(partition, batch)) + partition.lead);
+    return Math.floor(partition.weight * this.producedBy(this.#batchMs(partition, batch)) + partition.lead);
   }
 }

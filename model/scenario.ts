@@ -40,6 +40,8 @@ export interface TopicSpec {
   rate: number;
   /** Records waiting at time 0, over the whole topic. */
   backlog: number;
+  /** By partition number: its share of the rate and the backlog, relative to the others. The default is 1. */
+  weights?: Record<number, number>;
   batchEveryMs: number;
   recordBytes: number;
   /** The user's own records, which the Kafka listener serves in a cycle. */
@@ -142,6 +144,17 @@ export interface Failures {
   backoffMs: number;
 }
 
+/** Threads that process the records, while the poll loop only queues them. */
+export interface WorkersSpec {
+  count: number;
+  /** The consumer pauses its partitions when this many records wait for a worker. */
+  queue: number;
+  /** The longest wait for unfinished records, when their partitions are revoked or the member shuts down. */
+  drainMs: number;
+  /** Whether a commit stops at the first unfinished record, or includes all that were polled. */
+  commit: "finished" | "polled";
+}
+
 export interface AppSpec {
   record: RecordTime;
   /** The share of the record time that is computation. */
@@ -149,6 +162,7 @@ export interface AppSpec {
   /** The dependency of which a record holds one slot for the record time. */
   uses?: string;
   failures?: Failures;
+  workers?: WorkersSpec;
   commit: "auto" | "sync" | "async" | "per-record";
   /** Whether it subscribes with a rebalance listener, even an empty one. Under KIP-848 that costs Java a poll. */
   rebalanceListener: boolean;

@@ -1,6 +1,7 @@
 // The `too-little-capacity` finding for a link that cannot carry its member's records in time.
 import { COORDINATOR } from "../../model/events.ts";
 import { throttlesRecords } from "../../model/scenario.ts";
+import { partitionRates } from "../../model/weights.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
 import { delaysFetchReplies } from "../attribution/faults.ts";
 import { describeFault } from "../attribution/root-causes.ts";
@@ -32,11 +33,10 @@ export const tooLittleBandwidth = findingRule({
         const lastMs = Math.min(endMs, scenario.durationMs) - 1;
         if (fault.do !== "bandwidth" || lastMs < startMs) return [];
         const topics = group.topicsAt(proc.topics, lastMs);
-        const partitionRates = new Map(topics.map((each) => [each.name, each.rate / each.partitions]));
         const recordBytes = new Map(topics.map((each) => [each.name, each.recordBytes]));
-        const rateOf = (topic: string): number => partitionRates.get(topic) ?? 0;
+        const rateOf = partitionRates(topics);
         const held = (holdings.get(proc) ?? []).filter((holding) => during(holding, lastMs));
-        const bytesPerSecond = Math.round(sum(held.map(({ topic }) => rateOf(topic) * (recordBytes.get(topic) ?? 0))));
+        const bytesPerSecond = Math.round(sum(held.map((each) => rateOf(each) * (recordBytes.get(each.topic) ?? 0))));
         const timedOut = ofType(between(proc.events, startMs, endMs), "disconnected").some(
           ({ link, reason, atMs }) =>
             link === "data" && reason === "request-timeout" && !hasOtherCause(proc, atMs, faults),
@@ -44,9 +44,7 @@ export const tooLittleBandwidth = findingRule({
         const load = bytesPerSecond / fault.bytesPerSecond;
         const lagRise = group.lagRise(startMs, endMs) ?? 0;
         // Lag also rises with each producer batch, so require it to show half of what the link could not carry.
-        const arrived = sum(
-          held.map((each) => (rateOf(each.topic) * (lastMs - Math.max(startMs, each.startMs))) / 1000),
-        );
+        const arrived = sum(held.map((each) => (rateOf(each) * (lastMs - Math.max(startMs, each.startMs))) / 1000));
         const fellBehind = load > 1 && lagRise > (arrived * (1 - 1 / load)) / 2;
         return fellBehind || timedOut ? [{ proc, span, bytesPerSecond, load, timedOut, lagRise }] : [];
       });

@@ -1,8 +1,10 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { TopicLog } from "../../coordinator/topic-log.ts";
+import { positionsOf } from "../../model/record-ids.ts";
 import { seededRandom } from "../../ports/random.ts";
 import { Recorder } from "../../runner/play/recorder.ts";
 import { play } from "../../runner/testing.ts";
+import { append, sum } from "../../util/collections.ts";
 import { readLog } from "../observations/run.ts";
 import { summarize } from "../summary.ts";
 import { delayTotalsOf, totalsOverSameRecords } from "./delay.ts";
@@ -15,10 +17,12 @@ function playAndListen(yaml, seed) {
   const { track } = Recorder.prototype;
   vi.spyOn(Recorder.prototype, "track").mockImplementation(function (spec) {
     const reports = [];
-    processes.push({ spec, reports });
+    const queued = [];
+    processes.push({ spec, reports, queued });
     const listener = track.call(this, spec);
     return (report, atMs) => {
       if (report.type.startsWith("work")) reports.push(structuredClone(report));
+      if (report.type === "records-queued") queued.push(...structuredClone(report.ranges));
       listener(report, atMs);
     };
   });
@@ -42,8 +46,8 @@ function arrivalsOf({ observed, events }, spec) {
   return arrivals;
 }
 
-/** The earliest time at which any process finished each record. */
-function firstFinishes({ processes, observed }) {
+/** The times at which processes finished each record. */
+function finishesOf({ processes, observed }) {
   const finishes = new Map();
   for (const { spec, reports } of processes) {
     const { endMs } = observed.processes.of(spec.name)[spec.incarnation];
@@ -56,8 +60,7 @@ function firstFinishes({ processes, observed }) {
       keys.slice(0, reports[index + 1]?.done).forEach((key, at) => {
         let timeMs = work.startMs + (work.finishedAfterMs?.[at] ?? (at + 1) * work.recordMs);
         for (const pause of pauses) if (pause.startMs < timeMs && timeMs < pause.endMs) timeMs = pause.endMs;
-        if (timeMs <= Math.min(endMs, observed.window.toMs))
-          finishes.set(key, Math.min(timeMs, finishes.get(key) ?? Infinity));
+        if (timeMs < endMs && timeMs <= observed.window.toMs + 0.001) append(finishes, key, timeMs);
       });
     });
   }
@@ -65,32 +68,82 @@ function firstFinishes({ processes, observed }) {
 }
 
 function recount(played, spec) {
-  const finishes = firstFinishes(played);
+  const finishes = finishesOf(played);
   const { groups, window } = played.observed;
   const lost = groups.flatMap(({ records }) => records.skipped).filter(({ topic }) => topic === spec.name);
   const delays = arrivalsOf(played, spec).flatMap((arrivals, partition) =>
     arrivals.flatMap((arrivalMs, offset) => {
       const isLost = lost.some((range) => range.partition === partition && range.from <= offset && offset < range.to);
       if (isLost || arrivalMs < played.summary.delayFromMs) return [];
-      return [(finishes.get(`${spec.name} ${partition} ${offset}`) ?? window.toMs) - arrivalMs];
+      return [Math.min(window.toMs, ...(finishes.get(`${spec.name} ${partition} ${offset}`) ?? [])) - arrivalMs];
     }),
   );
   return { delays, lost: lost.reduce((count, { from, to }) => count + to - from, 0) };
 }
 
+/** A record is lost if nobody finished it, its offset was committed, and no running process still has it. */
+function expectRecordsToMatch(played) {
+  const { groups } = played.observed;
+  const finishes = finishesOf(played);
+  expect(played.summary.violations).toEqual([]);
+  // Work under another group id is a duplicate in both groups.
+  if (groups.length > 1) return;
+  const { duplicates, skipped } = groups[0].records;
+  const repeats = sum([...finishes.values()].map((timesMs) => timesMs.length - 1));
+  expect(sum(duplicates.map(({ count }) => count))).toBe(repeats);
+  const keysOf = (ranges) =>
+    [...positionsOf(ranges)].map(({ topic, partition, offset }) => `${topic} ${partition} ${offset}`);
+  const running = played.processes.filter(
+    ({ spec }) => played.observed.processes.of(spec.name)[spec.incarnation].endMs === Infinity,
+  );
+  const held = new Set(
+    keysOf(
+      running.flatMap(({ reports, queued }) => [
+        ...queued,
+        ...(reports.findLast(({ ranges }) => ranges)?.ranges ?? []),
+      ]),
+    ),
+  );
+  const committed = played
+    .of("offsets-final")
+    .flatMap(({ topic, committed }) => committed.map((to, partition) => ({ topic, partition, from: 0, to })));
+  const lost = keysOf(committed).filter((key) => !finishes.has(key) && !held.has(key));
+  // What auto.offset.reset passed over is lost too, even if nothing was committed after it.
+  const reset = new Set(keysOf(skipped.filter(({ byReset }) => byReset)));
+  expect(new Set(keysOf(skipped))).toEqual(new Set([...lost, ...reset]));
+}
+
 function expectToMatch({ delayMs, records }, { delays, lost }, deadlineMs) {
   const sorted = delays.toSorted((a, b) => a - b);
+  expect(delayMs.count).toBe(sorted.length);
+  if (sorted.length === 0) return;
   const at = (share) => sorted[Math.ceil(sorted.length * share) - 1];
   const mean = sorted.reduce((a, b) => a + b) / sorted.length;
   const right = { min: sorted[0], mean, p50: at(0.5), p99: at(0.99), p999: at(0.999), max: at(1) };
-  expect(delayMs.count).toBe(sorted.length);
   // The summary rounds to 0.01 ms.
   for (const [name, ms] of Object.entries(right))
     expect(Math.abs(delayMs[name] - ms), name).toBeLessThanOrEqual(ms / 100 + 0.01);
   expect(records.late).toBe(lost + sorted.filter((ms) => ms > deadlineMs).length);
 }
 
-function randomScenario(seed) {
+/** Keys for a loaded scenario. They have random numbers of their own, so the plain scenario of that seed is the same. */
+function randomLoad(seed, client) {
+  const random = seededRandom(seed, "load");
+  const pick = (...choices) => choices[Math.floor(random() * choices.length)];
+  const commit = pick("finished", "polled");
+  const workers = `, workers: { count: ${pick(1, 3, 8)}, queue: ${pick(1, 20, 500)}, drain: ${pick(0, 1, 8)}s, commit: ${commit} }`;
+  return {
+    weights: pick("", ", weights: { 0: 10 }", ", weights: { 1: 0, 3: 2.5 }"),
+    app: [
+      client === "kafkajs" ? "" : pick("", workers, workers, workers),
+      pick("", ", uses: db"),
+      pick("", ", failures: { share: 2%, retries: 2, backoff: 700ms }"),
+    ].join(""),
+    step: "{ at: 9s, do: throttle, target: worker, cpu: 5%, for: 12s }",
+  };
+}
+
+function randomScenario(seed, isLoaded) {
   const random = seededRandom(seed, "delay test");
   const between = (low, high) => low + Math.floor(random() * (high - low + 1));
   const pick = (...choices) => choices[between(0, choices.length - 1)];
@@ -119,46 +172,59 @@ function randomScenario(seed) {
     () => `do: rollout, target: worker, every: 2s${pick("", ", config: { group.id: next }")}`,
   ];
   const chosen = steps.filter(() => random() < 0.45);
+  const load = isLoaded ? randomLoad(seed, client) : { weights: "", app: "" };
   return `
 duration: 45s
 deadline: 2s
+dependencies: { db: { concurrency: 2 } }
 freshGroup: ${pick(true, false, false)}
 ${pick("", "", "warmup: 6500ms")}
 topics:
-  a: { partitions: 4, rate: ${between(5, 50)}, backlog: ${pick(0, 0, 333)}, batchEvery: ${pick(37, 500, 1700)}ms }
+  a: { partitions: 4, rate: ${between(5, 50)}, backlog: ${pick(0, 0, 333)}, batchEvery: ${pick(37, 500, 1700)}ms${load.weights} }
   b: { partitions: 2, rate: ${pick(0.7, 11)} }
 members:
   worker:
     count: 3
     client: ${client}
     config: { ${config}, auto.offset.reset: ${pick("earliest", "latest")} }
-    app: { record: ${pick("12ms", "{ p50: 5ms, p99: 300ms }", "{ p50: 2ms, p99: 900ms, max: 3s }")} }
-timeline: [${chosen.map((step) => `{ at: ${between(2000, 30_000)}ms, ${step()} }`).join(", ")}]
+    app: { cpu: 50%, record: ${pick("12ms", "{ p50: 5ms, p99: 300ms }", "{ p50: 2ms, p99: 900ms, max: 3s }")}${load.app} }
+timeline: [${chosen
+    .map((step) => `{ at: ${between(2000, 30_000)}ms, ${step()} }`)
+    .concat(load.step ?? [])
+    .join(", ")}]
 `;
 }
 
-test("delay equals a recount of every record, within 1%", () => {
-  const seen = { duplicated: 0, skipped: 0, rebalances: 0 };
-  for (let seed = 1; seed <= Number(process.env.DELAY_SEEDS ?? 20); seed++) {
-    const yaml = randomScenario(seed);
-    const played = playAndListen(yaml, seed);
-    vi.restoreAllMocks();
-    const { metrics } = played.summary;
-    const { topics } = played.observed.start.scenario;
-    const recounts = topics.map((spec) => recount(played, spec));
-    const all = { delays: recounts.flatMap(({ delays }) => delays), lost: recounts[0].lost + recounts[1].lost };
-    try {
-      expectToMatch(metrics, all, 2000);
-      for (const [index, { name }] of topics.entries()) expectToMatch(metrics.topics[name], recounts[index], 2000);
-    } catch (error) {
-      throw new Error(`Seed ${seed}: ${error.message}${yaml}`);
+test.each([
+  ["plain", false],
+  ["weights, workers, a dependency, failures and a CPU limit", true],
+])(
+  "delay, duplicates and lost records equal a recount of every record: %s",
+  (_, isLoaded) => {
+    const seen = { duplicated: 0, skipped: 0, rebalances: 0 };
+    for (let seed = 1; seed <= Number(process.env.DELAY_SEEDS ?? 20); seed++) {
+      const yaml = randomScenario(seed, isLoaded);
+      const played = playAndListen(yaml, seed);
+      vi.restoreAllMocks();
+      const { metrics } = played.summary;
+      const { topics } = played.observed.start.scenario;
+      const recounts = topics.map((spec) => recount(played, spec));
+      const all = { delays: recounts.flatMap(({ delays }) => delays), lost: recounts[0].lost + recounts[1].lost };
+      try {
+        expectToMatch(metrics, all, 2000);
+        expectRecordsToMatch(played);
+        for (const [index, { name }] of topics.entries()) expectToMatch(metrics.topics[name], recounts[index], 2000);
+      } catch (error) {
+        throw new Error(`Seed ${seed}: ${error.message}${yaml}`);
+      }
+      seen.duplicated += metrics.records.duplicated;
+      seen.skipped += metrics.records.skipped;
+      seen.rebalances += metrics.rebalances;
     }
-    seen.duplicated += metrics.records.duplicated;
-    seen.skipped += metrics.records.skipped;
-    seen.rebalances += metrics.rebalances;
-  }
-  for (const count of Object.values(seen)) expect(count).toBeGreaterThan(0);
-}, 600_000);
+    for (const count of Object.values(seen)) expect(count).toBeGreaterThan(0);
+  },
+  600_000,
+);
 
 test.each([2_000, 41_300])(
   "records that wait far longer than a batch's interval match a recount, with a deadline of %i ms",

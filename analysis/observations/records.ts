@@ -24,6 +24,8 @@ type Skipped = OffsetRange & {
   byReset: boolean;
   /** Whether each was being processed by a member that died, after its client had already committed it. */
   byCrash: boolean;
+  /** The process that ended with them in its workers' queue, after it had committed them. */
+  queuedBy?: MemberProcess;
 };
 
 /** What became of one group's records. */
@@ -59,6 +61,8 @@ interface PartitionWork {
   resetTo: number;
   /** The offsets that members were processing when they died. */
   interrupted: Set<number>;
+  /** What members with `commit: polled` had queued for their workers when they ended. */
+  abandoned: (Span & { queuedBy: MemberProcess })[];
   /** Still being worked on when the run ended. */
   pending: Span[];
   verified: Span[];
@@ -113,6 +117,7 @@ export function accountRecords(
       end: Infinity,
       resetTo: 0,
       interrupted: new Set(),
+      abandoned: [],
       pending: [],
       verified: [],
       unused: [],
@@ -139,6 +144,14 @@ export function accountRecords(
     const work = workOn(topic, partition, atMs);
     if (processes.at(member, atMs)?.endMs === Infinity) work.pending.push({ from: offset, to: offset + 1 });
     else work.interrupted.add(offset);
+  }
+  for (const { member, atMs, ranges } of ofType(events, "left-in-queue")) {
+    const queuedBy = processes.at(member, atMs);
+    for (const { topic, partition, from, to } of queuedBy ? ranges : []) {
+      const work = workOn(topic, partition, atMs);
+      if (queuedBy?.endMs === Infinity) work.pending.push({ from, to });
+      else if (queuedBy) work.abandoned.push({ from, to, queuedBy });
+    }
   }
   for (const { ranges, reason, atMs } of ofType(events, "records-undecided")) {
     for (const { topic, partition, from, to } of ranges)
@@ -211,7 +224,7 @@ export function accountRecords(
     for (const run of runs.sort((a, b) => a.startMs - b.startMs)) {
       const count = cover(covered, { from: run.from, to: run.to });
       const own = !underOtherId.has(run);
-      if (own) reached = Math.max(reached, run.to);
+      if (own && !run.isUnordered) reached = Math.max(reached, run.to);
       const before = own && count > 0 && earlier.findLast(({ from, to }) => from < run.to && to > run.from);
       if (before) {
         const acrossGroups = underOtherId.has(before);
@@ -247,6 +260,12 @@ export function accountRecords(
         cover(covered, { from: open.from, to: open.to });
         // If lines were lost in a buffer, so were those of duplicates, and the others were read late.
         if (open.reason === "buffered-output") ledger.timesKnown = false;
+      }
+    }
+    for (const span of work.abandoned) {
+      for (const gap of uncovered(covered, { ...span, to: Math.min(span.to, passedOffset) })) {
+        ledger.skipped.push({ topic, partition, ...gap, byReset: false, byCrash: false });
+        cover(covered, { from: gap.from, to: gap.to });
       }
     }
     for (const { from, to } of uncovered(covered, { from: 0, to: passedOffset })) {

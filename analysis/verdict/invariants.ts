@@ -211,7 +211,7 @@ interface CheckedProcess {
 /** The records that were found missing or surplus when the run ended. */
 interface FinalRecords {
   endMs: number;
-  skipped: (OffsetRange & { byReset: boolean; byCrash: boolean })[];
+  skipped: (OffsetRange & { byReset: boolean; byCrash: boolean; queuedBy?: unknown })[];
   beyondEnd: OffsetRange[];
 }
 
@@ -235,7 +235,7 @@ function checkPollTimers(group: string, processes: CheckedProcess[]): Violation[
 }
 
 function checkRecords(group: string, records: FinalRecords): Violation[] {
-  const lost = records.skipped.filter(({ byReset, byCrash }) => !byReset && !byCrash);
+  const lost = records.skipped.filter(({ byReset, byCrash, queuedBy }) => !byReset && !byCrash && !queuedBy);
   return [
     ...records.beyondEnd.map((range) => ({ range, what: "were processed but never produced" })),
     ...lost.map((range) => ({ range, what: "were passed over but never processed" })),

@@ -15,7 +15,7 @@ import {
 import { at, child, entriesOf, refuse, type Tree, topmost, withoutKeys } from "../tree.ts";
 import { duration, nameList } from "../values.ts";
 import { quote, unknownName } from "../wording.ts";
-import { readCallback, readFailures, readUses } from "./app-load.ts";
+import { checkWorkers, readCallback, readFailures, readUses, readWorkers } from "./app-load.ts";
 import { checkDone, defaultTopics, readDone } from "./done.ts";
 import { mapAt, present, presentEntries, read } from "./read.ts";
 import { appSchema, percentilesSchema, regexSchema } from "./schema.ts";
@@ -73,6 +73,7 @@ export function readConsumer(
       `idleBetweenPolls needs a client that polls batches, which ${client} does not`,
     );
   }
+  checkWorkers(app, client, mapAt(pool, "app"));
   const config = { ...structuredClone(defaults), ...values, "enable.auto.commit": app.commit === "auto" };
   const refusal = refusalOf(client, config);
   if (refusal !== null) {
@@ -119,7 +120,9 @@ function readSettings(written: Tree, { notices, omitted }: Context): Partial<Con
 
 function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, context: Context): AppSpec {
   const app = read(appSchema, written, "app");
-  const commit = app.commit ?? (autoCommit === false ? "sync" : "auto");
+  const workers = readWorkers(written, app.commit ? app.commit === "auto" : autoCommit);
+  const commitsFinished = workers?.commit === "finished";
+  const commit = app.commit ?? ((autoCommit ?? !commitsFinished) ? "auto" : "sync");
   if (autoCommit !== undefined && autoCommit !== (commit === "auto")) {
     refuse(
       topmost([child(written, "commit"), child(config, "enable.auto.commit")], written),
@@ -130,6 +133,7 @@ function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, c
   const onAssign = readCallback(written, "onAssign");
   const used = {
     commitOnRevoke: app.commitOnRevoke,
+    "workers with commit: finished": commitsFinished,
     onRevoke: onRevoke.fixed + onRevoke.each > 0,
     onAssign: onAssign.fixed + onAssign.each > 0,
   };
@@ -150,7 +154,7 @@ function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, c
     record: readRecordTime(present(written, "record")),
     commit,
     rebalanceListener: app.rebalanceListener,
-    commitOnRevoke: app.commitOnRevoke,
+    commitOnRevoke: app.commitOnRevoke || commitsFinished,
     idleBetweenPollsMs: app.idleBetweenPolls,
     onRevokeMs: onRevoke.fixed,
     onAssignMs: onAssign.fixed,
@@ -159,6 +163,7 @@ function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, c
     ...(app.cpu !== undefined && { cpu: app.cpu }),
     ...readUses(app.uses, written, context.dependencies),
     ...readFailures(written),
+    ...(workers && { workers }),
     onCommitError: app.onCommitError,
     slowRecords,
   };

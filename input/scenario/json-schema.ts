@@ -19,6 +19,8 @@ import {
   regexSchema,
   STEP_SCHEMAS,
   topicSchema,
+  weightSchema,
+  workersSchema,
 } from "./schema.ts";
 
 function describe(schema: z.ZodType): JsonSchema {
@@ -65,6 +67,8 @@ export function scenarioJsonSchema(): JsonSchema {
       app: mergeable(describe(appSchema)),
       dependencies: mapOf(mergeable(describe(dependencySchema))),
       callback: { anyOf: [describe(duration), mergeable(describe(callbackSchema))] },
+      weights: { ...mapOf(describe(weightSchema)), propertyNames: { pattern: "^\\d+$" } },
+      workers: mergeable(describe(workersSchema)),
       failures: mergeable(describe(failuresSchema)),
       done: mergeable(describe(doneSchema)),
       liveness: mergeable(describe(livenessSchema)),

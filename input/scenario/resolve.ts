@@ -27,6 +27,7 @@ export function buildScenario(
   const coordinator = readBroker(mapAt(file, "coordinator"));
   const pools = readPools(at(file, "members"), context);
   const timeline = new TimelineReader(file, duration, pools, context).read();
+  topics.checkWeights();
   for (const check of context.lastChecks) check();
   let ids: Set<string> | undefined;
   const names: MetricNames = {

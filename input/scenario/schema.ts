@@ -55,11 +55,14 @@ export const topicSchema = strictMap({
   partitions: whole(1, LIMITS.partitions),
   rate: recordsPerSecond.default(0),
   backlog: whole(0, LIMITS.backlog).default(0),
+  weights: mapPart("weights").optional(),
   batchEvery: positiveDuration.default(500),
   recordBytes: whole(1).optional(),
   records: name.optional(),
   id: oneOf(["key"]).optional(),
 });
+
+export const weightSchema = decimal(0, LIMITS.weight);
 
 export const dependencySchema = strictMap({ concurrency: whole(1) });
 
@@ -113,11 +116,19 @@ export const callbackSchema = strictMap({ fixed: duration.default(0), each: dura
 
 export const failuresSchema = strictMap({ share, retries: whole(0, LIMITS.retries), backoff: duration.default(0) });
 
+export const workersSchema = strictMap({
+  count: whole(1, LIMITS.workers),
+  queue: whole(1).default(500),
+  drain: duration.default(0),
+  commit: oneOf(["finished", "polled"]).optional(),
+});
+
 export const appSchema = strictMap({
   record: part("record").optional(),
   cpu: share.optional(),
   uses: name.optional(),
   failures: mapPart("failures").optional(),
+  workers: mapPart("workers").optional(),
   commit: oneOf(["auto", "sync", "async", "per-record"]).optional(),
   rebalanceListener: flag.default(true),
   commitOnRevoke: flag.default(false),

@@ -27,6 +27,8 @@ export function standingScenario(
   names: Record<keyof typeof parts, string>,
 ): ResolvedScenario {
   const topics = treeOf(parts.topics, names.topics);
+  const checked = presentEntries(topics).length > 0 ? new Topics(topics, ".") : null;
+  checked?.checkWeights();
   const scenario: Scenario = {
     name: "serve",
     variant: null,
@@ -37,7 +39,7 @@ export function standingScenario(
     warmupMs: 0,
     quietForMs: 0,
     freshGroup: true,
-    topics: presentEntries(topics).length > 0 ? new Topics(topics, ".").specs : [],
+    topics: checked?.specs ?? [],
     coordinator: readBroker(treeOf(parts.coordinator, names.coordinator)),
     pools: [],
     timeline: [],

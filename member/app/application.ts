@@ -3,7 +3,7 @@ import type { MemberCommand, MemberSpec } from "../../model/control.ts";
 import type { CommitFailure, OffsetRange } from "../../model/events.ts";
 import type { RecordRun } from "../../model/record-run.ts";
 import type { TopicOffsets } from "../../protocol/messages.ts";
-import type { ThreadPorts } from "../broker-client.ts";
+import type { TopicPartitions } from "../../protocol/partitions.ts";
 import { type Callback, CLOSE_TIMEOUT_MS, type ToApplication, type ToMembership } from "../thread-messages.ts";
 import { AppThread, type Block, type Task } from "./app-thread.ts";
 import { CallbackTimes } from "./callback-times.ts";
@@ -11,6 +11,8 @@ import { DependencyClient } from "./dependency-client.ts";
 import { EachMessageLoop } from "./each-message-loop.ts";
 import { Fetcher } from "./fetcher.ts";
 import { RecordTimes } from "./record-times.ts";
+import { WorkerPool } from "./worker-pool.ts";
+import type { WorkerPorts } from "./worker-threads.ts";
 import { Workload } from "./workload.ts";
 
 type PollStep = Callback | { kind: "poll-done" };
@@ -20,7 +22,7 @@ const POLL_MARGIN_MS = 5_000;
 /** The timeout that the application passes to `poll()`. */
 const POLL_TIMEOUT_MS = 1_000;
 
-interface ApplicationPorts extends ThreadPorts {
+interface ApplicationPorts extends WorkerPorts {
   post(message: ToMembership): void;
   block?: Block;
   exit(failed: boolean): void;
@@ -33,6 +35,7 @@ export class Application {
   readonly #times: RecordTimes;
   readonly #dependency: DependencyClient | null;
   readonly #workload: Workload;
+  readonly #workers: WorkerPool | null;
   readonly #callbackTimes: CallbackTimes;
   readonly #profile: ClientProfile;
   readonly #eachMessageLoop: EachMessageLoop | null = null;
@@ -46,19 +49,24 @@ export class Application {
   #autoCommitAtMs = Infinity;
   #idle = false;
   #closing = false;
+  #hasDrained = false;
   #error: string | null = null;
 
   constructor(
     private readonly spec: MemberSpec,
     private readonly ports: ApplicationPorts,
   ) {
-    this.#thread = new AppThread(ports.clock, ports.block);
+    const { workers } = spec.app;
+    // The workers run on this thread's timers, so it must never really block.
+    this.#thread = new AppThread(ports.clock, workers ? undefined : ports.block);
     this.#times = new RecordTimes(spec);
     this.#dependency = spec.app.uses === undefined ? null : new DependencyClient(ports);
     this.#workload = new Workload(spec, ports, this.#thread, this.#times, this.#dependency);
+    const wake = (): void => this.#thread.wake();
+    this.#workers = workers ? new WorkerPool(workers, ports, this.#times, this.#dependency, wake) : null;
     this.#callbackTimes = new CallbackTimes(spec);
     this.#fetcher = new Fetcher(spec, ports, {
-      wake: () => this.#thread.wake(),
+      wake,
       fetchCommitted: (partitions) => ports.post({ kind: "fetch-offsets", partitions }),
       fail: (error) => this.#fail(error),
     });
@@ -93,7 +101,7 @@ export class Application {
     else if (command.do === "slow") this.#times.slow(command.record);
     else if (command.do === "throttle") this.#times.throttle(command.cpu);
     else this.#dependency?.answered(command.waitMs);
-    this.#thread.interrupt();
+    if (!this.#workers || command.do === "stall") this.#thread.interrupt();
   }
 
   message(message: ToApplication): void {
@@ -135,6 +143,7 @@ export class Application {
     const { clock, post } = this.ports;
     const { commit } = this.spec.app;
     const { pollsEachRecord } = this.#profile;
+    const workers = this.#workers;
     const skipsReports = reportsEverySecondPoll(this.spec);
     const announce = (run: RecordRun): void => post({ kind: "run", run });
     const afterEach = commit === "per-record" ? (record: OffsetRange) => this.#commitRecord(record) : null;
@@ -164,12 +173,13 @@ export class Application {
         this.#restartAutoCommit();
         post({ kind: "commit", offsets: this.#fetcher.positions(), mode: "auto", timeoutMs: 0 });
       }
-      const batch = pollsEachRecord ? this.#fetcher.peek() : this.#fetcher.poll();
+      const batch = workers ? this.#pollFor(workers) : pollsEachRecord ? this.#fetcher.peek() : this.#fetcher.poll();
       if (pollsEachRecord) this.#fetcher.refill();
       if (batch.length === 0) this.#skipsNextReport = false;
-      if (batch.length === 0 && !this.#commitRetryDue) {
+      const workersCommitAtMs = workers?.commitAtMs ?? Infinity;
+      if (batch.length === 0 && !this.#commitRetryDue && (!workers || clock.nowMs() < workersCommitAtMs)) {
         this.#polled(true);
-        if (!this.#pollRequested && !this.#closing) yield this.#autoCommitAtMs;
+        if (!this.#pollRequested && !this.#closing) yield Math.min(this.#autoCommitAtMs, workersCommitAtMs);
         if (this.#pollRequested && this.#waitsOnlyForFetches) yield* this.#awaitFetch();
         continue;
       }
@@ -177,16 +187,39 @@ export class Application {
       if (reported || batch.length === 0) this.#polled(false);
       const polledMs = clock.nowMs();
       // Back off before retrying a commit when there are no records, or the loop would spin.
-      if (batch.length === 0) yield* this.#thread.block(this.spec.settings["retry.backoff.ms"]);
+      if (batch.length === 0 && this.#commitRetryDue) yield* this.#thread.block(this.spec.settings["retry.backoff.ms"]);
+      else if (workers) this.#submit(workers, batch);
       else if (pollsEachRecord) yield* this.#run(batch, Infinity, announce);
       else yield* this.#workload.process(batch, afterEach);
       if (commit !== "auto") yield* this.#commitBatch();
       if (this.spec.app.idleBetweenPollsMs > 0) yield* this.#sleepBetweenPolls(polledMs);
     }
 
+    if (workers) {
+      this.#polled(false);
+      yield* workers.drain(null);
+      this.#hasDrained = true;
+    }
     if (commit === "auto") yield* this.#commit(this.#fetcher.positions(), "client", CLOSE_TIMEOUT_MS);
     yield* this.#runCallbacks({ kind: "close" });
     this.ports.exit(this.#error !== null);
+  }
+
+  /** A Java poll returns a whole batch, even if that overfills the queue. A paused consumer gets no records. */
+  #pollFor({ room }: WorkerPool): OffsetRange[] {
+    return this.#fetcher.poll(room === 0 || this.#profile.pollsEachRecord ? room : undefined);
+  }
+
+  #submit(workers: WorkerPool, batch: OffsetRange[]): void {
+    workers.submit(batch);
+    if (commitsInBackground(this.spec))
+      this.ports.post({ kind: "run", run: { startMs: this.ports.clock.nowMs(), recordMs: 0, ranges: batch } });
+  }
+
+  /** The offsets that the application's own commits send. */
+  #finishedPositions(only?: TopicPartitions): TopicOffsets[] {
+    const positions = this.#fetcher.positions(only);
+    return this.#workers ? this.#workers.toCommit(positions) : positions;
   }
 
   /** As in Spring, the sleep ends early for a shutdown, and in time for the next poll. */
@@ -230,7 +263,7 @@ export class Application {
     const { app, settings } = this.spec;
     const due = app.commit !== "per-record" || this.#commitRetryDue;
     this.#commitRetryDue = false;
-    const offsets = due ? this.#fetcher.positions() : [];
+    const offsets = due ? this.#finishedPositions() : [];
     if (app.commit === "auto") return this.#commit(offsets, "client", settings["request.timeout.ms"]);
     return this.#commit(offsets, app.commit === "async" ? "async" : "sync");
   }
@@ -269,7 +302,9 @@ export class Application {
     // By default onPartitionsLost calls onPartitionsRevoked. It does not commit here, since that could only fail.
     const commits = name === "revoked" && app.commitOnRevoke;
     const durationMs = this.#callbackTimes.durationMs(name, partitions);
-    const takesTime = partitions.length > 0 && (commits || durationMs > 0);
+    // A member that is closing has drained already.
+    const draining = name === "revoked" && app.rebalanceListener && !this.#hasDrained ? this.#workers : null;
+    const takesTime = partitions.length > 0 && (commits || durationMs > 0 || draining !== null);
     this.ports.report({ type: name, partitions, ...(takesTime && { takesTime }) });
     // The background thread deals with this poll's report during the callback, so the next poll sends a new one.
     this.#skipsNextReport = false;
@@ -277,8 +312,11 @@ export class Application {
       this.#fetcher.add(partitions);
       this.#restartAutoCommit();
     }
+    if (draining) yield* draining.drain(partitions);
     if (partitions.length > 0) yield* this.#thread.block(durationMs);
-    if (commits) yield* this.#commit(this.#fetcher.positions(partitions), "sync");
+    const offsets = commits ? this.#finishedPositions(partitions) : [];
+    if (name !== "assigned") this.#workers?.release(partitions);
+    yield* this.#commit(offsets, "sync");
     if (takesTime) this.ports.report({ type: "callback-ended", startMs });
     if (name === "revoked" && commitsInBackground(this.spec))
       yield* this.#commit(this.#fetcher.positions(partitions), "client", this.spec.settings["session.timeout.ms"]);

@@ -89,10 +89,10 @@ export class Fetcher {
     return topics;
   }
 
-  /** Returns up to `max.poll.records` records, one partition after another, and fetches more if none are left. */
-  poll(): OffsetRange[] {
+  /** Returns up to `limit` records, one partition after another, and fetches more if none are left. */
+  poll(limit = this.spec.settings["max.poll.records"]): OffsetRange[] {
     const ranges: OffsetRange[] = [];
-    let room = this.spec.settings["max.poll.records"];
+    let room = limit;
     for (let entry = this.#buffered[0]; entry && room > 0; entry = this.#buffered[0]) {
       if (entry.state === "fetching") {
         const to = Math.min(entry.fetchedTo, entry.offset + room);

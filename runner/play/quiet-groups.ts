@@ -3,6 +3,7 @@ import { Grants } from "../../analysis/observations/grants.ts";
 import type { QuietPeriod } from "../../model/control.ts";
 import type { EventOf, LabEvent } from "../../model/events.ts";
 import type { Scenario, TopicSpec } from "../../model/scenario.ts";
+import { partitionRates } from "../../model/weights.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import { append } from "../../util/collections.ts";
 
@@ -13,12 +14,14 @@ export class QuietGroups {
   readonly #forming = new Map<string, { grants: Grants; formation: Formation }>();
   readonly #everStarted = new Set<string>();
   readonly #topics: Map<string, TopicSpec>;
+  readonly #rateOf: ReturnType<typeof partitionRates>;
 
   constructor(
     private readonly scenario: Scenario,
     private readonly tell: (member: string, period: QuietPeriod) => void,
   ) {
     this.#topics = new Map(scenario.topics.map((topic) => [topic.name, topic]));
+    this.#rateOf = partitionRates(scenario.topics);
   }
 
   see(event: LabEvent): void {
@@ -51,9 +54,11 @@ export class QuietGroups {
     for (const { topic, partitions } of granted) {
       const spec = this.#topics.get(topic);
       if (!spec) continue;
-      const partitionRate = spec.rate / spec.partitions;
-      period.recordsPerSecond += partitions.length * partitionRate;
-      period.batchesPerSecond += partitions.length * Math.min(partitionRate, 1000 / spec.batchEveryMs);
+      for (const partition of partitions) {
+        const partitionRate = this.#rateOf({ topic, partition });
+        period.recordsPerSecond += partitionRate;
+        period.batchesPerSecond += Math.min(partitionRate, 1000 / spec.batchEveryMs);
+      }
     }
     return period;
   }

@@ -6,7 +6,8 @@ import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { Emit } from "./cluster.ts";
 import type { DelayRecorder, Pause } from "./delay-recorder.ts";
 import { HistogramBuilder } from "./histogram.ts";
-import { WorkTracker } from "./work-tracker.ts";
+import { type Tracker, WorkTracker } from "./work-tracker.ts";
+import { WorkerPoolTracker } from "./worker-pool-tracker.ts";
 
 const MIN_SLOW_BATCH_MS = 1_000;
 
@@ -19,19 +20,19 @@ interface GroupTotals {
 
 type WorkReport = Extract<MemberReport, { type: "work" | "work-cut" }>;
 
-function applyWorkReport(work: WorkTracker, report: WorkReport): void {
+function applyWorkReport(work: Tracker, report: WorkReport): void {
   if (report.type === "work") work.begin(report);
   else work.completeWork(report.done);
 }
 
-function countLateWork(work: WorkTracker, totals: GroupTotals, report: WorkReport, atMs: number): void {
+function countLateWork(work: Tracker, totals: GroupTotals, report: WorkReport, atMs: number): void {
   applyWorkReport(work, report);
   totals.processed += work.countAt(atMs);
   work.end(atMs);
 }
 
 interface TrackedMember {
-  work: WorkTracker;
+  work: Tracker;
   counted: number;
   /** Set while the run ends. These reports are held back, because they may turn out to be later than the end. */
   held: { report: WorkReport; atMs: number }[] | null;
@@ -80,7 +81,10 @@ export class Recorder {
     const delays = this.delays.track(group, this.#pausesOf(member));
     const newWorkTracker = (): WorkTracker =>
       new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), delays, this.emit);
-    const work = newWorkTracker();
+    const work: Tracker =
+      spec.app.workers && spec.client !== "app"
+        ? new WorkerPoolTracker({ member, group }, delays, this.emit)
+        : newWorkTracker();
     const intervalMs = settings["heartbeat.interval.ms"];
     const state: TrackedMember = {
       work,
@@ -111,6 +115,8 @@ export class Recorder {
           else totals.heartbeatsUnanswered++;
           return;
         }
+        case "records-queued":
+          return work.queued?.(report.ranges);
         case "dependency-called":
           return;
         case "lateness":

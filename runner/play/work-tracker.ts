@@ -28,6 +28,11 @@ function addWaits(batch: Batch, { slotWaitMs = 0, backoffMs }: RunWaits, recordM
   waits.failed = { records: (waits.failed?.records ?? 0) + 1, ms: (waits.failed?.ms ?? 0) + recordMs - slotWaitMs };
 }
 
+/** What the recorder needs in order to follow one member's work. */
+export type Tracker = Pick<WorkTracker, "begin" | "completeWork" | "countAt" | "logSlowBatch" | "assigned" | "end"> & {
+  queued?(ranges: OffsetRange[]): void;
+};
+
 /**
  * Tracks what one member has processed. A member reports its work before it starts on it, so that the records finished
  * before a kill can be calculated.
