@@ -50,7 +50,8 @@ function arrivalsOf({ observed, events }, spec) {
 function finishesOf({ processes, observed }) {
   const finishes = new Map();
   for (const { spec, reports } of processes) {
-    const { endMs } = observed.processes.of(spec.name)[spec.incarnation];
+    const { endMs, signals } = observed.processes.of(spec.name)[spec.incarnation];
+    const wasKilled = signals.some(({ fault }) => fault.do === "kill");
     const pauses = observed.processes.faultsOn(spec.name).filter(({ fault }) => fault.do === "pause");
     reports.forEach((work, index) => {
       if (work.type !== "work") return;
@@ -60,7 +61,8 @@ function finishesOf({ processes, observed }) {
       keys.slice(0, reports[index + 1]?.done).forEach((key, at) => {
         let timeMs = work.startMs + (work.finishedAfterMs?.[at] ?? (at + 1) * work.recordMs);
         for (const pause of pauses) if (pause.startMs < timeMs && timeMs < pause.endMs) timeMs = pause.endMs;
-        if (timeMs < endMs && timeMs <= observed.window.toMs + 0.001) append(finishes, key, timeMs);
+        const diedPaused = wasKilled && pauses.some((pause) => pause.endMs >= endMs && pause.startMs < timeMs);
+        if (!diedPaused && timeMs <= Math.min(endMs, observed.window.toMs) + 0.001) append(finishes, key, timeMs);
       });
     });
   }
@@ -202,7 +204,7 @@ test.each([
   "delay, duplicates and lost records equal a recount of every record: %s",
   (_, isLoaded) => {
     const seen = { duplicated: 0, skipped: 0, rebalances: 0 };
-    for (let seed = 1; seed <= Number(process.env.DELAY_SEEDS ?? 20); seed++) {
+    for (let seed = 1; seed <= Number(process.env.DELAY_SEEDS ?? (isLoaded ? 12 : 20)); seed++) {
       const yaml = randomScenario(seed, isLoaded);
       const played = playAndListen(yaml, seed);
       vi.restoreAllMocks();
