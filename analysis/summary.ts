@@ -10,6 +10,7 @@ import { type Worst, worstOf } from "./metrics/worst.ts";
 import type { ObservedSettings } from "./observations/program-settings.ts";
 import { type Refusal, refusalsOf } from "./observations/refusals.ts";
 import type { ObservedRun } from "./observations/run.ts";
+import type { BrokerSource } from "./observations/sources.ts";
 import { type Judgement, judge } from "./verdict/verdict.ts";
 
 export interface Environment {
@@ -26,6 +27,9 @@ export interface Summary extends Judgement, Diagnosis {
   seed: number;
   mode: "live" | "sim";
   network: "toxiproxy" | "embedded" | "virtual";
+  broker: BrokerSource["name"];
+  /** An eviction, and every figure that starts or ends with one, may be dated this much too late. */
+  resolutionMs: number;
   fencing: BrokerSettings["fencing"];
   environment: Environment | null;
   durationMs: number;
@@ -54,10 +58,10 @@ export function assignmentOf({ groups }: ObservedRun): Summary["assignment"] {
 }
 
 export function summarize(observed: ObservedRun, environment: Environment | null): Summary {
-  const { start, groups, window } = observed;
+  const { start, broker, groups, window } = observed;
   const { scenario, seed, mode, network } = start;
   const metrics = measureRun(observed);
-  const { verdict, reasons, expectations, violations } = judge(observed, metrics);
+  const { verdict, reasons, expectations, violations, unchecked } = judge(observed, metrics);
   const diagnosis = diagnose(observed);
   return {
     formatVersion: FORMAT_VERSION,
@@ -66,6 +70,8 @@ export function summarize(observed: ObservedRun, environment: Environment | null
     seed,
     mode,
     network,
+    broker: broker.name,
+    resolutionMs: broker.resolutionMs,
     fencing: scenario.coordinator.fencing,
     environment,
     verdict,
@@ -76,6 +82,7 @@ export function summarize(observed: ObservedRun, environment: Environment | null
     metrics,
     expectations,
     violations,
+    unchecked,
     ...diagnosis,
     worst: worstOf(observed, diagnosis),
     assignment: assignmentOf(observed),

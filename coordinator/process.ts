@@ -9,7 +9,8 @@ const PROBE_EVERY_MS = 20;
 
 export interface ProcessPorts {
   clock: Clock;
-  report(report: CoordinatorReport): void;
+  /** `atMs` is for what happened a moment before it could be reported. */
+  report(report: CoordinatorReport, atMs?: number): void;
   /** Sends the agent a message that is not a report. */
   send(message: ChildMessage): void;
 }
@@ -30,9 +31,9 @@ export interface BrokerProcess {
 }
 
 export function runBrokerProcess(create: (ports: ProcessPorts) => BrokerProcess): void {
-  const report = (body: CoordinatorReport): void => {
+  const report = (body: CoordinatorReport, atMs = clock.nowMs()): void => {
     broker.observe(body);
-    send([{ atMs: clock.nowMs(), report: body }]);
+    send([{ atMs, report: body }]);
   };
   const clock = measuredClock(report);
   const broker = create({ clock, report, send: (message) => send([message]) });

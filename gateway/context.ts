@@ -7,7 +7,8 @@ import type { DecodedRequest } from "../protocol/wire/frames.ts";
 export interface GatewayContext {
   spec: CoordinatorSpec & { kafka: KafkaRunSpec };
   clock: Clock;
-  report(report: CoordinatorReport): void;
+  /** `atMs` is for what happened a moment before it could be reported. */
+  report(report: CoordinatorReport, atMs?: number): void;
 }
 
 export const OBSERVED_APIS = [
@@ -35,8 +36,6 @@ export interface GroupObserver {
    * the connection ends first.
    */
   sent<A extends ObservedApi>(request: MemberRequest<A>): (reply: WireReplyBody<A> | null) => void;
-  /** A `refuse` step answered this request, so the broker never saw it. */
-  refused<A extends ObservedApi>(request: MemberRequest<A>, reply: WireReplyBody<A>): void;
   /** The group's offset as last seen; -1 for none. */
   committed(group: string, topic: string, partition: number): number;
 }

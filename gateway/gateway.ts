@@ -3,22 +3,45 @@ import type { KafkaOrder } from "../ipc/child.ts";
 import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../model/control.ts";
 import type { Accept } from "../ports/ports.ts";
 import type { GatewayContext } from "./context.ts";
+import { KafkaGroups } from "./groups/group-observer.ts";
+import { DESCRIBE_EVERY_MS } from "./groups/group-watch.ts";
+import { LabMembers } from "./members/lab-members.ts";
 
 /** Connects the gateway's parts to each other and to the process's orders. */
 export class Gateway implements BrokerProcess {
+  #parts: { context: GatewayContext; groups: KafkaGroups; members: LabMembers } | null = null;
+
   constructor(private readonly ports: ProcessPorts) {}
 
   begin(spec: CoordinatorSpec): Accept {
     const { clock, report } = this.ports;
-    const context: GatewayContext = { spec: spec as GatewayContext["spec"], clock, report };
-    context.report({ type: "coordinator-started", incarnation: spec.incarnation });
-    return () => ({ message() {}, closed() {} });
+    const context: GatewayContext = {
+      spec: spec as GatewayContext["spec"],
+      clock,
+      report,
+    };
+    report({ type: "coordinator-started", incarnation: spec.incarnation, describeEveryMs: DESCRIBE_EVERY_MS });
+    const groups = new KafkaGroups(context);
+    const members = new LabMembers(context, groups);
+    this.#parts = { context, groups, members };
+    return members.accept;
   }
 
   kafkaOrder(_order: KafkaOrder): void {}
 
   command(command: CoordinatorCommand): void {
-    if (command.do === "sample") this.ports.report({ type: "sampled" });
+    if (!this.#parts) return;
+    const { context, groups, members } = this.#parts;
+    switch (command.do) {
+      case "change-topic":
+        groups.topicChanged(command.topic, command.partitions);
+        break;
+      case "send-payloads":
+        members.throttled[command.on ? "add" : "delete"](command.member);
+        break;
+      case "sample":
+        groups.finish().then((atMs) => context.report({ type: "sampled" }, atMs));
+    }
   }
 
   observe(_report: CoordinatorReport): void {}

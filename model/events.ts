@@ -239,7 +239,9 @@ export type RemovalReason =
   | "sync-timeout"
   /** Another process took its `group.instance.id`. */
   | "replaced"
-  | "group-full";
+  | "group-full"
+  /** A real broker removed it, and the evidence fits no timer or more than one. */
+  | "unknown";
 
 export interface Grant extends MemberRef {
   epoch: number;
@@ -291,7 +293,10 @@ export interface ClientSettings {
 }
 
 export type CoordinatorEvent =
-  | { type: "coordinator-started"; incarnation: number }
+  /** The gateway says how often it describes each group. */
+  | { type: "coordinator-started"; incarnation: number; describeEveryMs?: number }
+  /** The gateway cannot read this group's protocol, so the log has none of its members and rebalances. */
+  | { type: "group-unobserved"; group: string; protocol: "streams" }
   /** The group as a restarted coordinator found it stored; a `granted` and a `group-state` follow. */
   | { type: "group-loaded"; group: string; generation: number; members: GroupMemberInfo[] }
   | { type: "group-state"; group: string; state: GroupState; protocol: "classic" | "consumer" }
@@ -326,6 +331,8 @@ export type CoordinatorEvent =
       reason: RemovalReason;
       lastContactMs: number;
       lastContact: Contact;
+      /** On a real broker: it was last known to be a member this long before. */
+      withinMs?: number;
     } & MemberRef)
   /** All of the grants take effect together. */
   | { type: "granted"; group: string; grants: Grant[] }
@@ -333,7 +340,7 @@ export type CoordinatorEvent =
   | ({
       type: "exchange";
       group: string;
-      api: Api;
+      api: Api | "TxnOffsetCommit";
       receivedMs: number;
       generation: number | null;
       error: ErrorName;

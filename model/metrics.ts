@@ -12,6 +12,8 @@ export const CAUSES = [
   "topic-deleted",
   "member-rejoined",
   "coordinator-restarted",
+  /** Only on a real broker, which does not say why it rebalances. */
+  "unknown",
 ] as const;
 export type Cause = (typeof CAUSES)[number];
 

@@ -38,6 +38,7 @@ const TRIGGERS: Record<Cause, string> = {
   "topic-deleted": "noticed that a topic was deleted",
   "member-rejoined": "joined again",
   "coordinator-restarted": "joined again",
+  unknown: "is no longer in the group",
 };
 
 /** Describes a run as it happens, with a line for each event that matters. */
@@ -141,11 +142,14 @@ export class Narrator {
           `${event.member} has not polled for ${duration(event.atMs - event.lastPollMs)}: max.poll.interval.ms is over`,
           "red",
         ];
+      case "group-unobserved":
+        return [`Group ${event.group} uses the Streams protocol, whose rebalances the lab cannot see`, "cyan"];
       case "member-removed":
         return describeRemoval(event, group);
       case "rebalance-triggered":
         if (event.cause === "partitions-added" && event.member === null)
           return ["Rebalance: a topic has grown", "cyan"];
+        if (event.cause === "unknown" && event.member === null) return ["Rebalance: Kafka does not show why", "cyan"];
         if (event.cause === "topic-deleted" && event.member === null) return ["Rebalance: a topic was deleted", "cyan"];
         return [`Rebalance: ${event.consumer ?? event.member ?? "a member"} ${TRIGGERS[event.cause]}`, "cyan"];
       case "generation-reached":
@@ -193,6 +197,7 @@ function describeRemoval(event: EventOf<"member-removed">, group: CurrentGroup |
   const member = event.consumer ?? event.member;
   if (reason === "replaced") return [`A new process takes the place of static member ${member}`, null];
   if (group?.members.get(event.member)?.pollExpired) return [`${member} is evicted: max.poll`, "red"];
+  if (reason === "unknown") return [`Kafka has removed ${member}, and does not show why`, "red"];
   if (reason === "session-timeout") {
     const silence = duration(atMs - lastContactMs);
     return [`${member} is evicted: session timeout, ${silence} after its last ${lastContact}`, "red"];

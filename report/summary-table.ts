@@ -100,6 +100,8 @@ export function figureRows(summary: Summary): [string, string][] {
       }),
     ],
     ["Timer lateness", spread(metrics.timerLatenessMs)],
+    ["Resolution", summary.resolutionMs ? `evictions are dated up to ${duration(summary.resolutionMs)} late` : ""],
+    ["Not checked", summary.unchecked.map((invariant) => `invariant ${invariant}`).join(", ")],
     ...programRows(summary),
   ];
   return rows.filter(([, text]) => text !== "");
@@ -110,10 +112,10 @@ export function runName({ scenario, variant }: Pick<Summary, "scenario" | "varia
 }
 
 /** How the run was played. */
-export function runFacts({ mode, network, seed, fencing }: Summary): string[] {
+export function runFacts({ mode, network, seed, broker, fencing }: Summary): string[] {
   const how =
     mode === "sim" ? "simulated" : `live through ${network === "toxiproxy" ? "Toxiproxy" : "the embedded proxy"}`;
-  return [how, `seed ${seed}`, `fencing ${fencing}`];
+  return [how, `seed ${seed}`, broker === "kafka" ? "on real Kafka" : `fencing ${fencing}`];
 }
 
 export function runTitle(summary: Summary): string {

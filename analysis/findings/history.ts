@@ -88,6 +88,8 @@ function describeTrigger(rebalance: ExplainedRebalance): string {
     case "member-rejoined":
       if (afterEviction?.proc === proc) return `${who} came back after its eviction`;
       return `${who} joined again${rootCause?.member === member ? because : ""}`;
+    case "unknown":
+      return member ? `Kafka removed ${member}, and does not show why` : "Kafka does not show why it rebalanced";
     default:
       return `${who} was evicted by ${cause}`;
   }

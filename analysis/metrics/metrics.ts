@@ -172,7 +172,8 @@ function measure(run: ObservedRun, lateness: Histogram, delaysFromMs: number | n
     ),
     commits: {
       accepted: sum(measured(groups, "offsets-sampled", window).map(({ commits }) => commits)),
-      fenced: exchanges.filter(({ api, error }) => api === "OffsetCommit" && FENCING_ERRORS.includes(error)).length,
+      fenced: exchanges.filter(({ api, error }) => api.endsWith("OffsetCommit") && FENCING_ERRORS.includes(error))
+        .length,
       failedLocally: measured(groups, "commit-failed", window).filter(({ local }) => local).length,
     },
     detectionMs: distribution(samples.detectionMs),

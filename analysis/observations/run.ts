@@ -8,6 +8,7 @@ import { GroupIdChanges } from "./group-id-changes.ts";
 import { withEndedDropsShortened } from "./migrations.ts";
 import { ofType, ProcessIndex } from "./processes.ts";
 import { type ObservedSettings, observePrograms } from "./program-settings.ts";
+import { type BrokerSource, brokerSourceOf } from "./sources.ts";
 import { withCreatedTopics } from "./topics.ts";
 import { withUserClientEvents } from "./user-clients.ts";
 import type { Window } from "./window.ts";
@@ -19,6 +20,7 @@ export interface ObservedRun {
   end: EventOf<"run-ended"> | null;
   /** In the order of time. */
   events: LabEvent[];
+  broker: BrokerSource;
   processes: ProcessIndex;
   groups: ObservedGroup[];
   /** By pool, for the pools whose program asked to join its group. */
@@ -84,5 +86,16 @@ export function readLog(log: LabEvent[]): ObservedRun {
   const fromMs = scenario.warmupMs ?? (defaultFromMs === Infinity ? 0 : defaultFromMs);
   const window = { fromMs, toMs: events.at(-1)?.atMs ?? 0, whole: end !== null };
   const delays = observeDelays(start, events, groups, window);
-  return { start, end, events, processes, groups, programSettings: observePrograms(sorted, scenario), window, delays };
+  const broker = brokerSourceOf(events);
+  return {
+    start,
+    end,
+    events,
+    broker,
+    processes,
+    groups,
+    programSettings: observePrograms(sorted, scenario),
+    window,
+    delays,
+  };
 }

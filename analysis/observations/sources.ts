@@ -1,5 +1,5 @@
-// Where the observations of a member come from. Code asks a source what it can see, not which source it is.
-import type { EventOf } from "../../model/events.ts";
+// Where the observations of a member, and of the broker, come from. Code asks a source what it can see, not which source it is.
+import type { EventOf, LabEvent } from "../../model/events.ts";
 
 export interface Source {
   /**
@@ -51,4 +51,40 @@ export function sourceOf({ client, pool }: Pick<EventOf<"process-started">, "cli
 /** What can be known of several members together is limited by the one that shows least of itself. */
 export function leastVisible(sources: Source[]): Source {
   return [CONNECTED_CLIENT, USER_PROGRAM].find((source) => sources.includes(source)) ?? LAB_MEMBER;
+}
+
+/** Where the coordinator's events come from. */
+export interface BrokerSource {
+  name: "lab" | "kafka";
+  /** How much later than it happened an eviction may be dated. */
+  resolutionMs: number;
+  /**
+   * Whether the broker's timers are seen as they fire. If not, an eviction's reason is worked out from the timers that
+   * should have run out, and so cannot be checked against them.
+   */
+  seesTimers: boolean;
+  /** Whether requests on different connections are logged in the order in which the broker handled them. */
+  seesOrder: boolean;
+}
+
+const LAB_COORDINATOR: BrokerSource = { name: "lab", resolutionMs: 0, seesTimers: true, seesOrder: true };
+
+/** The gateway sees every request and reply of the members. The rest it learns by describing the groups at intervals. */
+export function brokerSourceOf(events: LabEvent[]): BrokerSource {
+  const started = events.find((event) => event.type === "coordinator-started");
+  if (started?.describeEveryMs === undefined) return LAB_COORDINATOR;
+  // A broker that is slow to answer makes the gap between two descriptions longer than the interval.
+  const resolutionMs = events.reduce(
+    (most, event) => Math.max(most, (event.type === "member-removed" && event.withinMs) || 0),
+    started.describeEveryMs,
+  );
+  return { name: "kafka", resolutionMs, seesTimers: false, seesOrder: false };
+}
+
+/**
+ * Whether a group's members, rebalances and assignments are seen. The gateway does not read the Streams protocol, so of
+ * such a group it sees only the commits, the offsets and the records.
+ */
+export function seesMembership(groupEvents: LabEvent[]): boolean {
+  return !groupEvents.some(({ type }) => type === "group-unobserved");
 }

@@ -34,7 +34,7 @@ export function findEvictions(removals: EventOf<"member-removed">[], processes: 
     if (reason === "replaced" || reason === "group-full") return [];
     const admission = processes.admission(memberId, atMs);
     const pollExpiry = admission && pollExpiryOf(admission, atMs);
-    if (reason === "left" && !pollExpiry) return [];
+    if ((reason === "left" || reason === "unknown") && !pollExpiry) return [];
     const kind = pollExpiry ? "maxPoll" : reason === "session-timeout" ? "sessionTimeout" : "rebalanceTimeout";
     return [{ removal, kind, admission, proc: admission?.proc ?? null, pollExpiry }];
   });

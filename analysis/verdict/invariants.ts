@@ -13,8 +13,10 @@ const INVARIANTS = [
   "records-add-up",
 ] as const;
 
+export type Invariant = (typeof INVARIANTS)[number];
+
 export interface Violation {
-  invariant: (typeof INVARIANTS)[number];
+  invariant: Invariant;
   group: string;
   atMs: number;
   message: string;

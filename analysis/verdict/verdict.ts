@@ -11,7 +11,8 @@ import { stuckPrograms } from "../symptoms/progress.ts";
 import { plural } from "../wording.ts";
 import { findDisturbances } from "./disturbance.ts";
 import { type CheckedExpectation, checkExpectation } from "./expectations.ts";
-import { checkInvariants, type Violation } from "./invariants.ts";
+import { checkInvariants, type Invariant, type Violation } from "./invariants.ts";
+import { uncheckedInvariants } from "./unchecked.ts";
 
 export interface Judgement {
   verdict: "pass" | "fail" | "disturbed";
@@ -19,6 +20,8 @@ export interface Judgement {
   reasons: string[];
   expectations: CheckedExpectation[];
   violations: Violation[];
+  /** The invariants that could not be checked in at least one group. */
+  unchecked: Invariant[];
 }
 
 /** One broken guarantee can show on every partition, so the list is limited. */
@@ -103,11 +106,13 @@ function whyEndedEarly({ end }: ObservedRun): string[] {
 export function judge(run: ObservedRun, metrics: RunMetrics): Judgement {
   const { start, end, groups } = run;
   const expectations = start.scenario.expect.map((expectation) => checkExpectation(expectation, metrics));
+  const unchecked = new Map(groups.map((group) => [group.group, uncheckedInvariants(run.broker, group)]));
   const violations = groups
     .flatMap(({ group, events, processes, records, source }) =>
       // Records that a user's code loses are a finding about that code, and no error of the lab's.
       checkInvariants(group, events, processes, end && source.knowsCode ? { ...records, endMs: end.atMs } : null),
     )
+    .filter(({ group, invariant }) => !unchecked.get(group)?.includes(invariant))
     .slice(0, MAX_VIOLATIONS);
   const disturbances = [...whyEndedEarly(run), ...findDisturbances(run)];
   const completed = end?.reason === "completed";
@@ -135,5 +140,6 @@ export function judge(run: ObservedRun, metrics: RunMetrics): Judgement {
     reasons: [...programFailures, ...disturbances, ...failures],
     expectations,
     violations,
+    unchecked: [...new Set([...unchecked.values()].flat())],
   };
 }
