@@ -18,7 +18,7 @@ export function labRefusal(errorCode: ErrorCode, errorMessage: string): LabRefus
 
 export const NO_TRANSACTIONS = labRefusal(
   Code.INVALID_REQUEST,
-  "rebalance-lab has no transactions. Run the program without a transactional.id.",
+  "rebalance-lab's own coordinator has no transactions. Add --kafka to play on a real cluster, or run the program without a transactional.id.",
 );
 export const NO_SHARE_GROUPS = labRefusal(
   Code.UNSUPPORTED_VERSION,
@@ -30,7 +30,7 @@ export const UNREADABLE_BATCH = labRefusal(
 );
 const NO_STREAMS_GROUPS = labRefusal(
   Code.UNSUPPORTED_VERSION,
-  "rebalance-lab has no streams groups. Set group.protocol=classic.",
+  "rebalance-lab's own coordinator has no streams groups. Add --kafka to play on a real cluster, or set group.protocol=classic.",
 );
 const NO_SASL = labRefusal(Code.ILLEGAL_SASL_STATE, "rebalance-lab has no SASL. Set security.protocol=PLAINTEXT.");
 const NO_ACLS = labRefusal(Code.SECURITY_DISABLED, "rebalance-lab has no ACLs. Leave out the step that manages them.");

@@ -59,7 +59,7 @@ test("a transactional service fails the run, and is told why", async () => {
   const file = scenario("transactional", { duration: "12s", members: { worker: { subscribe: "orders" } } });
   const { code, summary } = await bench.play(file, "--", ...billing, "transactional");
   expect([code, summary.findings[0].kind, summary.metrics.commits.accepted]).toEqual([1, "no-progress", 0]);
-  expect(summary.reasons[0]).toMatch(/the lab refused its FindCoordinator for billing-0.*without a transactional.id/);
+  expect(summary.reasons[0]).toMatch(/the lab refused its FindCoordinator for billing-0.*Add --kafka/);
 });
 
 test("a consumer that starts after 80 MB were produced finds every record", async () => {

@@ -11,7 +11,7 @@ const AS_A_PROGRAM = "To see how it rebalances, run it as a program: rebalance-l
 export function refuseStreams(origin: { where: string }): never {
   return refuse(
     origin,
-    `this is Kafka Streams, which has its own assignor that the lab does not play. ${AS_A_PROGRAM}`,
+    `this is Kafka Streams, which has its own assignor that the lab does not play. ${AS_A_PROGRAM}. For exactly_once_v2 or group.protocol=streams, add --kafka HOST:PORT`,
   );
 }
 
