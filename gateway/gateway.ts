@@ -2,16 +2,22 @@ import type { BrokerProcess, ProcessPorts } from "../coordinator/process.ts";
 import type { KafkaOrder } from "../ipc/child.ts";
 import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../model/control.ts";
 import type { Accept } from "../ports/ports.ts";
+import { BrokerWatch } from "./broker-watch.ts";
+import { KafkaClient } from "./client/kafka-client.ts";
 import type { GatewayContext } from "./context.ts";
 import { KafkaGroups } from "./groups/group-observer.ts";
 import { DESCRIBE_EVERY_MS } from "./groups/group-watch.ts";
 import { LabMembers } from "./members/lab-members.ts";
+import { PassThrough } from "./passthrough/pass-through.ts";
 
 /** Connects the gateway's parts to each other and to the process's orders. */
 export class Gateway implements BrokerProcess {
   #parts: { context: GatewayContext; groups: KafkaGroups; members: LabMembers } | null = null;
+  readonly #programs: PassThrough;
 
-  constructor(private readonly ports: ProcessPorts) {}
+  constructor(private readonly ports: ProcessPorts) {
+    this.#programs = new PassThrough(ports.send);
+  }
 
   begin(spec: CoordinatorSpec): Accept {
     const { clock, report } = this.ports;
@@ -23,15 +29,21 @@ export class Gateway implements BrokerProcess {
     report({ type: "coordinator-started", incarnation: spec.incarnation, describeEveryMs: DESCRIBE_EVERY_MS });
     const groups = new KafkaGroups(context);
     const members = new LabMembers(context, groups);
+    const brokers = new BrokerWatch(new KafkaClient(context.spec.kafka.bootstrap, "rebalance-lab-brokers"), report);
+    void brokers.run();
+    this.#programs.begin(context, { groups, liveBrokers: () => brokers.present });
     this.#parts = { context, groups, members };
     return members.accept;
   }
 
-  kafkaOrder(_order: KafkaOrder): void {}
+  kafkaOrder(order: KafkaOrder): void {
+    this.#programs.order(order);
+  }
 
   command(command: CoordinatorCommand): void {
     if (!this.#parts) return;
     const { context, groups, members } = this.#parts;
+    this.#programs.command(command);
     switch (command.do) {
       case "change-topic":
         groups.topicChanged(command.topic, command.partitions);
@@ -44,5 +56,7 @@ export class Gateway implements BrokerProcess {
     }
   }
 
-  observe(_report: CoordinatorReport): void {}
+  observe(report: CoordinatorReport): void {
+    this.#programs.observe(report);
+  }
 }

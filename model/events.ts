@@ -360,6 +360,8 @@ export type CoordinatorEvent =
   /** Follows the group's `offsets-deleted` events. */
   | { type: "group-deleted"; group: string }
   | { type: "offsets-deleted"; group: string; topic: string; offsets: { partition: number; committed: number }[] }
+  /** A broker of a real cluster has stopped answering or left its metadata, or has come or come back. */
+  | { type: "broker-left" | "broker-joined"; broker: number }
   | RequestRefused
   | ClientSettings
   /** A real client asks to join again, and says that it has given up all its partitions, as an eager one does. */

@@ -2,11 +2,11 @@
 import type { ClientSettings, CoordinatorEvent } from "../../model/events.ts";
 import { tryDecodeSubscription } from "../../protocol/consumer-protocol.ts";
 import { MemberEpoch } from "../../protocol/messages.ts";
-import type { WireRequest } from "./request.ts";
+import type { DecodedRequest } from "../../protocol/wire/frames.ts";
 
 /** Returns null unless the request is a new member's first. */
 export function clientSettings(
-  request: WireRequest<"JoinGroup"> | WireRequest<"ConsumerGroupHeartbeat">,
+  request: { member: string } & (DecodedRequest<"JoinGroup"> | DecodedRequest<"ConsumerGroupHeartbeat">),
 ): ClientSettings | null {
   const { member, clientId, body } = request;
   const rebalanceTimeoutMs = body.rebalanceTimeoutMs < 0 ? null : body.rebalanceTimeoutMs;
@@ -23,7 +23,10 @@ export function clientSettings(
 }
 
 /** Returns null unless the request is a known member's, and lists no partition as owned. */
-export function rejoinedEmpty({ member, body }: WireRequest<"JoinGroup">): CoordinatorEvent | null {
+export function rejoinedEmpty({
+  member,
+  body,
+}: { member: string } & DecodedRequest<"JoinGroup">): CoordinatorEvent | null {
   const { groupId: group, memberId, protocols } = body;
   const owned = protocols.flatMap(({ metadata }) => tryDecodeSubscription(metadata)?.owned ?? []);
   if (memberId === "" || owned.some(({ partitions }) => partitions.length > 0)) return null;

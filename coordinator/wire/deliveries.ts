@@ -1,9 +1,7 @@
 import type { CoordinatorReport } from "../../model/control.ts";
-import type { OffsetRange } from "../../model/events.ts";
+import type { Grant, OffsetRange } from "../../model/events.ts";
 import type { Timer } from "../../ports/ports.ts";
-import type { RequestBody } from "../../protocol/messages.ts";
 import { partitionName, partitionNames } from "../../protocol/partitions.ts";
-import type { Offsets } from "../offsets.ts";
 import type { WirePorts } from "./request.ts";
 
 interface PendingDelivery {
@@ -33,14 +31,26 @@ export class Deliveries {
     // No merged range may span a deleted topic and a new one of the same name.
     if (report.type === "topic-deleted") this.flush();
     if (report.type !== "granted") return;
-    for (const { member, memberId, partitions } of report.grants) {
-      const grants = this.#unfetched.get(member) ?? new Map();
-      grants.set(memberId, { group: report.group, names: new Set(partitionNames(partitions)) });
-      this.#unfetched.set(member, grants);
-    }
+    for (const grant of report.grants) this.granted(report.group, grant);
   }
 
-  fetching(member: string, topics: RequestBody<"Fetch">["topics"], offsets: Offsets): void {
+  granted(group: string, { member, memberId, partitions }: Omit<Grant, "epoch">): void {
+    const grants = this.#unfetched.get(member) ?? new Map();
+    grants.set(memberId, { group, names: new Set(partitionNames(partitions)) });
+    this.#unfetched.set(member, grants);
+  }
+
+  /** Whether `fetching` has anything to report for this member. */
+  awaitsFetch(member: string): boolean {
+    return this.#unfetched.has(member);
+  }
+
+  /** `committed` gives a group's offset, or -1 for none. */
+  fetching(
+    member: string,
+    topics: { topic: string; partitions: { partition: number; fetchOffset: number }[] }[],
+    committed: (group: string, topic: string, partition: number) => number,
+  ): void {
     for (const [memberId, { group, names }] of this.#unfetched.get(member) ?? []) {
       const positions = topics.flatMap(({ topic, partitions }) =>
         partitions
@@ -49,7 +59,7 @@ export class Deliveries {
             topic,
             partition,
             from: fetchOffset,
-            committed: offsets.committed(group, topic)(partition).committedOffset,
+            committed: committed(group, topic, partition),
           })),
       );
       if (names.size === 0) this.#forget(member, memberId);

@@ -32,7 +32,10 @@ const NO_STREAMS_GROUPS = labRefusal(
   Code.UNSUPPORTED_VERSION,
   "rebalance-lab's own coordinator has no streams groups. Add --kafka to play on a real cluster, or set group.protocol=classic.",
 );
-const NO_SASL = labRefusal(Code.ILLEGAL_SASL_STATE, "rebalance-lab has no SASL. Set security.protocol=PLAINTEXT.");
+export const NO_SASL = labRefusal(
+  Code.ILLEGAL_SASL_STATE,
+  "rebalance-lab has no SASL. Set security.protocol=PLAINTEXT.",
+);
 const NO_ACLS = labRefusal(Code.SECURITY_DISABLED, "rebalance-lab has no ACLs. Leave out the step that manages them.");
 const NO_CONFIG_CHANGES = labRefusal(
   Code.POLICY_VIOLATION,

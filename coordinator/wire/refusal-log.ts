@@ -1,10 +1,11 @@
 import type { RequestRefused } from "../../model/events.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
 import { MAX_NAME_CHARS } from "../../protocol/partitions.ts";
-import { UnsupportedRequest } from "../../protocol/wire/frames.ts";
+import type { KafkaApi } from "../../protocol/wire/apis.ts";
+import { type DecodedRequest, UnsupportedRequest } from "../../protocol/wire/frames.ts";
 import type { BadFrame } from "../../protocol/wire/limits.ts";
 import type { LabRefusal } from "./lab-refusals.ts";
-import type { WirePorts, WireRequest } from "./request.ts";
+import type { WirePorts } from "./request.ts";
 
 /** With these errors a coordinator steers a rebalance. They are logged as `exchange` events. */
 const ROUTINE_ERRORS = new Set<ErrorCode>([
@@ -25,6 +26,7 @@ const MAX_DISTINCT_REFUSALS = 1_000;
 const OTHER_MEMBERS = "other clients";
 
 type Refusal = Omit<RequestRefused, "type" | "count">;
+type IsRoutine = (code: ErrorCode) => boolean;
 type FoundError = Pick<Refusal, "error" | "subject" | "byLab" | "message">;
 
 /** A request, a reply, or a struct inside one. */
@@ -36,16 +38,16 @@ function subjectOf(struct: Struct): string | null {
 }
 
 /** Adds the errors of the last struct in `path`, and of all structs inside it, to `found`. */
-function collectErrors(path: Struct[], found: FoundError[]): void {
+function collectErrors(path: Struct[], isRoutine: IsRoutine, found: FoundError[]): void {
   const struct = path.at(-1) as Struct;
   const foundBefore = found.length;
   for (const value of Object.values(struct)) {
     if (!Array.isArray(value) || typeof value[0] !== "object") continue;
-    for (const inner of value) collectErrors([...path, inner], found);
+    for (const inner of value) collectErrors([...path, inner], isRoutine, found);
   }
   const { errorCode = Code.NONE, errorMessage, byLab = false } = struct;
   // FindCoordinator's reply holds its error twice, for the old and the new layout. The inner one names the subject.
-  if (ROUTINE_ERRORS.has(errorCode) || found.length > foundBefore) return;
+  if (ROUTINE_ERRORS.has(errorCode) || isRoutine(errorCode) || found.length > foundBefore) return;
   const subject = path.map(subjectOf).findLast((name) => name !== null) ?? null;
   found.push({ error: errorName(errorCode), subject, byLab, message: errorMessage ?? null });
 }
@@ -57,17 +59,21 @@ function collectErrors(path: Struct[], found: FoundError[]): void {
 export class RefusalLog {
   readonly #counts = new Map<string, { refusal: Refusal; total: number; reported: number }>();
 
-  constructor(private readonly report: WirePorts["report"]) {}
+  /** `isRoutine` names further errors that are not reported. */
+  constructor(
+    private readonly report: WirePorts["report"],
+    private readonly isRoutine: IsRoutine = () => false,
+  ) {}
 
   /** Returns whether the reply holds a refusal. */
-  replied({ member, api, apiVersion, body }: WireRequest, reply: object): boolean {
+  replied({ member, api, apiVersion, body }: DecodedRequest<KafkaApi> & { member: string }, reply: object): boolean {
     // An error here only makes the client ask again in an older version.
     if (api === "ApiVersions") return false;
     const found: FoundError[] = [];
-    collectErrors([body as Struct, reply as Struct], found);
+    collectErrors([body as Struct, reply as Struct], this.isRoutine, found);
     // A request counts once, however many of a topic's partitions have the error.
     for (const error of new Map(found.map((each) => [`${each.error} ${each.subject}`, each])).values()) {
-      this.#add({ member, api, apiVersion, ...error });
+      this.add({ member, api, apiVersion, ...error });
     }
     return found.length > 0;
   }
@@ -78,11 +84,11 @@ export class RefusalLog {
     if (error instanceof UnsupportedRequest) {
       const { api, apiVersion, clientId } = error;
       const message = `${error.message} If the client is set to a fixed broker version, remove that setting or raise it.`;
-      this.#add({ ...common, member: member ?? clientId, api, apiVersion, error: "UNSUPPORTED_VERSION", message });
+      this.add({ ...common, member: member ?? clientId, api, apiVersion, error: "UNSUPPORTED_VERSION", message });
     } else {
       const message = `rebalance-lab closed a connection: ${error.message}`;
       const request = { member: member ?? OTHER_MEMBERS, api: "unknown", apiVersion: null };
-      this.#add({ ...common, ...request, error: "INVALID_REQUEST", message });
+      this.add({ ...common, ...request, error: "INVALID_REQUEST", message });
     }
   }
 
@@ -91,7 +97,7 @@ export class RefusalLog {
     for (const key of this.#counts.keys()) this.#reportCount(key);
   }
 
-  #add(given: Refusal): void {
+  add(given: Refusal): void {
     const shorten = (text: string): string => text.slice(0, MAX_NAME_CHARS);
     let refusal = { ...given, member: shorten(given.member), subject: given.subject && shorten(given.subject) };
     let key = JSON.stringify({ ...refusal, message: null });

@@ -10,6 +10,7 @@ import { apiVersions, describeCluster, findCoordinator, metadata } from "./clust
 import { describeConfigs } from "./configs.ts";
 import type { Deliveries } from "./deliveries.ts";
 import { consumerGroupDescribe, describeGroups, listGroups } from "./describe.ts";
+import { FirstProduces } from "./first-produces.ts";
 import { GeneratedRecords } from "./generated-records.ts";
 import { GroupAdmin } from "./group-admin.ts";
 import { joinGroup, leaveGroup, offsetFetch, syncGroup } from "./group-requests.ts";
@@ -39,8 +40,7 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
   readonly #records: RecordReader;
   readonly #groupAdmin: GroupAdmin;
   readonly #topicAdmin: TopicAdmin;
-  /** Each is a topic and a member that has produced to it. */
-  readonly #producing = new Set<string>();
+  readonly #firstProduces: FirstProduces;
 
   constructor(
     private readonly coordinator: Coordinator,
@@ -53,6 +53,7 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
     const ids = new RecordIds(spec.runId ?? "", topicsWithIds);
     this.#producers = new Producers(topics, spec.incarnation, new BatchInspector(spec, ids), ports.report);
     this.#records = new RecordReader(topics, new GeneratedRecords(ids), ports);
+    this.#firstProduces = new FirstProduces(spec, ports.report);
     this.#groupAdmin = new GroupAdmin(coordinator, ports.report);
     this.#topicAdmin = new TopicAdmin(topics, this.#groupAdmin, ports.report);
   }
@@ -84,13 +85,19 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
       case "OffsetCommit":
         return coordinator.handle(request, answer);
       case "Fetch":
-        this.deliveries.fetching(request.member, request.body.topics, coordinator.offsets);
+        this.deliveries.fetching(
+          request.member,
+          request.body.topics,
+          (group, topic, partition) => coordinator.offsets.committed(group, topic)(partition).committedOffset,
+        );
         return coordinator.fetch(request.body, ({ responses }) => {
           const { body, delivered } = this.#records.fetchReply(request.body, responses);
           answer(body, delivered);
         });
       case "Produce": {
-        this.#reportFirstProduce(request);
+        for (const { name } of request.body.topicData) {
+          if (coordinator.topics.named(name)) this.#firstProduces.note(request.member, name);
+        }
         const body = this.#producers.produce(request);
         if (request.body.acks !== 0) answer(body);
         else respond({ request, body: this.refusals.replied(request, body) ? "disconnect" : "no-reply" });
@@ -107,17 +114,6 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
         break;
       default:
         answer(this.#answerAtOnce(request));
-    }
-  }
-
-  /** A standing lab has no `doneTopics` and reports nothing, because its clients may be without number. */
-  #reportFirstProduce({ member, body }: WireRequest<"Produce">): void {
-    const { spec, topics } = this.coordinator;
-    if (!spec.doneTopics) return;
-    for (const { name: topic } of body.topicData) {
-      if (!topics.named(topic) || this.#producing.has(`${topic} ${member}`)) continue;
-      this.#producing.add(`${topic} ${member}`);
-      this.ports.report({ type: "produce-started", member, topic });
     }
   }
 

@@ -35,33 +35,69 @@ export async function listenOnLoopback(server: Server): Promise<Address> {
   return { host: LOOPBACK, port: (server.address() as AddressInfo).port };
 }
 
-async function twoFreeAddresses(): Promise<[Address, Address]> {
-  const [first, second] = [createServer(), createServer()];
-  const addresses = await Promise.all([listenOnLoopback(first), listenOnLoopback(second)]);
-  await Promise.all([once(first.close(), "close"), once(second.close(), "close")]);
-  return addresses;
+interface NodeAddresses {
+  address: Address;
+  controller: Address;
 }
 
-function singleNode(bootstrap: string, controller: string, dataFolder: string): KafkaProperties {
+/** One node of a cluster. Every node is a broker and a controller, and its id is its index plus one. */
+interface Placement {
+  clusterId: string;
+  nodes: NodeAddresses[];
+  index: number;
+}
+
+async function freeAddresses(count: number): Promise<NodeAddresses[]> {
+  const servers = Array.from({ length: 2 * count }, () => createServer());
+  const addresses = await Promise.all(servers.map(listenOnLoopback));
+  await Promise.all(servers.map((server) => once(server.close(), "close")));
+  return addresses
+    .slice(0, count)
+    .map((address, index) => ({ address, controller: addresses[count + index] as Address }));
+}
+
+function nodeSettings({ nodes, index }: Placement, dataFolder: string): KafkaProperties {
+  const { address, controller } = nodes[index] as NodeAddresses;
   return {
     "process.roles": "broker,controller",
-    "node.id": 1,
-    listeners: `PLAINTEXT://${bootstrap},CONTROLLER://${controller}`,
-    "advertised.listeners": `PLAINTEXT://${bootstrap}`,
+    "node.id": index + 1,
+    listeners: `PLAINTEXT://${LOOPBACK}:${address.port},CONTROLLER://${LOOPBACK}:${controller.port}`,
+    "advertised.listeners": `PLAINTEXT://${LOOPBACK}:${address.port}`,
     "controller.listener.names": "CONTROLLER",
-    "controller.quorum.voters": `1@${controller}`,
+    "controller.quorum.voters": nodes.map((node, each) => `${each + 1}@${LOOPBACK}:${node.controller.port}`),
     "log.dirs": dataFolder,
     "auto.create.topics.enable": false,
     "offsets.topic.num.partitions": 1,
-    "offsets.topic.replication.factor": 1,
+    "offsets.topic.replication.factor": nodes.length,
     "log.cleaner.dedupe.buffer.size": 2 * 1024 * 1024,
-    // A busy machine must not make the controller fence its only broker.
+    // A busy machine must not make the controller fence a broker.
     "broker.session.timeout.ms": 120_000,
   };
 }
 
 /** Starts a single-node KRaft cluster on loopback, and resolves once it serves. */
 export async function startKafka(brokerSettings: KafkaProperties = {}, options: JvmOptions = {}): Promise<Kafka> {
+  return (await startCluster(1, brokerSettings, options))[0] as Kafka;
+}
+
+/** Starts a KRaft cluster on loopback, and resolves to its brokers, in the order of their ids, once they all serve. */
+export async function startCluster(
+  size: number,
+  settings: KafkaProperties = {},
+  options: JvmOptions = {},
+): Promise<Kafka[]> {
+  const cluster = { clusterId: randomBytes(16).toString("base64url"), nodes: await freeAddresses(size) };
+  const starts = await Promise.allSettled(
+    cluster.nodes.map((_, index) => startNode({ ...cluster, index }, settings, options)),
+  );
+  const brokers = starts.flatMap((start) => (start.status === "fulfilled" ? start.value : []));
+  const failure = starts.find((start) => start.status === "rejected");
+  if (!failure) return brokers;
+  await Promise.all(brokers.map((broker) => broker.stop()));
+  throw failure.reason;
+}
+
+async function startNode(placement: Placement, brokerSettings: KafkaProperties, options: JvmOptions): Promise<Kafka> {
   const command = await javaCommand("kafka.Kafka", { heapMiB: 384, ...options });
   const folder = await mkdtemp(join(tmpdir(), "real-kafka-"));
   let jvm: Jvm | undefined;
@@ -70,17 +106,16 @@ export async function startKafka(brokerSettings: KafkaProperties = {}, options: 
     await rm(folder, { recursive: true, force: true });
   };
   try {
-    const [address, controller] = await twoFreeAddresses();
+    const { address } = placement.nodes[placement.index] as NodeAddresses;
     const bootstrap = `${LOOPBACK}:${address.port}`;
     const settings = {
-      ...singleNode(bootstrap, `${LOOPBACK}:${controller.port}`, join(folder, "data")),
+      ...nodeSettings(placement, join(folder, "data")),
       ...brokerSettings,
     };
     const file = join(folder, "server.properties");
     const lines = Object.entries(settings).flatMap(([key, value]) => (value === null ? [] : `${key}=${value}\n`));
     await writeFile(file, lines.join(""));
-    const clusterId = randomBytes(16).toString("base64url");
-    const format = ["format", `--cluster-id=${clusterId}`, "--config", file];
+    const format = ["format", `--cluster-id=${placement.clusterId}`, "--config", file];
     await runTool("kafka.tools.StorageTool", format, { classpath: options.classpath });
 
     const launch = async (): Promise<Jvm> => {

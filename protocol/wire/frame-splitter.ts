@@ -1,7 +1,18 @@
+import type { Writable } from "node:stream";
 import { SIZE_BYTES } from "./frames.ts";
 import { BadFrame } from "./limits.ts";
 
 const NOTHING = Buffer.alloc(0);
+
+/** Writes a frame that is without its size, as `FrameSplitter` returns it. The frame is not copied. */
+export function writeFrame(stream: Writable, frame: Buffer, written?: (error: unknown) => void): void {
+  const size = Buffer.allocUnsafe(SIZE_BYTES);
+  size.writeUInt32BE(frame.length);
+  stream.cork();
+  stream.write(size);
+  stream.write(frame, written);
+  stream.uncork();
+}
 
 /** Cuts a byte stream into frames. It allocates memory for the bytes that arrive, never for the size that a frame claims. */
 export class FrameSplitter {
