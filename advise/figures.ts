@@ -3,11 +3,12 @@ import { duration, number } from "../analysis/wording.ts";
 import { addedDelay, meanDelayMs, type UsualDelay, weeklyDelay } from "./added-delay.ts";
 import { findLimits, type Limits } from "./breaking-points.ts";
 import { type EventName, eventsOf, experimentOf, type Lab, playEvent, type RunName, sampleEvent } from "./events.ts";
-import type { Experiment } from "./experiment.ts";
+import { type Experiment, formedByMs } from "./experiment.ts";
 import { lossRecoveryMs } from "./goals.ts";
 import { differences, marginOf, mean, SEEDS } from "./noise.ts";
 import { busiestPair, hangOf } from "./probes.ts";
 import type { Setup } from "./setup.ts";
+import type { TrialResult } from "./trial.ts";
 import { LEAST_CALM_SHIFT } from "./week.ts";
 
 /** The larger, the safer. */
@@ -108,7 +109,7 @@ export async function assess(lab: Lab, setup: Setup, usual: UsualDelay): Promise
     {
       name: "hang.detectionMs",
       label: "a hung member: noticed after",
-      samples: [hang.metrics.detectionMs.max ?? Infinity],
+      samples: [hangNoticedMs(hang, pair)],
     },
     ...limitFigures(limits),
   ];
@@ -159,4 +160,10 @@ export function worsening(before: Figure, after: Figure): number {
   const least = Math.max(noise, leastShare * smaller, before.name.endsWith("Ms") ? 0 : 0.5);
   const change = worseningOfMean(before, after);
   return Math.abs(change) > least ? change : 0;
+}
+
+/** A liveness probe may notice a hang before any of the consumer's timers does. */
+function hangNoticedMs({ metrics, runningEvicted, killedMs }: TrialResult, pair: Setup): number {
+  const onlyByProbe = metrics.livenessKills > 0 && runningEvicted === metrics.livenessKills;
+  return onlyByProbe && killedMs !== null ? killedMs - formedByMs(pair) : (metrics.detectionMs.max ?? Infinity);
 }

@@ -2,7 +2,7 @@
 import type { Decision, ProbeFailure, ScalingDecision } from "../../model/controllers.ts";
 import { COORDINATOR, type EventOf } from "../../model/events.ts";
 import { effectOn } from "../../model/faults.ts";
-import type { Scenario, Step } from "../../model/scenario.ts";
+import { meanRecordMs, type Scenario, type Step } from "../../model/scenario.ts";
 import { highest } from "../../util/collections.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import { during, type FaultSpan, isSignal, type MemberProcess, ofType } from "../observations/processes.ts";
@@ -12,8 +12,19 @@ import { activityDuring } from "../symptoms/activity.ts";
 import type { Holdup } from "../symptoms/holdups.ts";
 import type { RebalanceSymptom } from "../symptoms/symptoms.ts";
 import { duration, number } from "../wording.ts";
-import { categoryOf, faultBehindHoldup, halts } from "./faults.ts";
-import { describeFault, type Explanation, explain, faultAsCause, type RootCause, stepAsCause } from "./root-causes.ts";
+import { faultBehindHoldup, halts } from "./faults.ts";
+import {
+  appOf,
+  describeFault,
+  type Explanation,
+  explain,
+  faultAsCause,
+  type RootCause,
+  stepAsCause,
+} from "./root-causes.ts";
+
+/** A link with less delay than this is not taken for the reason of a backlog or of a failed probe. */
+const NOTABLE_DELAY_MS = 100;
 
 interface RebalanceWithCause extends RebalanceSymptom {
   rootCause: RootCause | null;
@@ -104,7 +115,8 @@ export class ControllerSteps {
     // While the coordinator is away, a synchronous commit waits for it, and no assignment comes.
     const coordinator = processes.faultsOn(COORDINATOR).find((span) => during(span, middleMs));
     const own = faultBehindHoldup(wait, processes);
-    const fault = own && (halts(own) || needs === "polling") && (halts(own) || !coordinator) ? own : coordinator;
+    const slowsPolls = own && needs === "polling" && !coordinator && this.#holdsBack(own, middleMs);
+    const fault = own && (halts(own) || slowsPolls) ? own : coordinator;
     // The kill follows at once, so the activity is judged up to just before it.
     const activity = activityDuring(proc, { ...wait, toMs: atMs - 1, silent: false });
     const explanation = explain(fault ?? null, { proc, ...activity }, scenario);
@@ -151,24 +163,35 @@ export class ControllerSteps {
 
   /** The latest of the things that were holding the group back when its lag last rose above `level`. */
   #originOfLag(level: number, atMs: number): RootCause | null {
-    const { lagSamples, faults, rebalances, window } = this.group;
+    const { lagSamples, faults, rebalances } = this.group;
     let index = countUpTo(lagSamples, atMs, timeOfEvent) - 1;
     while (index >= 0 && (lagSamples[index]?.lag ?? 0) > level) index--;
     const [below, above] = [lagSamples[index], lagSamples[index + 1]];
     if (!below || !above || above.atMs > atMs) return null;
     const overlaps = (startMs: number, endMs: number): boolean => startMs <= above.atMs && endMs >= below.atMs;
-    const holdsBack = (span: FaultSpan): boolean =>
-      !isSignal(span) &&
-      (effectOn("polling", span.fault) !== "none" || effectOn("fetching", span.fault) !== "none") &&
-      // A link that has been slow from the start is part of the setting.
-      (categoryOf(span) !== "slows-link" || span.startMs > window.fromMs);
     const paused = rebalances.filter(({ outages }) => outages.some(({ startMs, endMs }) => overlaps(startMs, endMs)));
     const causes = [
-      ...faults.filter((span) => holdsBack(span) && overlaps(span.startMs, span.endMs)).map(faultAsCause),
+      ...faults
+        .filter((span) => overlaps(span.startMs, span.endMs) && this.#holdsBack(span, above.atMs))
+        .map(faultAsCause),
       ...paused.flatMap((rebalance) => this.#originOfRebalance(rebalance) ?? []),
       ...this.#raisedRates(above.atMs),
     ];
     return this.#originOf(highest(causes, ({ startMs }) => startMs) ?? null);
+  }
+
+  /** Whether this fault keeps a process that runs at this time from its records. */
+  #holdsBack(span: FaultSpan, atMs: number): boolean {
+    const { processes, scenario } = this.group;
+    const { fault, member } = span;
+    if (isSignal(span) || (effectOn("polling", fault) === "none" && effectOn("fetching", fault) === "none"))
+      return false;
+    if (member === COORDINATOR) return true;
+    const proc = processes.at(member, atMs);
+    if (!proc || proc.endMs < atMs) return false;
+    const usual = appOf(proc, scenario)?.record;
+    if ("record" in fault && usual) return meanRecordMs(fault.record) > meanRecordMs(usual);
+    return !("delayMs" in fault) || fault.delayMs >= NOTABLE_DELAY_MS;
   }
 
   /** The `rate` steps that are in force at this time, and that give more records than their topics had at first. */

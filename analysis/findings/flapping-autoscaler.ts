@@ -1,11 +1,12 @@
 // An autoscaler that adds replicas again after it has removed them, although nothing new has happened to the group.
 import type { AutoscaleSpec } from "../../model/controllers.ts";
-import type { Pool } from "../../model/scenario.ts";
+import { effectOn } from "../../model/faults.ts";
+import { meanRecordMs, type Pool } from "../../model/scenario.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
 import type { Scaling } from "../attribution/controller-steps.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { appOf } from "../attribution/root-causes.ts";
-import type { MemberProcess } from "../observations/processes.ts";
+import { during, type MemberProcess } from "../observations/processes.ts";
 import { autoscaleAtLeast } from "../remedies/pools.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { duration, number, plural } from "../wording.ts";
@@ -41,7 +42,9 @@ export const flappingAutoscaler = findingRule({
     const measured = controllers.scalings.filter(({ atMs }) => atMs >= window.fromMs);
     return [...groupBy(measured, ({ pool }) => pool)].flatMap(([name, scalings]) => {
       const flaps = flapsOf(scalings);
-      const proc = observed.processes.findLast(({ pool }) => pool === name);
+      // A later rollout may have changed the application.
+      const lastMs = flaps.at(-1)?.up.atMs ?? 0;
+      const proc = observed.processes.findLast(({ pool, startMs }) => pool === name && startMs <= lastMs);
       if (flaps.length < FLAPS || !proc) return [];
       const steps = new Set<number | null | undefined>(scalings.map(({ step }) => step));
       const rebalances = group.rebalances.filter(({ rootCause }) => steps.has(rootCause?.step));
@@ -75,7 +78,7 @@ export const flappingAutoscaler = findingRule({
     // The lag had fallen at each size from which the autoscaler scaled in, so the largest of them is enough.
     const provenSize =
       highest(group.controllers.scalings, ({ from, pool: name }) => (name === pool.name ? from : 0))?.from ?? 0;
-    const members = membersToKeepUp(proc, busiestMs, group);
+    const members = membersToKeepUp(proc, busiestMs, flaps, group);
     const usefulSize = dependencyOf(pool, proc, group.scenario)?.usefulReplicas ?? Infinity;
     const min = Math.max(
       autoscale.min,
@@ -107,10 +110,16 @@ function roundedUp(value: number): number {
 }
 
 /** The fewest members with which the busiest has time to spare. Infinity if the lab cannot tell, or none are enough. */
-function membersToKeepUp(proc: MemberProcess, atMs: number, group: ExplainedGroup): number {
-  if (!proc.source.knowsCode) return Infinity;
-  const { recordMs } = workloadOf(proc, group);
+function membersToKeepUp(proc: MemberProcess, atMs: number, flaps: Flap[], group: ExplainedGroup): number {
+  const app = proc.source.knowsCode ? appOf(proc, group.scenario) : undefined;
   const topics = group.topicsAt(proc.topics, atMs);
+  // The arithmetic holds only for even partitions, and for records that are processed once and one at a time.
+  if (!app || app.workers || app.failures || topics.some(({ weights }) => weights)) return Infinity;
+  const wasSlowed = group.faults.some(
+    (span) => effectOn("polling", span.fault) === "slows" && flaps.some(({ up }) => during(span, up.atMs)),
+  );
+  const { recordMs: worstMs, commitMs } = workloadOf(proc, group);
+  const recordMs = wasSlowed ? worstMs : meanRecordMs(app.record) + (app.commit === "per-record" ? commitMs : 0);
   for (let count = 1; topics.some(({ partitions }) => count <= partitions); count++) {
     const rate = sum(topics.map((topic) => (Math.ceil(topic.partitions / count) * topic.rate) / topic.partitions));
     if (rate * recordMs <= 1000 * BUSY_SHARE) return count;

@@ -11,6 +11,7 @@ import { type FaultSpan, isSignal } from "../observations/processes.ts";
 import { POLL_SIZES, roundDown } from "../remedies/ladders.ts";
 import { probeOnPolling, withoutProbe } from "../remedies/pools.ts";
 import { recordsPerPoll } from "../remedies/timers.ts";
+import { touching } from "../sorted.ts";
 import { hasSetting } from "../symptoms/membership.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { duration, listed, number, plural, sentence } from "../wording.ts";
@@ -34,7 +35,11 @@ export const restartLoop = findingRule({
       ([name, kills]) => {
         const steps = new Set<number | null | undefined>(kills.map(({ step }) => step));
         const signals = group.faults.filter(({ step }) => steps.has(step));
-        const rebalances = group.rebalances.filter(({ rootCause }) => steps.has(rootCause?.step));
+        // A kill in the middle of a rebalance makes that one longer, and begins no new one.
+        const rebalances = [
+          ...group.rebalances.filter(({ rootCause }) => steps.has(rootCause?.step)),
+          ...kills.flatMap(({ atMs }) => touching(group.rebalances, { startMs: atMs, endMs: atMs })),
+        ];
         const replicas = new Set(kills.map(({ member }) => member.replace(/\/\d+$/, "")));
         return {
           kind: replicas.size < kills.length ? "restart-loop" : "liveness-kill",
@@ -116,7 +121,9 @@ function fitBetweenPolls(pool: ProbedPool, kills: LivenessKill[], group: Explain
   const observedMs = kills.map(({ batch, poison }) => (batch && !poison ? batch.meanRecordMs : 0));
   const recordMs = [workload.recordMs, ...observedMs].reduce((a, b) => Math.max(a, b));
   const pollsBatches = hasSetting(proc, "max.poll.records") && !lacksHeartbeatThread(proc.client);
-  const present = pollsBatches ? proc.settings["max.poll.records"] : 1;
+  const app = appOf(proc, scenario);
+  // With workers, the poll loop processes no record itself. It waits for them only when it gives up partitions.
+  const present = app?.workers ? 0 : pollsBatches ? proc.settings["max.poll.records"] : 1;
   const records = Math.min(present, roundDown(POLL_SIZES, withinMs / 2 / MARGIN / recordMs) ?? 1);
   const smaller =
     records < present
@@ -124,7 +131,7 @@ function fitBetweenPolls(pool: ProbedPool, kills: LivenessKill[], group: Explain
           recordsPerPoll(each, records),
         )
       : null;
-  const idleMs = appOf(proc, scenario)?.idleBetweenPollsMs ?? 0;
+  const idleMs = (app?.idleBetweenPollsMs ?? 0) + (app?.workers?.drainMs ?? 0);
   const workMs = records * recordMs + workload.slowestRecordMs + workload.callbacksMs + workload.commitMs + idleMs;
   const expectedMs = MARGIN * (workMs + (highest(finite, (blockedMs) => blockedMs) ?? 0));
   // The probe must wait longer if nothing else changes, whatever the estimate says.

@@ -19,7 +19,7 @@ export function dependencyOf(pool: Pool, proc: MemberProcess, scenario: Scenario
   const app = proc.source.knowsCode ? appOf(proc, scenario) : undefined;
   const dependency = scenario.dependencies?.find(({ name }) => name === app?.uses);
   if (!dependency) return null;
-  const callsPerReplica = pool.concurrency;
+  const callsPerReplica = pool.concurrency * (app?.workers?.count ?? 1);
   return { ...dependency, usefulReplicas: Math.ceil(dependency.concurrency / callsPerReplica) };
 }
 

@@ -12,7 +12,7 @@ export function readLiveness(pool: Tree, client: ClientName): LivenessSpec | nul
   if (needs === "polling" && client === "app") {
     refuse(
       at(written, "needs"),
-      "needs: polling is not possible: this pool runs your own program (client: app), whose polls the lab cannot see; needs: assignment is",
+      "needs: polling is not possible: this pool runs your own program (client: app), whose polls the lab cannot see; use needs: assignment, or remove the probe",
     );
   }
   return { needs, withinMs: within, graceMs: grace };

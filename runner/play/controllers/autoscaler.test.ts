@@ -87,8 +87,9 @@ test.each([
   expect(Object.keys(summary.assignment).sort()).toEqual(kept);
 });
 
-test("traces a scale-out to the rate that rose, and not to an earlier fault", () => {
-  const timeline = "{ at: 10s, do: pause, target: pod, for: 1s }, { at: 31s, do: rate, topic: t, to: 40 }";
+test("traces a scale-out to the rate that rose, and not to faults that were over, slight or on no process", () => {
+  const timeline = `{ at: 10s, do: pause, target: pod, for: 1s }, { at: 31s, do: rate, topic: t, to: 40 },
+    { at: 32s, do: latency, target: pod, delay: 3ms }, { at: 33s, do: slow, target: pod-3, record: 1s }`;
   const pool = "autoscale: { max: 4, lagPerReplica: 200 }, app: { record: 50ms, commit: sync }";
   const { summary } = scaled(pool, "partitions: 4, rate: 2, batchEvery: 2s", { timeline });
   expect(summary.history[0].fault).toMatchObject({ controller: "autoscaler", origin: { kind: "rate", step: 1 } });

@@ -57,6 +57,11 @@ describe("a probe that needs polling", () => {
     expect(summary.metrics.livenessKills).toBe(kills);
   });
 
+  test("is content while workers are busy and the loop polls on", () => {
+    const app = "app: { record: 50s, workers: { count: 1, queue: 2 } }";
+    expect(probed(`${POLLING}, ${app}`, "").signals).toEqual([]);
+  });
+
   test("restarts all the consumers of a replica, once the last of them has ended", () => {
     const run = probed(`concurrency: 2, ${POLLING}`, "{ at: 32s, do: stall, target: pod-0/1, for: 25s }");
     expect(run.restarts).toEqual([
