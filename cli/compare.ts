@@ -7,12 +7,12 @@ import { checkCluster, kafkaOf } from "../library/kafka.ts";
 import { checkFits, networkOf } from "../library/play.ts";
 import { hasOwnProgram, programFor } from "../library/user-program.ts";
 import type { Scenario } from "../model/scenario.ts";
-import { comparisonCsv, comparisonJson, comparisonPage } from "../report/comparison-export.ts";
+import { comparisonCsv, comparisonJson } from "../report/comparison-export.ts";
 import { comparisonLines } from "../report/comparison-table.ts";
 import { documentMarkdown } from "../report/document-markdown.ts";
-import { renderPage } from "../report/html.ts";
 import { comparisonDocument } from "../report/result-documents.ts";
 import { plain } from "../report/text.ts";
+import { renderComparison } from "../report/view/comparison.ts";
 import { claimFolder, FILES, writeResult } from "../runner/run-folder.ts";
 import { sum } from "../util/collections.ts";
 import { BadInput } from "../util/failures.ts";
@@ -34,8 +34,8 @@ type Runs = (PlayedCell | null)[];
 /** Booting and ending a live run's processes, on a laptop. */
 const OVERHEAD_MS = { base: 500, perMember: 80 };
 
-/** More timelines than this make a page that is slow to open and of no use. */
-const MAX_DRAWN_CELLS = 12;
+/** With more runs than this, the page holds only each row's first seed and the runs that did not pass. */
+const MAX_DRAWN_RUNS = 500;
 
 function membersOf({ pools }: Scenario): number {
   return sum(pools.map(({ count, concurrency }) => count * concurrency));
@@ -53,7 +53,7 @@ function jobsOf(root: string, grid: GridCell[], seeds: number[]): Job[] {
     grid.map((resolved, index) => {
       const number = String(index + 1).padStart(String(grid.length).length, "0");
       const name = cellName({ ...resolved.scenario, values: resolved.values }).replace(/[^\w.=-]+/g, "_");
-      const drawn = seed === seeds[0] && index < MAX_DRAWN_CELLS;
+      const drawn = seed === seeds[0] || seeds.length * grid.length <= MAX_DRAWN_RUNS;
       return { root, folder: `${number}-${name.slice(0, 100)}-seed-${seed}`, resolved, seed, live: null, drawn };
     }),
   );
@@ -101,7 +101,7 @@ async function playAllLive(jobs: Job[], live: NonNullable<Job["live"]>, runs: Ru
   }
 }
 
-function printComparison(root: string, comparison: Comparison, played: PlayedCell[], flags: CompareFlags): void {
+function printComparison(root: string, comparison: Comparison, flags: CompareFlags): void {
   const json = `${JSON.stringify(comparisonJson(comparison), null, 2)}\n`;
   const csv = comparisonCsv(comparison);
   const stream = textStream(flags);
@@ -111,8 +111,14 @@ function printComparison(root: string, comparison: Comparison, played: PlayedCel
   if (flags.markdown) print(process.stdout, documentMarkdown(comparisonDocument(comparison, flags.metric)));
   writeResult(root, "comparison.json", json);
   writeResult(root, "comparison.csv", csv);
-  const views = played.flatMap(({ view }) => view ?? []);
-  writeResult(root, FILES.report, renderPage(comparisonPage(comparison, flags.metric, views)));
+}
+
+function pageText(comparison: Comparison, grid: GridCell[], played: PlayedCell[], { metric }: CompareFlags): string {
+  return renderComparison(comparison, metric, {
+    description: grid[0]?.scenario.description ?? "",
+    yamls: grid.map(({ yaml }) => yaml),
+    packedViews: new Map(played.flatMap(({ run, packedView }) => (packedView ? [[run.folder, packedView]] : []))),
+  });
 }
 
 export async function compare(nameOrPath: string, flags: CompareFlags, typed: string[]): Promise<number> {
@@ -153,13 +159,11 @@ export async function compare(nameOrPath: string, flags: CompareFlags, typed: st
       runs: runs.flatMap((each, position) => (each && position % grid.length === index ? [each.run] : [])),
     }));
     const varied = Object.keys(grid[0]?.values ?? {});
-    if (played.length > 0)
-      printComparison(
-        root,
-        { scenario: source.name, mode: flags.sim ? "sim" : "live", varied, seeds, cells },
-        played,
-        flags,
-      );
+    const comparison: Comparison = { scenario: source.name, mode: flags.sim ? "sim" : "live", varied, seeds, cells };
+    if (played.length > 0) {
+      printComparison(root, comparison, flags);
+      writeResult(root, FILES.report, pageText(comparison, grid, played, flags));
+    }
     await reportRuns();
   }
   return signal.aborted ? EXIT.interrupted : exitCodeOf(worstVerdict(runs.flatMap((each) => each?.run ?? [])));

@@ -5,7 +5,8 @@ import { merge } from "../analysis/metrics/distribution.ts";
 import { type Samples, samplesOf } from "../analysis/metrics/metrics.ts";
 import type { ResolvedScenario } from "../input/scenario/load.ts";
 import { type PlayOptions, playInto, writeSummary } from "../library/play.ts";
-import { type RunView, viewOf } from "../report/view.ts";
+import { pack } from "../report/html.ts";
+import { viewOf } from "../report/view.ts";
 import { claimFolder } from "../runner/run-folder.ts";
 
 export interface CellJob extends PlayOptions {
@@ -13,13 +14,13 @@ export interface CellJob extends PlayOptions {
   root: string;
   folder: string;
   resolved: ResolvedScenario;
-  /** Whether the page shows this run's timeline. */
+  /** Whether the page offers this run even if it passes. */
   drawn: boolean;
 }
 
 export interface PlayedCell {
   run: ComparedRun;
-  view: RunView | null;
+  packedView: string | null;
 }
 
 /** Plays one run of a comparison into its own folder. */
@@ -37,7 +38,7 @@ export async function playCell({
   writeSummary(path, { observed, summary });
   const samples = Object.entries(samplesOf(observed)).map(([name, raw]) => [name, merge(raw)]);
   const run = { folder, summary, samples: Object.fromEntries(samples) as Samples, delays: delayTotalsOf(observed) };
-  return { run, view: drawn ? viewOf(observed, summary) : null };
+  return { run, packedView: drawn || summary.verdict !== "pass" ? pack(viewOf(observed, summary)) : null };
 }
 
 /**

@@ -1,11 +1,9 @@
-import { type Comparison, cellName, spreadOf, trusted } from "../analysis/metrics/comparison.ts";
+import { type Comparison, spreadOf } from "../analysis/metrics/comparison.ts";
 import { metricAt } from "../analysis/metrics/paths.ts";
 import { rankByDelay } from "../analysis/metrics/ranking.ts";
 import { FORMAT_VERSION, type Histogram } from "../model/events.ts";
 import { METRIC_PATHS } from "../model/metrics.ts";
-import { comparisonRows, metricsToShow, rankingOf } from "./comparison-table.ts";
 import { toCsv } from "./csv.ts";
-import type { Page, RunView, Sweep } from "./view/types.ts";
 
 export function comparisonJson({ cells, ...about }: Comparison): object {
   const ranked = rankByDelay(cells);
@@ -42,31 +40,4 @@ export function comparisonCsv({ scenario, varied, cells }: Comparison): string {
       ]),
     ),
   );
-}
-
-/** The first varied key is the axis, and each combination of the others a series. */
-function sweepOf(key: string, { cells }: Comparison, paths: string[]): Sweep {
-  const points = cells.map(({ variant, values: { [key]: value = "", ...others }, runs }) => ({
-    value,
-    series: cellName({ variant, values: others }),
-    metrics: Object.fromEntries(
-      paths.map((path) => [path, trusted(runs).map(({ metrics }) => metricAt(metrics, path))]),
-    ),
-  }));
-  return { key, points };
-}
-
-/** `views[i]` belongs to cell `i`. Later cells may have no view. */
-export function comparisonPage(comparison: Comparison, chosen: string[], views: RunView[]): Page {
-  const paths = chosen.length > 0 ? chosen : metricsToShow(comparison);
-  const [columns = [], ...rows] = comparisonRows(comparison, paths);
-  const [key] = comparison.varied;
-  return {
-    title: comparison.scenario,
-    runs: comparison.cells.flatMap((cell, index) =>
-      views[index] ? [{ label: cellName(cell), view: views[index] }] : [],
-    ),
-    table: { columns, rows, notes: rankingOf(comparison).notes },
-    ...(key !== undefined && { sweep: sweepOf(key, comparison, paths) }),
-  };
 }

@@ -98,7 +98,7 @@ function verdictOf({ runs }: Cell): string {
   return counts.join(", ") || "not run";
 }
 
-function columnsOf(cells: Cell[], metrics: string[]): Column[] {
+export function columnsOf(cells: Cell[], metrics: string[]): Column[] {
   return metrics.map((path) => ({
     path,
     label: labelOf(path),
@@ -126,7 +126,7 @@ function layOut({ cells, varied, mode }: Comparison, columns: Column[], stacked:
   return { headings: [...labels, ...columns.map(({ heading }) => heading)], rows, labels: labels.length };
 }
 
-/** The whole table, for a page. */
+/** The whole table, for a document. */
 export function comparisonRows(comparison: Comparison, metrics: string[]): string[][] {
   const columns = [...rankingOf(comparison).columns, ...columnsOf(comparison.cells, metrics)].map((column) => ({
     ...column,

@@ -2,20 +2,26 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { packagePath } from "../util/package.ts";
-import type { Page } from "./view/types.ts";
+import type { Page, RunView } from "./view/types.ts";
 
 export type { Page };
 
 /** Users' text reaches the page only in this encoded form, so it is never parsed as HTML. */
-export function packPage(page: Page): string {
-  return gzipSync(JSON.stringify(page), { level: 3 }).toString("base64");
+export function pack(data: Page | RunView): string {
+  return gzipSync(JSON.stringify(data), { level: 3 }).toString("base64");
 }
 
 function hashOf(source: string): string {
   return `'sha256-${createHash("sha256").update(source).digest("base64")}'`;
 }
 
-function html(packed: string, connect: string): string {
+/** A packed text, and the id of the element that holds it. The id is never a user's text. */
+interface Stored {
+  id: string;
+  packed: string;
+}
+
+function html(stored: Stored[], connect: string): string {
   const script = readFileSync(packagePath("dist", "page.js"), "utf8");
   const style = readFileSync(packagePath("dist", "page.css"), "utf8");
   const policy = `default-src 'none'; script-src ${hashOf(script)}; style-src ${hashOf(style)}; img-src data:; connect-src ${connect}; base-uri 'none'; form-action 'none'`;
@@ -31,19 +37,19 @@ function html(packed: string, connect: string): string {
 </head>
 <body>
 <noscript>This report needs JavaScript. Its figures are also in the JSON file beside it.</noscript>
-<script id="data" type="text/plain">${packed}</script>
+${stored.map(({ id, packed }) => `<script id="data-${id}" type="text/plain">${packed}</script>`).join("\n")}
 <script type="module">${script}</script>
 </body>
 </html>
 `;
 }
 
-/** One file that works offline: one run, or several side by side. It needs the built dist/page.js. */
-export function renderPage(page: Page): string {
-  return html(packPage(page), "'none'");
+/** One file that works offline: one run, the advice, or a comparison with its `runs`. It needs the built dist/page.js. */
+export function renderPage(page: Page, runs: Stored[] = []): string {
+  return html([{ id: "page", packed: pack(page) }, ...runs], "'none'");
 }
 
 /** The same page without data, which it then takes from its server's `/updates`. */
 export function renderLivePage(): string {
-  return html("", "'self'");
+  return html([], "'self'");
 }

@@ -1,17 +1,14 @@
+import { lagFromMs } from "../analysis/metrics/delay.ts";
 import { round } from "../analysis/metrics/distribution.ts";
 import { type Samples, samplesOf } from "../analysis/metrics/metrics.ts";
 import type { ObservedGroup } from "../analysis/observations/group.ts";
-import { type FaultSpan, isSignal, ofType } from "../analysis/observations/processes.ts";
 import type { ObservedRun } from "../analysis/observations/run.ts";
 import type { Summary } from "../analysis/summary.ts";
 import { measuredRebalances } from "../analysis/symptoms/symptoms.ts";
-import { some } from "../analysis/wording.ts";
-import { COORDINATOR } from "../model/events.ts";
 import type { Metrics } from "../model/metrics.ts";
-import { append } from "../util/collections.ts";
-import { doubtAboutLoss } from "./program-rows.ts";
-import { describeStep } from "./steps.ts";
 import { figureRows, runFacts } from "./summary-table.ts";
+import { faultsOf } from "./view/faults.ts";
+import { headlineOf } from "./view/headline.ts";
 import { memberLanes } from "./view/member-lanes.ts";
 import { partitionLanes } from "./view/partition-lanes.ts";
 import { sequenceOf } from "./view/sequence.ts";
@@ -19,7 +16,7 @@ import { groupStates, seriesOf } from "./view/series.ts";
 import {
   BINS_PER_DECADE,
   type DistributionView,
-  type FaultView,
+  type FindingView,
   type GroupView,
   type RebalanceView,
   type RunView,
@@ -50,27 +47,6 @@ function distributionsOf(observed: ObservedRun, { metrics }: Summary): Distribut
   });
 }
 
-function faultsOf({ start, events, processes, window }: ObservedRun): FaultView[] {
-  // A signal to a member takes no time. A step that replaces processes lasts until it has started the last one.
-  const shownEndMs = (span: FaultSpan): number =>
-    isSignal(span) && span.member !== COORDINATOR ? span.startMs : span.endMs;
-  const endsMs = new Map<number | null, number[]>();
-  for (const span of processes.faults)
-    append(endsMs, span.step, span.fault.do === "drop" ? span.startMs : shownEndMs(span));
-  for (const { step, startMs } of processes.all) append(endsMs, step, startMs);
-  return ofType(events, "step-fired").flatMap(({ atMs, step: index, targets }) => {
-    const step = start.scenario.timeline[index];
-    if (!step) return [];
-    const endMs = (endsMs.get(index) ?? []).reduce((last, each) => Math.max(last, each), atMs);
-    return {
-      startMs: round(atMs),
-      endMs: round(Math.min(endMs, window.toMs)),
-      label: `${step.by ? `${step.by.controller}: ` : ""}${step.do} ${some(targets, 1)}${"to" in step ? ` to ${step.to}` : ""}`,
-      text: describeStep(step, some(targets) || "nobody"),
-    };
-  });
-}
-
 function groupOf(group: ObservedGroup, { start, processes, window }: ObservedRun): GroupView {
   const members = memberLanes(group, processes, window.toMs);
   return {
@@ -84,13 +60,16 @@ function groupOf(group: ObservedGroup, { start, processes, window }: ObservedRun
 
 function rebalancesOf(observed: ObservedRun, { history }: Summary): RebalanceView[] {
   const numbers = new Map(measuredRebalances(observed.groups, observed.window).map((each, index) => [each, index + 1]));
+  let warmUps = 0;
   return observed.groups
     .flatMap((group) =>
       group.rebalances.map((rebalance, index): RebalanceView => {
         const { startMs, endMs, cause, reached } = rebalance;
         const number = numbers.get(rebalance) ?? null;
         const entry = number === null ? undefined : history[number - 1];
+        const heldUpBy = entry?.heldUpBy ?? null;
         return {
+          key: number === null ? `warm-up-${++warmUps}` : String(number),
           group: group.group,
           number,
           generation: reached?.generation ?? null,
@@ -98,25 +77,37 @@ function rebalancesOf(observed: ObservedRun, { history }: Summary): RebalanceVie
           endMs: endMs === null ? null : round(endMs),
           cause,
           explanation: entry?.explanation ?? "This came before the measurement began, and is not counted.",
-          waitedFor: entry?.heldUpBy ?? reached?.waitedFor ?? null,
+          heldUpBy,
           absent: reached?.absentConsumers ?? reached?.absent ?? [],
           cost: entry?.cost ?? null,
-          sequence: sequenceOf(group, rebalance, index, observed.processes),
+          sequence: sequenceOf(group, rebalance, index, heldUpBy, observed.processes),
         };
       }),
     )
     .sort((a, b) => a.startMs - b.startMs);
 }
 
-export function viewOf(observed: ObservedRun, summary: Summary): RunView {
-  const { verdict, reasons, findings, measuredFromMs } = summary;
+function findingsOf({ findings }: Summary): FindingView[] {
+  const counts = new Map<string, number>();
+  return findings.map((finding) => {
+    const count = (counts.get(finding.kind) ?? 0) + 1;
+    counts.set(finding.kind, count);
+    return { ...finding, key: count === 1 ? finding.kind : `${finding.kind}-${count}` };
+  });
+}
+
+/** With `running`, the log is that of a run in progress, which the summary takes for one that was cut short. */
+export function viewOf(observed: ObservedRun, summary: Summary, running = false): RunView {
+  const { verdict, reasons, worst, measuredFromMs } = summary;
   const { groups: _, ...metrics } = summary.metrics;
   const { description, durationMs } = observed.start.scenario;
   return {
-    verdict,
-    doubtAboutLoss: doubtAboutLoss(summary),
-    reasons,
-    findings,
+    verdict: running ? "running" : verdict,
+    headline: headlineOf(summary, running),
+    reasons: running ? [] : reasons,
+    findings: findingsOf(summary),
+    worst,
+    lagFromMs: round(lagFromMs(observed, summary.delayFromMs)),
     measuredFromMs,
     description: description.trim(),
     facts: runFacts(summary),

@@ -1,6 +1,8 @@
 // Draws a document, such as the advice.
 import type { Block, Document, Tone } from "../document.ts";
-import { button, type Child, el, row, table } from "./dom.ts";
+import { button, type Child, el } from "./dom.ts";
+import { section } from "./frame.ts";
+import { textTable } from "./table.ts";
 
 const VERDICT_CLASSES: Record<Tone, string> = { good: "pass", warning: "disturbed", bad: "fail" };
 
@@ -24,7 +26,7 @@ function draw(block: Block, id: string): HTMLElement {
       return el("div", {}, el("h3", {}, block.title), el("dl", {}, lines));
     }
     case "table":
-      return table(block.columns, block.rows.map(row), (column) => column >= (block.numbersFrom ?? Infinity));
+      return textTable(id, block.columns, block.rows, block.numbersFrom);
     case "code":
       return codeBlock(id, block.text);
   }
@@ -38,17 +40,9 @@ export function documentParts({ verdict, sections }: Document): Child[] {
       el("strong", { class: VERDICT_CLASSES[verdict.tone] }, verdict.label),
       verdict.text,
     ),
-    ...sections.map(({ title, blocks }, section) =>
-      el(
-        "section",
-        {},
-        el("header", {}, el("h2", {}, title)),
-        el(
-          "div",
-          { class: "card document" },
-          blocks.map((block, index) => draw(block, `copy-${section}-${index}`)),
-        ),
-      ),
-    ),
+    ...sections.map(({ title, blocks }, position) => {
+      const content = blocks.map((block, index) => draw(block, `block-${position}-${index}`));
+      return section(`section-${position}`, title, el("div", { class: "card document" }, content));
+    }),
   ];
 }

@@ -1,3 +1,5 @@
+import { isPrinting } from "./medium.ts";
+
 export type Child = Node | string | null | false;
 
 function isShown(child: Child): child is Node | string {
@@ -41,11 +43,12 @@ export function button(
 
 const opened = new Map<string, boolean>();
 
-/** The content is built when it is first opened. It stays open or closed when the page is drawn again. */
+/** The content is built when it is first opened. It stays open or closed when the page is drawn again, and is open on paper. */
 export function disclosure(id: string, summary: Child, content: () => Child[], open = false): HTMLElement {
+  if (isPrinting()) return el("details", { open: "" }, el("summary", {}, summary), content());
   const details = el("details", {}, el("summary", { id }, summary));
   const toggled = (): void => {
-    opened.set(id, details.open);
+    if (details.isConnected) opened.set(id, details.open);
     if (details.open && details.children.length === 1) details.append(...content().filter(isShown));
   };
   details.open = opened.get(id) ?? open;
@@ -54,29 +57,11 @@ export function disclosure(id: string, summary: Child, content: () => Child[], o
   return details;
 }
 
-/** A heading may break after a dot, as metric paths are long. */
-export function table(columns: string[], rows: HTMLElement[], numeric: (column: number) => boolean): HTMLElement {
-  const head = el(
-    "tr",
-    {},
-    columns.map((name) =>
-      el(
-        "th",
-        { scope: "col" },
-        name.split(/(?<=\.)/).flatMap((part) => [part, el("wbr")]),
-      ),
-    ),
-  );
-  for (const row of [head, ...rows]) {
-    for (const [column, cell] of [...row.children].entries()) cell.classList.toggle("number", numeric(column));
-  }
-  return el("div", { class: "scrolls", tabindex: "0" }, el("table", {}, el("thead", {}, head), el("tbody", {}, rows)));
-}
-
-export function row(cells: (Child | Child[])[]): HTMLElement {
+/** Short facts in a row. */
+export function chips(facts: (string | null | false)[]): HTMLElement {
   return el(
-    "tr",
-    {},
-    cells.map((cell) => el("td", {}, cell)),
+    "p",
+    { class: "chips" },
+    facts.map((fact) => fact && el("span", {}, fact)),
   );
 }

@@ -15,28 +15,33 @@ export interface RankedLanes extends Lanes {
   order: string;
 }
 
-const ROUTINE: MemberState[] = ["consuming", "idle", "joining", "rejoining"];
+const ROUTINE: MemberState[] = ["consuming", "idle", "joining", "rejoining", "busy"];
 const LANE_HEIGHT = { least: 14, most: 20 };
 
-function formatPeriod(fromMs: number, toMs: number): string {
+function formatSpan(fromMs: number, toMs: number): string {
   return `${duration(toMs - fromMs)}, from ${formatTime(fromMs, 2)} to ${formatTime(toMs, 2)}`;
 }
 
 function severityOf({ states, evictions }: MemberLane): number {
   const late = (states[0]?.[0] ?? 0) > 1_000;
   const unusual = new Set(states.map(([, state]) => state).filter((state) => !ROUTINE.includes(state)));
-  // Long batches are common enough to rank below the rest.
+  // Slow callbacks are common enough to rank below the rest.
   return evictions.length * 10 + unusual.size * 2 - Number(unusual.has("blocked")) + Number(late);
 }
 
-export function memberLanes({ members }: GroupView, { endMs, findings }: RunView): RankedLanes {
+/** `marked` are the members of what is highlighted. */
+export function memberLanes({ members }: GroupView, view: RunView, marked: Set<string>): RankedLanes {
+  const { endMs, findings, rebalances } = view;
   const blamed = new Set(findings.flatMap((finding) => finding.members));
+  const heldUp = new Set(rebalances.map(({ heldUpBy }) => heldUpBy));
   const lanes = members.map((member, index) => ({
     ...member,
     index,
-    severity: severityOf(member) + (blamed.has(member.name) ? 3 : 0),
+    severity: severityOf(member) + (blamed.has(member.name) ? 3 : 0) + (heldUp.has(member.name) ? 3 : 0),
+    isMarked: marked.has(member.name),
   }));
-  if (lanes.length * LANE_HEIGHT.least > MAX_TRACK_HEIGHT) lanes.sort((a, b) => b.severity - a.severity);
+  if (lanes.length * LANE_HEIGHT.least > MAX_TRACK_HEIGHT)
+    lanes.sort((a, b) => Number(b.isMarked) - Number(a.isMarked) || b.severity - a.severity);
   const seen = new Set(members.flatMap(({ states }) => states.map(([, state]) => state)));
   if (members.some(({ evictions }) => evictions.length > 0)) seen.add("evicted");
   return {
@@ -47,6 +52,7 @@ export function memberLanes({ members }: GroupView, { endMs, findings }: RunView
     key: Object.entries(MEMBER_APPEARANCES).filter(([state]) => seen.has(state as MemberState)),
     severity: (lane) => lanes[lane]?.severity ?? 0,
     label: (lane) => lanes[lane]?.name ?? "",
+    isMarked: (lane) => lanes[lane]?.isMarked ?? false,
     swatch: (lane) => ownerAppearance(lanes[lane]?.index ?? 0),
     paint(pen, lane) {
       const { states = [], evictions = [] } = lanes[lane] ?? {};
@@ -75,7 +81,7 @@ export function memberLanes({ members }: GroupView, { endMs, findings }: RunView
         lines: [
           name,
           `${state}: ${MEMBER_APPEARANCES[state].meaning}`,
-          formatPeriod(fromMs, states[next]?.[0] ?? endMs),
+          formatSpan(fromMs, states[next]?.[0] ?? endMs),
           ...out.map(([from, , why]) => `Evicted at ${formatTime(from, 2)}: ${why}`),
           ...(coordinatorView ? ["An outside client, shown as the coordinator sees it"] : []),
         ],
@@ -133,8 +139,8 @@ export function partitionLanes(group: GroupView): RankedLanes {
         bands.filter(([fromMs, toMs]) => atMs >= fromMs - toleranceMs && atMs <= toMs + toleranceMs);
       const lines = [
         ...here(holdings[lane]).map(([, , members]) => `Held by ${who(members)}`),
-        ...here(outages[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Paused for ${formatPeriod(fromMs, toMs)}`),
-        ...here(overlaps[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Two owners for ${formatPeriod(fromMs, toMs)}`),
+        ...here(outages[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Paused for ${formatSpan(fromMs, toMs)}`),
+        ...here(overlaps[lane], 2 * pixelMs).map(([fromMs, toMs]) => `Two owners for ${formatSpan(fromMs, toMs)}`),
       ];
       return { lines: [names[lane] ?? "", ...(lines.length > 0 ? lines : ["No owner"])] };
     },

@@ -1,9 +1,11 @@
+import { shortNames } from "../view/short-names.ts";
 import { el } from "./dom.ts";
 import { type Appearance, colour } from "./palette.ts";
 import { Pen } from "./pen.ts";
-import { type Tooltip, withTooltips } from "./pointer.ts";
+import { withTimeTooltips } from "./pointer.ts";
 import { addSurface, redraw } from "./surfaces.ts";
 import { time } from "./time-axis.ts";
+import type { Tooltip } from "./tooltip.ts";
 
 export interface Lanes {
   /** The description for screen readers. */
@@ -12,6 +14,8 @@ export interface Lanes {
   laneHeight: number;
   label(lane: number): string;
   swatch?(lane: number): Appearance;
+  /** Whether the lane belongs to what is highlighted. */
+  isMarked?(lane: number): boolean;
   paint(pen: Pen, lane: number): void;
   tooltipAt(lane: number, atMs: number, toleranceMs: number): Tooltip | null;
 }
@@ -22,10 +26,18 @@ const LABEL_HEIGHT = 13;
 
 const scrolled = new Map<string, number>();
 
-/** A canvas of lanes on the time axis. Only the visible lanes are drawn. */
-export function lanesTrack(id: string, lanes: Lanes): HTMLElement {
-  const { count, laneHeight } = lanes;
-  const whole = count * laneHeight;
+function shortLabels({ count, label, swatch }: Lanes, pen: Pen): Map<string, string> {
+  const room = pen.labelRoom(swatch !== undefined);
+  return shortNames(
+    Array.from({ length: count }, (_, lane) => label(lane)),
+    (text) => pen.measure(text) <= room,
+  );
+}
+
+/** A canvas of the lanes from `first` up to `end`, on the time axis. Only the visible lanes are drawn. */
+export function lanesTrack(id: string, lanes: Lanes, first = 0, end = lanes.count): HTMLElement {
+  const { laneHeight } = lanes;
+  const whole = (end - first) * laneHeight;
   const height = Math.min(whole, MAX_TRACK_HEIGHT);
   const canvas = el("canvas", { role: "img", "aria-label": lanes.title });
   const content = el("div", {}, canvas);
@@ -33,23 +45,26 @@ export function lanesTrack(id: string, lanes: Lanes): HTMLElement {
   const track = el("div", { class: "track" }, scroller);
   content.style.height = `${whole}px`;
   scroller.style.height = `${height}px`;
+  let labels: Map<string, string> | undefined;
 
   const draw = (width: number): void => {
-    const offset = scrolled.get(id) ?? 0;
+    const offset = Math.min(scrolled.get(id) ?? 0, whole - height);
     if (scroller.scrollTop !== offset) scroller.scrollTop = offset;
     const pen = new Pen(canvas, width, height);
     pen.context.fillStyle = colour("grid");
     for (const { atMs } of time.ticks(width)) pen.context.fillRect(Math.round(pen.x(atMs)), 0, 1, height);
     const gap = laneHeight >= 14 ? 2 : laneHeight >= 5 ? 1 : 0;
     const labelEvery = laneHeight >= LABEL_HEIGHT ? 1 : Math.ceil((LABEL_HEIGHT * 1.5) / laneHeight);
-    const last = Math.min(count, (offset + height) / laneHeight);
-    for (let lane = Math.floor(offset / laneHeight); lane < last; lane++) {
-      pen.top = lane * laneHeight - offset;
+    const last = Math.min(end, first + (offset + height) / laneHeight);
+    labels ??= shortLabels(lanes, pen);
+    for (let lane = first + Math.floor(offset / laneHeight); lane < last; lane++) {
+      pen.top = (lane - first) * laneHeight - offset;
       pen.height = laneHeight - gap;
       lanes.paint(pen, lane);
       if (labelEvery > 1) pen.height = LABEL_HEIGHT;
       const fits = labelEvery === 1 || (lane % labelEvery === 0 && pen.top + LABEL_HEIGHT <= height);
-      if (fits) pen.label(lanes.label(lane), lanes.swatch?.(lane) ?? null);
+      if (fits)
+        pen.label(labels.get(lanes.label(lane)) ?? "", lanes.swatch?.(lane) ?? null, lanes.isMarked?.(lane) ?? false);
     }
   };
   addSurface(track, { draw, followsZoom: true });
@@ -58,10 +73,20 @@ export function lanesTrack(id: string, lanes: Lanes): HTMLElement {
     scrolled.set(id, scroller.scrollTop);
     redraw(track);
   });
-  return withTooltips(track, (y, atMs, toleranceMs) => {
-    const lane = Math.floor((y + scroller.scrollTop) / laneHeight);
-    return lane >= 0 && lane < count ? lanes.tooltipAt(lane, atMs, toleranceMs) : null;
-  });
+  const laneAt = (y: number): number => Math.min(end - 1, first + Math.floor((y + scroller.scrollTop) / laneHeight));
+  return withTimeTooltips(
+    track,
+    (y, atMs, pixelMs) => lanes.tooltipAt(laneAt(y), atMs, pixelMs),
+    (y) => lanes.label(laneAt(y)),
+  );
+}
+
+/** Paper cannot scroll, so it gets all lanes, in tracks that can each go on a page of its own. */
+export function unscrolledTracks(id: string, lanes: Lanes): HTMLElement[] {
+  const perTrack = Math.floor(MAX_TRACK_HEIGHT / lanes.laneHeight);
+  return Array.from({ length: Math.ceil(lanes.count / perTrack) }, (_, part) =>
+    lanesTrack(id, lanes, part * perTrack, Math.min(lanes.count, (part + 1) * perTrack)),
+  );
 }
 
 /** Fits all lanes into one track. Where several share a line, the one with the highest `severity` is shown. */

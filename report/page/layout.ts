@@ -1,100 +1,74 @@
-import { number } from "../../analysis/wording.ts";
-import type { Page, RunView } from "../view/types.ts";
+// Which sections a page has, and their order.
+import type { Page } from "../view/types.ts";
+import { comparisonParts } from "./comparison.ts";
 import { distributions } from "./distributions.ts";
 import { documentParts } from "./document.ts";
-import { type Child, el, row, table } from "./dom.ts";
+import { type Child, el } from "./dom.ts";
+import { figures } from "./figures.ts";
+import { findings } from "./findings.ts";
+import { pageHeader, section } from "./frame.ts";
+import type { Pane } from "./pane.ts";
 import { rebalanceTable } from "./rebalances.ts";
+import { runNavigation } from "./run-picker.ts";
 import { peaksOf } from "./series.ts";
-import { sweepPlot } from "./sweep.ts";
 import { timeline, zoomControls } from "./timeline.ts";
-import { chips, figures, findings, verdict } from "./verdict.ts";
+import { runChips, verdict } from "./verdict.ts";
+import { worstTables } from "./worst.ts";
 
-function section(id: string, title: string, content: Child, controls: Child = null): HTMLElement {
-  return el("section", { id }, el("header", {}, el("h2", {}, title), controls), content);
-}
-
-function comparisonTable({ columns, rows, notes = [] }: NonNullable<Page["table"]>): HTMLElement {
-  const text = (cell: string | number | null): string => (typeof cell === "number" ? number(cell) : (cell ?? "–"));
-  const isNumeric = (column: number): boolean => column > 0 && rows.every((cells) => typeof cells[column] !== "string");
+function cards(name: string, panes: Pane[], content: (pane: Pane) => Child | Child[]): HTMLElement {
   return el(
     "div",
-    { class: "card" },
-    table(
-      columns,
-      // A cell may break before its range, and nowhere else.
-      rows.map((cells) =>
-        row(
-          cells.map((cell) =>
-            text(cell)
-              .split(/ (?=\()/)
-              .flatMap((part) => [el("span", { class: "whole" }, part), " "]),
-          ),
-        ),
-      ),
-      isNumeric,
-    ),
-    notes.map((note) => el("p", { class: "hint" }, note)),
+    { class: `runs ${name}${panes.length % 3 === 0 ? " threes" : ""}` },
+    panes.map((pane) => el("div", { class: "card" }, panes.length > 1 && el("h3", {}, pane.label), content(pane))),
   );
 }
 
-/** The whole page. A `live` one has its timeline first, so that new findings do not move it. */
-export function layOut(page: Page, live: boolean, themeButton: HTMLElement): Child[] {
-  const views = page.runs.map(({ view }) => view);
-  const several = views.length > 1;
-  const only = several ? undefined : views[0];
-  const peaks = peaksOf(views);
-  const eachRun = (name: string, content: (id: string, view: RunView) => Child | Child[]): HTMLElement =>
-    el(
-      "div",
-      { class: `runs ${name}${views.length % 3 === 0 ? " threes" : ""}` },
-      page.runs.map(({ label, view }, index) =>
-        el("div", { class: "card" }, several && el("h3", {}, label), content(`${name}-${index}`, view)),
-      ),
-    );
-
-  const timelines = section(
+function timelines(panes: Pane[]): HTMLElement {
+  const peaks = peaksOf(panes.map(({ view }) => view));
+  return section(
     "timeline",
     "Timeline",
-    eachRun("timelines", (id, view) => timeline(id, view, peaks)),
+    cards("timelines", panes, (pane) => timeline(pane, peaks)),
     zoomControls(),
   );
-  const header = (...about: Child[]): HTMLElement =>
-    el(
-      "header",
-      { class: "top" },
-      el("div", {}, el("p", { class: "brand" }, "rebalance-lab"), el("h1", {}, page.title), about),
-      themeButton,
-    );
-  // The runs behind a document only illustrate it. Their own verdicts and findings would compete with what it says.
-  if (page.document) return [header(), ...documentParts(page.document), views.length > 0 && timelines];
+}
 
+/** A `live` page has its timeline first, so that new findings do not move it. */
+function runParts(title: string, panes: Pane[], live: boolean): Child[] {
+  const views = panes.map(({ view }) => view);
+  const only = panes.length === 1 ? panes[0] : undefined;
   const diagnosis = only
-    ? section("findings", "Findings", el("div", {}, findings("finding", only)))
+    ? section("findings", "Findings", el("div", {}, findings(only, false)))
     : section(
         "findings",
-        "Verdicts and findings",
-        eachRun("verdicts", (id, view) => [chips(view), ...verdict(view), ...findings(id, view, 1)]),
+        "Outcomes and findings",
+        cards("verdicts", panes, (pane) => [runChips(pane.view), ...verdict(pane.view), ...findings(pane, true)]),
       );
-  const details = [
-    ...(live ? [timelines, diagnosis] : [diagnosis, timelines]),
+  const description = views.every((view) => view.description === views[0]?.description) && views[0]?.description;
+  return [
+    pageHeader(title, description ? el("p", {}, description) : null, only ? runChips(only.view) : null),
+    only ? el("div", { id: "verdict" }, verdict(only.view)) : null,
+    ...(live ? [timelines(panes), diagnosis] : [diagnosis, timelines(panes)]),
+    section("worst", "Worst partitions and members", cards("tables", panes, worstTables)),
     section(
       "latency",
       "Latency",
-      eachRun("latencies", (_, view) => distributions(view, views)),
+      cards("latencies", panes, ({ view }) => distributions(view, views)),
     ),
     section(
       "rebalances",
       "Rebalances",
-      eachRun("tables", (id, view) => rebalanceTable(id, view, several)),
+      cards("tables", panes, (pane) => rebalanceTable(pane, !only)),
     ),
-    section("figures", "All figures", figures(page.runs)),
+    section("figures", "All figures", figures(panes)),
   ];
-  const description = views.every((view) => view.description === views[0]?.description) && views[0]?.description;
-  return [
-    header(description ? el("p", {}, description) : null, only ? chips(only) : null),
-    only ? el("div", { id: "verdict" }, verdict(only)) : null,
-    page.table ? section("comparison", "Comparison", comparisonTable(page.table)) : null,
-    page.sweep ? section("sweep", `Against ${page.sweep.key}`, sweepPlot(page.sweep)) : null,
-    ...(views.length > 0 ? details : []),
-  ];
+}
+
+export function layOut({ title, document, comparison }: Page, panes: Pane[], live: boolean): Child[] {
+  // The runs behind a document only illustrate it. Their own verdicts and findings would compete with what it says.
+  if (document) return [pageHeader(title), ...documentParts(document), panes.length > 0 && timelines(panes)];
+  if (!comparison) return runParts(title, panes, live);
+  if (panes.length === 0) return comparisonParts(title, comparison);
+  const fullTitle = panes.length === 1 ? `${title}: ${panes[0]?.label}` : `${title}: two runs side by side`;
+  return [runNavigation(comparison), ...runParts(fullTitle, panes, false)];
 }

@@ -1,6 +1,7 @@
 // Canvases cannot read CSS variables, so both themes' drawing colours are defined here.
 import type { GroupState } from "../../model/events.ts";
 import type { MemberState } from "../view/types.ts";
+import { isDark } from "./medium.ts";
 
 type Texture = "slash" | "bars" | "cross" | "dots" | "rules";
 
@@ -93,6 +94,7 @@ const COLOURS = {
   grid: ["#e6e9ef", "#2a303b"],
   surface: ["#ffffff", "#171b22"],
   line: ["#2f6fd0", "#6ea8fa"],
+  highlight: ["#e4d7fb", "#4a3379"],
   alarm: ["#c73512", "#ff7a59"],
 } satisfies Record<string, Appearance["fill"]>;
 
@@ -100,10 +102,6 @@ const COLOURS = {
 export const SERIES_COLOURS = ["#1f83c4", "#d55e00", "#009e73", "#cc79a7", "#c98a00", "#56b4e9", "#8a8f99"];
 
 export const FONT = "11px system-ui, sans-serif";
-
-export function isDark(): boolean {
-  return document.documentElement.dataset.theme === "dark";
-}
 
 export function themed([light, dark]: Appearance["fill"]): string {
   return isDark() ? dark : light;

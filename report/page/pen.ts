@@ -1,9 +1,12 @@
+import { isPrinting } from "./medium.ts";
 import { type Appearance, colour, FONT, fillOf, themed } from "./palette.ts";
 import { MARGIN, time } from "./time-axis.ts";
 
 /** In pixels. It keeps a very short span visible. */
 const MIN_SPAN_WIDTH = 1.5;
 const MIN_TEXT_HEIGHT = 11;
+/** Paper has finer dots than most screens. */
+const PRINT_SCALE = 2;
 
 /** Draws spans of time into one lane after another. */
 export class Pen {
@@ -16,13 +19,11 @@ export class Pen {
     readonly width: number,
     height: number,
   ) {
-    Object.assign(canvas, {
-      width: Math.round(width * devicePixelRatio),
-      height: Math.round(height * devicePixelRatio),
-    });
+    const scale = isPrinting() ? PRINT_SCALE : devicePixelRatio;
+    Object.assign(canvas, { width: Math.round(width * scale), height: Math.round(height * scale) });
     Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
     this.context = canvas.getContext("2d") as CanvasRenderingContext2D;
-    this.context.scale(devicePixelRatio, devicePixelRatio);
+    this.context.scale(scale, scale);
     this.context.font = FONT;
     this.context.textBaseline = "middle";
   }
@@ -64,14 +65,19 @@ export class Pen {
     this.write(text, this.x(atMs) - this.measure(text) / 2, themed(appearance.ink));
   }
 
-  label(text: string, swatch: Appearance | null): void {
-    const room = MARGIN.left - (swatch ? 24 : 10);
-    // A long name is shortened in the middle, because names such as worker-17 and worker-18 differ at the end.
-    let shown = text;
-    for (let kept = 30; kept > 1 && this.measure(shown) > room; kept -= 2) {
-      shown = `${text.slice(0, kept / 2)}…${text.slice(-kept / 2)}`;
+  /** The width that a lane's label may have. */
+  labelRoom(hasSwatch: boolean): number {
+    return MARGIN.left - (hasSwatch ? 22 : 8);
+  }
+
+  label(text: string, swatch: Appearance | null, isMarked: boolean): void {
+    const room = this.labelRoom(swatch !== null);
+    const left = room - this.measure(text);
+    if (isMarked) {
+      this.context.fillStyle = colour("highlight");
+      this.context.fillRect(left - 2, this.top, room - left + 4, this.height);
     }
-    this.write(shown, room - this.measure(shown), colour("muted"));
+    this.write(text, left, colour(isMarked || isPrinting() ? "text" : "muted"));
     if (!swatch) return;
     this.context.fillStyle = fillOf(swatch);
     this.context.fillRect(room + 5, this.top + this.height / 2 - 5, 10, 10);

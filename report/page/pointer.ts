@@ -1,17 +1,12 @@
-// Mouse and keyboard handling for a timeline.
+// Mouse, touch and keyboard handling for a timeline.
 import { el } from "./dom.ts";
 import { formatTime, MARGIN, time } from "./time-axis.ts";
+import { type Tooltip, tooltipUnder, withTooltips } from "./tooltip.ts";
 
-/** Describes what is under the pointer. The first line is the title. */
-export interface Tooltip {
-  lines: string[];
-  open?(): void;
-}
-
-type TooltipSource = (y: number, atMs: number, toleranceMs: number) => Tooltip | null;
-
-/** A shorter drag is a click. */
-const DRAG_PIXELS = 5;
+/** A shorter drag is a click. A finger is less steady than a mouse. */
+const DRAG_PIXELS = { mouse: 5, finger: 12 };
+/** A marker at the start of the axis reaches this far into the labels. */
+const MARKER_RADIUS = 9;
 
 const KEYS: Record<string, () => void> = {
   "+": () => time.zoom(0.5),
@@ -22,64 +17,59 @@ const KEYS: Record<string, () => void> = {
   ArrowRight: () => time.pan(0.2),
 };
 
-const tooltipSources = new WeakMap<Element, TooltipSource>();
-
-export function withTooltips(track: HTMLElement, source: TooltipSource): HTMLElement {
-  tooltipSources.set(track, source);
-  return track;
+/** `describe` says what a track shows at a time. `nameAt` gives the whole name behind a label. */
+export function withTimeTooltips(
+  track: HTMLElement,
+  describe: (y: number, atMs: number, pixelMs: number) => Tooltip | null,
+  nameAt: (y: number) => string = () => "",
+): HTMLElement {
+  return withTooltips(track, (x, y) => {
+    const width = track.clientWidth;
+    if (x < MARGIN.left - MARKER_RADIUS) return nameAt(y) ? { lines: [nameAt(y)] } : null;
+    const atMs = time.timeAt(x, width);
+    const tooltip = x <= width - MARGIN.right ? describe(y, atMs, time.msPerPixel(width)) : null;
+    return tooltip && { ...tooltip, aside: formatTime(atMs, time.spanMs < 10_000 ? 3 : 1) };
+  });
 }
 
 export function addPointerAndKeys(timeline: HTMLElement): void {
   const marker = el("div", { class: "marker", hidden: "" });
-  const tip = el("div", { class: "tip", role: "tooltip", hidden: "" });
-  timeline.append(marker, tip);
+  timeline.append(marker);
   let dragFromX: number | null = null;
+  let wasDrag = false;
 
   const xOf = ({ clientX }: MouseEvent): number => clientX - timeline.getBoundingClientRect().left;
   const timeAt = (x: number): number => time.timeAt(x, timeline.clientWidth);
-  const trackAt = (event: MouseEvent): Element | null => {
-    const inside = xOf(event) >= MARGIN.left - 9 && xOf(event) <= timeline.clientWidth - MARGIN.right;
-    return (inside && document.elementFromPoint(event.clientX, event.clientY)?.closest(".track")) || null;
-  };
-  const tooltipUnder = (event: MouseEvent): Tooltip | null => {
-    const track = trackAt(event);
-    const y = event.clientY - (track?.getBoundingClientRect().top ?? 0);
-    return (track && tooltipSources.get(track)?.(y, timeAt(xOf(event)), time.msPerPixel(timeline.clientWidth))) ?? null;
-  };
-  const hide = (): void => {
-    marker.hidden = tip.hidden = true;
+  const isOnTrack = (event: MouseEvent): boolean =>
+    xOf(event) >= MARGIN.left - MARKER_RADIUS &&
+    xOf(event) <= timeline.clientWidth - MARGIN.right &&
+    Boolean(document.elementFromPoint(event.clientX, event.clientY)?.closest(".track"));
+  const endDrag = (): void => {
+    marker.hidden = true;
     dragFromX = null;
   };
 
   timeline.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0 || !trackAt(event)) return;
+    wasDrag = false;
+    if (event.button !== 0 || !isOnTrack(event)) return;
     dragFromX = xOf(event);
     timeline.setPointerCapture(event.pointerId);
   });
   timeline.addEventListener("pointermove", (event) => {
     const x = xOf(event);
-    marker.hidden = dragFromX === null && !trackAt(event);
+    marker.hidden = dragFromX === null && !isOnTrack(event);
     marker.style.left = `${Math.min(x, dragFromX ?? x)}px`;
     marker.style.width = `${Math.abs(x - (dragFromX ?? x))}px`;
-    const tooltip = dragFromX === null ? tooltipUnder(event) : null;
-    timeline.classList.toggle("clickable", tooltip?.open !== undefined);
-    tip.hidden = !tooltip;
-    if (!tooltip) return;
-    const [title = "", ...lines] = tooltip.lines;
-    const at = el("span", {}, formatTime(timeAt(x), time.spanMs < 10_000 ? 3 : 1));
-    tip.replaceChildren(el("header", {}, el("b", {}, title), at), ...lines.map((line) => el("p", {}, line)));
-    tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 24))}px`;
-    tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 8)}px`;
   });
   timeline.addEventListener("pointerup", (event) => {
-    const [fromX, x] = [dragFromX, xOf(event)];
-    hide();
-    if (fromX === null) return;
-    if (Math.abs(x - fromX) < DRAG_PIXELS) tooltipUnder(event)?.open?.();
-    else time.show(timeAt(Math.min(x, fromX)), timeAt(Math.max(x, fromX)));
+    const [fromX, x] = [dragFromX ?? xOf(event), xOf(event)];
+    endDrag();
+    wasDrag = Math.abs(x - fromX) >= DRAG_PIXELS[event.pointerType === "touch" ? "finger" : "mouse"];
+    if (wasDrag) time.show(timeAt(Math.min(x, fromX)), timeAt(Math.max(x, fromX)));
   });
-  timeline.addEventListener("pointerleave", hide);
-  timeline.addEventListener("dblclick", (event) => trackAt(event) && time.reset());
+  timeline.addEventListener("click", (event) => wasDrag || tooltipUnder(event)?.open?.());
+  timeline.addEventListener("pointerleave", endDrag);
+  timeline.addEventListener("dblclick", (event) => isOnTrack(event) && time.reset());
   timeline.addEventListener("wheel", (event) => {
     // A plain wheel scrolls the page. A pinch on a trackpad arrives with the control key.
     if (event.ctrlKey || event.metaKey) time.zoom(Math.exp(event.deltaY / 300), timeAt(xOf(event)));

@@ -1,12 +1,14 @@
-// The lanes for the time axis, the faults, the rebalances and the group's state.
+// The lanes for the time axis, the rebalances and the group's state.
 
 import { duration } from "../../analysis/wording.ts";
 import { firstFrom } from "../../util/search.ts";
-import type { FaultView, GroupView, RebalanceView, RunView } from "../view/types.ts";
+import type { GroupView, RebalanceView } from "../view/types.ts";
 import type { Lanes } from "./lanes.ts";
 import { APPEARANCES, colour, GROUP_APPEARANCES } from "./palette.ts";
-import { causeOf, openRebalance, titleOf } from "./rebalances.ts";
-import { MARGIN, time } from "./time-axis.ts";
+import type { Pane } from "./pane.ts";
+import { openRebalance } from "./rebalance-dialog.ts";
+import { time } from "./time-axis.ts";
+import { causeOf, rebalanceTitle } from "./titles.ts";
 
 export function axisLane(): Lanes {
   return {
@@ -25,49 +27,9 @@ export function axisLane(): Lanes {
   };
 }
 
-export function faultLanes({ faults }: RunView): Lanes {
-  // Steps that follow each other closely go on separate lanes, which leaves room for their names.
-  const lanes: FaultView[][] = [];
-  const reachMs = ({ startMs, endMs }: FaultView): number =>
-    endMs - startMs < time.wholeMs / 7 ? endMs + time.wholeMs / 6 : endMs;
-  const isFree = (lane: FaultView[], { startMs }: FaultView): boolean => lane.every((each) => reachMs(each) <= startMs);
-  for (const fault of faults) {
-    const free = lanes.find((lane) => isFree(lane, fault));
-    if (free) free.push(fault);
-    else lanes.push([fault]);
-  }
-  return {
-    title: `Faults: ${faults.map(({ text }) => text).join(". ")}`,
-    count: lanes.length,
-    laneHeight: 20,
-    label: (lane) => (lane === 0 ? "Faults" : ""),
-    paint(pen, lane) {
-      const own = lanes[lane] ?? [];
-      let freeX = MARGIN.left;
-      for (const [index, { startMs, endMs, label, text }] of own.entries()) {
-        const shownEndMs = Math.max(endMs, startMs + time.msPerPixel(pen.width) * 5);
-        const [left, right, limit] = [pen.x(startMs), pen.x(shownEndMs), pen.x(own[index + 1]?.startMs ?? Infinity)];
-        const roomBefore = left - freeX;
-        freeX = right;
-        if (pen.span(startMs, shownEndMs, APPEARANCES.fault, [text, label])) continue;
-        // A label that is too long for its bar is written beside it, shortened to its first word if necessary.
-        const fits = (name: string): boolean => pen.measure(name) + 8 <= Math.max(limit - right, roomBefore);
-        const name = [label, label.split(" ")[0] ?? ""].find(fits);
-        if (name === undefined) continue;
-        const isAfter = pen.measure(name) + 8 <= limit - right;
-        pen.write(name, isAfter ? right + 4 : left - 4 - pen.measure(name), colour("text"));
-        if (isAfter) freeX = right + 4 + pen.measure(name);
-      }
-    },
-    tooltipAt(lane, atMs, pixelMs) {
-      const fault = lanes[lane]?.findLast(({ startMs }) => startMs <= atMs + 3 * pixelMs);
-      return fault && atMs <= fault.endMs + 100 * pixelMs ? { lines: [fault.label, fault.text] } : null;
-    },
-  };
-}
-
 /** The rebalances, and below them the group's state. */
-export function groupLanes(view: RunView, { id, states }: GroupView): Lanes {
+export function groupLanes(pane: Pane, { id, states }: GroupView): Lanes {
+  const { view } = pane;
   const rebalances = view.rebalances.filter(({ group }) => group === id);
   const endOf = ({ endMs }: RebalanceView): number => endMs ?? view.endMs;
   const distanceMs = (each: RebalanceView, atMs: number): number =>
@@ -115,8 +77,11 @@ export function groupLanes(view: RunView, { id, states }: GroupView): Lanes {
       const near = rebalances.filter((each) => distanceMs(each, atMs) <= (lane === 0 ? 10 : 2) * pixelMs);
       const [nearest] = near.sort((a, b) => distanceMs(a, atMs) - distanceMs(b, atMs));
       if (nearest) {
-        const took = `${duration(endOf(nearest) - nearest.startMs)}. Click to see its messages.`;
-        return { lines: [titleOf(nearest), nearest.explanation, took], open: () => openRebalance(view, nearest) };
+        const took = `${duration(endOf(nearest) - nearest.startMs)}. Click or tap for its messages.`;
+        return {
+          lines: [rebalanceTitle(nearest), nearest.explanation, took],
+          open: () => openRebalance(pane, nearest),
+        };
       }
       const state = states[firstFrom(states, ([fromMs]) => fromMs > atMs) - 1];
       return state && atMs <= view.endMs ? { lines: [state[1], `generation ${state[2]}`] } : null;

@@ -1,17 +1,18 @@
 import { duration } from "../../analysis/wording.ts";
-import type { Sequence, SequenceRow } from "../view/types.ts";
+import { shortNames } from "../view/short-names.ts";
+import type { Sequence } from "../view/types.ts";
 import { svg } from "./dom.ts";
+import { isMessage, type TimedRow, timedRows } from "./sequence-rows.ts";
 
 const GUTTER = 76;
 const ROW = 24;
 const HEAD = 34;
 /** The first member's column is further from the coordinator's, to leave room for the labels of the arrows. */
 const FIRST_GAP = 280;
-const GAP = 136;
+const GAP = 132;
 const COORDINATOR_X = GUTTER + 96;
 const CHARACTER_WIDTH = 6.6;
-/** Rows are evenly spaced, so a wait this long gets a row of its own. */
-const LONG_WAIT_MS = 400;
+const MAX_NAME_LENGTH = 17;
 
 function columnX(member: number | null): number {
   return member === null ? COORDINATOR_X : COORDINATOR_X + FIRST_GAP + member * GAP;
@@ -27,11 +28,11 @@ function box(x: number, y: number, text: string, kind: string): SVGElement {
   );
 }
 
-function drawRow({ member, kind, text, count }: SequenceRow, y: number): SVGElement {
-  if (kind === "note" || kind === "fault" || kind === "alarm") return box(columnX(member), y, text, kind);
+function drawRow(row: TimedRow, y: number): SVGElement {
+  const { member, kind, label } = row;
+  if (!isMessage(row)) return box(columnX(member), y, label, kind);
   const [fromX, toX] = kind === "request" ? [columnX(member), COORDINATOR_X] : [COORDINATOR_X, columnX(member)];
   const back = kind === "request" ? 7 : -7;
-  const label = `${kind === "fenced" ? "✕ fenced: " : ""}${text}${count > 1 ? ` ×${count}` : ""}`;
   return svg(
     "g",
     { class: `arrow ${kind}` },
@@ -55,30 +56,20 @@ export function sequenceDiagram({ members, rows }: Sequence, startMs: number): S
   const width = columnX(Math.max(0, members.length - 1)) + 100;
   const body: SVGElement[] = [];
   let height = 16;
-  const offsetOf = (atMs: number): string =>
-    `${atMs < startMs ? "−" : "+"}${(Math.abs(atMs - startMs) / 1000).toFixed(3)} s`;
-  for (const [index, row] of rows.entries()) {
-    const { atMs } = row;
-    const last = rows[index - 1];
-    if (last && atMs - last.atMs >= LONG_WAIT_MS) {
-      body.push(drawWait(atMs - last.atMs, height, width));
+  for (const row of timedRows(rows, startMs)) {
+    if (row.longWaitMs !== null) {
+      body.push(drawWait(row.longWaitMs, height, width));
       height += ROW;
     }
-    const offset = offsetOf(atMs);
-    if (!last || offset !== offsetOf(last.atMs))
-      body.push(svg("text", { class: "when", x: GUTTER, y: height + 4, "text-anchor": "end" }, offset));
+    if (row.when) body.push(svg("text", { class: "when", x: GUTTER, y: height + 4, "text-anchor": "end" }, row.when));
     body.push(drawRow(row, height));
     height += ROW;
   }
   const columns = [null, ...members.keys()];
+  const short = shortNames(members, (text) => text.length <= MAX_NAME_LENGTH);
   const heads = columns.map((member) => {
-    const name = member === null ? "coordinator" : (members[member] ?? "");
-    const head = box(
-      columnX(member),
-      HEAD / 2,
-      name.length > 18 ? `${name.slice(0, 8)}…${name.slice(-9)}` : name,
-      "head",
-    );
+    const name = members[member ?? -1] ?? "coordinator";
+    const head = box(columnX(member), HEAD / 2, short.get(name) ?? name, "head");
     head.append(svg("title", {}, name));
     return head;
   });

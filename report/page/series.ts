@@ -5,7 +5,7 @@ import type { GroupView, RunView } from "../view/types.ts";
 import { axis, chart, compact } from "./chart.ts";
 import { el } from "./dom.ts";
 import { colour } from "./palette.ts";
-import { withTooltips } from "./pointer.ts";
+import { withTimeTooltips } from "./pointer.ts";
 import { MARGIN, time } from "./time-axis.ts";
 
 type Name = keyof GroupView["series"];
@@ -18,12 +18,17 @@ const SERIES: Record<Name, { title: string; height: number; meaning: string; for
 
 export type Peaks = Record<Name, number>;
 
-/** The highest value of each series in any run, so that all are drawn to one scale. */
+/** The highest value of each series in any run, so that all are drawn to one scale. The warm-up is left out. */
 export function peaksOf(views: RunView[]): Peaks {
+  const measured = ({ groups, lagFromMs, measuredFromMs }: RunView, name: Name): number[] =>
+    groups.flatMap(({ series }) => {
+      const [timesMs, values] = series[name];
+      const next = firstFrom(timesMs, (atMs) => atMs > (name === "lag" ? lagFromMs : measuredFromMs));
+      // The number of paused partitions holds until it changes, so the last one from before still counts.
+      return values.slice(name === "paused" ? Math.max(0, next - 1) : next);
+    });
   const peak = (name: Name): number =>
-    views
-      .flatMap(({ groups }) => groups.flatMap(({ series }) => series[name][1]))
-      .reduce((most, value) => Math.max(most, value), 1);
+    views.flatMap((view) => measured(view, name)).reduce((most, value) => Math.max(most, value), 1);
   return { lag: peak("lag"), paused: peak("paused"), heartbeatRtt: peak("heartbeatRtt") };
 }
 
@@ -38,7 +43,7 @@ function seriesTrack(name: Name, [timesMs, values]: GroupView["series"][Name], p
     : { stroke, width: 1.5, fill: `${stroke}26`, points: { show: false } };
   if (name === "paused") line.paths = uPlot.paths.stepped?.({ align: 1 });
   const plot = chart(
-    `${title}, at most ${format(values.reduce((most, value) => Math.max(most, value), 0))}`,
+    `${title}, on a scale up to ${format(top)}`,
     [timesMs, isRtt ? values.map((value) => Math.max(value, 0.1)) : values],
     {
       height,
@@ -60,7 +65,7 @@ function seriesTrack(name: Name, [timesMs, values]: GroupView["series"][Name], p
     },
     true,
   );
-  return withTooltips(el("div", { class: "track series" }, plot, el("span", {}, title)), (_, atMs) => {
+  return withTimeTooltips(el("div", { class: "track series" }, plot, el("span", {}, title)), (_, atMs) => {
     const value = values[firstFrom(timesMs, (each) => each > atMs) - 1];
     return value === undefined ? null : { lines: [title, `${format(value)} ${meaning}`] };
   });

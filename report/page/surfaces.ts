@@ -11,12 +11,20 @@ const surfaces = new Map<Element, Surface>();
 const widths = new WeakMap<Element, number>();
 
 const observer = new ResizeObserver((entries) => {
-  for (const { target, contentRect } of entries) {
-    if (contentRect.width === widths.get(target)) continue;
-    widths.set(target, contentRect.width);
-    redraw(target);
-  }
+  drawResized(entries.map(({ target }) => target));
 });
+
+function drawResized(elements: Element[]): void {
+  // All are measured before any is drawn, so that the browser lays the page out only once.
+  const resized = elements.filter((element) => element.clientWidth !== widths.get(element));
+  for (const element of resized) widths.set(element, element.clientWidth);
+  for (const element of resized) redraw(element);
+}
+
+/** Draws the new surfaces now, and not in the coming frame. */
+export function drawSurfaces(): void {
+  drawResized([...surfaces.keys()]);
+}
 
 export function addSurface(element: Element, surface: Surface): void {
   surfaces.set(element, surface);

@@ -1,17 +1,24 @@
 import { plural } from "../../analysis/wording.ts";
-import type { GroupView, RunView } from "../view/types.ts";
+import type { GroupView } from "../view/types.ts";
 import { button, type Child, disclosure, el } from "./dom.ts";
+import { faultLanes } from "./fault-lanes.ts";
 import { memberLanes, partitionLanes, type RankedLanes } from "./group-lanes.ts";
-import { lanesTrack, MAX_TRACK_HEIGHT, squeezed } from "./lanes.ts";
+import { type Highlight, highlightCaption, highlightFrame, highlightIn, timelineId } from "./highlight.ts";
+import { lanesTrack, MAX_TRACK_HEIGHT, squeezed, unscrolledTracks } from "./lanes.ts";
+import { isNarrow, isPrinting } from "./medium.ts";
+import { here } from "./navigation.ts";
 import { type Appearance, fillOf } from "./palette.ts";
+import type { Pane } from "./pane.ts";
 import { addPointerAndKeys } from "./pointer.ts";
-import { axisLane, faultLanes, groupLanes } from "./run-lanes.ts";
+import { axisLane, groupLanes } from "./run-lanes.ts";
 import { type Peaks, seriesTracks } from "./series.ts";
 import { addSurface } from "./surfaces.ts";
 import { formatTime, time } from "./time-axis.ts";
 
 /** Further groups start folded. */
 const OPEN_GROUPS = 2;
+/** More lanes than this are squeezed on paper, where they would fill several pages. */
+const MAX_PRINTED_LANES = 120;
 
 /** Which tracks the reader has squeezed or spread out. */
 const squeezedByChoice = new Map<string, boolean>();
@@ -27,10 +34,13 @@ function keyEntry([name, appearance]: [string, Appearance]): HTMLElement {
 function rankedLanesTrack(id: string, noun: string, lanes: RankedLanes, squeezeAtFirst: boolean): Child[] {
   const heading = el("div", { class: "heading" }, el("h4", {}, plural(lanes.count, noun)), lanes.key.map(keyEntry));
   if (lanes.count * lanes.laneHeight <= MAX_TRACK_HEIGHT) return [heading, lanesTrack(id, lanes)];
+  const wantsSqueezed = (): boolean => squeezedByChoice.get(id) ?? squeezeAtFirst;
+  if (isPrinting() && !wantsSqueezed() && lanes.count <= MAX_PRINTED_LANES)
+    return [heading, ...unscrolledTracks(id, lanes)];
   const holder = el("div");
   const hint = el("span", { class: "hint" });
   const fitted = squeezed(lanes, lanes.severity);
-  const isSqueezed = (): boolean => squeezedByChoice.get(id) ?? squeezeAtFirst;
+  const isSqueezed = (): boolean => isPrinting() || wantsSqueezed();
   const show = (): void => {
     toggle.textContent = isSqueezed() ? "Show each" : "Fit all";
     const sampled =
@@ -47,21 +57,33 @@ function rankedLanesTrack(id: string, noun: string, lanes: RankedLanes, squeezeA
   return [heading, holder];
 }
 
-function groupTracks(id: string, view: RunView, group: GroupView, peaks: Peaks): Child[] {
+function groupTracks(id: string, pane: Pane, group: GroupView, peaks: Peaks, highlight: Highlight | null): Child[] {
+  const marked = new Set(highlight?.group === group.id ? highlight.members : []);
+  // With other members first, the lanes are a new list, which starts at its top.
+  const membersId = `${id}-members${marked.size > 0 ? `-${here().highlight?.key}` : ""}`;
   return [
-    lanesTrack(`${id}-state`, groupLanes(view, group)),
-    ...rankedLanesTrack(`${id}-members`, "member", memberLanes(group, view), false),
+    lanesTrack(`${id}-state`, groupLanes(pane, group)),
+    ...rankedLanesTrack(membersId, "member", memberLanes(group, pane.view, marked), false),
     ...rankedLanesTrack(`${id}-partitions`, "partition", partitionLanes(group), true),
     ...seriesTracks(group, peaks),
   ];
 }
 
-export function timeline(id: string, view: RunView, peaks: Peaks): HTMLElement {
+export function timeline(pane: Pane, peaks: Peaks): Child[] {
+  const { view } = pane;
+  const id = timelineId(pane.index);
+  const highlight = highlightIn(pane);
   const groups = view.groups.flatMap((group, index) => {
-    const tracks = (): Child[] => groupTracks(`${id}-${index}`, view, group, peaks);
-    return view.groups.length === 1
-      ? tracks()
-      : disclosure(`${id}-${index}`, `Group ${group.id}`, tracks, index < OPEN_GROUPS);
+    const tracks = (): Child[] => groupTracks(`${id}-${index}`, pane, group, peaks, highlight);
+    if (view.groups.length === 1) return tracks();
+    // The highlighted group has an id of its own, so that it is open even if the reader had folded it.
+    const isMarked = highlight?.group === group.id;
+    return disclosure(
+      `${id}-${index}${isMarked ? "-marked" : ""}`,
+      `Group ${group.id}`,
+      tracks,
+      isMarked || index < OPEN_GROUPS,
+    );
   });
   const element = el(
     "div",
@@ -76,9 +98,10 @@ export function timeline(id: string, view: RunView, peaks: Peaks): HTMLElement {
     view.faults.length > 0 && lanesTrack(`${id}-faults`, faultLanes(view)),
     groups,
     lanesTrack(`${id}-axis-below`, axisLane()),
+    highlight && highlightFrame(highlight),
   );
   addPointerAndKeys(element);
-  return element;
+  return [highlight && highlightCaption(pane, highlight), element];
 }
 
 export function zoomControls(): HTMLElement {
@@ -86,7 +109,11 @@ export function zoomControls(): HTMLElement {
   const controls = el(
     "div",
     { class: "controls" },
-    el("span", { class: "hint" }, "Drag to zoom. Click a rebalance for its messages."),
+    el(
+      "span",
+      { class: "hint" },
+      isNarrow() ? "Drag sideways to zoom. Tap for details." : "Drag to zoom. Click a rebalance for its messages.",
+    ),
     range,
     button("zoom-in", "+", () => time.zoom(0.5), { "aria-label": "Zoom in" }),
     button("zoom-out", "−", () => time.zoom(2), { "aria-label": "Zoom out" }),

@@ -1,30 +1,37 @@
-// What a reader needs first: how the run came out, what it cost, and why.
+// What a reader needs first: what happened to the messages, whether the run can be trusted, and what it cost.
 import { duration, number, plural } from "../../analysis/wording.ts";
-import type { Page, RunView } from "../view/types.ts";
-import { button, type Child, disclosure, el, row, table } from "./dom.ts";
-import { showOnTimeline, titleOf } from "./rebalances.ts";
+import type { RunView } from "../view/types.ts";
+import { type Child, chips, el } from "./dom.ts";
 import { formatTime } from "./time-axis.ts";
 
-const MARKS: Record<RunView["verdict"], string> = { pass: "✓", fail: "✕", disturbed: "!", running: "●" };
+export const VERDICT_MARKS: Record<RunView["verdict"], string> = { pass: "✓", fail: "✕", disturbed: "!", running: "●" };
 
-/** Further findings are collapsed, to keep the timeline near the top. */
-const FIRST_FINDINGS = 4;
-
-export function chips({ facts, endMs }: RunView): HTMLElement {
-  return el(
-    "p",
-    { class: "chips" },
-    [...facts, duration(endMs)].map((fact) => el("span", {}, fact)),
-  );
+export function runChips({ facts, endMs }: RunView): HTMLElement {
+  return chips([...facts, duration(endMs)]);
 }
 
-function meaningOf({ verdict, expectations, endMs, plannedMs }: RunView): string {
-  if (verdict === "running") return `${formatTime(endMs, 0)}${plannedMs > 0 ? ` of ${formatTime(plannedMs)}` : ""}`;
-  if (verdict === "disturbed") return "These figures are not to be trusted.";
-  if (expectations.length === 0 && verdict === "fail") return "";
-  if (expectations.length === 0) return "No invariant was broken. The scenario sets no expectations.";
-  const met = `${expectations.filter((each) => each.met).length} of ${plural(expectations.length, "expectation")} met`;
-  return verdict === "pass" ? `The run went as its scenario expects: ${met}.` : `${met}.`;
+export function verdictLine(verdict: RunView["verdict"], text: string): HTMLElement {
+  return el("p", { class: "verdict" }, el("strong", { class: verdict }, `${VERDICT_MARKS[verdict]} ${verdict}`), text);
+}
+
+/** A pass has no such line: it says only that the scenario expected what happened, which may be an outage. */
+function status({ verdict, reasons, endMs, plannedMs }: RunView): Child[] {
+  if (verdict === "pass") return [];
+  const progress = `${formatTime(endMs, 0)}${plannedMs > 0 ? ` of ${formatTime(plannedMs)}` : ""}`;
+  const text = { running: progress, disturbed: "These figures are not to be trusted.", fail: "" }[verdict];
+  const items = reasons.map((reason) => el("li", {}, reason));
+  return [verdictLine(verdict, text), items.length > 0 && el("ul", { class: "reasons" }, items)];
+}
+
+function expectationsLine({ verdict, expectations }: RunView): Child {
+  if (expectations.length === 0 || verdict === "running" || verdict === "disturbed") return null;
+  const met = expectations.filter((each) => each.met).length;
+  const mark = VERDICT_MARKS[met === expectations.length ? "pass" : "fail"];
+  return el(
+    "p",
+    { class: "expectations" },
+    `${mark} ${met} of the scenario's ${plural(expectations.length, "expectation")} met.`,
+  );
 }
 
 function tiles({ metrics }: RunView): HTMLElement {
@@ -55,83 +62,12 @@ function tiles({ metrics }: RunView): HTMLElement {
 }
 
 export function verdict(view: RunView): Child[] {
+  const { main, detail } = view.headline;
   return [
-    el(
-      "p",
-      { class: "verdict" },
-      el("strong", { class: view.verdict }, `${MARKS[view.verdict]} ${view.verdict}`),
-      meaningOf(view),
-      view.verdict !== "running" && view.doubtAboutLoss !== null && ` The lab ${view.doubtAboutLoss}.`,
-    ),
-    view.reasons.length > 0 &&
-      el(
-        "ul",
-        { class: "reasons" },
-        view.reasons.map((reason) => el("li", {}, reason)),
-      ),
+    ...status(view),
+    el("p", { class: "headline" }, main),
+    detail !== "" && el("p", { class: "detail" }, detail),
+    expectationsLine(view),
     tiles(view),
   ];
-}
-
-function finding(id: string, view: RunView, each: RunView["findings"][number]): HTMLElement {
-  const { kind, group, message, advice, settings, kafkaLog, count, startMs, endMs } = each;
-  const phrases = (["broker", "client"] as const).flatMap((side) =>
-    kafkaLog[side].map((line) => el("p", { class: "phrase" }, `${side} `, el("code", {}, line))),
-  );
-  const title = `${kind.replaceAll("-", " ")}${count > 1 ? ` ×${number(count)}` : ""}`;
-  return el(
-    "article",
-    { class: "finding" },
-    el(
-      "header",
-      {},
-      el("h4", {}, title),
-      view.groups.length > 1 && el("span", { class: "hint" }, `group ${group}`),
-      button(`${id}-show`, "Show on timeline", () => showOnTimeline(startMs, endMs)),
-    ),
-    el("p", { class: "message" }, message),
-    el(
-      "p",
-      { class: "advice" },
-      advice,
-      settings.filter((setting) => !advice.includes(setting)).flatMap((setting) => [" ", el("code", {}, setting)]),
-    ),
-    phrases.length > 0 && disclosure(`${id}-log`, "In real Kafka's logs", () => phrases),
-  );
-}
-
-export function findings(id: string, view: RunView, first = FIRST_FINDINGS): Child[] {
-  if (view.findings.length === 0)
-    return [
-      el("p", { class: "hint" }, view.verdict === "running" ? "No findings so far." : "No findings."),
-      ...view.rebalances
-        .filter((each) => each.number !== null)
-        .slice(0, first)
-        .map((each) => el("p", {}, `${titleOf(each)}, at ${formatTime(each.startMs)}: ${each.explanation}`)),
-    ];
-  const cards = view.findings.map((each, index) => finding(`${id}-${index}`, view, each));
-  const rest = cards.slice(first);
-  return [
-    el("div", { class: "findings" }, cards.slice(0, first)),
-    rest.length > 0 &&
-      disclosure(`${id}-rest`, plural(rest.length, "more finding"), () => [el("div", { class: "findings" }, rest)]),
-  ];
-}
-
-/** A column for each run. A single run's expectations are shown beside its figures. */
-export function figures(runs: Page["runs"]): HTMLElement {
-  const names = new Set(runs.flatMap(({ view }) => view.figures.map(([name]) => name)));
-  const rows = [
-    ["Measured from", ...runs.map(({ view }) => formatTime(view.measuredFromMs))],
-    ...Array.from(names, (name) => [name, ...runs.map(({ view }) => new Map(view.figures).get(name) ?? "–")]),
-  ];
-  const only = runs.length === 1 ? runs[0]?.view : undefined;
-  const judged = only && only.verdict !== "running" ? only.expectations : [];
-  const outcomes = judged.map(({ met, message }) => row([message, met ? "✓ met" : "✕ not met"]));
-  return el(
-    "div",
-    { class: "card pair" },
-    table(["Figure", ...runs.map(({ label }) => (only ? "Value" : label))], rows.map(row), () => false),
-    outcomes.length > 0 && table(["Expectation", "Outcome"], outcomes, () => false),
-  );
 }

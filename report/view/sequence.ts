@@ -35,6 +35,8 @@ function noteOn(event: LabEvent): RowContent | null {
       return ["note", "starts"];
     case "poll-expired":
       return ["alarm", `no poll for ${duration(event.atMs - event.lastPollMs)}`];
+    case "slow-batch":
+      return event.finished ? ["note", `ends a batch of ${duration(event.endMs - event.startMs)}`] : null;
     case "message-dropped":
       return ["fault", `${event.api} ${event.lose} lost`];
     case "fatal":
@@ -74,6 +76,7 @@ function eventsAround(
   { events, rebalances }: ObservedGroup,
   index: number,
   rebalance: Rebalance,
+  heldUpBy: string | null,
   processes: ProcessIndex,
 ): LabEvent[] {
   const { startMs, member, eviction, reached } = rebalance;
@@ -82,7 +85,7 @@ function eventsAround(
   const endMs = rebalance.endMs ?? Infinity;
   const fault = eviction && faultBehindEviction(eviction, processes);
   const fromMs = Math.min(beforeMs, fault?.startMs ?? Infinity);
-  const suspects = [member, ...(reached?.absent ?? [])];
+  const suspects = [member, heldUpBy, ...(reached?.absent ?? [])];
   const at = (timeMs: number): number => firstFrom(events, ({ atMs }) => atMs >= timeMs);
   return events.slice(at(fromMs), at(Math.max(nextMs, endMs + 0.001))).filter((event) => {
     const { atMs, type } = event;
@@ -91,6 +94,7 @@ function eventsAround(
       return isFenced(event) || (handedOut && atMs <= endMs + LATE_REPLY_MS);
     }
     if (atMs >= startMs) return true;
+    if (type === "slow-batch") return false;
     if (memberOf(event) === null || !suspects.includes(memberOf(event))) return false;
     if (type === "fault-started" || type === "process-signalled") return true;
     const ofLastRound = type === "assigned" || (type === "exchange" && event.error === "NONE");
@@ -156,17 +160,21 @@ export function sequenceOf(
   observed: ObservedGroup,
   rebalance: Rebalance,
   index: number,
+  heldUpBy: string | null,
   processes: ProcessIndex,
 ): Sequence {
-  const events = eventsAround(observed, index, rebalance, processes);
+  const events = eventsAround(observed, index, rebalance, heldUpBy, processes);
   const { member, reached } = rebalance;
   const everyone = new Set(
     events.flatMap((event) => (event.type === "exchange" || noteOn(event) ? (memberOf(event) ?? []) : [])),
   );
+  // The member that held the rebalance up may have sent nothing during it.
+  if (heldUpBy !== null) everyone.add(heldUpBy);
   const mostRelevant = [
+    heldUpBy,
     member,
-    reached?.waitedFor,
     reached?.absent[0],
+    reached?.waitedFor,
     reached?.leader,
     ...events.filter(isFenced).map(memberOf),
   ];

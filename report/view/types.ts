@@ -9,17 +9,65 @@ export interface Page {
   runs: { label: string; view: RunView }[];
   /** Shown first, with only the timelines of the runs after it. */
   document?: Document;
-  table?: { columns: string[]; rows: (string | number | null)[][]; notes?: string[] };
-  sweep?: Sweep;
+  /** A comparison's page has no `runs`. It stores each apart, and reads only those that the reader opens. */
+  comparison?: ComparisonView;
+}
+
+export interface ComparisonView {
+  description: string;
+  facts: string[];
+  plannedRuns: number;
+  /** The labels of the rows' figures. */
+  columns: string[];
+  /** In the order of their rank. */
+  rows: ComparisonRow[];
+  notes: string[];
+  sweep: Sweep | null;
+}
+
+export interface ComparisonRow {
+  name: string;
+  /** What it sets, besides the varied values in its name. */
+  settings: string[];
+  rank: number | null;
+  /** It has the first rank, and some other row does not. */
+  isBest: boolean;
+  /** `value` is what the column sorts by. */
+  figures: { text: string; spread: string; value: number | null }[];
+  runs: RunLink[];
+}
+
+export interface RunLink extends Pick<Summary, "seed" | "verdict" | "reasons"> {
+  /** Names the run in the page's address. */
+  id: string;
+  folder: string;
+  /** False if the page had no room for it. */
+  isStored: boolean;
 }
 
 export interface Sweep {
   key: string;
-  /** `metrics` holds one sample per seed, by metric path. */
-  points: { value: string | number; series: string; metrics: Record<string, (number | null)[]> }[];
+  /** If not, the values are names, and a point's position only gives their order. */
+  isNumeric: boolean;
+  /** In the order of their positions. */
+  points: SweepPoint[];
 }
 
-export interface RunView extends Pick<Summary, "reasons" | "findings" | "measuredFromMs"> {
+export interface SweepPoint {
+  position: number;
+  label: string;
+  series: string;
+  runs: number;
+  /** How many of its runs ended during an outage. */
+  openOutages: number;
+  /** By metric path, a sample for each run that has that figure. */
+  metrics: Record<string, number[]>;
+}
+
+/** `key` names it in the page's address, and stays the same while a live run goes on. */
+export type FindingView = Summary["findings"][number] & { key: string };
+
+export interface RunView extends Pick<Summary, "reasons" | "worst" | "measuredFromMs"> {
   verdict: Summary["verdict"] | "running";
   description: string;
   /** How it was played, such as `simulated` and `seed 1`. */
@@ -27,8 +75,11 @@ export interface RunView extends Pick<Summary, "reasons" | "findings" | "measure
   /** Where the log ends. No span goes beyond it. */
   endMs: number;
   plannedMs: number;
-  /** A clause, such as "cannot tell whether records were lost". */
-  doubtAboutLoss: string | null;
+  /** What happened to the messages. */
+  headline: { main: string; detail: string };
+  findings: FindingView[];
+  /** Until then the lag still holds the records that waited for the group to form. */
+  lagFromMs: number;
   metrics: Metrics;
   figures: [name: string, text: string][];
   expectations: { met: boolean; message: string }[];
@@ -38,8 +89,9 @@ export interface RunView extends Pick<Summary, "reasons" | "findings" | "measure
   distributions: DistributionView[];
 }
 
-/** A step of the timeline. One that takes no time ends where it starts. */
+/** One firing of a step. One that takes no time ends where it starts. */
 export interface FaultView {
+  kind: string;
   startMs: number;
   endMs: number;
   label: string;
@@ -77,6 +129,8 @@ export interface GroupView {
 }
 
 export interface RebalanceView {
+  /** Names it in the page's address. */
+  key: string;
   group: string;
   /** Its place in the summary's history, from 1; null before the measurement began. */
   number: number | null;
@@ -85,7 +139,8 @@ export interface RebalanceView {
   endMs: number | null;
   cause: string;
   explanation: string;
-  waitedFor: string | null;
+  /** Null if every member answered in the ordinary time. */
+  heldUpBy: string | null;
   absent: string[];
   cost: Summary["history"][number]["cost"] | null;
   sequence: Sequence;

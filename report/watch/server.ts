@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { readLog } from "../../analysis/observations/run.ts";
 import { summarize } from "../../analysis/summary.ts";
 import type { LabEvent } from "../../model/events.ts";
-import { packPage, renderLivePage } from "../html.ts";
+import { pack, renderLivePage } from "../html.ts";
 import { viewOf } from "../view.ts";
 
 const MAX_CONNECTIONS = 64;
@@ -87,9 +87,7 @@ export class WatchServer {
 
   #pack(running: boolean): string {
     const observed = readLog(this.#events);
-    const view = viewOf(observed, summarize(observed, null));
-    // The analysis would report a run in progress as cut short.
-    if (running && !observed.end) Object.assign(view, { verdict: "running", reasons: [] });
-    return packPage({ title: this.title, runs: [{ label: this.title, view }] });
+    const view = viewOf(observed, summarize(observed, null), running && !observed.end);
+    return pack({ title: this.title, runs: [{ label: this.title, view }] });
   }
 }

@@ -1,0 +1,44 @@
+// The tables of the partitions that were paused longest, and of the members that troubled their group most.
+import type { PausedPartition, TroubledMember } from "../../analysis/metrics/worst.ts";
+import { duration, number } from "../../analysis/wording.ts";
+import { partitionName } from "../../protocol/partitions.ts";
+import { el } from "./dom.ts";
+import type { Pane } from "./pane.ts";
+import { type Column, numberColumn, table, textColumn } from "./table.ts";
+import { formatPeriod, formatTime } from "./time-axis.ts";
+
+const FIRST_ROWS = 5;
+
+export function worstTables({ index, view }: Pane): HTMLElement {
+  const { partitions, members } = view.worst;
+  if (partitions.length + members.length === 0) return el("p", { class: "hint" }, "No partition was paused.");
+  const groupColumns = view.groups.length > 1 ? [textColumn<{ group: string }>("Group", ({ group }) => group)] : [];
+  const partitionColumns: Column<PausedPartition>[] = [
+    textColumn("Partition", ({ topic, partition }) => partitionName(topic, partition)),
+    ...groupColumns,
+    numberColumn("Paused in all", ({ pausedMs }) => pausedMs, duration),
+    numberColumn("Outages", ({ outages }) => outages, number),
+    {
+      name: "Longest outage",
+      isNumeric: true,
+      cell: ({ longestOutage: { startMs, endMs } }) =>
+        endMs === null ? `from ${formatTime(startMs)} on` : formatPeriod(startMs, endMs),
+      sortBy: ({ longestOutage: { startMs, endMs } }) => (endMs ?? view.endMs) - startMs,
+    },
+  ];
+  const memberColumns: Column<TroubledMember>[] = [
+    textColumn("Member", ({ member }) => member),
+    ...groupColumns,
+    numberColumn("Evictions", ({ evictions }) => evictions, number),
+    numberColumn("Rebalances held up", ({ rebalancesHeldUp }) => rebalancesHeldUp, number),
+    numberColumn("Rebalances triggered", ({ rebalancesTriggered }) => rebalancesTriggered, number),
+    numberColumn("Paused (partition\u2011s)", ({ pausedPartitionSeconds }) => pausedPartitionSeconds, number),
+  ];
+  const options = { firstRows: FIRST_ROWS };
+  return el(
+    "div",
+    { class: "pair" },
+    partitions.length > 0 && table(`worst-partitions-${index}`, partitionColumns, partitions, options),
+    members.length > 0 && table(`worst-members-${index}`, memberColumns, members, options),
+  );
+}

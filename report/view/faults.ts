@@ -1,0 +1,38 @@
+import { round } from "../../analysis/metrics/distribution.ts";
+import { type FaultSpan, isSignal, ofType } from "../../analysis/observations/processes.ts";
+import type { ObservedRun } from "../../analysis/observations/run.ts";
+import { some } from "../../analysis/wording.ts";
+import { COORDINATOR } from "../../model/events.ts";
+import { groupBy } from "../../util/collections.ts";
+import { firstFrom } from "../../util/search.ts";
+import { describeStep } from "../steps.ts";
+import type { FaultView } from "./types.ts";
+
+/** A signal to a member takes no time, and neither does the order to drop a message. */
+function shownEndMs(span: FaultSpan): number {
+  return span.fault.do === "drop" || (isSignal(span) && span.member !== COORDINATOR) ? span.startMs : span.endMs;
+}
+
+/** One for each time that a step fired. A step that replaces processes lasts until it has started the last one. */
+export function faultsOf({ start, events, processes, window }: ObservedRun): FaultView[] {
+  const firings = ofType(events, "step-fired").map((fired) => ({ ...fired, endMs: fired.atMs }));
+  const byStep = groupBy<number | null, (typeof firings)[number]>(firings, ({ step }) => step);
+  const extend = (step: number | null, startMs: number, endMs: number): void => {
+    const own = byStep.get(step) ?? [];
+    const firing = own[Math.max(0, firstFrom(own, ({ atMs }) => atMs > startMs) - 1)];
+    if (firing) firing.endMs = Math.max(firing.endMs, endMs);
+  };
+  for (const span of processes.faults) extend(span.step, span.startMs, shownEndMs(span));
+  for (const { step, startMs } of processes.all) extend(step, startMs, startMs);
+  return firings.flatMap(({ atMs, endMs, step: index, targets }) => {
+    const step = start.scenario.timeline[index];
+    if (!step) return [];
+    return {
+      kind: step.do,
+      startMs: round(atMs),
+      endMs: round(Math.min(endMs, window.toMs)),
+      label: `${step.do} ${some(targets, 1)}${"to" in step ? ` to ${step.to}` : ""}`,
+      text: describeStep(step, some(targets) || "nobody"),
+    };
+  });
+}

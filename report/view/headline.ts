@@ -1,0 +1,52 @@
+// What happened to the messages, in the sentences that head a run's page.
+import type { Summary } from "../../analysis/summary.ts";
+import { duration, plural } from "../../analysis/wording.ts";
+import { doubtAboutLoss } from "../program-rows.ts";
+import type { RunView } from "./types.ts";
+
+/** If even the median is this long, it says more than a high percentile does. */
+const LONG_MEDIAN_MS = 1_000;
+
+function counted(count: number, noun: string, what: string): string {
+  return `${plural(count, noun)} ${count === 1 ? "was" : "were"} ${what}.`;
+}
+
+function describeOutages({ recoveryMs, unrecovered }: Summary["metrics"], running: boolean): string {
+  if (unrecovered > 0 && running) return `Nobody can read ${plural(unrecovered, "partition")} now.`;
+  if (unrecovered > 0) return counted(unrecovered, "partition", "still unread when the run ended");
+  const soFar = running ? " so far" : "";
+  if (recoveryMs.max === null) return `No partition was paused${soFar}.`;
+  return `Partitions went unread for up to ${duration(recoveryMs.max)}${soFar}.`;
+}
+
+function describeDelay({ delayMs }: Summary["metrics"]): string | null {
+  if (delayMs === null) return null;
+  const { p50, p99, max } = delayMs;
+  if (p50 === null || p99 === null || max === null) return "No message arrived in the measured time.";
+  if (p50 >= LONG_MEDIAN_MS)
+    return `Messages waited up to ${duration(max)}, and half of them ${duration(p50)} or more.`;
+  return `Messages waited up to ${duration(max)}${p99 < max / 2 ? `, and 99% of them ${duration(p99)} or less` : ""}.`;
+}
+
+export function headlineOf(summary: Summary, running: boolean): RunView["headline"] {
+  const { metrics } = summary;
+  const { skipped, duplicated, late } = metrics.records;
+  const delay = describeDelay(metrics);
+  const main = [
+    skipped ? counted(skipped, "record", "lost") : null,
+    delay,
+    delay === null || metrics.unrecovered > 0 ? describeOutages(metrics, running) : null,
+  ];
+  const doubt = doubtAboutLoss(summary);
+  const afterTheRun = [
+    delay === null && "How long messages waited is not known.",
+    doubt !== null && `The lab ${doubt}.`,
+    doubt === null && skipped === 0 && "No record was lost.",
+  ];
+  const detail = [
+    ...(running ? [] : afterTheRun),
+    late ? counted(late, "record", "late for the deadline, or lost") : null,
+    duplicated ? counted(duplicated, "record", "processed again") : null,
+  ];
+  return { main: main.filter(Boolean).join(" "), detail: detail.filter(Boolean).join(" ") };
+}
