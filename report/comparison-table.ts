@@ -46,7 +46,7 @@ function describeSpread(spread: Spread, format: (value: number) => string, runs:
   return [format(spread.median), notes.length > 0 ? `(${notes.join(", ")})` : ""];
 }
 
-function unverifiedSettings({ runs }: Cell): string[] {
+export function unverifiedSettings({ runs }: Cell): string[] {
   return runs.flatMap(({ summary }) => Object.values(summary.observed).flatMap(({ unverified }) => unverified));
 }
 

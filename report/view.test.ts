@@ -126,3 +126,36 @@ test("a log cut short anywhere gives a view that survives JSON", () => {
     expect(JSON.parse(JSON.stringify(shown))).toEqual(shown);
   }
 });
+
+test("the headline tells of delay and loss, whatever the verdict, and of outages where the delay is not known", () => {
+  expect(view(ZOMBIE.events).headline).toEqual({
+    main: expect.stringMatching(/^Messages waited up to [\d.]+ m?s/),
+    detail: expect.stringMatching(/^No record was lost\. \d+ records were processed again\.$/),
+  });
+  const dead = play(scenario("{ at: 30s, do: kill, target: w-1 }", "session.timeout.ms: 45000"));
+  expect(dead.summary.verdict).toBe("pass");
+  expect(view(dead.events).headline.main).toMatch(
+    /up to (9\.\d+|10) s\. 2 partitions were still unread when the run ended\.$/,
+  );
+  const soFar = readLog(dead.events.filter(({ atMs }) => atMs < 35_000));
+  expect(viewOf(soFar, summarize(soFar, null), true).headline).toEqual({
+    main: "Nobody can read 2 partitions now.",
+    detail: "",
+  });
+  const lossy = { ...dead.summary.metrics, records: { ...dead.summary.metrics.records, skipped: 7 } };
+  expect(viewOf(dead.observed, { ...dead.summary, metrics: lossy }).headline.main).toMatch(/^7 records were lost\./);
+});
+
+test("a member whose batch holds a rebalance up is busy, and comes first in the diagram", () => {
+  const { events } = play(`duration: 60s
+topics: { a: { partitions: 9, rate: 18, batchEvery: 5s } }
+members: { w: { count: 9, config: { heartbeat.interval.ms: 1000 } } }
+timeline:
+  - { at: 10s, do: slow, target: w-7, record: 1300ms, for: 12s }
+  - { at: 17s, do: stop, target: w-0 }
+  - { at: 50s, do: stop, target: w-1 }`);
+  const shown = view(events);
+  const [slow, ordinary] = shown.rebalances.filter(({ number }) => number !== null);
+  expect([slow.heldUpBy, slow.sequence.members[0], ordinary.heldUpBy]).toEqual(["w-7", "w-7", null]);
+  expect(stateAt(shown, "w-7", (slow.startMs + slow.endMs) / 2)).toBe("busy");
+});

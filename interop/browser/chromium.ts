@@ -10,7 +10,9 @@ export function launchChromium(): Promise<Browser> {
 }
 
 /** Opens a report's file or address, and waits until it is drawn. */
-export async function openReport(page: Page, pathOrUrl: string): Promise<void> {
-  await page.goto(pathOrUrl.startsWith("http:") ? pathOrUrl : pathToFileURL(pathOrUrl).href);
+export async function openReport(page: Page, pathOrUrl: string, hash = ""): Promise<void> {
+  const url = pathOrUrl.startsWith("http:") ? new URL(pathOrUrl) : pathToFileURL(pathOrUrl);
+  url.hash = hash;
+  await page.goto(url.href);
   await page.waitForSelector("body.drawn");
 }

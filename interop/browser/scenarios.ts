@@ -9,3 +9,31 @@ timeline:
   - { at: 10s, do: kill, target: worker-517 }
   - { at: 23s, do: restart, target: worker-42, down: 5s }
   - { at: 33s, do: pause, target: worker-900, for: 4s }`;
+
+/** Two pools and two topics whose names differ only in the middle. */
+export const LONG_NAMES = `
+duration: 40s
+topics:
+  com.acme.settlement.eu-west.requests.v2: { partitions: 4, rate: 20 }
+  com.acme.settlement.eu-east.requests.v2: { partitions: 4, rate: 20 }
+members:
+  payments-settlement-west-ledger-consumer: { count: 15, config: { session.timeout.ms: 9000 } }
+  payments-settlement-east-ledger-consumer: { count: 15, config: { session.timeout.ms: 9000 } }
+timeline: [{ at: 13s, do: kill, target: payments-settlement-east-ledger-consumer-1 }]`;
+
+/** The group forms slowly, so the lag of its warm-up is far above any later one. */
+export const SLOW_START = `
+duration: 60s
+topics: { a: { partitions: 4, rate: 400 } }
+coordinator: { group.initial.rebalance.delay.ms: 12000 }
+members: { w: { count: 2, config: { heartbeat.interval.ms: 1000 }, app: { record: 1ms, commit: sync } } }
+timeline: [{ at: 50s, do: pause, target: w-1, for: 2s }]`;
+
+/** Its members' lanes scroll, and its first rebalance waits for a paused member until that is evicted. */
+export const SLOW_REBALANCE = `
+duration: 50s
+topics: { a: { partitions: 30, rate: 30 } }
+members: { w: { count: 30, config: { session.timeout.ms: 9000 } } }
+timeline:
+  - { at: 12s, do: pause, target: w-3, for: 15s }
+  - { at: 14s, do: stop, target: w-0 }`;

@@ -1,5 +1,5 @@
 // The first view of a comparison: the runs that did not pass, the ranked table and the chart.
-import { listed, number, plural } from "../../analysis/wording.ts";
+import { number, plural } from "../../analysis/wording.ts";
 import type { ComparisonRow, ComparisonView, RunLink } from "../view/types.ts";
 import { type Child, chips, disclosure, el } from "./dom.ts";
 import { pageHeader, section } from "./frame.ts";
@@ -7,7 +7,7 @@ import { addressOfRuns } from "./navigation.ts";
 import { runsOf, sideBySideChoice } from "./run-picker.ts";
 import { sweepCard } from "./sweep.ts";
 import { type Column, table } from "./table.ts";
-import { VERDICT_MARKS, verdictLine } from "./verdict.ts";
+import { verdictLine } from "./verdict.ts";
 
 /** Further ones are collapsed. */
 const FIRST = { problems: 5, settings: 3, seeds: 10 };
@@ -53,19 +53,16 @@ function problems(comparison: ComparisonView): Child[] {
   ];
 }
 
-function headline({ rows }: ComparisonView): Child {
-  const best = rows.filter(({ isBest }) => isBest).map(({ name }) => name);
-  if (best.length > 0) return el("p", { class: "headline" }, `Messages waited least under ${listed(best)}.`);
-  const isTie = rows.filter(({ rank }) => rank !== null).length > 1;
-  return isTie && el("p", { class: "headline" }, "No row clearly makes messages wait less than another.");
-}
-
 function nameCell(row: ComparisonRow): Child[] {
   // A row's name leads to the run that most needs a look.
   const stored = row.runs.filter(({ isStored }) => isStored);
   const run = stored.find(({ verdict }) => verdict !== "pass") ?? stored[0];
   const name = run ? runLink("row", run, row.name) : row.name;
-  return [name, row.isBest && " ", row.isBest && el("span", { class: "best" }, "★ best")];
+  return [
+    el("div", { class: "name" }, name),
+    row.isBest && el("div", { class: "best" }, "★ best"),
+    row.hasOpenOutage && el("div", { class: "open-outage" }, "△ open outage"),
+  ];
 }
 
 function columnsOf({ rows, columns }: ComparisonView): Column<ComparisonRow>[] {
@@ -79,10 +76,10 @@ function columnsOf({ rows, columns }: ComparisonView): Column<ComparisonRow>[] {
     },
   };
   const seeds: Column<ComparisonRow> = {
-    name: "Runs, by seed",
+    name: "Seeds",
     cell(row) {
       const links = row.runs.map((run) =>
-        runLink("seed", run, `${run.verdict === "pass" ? "" : VERDICT_MARKS[run.verdict]}${run.seed}`),
+        runLink("seed", run, `${run.seed}${run.verdict === "pass" ? "" : `\u00a0(${run.verdict})`}`),
       );
       if (links.length === 0) return "not run";
       return firstOf(idOf(row, "seeds"), links, FIRST.seeds, (some) => el("div", { class: "seeds" }, some));
@@ -106,7 +103,7 @@ function columnsOf({ rows, columns }: ComparisonView): Column<ComparisonRow>[] {
 }
 
 export function comparisonParts(title: string, comparison: ComparisonView): Child[] {
-  const { description, facts, plannedRuns, rows, notes, sweep } = comparison;
+  const { description, facts, headline, plannedRuns, rows, notes, sweep } = comparison;
   const unstored = runsOf(comparison).filter(({ isStored }) => !isStored);
   const hints = [
     ...notes,
@@ -126,7 +123,7 @@ export function comparisonParts(title: string, comparison: ComparisonView): Chil
       description !== "" && el("p", {}, description),
       chips([...facts, plural(rows.length, "row"), plural(plannedRuns, "run")]),
     ),
-    el("div", { id: "verdict" }, problems(comparison), headline(comparison)),
+    el("div", { id: "verdict" }, problems(comparison), headline !== "" && el("p", { class: "headline" }, headline)),
     section("comparison", "Comparison", card),
     sweep && section("sweep", `Against ${sweep.key}`, sweepCard(sweep)),
   ];

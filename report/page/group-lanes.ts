@@ -3,6 +3,7 @@
 import { duration } from "../../analysis/wording.ts";
 import { sum } from "../../util/collections.ts";
 import { firstFrom } from "../../util/search.ts";
+import { shortNames } from "../view/short-names.ts";
 import type { GroupView, MemberLane, MemberState, PartitionBand, RunView } from "../view/types.ts";
 import { type Lanes, MAX_TRACK_HEIGHT } from "./lanes.ts";
 import { APPEARANCES, type Appearance, MEMBER_APPEARANCES, ownerAppearance } from "./palette.ts";
@@ -16,6 +17,8 @@ export interface RankedLanes extends Lanes {
 }
 
 const ROUTINE: MemberState[] = ["consuming", "idle", "joining", "rejoining", "busy"];
+/** For an owner whose whole name does not fit on its partition. */
+const SHORT_NAME_LENGTH = 16;
 const LANE_HEIGHT = { least: 14, most: 20 };
 
 function formatSpan(fromMs: number, toMs: number): string {
@@ -107,6 +110,10 @@ export function partitionLanes(group: GroupView): RankedLanes {
   );
   const [holdings, outages, overlaps] = [byLane(group.holdings), byLane(group.outages), byLane(group.overlaps)];
   const who = (members: number[]): string => members.map((index) => group.members[index]?.name).join(" and ");
+  const short = shortNames(
+    group.members.map(({ name }) => name),
+    (text) => text.length <= SHORT_NAME_LENGTH,
+  );
   const totalMs = (bands: PartitionBand[] = []): number => sum(bands.map(([fromMs, toMs]) => toMs - fromMs));
   const key: RankedLanes["key"] = [["each owner has a colour", ownerAppearance(0)]];
   if (outages.length > 0) key.push(["paused: nobody can read it", APPEARANCES.outage]);
@@ -128,7 +135,7 @@ export function partitionLanes(group: GroupView): RankedLanes {
           toMs,
         );
         pen.span(fromMs, toMs, ownerAppearance(members[0] ?? 0));
-        pen.span(fromMs, clearMs, ownerAppearance(members[0] ?? 0), [who(members)]);
+        pen.span(fromMs, clearMs, ownerAppearance(members[0] ?? 0), [who(members), short.get(who(members)) ?? ""]);
       }
       for (const [fromMs, toMs] of outages[lane] ?? []) pen.span(fromMs, toMs, APPEARANCES.outage);
       for (const [fromMs, toMs, members] of overlaps[lane] ?? [])

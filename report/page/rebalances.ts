@@ -4,7 +4,7 @@ import type { RebalanceView } from "../view/types.ts";
 import { button, el } from "./dom.ts";
 import type { Pane } from "./pane.ts";
 import { openRebalance } from "./rebalance-dialog.ts";
-import { type Column, numberColumn, table, textColumn } from "./table.ts";
+import { type Column, nameColumn, numberColumn, table } from "./table.ts";
 import { formatTime } from "./time-axis.ts";
 import { causeOf, rebalanceTitle } from "./titles.ts";
 
@@ -39,14 +39,7 @@ export function rebalanceTable(pane: Pane, compared: boolean): HTMLElement {
       ],
       sortBy: causeOf,
     },
-    ...(counted.some(heldUpBy)
-      ? [
-          {
-            ...textColumn("Held up by", heldUpBy),
-            cell: (each: RebalanceView) => el("span", { class: "name" }, heldUpBy(each)),
-          },
-        ]
-      : []),
+    ...(counted.some(heldUpBy) ? [nameColumn("Held up by", heldUpBy)] : []),
     numberColumn("Generation", ({ generation }) => generation, number),
     numberColumn("Paused (partition\u2011s)", ({ cost }) => cost?.pausedPartitionSeconds ?? null, number),
     numberColumn("Lag rise", ({ cost }) => cost?.lag ?? null, number),

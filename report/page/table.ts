@@ -141,6 +141,7 @@ export function numberColumn<Row>(
   return { name, cell, isNumeric: true, sortBy };
 }
 
-export function textColumn<Row>(name: string, text: (row: Row) => string): Column<Row> {
-  return { name, cell: text, sortBy: (row) => text(row) || null };
+/** A column of names. A name breaks only if it is long. */
+export function nameColumn<Row>(name: string, text: (row: Row) => string): Column<Row> {
+  return { name, cell: (row) => el("div", { class: "name" }, text(row)), sortBy: (row) => text(row) || null };
 }

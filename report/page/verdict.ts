@@ -4,7 +4,7 @@ import type { RunView } from "../view/types.ts";
 import { type Child, chips, el } from "./dom.ts";
 import { formatTime } from "./time-axis.ts";
 
-export const VERDICT_MARKS: Record<RunView["verdict"], string> = { pass: "✓", fail: "✕", disturbed: "!", running: "●" };
+const VERDICT_MARKS: Record<RunView["verdict"], string> = { pass: "✓", fail: "✕", disturbed: "!", running: "●" };
 
 export function runChips({ facts, endMs }: RunView): HTMLElement {
   return chips([...facts, duration(endMs)]);

@@ -4,7 +4,7 @@ import { duration, number } from "../../analysis/wording.ts";
 import { partitionName } from "../../protocol/partitions.ts";
 import { el } from "./dom.ts";
 import type { Pane } from "./pane.ts";
-import { type Column, numberColumn, table, textColumn } from "./table.ts";
+import { type Column, nameColumn, numberColumn, table } from "./table.ts";
 import { formatPeriod, formatTime } from "./time-axis.ts";
 
 const FIRST_ROWS = 5;
@@ -12,9 +12,9 @@ const FIRST_ROWS = 5;
 export function worstTables({ index, view }: Pane): HTMLElement {
   const { partitions, members } = view.worst;
   if (partitions.length + members.length === 0) return el("p", { class: "hint" }, "No partition was paused.");
-  const groupColumns = view.groups.length > 1 ? [textColumn<{ group: string }>("Group", ({ group }) => group)] : [];
+  const groupColumns = view.groups.length > 1 ? [nameColumn<{ group: string }>("Group", ({ group }) => group)] : [];
   const partitionColumns: Column<PausedPartition>[] = [
-    textColumn("Partition", ({ topic, partition }) => partitionName(topic, partition)),
+    nameColumn("Partition", ({ topic, partition }) => partitionName(topic, partition)),
     ...groupColumns,
     numberColumn("Paused in all", ({ pausedMs }) => pausedMs, duration),
     numberColumn("Outages", ({ outages }) => outages, number),
@@ -27,7 +27,7 @@ export function worstTables({ index, view }: Pane): HTMLElement {
     },
   ];
   const memberColumns: Column<TroubledMember>[] = [
-    textColumn("Member", ({ member }) => member),
+    nameColumn("Member", ({ member }) => member),
     ...groupColumns,
     numberColumn("Evictions", ({ evictions }) => evictions, number),
     numberColumn("Rebalances held up", ({ rebalancesHeldUp }) => rebalancesHeldUp, number),

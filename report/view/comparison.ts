@@ -1,8 +1,16 @@
 // The page of a comparison: its ranked table, and the runs that the table links to.
-import { type Cell, type ComparedRun, type Comparison, cellName, spreadOf } from "../../analysis/metrics/comparison.ts";
-import { rankByDelay } from "../../analysis/metrics/ranking.ts";
+import { type Cell, type Comparison, cellName, spreadOf, trusted } from "../../analysis/metrics/comparison.ts";
+import { type Ranking, rankByDelay } from "../../analysis/metrics/ranking.ts";
+import { listed } from "../../analysis/wording.ts";
 import { groupBy } from "../../util/collections.ts";
-import { columnsOf, metricsToShow, programLines, rankingOf, seedsNote } from "../comparison-table.ts";
+import {
+  columnsOf,
+  metricsToShow,
+  programLines,
+  rankingOf,
+  seedsNote,
+  unverifiedSettings,
+} from "../comparison-table.ts";
 import { renderPage } from "../html.ts";
 import { differencesOf } from "./row-settings.ts";
 import { sweepOf } from "./sweep.ts";
@@ -44,8 +52,28 @@ function settingsByCell(cells: Cell[], yamls: string[]): Map<Cell, string[]> {
   return settings;
 }
 
-function runId(rowIndex: number, { summary }: ComparedRun): string {
-  return `row${rowIndex + 1}-seed${summary.seed}`;
+function runLinks({ runs }: Cell, rowIndex: number, { packedViews }: ComparisonSources): RunLink[] {
+  return runs.map(({ folder, summary: { seed, verdict, reasons } }) => {
+    return { id: `row${rowIndex + 1}-seed${seed}`, seed, folder, verdict, reasons, isStored: packedViews.has(folder) };
+  });
+}
+
+function hasOpenOutage({ runs }: Cell): boolean {
+  return trusted(runs).some(({ metrics }) => metrics.unrecovered > 0);
+}
+
+/** No row is called best on a figure that is only a lower bound, or for settings that a program may not have used. */
+function bestOf(cells: Cell[], ranks: Ranking["cells"]): { best: Cell[]; headline: string } {
+  const ranked = cells.filter((_, index) => ranks[index]);
+  const first = cells.filter((_, index) => ranks[index]?.rank === 1);
+  const best = first.filter((cell) => !hasOpenOutage(cell));
+  if (ranked.length < 2 || best.length === 0 || ranked.some((cell) => unverifiedSettings(cell).length > 0))
+    return { best: [], headline: "" };
+  if (best.length === ranked.length)
+    return { best: [], headline: "The rows do not clearly differ in total message delay." };
+  const among = ranks.some((each) => each?.losesRecords) && !ranks.every((each) => each?.losesRecords ?? true);
+  const headline = `The total message delay is lowest with ${listed(best.map(cellName))}`;
+  return { best, headline: `${headline}${among ? ", of the rows that lose no records" : ""}.` };
 }
 
 export function comparisonView(comparison: Comparison, chosen: string[], sources: ComparisonSources): ComparisonView {
@@ -54,44 +82,41 @@ export function comparisonView(comparison: Comparison, chosen: string[], sources
   const ranking = rankingOf(comparison);
   const columns = [...ranking.columns, ...columnsOf(cells, paths)];
   const ranked = rankByDelay(cells);
-  const ranks = ranking.columns.length > 0 && ranked !== "different-records" ? (ranked?.cells ?? []) : [];
-  const hasLosers = ranks.some((each) => each !== null && each.rank > 1);
+  const ranks = ranked === "different-records" ? [] : (ranked?.cells ?? []);
+  const { best, headline } = bestOf(cells, ranks);
   const settings = settingsByCell(cells, sources.yamls);
-  const rows = cells.map((cell, index): ComparisonRow => {
-    const rank = ranks[index] ?? null;
-    const medianOf = (path: string): number | null | undefined =>
-      path === "rank" ? rank?.rank : path === "total" ? rank?.totalDelayMs.median : spreadOf(cell.runs, path)?.median;
+  const rowOf = ([index, cell]: [number, Cell]): ComparisonRow => {
+    const { rank, totalDelayMs } = ranks[index] ?? {};
+    const medianOf = (path: string): number | undefined =>
+      path === "rank" ? rank : (path === "total" ? totalDelayMs : spreadOf(cell.runs, path))?.median;
     return {
       name: cellName(cell),
       settings: settings.get(cell) ?? [],
-      rank: rank?.rank ?? null,
-      isBest: hasLosers && rank?.rank === 1,
+      isBest: best.includes(cell),
+      hasOpenOutage: hasOpenOutage(cell),
       figures: columns.map(({ path, texts }) => {
         const [text, spread] = texts[index] ?? ["", ""];
         // An outage that never ended sorts as longer than any that did.
         return { text, spread, value: text.endsWith("open") ? Number.MAX_VALUE : (medianOf(path) ?? null) };
       }),
-      runs: cell.runs.map((run): RunLink => {
-        const { seed, verdict, reasons } = run.summary;
-        const isStored = sources.packedViews.has(run.folder);
-        return { id: runId(index, run), seed, folder: run.folder, verdict, reasons, isStored };
-      }),
+      runs: runLinks(cell, index, sources),
     };
-  });
-  const isOpen = rows.some(({ figures }) => figures.some(({ text }) => text.endsWith("open")));
+  };
+  const rankOf = (index: number): number => ranks[index]?.rank ?? cells.length + 1;
+  const totalOf = (index: number): number => ranks[index]?.totalDelayMs.median ?? 0;
+  const open = "open: an outage had not ended when the run did, so that row's delays would have grown further.";
   const [key] = varied;
   return {
     description: sources.description.trim(),
     facts: [comparison.mode === "sim" ? "simulated" : "live"],
+    headline,
     plannedRuns: cells.length * seeds.length,
     columns: columns.map(({ label }) => label),
-    rows: rows.sort((a, b) => (a.rank ?? cells.length + 1) - (b.rank ?? cells.length + 1)),
+    rows: [...cells.entries()].sort(([a], [b]) => rankOf(a) - rankOf(b) || totalOf(a) - totalOf(b)).map(rowOf),
     notes: [
       seedsNote(comparison),
       ...ranking.notes,
-      ...(isOpen
-        ? ["open: an outage had not ended when the run did, so that row's delays would have grown further."]
-        : []),
+      ...(cells.some(hasOpenOutage) ? [open] : []),
       ...programLines(comparison),
     ],
     sweep: key === undefined ? null : sweepOf(key, comparison, paths),

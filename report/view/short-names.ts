@@ -10,7 +10,10 @@ function wordsOf(stem: string): string[] {
 }
 
 function joinKept(words: string[], kept: Set<number>): string {
-  return words.map((word, index) => (kept.has(index) ? word : index === 0 || kept.has(index - 1) ? "…" : "")).join("");
+  return words
+    .map((word, index) => (kept.has(index) ? word : index === 0 || kept.has(index - 1) ? "…" : ""))
+    .join("")
+    .replace(/[-_./ ]…/g, "…");
 }
 
 function cutInMiddle(text: string, fits: Fits): string {

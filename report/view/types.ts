@@ -16,6 +16,8 @@ export interface Page {
 export interface ComparisonView {
   description: string;
   facts: string[];
+  /** Which rows rank first. It is empty if the ranking does not tell. */
+  headline: string;
   plannedRuns: number;
   /** The labels of the rows' figures. */
   columns: string[];
@@ -29,9 +31,9 @@ export interface ComparisonRow {
   name: string;
   /** What it sets, besides the varied values in its name. */
   settings: string[];
-  rank: number | null;
-  /** It has the first rank, and some other row does not. */
   isBest: boolean;
+  /** Whether one of its runs ended during an outage, so that its delays are only lower bounds. */
+  hasOpenOutage: boolean;
   /** `value` is what the column sorts by. */
   figures: { text: string; spread: string; value: number | null }[];
   runs: RunLink[];
