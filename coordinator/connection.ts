@@ -42,7 +42,7 @@ const MAX_QUEUED_REQUESTS = 10_000;
  */
 export class Connection<In extends Call, Out> implements LinkListener<In> {
   readonly #queue: In[] = [];
-  readonly #state: ConnectionState = { fetchSession: null };
+  readonly state: ConnectionState = { fetchSession: null };
   #current: In | null = null;
   #parked: Timer | undefined;
   #reading = true;
@@ -77,7 +77,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
       const request = this.#queue.shift() as In;
       this.#current = request;
       if (this.handlers.drops(request.member, request.api, "request")) this.#hangUp();
-      else this.#parked = this.handlers.handle(request, this.#respond, this.#state);
+      else this.#parked = this.handlers.handle(request, this.#respond, this.state);
     }
     this.#serving = false;
     // Keep reading while nothing is queued, so that a close is noticed even during a parked request.

@@ -3,7 +3,14 @@ import { type Drop, sameMessage } from "../model/scenario.ts";
 import type { Clock, Timer } from "../ports/ports.ts";
 import { seededUuid } from "../ports/random.ts";
 import { Code } from "../protocol/errors.ts";
-import { FetchEpoch, type Reply, type Request, type RequestBody, type RequestOf } from "../protocol/messages.ts";
+import {
+  FetchEpoch,
+  type Reply,
+  type ReplyBody,
+  type Request,
+  type RequestBody,
+  type RequestOf,
+} from "../protocol/messages.ts";
 import type { ConnectionState } from "./connection.ts";
 import { FetchPayloads } from "./fetch-payloads.ts";
 import { FetchSession } from "./fetch-session.ts";
@@ -15,7 +22,7 @@ import { ParkedFetch } from "./parked-fetch.ts";
 import type { Store } from "./store.ts";
 import { Topics } from "./topics.ts";
 
-interface CoordinatorPorts {
+export interface CoordinatorPorts {
   clock: Clock;
   store: Store;
   report(report: CoordinatorReport): void;
@@ -122,7 +129,7 @@ export class Coordinator {
         break;
       }
       case "OffsetCommit":
-        respond(this.#commit(request));
+        respond(this.commit(request));
         break;
       case "JoinGroup": {
         const receivedMs = this.ports.clock.nowMs();
@@ -196,7 +203,8 @@ export class Coordinator {
     return fetch;
   }
 
-  #commit(request: RequestOf<"OffsetCommit">): Reply {
+  /** In a simulation, one request can stand for `count` commits of its member. */
+  commit(request: RequestOf<"OffsetCommit">, count = 1): ReplyBody<"OffsetCommit"> {
     const { memberId, generationIdOrMemberEpoch: generation } = request.body;
     // Kafka does not consult the group about a commit that names no known partition. Such a commit therefore creates no
     // group and renews no session.
@@ -204,7 +212,7 @@ export class Coordinator {
     const errorCode = known ? this.groups.admitCommit(request) : Code.NONE;
     const reply = this.offsets.commit(request.body, errorCode);
     if (errorCode !== Code.NONE) this.#observer.exchange(request, { memberId, generation, errorCode });
-    else if (known) this.#observer.commitAccepted(request);
+    else if (known) this.#observer.commitAccepted(request, count);
     return reply;
   }
 }

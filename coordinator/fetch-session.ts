@@ -1,4 +1,4 @@
-import { Code } from "../protocol/errors.ts";
+import { Code, type ErrorCode } from "../protocol/errors.ts";
 import type { FetchedPartition, RequestBody } from "../protocol/messages.ts";
 import type { TopicLog } from "./topic-log.ts";
 import type { Topics } from "./topics.ts";
@@ -9,15 +9,12 @@ interface Entry {
   topic: string;
   log: TopicLog | undefined;
   partition: number;
+  /** Its place in the session. */
+  index: number;
   fetchOffset: number;
   maxBytes: number;
-}
-
-interface ReadResult {
-  responses: FetchedPartition[];
-  /** Infinity if there is an error, so that the fetch is answered at once whatever its `minBytes`. */
-  bytes: number;
-  /** The earliest time at which there may be more records. */
+  /** The log's end at the last read, and the earliest time at which it can grow. */
+  endOffset: number;
   growsAtMs: number;
 }
 
@@ -25,8 +22,12 @@ interface ReadResult {
 export class FetchSession {
   /** The session's topics that clients can produce to. */
   writable: TopicLog[] = [];
+  /** After an `attempt` without an answer: the earliest time at which there may be one. */
+  nextAttemptMs = Infinity;
   readonly #entries: Entry[] = [];
-  /** The partitions that had records or an error at the last `read`. */
+  /** For each entry, the time before which it has nothing to read. Most entries of a large session are skipped so. */
+  readonly #emptyUntilMs: number[] = [];
+  /** The partitions that had records or an error at the last attempt. */
   #behind: Entry[] = [];
   #topicsVersion = -1;
 
@@ -35,8 +36,20 @@ export class FetchSession {
     asked: Asked,
   ) {
     for (const { topic, partitions } of asked) {
-      for (const { partition, fetchOffset, partitionMaxBytes: maxBytes } of partitions)
-        this.#entries.push({ topic, log: undefined, partition, fetchOffset, maxBytes });
+      for (const { partition, fetchOffset, partitionMaxBytes: maxBytes } of partitions) {
+        const index = this.#emptyUntilMs.push(-Infinity) - 1;
+        const entry = {
+          topic,
+          log: undefined,
+          partition,
+          index,
+          fetchOffset,
+          maxBytes,
+          endOffset: -1,
+          growsAtMs: -Infinity,
+        };
+        this.#entries.push(entry);
+      }
     }
   }
 
@@ -46,39 +59,66 @@ export class FetchSession {
     for (const { topic, partitions } of moved) {
       for (const { partition, fetchOffset } of partitions) {
         const entry = this.#behind[index++];
-        if (entry?.topic === topic && entry.partition === partition) entry.fetchOffset = fetchOffset;
+        if (entry?.topic !== topic || entry.partition !== partition) continue;
+        entry.fetchOffset = fetchOffset;
+        this.#noteIfEmpty(entry);
       }
     }
   }
 
-  read(nowMs: number): ReadResult {
+  /** Answers once there are records, and `minBytes` of them, or an error, or the deadline has come. Until then null. */
+  attempt(nowMs: number, deadlineMs: number, minBytes: number): FetchedPartition[] | null {
     if (this.#topicsVersion !== this.topics.version) this.#findLogs();
-    const found: ReadResult = { responses: [], bytes: 0, growsAtMs: Infinity };
-    this.#behind = this.#entries.filter((entry) => this.#readPartition(entry, nowMs, found));
-    return found;
+    const emptyUntilMs = this.#emptyUntilMs;
+    let responses: FetchedPartition[] | null = null;
+    let nextMs = deadlineMs;
+    let bytes = 0;
+    for (let index = 0; index < emptyUntilMs.length; index++) {
+      const untilMs = emptyUntilMs[index] as number;
+      if (nowMs < untilMs) {
+        if (untilMs < nextMs) nextMs = untilMs;
+        continue;
+      }
+      const entry = this.#entries[index] as Entry;
+      const { topic, log, partition, fetchOffset } = entry;
+      const known = log?.has(partition) === true;
+      let errorCode: ErrorCode = known ? Code.OFFSET_OUT_OF_RANGE : Code.UNKNOWN_TOPIC_OR_PARTITION;
+      let nextOffset = fetchOffset;
+      entry.endOffset = known ? log.endOffset(partition, nowMs) : -1;
+      if (known && fetchOffset >= 0 && fetchOffset <= entry.endOffset) {
+        entry.growsAtMs = log.growsAtMs(partition);
+        nextMs = Math.min(nextMs, entry.growsAtMs);
+        if (this.#noteIfEmpty(entry)) continue;
+        const read = log.read(partition, fetchOffset, entry.endOffset, entry.maxBytes);
+        errorCode = Code.NONE;
+        nextOffset = read.nextOffset;
+        bytes += read.bytes;
+      } else bytes = Infinity;
+      const response = { topic, partitionIndex: partition, errorCode, fetchOffset, nextOffset };
+      if (responses) {
+        responses.push(response);
+        this.#behind.push(entry);
+      } else {
+        responses = [response];
+        this.#behind = [entry];
+      }
+    }
+    this.nextAttemptMs = nextMs;
+    if (nowMs < deadlineMs && (!responses || bytes < minBytes)) return null;
+    if (!responses) this.#behind = [];
+    return responses ?? [];
   }
 
-  /** Adds the partition's records or error to `found` and returns true. Returns false if it has neither. */
-  #readPartition(entry: Entry, nowMs: number, found: ReadResult): boolean {
-    const { topic, log, partition, fetchOffset } = entry;
-    const known = log?.has(partition) === true;
-    const endOffset = known ? log.endOffset(partition, nowMs) : -1;
-    if (!known || fetchOffset < 0 || fetchOffset > endOffset) {
-      const errorCode = known ? Code.OFFSET_OUT_OF_RANGE : Code.UNKNOWN_TOPIC_OR_PARTITION;
-      found.responses.push({ topic, partitionIndex: partition, errorCode, fetchOffset, nextOffset: fetchOffset });
-      found.bytes = Infinity;
-      return true;
-    }
-    found.growsAtMs = Math.min(found.growsAtMs, log.growsAtMs(partition));
-    if (fetchOffset === endOffset) return false;
-    const { nextOffset, bytes } = log.read(partition, fetchOffset, endOffset, entry.maxBytes);
-    found.responses.push({ topic, partitionIndex: partition, errorCode: Code.NONE, fetchOffset, nextOffset });
-    found.bytes += bytes;
-    return true;
+  /** Whether the client had all of the partition's records at the last read. A client can add to some logs at any time. */
+  #noteIfEmpty({ log, index, fetchOffset, endOffset, growsAtMs }: Entry): boolean {
+    const isEmpty = fetchOffset === endOffset;
+    this.#emptyUntilMs[index] = isEmpty && log?.generates ? growsAtMs : -Infinity;
+    return isEmpty;
   }
 
   #findLogs(): void {
     this.#topicsVersion = this.topics.version;
+    this.#emptyUntilMs.fill(-Infinity);
     const writable = new Set<TopicLog>();
     for (const entry of this.#entries) {
       entry.log = this.topics.named(entry.topic);

@@ -29,9 +29,8 @@ export class ParkedFetch implements Timer {
 
   /** Replies if it can. Otherwise it tries again when a log grows, or at the deadline. */
   attempt(): void {
-    const nowMs = this.clock.nowMs();
-    const { responses, bytes, growsAtMs } = this.session.read(nowMs);
-    if ((responses.length > 0 && bytes >= this.#minBytes) || nowMs >= this.#deadlineMs) {
+    const responses = this.session.attempt(this.clock.nowMs(), this.#deadlineMs, this.#minBytes);
+    if (responses) {
       this.cancel();
       this.respond({ responses });
       return;
@@ -41,6 +40,6 @@ export class ParkedFetch implements Timer {
       for (const log of this.#waitsOn) log.waiters.add(this);
     }
     this.#timer?.cancel();
-    this.#timer = this.clock.at(Math.min(growsAtMs, this.#deadlineMs), () => this.attempt());
+    this.#timer = this.clock.at(this.session.nextAttemptMs, () => this.attempt());
   }
 }

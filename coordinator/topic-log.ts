@@ -12,6 +12,8 @@ import type { Store } from "./store.ts";
 interface Partition {
   /** As of the last call of `endOffset`. */
   generatedCount: number;
+  /** When it was worked out. A simulation asks about earlier times too. */
+  countedAtMs: number;
   /** When `generatedCount` must next be worked out again. */
   growsAtMs: number;
   /** The round of its first generated record. */
@@ -94,8 +96,11 @@ export class TopicLog {
 
   endOffset(index: number, nowMs: number): number {
     const partition = this.#partition(index);
-    if (nowMs >= partition.growsAtMs) {
-      partition.generatedCount = Math.max(partition.generatedCount, this.#producer.arrivedBy(index, nowMs));
+    const isEarlier = nowMs < partition.countedAtMs;
+    if (isEarlier || nowMs >= partition.growsAtMs) {
+      const atLeast = isEarlier ? 0 : partition.generatedCount;
+      partition.generatedCount = Math.max(atLeast, this.#producer.arrivedBy(index, nowMs));
+      partition.countedAtMs = nowMs;
       partition.growsAtMs = this.#producer.nextArrivalMs(index, partition.generatedCount, nowMs);
     }
     return partition.generatedCount + (this.#written[index]?.endOffset ?? 0);
@@ -162,7 +167,8 @@ export class TopicLog {
     this.generates ||= rate > 0;
     for (const partition of this.#partitions) partition.growsAtMs = 0;
     const { firstRound } = this.#numberingFor(partitionCount, this.#producer.producedBy(atMs));
-    while (this.partitionCount < partitionCount) this.#partitions.push({ generatedCount: 0, growsAtMs: 0, firstRound });
+    while (this.partitionCount < partitionCount)
+      this.#partitions.push({ generatedCount: 0, countedAtMs: -Infinity, growsAtMs: 0, firstRound });
     this.#metadata = null;
   }
 }

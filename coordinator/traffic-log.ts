@@ -56,14 +56,14 @@ export class TrafficLog {
     this.report(exchangeOf(request, result, receivedMs));
   }
 
-  commitAccepted({ member, body }: Pick<RequestOf<"OffsetCommit">, "member" | "body">): void {
+  commitAccepted({ member, body }: Pick<RequestOf<"OffsetCommit">, "member" | "body">, count = 1): void {
     const { groupId: group, memberId, generationIdOrMemberEpoch: generation } = body;
     let counted = this.#commitsByGroup.get(group);
     if (!counted) {
       counted = { commits: 0, logged: new Map() };
       this.#commitsByGroup.set(group, counted);
     }
-    counted.commits++;
+    counted.commits += count;
     if (counted.logged.get(memberId) === generation) return;
     counted.logged.set(memberId, generation);
     const partitions = body.topics.map((topic) => ({

@@ -5,12 +5,14 @@ import type { Clock, Dial, Link, LinkListener, Random } from "../ports/ports.ts"
 import { seededRandom } from "../ports/random.ts";
 import { coordinatorMoved } from "../protocol/errors.ts";
 import type { Api, Reply, ReplyBody, Request, RequestBody } from "../protocol/messages.ts";
+import type { Shortcuts } from "./app/shortcuts.ts";
 
 /** What either of a member's threads gets from its host. */
 export interface ThreadPorts {
   clock: Clock;
   dial: Dial;
   report(report: MemberReport): void;
+  shortcuts?: Shortcuts;
 }
 
 interface InFlight {

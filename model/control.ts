@@ -123,7 +123,7 @@ export type MemberReport =
   | { type: "heartbeat-ended"; answered: boolean }
   /** The application has called poll or, with `isIdle`, waits inside it until its next report. */
   | { type: "polled"; isIdle: boolean }
-  | { type: "commit-answered"; rttMs: number };
+  | { type: "commit-answered"; rttMs: number; count?: number };
 
 /** A batch was stored in one of the `doneTopics`, or in a topic with `id: key`. The range gives its offsets there. */
 export interface BatchProduced extends OffsetRange {

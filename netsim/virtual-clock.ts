@@ -24,6 +24,8 @@ const compare = (a: Scheduled, b: Scheduled): number => a.timeMs - b.timeMs || a
 
 /** A clock that jumps from one timer to the next. Timers with the same time fire in the order of their creation. */
 export class VirtualClock implements Clock {
+  /** The time of the timer that is firing. It differs from `nowMs` only while deferred work is played. */
+  presentMs = 0;
   #nowMs = 0;
   #order = 0;
   #stopped = false;
@@ -31,6 +33,20 @@ export class VirtualClock implements Clock {
 
   nowMs(): number {
     return this.#nowMs;
+  }
+
+  /** Makes `nowMs` return an earlier time. The caller must turn the clock to `presentMs` again. */
+  turnTo(timeMs: number): void {
+    this.#nowMs = timeMs;
+  }
+
+  /** Runs `work` as if it were that earlier time. */
+  asOf<Result>(timeMs: number, work: () => Result): Result {
+    const nowMs = this.#nowMs;
+    this.#nowMs = timeMs;
+    const result = work();
+    this.#nowMs = nowMs;
+    return result;
   }
 
   at(timeMs: number, fire: () => void): Timer {
@@ -42,7 +58,7 @@ export class VirtualClock implements Clock {
    * at 6,000 records/s) takes about 8% more CPU time.
    */
   callAt<Argument>(timeMs: number, fire: (argument: Argument, timer: Scheduled) => void, argument: Argument): Timer {
-    const timer = new Scheduled(Math.max(timeMs, this.#nowMs), this.#order++, fire, argument) as Scheduled;
+    const timer = new Scheduled(Math.max(timeMs, this.presentMs), this.#order++, fire, argument) as Scheduled;
     if (timeMs < Infinity) this.#timers.push(timer);
     return timer;
   }
@@ -53,11 +69,11 @@ export class VirtualClock implements Clock {
     for (let visited = 0; visited < maxTimers && !this.#stopped; visited++) {
       const timer = this.#timers.peek();
       if (!timer || timer.timeMs > timeMs) {
-        this.#nowMs = timeMs;
+        this.#nowMs = this.presentMs = timeMs;
         return;
       }
       this.#timers.pop();
-      this.#nowMs = timer.timeMs;
+      this.#nowMs = this.presentMs = timer.timeMs;
       timer.run();
     }
   }

@@ -1,5 +1,6 @@
 import { pack } from "msgpackr";
-import type { Accept, Dial, Link, LinkListener } from "../ports/ports.ts";
+import type { LinkFault } from "../model/scenario.ts";
+import type { Accept, Link, LinkListener } from "../ports/ports.ts";
 import type { Reply, Request } from "../protocol/messages.ts";
 import { DelayQueue, type LinkDirection } from "./delay-queue.ts";
 import type { Network } from "./network.ts";
@@ -7,7 +8,7 @@ import { type ShapedConnection, type ShapedLink, ShapedNetwork } from "./shaped-
 import type { VirtualClock } from "./virtual-clock.ts";
 
 /** The delay in each direction, added after any fault's. A packet that has left its `DelayQueue` always arrives. */
-const BASE_DELAY_MS = 0.25;
+export const BASE_DELAY_MS = 0.25;
 
 /** Either half of a WebSocket upgrade is about this long. */
 const HANDSHAKE_BYTES = 200;
@@ -51,7 +52,8 @@ class BrokerEnd implements Link<Reply> {
  * A connection, which is also the client's `Link`. An end's listener is null once that end has closed or been told of a
  * close.
  */
-class VirtualConnection implements Link<Request>, ShapedConnection {
+export class VirtualConnection implements Link<Request>, ShapedConnection {
+  readonly #clock: VirtualClock;
   readonly #link: ShapedLink;
   readonly #upstream: () => Accept | null;
   readonly #toBroker: DelayQueue<Packet<Request>>;
@@ -64,6 +66,7 @@ class VirtualConnection implements Link<Request>, ShapedConnection {
   #over = false;
 
   constructor(clock: VirtualClock, link: ShapedLink, upstream: () => Accept | null, client: LinkListener<Reply>) {
+    this.#clock = clock;
     this.#link = link;
     this.#upstream = upstream;
     this.#client = client;
@@ -72,6 +75,24 @@ class VirtualConnection implements Link<Request>, ShapedConnection {
     link.connections.add(this);
     if (link.faults.resetting) this.reset();
     else this.#toBroker.push("handshake");
+  }
+
+  /** Whether both ends are open, and a message takes just the base delay. */
+  get isClear(): boolean {
+    const isOpen = this.#client !== null && this.#broker !== null && this.#unsent === null && !this.#over;
+    return isOpen && this.#link.faults.size === 0;
+  }
+
+  /** Delivers a request that was sent while the connection was clear. The time may have passed already. */
+  arriveAtBroker(request: Request, timeMs: number): void {
+    const clock = this.#clock;
+    if (timeMs < clock.presentMs) clock.asOf(timeMs, () => this.#atBroker(request));
+    else clock.at(timeMs, () => this.#atBroker(request));
+  }
+
+  /** Delivers a reply that was sent while the connection was clear. */
+  arriveAtClient(reply: Reply, timeMs: number): void {
+    this.#clock.at(timeMs, () => this.#atClient(reply));
   }
 
   send(request: Request): void {
@@ -94,7 +115,7 @@ class VirtualConnection implements Link<Request>, ShapedConnection {
 
   reset(): void {
     this.#end();
-    const { clock } = this.#link.directions["to-broker"];
+    const clock = this.#clock;
     clock.at(clock.nowMs() + BASE_DELAY_MS, () => {
       this.#atBroker("close");
       this.#atClient("close");
@@ -156,12 +177,18 @@ export class VirtualNetwork extends ShapedNetwork implements Network {
   constructor(
     private readonly clock: VirtualClock,
     seed: number,
+    private readonly beforeFault: () => void = () => {},
   ) {
     super(clock, seed);
   }
 
+  override inject(link: string, id: number, fault: LinkFault, done: () => void): void {
+    this.beforeFault();
+    super.inject(link, id, fault, done);
+  }
+
   /** `upstream` is asked when a handshake arrives; null refuses the connection. */
-  dial(link: string, upstream: () => Accept | null): Dial {
+  dial(link: string, upstream: () => Accept | null): (listener: LinkListener<Reply>) => VirtualConnection {
     const shaped = this.link(link);
     return (listener) => new VirtualConnection(this.clock, shaped, upstream, listener);
   }

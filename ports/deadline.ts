@@ -41,6 +41,7 @@ export class Deadline {
   readonly #check = (): void => {
     this.#timer = null;
     this.#timerMs = Infinity;
+    if (this.#dueMs <= this.clock.nowMs()) this.clock.beforeDeadline?.();
     if (this.#dueMs > this.clock.nowMs()) {
       this.set(this.#dueMs);
       return;

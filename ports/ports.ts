@@ -8,6 +8,8 @@ export interface Timer {
 export interface Clock {
   nowMs(): number;
   at(timeMs: number, fire: () => void): Timer;
+  /** Called when a `Deadline` is due. A simulation then plays the work that it has deferred, which may move the deadline. */
+  beforeDeadline?: (() => void) | undefined;
 }
 
 /** Uniform in [0, 1). */

@@ -1,5 +1,6 @@
 import { Deadline } from "../../ports/deadline.ts";
 import type { Clock } from "../../ports/ports.ts";
+import type { Shortcuts } from "./shortcuts.ts";
 
 /** Sequential code on the application thread. It yields the time at which it wants to go on, and may be resumed sooner. */
 export type Task<Result = void> = Generator<number, Result, void>;
@@ -15,7 +16,7 @@ export class AppThread {
   stalled = false;
   /** Counts the calls of `interrupt`, so that the task can tell when to plan its work again. */
   interruptions = 0;
-  readonly #timer: Deadline;
+  readonly #timer: Pick<Deadline, "set">;
   #task: Task | null = null;
   #blocked = false;
   #running = false;
@@ -23,8 +24,9 @@ export class AppThread {
   constructor(
     private readonly clock: Clock,
     private readonly blockThread?: Block,
+    shortcuts?: Shortcuts,
   ) {
-    this.#timer = new Deadline(clock, this.#resume);
+    this.#timer = shortcuts?.timer(this.#resume) ?? new Deadline(clock, this.#resume);
   }
 
   run(task: Task): void {

@@ -39,6 +39,8 @@ export class Application {
   readonly #callbackTimes: CallbackTimes;
   readonly #profile: ClientProfile;
   readonly #eachMessageLoop: EachMessageLoop | null = null;
+  /** Whether nothing else in the run has a part in its polls, and none of its requests times out by itself. */
+  readonly #dependsOnNobody: boolean;
   #pollRequested = false;
   /** Whether the next poll goes unreported, if it finds records in memory. See `reportsEverySecondPoll`. */
   #skipsNextReport = false;
@@ -58,7 +60,7 @@ export class Application {
   ) {
     const { workers } = spec.app;
     // The workers run on this thread's timers, so it must never really block.
-    this.#thread = new AppThread(ports.clock, workers ? undefined : ports.block);
+    this.#thread = new AppThread(ports.clock, workers ? undefined : ports.block, ports.shortcuts);
     this.#times = new RecordTimes(spec);
     this.#dependency = spec.app.uses === undefined ? null : new DependencyClient(ports);
     this.#workload = new Workload(spec, ports, this.#thread, this.#times, this.#dependency);
@@ -71,6 +73,13 @@ export class Application {
       fail: (error) => this.#fail(error),
     });
     this.#profile = CLIENTS[spec.client];
+    const { settings } = spec;
+    this.#dependsOnNobody =
+      !this.#dependency &&
+      !workers &&
+      !spec.reportsPolls &&
+      this.#profile.heartbeats !== "between-records" &&
+      Math.min(settings["request.timeout.ms"] - settings["fetch.max.wait.ms"], settings["default.api.timeout.ms"]) >= 1;
     if (this.#profile.heartbeats !== "between-records") return;
     this.#eachMessageLoop = new EachMessageLoop(spec, ports.clock, this.#thread, this.#fetcher, {
       pollRequested: () => this.#pollRequested,
@@ -79,6 +88,15 @@ export class Application {
       run: (available, limitMs) => this.#run(available, limitMs),
       commit: () => this.#commitBatch(),
     });
+  }
+
+  /** Whether the thread does nothing but poll, process and commit until a message comes. A simulation then defers it. */
+  get isSteady(): boolean {
+    return this.#dependsOnNobody && !this.#closing && !this.#commitRetryDue && this.#fetcher.isSteady;
+  }
+
+  get autoCommitAtMs(): number {
+    return this.#autoCommitAtMs;
   }
 
   start(): void {
@@ -173,7 +191,7 @@ export class Application {
         this.#restartAutoCommit();
         post({ kind: "commit", offsets: this.#fetcher.positions(), mode: "auto", timeoutMs: 0 });
       }
-      const batch = workers ? this.#pollFor(workers) : pollsEachRecord ? this.#fetcher.peek() : this.#fetcher.poll();
+      let batch = workers ? this.#pollFor(workers) : pollsEachRecord ? this.#fetcher.peek() : this.#fetcher.poll();
       if (pollsEachRecord) this.#fetcher.refill();
       if (batch.length === 0) this.#skipsNextReport = false;
       const workersCommitAtMs = workers?.commitAtMs ?? Infinity;
@@ -189,9 +207,9 @@ export class Application {
       // Back off before retrying a commit when there are no records, or the loop would spin.
       if (batch.length === 0 && this.#commitRetryDue) yield* this.#thread.block(this.spec.settings["retry.backoff.ms"]);
       else if (workers) this.#submit(workers, batch);
-      else if (pollsEachRecord) yield* this.#run(batch, Infinity, announce);
+      else if (pollsEachRecord) batch = yield* this.#run(batch, Infinity, announce);
       else yield* this.#workload.process(batch, afterEach);
-      if (commit !== "auto") yield* this.#commitBatch();
+      if (this.#owesCommit(batch)) yield* this.#commitBatch();
       if (this.spec.app.idleBetweenPollsMs > 0) yield* this.#sleepBetweenPolls(polledMs);
     }
 
@@ -259,6 +277,14 @@ export class Application {
     return done;
   }
 
+  /** Whether a commit has to be sent after this batch. A simulation may take care of it instead. */
+  #owesCommit(batch: OffsetRange[]): boolean {
+    const { commit } = this.spec.app;
+    if (commit === "auto") return false;
+    if (commit === "per-record") return this.#commitRetryDue;
+    return !this.ports.shortcuts?.commit(batch, commit === "sync");
+  }
+
   #commitBatch(): Task {
     const { app, settings } = this.spec;
     const due = app.commit !== "per-record" || this.#commitRetryDue;
@@ -323,8 +349,10 @@ export class Application {
     if (name !== "assigned") this.#fetcher.remove(partitions);
   }
 
-  #commitRecord({ topic, partition, to }: OffsetRange): Task {
-    return this.#commit([{ name: topic, partitions: [{ partitionIndex: partition, committedOffset: to }] }], "sync");
+  *#commitRecord(record: OffsetRange): Task {
+    if (this.ports.shortcuts?.commit([record], true)) return;
+    const { topic, partition, to } = record;
+    yield* this.#commit([{ name: topic, partitions: [{ partitionIndex: partition, committedOffset: to }] }], "sync");
   }
 
   /**

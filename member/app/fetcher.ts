@@ -111,6 +111,11 @@ export class Fetcher {
     return this.#buffered.length > 0;
   }
 
+  /** Whether the next fetch continues the session, and no other request is needed. */
+  get isSteady(): boolean {
+    return this.#answered !== null && !this.#needsPositions;
+  }
+
   get lastFetch(): FetchState {
     return this.#lastFetch;
   }

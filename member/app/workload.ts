@@ -45,13 +45,19 @@ export class Workload {
   /** `afterEach`, when given, runs after every single record. */
   *process(batch: OffsetRange[], afterEach: ((record: OffsetRange) => Task) | null): Task {
     const { thread } = this;
-    const { clock, report } = this.ports;
+    const { clock, report, shortcuts } = this.ports;
     const batchStartMs = clock.nowMs();
     const batchRecords = countRecords(batch);
     let remaining = batch;
     let startMs = batchStartMs;
     let unfinished: WorkPlan | null = null;
     while (remaining.length > 0) {
+      const committed = afterEach && !unfinished ? this.#commitEach(remaining, batchStartMs, batchRecords) : 0;
+      if (committed > 0) {
+        remaining = splitRanges(remaining, committed).tail;
+        startMs = clock.nowMs();
+        continue;
+      }
       let plan: WorkPlan = unfinished ?? this.#plan(remaining, afterEach ? 1 : countRecords(remaining));
       if (this.dependency && !unfinished) {
         startMs = continuationMs(startMs, clock.nowMs());
@@ -68,10 +74,12 @@ export class Workload {
         batchStartMs,
         batchRecords,
         waits,
+        gapMs: 0,
       };
       const endMs = finishedAtMs(work, count);
       const { interruptions } = thread;
       report(work);
+      shortcuts?.waitUntil(endMs);
       while (clock.nowMs() < endMs && thread.interruptions === interruptions) yield thread.blocking(endMs);
 
       const nowMs = clock.nowMs();
@@ -129,6 +137,30 @@ export class Workload {
     while (clock.nowMs() < endMs) yield thread.blocking(endMs);
     yield* thread.waitWhileStalled();
     return ranges;
+  }
+
+  /** Lets a simulation play many records of equal time, each with its commit, in one step. Returns how many it played. */
+  #commitEach(ranges: OffsetRange[], batchStartMs: number, batchRecords: number): number {
+    const { clock, report, shortcuts } = this.ports;
+    const { p50Ms: recordMs, p99Ms } = this.times.current;
+    // Each record whose time varies has to be planned by itself.
+    if (!shortcuts || recordMs !== p99Ms) return 0;
+    const range = ranges[0] as OffsetRange;
+    const ordinary = this.times.nextUnusual(ranges, range.to - range.from);
+    if (typeof ordinary !== "number") return 0;
+    return shortcuts.commitEach(range, ordinary, recordMs, (count, gapMs) =>
+      report({
+        type: "work",
+        startMs: clock.nowMs(),
+        recordMs,
+        finishedAfterMs: undefined,
+        ranges: splitRanges(ranges, count).head,
+        batchStartMs,
+        batchRecords,
+        waits: undefined,
+        gapMs,
+      }),
+    );
   }
 
   /** Queues the planned records at the dependency. A failing record holds no slot for its backoffs. */

@@ -72,6 +72,12 @@ export class ClassicHeartbeats {
     this.schedule();
   }
 
+  /** Whether the next poll would send a heartbeat that is due, or read a refusal. */
+  get awaitsPoll(): boolean {
+    if (this.#unreadRefusal) return true;
+    return this.ports.clock.nowMs() >= this.#heartbeatAtMs && this.owner.identity() !== null;
+  }
+
   /** Called whenever a thread of the client reads from the network. */
   readReplies(): void {
     const refusal = this.#unreadRefusal;

@@ -90,6 +90,10 @@ export class ClassicMembership extends Membership {
     else done("failed");
   }
 
+  override get steadyUntilMs(): number {
+    return this.#heartbeats.awaitsPoll ? -Infinity : super.steadyUntilMs;
+  }
+
   commitIdentity(): Identity | CommitFailure {
     return MEMBER_STATES[this.#state].commitFailure ?? this.#identity;
   }

@@ -22,7 +22,7 @@ export interface CommitRules {
   commitRefused(errorCode: ErrorCode, sent: Identity): Exclude<CommitOutcome, null>;
 }
 
-function firstError({ topics }: ReplyBody<"OffsetCommit">): ErrorCode {
+export function firstError({ topics }: ReplyBody<"OffsetCommit">): ErrorCode {
   for (const { partitions } of topics)
     for (const { errorCode } of partitions) if (errorCode !== Code.NONE) return errorCode;
   return Code.NONE;

@@ -101,6 +101,15 @@ export abstract class Membership implements CommitRules {
     }
   }
 
+  /**
+   * Until this time, no poll makes this thread do anything, unless a timer or a reply comes first. It is in the past if
+   * the next poll matters. A simulation defers polls that do not.
+   */
+  get steadyUntilMs(): number {
+    if (this.closing || this.#pollRequested || this.#callbacks || !this.#started) return -Infinity;
+    return Math.min(this.pollDeadlineMs, this.ports.clock.nowMs() + this.spec.settings["max.poll.interval.ms"]);
+  }
+
   /** Whether the application is waiting inside poll. */
   protected get appIsIdle(): boolean {
     return this.#appIsIdle;
@@ -164,6 +173,7 @@ export abstract class Membership implements CommitRules {
       clock.at(clock.nowMs() + CLOSE_TIMEOUT_MS, () => post({ kind: "poll-done" }));
       this.leave(() => post({ kind: "poll-done" }));
     } else {
+      this.#callbacks = null;
       post({ kind: "poll-done" });
     }
   }

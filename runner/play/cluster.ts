@@ -77,6 +77,8 @@ export interface Cluster {
   readonly runId?: string;
   /** Set if the gateway and a real cluster stand in the coordinator's place. */
   readonly kafka?: RealKafka;
+  /** Makes the members report all of their work up to now. Only simulated members can be behind. */
+  catchUp?(): void;
   startCoordinator(
     spec: CoordinatorSpec,
     listener: ProcessListener<CoordinatorReport>,

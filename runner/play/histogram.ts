@@ -5,10 +5,10 @@ export class HistogramBuilder {
   /** The keys are hundredths of a millisecond. */
   readonly #counts = new Map<number, number>();
 
-  add(valueMs: number): void {
+  add(valueMs: number, count = 1): void {
     const step = valueMs < 10 ? 1 : valueMs < 100 ? 10 : 100;
     const hundredths = Math.round((valueMs * 100) / step) * step;
-    this.#counts.set(hundredths, (this.#counts.get(hundredths) ?? 0) + 1);
+    this.#counts.set(hundredths, (this.#counts.get(hundredths) ?? 0) + count);
   }
 
   /** Returns the counts so far, and resets them. */

@@ -105,7 +105,7 @@ export class Recorder {
         case "polled":
           return this.onPoll(member, report.isIdle, atMs);
         case "commit-answered":
-          return totals.commitRtt.add(report.rttMs);
+          return totals.commitRtt.add(report.rttMs, report.count);
         case "heartbeat-sent":
           return void state.heartbeats.push(report.sentMs);
         case "heartbeat-ended": {

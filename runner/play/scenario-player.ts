@@ -201,6 +201,7 @@ export class ScenarioPlayer {
   #takeLastSample(reason: RunEnded["reason"], message: string | null): void {
     const { clock, mode, programs } = this.cluster;
     programs?.stopCountingWork();
+    this.cluster.catchUp?.();
     this.recorder.holdWork();
     this.sampleCoordinator((sampledMs) => {
       this.#endMs = sampledMs;
@@ -235,6 +236,8 @@ export class ScenarioPlayer {
 
   #sampleAt(timeMs: number): void {
     this.#at(timeMs, () => {
+      // The coordinator samples its offsets right after this timer, so that sample is up to date too.
+      this.cluster.catchUp?.();
       this.recorder.sample();
       this.#dependencies.sample(this.cluster.clock.nowMs());
       this.#sampleAt(timeMs + this.#sampleEveryMs);

@@ -17,9 +17,9 @@ export class Simulation {
   readonly #heap = new HeapWatch();
   #ended = false;
 
-  constructor(scenario: Scenario, seed: number) {
+  constructor(scenario: Scenario, seed: number, { defers = true } = {}) {
     checkSimulationFits(scenario);
-    this.#cluster = new VirtualCluster(seed);
+    this.#cluster = new VirtualCluster(scenario, seed, defers);
     this.player = new ScenarioPlayer(scenario, seed, this.#cluster, {
       event: (event) => {
         this.events.push(event);

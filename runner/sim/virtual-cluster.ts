@@ -1,5 +1,4 @@
 import { Connection } from "../../coordinator/connection.ts";
-import { Coordinator } from "../../coordinator/coordinator.ts";
 import { Store } from "../../coordinator/store.ts";
 import { Application } from "../../member/app/application.ts";
 import { createMembership } from "../../member/group/create-membership.ts";
@@ -11,12 +10,18 @@ import type {
   MemberReport,
   MemberSpec,
 } from "../../model/control.ts";
-import type { LinkName } from "../../model/scenario.ts";
+import type { LinkName, Scenario } from "../../model/scenario.ts";
 import { VirtualClock } from "../../netsim/virtual-clock.ts";
 import { VirtualNetwork } from "../../netsim/virtual-network.ts";
-import type { Accept, Dial } from "../../ports/ports.ts";
 import { type Cluster, linkOf, type ProcessHandle, type ProcessListener } from "../play/cluster.ts";
+import { sharedIdsOf } from "../play/shared-group-ids.ts";
+import { Deferrals } from "./deferrals.ts";
+import { DeferredMember } from "./deferred-member.ts";
+import { DirectFetches } from "./direct-fetches.ts";
+import { MergedCommits } from "./merged-commits.ts";
 import { VirtualProcess } from "./virtual-process.ts";
+import { WatchedCoordinator } from "./watched-coordinator.ts";
+import type { DialBroker } from "./watched-link.ts";
 
 /** Runs the same coordinator and member code as a live run does, on one virtual clock. */
 export class VirtualCluster implements Cluster {
@@ -25,65 +30,110 @@ export class VirtualCluster implements Cluster {
   readonly network: VirtualNetwork;
   /** The store survives a restart of the coordinator, as the live coordinator's file does. */
   readonly #store = new Store();
-  #listening: { process: VirtualProcess; accept: Accept } | null = null;
+  readonly #deferrals: Deferrals;
+  #listening: { process: VirtualProcess; coordinator: WatchedCoordinator } | null = null;
 
-  constructor(seed: number) {
-    this.network = new VirtualNetwork(this.clock, seed);
+  /** Without `defers`, every step is played on time. That is slower, and gives the same results. */
+  constructor(scenario: Scenario, seed: number, defers: boolean) {
+    this.#deferrals = new Deferrals(sharedIdsOf(scenario), () => defers && this.#listening?.process.running === true);
+    this.network = new VirtualNetwork(this.clock, seed, () => this.#deferrals.beforeDisturbance());
+  }
+
+  catchUp(): void {
+    this.#deferrals.catchUp();
   }
 
   startCoordinator(
     spec: CoordinatorSpec,
     listener: ProcessListener<CoordinatorReport>,
   ): ProcessHandle<CoordinatorCommand> {
+    const deferrals = this.#deferrals;
     const process: VirtualProcess = new VirtualProcess(this.clock, {
       terminate: () => {
+        deferrals.beforeDisturbance();
         coordinator.groups.unload();
         process.exit("closed");
       },
       exited: listener.exited,
     });
-    let coordinator: Coordinator;
+    process.beforeDeadline = deferrals.beforeGroupChange;
+    let coordinator: WatchedCoordinator;
     process.soon(() => {
       const report = (body: CoordinatorReport): void => listener.report(body, this.clock.nowMs());
-      coordinator = new Coordinator(spec, { clock: process, store: this.#store, report });
-      const accept: Accept = (raw) => process.accept(raw, (link) => new Connection(coordinator, process, link));
-      this.#listening = { process, accept };
+      coordinator = new WatchedCoordinator(spec, { clock: process, store: this.#store, report }, deferrals);
+      this.#listening = { process, coordinator };
+      deferrals.coordinatorStarted();
     });
     return {
-      signal: (signal) => process.signal(signal),
+      signal: (signal) => {
+        deferrals.beforeDisturbance();
+        process.signal(signal);
+      },
       command: (command) => process.soon(() => coordinator.command(command)),
     };
   }
 
   startMember(spec: MemberSpec, listener: ProcessListener<MemberReport>): ProcessHandle<MemberCommand> {
     const { clock } = this;
-    const process = new VirtualProcess(clock, { terminate: () => application.shutDown(), exited: listener.exited });
-    const report = (body: MemberReport): void => listener.report(body, clock.nowMs());
+    const deferrals = this.#deferrals;
+    const process = new VirtualProcess(clock, {
+      terminate: () => application.shutDown(),
+      exited: (reason) => {
+        deferrals.exited(member);
+        listener.exited(reason);
+      },
+    });
+    const report = (body: MemberReport): void => {
+      if (body.type !== "work") deferrals.see(member, body);
+      listener.report(body, clock.nowMs());
+    };
+    const member = new DeferredMember(spec, process, clock, deferrals, report);
     const membership = createMembership(spec, {
       clock: process,
-      dial: this.#dial(process, spec.name, "coordinator"),
+      dial: (client) => {
+        member.commits = new MergedCommits(client, this.#dial(process, spec, "coordinator"), clock, deferrals);
+        return member.commits;
+      },
       report,
       post: (message) => process.soon(() => application.message(message)),
     });
     const application: Application = new Application(spec, {
       clock: process,
-      dial: this.#dial(process, spec.name, "data"),
+      dial: (client) => {
+        member.fetches = new DirectFetches(client, this.#dial(process, spec, "data"), clock, member);
+        return member.fetches;
+      },
       report,
       // The background thread is never busy, so it handles the message immediately.
-      post: (message) => membership.message(message),
+      post: (message) => member.post(message),
       exit: (failed) => process.exit(failed ? "failed" : "closed"),
+      shortcuts: member,
     });
+    member.attach(application, membership);
+    deferrals.started(spec);
     process.soon(() => application.start());
     return {
-      signal: (signal) => process.signal(signal),
+      signal: (signal) => {
+        member.stopDeferring();
+        process.signal(signal);
+      },
       command: (command) => process.soon(() => application.command(command)),
     };
   }
 
-  #dial(process: VirtualProcess, member: string, name: LinkName): Dial {
-    const dial = this.network.dial(linkOf(member, name), () =>
-      this.#listening?.process.alive ? this.#listening.accept : null,
-    );
-    return (listener) => process.dial(dial, listener);
+  #dial(process: VirtualProcess, member: MemberSpec, name: LinkName): DialBroker {
+    return (listener, accepted) => {
+      const dial = this.network.dial(linkOf(member.name, name), () => {
+        if (!this.#listening?.process.alive) return null;
+        const { process: broker, coordinator } = this.#listening;
+        return (raw) =>
+          broker.accept(raw, (link) => {
+            const connection = new Connection(coordinator, broker, link);
+            accepted({ coordinator, state: connection.state });
+            return connection;
+          });
+      });
+      return process.dial(dial, listener);
+    };
   }
 }

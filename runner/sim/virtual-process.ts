@@ -1,5 +1,5 @@
 import type { Scheduled, VirtualClock } from "../../netsim/virtual-clock.ts";
-import type { Accept, Clock, Dial, Link, LinkListener, Timer } from "../../ports/ports.ts";
+import type { Accept, Clock, Link, LinkListener, Timer } from "../../ports/ports.ts";
 import type { Reply, Request } from "../../protocol/messages.ts";
 import type { ExitReason, Signal } from "../play/cluster.ts";
 
@@ -23,8 +23,14 @@ class VirtualSocket<In, Out> implements Link<Out>, LinkListener<In> {
   }
 
   message(message: In): void {
-    if (this.process.running) this.listener?.message(message);
-    else this.process.run(() => this.listener?.message(message));
+    const { process } = this;
+    if (!process.running) {
+      process.run(() => this.listener?.message(message));
+      return;
+    }
+    process.events?.beforeEvent();
+    this.listener?.message(message);
+    process.events?.afterEvent();
   }
 
   closed(): void {
@@ -41,10 +47,18 @@ class VirtualSocket<In, Out> implements Link<Out>, LinkListener<In> {
   }
 }
 
+/** Is told before and after each timer, message or command that a process handles. */
+export interface ProcessEvents {
+  beforeEvent(): void;
+  afterEvent(): void;
+}
+
 /** A simulated process: its timers and sockets are suspended by SIGSTOP, and removed when it exits. */
 export class VirtualProcess implements Clock {
   alive = true;
   running = true;
+  events: ProcessEvents | null = null;
+  beforeDeadline: (() => void) | undefined;
   readonly sockets = new Set<Link<never>>();
   /** After SIGCONT, a real process fires these timers before it reads its sockets. */
   readonly #overdueTimers: (() => void)[] = [];
@@ -65,14 +79,17 @@ export class VirtualProcess implements Clock {
   }
 
   readonly #due = (fire: () => void, timer: Scheduled): void => {
-    if (this.running) fire();
+    if (this.running) this.run(fire);
     else if (this.alive) this.#overdueTimers.push(() => timer.run());
   };
 
   /** Runs `work` now or, if the process is stopped, when it continues. */
   readonly run = (work: () => void): void => {
-    if (this.running) work();
-    else if (this.alive) this.#held.push(work);
+    if (this.running) {
+      this.events?.beforeEvent();
+      work();
+      this.events?.afterEvent();
+    } else if (this.alive) this.#held.push(work);
   };
 
   /** Like `run`, once the caller has returned. */
@@ -80,11 +97,15 @@ export class VirtualProcess implements Clock {
     this.clock.callAt(this.clock.nowMs(), this.run, work);
   }
 
-  dial(dial: Dial, listener: LinkListener<Reply>): Link<Request> {
+  dial<Connection extends Link<Request>>(
+    dial: (listener: LinkListener<Reply>) => Connection,
+    listener: LinkListener<Reply>,
+  ): { socket: Link<Request>; connection: Connection } {
     const socket = new VirtualSocket<Reply, Request>(this);
     socket.listener = listener;
-    socket.link = dial(socket);
-    return socket;
+    const connection = dial(socket);
+    socket.link = connection;
+    return { socket, connection };
   }
 
   accept(link: Link<Reply>, accept: Accept): LinkListener<Request> {
