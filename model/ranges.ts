@@ -29,7 +29,7 @@ export function cover<Kind extends Span>(covered: Kind[], run: Kind): number {
   const { from, to } = run;
   const first = firstEndingFrom(covered, from);
   let last = first;
-  while ((covered[last]?.from ?? Infinity) <= to) last++;
+  while (last < covered.length && (covered[last] as Kind).from <= to) last++;
   const touched = covered.slice(first, last);
   covered.splice(first, last - first, {
     ...run,
