@@ -87,7 +87,13 @@ export function rankingOf({ cells }: Comparison): { columns: Column[]; notes: st
 export function metricsToShow({ cells }: Comparison): string[] {
   const hasValue = (path: string): boolean =>
     cells.some((cell) => spreadOf(cell.runs, path)?.max || figureOf(cell, path)[0] === "open");
-  return Object.keys(METRIC_NAMES).filter((path) => path === "rebalances" || hasValue(path));
+  // The number of replicas is a result only if pools were scaled, and to different sizes in different runs.
+  const replicas = cells.flatMap(({ runs }) => runs.map(({ summary }) => summary.metrics.replicas));
+  const scaledDifferently =
+    replicas.some(({ min, max }) => min !== max) && new Set(replicas.map(({ max }) => max)).size > 1;
+  return Object.keys(METRIC_NAMES).filter((path) =>
+    path === "replicas.max" ? scaledDifferently : path === "rebalances" || hasValue(path),
+  );
 }
 
 function verdictOf({ runs }: Cell): string {

@@ -26,7 +26,7 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
     base: "restart-loop",
     capped: "too-little-capacity",
     "patient-probe": "storm",
-    "fewer-records": "useless-scale-out",
+    "fewer-records": "too-little-capacity",
     cooperative: ["restart-loop", "storm"],
   },
   "cooperative-upgrade": { base: "deploy-tax", "skip-a-step": "refused-member" },

@@ -1,4 +1,4 @@
-import { clientSettings } from "../../coordinator/wire/client-settings.ts";
+import { clientSettings, rejoinedEmpty } from "../../coordinator/wire/client-settings.ts";
 import type { Deliveries } from "../../coordinator/wire/deliveries.ts";
 import { FirstProduces } from "../../coordinator/wire/first-produces.ts";
 import { tryDecodeAssignment } from "../../protocol/consumer-protocol.ts";
@@ -33,6 +33,8 @@ export class ClientEvents {
     if (request.api !== "JoinGroup" && request.api !== "ConsumerGroupHeartbeat") return;
     const settings = clientSettings(request);
     if (settings) this.context.report(settings);
+    const rejoined = request.api === "JoinGroup" && rejoinedEmpty(request);
+    if (rejoined) this.context.report(rejoined);
   }
 
   /** The request is leaving for the broker. `newTopics` were claimed for it. */
