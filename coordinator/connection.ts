@@ -17,6 +17,8 @@ export interface Handlers<In extends Call, Out> {
   /** Throws `BadFrame` for a request beyond the limits. */
   checkLimits(request: In): void;
   drops(member: string, api: string, lose: Drop["lose"]): boolean;
+  /** The reply to a request that must not reach `handle`, or null for any other. */
+  refusal?(request: In, state: ConnectionState): Out | null;
   /** For a parked fetch, returns a timer to cancel if the connection closes. */
   handle(request: In, respond: (reply: Out) => void, state: ConnectionState): Timer | undefined;
 }
@@ -77,7 +79,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
       const request = this.#queue.shift() as In;
       this.#current = request;
       if (this.handlers.drops(request.member, request.api, "request")) this.#hangUp();
-      else this.#parked = this.handlers.handle(request, this.#respond, this.state);
+      else this.#answer(request);
     }
     this.#serving = false;
     // Keep reading while nothing is queued, so that a close is noticed even during a parked request.
@@ -85,6 +87,12 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
     if (reading !== this.#reading) flow?.setReading(reading);
     this.#reading = reading;
   };
+
+  #answer(request: In): void {
+    const refusal = this.handlers.refusal?.(request, this.state);
+    if (refusal) this.#respond(refusal);
+    else this.#parked = this.handlers.handle(request, this.#respond, this.state);
+  }
 
   readonly #respond = (reply: Out): void => {
     const { member, api } = this.#current as In;

@@ -1,8 +1,8 @@
 import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../model/control.ts";
-import { type Drop, sameMessage } from "../model/scenario.ts";
+import type { Drop } from "../model/scenario.ts";
 import type { Clock, Timer } from "../ports/ports.ts";
 import { seededUuid } from "../ports/random.ts";
-import { Code } from "../protocol/errors.ts";
+import { Code, type ErrorCode } from "../protocol/errors.ts";
 import {
   FetchEpoch,
   type Reply,
@@ -12,6 +12,7 @@ import {
   type RequestOf,
 } from "../protocol/messages.ts";
 import type { ConnectionState } from "./connection.ts";
+import { errorReply } from "./error-replies.ts";
 import { FetchPayloads } from "./fetch-payloads.ts";
 import { FetchSession } from "./fetch-session.ts";
 import type { Respond } from "./group.ts";
@@ -19,6 +20,7 @@ import { Groups } from "./groups.ts";
 import { Observer } from "./observer.ts";
 import { Offsets } from "./offsets.ts";
 import { ParkedFetch } from "./parked-fetch.ts";
+import { RequestFaults } from "./request-faults.ts";
 import type { Store } from "./store.ts";
 import { Topics } from "./topics.ts";
 
@@ -37,7 +39,7 @@ export class Coordinator {
   readonly offsets: Offsets;
   readonly #observer: Observer;
   readonly #payloads: FetchPayloads;
-  readonly #drops = new Set<Drop & { member: string }>();
+  readonly #faults: RequestFaults;
 
   constructor(
     readonly spec: CoordinatorSpec,
@@ -45,6 +47,7 @@ export class Coordinator {
   ) {
     const { clock, store, report } = ports;
     this.topics = new Topics(spec, clock, store);
+    this.#faults = new RequestFaults(report);
     this.#payloads = new FetchPayloads(this.topics);
     this.offsets = new Offsets(spec, store, this.topics);
     this.#observer = new Observer(clock, this.offsets, report);
@@ -85,7 +88,8 @@ export class Coordinator {
           this.ports.report({ type: "topic-change-delayed", topic: command.topic, dueMs: command.atMs });
         break;
       case "drop":
-        this.#drops.add({ ...command });
+      case "refuse":
+        this.#faults.add(command);
         break;
       case "send-payloads":
         this.#payloads.members[command.on ? "add" : "delete"](command.member);
@@ -102,13 +106,17 @@ export class Coordinator {
 
   /** Whether a `drop` step discards this message. The listener then closes the connection. */
   drops(member: string, api: string, lose: Drop["lose"]): boolean {
-    for (const drop of this.#drops) {
-      if (!sameMessage(drop, { member, api, lose })) continue;
-      if (--drop.count === 0) this.#drops.delete(drop);
-      this.ports.report({ type: "message-dropped", member, api: drop.api, lose });
-      return true;
-    }
-    return false;
+    return this.#faults.drops(member, api, lose);
+  }
+
+  /** The error that answers this request in place of its handler, if there is one. */
+  errorFor(member: string, api: string): ErrorCode | null {
+    return this.#faults.refusal(member, api);
+  }
+
+  refusal(request: Request): Reply | null {
+    const errorCode = this.errorFor(request.member, request.api);
+    return errorCode === null ? null : errorReply(request, errorCode);
   }
 
   /**

@@ -8,6 +8,7 @@ import { readInjection } from "../input/scenario/standing.ts";
 import { quote } from "../input/wording.ts";
 import type { Address } from "../ipc/child.ts";
 import { COORDINATOR, type LabEvent } from "../model/events.ts";
+import { isRequestFault } from "../model/scenario.ts";
 import { isKafkaName } from "../protocol/partitions.ts";
 import { checkStepOnKafka } from "../runner/kafka/playable.ts";
 import type { LiveCluster } from "../runner/live/live-cluster.ts";
@@ -92,7 +93,7 @@ export class StandingLab implements Omit<Lab, "close"> {
       links > 0 && this.#until((event) => event.type === "fault-started" && event.step === step && --links === 0);
     player.add(action);
     await inForce;
-    const isOver = (): boolean => action.do === "drop" || ![...this.#faults.values()].includes(step);
+    const isOver = (): boolean => isRequestFault(action) || ![...this.#faults.values()].includes(step);
     return {
       heal: async () => {
         this.#open.player.heal(step);

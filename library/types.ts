@@ -1,6 +1,8 @@
 // The library's public types. They must not need Node's, or those of any other package.
 import type { Summary } from "../analysis/summary.ts";
+import type { GroupApi } from "../model/refusals.ts";
 import type { Direction, LinkName } from "../model/scenario.ts";
+import type { ErrorName } from "../protocol/errors.ts";
 import type { Api } from "../protocol/messages.ts";
 import type { BrokerSettings } from "../protocol/settings.ts";
 
@@ -71,6 +73,7 @@ export type Injection =
       | { do: "bandwidth"; rate: `${number}${string}B/s` }
     ))
   | ({ do: "drop"; target: string | string[]; count?: number } & ({ request: Api } | { reply: Api }))
+  | { do: "refuse"; target: string | string[]; request: GroupApi; error: ErrorName; count?: number }
   | { do: "pause"; target: "coordinator"; for?: Duration }
   | { do: "kill" | "stop" | "start"; target: "coordinator" }
   | { do: "restart"; target: "coordinator"; down?: Duration; signal?: "stop" | "kill" }

@@ -1,9 +1,10 @@
 import type { MemberReport, MemberSpec } from "../model/control.ts";
+import type { DisconnectReason } from "../model/events.ts";
 import type { LinkName } from "../model/scenario.ts";
 import { Deadline } from "../ports/deadline.ts";
 import type { Clock, Dial, Link, LinkListener, Random } from "../ports/ports.ts";
 import { seededRandom } from "../ports/random.ts";
-import { coordinatorMoved } from "../protocol/errors.ts";
+import { Code, coordinatorMoved, type ErrorCode } from "../protocol/errors.ts";
 import type { Api, Reply, ReplyBody, Request, RequestBody } from "../protocol/messages.ts";
 import type { Shortcuts } from "./app/shortcuts.ts";
 
@@ -20,8 +21,6 @@ interface InFlight {
   deadlineMs: number;
   done(reply: Reply | null): void;
 }
-
-type DisconnectReason = "closed" | "request-timeout" | "session-timeout";
 
 /** A thread that wakes this late reads its socket before it times a request out, as the Java client does. */
 const OVERSLEPT_MS = 20;
@@ -47,7 +46,7 @@ export class BrokerClient implements LinkListener<Reply> {
     private readonly linkName: LinkName,
     private readonly spec: MemberSpec,
     private readonly ports: ThreadPorts,
-    private readonly disconnected: () => void = () => {},
+    private readonly disconnected: (errorCode: ErrorCode) => void = () => {},
   ) {
     const { settings } = spec;
     this.random = seededRandom(spec.seed, spec.name, spec.incarnation, linkName);
@@ -56,7 +55,7 @@ export class BrokerClient implements LinkListener<Reply> {
     this.#reconnect = new Deadline(ports.clock, () => this.#connect());
   }
 
-  /** `done` gets null when the connection is lost first. It never runs before this returns. */
+  /** `done` gets null when the connection is lost first, or the coordinator has moved. It never runs before this returns. */
   send<A extends Api>(
     api: A,
     body: RequestBody<A>,
@@ -73,7 +72,7 @@ export class BrokerClient implements LinkListener<Reply> {
     else this.#reconnect.set(this.#reconnectAtMs);
   }
 
-  disconnect(reason: DisconnectReason): void {
+  disconnect(reason: DisconnectReason, errorCode: ErrorCode = Code.NONE): void {
     const { settings } = this.spec;
     this.#link?.close();
     this.#link = null;
@@ -84,13 +83,16 @@ export class BrokerClient implements LinkListener<Reply> {
       backoffMs(settings["reconnect.backoff.ms"], settings["reconnect.backoff.max.ms"], this.#failures++, this.random);
     const lost = this.#inFlight;
     this.#inFlight = [];
-    this.disconnected();
+    this.disconnected(errorCode);
     for (const { done } of lost) done(null);
   }
 
   message(reply: Reply): void {
     this.#failures = 0;
-    if ("errorCode" in reply && coordinatorMoved(reply.errorCode)) this.disconnect("closed");
+    const errorCode = "errorCode" in reply ? reply.errorCode : Code.NONE;
+    // Any broker answers FindCoordinator, so an error there says nothing about this connection.
+    if (coordinatorMoved(errorCode) && this.#inFlight[0]?.request.api !== "FindCoordinator")
+      this.disconnect("coordinator-moved", errorCode);
     else this.#inFlight.shift()?.done(reply);
   }
 

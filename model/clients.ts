@@ -48,6 +48,15 @@ export interface ClientProfile {
   heartbeatsDuringSync: boolean;
   /** Whether it tries again when the coordinator refuses it. FENCED_INSTANCE_ID is fatal to every client. */
   retriesRefusedJoin: boolean;
+  /**
+   * Whether it joins the group again after NOT_COORDINATOR, besides looking the coordinator up. If the new coordinator
+   * is still loading, such a client restarts its consumer, which then has no member id.
+   */
+  rejoinsWhenCoordinatorMoves: boolean;
+  /** How often a commit is sent again while the coordinator loads, before the application is told that it failed. */
+  commitRetriesWhileLoading: number;
+  /** The wait after a failed FindCoordinator. Null means the exponential backoff of `retry.backoff.ms`. */
+  lookUpIntervalMs: number | null;
   /** The least time between two JoinGroups, unless it has given up partitions in between. A refusal doubles it. */
   joinIntervalMs: number;
   /** What limits the wait for a JoinGroup, SyncGroup or Heartbeat reply. `groupRequestTimeoutMs` has the rules. */
@@ -85,6 +94,9 @@ const JAVA: ClientProfile = {
   stopsOnSessionTimeout: false,
   heartbeatsDuringSync: true,
   retriesRefusedJoin: false,
+  rejoinsWhenCoordinatorMoves: false,
+  commitRetriesWhileLoading: Infinity,
+  lookUpIntervalMs: null,
   joinIntervalMs: 0,
   groupRequestTimeouts: "request-timeout",
   eagerSubscriptionHasGeneration: true,
@@ -120,6 +132,9 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     stopsOnSessionTimeout: true,
     heartbeatsDuringSync: false,
     retriesRefusedJoin: true,
+    rejoinsWhenCoordinatorMoves: false,
+    commitRetriesWhileLoading: 2,
+    lookUpIntervalMs: 500,
     joinIntervalMs: 1_000,
     groupRequestTimeouts: "group-timers",
     eagerSubscriptionHasGeneration: false,
@@ -162,6 +177,9 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     stopsOnSessionTimeout: false,
     heartbeatsDuringSync: false,
     retriesRefusedJoin: false,
+    rejoinsWhenCoordinatorMoves: true,
+    commitRetriesWhileLoading: 5,
+    lookUpIntervalMs: null,
     joinIntervalMs: 0,
     groupRequestTimeouts: "request-timeout",
     eagerSubscriptionHasGeneration: false,

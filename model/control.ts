@@ -2,7 +2,7 @@
 import type { BrokerSettings, ConsumerSettings } from "../protocol/settings.ts";
 import type { CoordinatorEvent, MemberEvent, OffsetRange } from "./events.ts";
 import type { RecordRun } from "./record-run.ts";
-import type { AppSpec, ClientName, DoneSpec, Drop, RecordTime, Subscription, TopicSpec } from "./scenario.ts";
+import type { AppSpec, ClientName, DoneSpec, RecordTime, RequestFault, Subscription, TopicSpec } from "./scenario.ts";
 
 export interface MemberSpec {
   name: string;
@@ -76,7 +76,7 @@ export type MemberCommand =
 
 export type CoordinatorCommand =
   | ({ do: "change-topic" } & TopicChange)
-  | (Drop & { member: string })
+  | (RequestFault & { member: string })
   /** Sets whether this member's fetch replies are padded to the size of their records. */
   | { do: "send-payloads"; member: string; on: boolean }
   /** Asks for the final sample of offsets. The coordinator reports `sampled` after it. */

@@ -4,7 +4,7 @@ import type { Api } from "../protocol/messages.ts";
 import type { TopicPartitions } from "../protocol/partitions.ts";
 import type { ConsumerSettings } from "../protocol/settings.ts";
 import type { Cause } from "./metrics.ts";
-import type { ClientName, Drop, Fault, LinkName, Scenario, Step } from "./scenario.ts";
+import type { ClientName, Fault, LinkName, RequestFault, Scenario, Step } from "./scenario.ts";
 
 export const FORMAT_VERSION = 1;
 
@@ -81,7 +81,7 @@ type RunnerEvent =
     }
   | { type: "process-signalled"; member: string; signal: "SIGTERM" | "SIGKILL"; step: number | null }
   | { type: "process-exited"; member: string; reason: "closed" | "killed" | "failed" }
-  | { type: "fault-started"; id: number; step: number; member: string; fault: Fault | Drop }
+  | { type: "fault-started"; id: number; step: number; member: string; fault: Fault | RequestFault }
   | { type: "fault-ended"; id: number; member: string }
   | TopicChanged;
 
@@ -350,6 +350,8 @@ export type CoordinatorEvent =
   /** A member's first accepted commit since anything changed that could fence it. */
   | ({ type: "commit-accepted"; group: string; generation: number; partitions: TopicPartitions } & MemberRef)
   | { type: "message-dropped"; member: string; api: Api; lose: "request" | "reply" }
+  /** A `refuse` step answered the request, so it has no `exchange`. */
+  | { type: "error-injected"; member: string; api: Api; error: ErrorName }
   /** `automatic` means that a client only asked for the topic's metadata. */
   | { type: "topic-created"; topic: string; partitions: number; automatic?: true }
   | TopicChanged
@@ -379,7 +381,11 @@ export type CoordinatorEvent =
   /** By partition number. A committed offset of -1 means none. */
   | { type: "offsets-final"; group: string; topic: string; committed: number[]; end: number[] };
 
-export type CommitFailure = "CommitFailedException" | "RebalanceInProgressException" | "TimeoutException";
+export type CommitFailure =
+  "CommitFailedException" | "RebalanceInProgressException" | "RetriableCommitFailedException" | "TimeoutException";
+
+/** With `coordinator-moved`, the member closed the connection itself, after NOT_COORDINATOR or its like. */
+export type DisconnectReason = "closed" | "request-timeout" | "session-timeout" | "coordinator-moved";
 
 /** The events that a member reports. The log adds `member` and `group`. */
 export type MemberEvent =
@@ -400,7 +406,7 @@ export type MemberEvent =
   | { type: "join-refused"; error: ErrorName }
   | { type: "fenced"; api: Api; error: ErrorName }
   | { type: "commit-failed"; exception: CommitFailure; local: boolean }
-  | { type: "disconnected"; link: LinkName; reason: "closed" | "request-timeout" | "session-timeout" }
+  | { type: "disconnected"; link: LinkName; reason: DisconnectReason }
   /** Lines in the acks file of a user's program that were not valid acks. */
   | { type: "acks-ignored"; lines: number; first: string }
   | { type: "fatal"; error: string };

@@ -1,8 +1,8 @@
 // What each kind of fault does to a member. Code that needs to know asks this table, and keeps no list of its own.
-import type { Drop, Fault, LinkName } from "./scenario.ts";
+import type { Fault, LinkName, RequestFault } from "./scenario.ts";
 
 /** Anything that a step can do to a process, the two signals included. */
-export type AnyFault = Fault | Drop | { do: "kill" | "stop" };
+export type AnyFault = Fault | RequestFault | { do: "kill" | "stop" };
 
 export type FaultKind = AnyFault["do"];
 
@@ -21,7 +21,8 @@ export interface FaultProperties extends Record<Activity, Effect> {
     | "slows-application"
     | "cuts-link"
     | "slows-link"
-    | "loses-message";
+    | "loses-message"
+    | "refuses-request";
   /** A signal ends the process and never heals. Every other kind leaves the process in place. */
   actsOn: "signal" | "process" | "application" | "network";
   /** Whether it needs a running process, and ends when that process exits. */
@@ -155,6 +156,17 @@ export const FAULTS: Record<FaultKind, FaultProperties> = {
     appliesToNewMembers: false,
     closesConnections: true,
     verb: "drop",
+  },
+  refuse: {
+    category: "refuses-request",
+    heartbeats: "slows",
+    polling: "none",
+    fetching: "none",
+    actsOn: "network",
+    boundToProcess: false,
+    appliesToNewMembers: false,
+    closesConnections: false,
+    verb: "refuse",
   },
 };
 

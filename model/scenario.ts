@@ -1,4 +1,5 @@
 // A scenario as it is played: checked, with one variant merged in and every default filled. It is plain JSON.
+import type { ErrorName } from "../protocol/errors.ts";
 import type { Api } from "../protocol/messages.ts";
 import type { BrokerSettings, ConsumerSettings } from "../protocol/settings.ts";
 import type { AutoscaleSpec, Decision, LivenessSpec } from "./controllers.ts";
@@ -215,6 +216,20 @@ export interface Drop {
   count: number;
 }
 
+export interface Refuse {
+  do: "refuse";
+  api: Api;
+  error: ErrorName;
+  count: number;
+}
+
+/** A fault that waits for a number of a member's messages, and has no length. */
+export type RequestFault = Drop | Refuse;
+
+export function isRequestFault<Other extends { do: string }>(fault: Other): fault is Other & RequestFault {
+  return fault.do === "drop" || fault.do === "refuse";
+}
+
 /** A number of replicas, or a percentage of the pool. */
 export interface ReplicaLimit {
   amount: number;
@@ -255,7 +270,7 @@ export type Action =
   | Rollout
   /** With a null `forMs`, the fault lasts until the run ends. */
   | (Fault & { targets: Target[]; forMs: number | null })
-  | (Drop & { targets: Target[] })
+  | (RequestFault & { targets: Target[] })
   | { do: "partitions" | "rate"; topic: string; to: number };
 
 export type Step = Action & {
@@ -290,15 +305,16 @@ export function settingsFor(config: ConsumerSettings, member: string): ConsumerS
   };
 }
 
-type DroppedMessage = { member: string; api: string; lose: Drop["lose"] };
+/** `lose` is set for a `drop`, and absent for a `refuse`. */
+type FaultedMessage = { member: string; api: string; lose?: Drop["lose"] };
 
-/** Whether a `drop` fault matches this message. If several match, the earliest one drops it. */
-export function sameMessage(drop: DroppedMessage, message: DroppedMessage): boolean {
-  return drop.member === message.member && drop.api === message.api && drop.lose === message.lose;
+/** Whether a `drop` or a `refuse` matches this message. If several match, the earliest one takes it. */
+export function sameMessage(fault: FaultedMessage, message: FaultedMessage): boolean {
+  return fault.member === message.member && fault.api === message.api && fault.lose === message.lose;
 }
 
 /** Whether this fault limits how fast records reach its member. */
-export function throttlesRecords(fault: Fault | Drop | { do: "kill" | "stop" }): boolean {
+export function throttlesRecords(fault: Fault | RequestFault | { do: "kill" | "stop" }): boolean {
   return fault.do === "bandwidth" && fault.link !== "coordinator" && fault.direction !== "to-broker";
 }
 

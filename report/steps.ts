@@ -38,6 +38,8 @@ export function describeStep(step: Step, who: string): string {
       return `Reset: the ${link} of ${who} closed${lasting}`;
     case "drop":
       return `Drop: ${who} will lose ${step.count} ${step.api} ${step.lose}`;
+    case "refuse":
+      return `Refuse: ${who} will get ${step.error} for ${plural(step.count, `${step.api} request`)}`;
     case "scale":
       return `Scale: ${who} to ${plural(step.to, "replica")}`;
     case "partitions":

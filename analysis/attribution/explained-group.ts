@@ -1,5 +1,6 @@
 // The third layer of the analysis. It ties a group's symptoms to the steps of the timeline.
 
+import { CLIENTS } from "../../model/clients.ts";
 import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
 import type { Scenario, TopicSpec } from "../../model/scenario.ts";
 import { groupBy, highest } from "../../util/collections.ts";
@@ -15,7 +16,7 @@ import type { Holdup } from "../symptoms/holdups.ts";
 import type { Rebalance } from "../symptoms/rebalances.ts";
 import { type Cost, costOf, findSymptoms, type RebalanceSymptom } from "../symptoms/symptoms.ts";
 import { ControllerSteps } from "./controller-steps.ts";
-import { closesConnections, faultBehindEviction, faultBehindHoldup, halts } from "./faults.ts";
+import { categoryOf, closesConnections, faultBehindEviction, faultBehindHoldup, halts } from "./faults.ts";
 import { type Explanation, explain, faultAsCause, type RootCause, stepAsCause } from "./root-causes.ts";
 
 export interface ExplainedEviction extends EvictionSymptom, Explanation {}
@@ -178,6 +179,18 @@ export class ExplainedGroup {
     return leftAtOnce && countEvents(proc, "assigned", removal.atMs, startMs) === 0;
   }
 
+  /** A `refuse` that has hit the process since it was last given its partitions. */
+  #refusalActedOn(proc: MemberProcess, atMs: number): FaultSpan | undefined {
+    const span = this.processes
+      .faultsOn(proc.member)
+      .findLast((each) => categoryOf(each) === "refuses-request" && each.startMs <= atMs && each.endMs >= proc.startMs);
+    if (span?.fault.do !== "refuse" || countEvents(proc, "assigned", Math.min(span.endMs, atMs), atMs) > 0) return;
+    // After a passing error most clients only send the request again. One that it made fail leaves the group.
+    const passing = /COORDINATOR|UNSTABLE|STALE/.test(span.fault.error) && !/Join|Sync/.test(span.fault.api);
+    const reacts = CLIENTS[proc.client].rejoinsWhenCoordinatorMoves || !proc.source.knowsCode || proc.failed;
+    return passing && !reacts ? undefined : span;
+  }
+
   #stepBehind(rebalance: Rebalance): RootCause | null {
     const { cause, proc, member, startMs } = rebalance;
     const { scenario, processes } = this;
@@ -198,6 +211,8 @@ export class ExplainedGroup {
     if (!proc) return null;
     const signal = cause === "member-left" ? proc.signals[0] : undefined;
     if (signal) return stepAsCause(signal.step, proc.member, signal.startMs, scenario);
+    const refusal = this.#refusalActedOn(proc, startMs);
+    if (refusal) return faultAsCause(refusal);
     // The step that started a process explains the first join of each of its consumers, and any other join until the
     // process has had its first assignment.
     const joins = ofType(between(proc.events, proc.startMs, startMs), "joining");

@@ -62,6 +62,20 @@ function faultsOnMember(member: string, proc: MemberProcess | null, processes: P
   return [...(proc?.signals ?? []), ...processes.faultsOn(member).filter((span) => !isSignal(span))];
 }
 
+/** The `refuse` step that gave this process the error that it reports. */
+export function refusalBehind(
+  { error, atMs }: { error: string; atMs: number },
+  proc: MemberProcess,
+  processes: ProcessIndex,
+): FaultSpan | undefined {
+  return processes
+    .faultsOn(proc.member)
+    .findLast(
+      ({ fault, startMs, endMs }) =>
+        fault.do === "refuse" && fault.error === error && startMs <= atMs && endMs >= proc.startMs,
+    );
+}
+
 export function faultBehindEviction(eviction: Eviction, processes: ProcessIndex): FaultSpan | null {
   const { removal, kind, proc, pollExpiry } = eviction;
   const fromMs = timerStartMs(eviction);

@@ -70,6 +70,8 @@ export function describeFault({ fault, startMs, endMs, controller }: FaultSpan):
       return `had ${duration(fault.delayMs)} of delay ${fault.direction === "both" ? "each" : "one"} way ${time}`;
     case "bandwidth":
       return `had a link of only ${number(fault.bytesPerSecond)} bytes a second ${time}`;
+    case "refuse":
+      return `had ${fault.count === 1 ? `one ${fault.api}` : `${fault.count} ${fault.api} requests`} refused with ${fault.error}`;
     case "drop":
       return `lost ${fault.count === 1 ? `one ${fault.api} ${fault.lose}` : `${fault.count} ${fault.api} messages`}`;
   }

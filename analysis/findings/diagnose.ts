@@ -13,6 +13,7 @@ import { FINDING_TIERS, type Finding } from "./finding.ts";
 import { flappingAutoscaler } from "./flapping-autoscaler.ts";
 import { type EvictionEntry, evictionsOf, type HistoryEntry, historyOf } from "./history.ts";
 import { ignoredSettings } from "./ignored-settings.ts";
+import { injectedError } from "./injected-error.ts";
 import { latePartitions } from "./late-partitions.ts";
 import { nearMiss } from "./near-miss.ts";
 import { noProgress } from "./no-progress.ts";
@@ -53,6 +54,7 @@ const RULES: FindingRule[] = [
   tooLittleCapacity,
   tooLittleBandwidth,
   coordinatorOutage,
+  injectedError,
   latePartitions,
   deployTax,
   eagerRebalance,

@@ -26,6 +26,7 @@ const KIND_BY_CATEGORY = {
   "cuts-link": "cut-off",
   "slows-link": "cut-off",
   "loses-message": "cut-off",
+  "refuses-request": null,
 } as const;
 
 /** Whether the leader fell silent between its JoinGroup and its SyncGroup. */
@@ -34,7 +35,7 @@ function diedLeading({ removal, proc }: ExplainedEviction, { rebalances }: Expla
   return isClassic(proc) && removal.lastContact === "join" && reached?.leader === proc.member && reached.members > 1;
 }
 
-/** Null for the evictions that `coordinator-outage`, `missed-barrier` and the findings on liveness probes report. */
+/** Null for the evictions of `coordinator-outage`, `injected-error`, `missed-barrier` and the findings on probes. */
 function kindOf(eviction: ExplainedEviction, group: ExplainedGroup): EvictionCause | null {
   const { removal, kind, proc, fault, batch, callback, poison } = eviction;
   if (fault?.member === COORDINATOR || fault?.controller === "liveness") return null;

@@ -2,6 +2,7 @@
 import { CLIENTS } from "../../model/clients.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { groupBy } from "../../util/collections.ts";
+import { refusalBehind } from "../attribution/faults.ts";
 import { during, type MemberProcess, ofType } from "../observations/processes.ts";
 import { isClassic } from "../symptoms/membership.ts";
 import { sessionTimer } from "../symptoms/timers.ts";
@@ -43,15 +44,17 @@ function reasonFor(error: string, proc: MemberProcess, rival: MemberProcess | un
   if (error === "INCONSISTENT_GROUP_PROTOCOL") return "no-common-assignor";
   if (error === "GROUP_ID_NOT_FOUND" && (policy === "disabled" || policy === "downgrade")) return "upgrade-forbidden";
   if (error === "GROUP_MAX_SIZE_REACHED") return "group-full";
-  if (/^(CommitFailed|RebalanceInProgress|Timeout)Exception$/.test(error)) return "commit-failed";
+  if (/^(CommitFailed|RebalanceInProgress|RetriableCommitFailed|Timeout)Exception$/.test(error)) return "commit-failed";
   // The coordinator's errors are written in capitals, and a client's exceptions are not.
   return /^[A-Z_]+$/.test(error) ? "refused" : "uncaught";
 }
 
 export const failedMember = findingRule({
-  detect({ observed, scenario }) {
+  detect({ observed, scenario, processes }) {
     const failures = observed.processes.flatMap((proc) =>
-      [...ofType(proc.events, "fatal"), ...ofType(proc.events, "join-refused")].map((each) => ({ ...each, proc })),
+      [...ofType(proc.events, "fatal"), ...ofType(proc.events, "join-refused")]
+        .filter((each) => !refusalBehind(each, proc, processes))
+        .map((each) => ({ ...each, proc })),
     );
     return [...groupBy(failures, ({ error }) => error).values()].map((all) => {
       const { proc, error, atMs, type } = all[0] as (typeof all)[number];

@@ -1,12 +1,21 @@
 import type { Decision } from "../../model/controllers.ts";
 import { COORDINATOR, type EventOf, type LabEvent, type MemberEvent } from "../../model/events.ts";
 import { type AnyFault, FAULTS } from "../../model/faults.ts";
-import { type ClientName, type Drop, type Scenario, sameMessage } from "../../model/scenario.ts";
+import {
+  type ClientName,
+  isRequestFault,
+  type RequestFault,
+  type Scenario,
+  sameMessage,
+} from "../../model/scenario.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
 import { append, groupBy, highest } from "../../util/collections.ts";
 import { type Source, sourceOf } from "./sources.ts";
 
-/** A fault that the timeline applied to a member. A signal never ends. A `drop`'s count is what it really dropped. */
+/**
+ * A fault that the timeline applied to a member. A signal never ends. The count of a `drop` or a `refuse` is what it
+ * really took, and a `refuse` lasts from its first refusal to its last.
+ */
 export interface FaultSpan {
   member: string;
   step: number | null;
@@ -67,22 +76,22 @@ const PROCESS_EVENTS = new Set<LabEvent["type"]>([
   "slow-batch",
 ] satisfies ProcessEvent["type"][]);
 
-/** How many messages each `drop` dropped, by the id of its fault. */
-function countDropped(events: LabEvent[]): Map<number, number> {
-  const counts = new Map<number, number>();
-  const active = new Map<number, Drop & { member: string }>();
+/** When each `drop` and `refuse` took its messages, by the id of its fault. */
+function timesTaken(events: LabEvent[]): Map<number, number[]> {
+  const times = new Map<number, number[]>();
+  const active = new Map<number, RequestFault & { member: string }>();
   for (const event of events) {
-    if (event.type === "fault-started" && event.fault.do === "drop")
+    if (event.type === "fault-started" && isRequestFault(event.fault))
       active.set(event.id, { ...event.fault, member: event.member });
     else if (event.type === "fault-ended") active.delete(event.id);
-    else if (event.type === "message-dropped") {
-      const [id, drop] = [...active].find(([, each]) => sameMessage(each, event)) ?? [];
+    else if (event.type === "message-dropped" || event.type === "error-injected") {
+      const [id, fault] = [...active].find(([, each]) => sameMessage(each, event)) ?? [];
       if (id === undefined) continue;
-      counts.set(id, (counts.get(id) ?? 0) + 1);
-      if (counts.get(id) === drop?.count) active.delete(id);
+      append(times, id, event.atMs);
+      if (times.get(id)?.length === fault?.count) active.delete(id);
     }
   }
-  return counts;
+  return times;
 }
 
 /** Finds the process that a name, a member id, a fault or a member's event belongs to. */
@@ -95,7 +104,7 @@ export class ProcessIndex {
 
   constructor(events: LabEvent[], scenario: Scenario) {
     const open = new Map<number, FaultSpan>();
-    const dropped = countDropped(events);
+    const taken = timesTaken(events);
     const pools = new Map(scenario.pools.map((pool) => [pool.name, pool]));
     for (const event of events) {
       const { atMs } = event;
@@ -129,10 +138,13 @@ export class ProcessIndex {
       } else if (event.type === "coordinator-started") {
         for (const span of this.faultsOn(COORDINATOR)) span.endMs = Math.min(span.endMs, atMs);
       } else if (event.type === "fault-started") {
-        const fault = event.fault.do === "drop" ? { ...event.fault, count: dropped.get(event.id) ?? 0 } : event.fault;
-        // A drop that matched no message had no effect, so it is not recorded as a fault.
-        if (fault.do !== "drop" || fault.count > 0)
-          open.set(event.id, this.#addFault(event.member, event.step, fault, atMs));
+        const timesMs = taken.get(event.id) ?? [];
+        const fault = isRequestFault(event.fault) ? { ...event.fault, count: timesMs.length } : event.fault;
+        // One that matched no message had no effect, so it is not recorded as a fault.
+        if (isRequestFault(fault) && fault.count === 0) continue;
+        const span = this.#addFault(event.member, event.step, fault, atMs);
+        if (fault.do === "refuse") Object.assign(span, { startMs: timesMs[0], endMs: timesMs.at(-1) });
+        open.set(event.id, span);
       } else if (event.type === "fault-ended") {
         const span = open.get(event.id);
         if (span) span.endMs = atMs;
@@ -189,9 +201,9 @@ export function isSignal({ fault }: FaultSpan): boolean {
   return FAULTS[fault.do].actsOn === "signal";
 }
 
-/** The most messages that any of these faults dropped. */
-export function mostDropped(spans: FaultSpan[]): number {
-  const counts = spans.map(({ fault }) => (fault.do === "drop" ? fault.count : 0));
+/** The most messages that any of these faults dropped or refused. */
+export function mostTaken(spans: FaultSpan[]): number {
+  const counts = spans.map(({ fault }) => (isRequestFault(fault) ? fault.count : 0));
   return highest(counts, (count) => count) ?? 0;
 }
 

@@ -2,10 +2,10 @@
 import { COORDINATOR } from "../../model/events.ts";
 import { FAULTS, type FaultKind } from "../../model/faults.ts";
 import { countRecords } from "../../model/ranges.ts";
-import type { Drop } from "../../model/scenario.ts";
+import { isRequestFault, type RequestFault } from "../../model/scenario.ts";
 import { describeIgnored, describeRefusal, howToPassSettings } from "../findings/phrases.ts";
 import type { RunMetrics } from "../metrics/metrics.ts";
-import { mostDropped, ofType, type ProcessIndex } from "../observations/processes.ts";
+import { mostTaken, ofType, type ProcessIndex } from "../observations/processes.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { stuckPrograms } from "../symptoms/progress.ts";
 import { plural } from "../wording.ts";
@@ -36,13 +36,13 @@ function affectedAProcess(stepIndex: number, processes: ProcessIndex): boolean {
   );
 }
 
-/** Null if at least one of the step's targets lost all the messages that the step asked for. */
-function whyDropFellShort({ api, lose, count }: Drop, stepIndex: number, processes: ProcessIndex): string | null {
-  const dropped = mostDropped(processes.faults.filter(({ step }) => step === stepIndex));
-  if (dropped === count) return null;
-  return dropped === 0
-    ? `met no ${api} ${lose} to drop`
-    : `dropped only ${dropped} of ${plural(count, `${api} ${lose}`)}`;
+/** Null if at least one of the step's targets had all the messages taken that the step asked for. */
+function whyTooFewTaken(fault: RequestFault, stepIndex: number, processes: ProcessIndex): string | null {
+  const taken = mostTaken(processes.faults.filter(({ step }) => step === stepIndex));
+  if (taken === fault.count) return null;
+  const [message, did] =
+    fault.do === "drop" ? [`${fault.api} ${fault.lose}`, "dropped"] : [`${fault.api} request`, "refused"];
+  return taken === 0 ? `met no ${message} to ${fault.do}` : `${did} only ${taken} of ${plural(fault.count, message)}`;
 }
 
 /** A step that had no effect fails the run, because the scenario then did not test what it says. */
@@ -52,8 +52,8 @@ function ineffectiveSteps({ start, events, processes }: ObservedRun): string[] {
     const targets = fired.get(index);
     const name = `step ${index + 1} (${step.do} at ${step.atMs / 1000} s)`;
     if (!targets) return [`${name} never fired`];
-    if (step.do === "drop") {
-      const why = whyDropFellShort(step, index, processes);
+    if (isRequestFault(step)) {
+      const why = whyTooFewTaken(step, index, processes);
       return why ? [`${name} ${why}`] : [];
     }
     if ("forMs" in step ? affectedAProcess(index, processes) : targets.length > 0) return [];

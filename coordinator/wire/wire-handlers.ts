@@ -4,6 +4,7 @@ import type { Timer } from "../../ports/ports.ts";
 import type { PartialReply, WireApi } from "../../protocol/wire/apis.ts";
 import type { Handlers } from "../connection.ts";
 import type { Coordinator } from "../coordinator.ts";
+import { isGroupRequest, wireErrorReply } from "../error-replies.ts";
 import { BatchInspector } from "./batch-inspector.ts";
 import { clientSettings, rejoinedEmpty } from "./client-settings.ts";
 import { apiVersions, describeCluster, findCoordinator, metadata } from "./cluster.ts";
@@ -65,6 +66,11 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
 
   drops(member: string, api: string, lose: Drop["lose"]): boolean {
     return this.coordinator.drops(member, api, lose);
+  }
+
+  refusal(request: WireRequest): WireReply | null {
+    const errorCode = isGroupRequest(request) ? this.coordinator.errorFor(request.member, request.api) : null;
+    return errorCode === null ? null : { request, body: wireErrorReply(request, errorCode) };
   }
 
   handle(wireRequest: WireRequest, respond: (reply: WireReply) => void): Timer | undefined {

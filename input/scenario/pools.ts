@@ -19,6 +19,8 @@ export class PoolPlan {
   started: number;
   /** Whether its `app`, or that of a rollout, gives `cpu`. */
   computes: boolean;
+  /** The settings that its members have had so far: the first ones, and those of each rollout. */
+  readonly configs: Pool["config"][];
   readonly #context: Context;
   #written: Tree;
 
@@ -47,6 +49,7 @@ export class PoolPlan {
     this.peak = this.size;
     this.started = count;
     this.computes = consumer.app.cpu !== undefined;
+    this.configs = [consumer.config];
     this.#context = context;
     this.#written = withEntry(written, "config", kept);
   }
@@ -79,6 +82,7 @@ export class PoolPlan {
     checkOneGroup(this.pool, consumer.config, at(step, "config"));
     this.#written = withEntry(written, "config", kept);
     this.computes ||= consumer.app.cpu !== undefined;
+    this.configs.push(consumer.config);
     return consumer;
   }
 }

@@ -1,6 +1,7 @@
 // The shape of each part of a scenario file. Rules that span parts are in the files that read them.
 import * as z from "zod";
 import { CLIENT_NAMES } from "../../model/clients.ts";
+import { GROUP_API_NAMES } from "../../model/refusals.ts";
 import { API_NAMES } from "../../protocol/messages.ts";
 import { LIMITS } from "../limits.ts";
 import {
@@ -225,6 +226,7 @@ export const STEP_SCHEMAS = {
     reply: oneOf(API_NAMES).optional(),
     count: whole(1).default(1),
   }),
+  refuse: step("refuse", { target, request: oneOf(GROUP_API_NAMES), error: name, count: whole(1).default(1) }),
   partitions: step("partitions", { topic: name, to: whole(1, LIMITS.partitions) }),
   rate: step("rate", { topic: name, to: recordsPerSecond }),
 };

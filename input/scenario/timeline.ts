@@ -7,6 +7,7 @@ import { overLimit, unknownName } from "../wording.ts";
 import { type Context, readRecordTime } from "./consumer.ts";
 import { checkMembers, type PoolPlan, type Pools } from "./pools.ts";
 import { present, read } from "./read.ts";
+import { checkRefusable, readRefuse } from "./refuse.ts";
 import { readPace } from "./rollout-pace.ts";
 import { actionSchema, STEP_SCHEMAS, type StepName, type WrittenStep } from "./schema.ts";
 import { readTarget } from "./targets.ts";
@@ -122,6 +123,7 @@ export class TimelineReader {
       if (target.kind === "coordinator" && !COORDINATOR_STEPS.includes(step.do)) {
         refuse(place, `${step.do} cannot target the coordinator; only ${COORDINATOR_STEPS.join(", ")} can`);
       }
+      if (step.do === "refuse") checkRefusable(readRefuse(step, written), this.#poolsOf(target), written);
       for (const plan of this.#poolsOf(target)) {
         if (step.do === "start" || step.do === "restart") plan.started += target.kind === "pool" ? plan.size : 1;
         if (APPLICATION_STEPS.includes(step.do) && plan.pool.client === "app") {
@@ -161,6 +163,8 @@ export function targetedAction(
       return { do: step.do, targets, graceMs: step.grace };
     case "restart":
       return { do: step.do, targets, downMs: step.down, signal: step.signal, graceMs: step.grace };
+    case "refuse":
+      return { ...readRefuse(step, written), targets };
     case "drop": {
       const api = step.request ?? step.reply;
       if (api === undefined || (step.request && step.reply)) refuse(written, "drop needs either request or reply");

@@ -116,6 +116,10 @@ export class ClassicMembership extends Membership {
     if (this.#rejoinReason !== null || this.#pendingJoin) this.requestPoll();
   }
 
+  protected override coordinatorMoved(): void {
+    if (this.#profile.rejoinsWhenCoordinatorMoves) this.#requestRejoin("the coordinator has moved");
+  }
+
   protected pollTimerChanged(): void {
     this.#heartbeats.polled(this.appIsIdle);
   }
@@ -328,10 +332,17 @@ export class ClassicMembership extends Membership {
   #onJoinError(errorCode: ErrorCode, sent: Identity): void {
     this.#nextJoinAtMs += this.#profile.joinIntervalMs;
     if (errorCode === Code.REBALANCE_IN_PROGRESS) return;
-    if (errorCode === Code.UNKNOWN_MEMBER_ID) this.#onFenced("JoinGroup", errorCode, sent);
+    if (errorCode === Code.COORDINATOR_LOAD_IN_PROGRESS) this.#joinOnceLoaded();
+    else if (errorCode === Code.UNKNOWN_MEMBER_ID) this.#onFenced("JoinGroup", errorCode, sent);
     else if (this.#isFatal(errorCode)) this.#failFatally(errorCode);
     else if (errorCode !== this.#lastJoinError)
       this.ports.report({ type: "join-refused", error: errorName(errorCode) });
+  }
+
+  #joinOnceLoaded(): void {
+    const retryAtMs = this.ports.clock.nowMs() + Math.max(1, this.spec.settings["retry.backoff.ms"]);
+    if (this.#profile.rejoinsWhenCoordinatorMoves) this.leave(() => {});
+    this.#nextJoinAtMs = Math.max(this.#nextJoinAtMs, retryAtMs);
   }
 
   #sync(protocolName: string | null, assignments: MemberAssignment[]): void {

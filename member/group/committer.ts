@@ -1,3 +1,4 @@
+import { CLIENTS } from "../../model/clients.ts";
 import type { MemberSpec } from "../../model/control.ts";
 import type { CommitFailure } from "../../model/events.ts";
 import { Deadline } from "../../ports/deadline.ts";
@@ -12,7 +13,7 @@ export interface Identity {
   generation: number;
 }
 
-/** Null is success; `retriable` means that the coordinator was not reached. */
+/** Null is success; `retriable` means that the coordinator was not reached, or is still loading. */
 export type CommitOutcome = CommitFailure | "retriable" | null;
 
 /** The rules for commits that differ between the group protocols. */
@@ -31,6 +32,8 @@ export function firstError({ topics }: ReplyBody<"OffsetCommit">): ErrorCode {
 interface SyncCommit {
   offsets: TopicOffsets[];
   attempts: number;
+  /** How many of the attempts met a coordinator that was loading. */
+  whileLoading: number;
   done(failure: CommitFailure | null): void;
 }
 
@@ -45,14 +48,11 @@ export class Committer {
     private readonly coordinator: CoordinatorClient,
     private readonly rules: CommitRules,
   ) {
-    this.#syncTimeout = new Deadline(ports.clock, () => {
-      ports.report({ type: "commit-failed", exception: "TimeoutException", local: false });
-      this.#endSync("TimeoutException");
-    });
+    this.#syncTimeout = new Deadline(ports.clock, () => this.#giveUp("TimeoutException"));
   }
 
   /** Sends the commit once, without retrying. */
-  send(offsets: TopicOffsets[], done: (outcome: CommitOutcome) => void): void {
+  send(offsets: TopicOffsets[], done: (outcome: CommitOutcome, errorCode?: ErrorCode) => void): void {
     const { clock, report } = this.ports;
     const { settings } = this.spec;
     const identity = this.rules.commitIdentity();
@@ -76,7 +76,9 @@ export class Committer {
         if (!reply) return done("retriable");
         report({ type: "commit-answered", rttMs: clock.nowMs() - sentMs });
         const errorCode = firstError(reply);
-        if (coordinatorMoved(errorCode)) return done("retriable");
+        const moved = coordinatorMoved(errorCode);
+        if (moved) this.coordinator.broker.disconnect("coordinator-moved", errorCode);
+        if (moved || errorCode === Code.COORDINATOR_LOAD_IN_PROGRESS) return done("retriable", errorCode);
         const outcome = errorCode === Code.NONE ? null : this.rules.commitRefused(errorCode, identity);
         if (outcome !== null && outcome !== "retriable")
           report({ type: "commit-failed", exception: outcome, local: false });
@@ -87,7 +89,7 @@ export class Committer {
 
   /** Retries until the coordinator has answered or `timeoutMs` has passed. */
   sendSync(offsets: TopicOffsets[], timeoutMs: number, done: (failure: CommitFailure | null) => void): void {
-    this.#sync = { offsets, attempts: 0, done };
+    this.#sync = { offsets, attempts: 0, whileLoading: 0, done };
     this.#syncTimeout.setAfter(timeoutMs);
     this.#attempt(this.#sync);
   }
@@ -95,13 +97,20 @@ export class Committer {
   #attempt(sync: SyncCommit): void {
     if (this.#sync !== sync) return;
     if (!this.coordinator.known) this.coordinator.whenKnown(() => this.#attempt(sync));
-    else this.send(sync.offsets, (outcome) => this.#attempted(sync, outcome));
+    else this.send(sync.offsets, (outcome, errorCode) => this.#attempted(sync, outcome, errorCode));
   }
 
-  #attempted(sync: SyncCommit, outcome: CommitOutcome): void {
+  #attempted(sync: SyncCommit, outcome: CommitOutcome, errorCode?: ErrorCode): void {
     if (this.#sync !== sync) return;
-    if (outcome === "retriable") this.#retryLater(sync);
-    else this.#endSync(outcome);
+    if (errorCode === Code.COORDINATOR_LOAD_IN_PROGRESS) sync.whileLoading++;
+    if (outcome !== "retriable") this.#endSync(outcome);
+    else if (sync.whileLoading <= CLIENTS[this.spec.client].commitRetriesWhileLoading) this.#retryLater(sync);
+    else this.#giveUp("RetriableCommitFailedException");
+  }
+
+  #giveUp(exception: CommitFailure): void {
+    this.ports.report({ type: "commit-failed", exception, local: false });
+    this.#endSync(exception);
   }
 
   #retryLater(sync: SyncCommit): void {

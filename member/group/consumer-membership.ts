@@ -146,6 +146,7 @@ export class ConsumerMembership extends Membership {
       this.#requestPollIfBehind();
       return;
     }
+    if (errorCode === Code.COORDINATOR_LOAD_IN_PROGRESS) return;
     const error = errorName(errorCode);
     const rejoins = errorCode === Code.UNKNOWN_MEMBER_ID || errorCode === Code.FENCED_MEMBER_EPOCH;
     if (rejoins || errorCode === Code.FENCED_INSTANCE_ID) {

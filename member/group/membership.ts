@@ -46,7 +46,10 @@ export abstract class Membership implements CommitRules {
     protected readonly spec: MemberSpec,
     protected readonly ports: MembershipPorts,
   ) {
-    this.coordinator = new CoordinatorClient(spec, ports, () => this.coordinatorFound());
+    this.coordinator = new CoordinatorClient(spec, ports, {
+      found: () => this.coordinatorFound(),
+      moved: () => this.coordinatorMoved(),
+    });
     this.committer = new Committer(spec, ports, this.coordinator, this);
     if (!commitsInBackground(spec)) return;
     this.#backgroundCommits = new BackgroundCommits(spec, ports.clock, this.committer, () => this.skipsAutoCommit());
@@ -151,6 +154,9 @@ export abstract class Membership implements CommitRules {
     this.ports.post({ kind: "fatal", error });
   }
 
+  /** Called on NOT_COORDINATOR. Most clients only look the coordinator up again. */
+  protected coordinatorMoved(): void {}
+
   protected offsetFetchIdentity(): Pick<RequestBody<"OffsetFetch">, "memberId" | "memberEpoch"> {
     return {};
   }
@@ -205,7 +211,7 @@ export abstract class Membership implements CommitRules {
         if (reply?.errorCode === Code.NONE) post({ kind: "offsets", topics: reply.topics });
         // The Java client retries after STALE_MEMBER_EPOCH, but throws UNKNOWN_MEMBER_ID out of poll().
         else if (reply?.errorCode === Code.UNKNOWN_MEMBER_ID) this.fail("UNKNOWN_MEMBER_ID");
-        else clock.at(clock.nowMs() + settings["retry.backoff.ms"], () => this.#fetchOffsets(set));
+        else clock.at(clock.nowMs() + Math.max(1, settings["retry.backoff.ms"]), () => this.#fetchOffsets(set));
       });
     });
   }

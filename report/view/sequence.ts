@@ -39,6 +39,8 @@ function noteOn(event: LabEvent): RowContent | null {
       return event.finished ? ["note", `ends a batch of ${duration(event.endMs - event.startMs)}`] : null;
     case "message-dropped":
       return ["fault", `${event.api} ${event.lose} lost`];
+    case "error-injected":
+      return ["fault", `${event.api} refused with ${event.error}`];
     case "fatal":
       return ["alarm", event.error];
     case "assigned":

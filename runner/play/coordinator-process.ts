@@ -1,15 +1,15 @@
 import type { CoordinatorSpec, TopicChange } from "../../model/control.ts";
 import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
-import { type Drop, doneTopicsOf, groupsOf, type Scenario, sameMessage } from "../../model/scenario.ts";
+import { doneTopicsOf, groupsOf, type RequestFault, type Scenario, sameMessage } from "../../model/scenario.ts";
 import type { Clock } from "../../ports/ports.ts";
 import type { Emit } from "./cluster.ts";
 import type { Processes } from "./processes.ts";
 
-/** Starts and restarts the coordinator's process. Each new process is told the current topics, drops and throttles. */
+/** Starts and restarts the coordinator's process. Each new process is told the current topics, request faults and throttles. */
 export class CoordinatorProcess {
   readonly #spec: Omit<CoordinatorSpec, "incarnation">;
-  /** Each drop's `count` is the number of messages that it has still to drop. */
-  readonly #drops = new Set<Drop & { member: string }>();
+  /** Each fault's `count` is the number of messages that it has still to take. */
+  readonly #requestFaults = new Set<RequestFault & { member: string }>();
   readonly #throttled = new Set<string>();
   /** The number of partitions of each topic that was created or changed during the run. 0 if it is deleted. */
   readonly #partitionCounts = new Map<string, number>();
@@ -36,7 +36,7 @@ export class CoordinatorProcess {
     const launch = (): void => {
       if (processes.isRunning(COORDINATOR)) return;
       processes.startCoordinator({ ...this.#spec, topicChanges: [...this.#spec.topicChanges] });
-      for (const drop of this.#drops) processes.tellCoordinator({ ...drop });
+      for (const fault of this.#requestFaults) processes.tellCoordinator({ ...fault });
       for (const member of this.#throttled) this.setThrottled(member, true);
     };
     // The exit may come from the run's teardown. Starting from a timer is then safe, because timers do not fire after
@@ -46,14 +46,14 @@ export class CoordinatorProcess {
     return true;
   }
 
-  drop(member: string, drop: Drop): void {
-    this.#drops.add({ ...drop, member });
-    this.processes.tellCoordinator({ ...drop, member });
+  addRequestFault(member: string, fault: RequestFault): void {
+    this.#requestFaults.add({ ...fault, member });
+    this.processes.tellCoordinator({ ...fault, member });
   }
 
-  dropped(message: EventOf<"message-dropped">): void {
-    const drop = [...this.#drops].find((each) => sameMessage(each, message));
-    if (drop && --drop.count === 0) this.#drops.delete(drop);
+  messageTaken(message: EventOf<"message-dropped" | "error-injected">): void {
+    const fault = [...this.#requestFaults].find((each) => sameMessage(each, message));
+    if (fault && --fault.count === 0) this.#requestFaults.delete(fault);
   }
 
   /** `throttled` says whether a `bandwidth` fault limits the link that brings this member its records. */

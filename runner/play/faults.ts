@@ -1,5 +1,5 @@
 import { FAULTS } from "../../model/faults.ts";
-import { type Drop, type Fault, type LinkName, throttlesRecords } from "../../model/scenario.ts";
+import { type Fault, type LinkName, type RequestFault, throttlesRecords } from "../../model/scenario.ts";
 import { type Cluster, type Emit, linkOf } from "./cluster.ts";
 import type { CoordinatorProcess } from "./coordinator-process.ts";
 import type { Processes } from "./processes.ts";
@@ -7,7 +7,7 @@ import type { Processes } from "./processes.ts";
 /** One step's fault, over all the members that it hits. */
 interface Injection {
   step: number;
-  fault: Fault | Drop;
+  fault: Fault | RequestFault;
   /** Members that start later and belong to these pools are hit too. */
   pools: string[];
   /** For each member that the fault is on, the function that ends it. */
@@ -27,7 +27,7 @@ export class Faults {
   ) {}
 
   /** Returns the members that were hit. */
-  inject(step: number, fault: Fault | Drop, members: string[], pools: string[]): string[] {
+  inject(step: number, fault: Fault | RequestFault, members: string[], pools: string[]): string[] {
     const { appliesToNewMembers, boundToProcess } = FAULTS[fault.do];
     const injection: Injection = { step, fault, pools: appliesToNewMembers ? pools : [], healers: new Map() };
     this.#active.add(injection);
@@ -58,7 +58,7 @@ export class Faults {
     heal?.();
   }
 
-  #activeFaults(member: string, kind: Fault["do"]): (Fault | Drop)[] {
+  #activeFaults(member: string, kind: Fault["do"]): (Fault | RequestFault)[] {
     return [...this.#active]
       .filter(({ fault, healers }) => fault.do === kind && healers.has(member))
       .map(({ fault }) => fault);
@@ -103,8 +103,9 @@ export class Faults {
         this.#updateApplication(member, fault.do);
         break;
       case "drop":
+      case "refuse":
         started();
-        this.coordinator.drop(member, fault);
+        this.coordinator.addRequestFault(member, fault);
         break;
       case "isolate":
       case "reset":

@@ -108,7 +108,8 @@ export class ScenarioPlayer {
     this.#delays.producers.see(event);
     this.#quietGroups.see(event);
     for (const controller of this.#controllers) controller.see(event);
-    if (event.type === "message-dropped") this.#stepContext.coordinator.dropped(event);
+    if (event.type === "message-dropped" || event.type === "error-injected")
+      this.#stepContext.coordinator.messageTaken(event);
     this.#stepContext.coordinator.trackTopics(event);
     this.cluster.programs?.see(event);
     this.cluster.kafka?.see(event);

@@ -81,8 +81,7 @@ export function perform(action: Action, step: number, stepContext: StepContext):
     default: {
       const pools = action.targets.flatMap((target) => (target.kind === "pool" ? [target.pool] : []));
       const hit = faults.inject(step, faultOf(action), names, pools);
-      if (action.do !== "drop" && action.forMs !== null)
-        clock.at(clock.nowMs() + action.forMs, () => faults.heal(step));
+      if ("forMs" in action && action.forMs !== null) clock.at(clock.nowMs() + action.forMs, () => faults.heal(step));
       return hit;
     }
   }

@@ -1,0 +1,46 @@
+// What followed from the errors of a `refuse` step.
+import { groupBy } from "../../util/collections.ts";
+import { categoryOf, refusalBehind } from "../attribution/faults.ts";
+import { describeFault } from "../attribution/root-causes.ts";
+import { type FaultSpan, ofType } from "../observations/processes.ts";
+import { costOf } from "../symptoms/symptoms.ts";
+import { listed, plural } from "../wording.ts";
+import { describeCost, describeRepeats, describeTimer } from "./phrases.ts";
+import { faultOccurrence, findingRule } from "./rule.ts";
+
+export const injectedError = findingRule({
+  detect(group) {
+    const refusals = group.faults.filter((span) => categoryOf(span) === "refuses-request");
+    return [...groupBy(refusals, ({ step }) => step)].map(([step, spans]) => {
+      const evictions = group.evictions.filter(({ fault }) => fault && spans.includes(fault));
+      const rebalances = group.rebalances.filter(({ rootCause }) => rootCause?.step === step);
+      const failed = group.observed.processes.filter((proc) =>
+        ofType(proc.events, "fatal").some((fatal) => refusalBehind(fatal, proc, group.processes)?.step === step),
+      );
+      return {
+        kind: "injected-error",
+        occurrences: spans.map(faultOccurrence),
+        cost: costOf([...rebalances, ...group.rebalancesOf(evictions)], group.window),
+        first: spans[0] as FaultSpan,
+        evictions,
+        failed: failed.map(({ member }) => member),
+      };
+    });
+  },
+  describe: ({ first, failed, evictions, occurrences, cost }) => [
+    `${first.member} ${describeFault(first)} by step ${(first.step ?? 0) + 1}.`,
+    describeRepeats(occurrences),
+    failed.length > 0 ? `The client treats that error as fatal, so ${listed(failed)} failed.` : null,
+    evictions[0]
+      ? `The coordinator knew nothing of it, and evicted ${plural(evictions.length, "member id")} when ${describeTimer(evictions[0].timer)} ran out.`
+      : null,
+    `That cost ${describeCost(cost)}.`,
+  ],
+  advise: ({ failed }) => [
+    [
+      failed.length > 0
+        ? "The step made the error up, so no setting is at fault. Make sure that a member that fails like this is restarted."
+        : "The step made the error up, so no setting is at fault.",
+    ],
+  ],
+});
