@@ -75,7 +75,7 @@ export async function findLimits(play: Play, pair: Pair, names: Names): Promise<
     justBeforeHeartbeatMs(play, idle),
   ]);
   const restartFor = (downMs: number): Experiment => restartOf({ ...idle, names }, idleAtMs, downMs);
-  const restartRebalances = async (downMs: number) => (await play(restartFor(downMs))).metrics.rebalances > 0;
+  const restartRebalances = async (downMs: number) => (await play(restartFor(downMs))).metrics.rebalances !== 0;
   const slackMs = (sessionMs - heartbeatMs) * 0.998;
   const fullMs = (1000 * pair.replicas) / pair.topics.topic.rate;
   const [capacity, eviction, pause, restart] = await Promise.all([

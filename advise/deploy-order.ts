@@ -56,5 +56,5 @@ export function orderOf(today: Config, changes: ConfigChanges): DeployOrder {
 export async function playDeployOrder(play: Play, today: Config, changes: ConfigChanges): Promise<DeployOrder | null> {
   const order = orderOf(today, changes);
   const { metrics, lost } = await play(order.experiment);
-  return metrics.failedMembers + metrics.unownedPartitions + lost === 0 ? order : null;
+  return metrics.failedMembers + lost === 0 && metrics.unownedPartitions === 0 ? order : null;
 }

@@ -16,7 +16,7 @@ interface Goal {
 
 /** The longest outage. Infinity if one never ended. */
 function recoveryMs({ metrics }: TrialResult): number {
-  return metrics.unrecovered > 0 ? Infinity : (metrics.recoveryMs.max ?? 0);
+  return metrics.unrecovered ? Infinity : (metrics.recoveryMs.max ?? 0);
 }
 
 /** From the lost replica's last contact, as if it had been lost just after it. */

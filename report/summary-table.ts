@@ -66,8 +66,11 @@ export function figureRows(summary: Summary): [string, string][] {
     ...slowestOf("group", metrics.groups),
     ...slowestOf("topic", metrics.topics),
     ["Late records", records.late === null ? "" : `${number(records.late)} missed the deadline or were lost`],
-    ["Rebalances", metrics.rebalances > 0 ? `${number(metrics.rebalances)} (${nonZero(metrics.causes)})` : "0"],
-    ["Evictions", nonZero(metrics.evictions) || "0"],
+    [
+      "Rebalances",
+      metrics.rebalances ? `${number(metrics.rebalances)} (${nonZero(metrics.causes)})` : count(metrics.rebalances),
+    ],
+    ["Evictions", nonZero(metrics.evictions) || count(metrics.evictions.sessionTimeout)],
     ["Liveness kills", metrics.livenessKills > 0 ? number(metrics.livenessKills) : ""],
     ["Replicas", replicaRange(metrics.replicas)],
     ["Errors", nonZero(metrics.errors)],
@@ -75,7 +78,12 @@ export function figureRows(summary: Summary): [string, string][] {
     ["Rebalance time", spread(metrics.rebalanceMs)],
     ["Recovery", spread(metrics.recoveryMs)],
     ["Recovery parts, max", longestParts(metrics.recoveryParts)],
-    ["Paused", `${number(metrics.pausedPartitionSeconds)} partition-seconds`],
+    [
+      "Paused",
+      metrics.pausedPartitionSeconds === null
+        ? "unknown"
+        : `${number(metrics.pausedPartitionSeconds)} partition-seconds`,
+    ],
     ...worstRows(summary),
     ["Zombie overlap", metrics.overlapMs ? summedSeconds(metrics.overlapMs, "partition") : ""],
     ["Records", recordCounts(records)],

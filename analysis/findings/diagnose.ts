@@ -1,6 +1,7 @@
 import { ExplainedGroup } from "../attribution/explained-group.ts";
 import { round } from "../metrics/distribution.ts";
 import type { ObservedRun } from "../observations/run.ts";
+import { seesMembership } from "../observations/sources.ts";
 import { coordinatorOutage } from "./coordinator-outage.ts";
 import { deployTax } from "./deploy-tax.ts";
 import { duplicatesAcrossGroups, duplicatesOnRevoke, repeatedRecords, zombieOverlap } from "./duplicates.ts";
@@ -73,6 +74,9 @@ const RULES: FindingRule[] = [
   faultInProgress,
 ];
 
+/** The rules that need to know nothing of a group's members and rebalances. */
+const RECORD_RULES: FindingRule[] = [noProgress, skippedRecords, repeatedRecords, unconfirmedRecords];
+
 /** A finding whose advice is not yet worded, since that depends on the run's other findings. */
 interface Draft extends GroupAdvice {
   finding: Omit<Finding, keyof WordedAdvice>;
@@ -114,7 +118,7 @@ function toDraft(rule: FindingRule, detection: Detection, group: ExplainedGroup)
 
 function draftsOf(group: ExplainedGroup): Draft[] {
   const reportedSteps = new Set<number>();
-  return RULES.flatMap((rule) =>
+  return (seesMembership(group.observed.events) ? RULES : RECORD_RULES).flatMap((rule) =>
     rule.detect(group, reportedSteps).map((detection) => {
       const draft = toDraft(rule, detection, group);
       for (const step of draft.finding.steps) reportedSteps.add(step);

@@ -14,6 +14,7 @@ import { lengthWithin, type Window } from "../observations/window.ts";
 import { measuredRebalances } from "../symptoms/symptoms.ts";
 import { delayFromMs, lagFromMs, measureDelay } from "./delay.ts";
 import { distribution, histogramOf, round } from "./distribution.ts";
+import { withinGatewayLimits } from "./gateway-limits.ts";
 import { splitRecoveries } from "./recovery.ts";
 import { livenessKillsOf, replicasOf } from "./replicas.ts";
 
@@ -202,7 +203,8 @@ function measure(run: ObservedRun, lateness: Histogram, delaysFromMs: number | n
     replicas: replicasOf(run),
   };
   const { seesMemberState } = leastVisible(groups.map(({ source }) => source));
-  return seesMemberState ? metrics : withoutMemberState(metrics, groups, window);
+  const seen = seesMemberState ? metrics : withoutMemberState(metrics, groups, window);
+  return run.broker.seesTimers ? seen : withinGatewayLimits(seen, run);
 }
 
 export function measureRun(run: ObservedRun): RunMetrics {

@@ -10,7 +10,7 @@ import type { GroupIdChanges } from "./group-id-changes.ts";
 import { type Outage, Ownership } from "./ownership.ts";
 import { type MemberProcess, ofType, type ProcessIndex } from "./processes.ts";
 import { accountRecords, type RecordLedger } from "./records.ts";
-import { CONNECTED_CLIENT, leastVisible, type Source, sourceOf } from "./sources.ts";
+import { CONNECTED_CLIENT, leastVisible, type Source, seesMembership, sourceOf } from "./sources.ts";
 import { isTopicEvent, topicsAfter } from "./topics.ts";
 
 /** All that happened to one group, from time 0. */
@@ -63,7 +63,7 @@ function replay(
   own: MemberProcess[],
   processes: ProcessIndex,
   scenario: Scenario,
-  takesOver: boolean,
+  expectsReaders: boolean,
 ) {
   const current = new CurrentGroup({
     partitionGranted({ lastMember }, to, atMs) {
@@ -83,7 +83,7 @@ function replay(
     if (isTopicEvent(event)) sizes.set(event.topic, "partitions" in event ? event.partitions : 0);
     // What a client subscribes to is known only if the lab started it.
     const added =
-      type === "process-started" && sourceOf(event).seesProcess && !takesOver
+      type === "process-started" && sourceOf(event).seesProcess && expectsReaders
         ? event.topics.filter((topic) => !subscribed.has(topic))
         : [];
     for (const topic of added) subscribed.add(topic);
@@ -140,7 +140,8 @@ export function observeGroup(
   const otherIds = idChanges.otherIdsOf(group);
   // While a rollout forms this group, the one under the old id still reads the partitions.
   const takesOver = otherIds.length > 0 && own.every(({ step }) => step !== null);
-  const { grants, ownership, ...history } = replay(events, own, processes, scenario, takesOver);
+  const isSeen = seesMembership(events);
+  const { grants, ownership, ...history } = replay(events, own, processes, scenario, isSeen && !takesOver);
 
   const running = own.filter(({ endMs }) => endMs === Infinity);
   const topics = topicsOf(running.length > 0 || retiredMs !== null ? running : own);
@@ -167,7 +168,7 @@ export function observeGroup(
     outages: ownership.outages.filter(({ topic, endMs }) => endMs < Infinity || (topics.has(topic) && !unused(topic))),
     records: accountRecords(events, processes, source, workUnderOtherIds, topicsOf(own)),
     assignment,
-    unownedPartitions: sum([...counts.values()]) - owned,
+    unownedPartitions: isSeen ? sum([...counts.values()]) - owned : 0,
     unaware,
   };
 }

@@ -12,7 +12,7 @@ export interface CheckedExpectation extends Expectation {
 
 /** Why the true figure may be higher than the measured one, if it may. */
 function whyMayBeHigher({ unrecovered, lag }: Metrics, path: string): string | null {
-  if (path.startsWith("recovery") && !path.endsWith(".count") && unrecovered > 0)
+  if (path.startsWith("recovery") && !path.endsWith(".count") && unrecovered)
     return `with ${unrecovered} outages still open`;
   return path === "lag.max" && lag.max !== null && lag.final === null ? "up to the coordinator's last sample" : null;
 }

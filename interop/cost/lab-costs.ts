@@ -42,5 +42,9 @@ export function labCosts(trial: PlannedTrial, afterQuietMs: number, seed: number
   if (reasons.length > 0 || delayMs === null || duplicates === null) {
     throw new Error(`The lab has no figures for seed ${seed}: ${reasons.join("; ")}`);
   }
-  return { pausedPartitionSeconds: metrics.pausedPartitionSeconds, longestDelaySeconds: delayMs / 1000, duplicates };
+  return {
+    pausedPartitionSeconds: metrics.pausedPartitionSeconds ?? Number.NaN,
+    longestDelaySeconds: delayMs / 1000,
+    duplicates,
+  };
 }

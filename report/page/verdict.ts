@@ -35,20 +35,25 @@ function expectationsLine({ verdict, expectations }: RunView): Child {
 }
 
 function tiles({ metrics }: RunView): HTMLElement {
-  const { delayMs, evictions, recoveryMs, unrecovered } = metrics;
+  const { delayMs, evictions, recoveryMs, unrecovered, pausedPartitionSeconds: paused } = metrics;
   const known = (value: number | null): string => (value === null ? "unknown" : number(value));
-  const counted = (count: number, noun: string): [string, string] => [number(count), count === 1 ? noun : `${noun}s`];
-  const longest = recoveryMs.max === null ? "none" : duration(recoveryMs.max);
+  const counted = (count: number | null, noun: string): [string, string] => [
+    known(count),
+    count === 1 ? noun : `${noun}s`,
+  ];
+  const longest = recoveryMs.max === null ? (paused === null ? "unknown" : "none") : duration(recoveryMs.max);
   const all: [value: string, name: string][] = [
     [typeof delayMs?.max === "number" ? duration(delayMs.max) : delayMs ? "none" : "unknown", "longest message delay"],
     ...(metrics.records.late === null ? [] : [counted(metrics.records.late, "late record")]),
     counted(metrics.rebalances, "rebalance"),
-    counted(evictions.sessionTimeout + (evictions.maxPoll ?? 0) + evictions.rebalanceTimeout, "eviction"),
-    [
-      number(Number(metrics.pausedPartitionSeconds.toFixed(metrics.pausedPartitionSeconds < 100 ? 1 : 0))),
-      "partition-seconds paused",
-    ],
-    unrecovered > 0 ? [number(unrecovered), "partitions still paused"] : [longest, "longest outage"],
+    counted(
+      evictions.sessionTimeout === null
+        ? null
+        : Object.values(evictions).reduce((all: number, each) => all + (each ?? 0), 0),
+      "eviction",
+    ),
+    [known(paused && Number(paused.toFixed(paused < 100 ? 1 : 0))), "partition-seconds paused"],
+    unrecovered ? [number(unrecovered), "partitions still paused"] : [longest, "longest outage"],
     metrics.records.skipped
       ? [number(metrics.records.skipped), "lost records"]
       : [known(metrics.records.duplicated), "duplicate records"],

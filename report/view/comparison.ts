@@ -59,7 +59,7 @@ function runLinks({ runs }: Cell, rowIndex: number, { packedViews }: ComparisonS
 }
 
 function hasOpenOutage({ runs }: Cell): boolean {
-  return trusted(runs).some(({ metrics }) => metrics.unrecovered > 0);
+  return trusted(runs).some(({ metrics }) => metrics.unrecovered);
 }
 
 /** No row is called best on a figure that is only a lower bound, or for settings that a program may not have used. */

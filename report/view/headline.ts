@@ -12,6 +12,7 @@ function counted(count: number, noun: string, what: string): string {
 }
 
 function describeOutages({ recoveryMs, unrecovered }: Summary["metrics"], running: boolean): string {
+  if (unrecovered === null) return "Whether partitions were paused is not known.";
   if (unrecovered > 0 && running) return `Nobody can read ${plural(unrecovered, "partition")} now.`;
   if (unrecovered > 0) return counted(unrecovered, "partition", "still unread when the run ended");
   const soFar = running ? " so far" : "";
@@ -35,7 +36,7 @@ export function headlineOf(summary: Summary, running: boolean): RunView["headlin
   const main = [
     skipped ? counted(skipped, "record", "lost") : null,
     delay,
-    delay === null || metrics.unrecovered > 0 ? describeOutages(metrics, running) : null,
+    delay === null || metrics.unrecovered ? describeOutages(metrics, running) : null,
   ];
   const doubt = doubtAboutLoss(summary);
   const afterTheRun = [

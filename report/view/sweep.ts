@@ -21,7 +21,7 @@ export function sweepOf(key: string, { cells }: Comparison, paths: string[]): Sw
   const points = cells.map(({ variant, values: { [key]: value = "", ...others }, runs }) => ({
     ...((isNumeric && quantityOf(key, value)) || { position: typed.indexOf(value), label: value }),
     series: cellName({ variant, values: others }),
-    openOutages: trusted(runs).filter(({ metrics }) => metrics.unrecovered > 0).length,
+    openOutages: trusted(runs).filter(({ metrics }) => metrics.unrecovered).length,
     runs: trusted(runs).length,
     metrics: Object.fromEntries(
       paths.map((path) => [path, trusted(runs).flatMap(({ metrics }) => metricAt(metrics, path) ?? [])]),

@@ -31,6 +31,7 @@ export class Programs implements UserPrograms {
   readonly #consumerNames = new ConsumerNames();
   /** The members that started with the run and have not joined their group yet. */
   readonly #notYetJoined = new Set<string>();
+  readonly #unobservedGroups = new Set<string>();
   /** The member that each active fault is on, by the fault's id. */
   readonly #faults = new Map<number, string>();
   /** When each process was last signalled, or had a fault begin or end. */
@@ -79,6 +80,9 @@ export class Programs implements UserPrograms {
         program?.groups.add(event.group);
         if (program?.hasJoined) this.#notYetJoined.delete(event.member);
         break;
+      case "group-unobserved":
+        this.#unobservedGroups.add(event.group);
+        break;
       case "fault-started":
       case "fault-ended":
       case "process-signalled":
@@ -107,7 +111,9 @@ export class Programs implements UserPrograms {
     const endMs = clock.nowMs();
     const verifies = helpers.verifies && completed;
     const finish = (verifyFailure: string | null, isRead = true): void => {
-      const absent = [...this.#byName.values()].find(({ spec }) => this.#notYetJoined.has(spec.name));
+      const absent = [...this.#byName.values()].find(
+        (each) => this.#notYetJoined.has(each.spec.name) && !this.#isUnobserved(each),
+      );
       const verify = verifies && verifyFailure === null ? "succeeded" : helpers.verifies ? "failed" : null;
       const underFault = (member: string): boolean => this.#underFault(member, endMs - CATCH_UP_TIMEOUT_MS);
       const startedSlowly = absent && absent.startDelayMs > endMs * SLOW_START_SHARE;
@@ -148,12 +154,17 @@ export class Programs implements UserPrograms {
   /** Fails the run if the program has not joined by `dueMs`. A fault or a slow start postpones the deadline. */
   #expectJoin(program: Program, dueMs: number): void {
     this.context.clock.at(dueMs, () => {
-      if (!program.work.isAlive || program.hasJoined) return;
+      if (!program.work.isAlive || program.hasJoined || this.#isUnobserved(program)) return;
       const sinceMs = dueMs - JOIN_TIMEOUT_MS;
       if (program.spec.startAtMs + program.startDelayMs > sinceMs || this.#underFault(program.spec.name, sinceMs))
         this.#expectJoin(program, dueMs + JOIN_RECHECK_MS);
       else this.context.failed(this.#neverJoinedMessage(program));
     });
+  }
+
+  /** The gateway cannot tell which programs have joined a group of the Streams protocol. */
+  #isUnobserved({ spec }: Program): boolean {
+    return this.#unobservedGroups.has(spec.settings["group.id"]);
   }
 
   #underFault(member: string, sinceMs: number): boolean {
