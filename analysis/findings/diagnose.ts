@@ -15,6 +15,7 @@ import { flappingAutoscaler } from "./flapping-autoscaler.ts";
 import { type EvictionEntry, evictionsOf, type HistoryEntry, historyOf } from "./history.ts";
 import { ignoredSettings } from "./ignored-settings.ts";
 import { injectedError } from "./injected-error.ts";
+import { lateFeed } from "./late-feed.ts";
 import { latePartitions } from "./late-partitions.ts";
 import { nearMiss } from "./near-miss.ts";
 import { noProgress } from "./no-progress.ts";
@@ -69,6 +70,7 @@ const RULES: FindingRule[] = [
   skew,
   idleMembers,
   slowLink,
+  lateFeed,
   nearMiss,
   riddenOut,
   faultInProgress,

@@ -45,7 +45,7 @@ export const FINDING_TIERS = [
     "unconfirmed-records",
     "fenced-requests",
   ],
-  ["near-miss", "skew", "idle-members", "slow-link", "ridden-out"],
+  ["near-miss", "skew", "idle-members", "slow-link", "late-feed", "ridden-out"],
   ["eager-rebalance"],
 ] as const;
 export type FindingKind = (typeof FINDING_TIERS)[number][number];

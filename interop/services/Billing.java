@@ -20,7 +20,7 @@ import org.apache.kafka.streams.kstream.Repartitioned;
 public class Billing {
   public static void main(String[] args) throws Exception {
     switch (args[0]) {
-      case "streams" -> streams(args[1]);
+      case "streams" -> streams(args[1], List.of(args).subList(2, args.length));
       case "transactional" -> transactional();
       case "large-feed" -> largeFeed();
       default -> throw new IllegalArgumentException(args[0]);
@@ -34,14 +34,18 @@ public class Billing {
     return settings;
   }
 
-  /** Changes each order's key, so that it passes through a repartition topic on its way to the invoices. */
-  static void streams(String stateFolder) throws InterruptedException {
+  /**
+   * Changes each order's key, so that it passes through a repartition topic on its way to the invoices. Each of the
+   * changes is key=value, or a key alone to remove that setting. The variable TOPIC_PREFIX comes before the topics' names.
+   */
+  static void streams(String stateFolder, List<String> changes) throws InterruptedException {
+    var prefix = System.getenv().getOrDefault("TOPIC_PREFIX", "");
     var text = Serdes.String();
     var builder = new StreamsBuilder();
-    builder.stream("orders", Consumed.with(text, text))
+    builder.stream(prefix + "orders", Consumed.with(text, text))
         .selectKey((key, value) -> "customer-" + key.charAt(0))
         .repartition(Repartitioned.with(text, text))
-        .to("invoices", Produced.with(text, text));
+        .to(prefix + "invoices", Produced.with(text, text));
     var own = Map.of(
         "application.id", "lab",
         "state.dir", stateFolder + "/" + System.getenv("MEMBER_NAME"),
@@ -49,7 +53,13 @@ public class Billing {
         "repartition.purge.interval.ms", "500",
         "session.timeout.ms", "6000",
         "heartbeat.interval.ms", "1000");
-    new KafkaStreams(builder.build(), settings(own)).start();
+    var settings = settings(own);
+    for (var change : changes) {
+      var parts = change.split("=", 2);
+      if (parts.length == 2) settings.put(parts[0], parts[1]);
+      else settings.remove(change);
+    }
+    new KafkaStreams(builder.build(), settings).start();
     new CountDownLatch(1).await();
   }
 

@@ -1,12 +1,11 @@
 // Billing.java as a Streams application, a transactional service and a large producer, each judged by `run`.
 import { readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Workbench } from "../../cli/testing.ts";
 import { ID_PLACEHOLDER } from "../../model/record-ids.ts";
 import { packagePath } from "../../util/package.ts";
-import { build, cached } from "../kafka/classpath.ts";
-import { javaCommand } from "../kafka/jvm.ts";
+import { billingCommand } from "./billing.ts";
 
 const bench = new Workbench();
 afterAll(() => bench.remove());
@@ -14,15 +13,7 @@ afterAll(() => bench.remove());
 let billing: string[];
 
 beforeAll(async () => {
-  billing = await javaCommand("Billing", { heapMiB: 192 });
-  const at = billing.indexOf("-cp") + 1;
-  const source = packagePath("interop", "services", "Billing.java");
-  const pom = packagePath("interop", "services", "pom.xml");
-  const jars = await cached("kafka-streams", [pom], (folder) =>
-    build("mvn", ["-B", "-q", "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${folder}`]),
-  );
-  billing[at] = [billing[at], join(jars, "*"), bench.folder].join(delimiter);
-  await build("javac", ["-proc:none", "-cp", billing[at], "-d", bench.folder, source]);
+  billing = await billingCommand();
   bench.write("orders.jsonl", JSON.stringify({ key: ID_PLACEHOLDER, value: { order: ID_PLACEHOLDER } }));
 });
 

@@ -104,20 +104,69 @@ class Run {
     this.work.exited(null);
   }
 
-  end({ committed = 100, verified = null, verify = verified && "succeeded" } = {}) {
+  end({ committed = 100, verified = null, verify = verified && "succeeded", uncommitted = [] } = {}) {
     if (committed > 0) this.emit("commit-accepted", { memberId: "id-0", generation: 0, partitions: [] });
     this.emit("offsets-final", { topic: "orders", committed: [committed], end: [100] });
     const endMs = this.nowMs;
     this.work.stopCounting();
     this.nowMs += 5_000;
     if (verified) this.check.verifiedLine(verified.map(idOf).join());
-    for (const event of this.check.finalEvents(endMs, verify, () => false)) this.log.push({ ...event, atMs: endMs });
+    for (const event of this.check.finalEvents(endMs, verify, () => false, uncommitted))
+      this.log.push({ ...event, atMs: endMs });
     const run = readLog([...this.log, { type: "run-ended", atMs: endMs, reason: "completed", message: null }]);
     const summary = summarize(run, null);
     const text = summary.findings.map(({ message, advice }) => `${message} ${advice}`).join(" ");
     return { ...summary, ...summary.metrics.records, text, lists: Object.fromEntries(recordLists(run)) };
   }
 }
+
+describe("on a real cluster", () => {
+  const openTransaction = [{ ids: [span(90, 100)] }];
+  const runWithOutputUpTo90 = () => {
+    const run = new Run({ topics: ["invoices"] });
+    run.produce("invoices", upTo(90));
+    run.kill();
+    return run;
+  };
+
+  test("committed records whose output is in an open transaction are waited for, and then undecided", () => {
+    const run = runWithOutputUpTo90();
+    expect(run.end({ uncommitted: openTransaction })).toMatchObject({ skipped: 0, undecided: 10 });
+    expect(run.check.awaitsTransaction(openTransaction)).toBe(true);
+  });
+
+  test("they are lost once it is aborted", () => {
+    expect(runWithOutputUpTo90().end()).toMatchObject({ skipped: 10, undecided: 0 });
+  });
+
+  test("a transaction whose offsets are not committed either is not waited for", () => {
+    const run = runWithOutputUpTo90();
+    expect(run.end({ committed: 90, uncommitted: openTransaction })).toMatchObject({ skipped: 0, undecided: 0 });
+    expect(run.check.awaitsTransaction(openTransaction)).toBe(false);
+  });
+
+  test("nothing is called lost if the done topic could not be read to its end", () => {
+    expect(runWithOutputUpTo90().end({ uncommitted: null })).toMatchObject({ skipped: 0, undecided: 10 });
+  });
+
+  test("markers and aborted records in the input are not lost", () => {
+    const run = runWithOutputUpTo90();
+    run.check.unused(span(92, 100));
+    expect(run.end()).toMatchObject({ skipped: 2, undecided: 0 });
+  });
+
+  test("a line is not matched until the keys from before it are known", () => {
+    const run = new Run({ output: "sent" });
+    run.check.keysKnownUntil(0);
+    run.nowMs = 200;
+    run.work.output(Buffer.from("sent order-1234\n"), "stdout");
+    run.work.read();
+    run.check.produced({ ...span(0, 1), member: "", sequence: 1, ids: [], keys: ["order-1234"] }, 250);
+    run.check.keysKnownUntil(240);
+    run.work.read();
+    expect(run.log.filter(({ type }) => type === "processed")).toMatchObject([{ ...span(0, 1), startMs: 200 }]);
+  });
+});
 
 describe("duplicates", () => {
   test("are counted for each destination, and a record in two destinations is none", () => {
