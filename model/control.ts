@@ -150,10 +150,11 @@ export interface NameClaim {
 }
 
 /**
- * Kafka cannot delete a transactional id. A run leaves its ids with this transaction timeout, which no working producer
- * has, so that a later run knows that it may use them again.
+ * Kafka cannot delete a transactional id. A run leaves its ids with this transaction timeout, which nobody would choose,
+ * so that a later run knows that it may use them again. It must not be short, because the broker also allows only that
+ * long for replicating the change.
  */
-export const RETIRED_TRANSACTION_TIMEOUT_MS = 1;
+export const RETIRED_TRANSACTION_TIMEOUT_MS = 12_347;
 
 /** A real broker has stored a batch that this member sent to one of the `doneTopics`. */
 export interface BatchAppended {
