@@ -1,4 +1,5 @@
 import type { BrokerProcess, ProcessPorts } from "../coordinator/process.ts";
+import { RequestFaults } from "../coordinator/request-faults.ts";
 import type { KafkaOrder } from "../ipc/child.ts";
 import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../model/control.ts";
 import type { Accept } from "../ports/ports.ts";
@@ -14,9 +15,11 @@ import { PassThrough } from "./passthrough/pass-through.ts";
 export class Gateway implements BrokerProcess {
   #parts: { context: GatewayContext; groups: KafkaGroups; members: LabMembers } | null = null;
   readonly #programs: PassThrough;
+  readonly #faults: RequestFaults;
 
   constructor(private readonly ports: ProcessPorts) {
     this.#programs = new PassThrough(ports.send);
+    this.#faults = new RequestFaults(ports.report);
   }
 
   begin(spec: CoordinatorSpec): Accept {
@@ -28,10 +31,10 @@ export class Gateway implements BrokerProcess {
     };
     report({ type: "coordinator-started", incarnation: spec.incarnation, describeEveryMs: DESCRIBE_EVERY_MS });
     const groups = new KafkaGroups(context);
-    const members = new LabMembers(context, groups);
+    const members = new LabMembers(context, groups, this.#faults);
     const brokers = new BrokerWatch(new KafkaClient(context.spec.kafka.bootstrap, "rebalance-lab-brokers"), report);
     void brokers.run();
-    this.#programs.begin(context, { groups, liveBrokers: () => brokers.present });
+    this.#programs.begin(context, { groups, faults: this.#faults, liveBrokers: () => brokers.present });
     this.#parts = { context, groups, members };
     return members.accept;
   }
@@ -47,6 +50,10 @@ export class Gateway implements BrokerProcess {
     switch (command.do) {
       case "change-topic":
         groups.topicChanged(command.topic, command.partitions);
+        break;
+      case "drop":
+      case "refuse":
+        this.#faults.add(command);
         break;
       case "send-payloads":
         members.throttled[command.on ? "add" : "delete"](command.member);

@@ -39,7 +39,7 @@ interface ProxiedLink {
   changes: Promise<unknown>;
 }
 
-/** Real Toxiproxy, with one proxy per link. */
+/** Real Toxiproxy, with a proxy for each address that a link leads to. */
 export class ToxiproxyNetwork implements LiveNetwork {
   readonly kind = "toxiproxy";
   readonly version: string;
@@ -131,15 +131,18 @@ export class ToxiproxyNetwork implements LiveNetwork {
 
   async #apply({ faults, proxies }: ProxiedLink): Promise<void> {
     const { resetting } = faults;
-    for (const proxy of proxies) {
-      const { remote, upstream } = proxy;
-      if (proxy.resetting !== resetting) {
-        const body = { enabled: true, listen: remote.listen, upstream: resetting ? NO_UPSTREAM : upstream };
-        await this.#call(() => remote.update(body));
-        proxy.resetting = resetting;
-      }
-      await Promise.all(WAYS.map((way) => this.#shape(proxy, way, faults.shape(way))));
-    }
+    // In front of a real cluster, a link has a proxy for each broker. A fault should reach them all at the same time.
+    await Promise.all(
+      proxies.map(async (proxy) => {
+        const { remote, upstream } = proxy;
+        if (proxy.resetting !== resetting) {
+          const body = { enabled: true, listen: remote.listen, upstream: resetting ? NO_UPSTREAM : upstream };
+          await this.#call(() => remote.update(body));
+          proxy.resetting = resetting;
+        }
+        await Promise.all(WAYS.map((way) => this.#shape(proxy, way, faults.shape(way))));
+      }),
+    );
   }
 
   async #shape({ remote, chains }: LinkProxy, way: Way, shape: Shape | null): Promise<void> {

@@ -1,5 +1,6 @@
 // The gateway's side of the lab's own members, whose code does not know that the broker is real.
 import { Connection } from "../../coordinator/connection.ts";
+import type { RequestFaults } from "../../coordinator/request-faults.ts";
 import type { Accept } from "../../ports/ports.ts";
 import { KafkaClient } from "../client/kafka-client.ts";
 import { RunNames } from "../client/run-names.ts";
@@ -16,6 +17,7 @@ export class LabMembers {
   constructor(
     private readonly context: GatewayContext,
     groups: GroupObserver,
+    faults: RequestFaults,
   ) {
     const { spec } = context;
     const names = new RunNames(spec.kafka.prefix);
@@ -23,6 +25,7 @@ export class LabMembers {
       spec,
       names,
       groups,
+      faults,
       translations: translations(names),
       directory: new KafkaClient(spec.kafka.bootstrap, "rebalance-lab-metadata"),
       payloadFor: (member, bytes) => (this.throttled.has(member) ? { payload: this.#filler(bytes) } : {}),

@@ -1,5 +1,8 @@
 // Serves one link of one of the lab's members from a real cluster, on connections of its own.
 import type { Handlers } from "../../coordinator/connection.ts";
+import { errorReply } from "../../coordinator/error-replies.ts";
+import type { RequestFaults } from "../../coordinator/request-faults.ts";
+import type { Drop } from "../../model/scenario.ts";
 import { Code, coordinatorMoved } from "../../protocol/errors.ts";
 import type { Reply, ReplyBody, Request, RequestBody, RequestOf } from "../../protocol/messages.ts";
 import { partitionName } from "../../protocol/partitions.ts";
@@ -21,6 +24,7 @@ const LAST_SYNC_VERSION_WITHOUT_PROTOCOL = 4;
 export interface LinkPorts extends Pick<GatewayContext, "spec"> {
   names: RunNames;
   groups: GroupObserver;
+  faults: RequestFaults;
   translations: { [A in GroupApi]: Translation<A> };
   /** A client for metadata. */
   directory: KafkaClient;
@@ -45,8 +49,13 @@ export class MemberLink implements Handlers<Request, Reply> {
   /** The broker applies its own limits. */
   checkLimits(): void {}
 
-  drops(): boolean {
-    return false;
+  drops(member: string, api: string, lose: Drop["lose"]): boolean {
+    return this.ports.faults.drops(member, api, lose);
+  }
+
+  refusal(request: Request): Reply | null {
+    const errorCode = this.ports.faults.refusal(request.member, request.api);
+    return errorCode === null ? null : errorReply(request, errorCode);
   }
 
   handle(request: Request, respond: (reply: Reply) => void): undefined {

@@ -7,6 +7,7 @@ import { listenOnLoopback } from "../../interop/kafka/broker.ts";
 import { WireClient } from "../../interop/wire/wire-client.ts";
 import { emptyTopic } from "../../model/scenario.ts";
 import { EmbeddedNetwork } from "../../netsim/embedded-network.ts";
+import { Code } from "../../protocol/errors.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeKnownRequest, encodeReply, encodeRequest } from "../../protocol/wire/frames.ts";
 import { linkOf } from "../../runner/play/cluster.ts";
@@ -71,6 +72,30 @@ test("the bootstrap address leads to another broker when the first is down", asy
   const gateway = new TestGateway([down.address, up.address], network, SPEC);
   await (await WireClient.connect(await gateway.directAddress("m"))).send("Metadata", 12, {});
   expect(up.received).toEqual(["Metadata"]);
+});
+
+test("a refused request never reaches the broker, and its reply waits for the one before it", async () => {
+  const broker = await scriptedBroker(({ api }) => sleep(api === "JoinGroup" ? 50 : 0, {}));
+  const gateway = new TestGateway([broker.address], network, SPEC);
+  gateway.faults.add({ do: "refuse", member: "m", api: "Heartbeat", error: "NOT_COORDINATOR", count: 1 });
+  const client = await WireClient.connect(await gateway.directAddress("m"));
+  // The client checks each reply's correlation id.
+  const replies = await Promise.all(["JoinGroup", "Heartbeat", "Heartbeat"].map((api) => client.send(api, 4, BEAT)));
+  expect(replies.map(({ errorCode }) => errorCode)).toEqual([Code.NONE, Code.NOT_COORDINATOR, Code.NONE]);
+  expect(broker.received).toEqual(["JoinGroup", "Heartbeat"]);
+});
+
+test.for([
+  ["request", []],
+  ["reply", ["Heartbeat"]],
+])("a dropped %s closes the connection", async ([lose, received]) => {
+  const broker = await scriptedBroker();
+  const gateway = new TestGateway([broker.address], network, SPEC);
+  gateway.faults.add({ do: "drop", member: "m", api: "Heartbeat", lose, count: 1 });
+  const client = await WireClient.connect(await gateway.directAddress("m"));
+  await expect(client.send("Heartbeat", 4, BEAT)).rejects.toThrow("closed");
+  expect(broker.received).toEqual(received);
+  expect(gateway.observed).toEqual(received.map((api) => ({ api, answered: true })));
 });
 
 test("all that a producer with acks=0 sent before it closed reaches the broker", async () => {

@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import type { ProcessPorts } from "../../coordinator/process.ts";
+import type { RequestFaults } from "../../coordinator/request-faults.ts";
 import { listenForClients, type Order, reachedAt } from "../../coordinator/wire/client-sockets.ts";
 import { Deliveries } from "../../coordinator/wire/deliveries.ts";
 import { RefusalLog } from "../../coordinator/wire/refusal-log.ts";
@@ -20,6 +21,7 @@ import { type Destination, Proxies, Routes } from "./routes.ts";
 
 /** What the pass-through takes from the rest of the gateway. */
 export interface PassThroughPeers {
+  faults: RequestFaults;
   groups: GroupObserver;
   /** The brokers that are in the cluster now, by node id. */
   liveBrokers(): ReadonlyMap<number, Address>;

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { RequestFaults } from "../../coordinator/request-faults.ts";
 import { testSpec } from "../../coordinator/testing.ts";
 import { Deliveries } from "../../coordinator/wire/deliveries.ts";
 import { RefusalLog } from "../../coordinator/wire/refusal-log.ts";
@@ -62,6 +63,7 @@ function relayFor({ taken = ["theirs"], createsTopics = true } = {}) {
   const parts = {
     topics,
     deliveries,
+    faults: new RequestFaults(report),
     guard: new Guard({ ownership, cluster, topics }),
     groups: { sent: () => () => {}, committed: () => 7 },
     events: new ClientEvents(context, topics, ownership, deliveries),

@@ -1,9 +1,11 @@
 import type { Handlers } from "../../coordinator/connection.ts";
+import { isGroupRequest, wireErrorReply } from "../../coordinator/error-replies.ts";
+import type { RequestFaults } from "../../coordinator/request-faults.ts";
 import type { Deliveries } from "../../coordinator/wire/deliveries.ts";
 import { NO_SASL } from "../../coordinator/wire/lab-refusals.ts";
 import type { RefusalLog } from "../../coordinator/wire/refusal-log.ts";
 import type { OffsetRange } from "../../model/events.ts";
-import type { LinkName } from "../../model/scenario.ts";
+import type { Drop, LinkName } from "../../model/scenario.ts";
 import { Code, errorName } from "../../protocol/errors.ts";
 import type { KafkaApi, PartialReply, WireReplyBody } from "../../protocol/wire/apis.ts";
 import { decodeReply, encodeReply, encodeRequest, isKnown, SIZE_BYTES } from "../../protocol/wire/frames.ts";
@@ -20,6 +22,7 @@ import { API_VERSIONS_RANGE, passingVersions } from "./versions.ts";
 
 /** What all connections share. */
 export interface RelayParts {
+  faults: RequestFaults;
   guard: Guard;
   groups: GroupObserver;
   events: ClientEvents;
@@ -75,8 +78,14 @@ export class Relay implements Handlers<Call, Outcome> {
   /** The broker has its own limits. */
   checkLimits(): void {}
 
-  drops(): boolean {
-    return false;
+  drops(member: string, api: string, lose: Drop["lose"]): boolean {
+    return this.parts.faults.drops(member, api, lose);
+  }
+
+  refusal({ request }: Call): Outcome | null {
+    if (!request || !isGroupRequest(request)) return null;
+    const errorCode = this.parts.faults.refusal(request.member, request.api);
+    return errorCode === null ? null : madeUp(request, wireErrorReply(request, errorCode));
   }
 
   handle(call: Call, respond: (outcome: Outcome) => void): undefined {

@@ -1,3 +1,4 @@
+import { RequestFaults } from "../../coordinator/request-faults.ts";
 import { testSpec } from "../../coordinator/testing.ts";
 import type { Address, ChildMessage } from "../../ipc/child.ts";
 import type { CoordinatorReport, CoordinatorSpec } from "../../model/control.ts";
@@ -15,6 +16,7 @@ export class TestGateway {
   readonly observed: { api: string; answered?: boolean }[] = [];
   /** Every proxy, by its port. */
   readonly proxies = new Map<number, { member: string; link: LinkName }>();
+  readonly faults = new RequestFaults((report) => this.reports.push(report));
   readonly passThrough = new PassThrough((message) => this.#receive(message));
   readonly #listening = new Map<string, (port: number) => void>();
 
@@ -35,7 +37,7 @@ export class TestGateway {
       };
     };
     const groups = { sent, committed: () => -1 };
-    this.passThrough.begin(context, { groups, liveBrokers: () => new Map() });
+    this.passThrough.begin(context, { faults: this.faults, groups, liveBrokers: () => new Map() });
   }
 
   /** A listener without proxies. */
