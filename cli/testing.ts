@@ -92,6 +92,6 @@ export function livingProcesses(): ProcessInfo[] {
     .filter(({ state }) => !state.startsWith("Z"));
 }
 
-export function childrenOf({ pid }: ChildProcess): ProcessInfo[] {
+export function childrenOf({ pid }: Pick<ChildProcess, "pid">): ProcessInfo[] {
   return livingProcesses().filter(({ parent }) => parent === pid);
 }

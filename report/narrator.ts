@@ -137,6 +137,10 @@ export class Narrator {
       }
       case "coordinator-started":
         return event.incarnation > 0 ? ["The coordinator is back, with what it had stored", "cyan"] : null;
+      case "broker-left":
+        return [`Broker ${event.broker} does not answer, or has left the cluster`, "yellow"];
+      case "broker-joined":
+        return [`Broker ${event.broker} is in the cluster and answers`, "yellow"];
       case "poll-expired":
         return [
           `${event.member} has not polled for ${duration(event.atMs - event.lastPollMs)}: max.poll.interval.ms is over`,

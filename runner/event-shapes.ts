@@ -83,6 +83,8 @@ const FIELDS: Partial<Record<LabEvent["type"], z.ZodRawShape>> = {
     meanRecordMs: number,
     slowest: z.object({ ...partition, offset: number, ms: number }),
   },
+  "broker-left": { broker: number },
+  "broker-joined": { broker: number },
   "group-loaded": { ...group, generation: number, members: listOf({ ...member, memberId: text, ...timeouts }) },
   "group-state": { ...group, state: text, protocol: text },
   "rebalance-triggered": { ...group, cause: text, member: text.nullable() },

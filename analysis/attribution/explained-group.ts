@@ -4,6 +4,7 @@ import { CLIENTS } from "../../model/clients.ts";
 import { COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
 import type { Scenario, TopicSpec } from "../../model/scenario.ts";
 import { groupBy, highest } from "../../util/collections.ts";
+import { type BrokerAbsence, brokerAbsences } from "../observations/broker-absences.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import type { Outage } from "../observations/ownership.ts";
 import { type FaultSpan, isSignal, type MemberProcess, ofType, type ProcessIndex } from "../observations/processes.ts";
@@ -15,6 +16,7 @@ import { type EvictionSymptom, timerStartMs } from "../symptoms/evictions.ts";
 import type { Holdup } from "../symptoms/holdups.ts";
 import type { Rebalance } from "../symptoms/rebalances.ts";
 import { type Cost, costOf, findSymptoms, type RebalanceSymptom } from "../symptoms/symptoms.ts";
+import { brokerBehind } from "./brokers.ts";
 import { ControllerSteps } from "./controller-steps.ts";
 import { categoryOf, closesConnections, faultBehindEviction, faultBehindHoldup, halts } from "./faults.ts";
 import { type Explanation, explain, faultAsCause, type RootCause, stepAsCause } from "./root-causes.ts";
@@ -46,6 +48,7 @@ export class ExplainedGroup {
   readonly faults: FaultSpan[];
   /** The steps that added partitions to the group's topics. */
   readonly topicGrowths: (EventOf<"step-fired"> & { topic: string })[];
+  readonly brokerAbsences: BrokerAbsence[];
   readonly runningAtEnd: MemberProcess[];
   readonly lagSamples: EventOf<"offsets-sampled">[];
   readonly controllers: ControllerSteps;
@@ -61,6 +64,7 @@ export class ExplainedGroup {
     this.scenario = start.scenario;
     this.window = window;
     this.processes = processes;
+    this.brokerAbsences = start.kafka ? brokerAbsences(run.events) : [];
     this.runningAtEnd = observed.processes.filter(({ endMs }) => endMs === Infinity);
     this.lagSamples = ofType(observed.events, "offsets-sampled");
     const topics = new Set(observed.processes.flatMap((proc) => proc.topics));
@@ -152,7 +156,10 @@ export class ExplainedGroup {
     const comesBack =
       last && cause === "member-rejoined" && countEvents(last.proc, "assigned", last.removal.atMs, startMs) === 0;
     const afterEviction = last && (eviction || comesBack) ? last : null;
-    const own = { afterEviction, rootCause: afterEviction ? afterEviction.rootCause : this.#stepBehind(rebalance) };
+    const rootCause = afterEviction
+      ? afterEviction.rootCause
+      : (this.#stepBehind(rebalance) ?? brokerBehind(rebalance, this.brokerAbsences, this.observed.events));
+    const own = { afterEviction, rootCause };
     // A rebalance that interrupts another, and has no cause of its own, continues that one.
     const before = this.rebalances.at(-1);
     const continues =
