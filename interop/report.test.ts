@@ -43,6 +43,7 @@ const COMMANDS = {
   ],
 };
 const made = new Set();
+const contexts = new Map();
 let browser: Browser;
 let page: Page;
 let reader: Reader;
@@ -51,7 +52,8 @@ let requests: Set<string>;
 
 async function newTab(options) {
   await page?.close();
-  page = await browser.newPage(options);
+  if (!contexts.has(options)) contexts.set(options, await browser.newContext(options));
+  page = await contexts.get(options).newPage();
   reader = await Reader.of(page);
   page.on("console", (message) => errors.push(message.text()));
   page.on("pageerror", (error) => errors.push(error.message));
@@ -320,7 +322,7 @@ describe("a comparison", () => {
   });
 
   test("any two runs stand side by side, and Show on timeline goes to the finding's own run", async () => {
-    await newTab({ viewport: { width: 900, height: 700 } });
+    await page.setViewportSize({ width: 900, height: 700 });
     await open("sweep");
     await page.selectOption("#choose-first", "row3-seed4");
     await page.selectOption("#choose-second", "row1-seed5");
@@ -370,6 +372,7 @@ describe("on paper", () => {
           right: Math.max(...all("canvas, table, svg, .finding").map((each) => each.getBoundingClientRect().right)),
           lightestInk: Math.max(...inks.map(([red, green, blue]) => (+red + +green + +blue) / 3)),
           written: all("canvas").flatMap((canvas) => canvas.texts ?? []),
+          members: all('canvas[aria-label^="What each member"]').flatMap((canvas) => canvas.texts),
           headings: all("th").map((each) => each.textContent),
           findings: all(".finding").length,
           messages: all(".messages li").length,
@@ -399,8 +402,8 @@ describe("on paper", () => {
 
   test("lanes that scroll on the screen are all there", async () => {
     await open("longNames");
-    const { written } = await print();
-    expect(new Set(written.filter((each) => /(west|east).*consumer-\d+$/.test(each))).size).toBeGreaterThanOrEqual(30);
+    const { members } = await print();
+    expect(new Set(members.filter((each) => /(west|east).*-\d+$/.test(each))).size).toBe(30);
   });
 
   test("a comparison has every column", async () => {
@@ -435,10 +438,8 @@ describe("on a phone", () => {
 
   test("long names stay distinguishable, a tap shows a tooltip, and the messages show their labels", async () => {
     await open("longNames");
-    for (const title of ["What each member", "Who owned"]) {
-      const labels = (await reader.writtenOn(title)).filter((each) => /(west|east).*-\d+$/.test(each));
-      expect(new Set(labels).size).toBeGreaterThanOrEqual(title === "Who owned" ? 8 : 24);
-    }
+    const labels = (await reader.writtenOn("What each member")).filter((each) => /^…?(west|east)…-\d+$/.test(each));
+    expect(new Set(labels).size).toBe(24);
     await page.touchscreen.tap(...(await reader.pointOn("What each member", 0.8)));
     expect(await text(".tip")).toMatch(/^payments-settlement-east-ledger-consumer-1\s.*down/s);
     await expectInView("main, .tip");

@@ -159,3 +159,24 @@ timeline:
   expect([slow.heldUpBy, slow.sequence.members[0], ordinary.heldUpBy]).toEqual(["w-7", "w-7", null]);
   expect(stateAt(shown, "w-7", (slow.startMs + slow.endMs) / 2)).toBe("busy");
 });
+
+test("a run on a real cluster shows its brokers' absences, and says what the lab cannot see", () => {
+  const onKafka = ZOMBIE.events.map((event) =>
+    event.type === "coordinator-started" ? { ...event, describeEveryMs: 200 } : event,
+  );
+  const { group } = ZOMBIE.observed.groups[0];
+  const shown = view([
+    ...onKafka,
+    { type: "broker-left", atMs: 5_000, broker: 2 },
+    { type: "broker-left", atMs: 6_000, broker: 3 },
+    { type: "broker-joined", atMs: 8_000, broker: 2 },
+    { type: "group-unobserved", atMs: 1_000, group, protocol: "streams" },
+  ]);
+  expect(shown.faults.map(({ label, startMs, endMs }) => [label, startMs, endMs])).toEqual([
+    ["broker 2 away", 5_000, 8_000],
+    ["broker 3 away", 6_000, shown.endMs],
+    ["isolate w-1", 10_000, 25_000],
+  ]);
+  expect(shown.caveats.join(" ")).toMatch(/cannot see the members.*up to 200 ms late.*could not be checked: \w/);
+  expect(shown.seesOutages).toBe(false);
+});

@@ -34,7 +34,7 @@ function pointAt(element: Element, offset: number): [Node, number] {
   const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
   let rest = offset;
   for (let node = walker.nextNode(); node; node = walker.nextNode()) {
-    if (rest <= (node as Text).length) return [node, rest];
+    if (rest < (node as Text).length) return [node, rest];
     rest -= (node as Text).length;
   }
   return [element, element.childNodes.length];
@@ -45,7 +45,7 @@ function rememberSelection(): Restore {
   const range = selection && !selection.isCollapsed ? selection.getRangeAt(0) : null;
   const around = range?.commonAncestorContainer;
   const holder = (around instanceof Element ? around : around?.parentElement)?.closest("[id]");
-  if (!range || !holder) return () => {};
+  if (!range || !holder || range.toString() === "") return () => {};
   const before = new Range();
   before.setStart(holder, 0);
   before.setEnd(range.startContainer, range.startOffset);
@@ -56,7 +56,9 @@ function rememberSelection(): Restore {
     const all = same.textContent ?? "";
     const found = all.startsWith(text, offset) ? offset : all.indexOf(text, offset - MAX_SHIFT);
     const start = found < 0 ? offset : found;
-    getSelection()?.setBaseAndExtent(...pointAt(same, start), ...pointAt(same, start + text.length));
+    const [lastNode, lastOffset] = pointAt(same, start + text.length - 1);
+    const endOffset = lastNode === same ? lastOffset : lastOffset + 1;
+    getSelection()?.setBaseAndExtent(...pointAt(same, start), lastNode, endOffset);
   };
 }
 

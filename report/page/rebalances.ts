@@ -18,7 +18,8 @@ export function rebalanceTable(pane: Pane, compared: boolean): HTMLElement {
   const { view, index } = pane;
   const id = `rebalances-${index}`;
   const counted = view.rebalances.filter((each) => each.number !== null);
-  if (counted.length === 0) return el("p", { class: "hint" }, "No rebalance after the warm-up.");
+  if (counted.length === 0)
+    return el("p", { class: "hint" }, view.seesOutages ? "No rebalance after the warm-up." : "Not known.");
   const columns: Column<RebalanceView>[] = [
     {
       name: "#",

@@ -34,30 +34,37 @@ function expectationsLine({ verdict, expectations }: RunView): Child {
   );
 }
 
-function tiles({ metrics }: RunView): HTMLElement {
-  const { delayMs, evictions, recoveryMs, unrecovered, pausedPartitionSeconds: paused } = metrics;
-  const known = (value: number | null): string => (value === null ? "unknown" : number(value));
-  const counted = (count: number | null, noun: string): [string, string] => [
-    known(count),
-    count === 1 ? noun : `${noun}s`,
+type Tile = [value: string, name: string];
+
+function counted(count: number, noun: string): Tile {
+  return [number(count), count === 1 ? noun : `${noun}s`];
+}
+
+function outageTiles(metrics: RunView["metrics"]): Tile[] {
+  const { rebalances, evictions, pausedPartitionSeconds: paused, recoveryMs, unrecovered } = metrics;
+  const longest = recoveryMs.max === null ? "none" : duration(recoveryMs.max);
+  return [
+    counted(rebalances, "rebalance"),
+    counted(evictions.sessionTimeout + (evictions.maxPoll ?? 0) + evictions.rebalanceTimeout, "eviction"),
+    [number(Number(paused.toFixed(paused < 100 ? 1 : 0))), "partition-seconds paused"],
+    unrecovered > 0 ? [number(unrecovered), "partitions still paused"] : [longest, "longest outage"],
   ];
-  const longest = recoveryMs.max === null ? (paused === null ? "unknown" : "none") : duration(recoveryMs.max);
-  const all: [value: string, name: string][] = [
-    [typeof delayMs?.max === "number" ? duration(delayMs.max) : delayMs ? "none" : "unknown", "longest message delay"],
-    ...(metrics.records.late === null ? [] : [counted(metrics.records.late, "late record")]),
-    counted(metrics.rebalances, "rebalance"),
-    counted(
-      evictions.sessionTimeout === null
-        ? null
-        : Object.values(evictions).reduce((all: number, each) => all + (each ?? 0), 0),
-      "eviction",
-    ),
-    [known(paused && Number(paused.toFixed(paused < 100 ? 1 : 0))), "partition-seconds paused"],
-    unrecovered ? [number(unrecovered), "partitions still paused"] : [longest, "longest outage"],
-    metrics.records.skipped
-      ? [number(metrics.records.skipped), "lost records"]
-      : [known(metrics.records.duplicated), "duplicate records"],
-    [known(metrics.lag.max), "peak lag, in records"],
+}
+
+function tiles({ metrics, seesOutages, verdict }: RunView): HTMLElement {
+  const { delayMs, records, livenessKills, lag } = metrics;
+  const known = (value: number | null): string => (value === null ? "unknown" : number(value));
+  const unknownDelay = verdict === "running" ? "not yet" : "unknown";
+  const all: Tile[] = [
+    [
+      typeof delayMs?.max === "number" ? duration(delayMs.max) : delayMs ? "none" : unknownDelay,
+      "longest message delay",
+    ],
+    ...(records.late === null ? [] : [counted(records.late, "late record")]),
+    ...(seesOutages ? outageTiles(metrics) : []),
+    ...(livenessKills > 0 ? [counted(livenessKills, "liveness kill")] : []),
+    records.skipped ? counted(records.skipped, "lost record") : [known(records.duplicated), "duplicate records"],
+    [known(lag.max), "peak lag, in records"],
   ];
   return el(
     "div",
@@ -73,6 +80,7 @@ export function verdict(view: RunView): Child[] {
     el("p", { class: "headline" }, main),
     detail !== "" && el("p", { class: "detail" }, detail),
     expectationsLine(view),
+    view.caveats.length > 0 && el("p", { class: "caveats" }, view.caveats.join(" ")),
     tiles(view),
   ];
 }

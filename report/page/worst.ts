@@ -11,7 +11,8 @@ const FIRST_ROWS = 5;
 
 export function worstTables({ index, view }: Pane): HTMLElement {
   const { partitions, members } = view.worst;
-  if (partitions.length + members.length === 0) return el("p", { class: "hint" }, "No partition was paused.");
+  if (partitions.length + members.length === 0)
+    return el("p", { class: "hint" }, view.seesOutages ? "No partition was paused." : "Not known.");
   const groupColumns = view.groups.length > 1 ? [nameColumn<{ group: string }>("Group", ({ group }) => group)] : [];
   const partitionColumns: Column<PausedPartition>[] = [
     nameColumn("Partition", ({ topic, partition }) => partitionName(topic, partition)),

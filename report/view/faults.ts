@@ -14,7 +14,7 @@ function shownEndMs(span: FaultSpan): number {
 }
 
 /** One for each time that a step fired. A step that replaces processes lasts until it has started the last one. */
-export function faultsOf({ start, events, processes, window }: ObservedRun): FaultView[] {
+function firedSteps({ start, events, processes, window }: ObservedRun): FaultView[] {
   const firings = ofType(events, "step-fired").map((fired) => ({ ...fired, endMs: fired.atMs }));
   const byStep = groupBy<number | null, (typeof firings)[number]>(firings, ({ step }) => step);
   const extend = (step: number | null, startMs: number, endMs: number): void => {
@@ -27,12 +27,32 @@ export function faultsOf({ start, events, processes, window }: ObservedRun): Fau
   return firings.flatMap(({ atMs, endMs, step: index, targets }) => {
     const step = start.scenario.timeline[index];
     if (!step) return [];
+    const kind = step.by?.controller ?? step.do;
     return {
-      kind: step.do,
+      kind,
       startMs: round(atMs),
       endMs: round(Math.min(endMs, window.toMs)),
-      label: `${step.do} ${some(targets, 1)}${"to" in step ? ` to ${step.to}` : ""}`,
+      label: `${kind} ${some(targets, 1)}${"to" in step ? ` to ${step.to}` : ""}`,
       text: describeStep(step, some(targets) || "nobody"),
     };
   });
+}
+
+/** The times in which a broker of a real cluster did not answer. */
+function brokerAbsences({ events, window }: ObservedRun): FaultView[] {
+  const returns = ofType(events, "broker-joined");
+  return ofType(events, "broker-left").map(({ broker, atMs }) => {
+    const back = returns.find((each) => each.broker === broker && each.atMs >= atMs);
+    return {
+      kind: "broker away",
+      startMs: round(atMs),
+      endMs: round(back?.atMs ?? window.toMs),
+      label: `broker ${broker} away`,
+      text: `Broker ${broker} does not answer, or has left the cluster`,
+    };
+  });
+}
+
+export function faultsOf(observed: ObservedRun): FaultView[] {
+  return [...firedSteps(observed), ...brokerAbsences(observed)].sort((a, b) => a.startMs - b.startMs);
 }

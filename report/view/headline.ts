@@ -12,7 +12,6 @@ function counted(count: number, noun: string, what: string): string {
 }
 
 function describeOutages({ recoveryMs, unrecovered }: Summary["metrics"], running: boolean): string {
-  if (unrecovered === null) return "Whether partitions were paused is not known.";
   if (unrecovered > 0 && running) return `Nobody can read ${plural(unrecovered, "partition")} now.`;
   if (unrecovered > 0) return counted(unrecovered, "partition", "still unread when the run ended");
   const soFar = running ? " so far" : "";
@@ -29,14 +28,14 @@ function describeDelay({ delayMs }: Summary["metrics"]): string | null {
   return `Messages waited up to ${duration(max)}${p99 < max / 2 ? `, and 99% of them ${duration(p99)} or less` : ""}.`;
 }
 
-export function headlineOf(summary: Summary, running: boolean): RunView["headline"] {
+export function headlineOf(summary: Summary, running: boolean, seesOutages: boolean): RunView["headline"] {
   const { metrics } = summary;
   const { skipped, duplicated, late } = metrics.records;
   const delay = describeDelay(metrics);
   const main = [
     skipped ? counted(skipped, "record", "lost") : null,
     delay,
-    delay === null || metrics.unrecovered ? describeOutages(metrics, running) : null,
+    seesOutages && (delay === null || metrics.unrecovered > 0) ? describeOutages(metrics, running) : null,
   ];
   const doubt = doubtAboutLoss(summary);
   const afterTheRun = [
@@ -49,5 +48,8 @@ export function headlineOf(summary: Summary, running: boolean): RunView["headlin
     late ? counted(late, "record", "late for the deadline, or lost") : null,
     duplicated ? counted(duplicated, "record", "processed again") : null,
   ];
-  return { main: main.filter(Boolean).join(" "), detail: detail.filter(Boolean).join(" ") };
+  return {
+    main: main.filter(Boolean).join(" ") || "The lab cannot tell whether messages were held up.",
+    detail: detail.filter(Boolean).join(" "),
+  };
 }

@@ -33,6 +33,8 @@ function noteOn(event: LabEvent): RowContent | null {
     case "process-started":
     case "coordinator-started":
       return ["note", "starts"];
+    case "drain-started":
+      return ["note", `waits for ${plural(event.records, "queued record")}`];
     case "poll-expired":
       return ["alarm", `no poll for ${duration(event.atMs - event.lastPollMs)}`];
     case "slow-batch":
@@ -52,7 +54,7 @@ function noteOn(event: LabEvent): RowContent | null {
     case "member-removed":
       return event.reason === "left"
         ? ["note", "is out of the group"]
-        : ["alarm", `removed: ${event.reason.replace("-", " ")}`];
+        : ["alarm", `removed: ${event.reason === "unknown" ? "reason unknown" : event.reason.replace("-", " ")}`];
     case "group-state":
       return ["note", event.state];
     case "generation-reached":

@@ -79,6 +79,9 @@ export interface RunView extends Pick<Summary, "reasons" | "worst" | "measuredFr
   plannedMs: number;
   /** What happened to the messages. */
   headline: { main: string; detail: string };
+  caveats: string[];
+  /** False if the lab cannot see some group's members, so that the counts of rebalances and outages leave it out. */
+  seesOutages: boolean;
   findings: FindingView[];
   /** Until then the lag still holds the records that waited for the group to form. */
   lagFromMs: number;
@@ -91,7 +94,7 @@ export interface RunView extends Pick<Summary, "reasons" | "worst" | "measuredFr
   distributions: DistributionView[];
 }
 
-/** One firing of a step. One that takes no time ends where it starts. */
+/** One firing of a step, or a broker's absence. One that takes no time ends where it starts. */
 export interface FaultView {
   kind: string;
   startMs: number;
