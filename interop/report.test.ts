@@ -32,6 +32,7 @@ const COMMANDS = {
   groupSize: ["run", "group-size"],
   longNames: ["run", bench.write("long.yaml", LONG_NAMES)],
   slowStart: ["run", bench.write("slow-start.yaml", SLOW_START)],
+  liveness: ["run", "liveness-loop"],
   large: ["run", bench.write("large.yaml", THOUSAND_MEMBERS)],
   variants: ["compare", "crash", "--set", "duration=14s", "--set", "expect=null", "--seeds", "3"],
   failing: ["compare", "crash", "--seeds", "5", "--variant", "base", "--set", "expect.detectionMs.max={atLeast: 5900}"],
@@ -218,6 +219,13 @@ describe("a run", () => {
     await click("Show each");
     await reader.track("Who owned").locator(".lanes").press("End");
     await soon(() => reader.tipAt("Who owned", 0.4, 330)).toMatch(/orders-9999.*Held by/s);
+  });
+
+  test("many steps share one lane for each kind, and a tooltip tells those that overlap apart", async () => {
+    await open("liveness");
+    const kills = resultOf("liveness").metrics.livenessKills;
+    expect(await reader.writtenOn("Faults")).toEqual(expect.arrayContaining(["slow", `liveness ×${kills}`]));
+    expect(await reader.tipAt("Faults", 16 / 20, 28)).toMatch(/^liveness ×4(.*Liveness probe: pod-\d){4}/s);
   });
 
   test("a folder of the first release still draws", async () => {

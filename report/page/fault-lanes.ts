@@ -1,5 +1,5 @@
 // The lanes for the steps of the timeline.
-import { duration, number } from "../../analysis/wording.ts";
+import { number } from "../../analysis/wording.ts";
 import { groupBy } from "../../util/collections.ts";
 import type { FaultView, RunView } from "../view/types.ts";
 import type { Lanes } from "./lanes.ts";
@@ -9,6 +9,8 @@ import { formatPeriod, MARGIN, time } from "./time-axis.ts";
 
 /** With more firings than this, as from a repeated step, each kind of step gets one lane. */
 const MAX_NAMED = 12;
+/** In one tooltip. */
+const MAX_DESCRIBED = 4;
 
 /** Steps that follow each other closely go on separate lanes, which leaves room for their names. */
 function spacedOut(faults: FaultView[]): FaultView[][] {
@@ -41,24 +43,49 @@ function paint(pen: Pen, faults: FaultView[], isCrowded: boolean): void {
   }
 }
 
+/** Firings that overlap become one bar, which counts them. */
+function merged(faults: FaultView[]): FaultView[] {
+  const bars: FaultView[] = [];
+  let count = 0;
+  for (const fault of faults) {
+    const last = bars.at(-1);
+    if (last && fault.startMs <= last.endMs) {
+      const label = `${fault.kind} ×${number(++count)}`;
+      Object.assign(last, { endMs: Math.max(last.endMs, fault.endMs), label, text: label });
+    } else {
+      bars.push({ ...fault });
+      count = 1;
+    }
+  }
+  return bars;
+}
+
+function describe({ text, startMs, endMs }: FaultView): string {
+  return `${text} (${formatPeriod(startMs, endMs)})`;
+}
+
 export function faultLanes({ faults }: RunView): Lanes {
   const isCrowded = faults.length > MAX_NAMED;
   const lanes = isCrowded ? [...groupBy(faults, ({ kind }) => kind).values()] : spacedOut(faults);
-  const labels = lanes.map((own, lane) =>
-    isCrowded ? `${own[0]?.kind} ×${number(own.length)}` : lane === 0 ? "Faults" : "",
-  );
+  const bars = isCrowded ? lanes.map(merged) : lanes;
+  const kindLabel = (own: FaultView[]): string => `${own[0]?.kind}${own.length > 1 ? ` ×${number(own.length)}` : ""}`;
+  const labels = isCrowded ? lanes.map(kindLabel) : ["Faults"];
   return {
     title: `Faults: ${(isCrowded ? labels : faults.map(({ text }) => text)).join(". ")}`,
     count: lanes.length,
     laneHeight: 20,
     label: (lane) => labels[lane] ?? "",
-    paint: (pen, lane) => paint(pen, lanes[lane] ?? [], isCrowded),
+    paint: (pen, lane) => paint(pen, bars[lane] ?? [], isCrowded),
     tooltipAt(lane, atMs, pixelMs) {
-      const fault = lanes[lane]?.findLast(({ startMs }) => startMs <= atMs + 3 * pixelMs);
-      if (!fault || atMs > fault.endMs + 100 * pixelMs) return null;
-      const { label, text, startMs, endMs } = fault;
-      const length = endMs > startMs ? `${duration(endMs - startMs)}, from ` : "";
-      return { lines: [label, text, `${length}${formatPeriod(startMs, endMs)}`] };
+      const begun = (lanes[lane] ?? []).filter(({ startMs }) => startMs <= atMs + 3 * pixelMs);
+      const active = begun.filter(({ endMs }) => atMs <= endMs + 3 * pixelMs);
+      // The pointer may be on the label beside a short bar.
+      const found = active.length > 0 ? active : begun.slice(-1).filter(({ endMs }) => atMs <= endMs + 100 * pixelMs);
+      const [first] = found;
+      if (!first) return null;
+      const more = found.length > MAX_DESCRIBED ? [`And ${number(found.length - MAX_DESCRIBED)} more.`] : [];
+      const title = found.length > 1 ? kindLabel(found) : first.label;
+      return { lines: [title, ...found.slice(0, MAX_DESCRIBED).map(describe), ...more] };
     },
   };
 }

@@ -19,6 +19,8 @@ export interface RankedLanes extends Lanes {
 const ROUTINE: MemberState[] = ["consuming", "idle", "joining", "rejoining", "busy"];
 /** For an owner whose whole name does not fit on its partition. */
 const SHORT_NAME_LENGTH = 16;
+/** The mark of an eviction this many pixels from the start of a state would cover the state's name. */
+const COVERED = { before: 6, after: 50 };
 const LANE_HEIGHT = { least: 14, most: 20 };
 
 function formatSpan(fromMs: number, toMs: number): string {
@@ -59,11 +61,20 @@ export function memberLanes({ members }: GroupView, view: RunView, marked: Set<s
     swatch: (lane) => ownerAppearance(lanes[lane]?.index ?? 0),
     paint(pen, lane) {
       const { states = [], evictions = [] } = lanes[lane] ?? {};
+      const isCovered = (fromMs: number): boolean =>
+        evictions.some(
+          ([atMs]) => pen.x(atMs) > pen.x(fromMs) - COVERED.before && pen.x(atMs) < pen.x(fromMs) + COVERED.after,
+        );
       // Short states are painted last, so that their neighbours do not cover them.
       for (const steady of [true, false]) {
         for (const [index, [fromMs, state]] of states.entries()) {
           if (steady !== (state === "consuming" || state === "idle")) continue;
-          pen.span(fromMs, states[index + 1]?.[0] ?? endMs, MEMBER_APPEARANCES[state], steady ? [] : [state]);
+          pen.span(
+            fromMs,
+            states[index + 1]?.[0] ?? endMs,
+            MEMBER_APPEARANCES[state],
+            steady || isCovered(fromMs) ? [] : [state],
+          );
         }
       }
       const { top, height } = pen;

@@ -47,13 +47,17 @@ export async function showOnTimeline({ index, view }: Pane, key: string, fromMs 
   focusTimeline(index);
 }
 
-/** Says what is marked. */
-export function highlightCaption({ index }: Pane, { title, startMs, endMs }: Highlight): HTMLElement {
+/** Says what is marked, if anything is. */
+export function highlightCaption(panes: Pane[]): HTMLElement | null {
+  const pane = panes[here().highlight?.pane ?? -1];
+  const highlight = pane && highlightIn(pane);
+  if (!highlight) return null;
   const clear = async (): Promise<void> => {
     await go({ highlight: null });
-    document.getElementById(timelineId(index))?.focus({ preventScroll: true });
+    document.getElementById(timelineId(pane.index))?.focus({ preventScroll: true });
   };
-  const text = el("span", {}, el("b", {}, title), `, ${formatPeriod(startMs, endMs)}`);
+  const where = `, ${formatPeriod(highlight.startMs, highlight.endMs)}${panes.length > 1 ? `, in ${pane.label}` : ""}`;
+  const text = el("span", {}, el("b", {}, highlight.title), where);
   return el("p", { class: "highlight-caption" }, text, button("clear-highlight", "Clear", clear));
 }
 

@@ -7,6 +7,7 @@ import { type Child, el } from "./dom.ts";
 import { figures } from "./figures.ts";
 import { findings } from "./findings.ts";
 import { pageHeader, section } from "./frame.ts";
+import { highlightCaption } from "./highlight.ts";
 import type { Pane } from "./pane.ts";
 import { rebalanceTable } from "./rebalances.ts";
 import { runNavigation } from "./run-picker.ts";
@@ -25,12 +26,8 @@ function cards(name: string, panes: Pane[], content: (pane: Pane) => Child | Chi
 
 function timelines(panes: Pane[]): HTMLElement {
   const peaks = peaksOf(panes.map(({ view }) => view));
-  return section(
-    "timeline",
-    "Timeline",
-    cards("timelines", panes, (pane) => timeline(pane, peaks)),
-    zoomControls(),
-  );
+  const tracks = cards("timelines", panes, (pane) => timeline(pane, peaks));
+  return section("timeline", "Timeline", el("div", {}, highlightCaption(panes), tracks), zoomControls());
 }
 
 /** A `live` page has its timeline first, so that new findings do not move it. */

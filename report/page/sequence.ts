@@ -8,18 +8,18 @@ const GUTTER = 76;
 const ROW = 24;
 const HEAD = 34;
 /** The first member's column is further from the coordinator's, to leave room for the labels of the arrows. */
-const FIRST_GAP = 280;
-const GAP = 132;
+const FIRST_GAP = 264;
+const GAP = 128;
 const COORDINATOR_X = GUTTER + 96;
-const CHARACTER_WIDTH = 6.6;
-const MAX_NAME_LENGTH = 17;
+const CHARACTER_WIDTH = { plain: 6.6, bold: 7.8 };
+const MAX_NAME_LENGTH = 14;
 
 function columnX(member: number | null): number {
   return member === null ? COORDINATOR_X : COORDINATOR_X + FIRST_GAP + member * GAP;
 }
 
 function box(x: number, y: number, text: string, kind: string): SVGElement {
-  const width = text.length * CHARACTER_WIDTH + 14;
+  const width = text.length * CHARACTER_WIDTH[kind === "head" ? "bold" : "plain"] + 14;
   return svg(
     "g",
     { class: kind },
@@ -53,7 +53,7 @@ function drawWait(waitMs: number, y: number, width: number): SVGElement {
 
 /** The members' names, which do not scroll, and the messages below them. Rows are in order, not to scale. */
 export function sequenceDiagram({ members, rows }: Sequence, startMs: number): SVGElement[] {
-  const width = columnX(Math.max(0, members.length - 1)) + 100;
+  const width = columnX(Math.max(0, members.length - 1)) + 84;
   const body: SVGElement[] = [];
   let height = 16;
   for (const row of timedRows(rows, startMs)) {

@@ -9,7 +9,7 @@ import { addSurface } from "./surfaces.ts";
 import { withTooltips } from "./tooltip.ts";
 
 const HEIGHT = 300;
-const PLOT = { left: 64, right: 8, top: 26, bottom: HEIGHT - 44 };
+const PLOT = { left: 64, right: 8, top: 26, bottom: HEIGHT - 52 };
 const DASHES = ["none", "8 4", "2 4", "12 4 2 4"];
 const CHARACTER_WIDTH = 6.5;
 /** The series are this far apart at each value, so that their points do not cover each other. */
@@ -76,19 +76,20 @@ function drawPoint({ point, samples, x, y }: Plotted, yOf: (value: number) => nu
   );
 }
 
-/** A label for each value, unless it would touch the one before. */
+/** A label that would touch the one before goes on a second line, and is left out if that is taken too. */
 function valueLabels({ points, isNumeric }: Sweep, xOf: (position: number) => number, width: number): SVGElement[] {
   const labels = new Map(points.map(({ position, label }) => [position, label]));
   const room = isNumeric ? Infinity : (width - PLOT.left) / labels.size - 8;
   const short = shortNames([...labels.values()], (text) => text.length * CHARACTER_WIDTH <= Math.max(room, 60));
-  let freeX = 0;
+  const freeXs = [0, 0];
   return [...labels].flatMap(([position, label]) => {
     const [x, text] = [xOf(position), short.get(label) ?? label];
     const tick = svg("line", { class: "grid", x1: x, x2: x, y1: PLOT.top, y2: PLOT.bottom + 5 });
     const half = (text.length * CHARACTER_WIDTH) / 2;
-    if (x - half < freeX) return [tick];
-    freeX = x + half + 4;
-    return [tick, svg("text", { class: "value", x, y: PLOT.bottom + 18, "text-anchor": "middle" }, text)];
+    const line = freeXs.findIndex((freeX) => x - half >= freeX);
+    if (line < 0) return [tick];
+    freeXs[line] = x + half + 4;
+    return [tick, svg("text", { class: "value", x, y: PLOT.bottom + 17 + 13 * line, "text-anchor": "middle" }, text)];
   });
 }
 

@@ -3,7 +3,7 @@ import type { GroupView } from "../view/types.ts";
 import { button, type Child, disclosure, el } from "./dom.ts";
 import { faultLanes } from "./fault-lanes.ts";
 import { memberLanes, partitionLanes, type RankedLanes } from "./group-lanes.ts";
-import { type Highlight, highlightCaption, highlightFrame, highlightIn, timelineId } from "./highlight.ts";
+import { type Highlight, highlightFrame, highlightIn, timelineId } from "./highlight.ts";
 import { lanesTrack, MAX_TRACK_HEIGHT, squeezed, unscrolledTracks } from "./lanes.ts";
 import { isNarrow, isPrinting } from "./medium.ts";
 import { here } from "./navigation.ts";
@@ -69,7 +69,7 @@ function groupTracks(id: string, pane: Pane, group: GroupView, peaks: Peaks, hig
   ];
 }
 
-export function timeline(pane: Pane, peaks: Peaks): Child[] {
+export function timeline(pane: Pane, peaks: Peaks): HTMLElement {
   const { view } = pane;
   const id = timelineId(pane.index);
   const highlight = highlightIn(pane);
@@ -101,7 +101,7 @@ export function timeline(pane: Pane, peaks: Peaks): Child[] {
     highlight && highlightFrame(highlight),
   );
   addPointerAndKeys(element);
-  return [highlight && highlightCaption(pane, highlight), element];
+  return element;
 }
 
 export function zoomControls(): HTMLElement {

@@ -25,7 +25,7 @@ function describeDelay({ delayMs }: Summary["metrics"]): string | null {
   if (p50 === null || p99 === null || max === null) return "No message arrived in the measured time.";
   if (p50 >= LONG_MEDIAN_MS)
     return `Messages waited up to ${duration(max)}, and half of them ${duration(p50)} or more.`;
-  return `Messages waited up to ${duration(max)}${p99 < max / 2 ? `, and 99% of them ${duration(p99)} or less` : ""}.`;
+  return `Messages waited up to ${duration(max)}${duration(p99) !== duration(max) ? `, and 99% of them ${duration(p99)} or less` : ""}.`;
 }
 
 export function headlineOf(summary: Summary, running: boolean, seesOutages: boolean): RunView["headline"] {
