@@ -178,5 +178,5 @@ test("a run on a real cluster shows its brokers' absences, and says what the lab
     ["isolate w-1", 10_000, 25_000],
   ]);
   expect(shown.caveats.join(" ")).toMatch(/cannot see the members.*up to 200 ms late.*could not be checked: \w/);
-  expect(shown.seesOutages).toBe(false);
+  expect(shown.headline.main).not.toMatch(/partition/i);
 });

@@ -7,7 +7,7 @@ import type { Summary } from "../analysis/summary.ts";
 import { measuredRebalances } from "../analysis/symptoms/symptoms.ts";
 import type { Metrics } from "../model/metrics.ts";
 import { figureRows, runFacts } from "./summary-table.ts";
-import { caveatsOf, unseenGroups } from "./view/caveats.ts";
+import { caveatsOf } from "./view/caveats.ts";
 import { faultsOf } from "./view/faults.ts";
 import { headlineOf } from "./view/headline.ts";
 import { memberLanes } from "./view/member-lanes.ts";
@@ -101,13 +101,11 @@ function findingsOf({ findings }: Summary): FindingView[] {
 export function viewOf(observed: ObservedRun, summary: Summary, running = false): RunView {
   const { verdict, reasons, worst, measuredFromMs } = summary;
   const { groups: _, ...metrics } = summary.metrics;
-  const seesOutages = unseenGroups(observed).length === 0;
   const { description, durationMs } = observed.start.scenario;
   return {
     verdict: running ? "running" : verdict,
-    headline: headlineOf(summary, running, seesOutages),
+    headline: headlineOf(summary, running),
     caveats: caveatsOf(observed, summary),
-    seesOutages,
     reasons: running ? [] : reasons,
     findings: findingsOf(summary),
     worst,

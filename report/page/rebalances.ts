@@ -19,7 +19,11 @@ export function rebalanceTable(pane: Pane, compared: boolean): HTMLElement {
   const id = `rebalances-${index}`;
   const counted = view.rebalances.filter((each) => each.number !== null);
   if (counted.length === 0)
-    return el("p", { class: "hint" }, view.seesOutages ? "No rebalance after the warm-up." : "Not known.");
+    return el(
+      "p",
+      { class: "hint" },
+      view.metrics.rebalances === null ? "Not known." : "No rebalance after the warm-up.",
+    );
   const columns: Column<RebalanceView>[] = [
     {
       name: "#",

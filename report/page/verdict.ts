@@ -1,5 +1,6 @@
 // What a reader needs first: what happened to the messages, whether the run can be trusted, and what it cost.
 import { duration, number, plural } from "../../analysis/wording.ts";
+import { sum } from "../../util/collections.ts";
 import type { RunView } from "../view/types.ts";
 import { type Child, chips, el } from "./dom.ts";
 import { formatTime } from "./time-axis.ts";
@@ -40,18 +41,20 @@ function counted(count: number, noun: string): Tile {
   return [number(count), count === 1 ? noun : `${noun}s`];
 }
 
+/** There are none if the lab cannot see a group's members. */
 function outageTiles(metrics: RunView["metrics"]): Tile[] {
   const { rebalances, evictions, pausedPartitionSeconds: paused, recoveryMs, unrecovered } = metrics;
+  if (rebalances === null || paused === null || unrecovered === null) return [];
   const longest = recoveryMs.max === null ? "none" : duration(recoveryMs.max);
   return [
     counted(rebalances, "rebalance"),
-    counted(evictions.sessionTimeout + (evictions.maxPoll ?? 0) + evictions.rebalanceTimeout, "eviction"),
+    counted(sum(Object.values(evictions).map((count) => count ?? 0)), "eviction"),
     [number(Number(paused.toFixed(paused < 100 ? 1 : 0))), "partition-seconds paused"],
     unrecovered > 0 ? [number(unrecovered), "partitions still paused"] : [longest, "longest outage"],
   ];
 }
 
-function tiles({ metrics, seesOutages, verdict }: RunView): HTMLElement {
+function tiles({ metrics, verdict }: RunView): HTMLElement {
   const { delayMs, records, livenessKills, lag } = metrics;
   const known = (value: number | null): string => (value === null ? "unknown" : number(value));
   const unknownDelay = verdict === "running" ? "not yet" : "unknown";
@@ -61,7 +64,7 @@ function tiles({ metrics, seesOutages, verdict }: RunView): HTMLElement {
       "longest message delay",
     ],
     ...(records.late === null ? [] : [counted(records.late, "late record")]),
-    ...(seesOutages ? outageTiles(metrics) : []),
+    ...outageTiles(metrics),
     ...(livenessKills > 0 ? [counted(livenessKills, "liveness kill")] : []),
     records.skipped ? counted(records.skipped, "lost record") : [known(records.duplicated), "duplicate records"],
     [known(lag.max), "peak lag, in records"],

@@ -12,7 +12,7 @@ const FIRST_ROWS = 5;
 export function worstTables({ index, view }: Pane): HTMLElement {
   const { partitions, members } = view.worst;
   if (partitions.length + members.length === 0)
-    return el("p", { class: "hint" }, view.seesOutages ? "No partition was paused." : "Not known.");
+    return el("p", { class: "hint" }, view.metrics.unrecovered === null ? "Not known." : "No partition was paused.");
   const groupColumns = view.groups.length > 1 ? [nameColumn<{ group: string }>("Group", ({ group }) => group)] : [];
   const partitionColumns: Column<PausedPartition>[] = [
     nameColumn("Partition", ({ topic, partition }) => partitionName(topic, partition)),

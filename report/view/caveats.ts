@@ -4,7 +4,7 @@ import { seesMembership } from "../../analysis/observations/sources.ts";
 import type { Summary } from "../../analysis/summary.ts";
 import { duration, listed } from "../../analysis/wording.ts";
 
-export function unseenGroups({ groups }: ObservedRun): string[] {
+function unseenGroups({ groups }: ObservedRun): string[] {
   return groups.flatMap(({ group, events }) => (seesMembership(events) ? [] : group));
 }
 

@@ -11,7 +11,8 @@ function counted(count: number, noun: string, what: string): string {
   return `${plural(count, noun)} ${count === 1 ? "was" : "were"} ${what}.`;
 }
 
-function describeOutages({ recoveryMs, unrecovered }: Summary["metrics"], running: boolean): string {
+function describeOutages({ recoveryMs, unrecovered }: Summary["metrics"], running: boolean): string | null {
+  if (unrecovered === null) return null;
   if (unrecovered > 0 && running) return `Nobody can read ${plural(unrecovered, "partition")} now.`;
   if (unrecovered > 0) return counted(unrecovered, "partition", "still unread when the run ended");
   const soFar = running ? " so far" : "";
@@ -28,14 +29,14 @@ function describeDelay({ delayMs }: Summary["metrics"]): string | null {
   return `Messages waited up to ${duration(max)}${duration(p99) !== duration(max) ? `, and 99% of them ${duration(p99)} or less` : ""}.`;
 }
 
-export function headlineOf(summary: Summary, running: boolean, seesOutages: boolean): RunView["headline"] {
+export function headlineOf(summary: Summary, running: boolean): RunView["headline"] {
   const { metrics } = summary;
   const { skipped, duplicated, late } = metrics.records;
   const delay = describeDelay(metrics);
   const main = [
     skipped ? counted(skipped, "record", "lost") : null,
     delay,
-    seesOutages && (delay === null || metrics.unrecovered > 0) ? describeOutages(metrics, running) : null,
+    delay === null || metrics.unrecovered ? describeOutages(metrics, running) : null,
   ];
   const doubt = doubtAboutLoss(summary);
   const afterTheRun = [

@@ -80,8 +80,6 @@ export interface RunView extends Pick<Summary, "reasons" | "worst" | "measuredFr
   /** What happened to the messages. */
   headline: { main: string; detail: string };
   caveats: string[];
-  /** False if the lab cannot see some group's members, so that the counts of rebalances and outages leave it out. */
-  seesOutages: boolean;
   findings: FindingView[];
   /** Until then the lag still holds the records that waited for the group to form. */
   lagFromMs: number;
