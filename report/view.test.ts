@@ -135,7 +135,7 @@ test("the headline tells of delay and loss, whatever the verdict, and of outages
   const dead = play(scenario("{ at: 30s, do: kill, target: w-1 }", "session.timeout.ms: 45000"));
   expect(dead.summary.verdict).toBe("pass");
   expect(view(dead.events).headline.main).toMatch(
-    /up to (9\.\d+|10) s\. 2 partitions were still unread when the run ended\.$/,
+    /up to (9\.\d+|10) s, and 99% .*\. 2 partitions were still unread when the run ended\.$/,
   );
   const soFar = readLog(dead.events.filter(({ atMs }) => atMs < 35_000));
   expect(viewOf(soFar, summarize(soFar, null), true).headline).toEqual({
