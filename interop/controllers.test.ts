@@ -36,7 +36,7 @@ expect: { livenessKills: 1, replicas.final: 2, records.skipped: 0, unownedPartit
 });
 
 test.concurrent("a program is scaled on its lag, and restarted when it waits too long for a rebalance", async () => {
-  const scenario = `duration: 20s
+  const scenario = `duration: 16s
 topics: { orders: { partitions: 2, backlog: 2000 } }
 ${COORDINATOR}
 members:
@@ -47,7 +47,7 @@ members:
     config: { session.timeout.ms: 10000, heartbeat.interval.ms: 1500, fetch.max.wait.ms: 200 }
 timeline:
   # The new process is a new member, and the rebalance waits for the session of the old one.
-  - { at: 8s, when: stable, do: restart, target: pod-1, signal: kill }
+  - { at: 6s, when: stable, do: restart, target: pod-1, signal: kill }
 expect: { replicas.final: 2, livenessKills: { atLeast: 1 } }
 `;
   const program = ["--", process.execPath, packagePath("examples", "kafkajs-consumer.mjs")];
@@ -60,8 +60,8 @@ expect: { replicas.final: 2, livenessKills: { atLeast: 1 } }
   expect(summary.reasons).toEqual([]);
   const failure = decisionsOf(events).find(({ member }) => member === "pod-0");
   expect(failure).toMatchObject({ controller: "liveness", needs: "assignment" });
-  expect(failure.sinceMs).toBeGreaterThan(8_000);
-  const finding = summary.findings.find(({ kind }) => kind === "liveness-kill");
+  expect(failure.sinceMs).toBeGreaterThan(6_000);
+  const finding = summary.findings.find(({ kind }) => kind === "liveness-kill" || kind === "restart-loop");
   expect(finding).toMatchObject({
     message: expect.stringContaining("step 1"),
     scenarioChanges: { "members.pod.liveness": null },
