@@ -66,6 +66,15 @@ export class FetchSession {
     }
   }
 
+  /** Like `move`, for a caller that has just one offset for each partition of the last reply. */
+  moveEach(moved: readonly { offset: number }[]): void {
+    for (let index = 0; index < moved.length; index++) {
+      const entry = this.#behind[index] as Entry;
+      entry.fetchOffset = (moved[index] as { offset: number }).offset;
+      this.#noteIfEmpty(entry);
+    }
+  }
+
   /** Answers once there are records, and `minBytes` of them, or an error, or the deadline has come. Until then null. */
   attempt(nowMs: number, deadlineMs: number, minBytes: number): FetchedPartition[] | null {
     if (this.#topicsVersion !== this.topics.version) this.#findLogs();

@@ -3,9 +3,16 @@ import type { TopicPartitions } from "./partitions.ts";
 /** A map from partition to value. */
 export class PartitionTable<Value> {
   readonly #topics = new Map<string, Map<number, Value>>();
+  /** The topic that was last looked up. Most tables have only one. */
+  #lastTopic = "";
+  #lastPartitions: Map<number, Value> | undefined;
 
   get(topic: string, partition: number): Value | undefined {
-    return this.#topics.get(topic)?.get(partition);
+    if (topic !== this.#lastTopic || !this.#lastPartitions) {
+      this.#lastTopic = topic;
+      this.#lastPartitions = this.#topics.get(topic);
+    }
+    return this.#lastPartitions?.get(partition);
   }
 
   set(topic: string, partition: number, value: Value): Value {

@@ -20,7 +20,7 @@ function lowestIn(bin: number): number {
 }
 
 /** How many series of delays a counter holds back. See `add`. */
-const SERIES_BITS = 9;
+const SERIES_BITS = 11;
 /** A held series takes four numbers: its first delay, its step, its length, and how often it has come. */
 const SERIES_SIZE = 4;
 /** A counter holds series back only after this many, so that a counter with little to count stays small. */
@@ -107,11 +107,14 @@ export class DelayCounter {
       return;
     }
     // Taking one record at a time is quicker, unless there are many more records than bins.
-    const oneByOne = count <= highest - lowest + BINS_PER_DOUBLING;
+    if (count <= 2 * (highest - lowest + BINS_PER_DOUBLING)) {
+      for (let done = 0; done < count; done++) (counts[binOf(firstMs + done * stepMs) - firstBin] as number) += times;
+      return;
+    }
     for (let done = 0; done < count; ) {
       const valueMs = firstMs + done * stepMs;
       const bin = binOf(valueMs);
-      const inBin = oneByOne ? 1 : Math.min(count - done, Math.ceil((lowestIn(bin + 1) - valueMs) / stepMs));
+      const inBin = Math.min(count - done, Math.ceil((lowestIn(bin + 1) - valueMs) / stepMs));
       (counts[bin - firstBin] as number) += inBin * times;
       done += inBin;
     }

@@ -2,6 +2,7 @@ import { CLIENTS, type ClientProfile, commitsInBackground, reportsEverySecondPol
 import type { MemberCommand, MemberSpec } from "../../model/control.ts";
 import type { CommitFailure, OffsetRange } from "../../model/events.ts";
 import type { RecordRun } from "../../model/record-run.ts";
+import type { AppSpec } from "../../model/scenario.ts";
 import type { TopicOffsets } from "../../protocol/messages.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import { type Callback, CLOSE_TIMEOUT_MS, type ToApplication, type ToMembership } from "../thread-messages.ts";
@@ -37,6 +38,7 @@ export class Application {
   readonly #workload: Workload;
   readonly #workers: WorkerPool | null;
   readonly #callbackTimes: CallbackTimes;
+  readonly #reportsPolls: boolean;
   readonly #profile: ClientProfile;
   readonly #eachMessageLoop: EachMessageLoop | null = null;
   /** Whether nothing else in the run has a part in its polls, and none of its requests times out by itself. */
@@ -72,6 +74,7 @@ export class Application {
       fetchCommitted: (partitions) => ports.post({ kind: "fetch-offsets", partitions }),
       fail: (error) => this.#fail(error),
     });
+    this.#reportsPolls = spec.reportsPolls === true;
     this.#profile = CLIENTS[spec.client];
     const { settings } = spec;
     this.#dependsOnNobody =
@@ -158,8 +161,8 @@ export class Application {
   }
 
   *#main(): Task {
-    const { clock, post } = this.ports;
-    const { commit } = this.spec.app;
+    const { clock, post, shortcuts } = this.ports;
+    const { commit, idleBetweenPollsMs } = this.spec.app;
     const { pollsEachRecord } = this.#profile;
     const workers = this.#workers;
     const skipsReports = reportsEverySecondPoll(this.spec);
@@ -197,6 +200,7 @@ export class Application {
       const workersCommitAtMs = workers?.commitAtMs ?? Infinity;
       if (batch.length === 0 && !this.#commitRetryDue && (!workers || clock.nowMs() < workersCommitAtMs)) {
         this.#polled(true);
+        if (shortcuts?.waitForFetch()) continue;
         if (!this.#pollRequested && !this.#closing) yield Math.min(this.#autoCommitAtMs, workersCommitAtMs);
         if (this.#pollRequested && this.#waitsOnlyForFetches) yield* this.#awaitFetch();
         continue;
@@ -208,9 +212,9 @@ export class Application {
       if (batch.length === 0 && this.#commitRetryDue) yield* this.#thread.block(this.spec.settings["retry.backoff.ms"]);
       else if (workers) this.#submit(workers, batch);
       else if (pollsEachRecord) batch = yield* this.#run(batch, Infinity, announce);
-      else yield* this.#workload.process(batch, afterEach);
-      if (this.#owesCommit(batch)) yield* this.#commitBatch();
-      if (this.spec.app.idleBetweenPollsMs > 0) yield* this.#sleepBetweenPolls(polledMs);
+      else if (afterEach || !this.#workload.processAtOnce(batch)) yield* this.#workload.process(batch, afterEach);
+      if (commit !== "auto" && this.#owesCommit(batch, commit)) yield* this.#commitBatch();
+      if (idleBetweenPollsMs > 0) yield* this.#sleepBetweenPolls(polledMs);
     }
 
     if (workers) {
@@ -278,9 +282,7 @@ export class Application {
   }
 
   /** Whether a commit has to be sent after this batch. A simulation may take care of it instead. */
-  #owesCommit(batch: OffsetRange[]): boolean {
-    const { commit } = this.spec.app;
-    if (commit === "auto") return false;
+  #owesCommit(batch: OffsetRange[], commit: AppSpec["commit"]): boolean {
     if (commit === "per-record") return this.#commitRetryDue;
     return !this.ports.shortcuts?.commit(batch, commit === "sync");
   }
@@ -302,7 +304,7 @@ export class Application {
 
   /** A liveness probe sees every poll, including those that do not restart the client's own timer. */
   #reportPoll(isIdle: boolean): void {
-    if (this.spec.reportsPolls) this.ports.report({ type: "polled", isIdle });
+    if (this.#reportsPolls) this.ports.report({ type: "polled", isIdle });
   }
 
   /** Runs each callback that the background thread asks for, until it sends `poll-done`. */

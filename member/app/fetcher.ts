@@ -4,8 +4,8 @@ import { Code } from "../../protocol/errors.ts";
 import {
   EARLIEST_TIMESTAMP,
   FetchEpoch,
+  type FetchedPartition,
   LATEST_TIMESTAMP,
-  type ReplyBody,
   type RequestBody,
   type TopicOffsets,
 } from "../../protocol/messages.ts";
@@ -27,6 +27,13 @@ interface PartitionState {
   fetchedTo: number;
 }
 
+/** Appends the item. Most of these lists get only one, and `push` on an empty array would reserve room for many. */
+function withLast<Item>(list: Item[], item: Item): Item[] {
+  if (list.length === 0) return [item];
+  list.push(item);
+  return list;
+}
+
 /** The partitions that this member believes it owns, their positions, and the records fetched for them. */
 export class Fetcher {
   readonly #client: BrokerClient;
@@ -39,6 +46,12 @@ export class Fetcher {
   #answered: PartitionState[] | null = null;
   #lastFetch: FetchState = "answered";
   #needsPositions = false;
+  readonly #maxPollRecords: number;
+  readonly #direct = {
+    moved: [] as PartitionState[],
+    answered: (responses: FetchedPartition[]) => this.#fetched(responses),
+    send: () => this.#send([], FetchEpoch.INCREMENTAL),
+  };
 
   constructor(
     private readonly spec: MemberSpec,
@@ -49,6 +62,7 @@ export class Fetcher {
       fail(error: string): void;
     },
   ) {
+    this.#maxPollRecords = spec.settings["max.poll.records"];
     this.#client = new BrokerClient("data", spec, ports, () => this.#endSession());
   }
 
@@ -90,19 +104,21 @@ export class Fetcher {
   }
 
   /** Returns up to `limit` records, one partition after another, and fetches more if none are left. */
-  poll(limit = this.spec.settings["max.poll.records"]): OffsetRange[] {
-    const ranges: OffsetRange[] = [];
+  poll(limit = this.#maxPollRecords): OffsetRange[] {
+    const buffered = this.#buffered;
+    let ranges: OffsetRange[] = [];
     let room = limit;
-    for (let entry = this.#buffered[0]; entry && room > 0; entry = this.#buffered[0]) {
-      if (entry.state === "fetching") {
-        const to = Math.min(entry.fetchedTo, entry.offset + room);
-        ranges.push({ topic: entry.topic, partition: entry.partition, from: entry.offset, to });
-        room -= to - entry.offset;
-        entry.offset = to;
-        if (to < entry.fetchedTo) break;
-      }
-      this.#buffered.shift();
+    let emptied = 0;
+    for (; emptied < buffered.length && room > 0; emptied++) {
+      const entry = buffered[emptied] as PartitionState;
+      if (entry.state !== "fetching") continue;
+      const to = Math.min(entry.fetchedTo, entry.offset + room);
+      ranges = withLast(ranges, { topic: entry.topic, partition: entry.partition, from: entry.offset, to });
+      room -= to - entry.offset;
+      entry.offset = to;
+      if (to < entry.fetchedTo) break;
     }
+    if (emptied > 0) this.#buffered = emptied === buffered.length ? [] : buffered.slice(emptied);
     this.refill();
     return ranges;
   }
@@ -212,12 +228,24 @@ export class Fetcher {
   }
 
   #fetch(): void {
+    if (this.#answered && this.#sendsDirectly(this.#answered)) return;
     const named = this.#answered ?? this.#list.filter(({ state }) => state === "fetching");
     const epoch = this.#answered ? FetchEpoch.INCREMENTAL : FetchEpoch.FULL;
     if (named.length === 0 && epoch === FetchEpoch.FULL) return;
-    if (named.length > 0) this.#answered = [];
+    this.#answered = [];
+    this.#send(named, epoch);
+  }
+
+  #send(named: PartitionState[], sessionEpoch: number): void {
     this.#lastFetch = "in-flight";
-    this.#client.send("Fetch", this.#requestFor(named, epoch), (reply) => this.#fetched(reply));
+    this.#client.send("Fetch", this.#requestFor(named, sessionEpoch), (reply) => this.#fetched(reply?.responses));
+  }
+
+  #sendsDirectly(moved: PartitionState[]): boolean {
+    this.#direct.moved = moved;
+    if (!this.ports.shortcuts?.fetch(this.#direct)) return false;
+    this.#lastFetch = "in-flight";
+    return true;
   }
 
   #requestFor(entries: PartitionState[], sessionEpoch: number): FetchRequest {
@@ -233,16 +261,18 @@ export class Fetcher {
     return { maxWaitMs: settings["fetch.max.wait.ms"], sessionEpoch, topics };
   }
 
-  #fetched(reply: ReplyBody<"Fetch"> | null): void {
-    this.#lastFetch = reply ? "answered" : "lost";
-    for (const { topic, partitionIndex, errorCode, fetchOffset, nextOffset } of reply?.responses ?? []) {
+  /** `responses` is undefined if the connection was lost. */
+  #fetched(responses: FetchedPartition[] | undefined): void {
+    this.#lastFetch = responses ? "answered" : "lost";
+    if (this.#answered) this.#answered = [];
+    for (const { topic, partitionIndex, errorCode, fetchOffset, nextOffset } of responses ?? []) {
       const entry = this.#partitions.get(topic, partitionIndex);
-      if (entry) this.#answered?.push(entry);
+      if (entry && this.#answered) this.#answered = withLast(this.#answered, entry);
       if (entry?.state !== "fetching" || entry.offset !== fetchOffset) continue;
       if (errorCode === Code.OFFSET_OUT_OF_RANGE) this.#needReset(entry);
       if (errorCode !== Code.NONE) continue;
       entry.fetchedTo = nextOffset;
-      this.#buffered.push(entry);
+      this.#buffered = withLast(this.#buffered, entry);
     }
     this.owner.wake();
   }

@@ -1,4 +1,4 @@
-import type { MemberReport, MemberSpec, RunWaits } from "../../model/control.ts";
+import type { MemberSpec, RunWaits } from "../../model/control.ts";
 import type { OffsetRange } from "../../model/events.ts";
 import { countRecords, splitRanges } from "../../model/ranges.ts";
 import { finishedAtMs, finishedBy, type RecordRun } from "../../model/record-run.ts";
@@ -7,6 +7,7 @@ import type { ThreadPorts } from "../broker-client.ts";
 import type { AppThread, Task } from "./app-thread.ts";
 import { continuationMs, type DependencyClient } from "./dependency-client.ts";
 import type { RecordTimes, UnusualRecord } from "./record-times.ts";
+import { WorkReport } from "./work-report.ts";
 
 /** A run starts no further record after this long. This bounds how late a live member sees SIGTERM. */
 const MAX_RUN_MS = 250;
@@ -42,6 +43,20 @@ export class Workload {
     private readonly dependency: DependencyClient | null,
   ) {}
 
+  /** Does what `process` does, if the records take equal times and a simulation is catching up past their end. */
+  processAtOnce(batch: OffsetRange[]): boolean {
+    const { clock, report, shortcuts } = this.ports;
+    const { p50Ms: recordMs, p99Ms } = this.times.current;
+    if (!shortcuts || recordMs !== p99Ms) return false;
+    const count = countRecords(batch);
+    const startMs = clock.nowMs();
+    const endMs = startMs + count * recordMs;
+    if (!shortcuts.hasPassed(endMs) || this.times.nextUnusual(batch, count) !== count) return false;
+    report(new WorkReport(startMs, count, startMs, recordMs, batch));
+    shortcuts.waitUntil(endMs);
+    return true;
+  }
+
   /** `afterEach`, when given, runs after every single record. */
   *process(batch: OffsetRange[], afterEach: ((record: OffsetRange) => Task) | null): Task {
     const { thread } = this;
@@ -64,18 +79,11 @@ export class Workload {
         plan = yield* this.#addSlotWait(this.dependency, plan, startMs);
       }
       const { count, recordMs, finishedAfterMs, waits } = plan;
-      const { head: ranges, tail: rest } = splitRanges(remaining, count);
-      const work: RecordRun & MemberReport = {
-        type: "work",
-        startMs,
-        recordMs,
-        finishedAfterMs,
-        ranges,
-        batchStartMs,
-        batchRecords,
-        waits,
-        gapMs: 0,
-      };
+      const { head: ranges, tail: rest } =
+        count === batchRecords ? { head: batch, tail: [] } : splitRanges(remaining, count);
+      const work = new WorkReport(batchStartMs, batchRecords, startMs, recordMs, ranges);
+      work.finishedAfterMs = finishedAfterMs;
+      work.waits = waits;
       const endMs = finishedAtMs(work, count);
       const { interruptions } = thread;
       report(work);
@@ -148,19 +156,11 @@ export class Workload {
     const range = ranges[0] as OffsetRange;
     const ordinary = this.times.nextUnusual(ranges, range.to - range.from);
     if (typeof ordinary !== "number") return 0;
-    return shortcuts.commitEach(range, ordinary, recordMs, (count, gapMs) =>
-      report({
-        type: "work",
-        startMs: clock.nowMs(),
-        recordMs,
-        finishedAfterMs: undefined,
-        ranges: splitRanges(ranges, count).head,
-        batchStartMs,
-        batchRecords,
-        waits: undefined,
-        gapMs,
-      }),
-    );
+    return shortcuts.commitEach(range, ordinary, recordMs, (count, gapMs) => {
+      const work = new WorkReport(batchStartMs, batchRecords, clock.nowMs(), recordMs, splitRanges(ranges, count).head);
+      work.gapMs = gapMs;
+      report(work);
+    });
   }
 
   /** Queues the planned records at the dependency. A failing record holds no slot for its backoffs. */

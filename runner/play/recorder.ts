@@ -34,6 +34,8 @@ function countLateWork(work: Tracker, totals: GroupTotals, report: WorkReport, a
 interface TrackedMember {
   work: Tracker;
   counted: number;
+  isClosed: boolean;
+  pauses: Pause[];
   /** Set while the run ends. These reports are held back, because they may turn out to be later than the end. */
   held: { report: WorkReport; atMs: number }[] | null;
   totals: GroupTotals;
@@ -78,7 +80,8 @@ export class Recorder {
     };
     this.#groups.set(group, totals);
     const slowBatchMs = Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs);
-    const delays = this.delays.track(group, this.#pausesOf(member));
+    const pauses = this.#pausesOf(member);
+    const delays = this.delays.track(group, pauses);
     const newWorkTracker = (): WorkTracker =>
       new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), delays, this.emit);
     const work: Tracker =
@@ -89,6 +92,8 @@ export class Recorder {
     const state: TrackedMember = {
       work,
       counted: 0,
+      isClosed: false,
+      pauses,
       totals,
       held: null,
       heartbeats: [],
@@ -100,7 +105,7 @@ export class Recorder {
         case "work":
         case "work-cut":
           // What a user's program produced can reach the coordinator after the program has exited.
-          if (this.#members.get(member) !== state) return countLateWork(newWorkTracker(), totals, report, atMs);
+          if (state.isClosed) return countLateWork(newWorkTracker(), totals, report, atMs);
           return state.held ? void state.held.push({ report, atMs }) : applyWorkReport(work, report);
         case "polled":
           return this.onPoll(member, report.isIdle, atMs);
@@ -169,9 +174,10 @@ export class Recorder {
     const state = this.#members.get(process);
     const nowMs = this.clock.nowMs();
     if (state) {
+      state.isClosed = true;
       for (const { report, atMs } of state.held ?? []) if (atMs <= this.#endMs) applyWorkReport(state.work, report);
-      state.work.end(this.#lastRanMs(process));
-      this.#count(process, state);
+      state.work.end(this.#lastRanMs(state));
+      this.#count(state);
       for (const sentMs of state.heartbeats.filter((sentMs) => nowMs - sentMs > state.unansweredAfterMs)) {
         state.totals.heartbeatRtt.add(nowMs - sentMs);
         state.totals.heartbeatsUnanswered++;
@@ -189,7 +195,7 @@ export class Recorder {
   }
 
   sample(): void {
-    for (const [member, state] of this.#members) this.#count(member, state);
+    for (const state of this.#members.values()) this.#count(state);
     for (const [group, totals] of this.#groups) {
       const { processed, heartbeatRtt, heartbeatsUnanswered, commitRtt } = totals;
       this.emit({
@@ -225,13 +231,13 @@ export class Recorder {
     return pauses;
   }
 
-  #lastRanMs(process: string): number {
-    const pause = this.#pauses.get(process)?.at(-1);
+  #lastRanMs({ pauses }: TrackedMember): number {
+    const pause = pauses.at(-1);
     return pause?.endMs === Infinity ? pause.startMs : Math.min(this.clock.nowMs(), this.#endMs);
   }
 
-  #count(member: string, state: TrackedMember): void {
-    const count = state.work.countAt(this.#lastRanMs(member));
+  #count(state: TrackedMember): void {
+    const count = state.work.countAt(this.#lastRanMs(state));
     state.totals.processed += count - state.counted;
     state.counted = count;
   }

@@ -10,14 +10,18 @@ import type { MemberDelays } from "./delay-recorder.ts";
 type Work = Extract<MemberReport, { type: "work" }>;
 type Processed = Extract<EventBody, { type: "processed" }>;
 
-interface Batch {
-  startMs: number;
+class Batch {
+  readonly startMs: number;
+  readonly records: number;
   endMs: number;
-  records: number;
-  done: number;
-  workMs: number;
-  slowest: Work;
-  waits?: Pick<EventOf<"slow-batch">, "slotWaitMs" | "failed">;
+  done = 0;
+  workMs = 0;
+  waits: Pick<EventOf<"slow-batch">, "slotWaitMs" | "failed"> | undefined;
+
+  constructor(public slowest: Work) {
+    this.startMs = this.endMs = slowest.batchStartMs;
+    this.records = slowest.batchRecords;
+  }
 }
 
 function addWaits(batch: Batch, { slotWaitMs = 0, backoffMs }: RunWaits, recordMs: number): void {
@@ -56,8 +60,7 @@ export class WorkTracker {
     this.completeWork(Infinity);
     const batch = this.#batch;
     if (batch?.startMs !== work.batchStartMs || batch.records !== work.batchRecords || batch.done === batch.records) {
-      const startMs = work.batchStartMs;
-      this.#batch = { startMs, endMs: startMs, records: work.batchRecords, done: 0, workMs: 0, slowest: work };
+      this.#batch = new Batch(work);
     } else if (work.recordMs > batch.slowest.recordMs) {
       batch.slowest = work;
     }
@@ -92,8 +95,9 @@ export class WorkTracker {
 
   /** The total number of records that the member had processed by `timeMs`. */
   countAt(timeMs: number): number {
+    if (!this.#work) return this.#completedRecords;
     const done = this.#doneAt(timeMs);
-    if (this.#work && done === countRecords(this.#work.ranges)) this.completeWork(done);
+    if (done === countRecords(this.#work.ranges)) this.completeWork(done);
     return this.#completedRecords + (this.#work ? done : 0);
   }
 

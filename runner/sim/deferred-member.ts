@@ -1,5 +1,5 @@
 import type { Application } from "../../member/app/application.ts";
-import type { BeginRecords, Shortcuts } from "../../member/app/shortcuts.ts";
+import type { BeginRecords, DirectFetch, Shortcuts } from "../../member/app/shortcuts.ts";
 import type { Membership } from "../../member/group/membership.ts";
 import type { ToMembership } from "../../member/thread-messages.ts";
 import type { MemberReport, MemberSpec } from "../../model/control.ts";
@@ -39,9 +39,9 @@ export class DeferredMember implements Shortcuts, ProcessEvents {
   #wake!: () => void;
   /** Reaches the member when it has to be back on time. */
   readonly #limit: Deadline;
-  /** The last polls with and without records that the background thread has not been told of, or -1. */
-  #busyPollMs = -1;
-  #idlePollMs = -1;
+  /** The last polls with and without records that the background thread has not been told of. */
+  #busyPollMs = -Infinity;
+  #idlePollMs = -Infinity;
   #wasIdleLast = false;
 
   constructor(
@@ -73,8 +73,23 @@ export class DeferredMember implements Shortcuts, ProcessEvents {
     };
   }
 
+  hasPassed(timeMs: number): boolean {
+    return this.isDeferred && timeMs < this.clock.presentMs;
+  }
+
+  fetch(fetch: DirectFetch): boolean {
+    if (this.isDeferred) (this.fetches as DirectFetches).begin(fetch);
+    return this.isDeferred;
+  }
+
+  waitForFetch(): boolean {
+    const hasCome = this.hasPassed(this.fetches?.replyAtMs ?? Infinity);
+    if (hasCome) this.#deliverFetch();
+    return hasCome;
+  }
+
   waitUntil(timeMs: number): void {
-    if (!this.isDeferred || timeMs >= this.clock.presentMs) return;
+    if (!this.hasPassed(timeMs)) return;
     if ((this.fetches as DirectFetches).replyAtMs < timeMs) this.#deliverFetch();
     this.clock.turnTo(timeMs);
   }
@@ -111,7 +126,7 @@ export class DeferredMember implements Shortcuts, ProcessEvents {
   /** Passes a message to the background thread. Of many polls in the past, only the last of each kind matter to it. */
   post(message: ToMembership): void {
     const nowMs = this.clock.nowMs();
-    if (message.kind === "polled" && nowMs < this.clock.presentMs) {
+    if (nowMs < this.clock.presentMs && message.kind === "polled") {
       if (message.idle) this.#idlePollMs = nowMs;
       else this.#busyPollMs = nowMs;
       this.#wasIdleLast = message.idle;
@@ -204,7 +219,7 @@ export class DeferredMember implements Shortcuts, ProcessEvents {
     if (this.#busyPollMs < 0 && this.#idlePollMs < 0) return;
     this.#postPoll(!this.#wasIdleLast);
     this.#postPoll(this.#wasIdleLast);
-    this.#busyPollMs = this.#idlePollMs = -1;
+    this.#busyPollMs = this.#idlePollMs = -Infinity;
   }
 
   #postPoll(idle: boolean): void {

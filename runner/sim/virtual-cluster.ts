@@ -84,7 +84,8 @@ export class VirtualCluster implements Cluster {
       },
     });
     const report = (body: MemberReport): void => {
-      if (body.type !== "work") deferrals.see(member, body);
+      // Nothing that concerns other members is reported from the past.
+      if (clock.nowMs() === clock.presentMs) deferrals.see(member, body);
       listener.report(body, clock.nowMs());
     };
     const member = new DeferredMember(spec, process, clock, deferrals, report);
@@ -100,7 +101,13 @@ export class VirtualCluster implements Cluster {
     const application: Application = new Application(spec, {
       clock: process,
       dial: (client) => {
-        member.fetches = new DirectFetches(client, this.#dial(process, spec, "data"), clock, member);
+        member.fetches = new DirectFetches(
+          client,
+          this.#dial(process, spec, "data"),
+          clock,
+          spec.settings["fetch.max.wait.ms"],
+          () => member.stopDeferring(),
+        );
         return member.fetches;
       },
       report,
