@@ -10,13 +10,15 @@ interface Call {
 /** What the handlers keep from one request of a connection to the next. */
 export interface ConnectionState {
   fetchSession: FetchSession | null;
+  /** How many failovers there had been at its last group request. */
+  failoversSeen?: number;
 }
 
 /** The request handlers: the coordinator itself, or the Kafka listener's translation in front of it. */
 export interface Handlers<In extends Call, Out> {
   /** Throws `BadFrame` for a request beyond the limits. */
   checkLimits(request: In): void;
-  drops(member: string, api: string, lose: Drop["lose"]): boolean;
+  drops(member: string, api: string, lose: Drop["lose"], state: ConnectionState): boolean;
   /** The reply to a request that must not reach `handle`, or null for any other. */
   refusal?(request: In, state: ConnectionState): Out | null;
   /** For a parked fetch, returns a timer to cancel if the connection closes. */
@@ -78,7 +80,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
     while (!this.#current && this.#queue.length > 0 && !flow?.congested()) {
       const request = this.#queue.shift() as In;
       this.#current = request;
-      if (this.handlers.drops(request.member, request.api, "request")) this.#hangUp();
+      if (this.handlers.drops(request.member, request.api, "request", this.state)) this.#hangUp();
       else this.#answer(request);
     }
     this.#serving = false;
@@ -99,7 +101,7 @@ export class Connection<In extends Call, Out> implements LinkListener<In> {
     this.#current = null;
     this.#parked = undefined;
     if (!this.#open) return;
-    if (this.handlers.drops(member, api, "reply")) this.#hangUp();
+    if (this.handlers.drops(member, api, "reply", this.state)) this.#hangUp();
     else this.link.send(reply);
     // A parked request is answered while its group is changing state. Serve the next one after that has ended.
     if (!this.#serving && this.#queue.length > 0) this.clock.at(this.clock.nowMs(), this.#serve);

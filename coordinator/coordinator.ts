@@ -1,4 +1,5 @@
 import type { CoordinatorCommand, CoordinatorReport, CoordinatorSpec } from "../model/control.ts";
+import { isGroupApi } from "../model/refusals.ts";
 import type { Drop } from "../model/scenario.ts";
 import type { Clock, Timer } from "../ports/ports.ts";
 import { seededUuid } from "../ports/random.ts";
@@ -13,6 +14,7 @@ import {
 } from "../protocol/messages.ts";
 import type { ConnectionState } from "./connection.ts";
 import { errorReply } from "./error-replies.ts";
+import { Failovers } from "./failovers.ts";
 import { FetchPayloads } from "./fetch-payloads.ts";
 import { FetchSession } from "./fetch-session.ts";
 import type { Respond } from "./group.ts";
@@ -40,6 +42,7 @@ export class Coordinator {
   readonly #observer: Observer;
   readonly #payloads: FetchPayloads;
   readonly #faults: RequestFaults;
+  readonly #failovers: Failovers;
 
   constructor(
     readonly spec: CoordinatorSpec,
@@ -69,7 +72,9 @@ export class Coordinator {
     const { settings, sampleEveryMs } = spec;
     this.groups = new Groups({ clock, settings, store, topics: this.topics, emit: this.#observer.emit, newUuid });
     report({ type: "coordinator-started", incarnation: spec.incarnation });
-    this.groups.load(spec.freshGroup ? [] : spec.groups.map(({ groupId }) => groupId));
+    const load = (): void => this.groups.load(spec.freshGroup ? [] : spec.groups.map(({ groupId }) => groupId));
+    this.#failovers = new Failovers(clock, { load, unload: () => this.groups.unload() });
+    load();
 
     const sampleLater = (): void => {
       clock.at((Math.floor(clock.nowMs() / sampleEveryMs) + 1) * sampleEveryMs, () => {
@@ -91,6 +96,9 @@ export class Coordinator {
       case "refuse":
         this.#faults.add(command);
         break;
+      case "failover":
+        this.#failovers.begin(command);
+        break;
       case "send-payloads":
         this.#payloads.members[command.on ? "add" : "delete"](command.member);
         break;
@@ -104,18 +112,20 @@ export class Coordinator {
     if (api === "Fetch") this.topics.checkLimits(body.topics);
   }
 
-  /** Whether a `drop` step discards this message. The listener then closes the connection. */
-  drops(member: string, api: string, lose: Drop["lose"]): boolean {
-    return this.#faults.drops(member, api, lose);
+  /** Whether a `drop` step or a killed broker discards this message. The listener then closes the connection. */
+  drops(member: string, api: string, lose: Drop["lose"], connection?: ConnectionState): boolean {
+    return (
+      (connection !== undefined && this.#failovers.closes(api, connection)) || this.#faults.drops(member, api, lose)
+    );
   }
 
-  /** The error that answers this request in place of its handler, if there is one. */
-  errorFor(member: string, api: string): ErrorCode | null {
-    return this.#faults.refusal(member, api);
+  /** The code that answers a group request in place of its handler, if there is one. */
+  errorFor(member: string, api: string, connection: ConnectionState): ErrorCode | null {
+    return this.#failovers.answer(api, connection) ?? this.#faults.refusal(member, api);
   }
 
-  refusal(request: Request): Reply | null {
-    const errorCode = this.errorFor(request.member, request.api);
+  refusal(request: Request, connection: ConnectionState): Reply | null {
+    const errorCode = isGroupApi(request.api) ? this.errorFor(request.member, request.api, connection) : null;
     return errorCode === null ? null : errorReply(request, errorCode);
   }
 

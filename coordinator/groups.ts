@@ -24,6 +24,7 @@ export class Groups {
 
   /** Loads the stored groups. `existing` names the groups that start the run with committed offsets. */
   load(existing: string[]): void {
+    this.#dead = false;
     for (const [groupId, { entries }] of this.context.store.groups) {
       const image = readImage(entries);
       if (image) {

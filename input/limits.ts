@@ -18,6 +18,8 @@ export const LIMITS = {
   partitions: 1_000_000,
   durationMs: 7 * 24 * 3_600_000,
   steps: 10_000,
+  /** Over all steps. A step without `repeat` fires once. */
+  firings: 20_000,
   variants: 100,
   /** The most cells that one `compare` may play, and the most runs, which are cells times seeds. */
   gridCells: 1_000,

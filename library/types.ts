@@ -74,6 +74,7 @@ export type Injection =
     ))
   | ({ do: "drop"; target: string | string[]; count?: number } & ({ request: Api } | { reply: Api }))
   | { do: "refuse"; target: string | string[]; request: GroupApi; error: ErrorName; count?: number }
+  | { do: "failover"; target?: "coordinator"; signal?: "stop" | "kill"; detection?: Duration; loading?: Duration }
   | { do: "pause"; target: "coordinator"; for?: Duration }
   | { do: "kill" | "stop" | "start"; target: "coordinator" }
   | { do: "restart"; target: "coordinator"; down?: Duration; signal?: "stop" | "kill" }

@@ -2,7 +2,16 @@
 import type { BrokerSettings, ConsumerSettings } from "../protocol/settings.ts";
 import type { CoordinatorEvent, MemberEvent, OffsetRange } from "./events.ts";
 import type { RecordRun } from "./record-run.ts";
-import type { AppSpec, ClientName, DoneSpec, RecordTime, RequestFault, Subscription, TopicSpec } from "./scenario.ts";
+import type {
+  AppSpec,
+  ClientName,
+  DoneSpec,
+  Failover,
+  RecordTime,
+  RequestFault,
+  Subscription,
+  TopicSpec,
+} from "./scenario.ts";
 
 export interface MemberSpec {
   name: string;
@@ -76,6 +85,7 @@ export type MemberCommand =
 
 export type CoordinatorCommand =
   | ({ do: "change-topic" } & TopicChange)
+  | Failover
   | (RequestFault & { member: string })
   /** Sets whether this member's fetch replies are padded to the size of their records. */
   | { do: "send-payloads"; member: string; on: boolean }

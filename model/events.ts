@@ -63,8 +63,8 @@ type RunnerEvent =
     }
   /** The timeline grows as controllers act, and as the user of a standing lab injects faults. */
   | { type: "step-added"; step: Step }
-  /** `step` is an index into the timeline. */
-  | { type: "step-fired"; step: number; targets: string[] }
+  /** `step` is an index into the timeline. A step with `repeat` fires many times. `forMs` is a length that was drawn. */
+  | { type: "step-fired"; step: number; targets: string[]; forMs?: number }
   /** `step` is null for the first processes and for a restart after a crash. */
   | {
       type: "process-started";

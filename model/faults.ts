@@ -22,7 +22,8 @@ export interface FaultProperties extends Record<Activity, Effect> {
     | "cuts-link"
     | "slows-link"
     | "loses-message"
-    | "refuses-request";
+    | "refuses-request"
+    | "moves-coordinator";
   /** A signal ends the process and never heals. Every other kind leaves the process in place. */
   actsOn: "signal" | "process" | "application" | "network";
   /** Whether it needs a running process, and ends when that process exits. */
@@ -156,6 +157,17 @@ export const FAULTS: Record<FaultKind, FaultProperties> = {
     appliesToNewMembers: false,
     closesConnections: true,
     verb: "drop",
+  },
+  failover: {
+    category: "moves-coordinator",
+    heartbeats: "stops",
+    polling: "none",
+    fetching: "none",
+    actsOn: "process",
+    boundToProcess: true,
+    appliesToNewMembers: false,
+    closesConnections: true,
+    verb: "fail over",
   },
   refuse: {
     category: "refuses-request",

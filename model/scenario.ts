@@ -201,7 +201,17 @@ export type LinkFault = { direction: Direction } & (
   | { do: "reset" }
 );
 
+/** Another broker takes over the groups. */
+export interface Failover {
+  do: "failover";
+  signal: "stop" | "kill";
+  /** How long the cluster takes to notice that the old broker is gone. It is 0 after a clean stop. */
+  detectionMs: number;
+  loadingMs: number;
+}
+
 export type Fault =
+  | Failover
   | { do: "pause" }
   | { do: "stall" }
   | { do: "slow"; record: RecordTime }
@@ -277,6 +287,12 @@ export type Step = Action & {
   atMs: number;
   withinMs: number;
   when: "preparing-rebalance" | "completing-rebalance" | "stable" | null;
+  /** The step fires again at this interval, for as long as the scenario's duration lasts. */
+  repeatMs?: number;
+  /** Each firing hits this many of the targets' replicas, chosen at random. */
+  pick?: number;
+  /** Each firing draws its length from this distribution. `forMs` is then the median. */
+  forVaries?: RecordTime;
   /** Set if a controller added this step during the run. */
   by?: Decision;
 };

@@ -41,6 +41,9 @@ const TRIGGERS: Record<Cause, string> = {
   unknown: "is no longer in the group",
 };
 
+/** A step with `repeat` is described this many times. */
+const TOLD_FIRINGS = 3;
+
 /** Describes a run as it happens, with a line for each event that matters. */
 export class Narrator {
   /** The state after the last event that `tell` was given. */
@@ -50,6 +53,8 @@ export class Narrator {
   /** The refusals that each member has had since its last grant. A healed link lets dozens of requests through. */
   readonly #refusals = new Map<string, Set<string>>();
   readonly #lineCounts = new Map<LabEvent["type"], number>();
+  /** How often each step with `repeat` has fired. */
+  readonly #firings = new Map<number, number>();
   #lastText = "";
   /** The latest added step, if a controller added it. It fires before the next one is added. */
   #controllerStep: Step | undefined;
@@ -83,6 +88,17 @@ export class Narrator {
     const groups = [...this.run.groups.values()];
     const formed = groups.filter(({ lastReached }) => lastReached);
     return formed.length > 1 || groups.filter(({ unstableSinceMs }) => unstableSinceMs !== null).length > 1;
+  }
+
+  #describeFiring(step: Step, { step: index, targets, forMs }: EventOf<"step-fired">): Description | null {
+    const count = (this.#firings.get(index) ?? 0) + 1;
+    if (step.repeatMs) this.#firings.set(index, count);
+    if (count <= TOLD_FIRINGS) return [describeStep(step, some(targets) || "nobody", forMs), "yellow"];
+    if (count > TOLD_FIRINGS + 1) return null;
+    return [
+      `The ${step.do} step fires again every ${duration(step.repeatMs ?? 0)}. Only what it causes is shown from here.`,
+      "yellow",
+    ];
   }
 
   #isFirstRefusal(member: string, refusal: string): boolean {
@@ -125,14 +141,17 @@ export class Narrator {
         return null;
       case "step-fired": {
         const step = this.run.scenario?.timeline[event.step] ?? this.#controllerStep;
-        return step ? [describeStep(step, some(event.targets) || "nobody"), "yellow"] : null;
+        return step ? this.#describeFiring(step, event) : null;
       }
       case "fault-started":
-        this.#faultKinds.set(event.id, event.fault.do);
+        // A fault starts before its firing is logged.
+        if ((this.#firings.get(event.step) ?? 0) < TOLD_FIRINGS) this.#faultKinds.set(event.id, event.fault.do);
         return null;
       case "fault-ended": {
         const fault = this.#faultKinds.get(event.id);
         this.#faultKinds.delete(event.id);
+        if (fault === undefined) return null;
+        if (fault === "failover") return ["Another broker has loaded the groups, with what was stored", "cyan"];
         return [`The ${fault} ${this.#isSmall ? `on ${event.member} ` : ""}ends`, "yellow"];
       }
       case "coordinator-started":
@@ -141,6 +160,10 @@ export class Narrator {
         return [`Broker ${event.broker} does not answer, or has left the cluster`, "yellow"];
       case "broker-joined":
         return [`Broker ${event.broker} is in the cluster and answers`, "yellow"];
+      case "error-injected":
+        return this.#isFirstRefusal(event.member, `${event.api} ${event.error}`)
+          ? [`${event.member} is refused by a step: ${event.error} for its ${event.api}`, "red"]
+          : null;
       case "poll-expired":
         return [
           `${event.member} has not polled for ${duration(event.atMs - event.lastPollMs)}: max.poll.interval.ms is over`,

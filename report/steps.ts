@@ -12,9 +12,10 @@ function describeDecision(step: Step, by: Decision, who: string): string {
   return `Liveness probe: ${by.member} has ${lack}, so it is stopped, and restarted${backoff}`;
 }
 
-export function describeStep(step: Step, who: string): string {
+/** `drawnMs` is the length of this firing, if the step draws one each time. */
+export function describeStep(step: Step, who: string, drawnMs?: number): string {
   if (step.by) return describeDecision(step, step.by, who);
-  const lasting = "forMs" in step && step.forMs !== null ? ` for ${duration(step.forMs)}` : "";
+  const lasting = "forMs" in step && step.forMs !== null ? ` for ${duration(drawnMs ?? step.forMs)}` : "";
   const link =
     "link" in step
       ? `${step.link === "all" ? "links" : `${step.link} link`}${step.direction === "both" ? "" : ` (${step.direction})`}`
@@ -38,6 +39,10 @@ export function describeStep(step: Step, who: string): string {
       return `Reset: the ${link} of ${who} closed${lasting}`;
     case "drop":
       return `Drop: ${who} will lose ${step.count} ${step.api} ${step.lose}`;
+    case "failover": {
+      const how = step.signal === "kill" ? `is killed, which is noticed after ${duration(step.detectionMs)}` : "stops";
+      return `Failover: the coordinator's broker ${how}, and another loads the groups in ${duration(step.loadingMs)}`;
+    }
     case "refuse":
       return `Refuse: ${who} will get ${step.error} for ${plural(step.count, `${step.api} request`)}`;
     case "scale":

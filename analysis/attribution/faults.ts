@@ -18,6 +18,11 @@ export function categoryOf({ fault }: FaultSpan): FaultProperties["category"] {
   return FAULTS[fault.do].category;
 }
 
+/** Takes a fault on the coordinator. */
+function reloadsGroups(span: FaultSpan): boolean {
+  return isSignal(span) || categoryOf(span) === "moves-coordinator";
+}
+
 export function halts({ fault }: FaultSpan): boolean {
   return stopsAnything(fault.do);
 }
@@ -93,13 +98,14 @@ export function faultBehindEviction(eviction: Eviction, processes: ProcessIndex)
 }
 
 /**
- * The coordinator's restart, if a running member never used its id again after it. librdkafka drops its id when its own
+ * The coordinator's restart or failover, if a running member never used its id again after it. librdkafka drops its id when its own
  * session timer runs out, and the restarted coordinator waits a whole session for that id.
  */
 function restartBehind({ removal, kind, proc }: Eviction, processes: ProcessIndex): FaultSpan | null {
   if (removal.lastContact !== "reload" || kind === "maxPoll" || !proc || proc.endMs <= removal.atMs) return null;
   return (
-    processes.faultsOn(COORDINATOR).findLast((span) => isSignal(span) && span.startMs <= removal.lastContactMs) ?? null
+    processes.faultsOn(COORDINATOR).findLast((span) => reloadsGroups(span) && span.startMs <= removal.lastContactMs) ??
+    null
   );
 }
 

@@ -70,6 +70,8 @@ export function describeFault({ fault, startMs, endMs, controller }: FaultSpan):
       return `had ${duration(fault.delayMs)} of delay ${fault.direction === "both" ? "each" : "one"} way ${time}`;
     case "bandwidth":
       return `had a link of only ${number(fault.bytesPerSecond)} bytes a second ${time}`;
+    case "failover":
+      return `moved to another broker after a ${fault.signal === "kill" ? "kill" : "clean stop"} at ${duration(startMs)}, which took ${duration(fault.detectionMs + fault.loadingMs)}`;
     case "refuse":
       return `had ${fault.count === 1 ? `one ${fault.api}` : `${fault.count} ${fault.api} requests`} refused with ${fault.error}`;
     case "drop":

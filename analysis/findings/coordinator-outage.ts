@@ -14,7 +14,9 @@ export const coordinatorOutage = findingRule({
   detect(group) {
     const [proc] = group.observed.processes;
     if (!proc) return [];
-    const faults = group.faults.filter((span) => span.member === COORDINATOR && !isInProgress(span, group));
+    const faults = group.faults.filter(
+      (span) => span.member === COORDINATOR && span.fault.do !== "failover" && !isInProgress(span, group),
+    );
     return worstOfEach(faults, isSignal, ({ startMs, endMs }) => endMs - startMs).map(({ worst, all }) => {
       const evictions = group.evictions.filter(({ fault }) => fault && all.includes(fault));
       const steps = new Set(all.map(({ step }) => step));
@@ -52,7 +54,7 @@ export const coordinatorOutage = findingRule({
         )
       : null,
     [
-      "Here the coordinator is the only broker, so fetches stop too. In a cluster another broker takes over, and other brokers' partitions are read on.",
+      "Here the coordinator is the only broker, so fetches stop too. In a cluster another broker takes over, and other brokers' partitions are read on: the failover step plays that.",
     ],
   ],
   kafkaLog: ({ proc, exited }) =>

@@ -2,6 +2,7 @@ import { ExplainedGroup } from "../attribution/explained-group.ts";
 import { round } from "../metrics/distribution.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { seesMembership } from "../observations/sources.ts";
+import { coordinatorFailover } from "./coordinator-failover.ts";
 import { coordinatorOutage } from "./coordinator-outage.ts";
 import { deployTax } from "./deploy-tax.ts";
 import { duplicatesAcrossGroups, duplicatesOnRevoke, repeatedRecords, zombieOverlap } from "./duplicates.ts";
@@ -56,6 +57,7 @@ const RULES: FindingRule[] = [
   tooLittleCapacity,
   tooLittleBandwidth,
   coordinatorOutage,
+  coordinatorFailover,
   injectedError,
   latePartitions,
   deployTax,

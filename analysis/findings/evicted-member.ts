@@ -27,6 +27,7 @@ const KIND_BY_CATEGORY = {
   "slows-link": "cut-off",
   "loses-message": "cut-off",
   "refuses-request": null,
+  "moves-coordinator": null,
 } as const;
 
 /** Whether the leader fell silent between its JoinGroup and its SyncGroup. */

@@ -33,6 +33,7 @@ export const FINDING_TIERS = [
     "slow-joiner",
     "slow-callback",
     "coordinator-outage",
+    "coordinator-failover",
     "injected-error",
     "late-partitions",
     "deploy-tax",

@@ -44,7 +44,7 @@ export function interruptionBy(span: FaultSpan | null, { client, settings }: Mem
   }
   if (!halts(span) || (isSignal(span) && lengthMs === Infinity)) return { silentMs: 0, blockedMs: 0 };
   // A client backs off between attempts to connect, for longer the longer it has failed, and with up to 50% of jitter.
-  const reconnects = isSignal(span) || categoryOf(span) === "cuts-link";
+  const reconnects = isSignal(span) || ["cuts-link", "moves-coordinator"].includes(categoryOf(span));
   const backoffMs = settings[lacksHeartbeatThread(client) ? "retry.backoff.max.ms" : "reconnect.backoff.max.ms"];
   const awayMs = lengthMs + (reconnects ? Math.min(lengthMs, 1.5 * backoffMs) : 0);
   // A cut link holds the application up too, if it commits or a rebalance begins meanwhile.

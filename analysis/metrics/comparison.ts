@@ -1,3 +1,4 @@
+import { sum } from "../../util/collections.ts";
 import type { Summary } from "../summary.ts";
 import type { DelayTotals } from "./delay.ts";
 import { median, round } from "./distribution.ts";
@@ -30,6 +31,9 @@ export interface Comparison {
 
 export interface Spread {
   median: number;
+  mean: number;
+  /** The share of those runs in which the figure was above 0. */
+  shareAboveZero: number;
   min: number;
   max: number;
   /** How many runs have this figure. */
@@ -50,7 +54,9 @@ export function spreadOver(figures: number[]): Spread | null {
   const values = figures.toSorted((a, b) => a - b);
   const middle = median(values);
   if (middle === null) return null;
-  return { median: round(middle), min: Math.min(...values), max: Math.max(...values), runs: values.length };
+  const mean = round(sum(values) / values.length);
+  const shareAboveZero = round(values.filter((value) => value > 0).length / values.length);
+  return { median: round(middle), mean, shareAboveZero, min: Math.min(...values), max: Math.max(...values), runs: values.length };
 }
 
 export function worstVerdict(runs: Pick<ComparedRun, "summary">[]): Summary["verdict"] {

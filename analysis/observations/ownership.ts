@@ -58,7 +58,7 @@ function emptyState(topic: string, partition: number): PartitionState {
 
 function stopsFetching(span: FaultSpan, { client }: MemberProcess): boolean {
   // The coordinator's process is the only broker, so no records can be fetched while it is down or paused.
-  if (span.member === COORDINATOR) return true;
+  if (span.member === COORDINATOR && span.fault.do !== "failover") return true;
   // A signal's span never ends, and must not apply to the next process of that name. An exit ends the claims instead.
   if (isSignal(span)) return false;
   const waitsForHeartbeat = lacksHeartbeatThread(client) && effectOn("heartbeats", span.fault) === "stops";

@@ -97,9 +97,8 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
   const rebalances: Rebalance[] = [];
   const byRemoval = new Map(evictions.map((eviction) => [eviction.removal, eviction]));
   const lastRemoval = new Map<string | null, EventOf<"member-removed">>();
-  const restartsMs = ofType(events, "coordinator-started").flatMap(({ atMs, incarnation }) =>
-    incarnation > 0 ? atMs : [],
-  );
+  // A coordinator loads the group after a restart and after a failover.
+  const restartsMs = ofType(events, "group-loaded").map(({ atMs }) => atMs);
   const names = consumerNames(events);
   const slowest = new SlowestReconciler();
   let open: Rebalance | null = null;

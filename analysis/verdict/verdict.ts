@@ -3,6 +3,7 @@ import { COORDINATOR } from "../../model/events.ts";
 import { FAULTS, type FaultKind } from "../../model/faults.ts";
 import { countRecords } from "../../model/ranges.ts";
 import { isRequestFault, type RequestFault } from "../../model/scenario.ts";
+import { groupBy } from "../../util/collections.ts";
 import { describeIgnored, describeRefusal, howToPassSettings } from "../findings/phrases.ts";
 import type { RunMetrics } from "../metrics/metrics.ts";
 import { mostTaken, ofType, type ProcessIndex } from "../observations/processes.ts";
@@ -47,9 +48,9 @@ function whyTooFewTaken(fault: RequestFault, stepIndex: number, processes: Proce
 
 /** A step that had no effect fails the run, because the scenario then did not test what it says. */
 function ineffectiveSteps({ start, events, processes }: ObservedRun): string[] {
-  const fired = new Map(ofType(events, "step-fired").map(({ step, targets }) => [step, targets]));
+  const fired = groupBy(ofType(events, "step-fired"), ({ step }) => step);
   return start.scenario.timeline.flatMap((step, index) => {
-    const targets = fired.get(index);
+    const targets = fired.get(index)?.flatMap((firing) => firing.targets);
     const name = `step ${index + 1} (${step.do} at ${step.atMs / 1000} s)`;
     if (!targets) return [`${name} never fired`];
     if (isRequestFault(step)) {

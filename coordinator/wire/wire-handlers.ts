@@ -2,7 +2,7 @@ import { RecordIds } from "../../model/record-ids.ts";
 import type { Drop } from "../../model/scenario.ts";
 import type { Timer } from "../../ports/ports.ts";
 import type { PartialReply, WireApi } from "../../protocol/wire/apis.ts";
-import type { Handlers } from "../connection.ts";
+import type { ConnectionState, Handlers } from "../connection.ts";
 import type { Coordinator } from "../coordinator.ts";
 import { isGroupRequest, wireErrorReply } from "../error-replies.ts";
 import { BatchInspector } from "./batch-inspector.ts";
@@ -64,12 +64,14 @@ export class WireHandlers implements Handlers<WireRequest, WireReply> {
     if (request.api === "Fetch") this.coordinator.topics.checkLimits(request.body.topics);
   }
 
-  drops(member: string, api: string, lose: Drop["lose"]): boolean {
-    return this.coordinator.drops(member, api, lose);
+  drops(member: string, api: string, lose: Drop["lose"], connection: ConnectionState): boolean {
+    return this.coordinator.drops(member, api, lose, connection);
   }
 
-  refusal(request: WireRequest): WireReply | null {
-    const errorCode = isGroupRequest(request) ? this.coordinator.errorFor(request.member, request.api) : null;
+  refusal(request: WireRequest, connection: ConnectionState): WireReply | null {
+    const errorCode = isGroupRequest(request)
+      ? this.coordinator.errorFor(request.member, request.api, connection)
+      : null;
     return errorCode === null ? null : { request, body: wireErrorReply(request, errorCode) };
   }
 

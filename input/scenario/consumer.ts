@@ -169,12 +169,12 @@ function readApp(written: Tree, autoCommit: boolean | undefined, config: Tree, c
   };
 }
 
-export function readRecordTime(written: Tree | undefined): RecordTime {
+export function readRecordTime(written: Tree | undefined, key = "record"): RecordTime {
   if (!(written?.value instanceof Map)) {
-    const ms = written === undefined ? 0 : read(duration, written, "record");
+    const ms = written === undefined ? 0 : read(duration, written, key);
     return { p50Ms: ms, p99Ms: ms };
   }
-  const { p50, p99, max } = read(percentilesSchema, written, "record");
+  const { p50, p99, max } = read(percentilesSchema, written, key);
   if (p99 < p50) refuse(topmost([child(written, "p99"), child(written, "p50")], written), "p99 must be at least p50");
   if (p50 === 0 && p99 > 0) refuse(at(written, "p50"), "p50 must be above 0 when p99 is");
   if (max !== undefined && max < p99)

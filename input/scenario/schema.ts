@@ -21,6 +21,8 @@ import {
 
 export const SCENARIO_VERSION = 1;
 
+/** About what a broker needs to load a small partition of `__consumer_offsets`. */
+const DEFAULT_LOADING_MS = 100;
 const DEFAULT_QUIET_FOR_MS = 24 * 3_600_000;
 
 /** Marks a part that is validated separately. The JSON Schema refers to the definition of this name here. */
@@ -182,7 +184,9 @@ const timingShape = {
 
 const target = nameList;
 const down = duration.default(0);
-const fault = { target, for: positiveDuration.optional() };
+const repeat = positiveDuration.optional();
+const targeted = { target, repeat, pick: whole(1, LIMITS.members).optional() };
+const fault = { ...targeted, for: part("record").optional() };
 const linkFault = {
   ...fault,
   link: oneOf(["all", "coordinator", "data"]).default("all"),
@@ -194,10 +198,10 @@ function step<const Name extends string, Shape extends z.ZodRawShape>(action: Na
 }
 
 export const STEP_SCHEMAS = {
-  kill: step("kill", { target }),
-  stop: step("stop", { target, grace }),
-  start: step("start", { target }),
-  restart: step("restart", { target, down, grace, signal: oneOf(["stop", "kill"]).default("stop") }),
+  kill: step("kill", { ...targeted }),
+  stop: step("stop", { ...targeted, grace }),
+  start: step("start", { ...targeted }),
+  restart: step("restart", { ...targeted, down, grace, signal: oneOf(["stop", "kill"]).default("stop") }),
   scale: step("scale", { target, grace, to: whole(0, LIMITS.members) }),
   rollout: step("rollout", {
     target,
@@ -221,12 +225,19 @@ export const STEP_SCHEMAS = {
   bandwidth: step("bandwidth", { ...linkFault, rate: byteRate }),
   reset: step("reset", linkFault),
   drop: step("drop", {
-    target,
+    ...targeted,
     request: oneOf(API_NAMES).optional(),
     reply: oneOf(API_NAMES).optional(),
     count: whole(1).default(1),
   }),
-  refuse: step("refuse", { target, request: oneOf(GROUP_API_NAMES), error: name, count: whole(1).default(1) }),
+  refuse: step("refuse", { ...targeted, request: oneOf(GROUP_API_NAMES), error: name, count: whole(1).default(1) }),
+  failover: step("failover", {
+    target: target.default(["coordinator"]),
+    repeat,
+    signal: oneOf(["stop", "kill"]).default("stop"),
+    detection: duration.optional(),
+    loading: duration.default(DEFAULT_LOADING_MS),
+  }),
   partitions: step("partitions", { topic: name, to: whole(1, LIMITS.partitions) }),
   rate: step("rate", { topic: name, to: recordsPerSecond }),
 };

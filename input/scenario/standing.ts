@@ -9,7 +9,7 @@ import { parseYaml } from "../yaml-tree.ts";
 import { readBroker } from "./broker.ts";
 import { LAYER } from "./layers.ts";
 import type { ResolvedScenario } from "./load.ts";
-import { presentEntries, read } from "./read.ts";
+import { present, presentEntries, read } from "./read.ts";
 import { actionSchema, STEP_SCHEMAS, type WrittenStep } from "./schema.ts";
 import { COORDINATOR_STEPS, targetedAction } from "./timeline.ts";
 import { Topics } from "./topics.ts";
@@ -54,6 +54,8 @@ export function readInjection(data: object, { topics }: Scenario, clients: strin
   const kind = read(actionSchema, written, "a fault").do;
   const step = read<WrittenStep>(STEP_SCHEMAS[kind], written, `the ${kind} fault`);
   if (["at", "within", "when"].some((key) => key in data)) refuse(written, "a fault begins at once, and takes no time");
+  if ("repeat" in data || "pick" in data || present(written, "for")?.value instanceof Map)
+    refuse(written, "repeat, pick and percentiles in for need a scenario");
   if (step.do === "scale" || step.do === "rollout") refuse(written, `a standing lab has no pools to ${step.do}`);
   if (step.do === "partitions" || step.do === "rate") {
     const names = topics.map(({ name }) => name);

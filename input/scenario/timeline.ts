@@ -1,10 +1,12 @@
 import { faultKindsActingOn } from "../../model/faults.ts";
 import { wavesOf } from "../../model/rolling-update.ts";
 import type { Action, Step, Target } from "../../model/scenario.ts";
+import { sum } from "../../util/collections.ts";
 import { LIMITS } from "../limits.ts";
 import { at, itemsOf, refuse, type Tree, topmost } from "../tree.ts";
 import { overLimit, unknownName } from "../wording.ts";
 import { type Context, readRecordTime } from "./consumer.ts";
+import { FiringCount, readLength } from "./firings.ts";
 import { checkMembers, type PoolPlan, type Pools } from "./pools.ts";
 import { present, read } from "./read.ts";
 import { checkRefusable, readRefuse } from "./refuse.ts";
@@ -20,6 +22,9 @@ export const COORDINATOR_STEPS: StepName[] = [
   "restart",
 ];
 const APPLICATION_STEPS: StepName[] = faultKindsActingOn("application");
+
+/** The default of the brokers' `broker.session.timeout.ms`. */
+const BROKER_SESSION_MS = 9_000;
 
 type StepOf<Name extends StepName> = Extract<WrittenStep, { do: Name }>;
 type TargetedStep = Exclude<WrittenStep, StepOf<"partitions" | "rate">>;
@@ -46,13 +51,21 @@ export class TimelineReader {
     });
     // Steps are checked in time order, whatever their order in the file, because each depends on the earlier ones.
     const steps = new Array<Step>(entries.length);
+    const count = new FiringCount(this.#durationMs);
     for (const { index, written, step } of entries.sort((a, b) => a.step.at - b.step.at)) {
       this.#checkInTime(
         step.at + step.within,
         step.within > 0 ? "this step may come" : "this step comes",
         at(written, "at"),
       );
-      steps[index] = { ...this.#action(step, written), atMs: step.at, withinMs: step.within, when: step.when ?? null };
+      steps[index] = {
+        ...this.#action(step, written, count.add(step, written)),
+        atMs: step.at,
+        withinMs: step.within,
+        when: step.when ?? null,
+        ...("repeat" in step && step.repeat && { repeatMs: step.repeat }),
+        ...("pick" in step && step.pick && { pick: step.pick }),
+      };
     }
     return steps;
   }
@@ -66,7 +79,7 @@ export class TimelineReader {
     );
   }
 
-  #action(step: WrittenStep, written: Tree): Action {
+  #action(step: WrittenStep, written: Tree, firings: number): Action {
     switch (step.do) {
       case "partitions":
         this.#context.topics.grow(step.topic, step.to, written);
@@ -78,9 +91,23 @@ export class TimelineReader {
         return this.#scale(step, written);
       case "rollout":
         return this.#rollout(step, written);
-      default:
-        return targetedAction(step, written, this.#targets(step, written));
+      default: {
+        const targets = this.#targets(step, written, firings);
+        if ("pick" in step && step.pick) this.#checkPick(step.pick, targets, at(written, "pick"));
+        return targetedAction(step, written, targets);
+      }
     }
+  }
+
+  #checkPick(pick: number, targets: Target[], written: Tree): void {
+    if (targets.some(({ kind }) => kind === "coordinator"))
+      refuse(written, "pick chooses among replicas, and the coordinator is none");
+    // A pool's largest size is known only after all steps are read. Each group has a leader.
+    this.#context.lastChecks.push(() => {
+      const plansOf = (target: Target): PoolPlan[] => this.#poolsOf(target);
+      const sizes = targets.map((each) => ("index" in each ? 1 : sum(plansOf(each).map(({ peak }) => peak))));
+      if (pick > sum(sizes)) refuse(written, `pick is ${pick}, but the targets never have more than ${sum(sizes)}`);
+    });
   }
 
   #scale(step: StepOf<"scale">, written: Tree): Action {
@@ -116,7 +143,7 @@ export class TimelineReader {
     return refuse(at(written, "target"), `${step.do} targets one whole pool${cause}`);
   }
 
-  #targets(step: TargetedStep, written: Tree): Target[] {
+  #targets(step: TargetedStep, written: Tree, firings: number): Target[] {
     return step.target.map((typed, index) => {
       const place = at(written, "target", index);
       const target = readTarget(typed, place, this.#pools, this.#context);
@@ -125,7 +152,8 @@ export class TimelineReader {
       }
       if (step.do === "refuse") checkRefusable(readRefuse(step, written), this.#poolsOf(target), written);
       for (const plan of this.#poolsOf(target)) {
-        if (step.do === "start" || step.do === "restart") plan.started += target.kind === "pool" ? plan.size : 1;
+        if (step.do === "start" || step.do === "restart")
+          plan.started += firings * (target.kind === "pool" ? plan.size : 1);
         if (APPLICATION_STEPS.includes(step.do) && plan.pool.client === "app") {
           const reason = `pool ${plan.pool.name} runs your own program (client: app), whose handler the lab cannot reach`;
           refuse(place, `${step.do} is not possible: ${reason}; pause stops the whole process`);
@@ -163,6 +191,15 @@ export function targetedAction(
       return { do: step.do, targets, graceMs: step.grace };
     case "restart":
       return { do: step.do, targets, downMs: step.down, signal: step.signal, graceMs: step.grace };
+    case "failover": {
+      if (targets.some(({ kind }) => kind !== "coordinator"))
+        refuse(at(written, "target"), "failover moves the coordinator, so its target must be coordinator");
+      if (step.signal === "stop" && step.detection !== undefined)
+        refuse(at(written, "detection"), "detection needs signal: kill, because a broker that stops says so at once");
+      const detectionMs = step.signal === "kill" ? (step.detection ?? BROKER_SESSION_MS) : 0;
+      const { signal, loading: loadingMs } = step;
+      return { do: step.do, targets, signal, detectionMs, loadingMs, forMs: detectionMs + loadingMs };
+    }
     case "refuse":
       return { ...readRefuse(step, written), targets };
     case "drop": {
@@ -171,7 +208,7 @@ export function targetedAction(
       return { do: step.do, targets, lose: step.request ? "request" : "reply", api, count: step.count };
     }
   }
-  const fault = { targets, forMs: step.for ?? null };
+  const fault = { targets, ...readLength(written) };
   switch (step.do) {
     case "pause":
     case "stall":

@@ -24,7 +24,7 @@ function firedSteps({ start, events, processes, window }: ObservedRun): FaultVie
   };
   for (const span of processes.faults) extend(span.step, span.startMs, shownEndMs(span));
   for (const { step, startMs } of processes.all) extend(step, startMs, startMs);
-  return firings.flatMap(({ atMs, endMs, step: index, targets }) => {
+  return firings.flatMap(({ atMs, endMs, step: index, targets, forMs }) => {
     const step = start.scenario.timeline[index];
     if (!step) return [];
     const kind = step.by?.controller ?? step.do;
@@ -33,7 +33,7 @@ function firedSteps({ start, events, processes, window }: ObservedRun): FaultVie
       startMs: round(atMs),
       endMs: round(Math.min(endMs, window.toMs)),
       label: `${kind} ${some(targets, 1)}${"to" in step ? ` to ${step.to}` : ""}`,
-      text: describeStep(step, some(targets) || "nobody"),
+      text: describeStep(step, some(targets) || "nobody", forMs),
     };
   });
 }

@@ -66,9 +66,8 @@ function checkFeed({ topics, timeline }: Scenario): void {
 }
 
 export function checkStepOnKafka(step: Action): void {
-  // A failover always acts on the coordinator, whether or not it names it.
   const targetsCoordinator = "targets" in step && step.targets.some(({ kind }) => kind === "coordinator");
-  if (!targetsCoordinator && (step.do as string) !== "failover") return;
+  if (!targetsCoordinator) return;
   throw new BadInput(
     `A ${step.do} step acts on the coordinator, and the lab does not control the brokers of a real cluster. Leave out --kafka, or remove the step.`,
   );

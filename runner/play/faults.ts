@@ -26,22 +26,30 @@ export class Faults {
     private readonly emit: Emit,
   ) {}
 
-  /** Returns the members that were hit. */
-  inject(step: number, fault: Fault | RequestFault, members: string[], pools: string[]): string[] {
+  /** Returns the members that were hit, and the function that ends this fault on all of them. */
+  inject(
+    step: number,
+    fault: Fault | RequestFault,
+    members: string[],
+    pools: string[],
+  ): { hit: string[]; heal(): void } {
     const { appliesToNewMembers, boundToProcess } = FAULTS[fault.do];
     const injection: Injection = { step, fault, pools: appliesToNewMembers ? pools : [], healers: new Map() };
     this.#active.add(injection);
     const hit = members.filter((member) => !boundToProcess || this.processes.isRunning(member));
     for (const member of hit) this.#apply(injection, member);
-    return hit;
+    return { hit, heal: () => this.#end(injection) };
   }
 
   heal(step: number): void {
-    for (const injection of this.#active) {
-      if (injection.step !== step) continue;
-      this.#active.delete(injection);
-      for (const member of [...injection.healers.keys()]) this.#heal(injection, member);
-    }
+    // A failover cannot be called back, and ends when the groups are loaded.
+    for (const injection of this.#active)
+      if (injection.step === step && injection.fault.do !== "failover") this.#end(injection);
+  }
+
+  #end(injection: Injection): void {
+    this.#active.delete(injection);
+    for (const member of [...injection.healers.keys()]) this.#heal(injection, member);
   }
 
   started(member: string, pool: string): void {
@@ -101,6 +109,11 @@ export class Faults {
         started();
         healWith(() => this.#updateApplication(member, fault.do));
         this.#updateApplication(member, fault.do);
+        break;
+      case "failover":
+        started();
+        healWith(() => {});
+        this.processes.tellCoordinator(fault);
         break;
       case "drop":
       case "refuse":

@@ -1,7 +1,6 @@
 import type { Decision } from "../../model/controllers.ts";
 import { COORDINATOR, type EventBody, FORMAT_VERSION, type LabEvent } from "../../model/events.ts";
 import type { Action, Scenario } from "../../model/scenario.ts";
-import { seededRandom } from "../../ports/random.ts";
 import type { Cluster, Emit, InFlightResult } from "./cluster.ts";
 import type { Controller } from "./controllers/controller.ts";
 import { controllersOf, sampleIntervalFor } from "./controllers/controllers.ts";
@@ -10,6 +9,7 @@ import { DelayRecorder } from "./delay-recorder.ts";
 import { Dependencies } from "./dependencies.ts";
 import { Deployment } from "./deployment.ts";
 import { Faults } from "./faults.ts";
+import { Firing } from "./firings.ts";
 import { GroupWatch } from "./group-watch.ts";
 import { Processes } from "./processes.ts";
 import { QuietGroups } from "./quiet-groups.ts";
@@ -132,21 +132,33 @@ export class ScenarioPlayer {
     stepContext.coordinator.start();
     for (const deployment of stepContext.deployments.values()) deployment.scale(deployment.pool.count, 0, null);
 
-    scenario.timeline.forEach((step, index) => {
-      const offsetMs = step.withinMs * seededRandom(seed, "within", index)();
-      this.#at(step.atMs + offsetMs, () => {
-        if (step.when === null) this.perform(step, index);
-        else stepContext.watch.whenIn(groupsConcerned(step, stepContext), step.when, () => this.perform(step, index));
-      });
-    });
+    for (const [index, step] of scenario.timeline.entries()) this.#schedule(new Firing(step, index, seed));
     this.#sampleAt(this.#sampleEveryMs);
     if (scenario.standing) return;
     this.#at(scenario.durationMs, () => (scenario.drainMs > 0 ? this.#stopProducers() : this.end("completed")));
   }
 
-  perform(action: Action, step: number): void {
+  perform(action: Action, step: number, firing?: Firing): void {
     const atMs = this.cluster.clock.nowMs();
-    this.emit({ type: "step-fired", step, targets: perform(action, step, this.#stepContext) }, atMs);
+    const forMs = firing?.drawLengthMs();
+    const drawn = forMs === undefined ? {} : { forMs };
+    const targets = perform({ ...action, ...drawn }, step, this.#stepContext, firing);
+    this.emit({ type: "step-fired", step, targets, ...drawn }, atMs);
+  }
+
+  /** The firings that come due while an earlier one still waits for its `when` are skipped. */
+  #schedule(firing: Firing): void {
+    const { step, index } = firing;
+    const fire = (): void => {
+      this.perform(step, index, firing);
+      let next = firing.next();
+      while (next && step.when !== null && next.atMs <= this.cluster.clock.nowMs()) next = next.next();
+      if (next && next.atMs < this.scenario.durationMs) this.#schedule(next);
+    };
+    this.#at(firing.atMs, () => {
+      if (step.when === null) fire();
+      else this.#stepContext.watch.whenIn(groupsConcerned(step, this.#stepContext), step.when, fire);
+    });
   }
 
   /** The number that the next added step gets. */

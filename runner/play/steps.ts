@@ -4,6 +4,7 @@ import type { Clock } from "../../ports/ports.ts";
 import type { CoordinatorProcess } from "./coordinator-process.ts";
 import type { Deployment } from "./deployment.ts";
 import type { Faults } from "./faults.ts";
+import type { Firing } from "./firings.ts";
 import type { GroupWatch } from "./group-watch.ts";
 import type { Processes, StopMethod } from "./processes.ts";
 
@@ -36,7 +37,7 @@ export function groupsConcerned(action: Action, { deployments }: StepContext): s
 }
 
 /** Carries out one step, and returns the names of the members, pool or topic that it affected. */
-export function perform(action: Action, step: number, stepContext: StepContext): string[] {
+export function perform(action: Action, step: number, stepContext: StepContext, firing?: Firing): string[] {
   const { clock, processes, coordinator, deployments, faults } = stepContext;
   if ("topic" in action) {
     coordinator.changeTopic(action.topic, action.do === "rate" ? { rate: action.to } : { partitions: action.to });
@@ -49,7 +50,11 @@ export function perform(action: Action, step: number, stepContext: StepContext):
     return [action.pool];
   }
 
-  const names = [...new Set(action.targets.flatMap((target) => resolve(target, stepContext)))];
+  const named = [...new Set(action.targets.flatMap((target) => resolve(target, stepContext)))];
+  const picks = firing?.step.pick !== undefined;
+  const names = picks
+    ? firing.pick(named.filter((name) => processes.isRunning(name) !== (action.do === "start")))
+    : named;
   const owner = (name: string): Deployment | undefined => [...deployments.values()].find((each) => each.knows(name));
   const end = (name: string, method: StopMethod): void => {
     const deployment = owner(name);
@@ -79,9 +84,9 @@ export function perform(action: Action, step: number, stepContext: StepContext):
       return hit;
     }
     default: {
-      const pools = action.targets.flatMap((target) => (target.kind === "pool" ? [target.pool] : []));
-      const hit = faults.inject(step, faultOf(action), names, pools);
-      if ("forMs" in action && action.forMs !== null) clock.at(clock.nowMs() + action.forMs, () => faults.heal(step));
+      const pools = action.targets.flatMap((target) => (target.kind === "pool" && !picks ? [target.pool] : []));
+      const { hit, heal } = faults.inject(step, faultOf(action), names, pools);
+      if ("forMs" in action && action.forMs !== null) clock.at(clock.nowMs() + action.forMs, heal);
       return hit;
     }
   }
@@ -89,6 +94,6 @@ export function perform(action: Action, step: number, stepContext: StepContext):
 
 /** Removes the step's targets and times. They can be long, and the log already has them in the scenario. */
 function faultOf<T extends object>(step: T): T {
-  const stepKeys = ["targets", "forMs", "atMs", "withinMs", "when"];
+  const stepKeys = ["targets", "forMs", "atMs", "withinMs", "when", "repeatMs", "pick", "forVaries"];
   return Object.fromEntries(Object.entries(step).filter(([key]) => !stepKeys.includes(key))) as T;
 }
