@@ -113,6 +113,50 @@ export function columnsOf(cells: Cell[], metrics: string[]): Column[] {
   }));
 }
 
+/** The metrics that count something that may or may not happen in a run. */
+const COUNTS =
+  /(^|\.)(rebalances|failedMembers|livenessKills|unrecovered|(evictions|causes)\.\w+|records\.(late|skipped|duplicated))$/;
+
+export const MEANS_NOTE = "Means, and the share of runs in which it happened at all:";
+
+/**
+ * A median hides what happens in fewer than half of the runs. These columns have the means of the chosen metrics, or
+ * else of the counts. There are none if every seed gave the same figures.
+ */
+export function meanColumns(comparison: Comparison, chosen: string[]): Column[] {
+  const { cells } = comparison;
+  const paths = chosen.length > 0 ? chosen : metricsToShow(comparison).filter((path) => COUNTS.test(path));
+  const varies = (path: string): boolean =>
+    cells.some(({ runs }) => spreadOf(runs, path)?.min !== spreadOf(runs, path)?.max);
+  return columnsOf(cells, paths.filter(varies)).map(({ path, label, heading }) => ({
+    path,
+    label: `${label}, mean`,
+    heading,
+    texts: cells.map(({ runs }) => {
+      const spread = spreadOf(runs, path);
+      if (!spread) return ["-", ""];
+      if (!COUNTS.test(path)) return [formatOf(path)(spread.mean), ""];
+      const { mean, shareAboveZero } = spread;
+      // Rounding must not turn "nearly always" into "always", or "seldom" into "never".
+      const percent = shareAboveZero % 1 === 0 ? 100 * shareAboveZero : Math.min(99, Math.max(1, 100 * shareAboveZero));
+      return [mean < 100 ? String(Number(mean.toPrecision(3))) : formatOf(path)(mean), `(${Math.round(percent)}%)`];
+    }),
+  }));
+}
+
+function meanLines(comparison: Comparison, chosen: string[], width: number): string[] {
+  const columns = meanColumns(comparison, chosen);
+  const isTooWide = (): boolean => linesOf(comparison, columns, false).some((line) => line.length > width);
+  while (chosen.length === 0 && columns.length > 0 && isTooWide()) columns.pop();
+  return columns.length > 0 ? ["", MEANS_NOTE, ...linesOf(comparison, columns, false)] : [];
+}
+
+/** The table of means, for a document. It has no rows if there is nothing to show. */
+export function meanRows(comparison: Comparison, chosen: string[]): string[][] {
+  const columns = meanColumns(comparison, chosen);
+  return columns.length > 0 ? documentRows(comparison, columns) : [];
+}
+
 /** With `stacked`, the spreads go on a line below their medians. */
 function layOut({ cells, varied, mode }: Comparison, columns: Column[], stacked: boolean) {
   const hasVariants = varied.length === 0 || cells.some(({ variant }) => variant !== null);
@@ -134,11 +178,12 @@ function layOut({ cells, varied, mode }: Comparison, columns: Column[], stacked:
 
 /** The whole table, for a document. */
 export function comparisonRows(comparison: Comparison, metrics: string[]): string[][] {
-  const columns = [...rankingOf(comparison).columns, ...columnsOf(comparison.cells, metrics)].map((column) => ({
-    ...column,
-    heading: column.label,
-  }));
-  const { headings, rows } = layOut(comparison, columns, false);
+  return documentRows(comparison, [...rankingOf(comparison).columns, ...columnsOf(comparison.cells, metrics)]);
+}
+
+function documentRows(comparison: Comparison, columns: Column[]): string[][] {
+  const labelled = columns.map((column) => ({ ...column, heading: column.label }));
+  const { headings, rows } = layOut(comparison, labelled, false);
   return [headings.map((heading) => heading.replace("\n", "")), ...rows];
 }
 
@@ -216,6 +261,7 @@ export function comparisonLines(comparison: Comparison, chosen: string[], width:
     ...ranking.notes.flatMap((note) => wrapped(note, width)),
     ...(isOpen ? ["open: an outage had not ended when the run did."] : []),
     ...(left.length > 0 ? [`No room for ${plural(left.length, "figure")}, such as --metric ${left[0]}`] : []),
+    ...meanLines(comparison, chosen, width),
     ...programLines(comparison),
     ...reasonLines(comparison),
   ];

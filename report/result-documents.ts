@@ -2,7 +2,16 @@
 import { type Comparison, worstVerdict } from "../analysis/metrics/comparison.ts";
 import type { Summary } from "../analysis/summary.ts";
 import { number, period, plural } from "../analysis/wording.ts";
-import { comparisonRows, metricsToShow, programLines, rankingOf, reasonLines, seedsNote } from "./comparison-table.ts";
+import {
+  comparisonRows,
+  MEANS_NOTE,
+  meanRows,
+  metricsToShow,
+  programLines,
+  rankingOf,
+  reasonLines,
+  seedsNote,
+} from "./comparison-table.ts";
 import type { Block, Document, Section } from "./document.ts";
 import { FINDINGS_SHOWN, figureRows, runTitle, verdictMeaning } from "./summary-table.ts";
 
@@ -56,6 +65,7 @@ export function comparisonDocument(comparison: Comparison, chosen: string[]): Do
   const passed = runs.filter(({ summary }) => summary.verdict === "pass").length;
   const metrics = chosen.length > 0 ? chosen : metricsToShow(comparison).slice(0, MOST_METRICS);
   const [columns = [], ...rows] = comparisonRows(comparison, metrics);
+  const [meanHeadings, ...means] = meanRows(comparison, chosen);
   const notes = [seedsNote(comparison), ...rankingOf(comparison).notes].join(" ");
   const verdict = runs.length < planned ? "disturbed" : worstVerdict(runs);
   return {
@@ -66,6 +76,12 @@ export function comparisonDocument(comparison: Comparison, chosen: string[]): Do
       {
         title: "Figures",
         blocks: [{ kind: "table", columns, rows }, ...paragraphs([notes, ...programLines(comparison)])],
+      },
+      {
+        title: "Means",
+        blocks: meanHeadings
+          ? [...paragraphs([MEANS_NOTE]), { kind: "table", columns: meanHeadings, rows: means }]
+          : [],
       },
     ]),
   };

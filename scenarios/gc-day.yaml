@@ -21,8 +21,11 @@ variants:
     members: { worker: { config: { session.timeout.ms: 45000 } } }
     expect: { evictions.sessionTimeout: { atLeast: 0, atMost: 7 } } # 0.5 on average
   static: # does not help: a static member's session runs out all the same
+    duration: 12h
     members: { worker: { config: { group.instance.id: $member } } }
+    expect: { evictions.sessionTimeout: { atLeast: 2, atMost: 45 } }
   shorter-pauses: # the cure is in the collector
+    duration: 3h
     timeline:
       - { at: 1m, repeat: 1m, within: 30s, do: pause, target: worker, pick: 1, for: { p50: 20ms, p99: 200ms, max: 1s } }
     expect: { evictions.sessionTimeout: { atLeast: 0, atMost: 0 } }

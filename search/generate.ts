@@ -5,6 +5,7 @@ import { seededRandom } from "../ports/random.ts";
 import { isEagerAssignor } from "../protocol/rebalance-protocol.ts";
 import { ASSIGNOR_NAMES, type AssignorName } from "../protocol/settings.ts";
 import { randomControllers } from "./controllers.ts";
+import { addIncidents } from "./generate-incidents.ts";
 import { addLoad } from "./generate-load.ts";
 import { RandomChoices } from "./random-choices.ts";
 
@@ -263,6 +264,7 @@ export function generateScenario(seed: number, groupsToRebalance: string[] = [])
     timeline,
     expect: { unownedPartitions: 0, unrecovered: 0 },
   };
+  addIncidents(file, seed, { untilMs: FAULTS_UNTIL_MS });
   addLoad(file, seed, { untilMs: FAULTS_UNTIL_MS, maxFaultMs: MAX_FAULT_MS });
   return stringify(file, { aliasDuplicateObjects: false });
 }

@@ -50,10 +50,11 @@ export const coordinatorFailover = findingRule({
         rejoins,
         blocksCommits: commitsSynchronously && worst.endMs - worst.startMs >= NOTICEABLE_MS,
         failedCommits: failedCommits.length,
+        lagRise: group.lagRise(worst.startMs, worst.endMs),
       };
     });
   },
-  describe({ proc, worst, evictions, rejoins, blocksCommits, failedCommits, occurrences, cost }) {
+  describe({ proc, worst, evictions, rejoins, blocksCommits, failedCommits, lagRise, occurrences, cost }) {
     const { rejoinsWhenCoordinatorMoves, stopsOnSessionTimeout } = CLIENTS[proc.client];
     const isHarmless = evictions.length === 0 && rejoins.length === 0 && worst.endMs < Infinity;
     return [
@@ -68,8 +69,9 @@ export const coordinatorFailover = findingRule({
         ? "This client drops its member id when its own session timer runs out, and the new coordinator waits a whole session for that id."
         : null,
       blocksCommits ? "A member that commits synchronously processes nothing while its commit waits." : null,
+      lagRise ? `Nothing could be committed, so the lag rose by ${plural(lagRise, "record")}.` : null,
       failedCommits > 0 ? `${plural(failedCommits, "commit")} failed meanwhile.` : null,
-      `That cost ${describeCost(cost)}.`,
+      isHarmless && cost.pausedPartitionSeconds === 0 ? null : `That cost ${describeCost(cost)}.`,
     ];
   },
   advise({ evictions: [first], worst, blocksCommits }, group) {

@@ -55,8 +55,15 @@ export function spreadOver(figures: number[]): Spread | null {
   const middle = median(values);
   if (middle === null) return null;
   const mean = round(sum(values) / values.length);
-  const shareAboveZero = round(values.filter((value) => value > 0).length / values.length);
-  return { median: round(middle), mean, shareAboveZero, min: Math.min(...values), max: Math.max(...values), runs: values.length };
+  const shareAboveZero = values.filter((value) => value > 0).length / values.length;
+  return {
+    median: round(middle),
+    mean,
+    shareAboveZero,
+    min: Math.min(...values),
+    max: Math.max(...values),
+    runs: values.length,
+  };
 }
 
 export function worstVerdict(runs: Pick<ComparedRun, "summary">[]): Summary["verdict"] {
