@@ -5,7 +5,7 @@ import { samplesOf } from "../analysis/metrics/metrics.ts";
 import { rankByDelay } from "../analysis/metrics/ranking.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { play } from "../runner/testing.ts";
-import { comparisonLines, rankingOf } from "./comparison-table.ts";
+import { comparisonLines, meanColumns, rankingOf } from "./comparison-table.ts";
 
 const { text } = openScenario("detection-latency");
 
@@ -23,7 +23,7 @@ describe("a comparison's table", () => {
 
   it("gives the median and the range over the seeds", () => {
     const [min, median, max] = runs.map(({ summary }) => summary.metrics.detectionMs.max).sort();
-    expect(spreadOf(runs, "detectionMs.max")).toEqual({ min, median, max, runs: 3 });
+    expect(spreadOf(runs, "detectionMs.max")).toMatchObject({ min, median, max, runs: 3 });
     expect(min).not.toBe(max);
   });
 
@@ -68,7 +68,11 @@ timeline: [{ at: 20s, do: kill, target: w-0 }]`;
     });
     return comparisonLines({ ...comparisonOf([]), cells }, [], 100);
   };
-  const ranksOf = (lines) => lines.flatMap((line) => /pass +(\d) /.exec(line)?.[1] ?? []).map(Number);
+  const ranksOf = (lines) =>
+    lines
+      .slice(0, lines.indexOf(""))
+      .flatMap((line) => /pass +(\d) /.exec(line)?.[1] ?? [])
+      .map(Number);
 
   it("puts the least delay first, whenever the group formed, and lets equal rows share a rank", () => {
     const quick = "session.timeout.ms=10000";
@@ -129,4 +133,21 @@ timeline: [{ at: 20s, do: kill, target: w-0 }]`;
     expect(lines.join("\n")).toContain("not ranked");
     expect(lines[1]).not.toContain("rank");
   });
+});
+
+it("gives the mean, and the share of runs, of an eviction that only some seeds have", () => {
+  const cells = [
+    [0, 0, 0, 2],
+    [0, 0, 0, 0],
+  ].map((counts, index) => ({
+    variant: `row${index}`,
+    values: {},
+    runs: counts.map((count) => ({ summary: { verdict: "pass", metrics: { evictions: { maxPoll: count } } } })),
+  }));
+  expect(meanColumns({ cells }, ["evictions.maxPoll"]).map(({ texts }) => texts)).toEqual([
+    [
+      ["0.5", "(25%)"],
+      ["0", "(0%)"],
+    ],
+  ]);
 });

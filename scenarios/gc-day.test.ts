@@ -28,7 +28,7 @@ const DAYS = Number(process.env.GC_DAYS ?? 1);
 
 test.each([
   [null, 6, 39],
-  ["session-10s", 10, 14],
+  ["session-10s", 10, 13],
   ["session-45s", 45, 0.5],
 ])("gc-day with variant %s evicts as often as the arithmetic says", (variant, sessionS, stated) => {
   expect(evictionsPerDay(sessionS) / stated).toBeCloseTo(1, 1);

@@ -16,7 +16,7 @@ expect:
 variants:
   session-10s:
     members: { worker: { config: { session.timeout.ms: 10000 } } }
-    expect: { evictions.sessionTimeout: { atLeast: 0, atMost: 35 } } # 14 on average
+    expect: { evictions.sessionTimeout: { atLeast: 0, atMost: 35 } } # 13 on average
   session-45s: # Kafka's default; a real crash then takes that long to notice
     members: { worker: { config: { session.timeout.ms: 45000 } } }
     expect: { evictions.sessionTimeout: { atLeast: 0, atMost: 7 } } # 0.5 on average

@@ -78,6 +78,9 @@ export class Committer {
         const errorCode = firstError(reply);
         const moved = coordinatorMoved(errorCode);
         if (moved) this.coordinator.broker.disconnect("coordinator-moved", errorCode);
+        const rejoins = errorCode === Code.NOT_COORDINATOR && CLIENTS[this.spec.client].rejoinsWhenCoordinatorMoves;
+        if (rejoins) report({ type: "commit-failed", exception: "RebalanceInProgressException", local: false });
+        if (rejoins) return done("RebalanceInProgressException");
         if (moved || errorCode === Code.COORDINATOR_LOAD_IN_PROGRESS) return done("retriable", errorCode);
         const outcome = errorCode === Code.NONE ? null : this.rules.commitRefused(errorCode, identity);
         if (outcome !== null && outcome !== "retriable")

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { playSteps } from "../../analysis/testing.ts";
 
 const failover = (signal, more = "") => `at: 10s, do: failover, signal: ${signal}, loading: 3s${more}`;
+const QUICK_HEARTBEATS = ["group.consumer.min.heartbeat.interval.ms=1000", "group.consumer.heartbeat.interval.ms=1000"];
 const KILL = failover("kill", ", detection: 4s");
 
 describe("failover", () => {
@@ -9,10 +10,13 @@ describe("failover", () => {
     ["classic", failover("stop"), 13_000],
     ["consumer", KILL, 17_000],
   ])("moves a %s group without a rebalance, while records flow (%s)", (protocol, step, loadedMs) => {
-    const { of, summary } = playSteps([step], [`group.protocol=${protocol}`, "members.worker.app.commit=async"]);
+    const { of, summary } = playSteps(
+      [step],
+      [`group.protocol=${protocol}`, "members.worker.app.commit=async", ...QUICK_HEARTBEATS],
+    );
     expect(of("group-loaded").map(({ atMs }) => Math.round(atMs))).toEqual([loadedMs]);
     expect([summary.reasons, summary.history.filter(({ startMs }) => startMs > 10_000)]).toEqual([[], []]);
-    expect(summary.metrics.delayMs.max).toBeLessThan(protocol === "classic" ? 500 : 10_000);
+    expect(summary.metrics.delayMs.max).toBeLessThan(500);
     const processed = of("members-sampled").filter(({ atMs }) => atMs > 10_500 && atMs <= loadedMs);
     expect(processed.reduce((sum, each) => sum + each.processed, 0)).toBeGreaterThan((55 * (loadedMs - 11_000)) / 1000);
     const sampled = of("offsets-sampled").filter(({ atMs }) => atMs > 10_500 && atMs < loadedMs);
