@@ -178,7 +178,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     heartbeatsDuringSync: false,
     retriesRefusedJoin: false,
     rejoinsWhenCoordinatorMoves: true,
-    commitRetriesWhileLoading: 5,
+    commitRetriesWhileLoading: 0,
     lookUpIntervalMs: null,
     joinIntervalMs: 0,
     groupRequestTimeouts: "request-timeout",
