@@ -391,7 +391,13 @@ export type DisconnectReason = "closed" | "request-timeout" | "session-timeout" 
 export type MemberEvent =
   | { type: "joining"; reason: string }
   /** Each is sent as its callback begins. With `takesTime`, a `callback-ended` follows when it returns. */
-  | { type: "assigned" | "revoked" | "lost"; partitions: TopicPartitions; takesTime?: true }
+  | {
+      type: "assigned" | "revoked" | "lost";
+      partitions: TopicPartitions;
+      takesTime?: true;
+      /** With `onAssign.each`: how many of the assigned partitions the member did not hold before the rebalance. */
+      newPartitions?: number;
+    }
   | { type: "callback-ended"; startMs: number }
   /** The member begins to wait for its workers to finish this many records, in a revoke callback or before it closes. */
   | { type: "drain-started"; records: number; isShutdown: boolean }

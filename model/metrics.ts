@@ -70,6 +70,7 @@ export interface Metrics {
   timerLatenessMs: Distribution;
   disconnects: number | null;
   partitionsMoved: number | null;
+  callbackSeconds: number | null;
   partitionsRevoked: number | null;
   records: Record<"processed" | "duplicated" | "skipped" | "undecided" | "redelivered" | "late", number | null>;
   lag: { max: number | null; final: number | null };
@@ -102,6 +103,7 @@ const FIELDS: Record<keyof Metrics, readonly string[]> = {
   commitRttMs: DISTRIBUTION,
   timerLatenessMs: DISTRIBUTION,
   disconnects: [],
+  callbackSeconds: [],
   partitionsMoved: [],
   partitionsRevoked: [],
   records: ["processed", "duplicated", "skipped", "undecided", "redelivered", "late"],

@@ -180,6 +180,13 @@ export interface AppSpec {
   slowRecords: { topic: string; partition: number; offset: number; takesMs: number }[];
 }
 
+/** How long a rebalance callback takes for this many partitions. */
+export function callbackMs(app: AppSpec | undefined, callback: "assign" | "revoke", partitions: number): number {
+  if (!app) return 0;
+  if (callback === "assign") return app.onAssignMs + partitions * (app.onAssignEachMs ?? 0);
+  return app.onRevokeMs + partitions * (app.onRevokeEachMs ?? 0);
+}
+
 export type Target =
   | { kind: "coordinator" }
   | { kind: "leader" }

@@ -24,3 +24,21 @@ export function partitionRates(topics: TopicSpec[]): (place: { topic: string; pa
     return entry ? (weightOf(entry.spec, partition) * entry.spec.rate) / entry.total : 0;
   };
 }
+
+/** The records a second of each partition of the topic. */
+export function ratesOf(topic: TopicSpec): number[] {
+  const total = totalWeight(topic, topic.partitions);
+  return Array.from({ length: topic.partitions }, (_, partition) => (weightOf(topic, partition) * topic.rate) / total);
+}
+
+/** The most that one of this many members may get a second: the larger share of each topic, and its heaviest partitions. */
+export function busiestRate(topics: TopicSpec[], members: number): number {
+  return sum(
+    topics.map((topic) => {
+      const share = Math.ceil(topic.partitions / members);
+      if (!topic.weights) return (share * topic.rate) / topic.partitions;
+      const heaviestFirst = ratesOf(topic).sort((a, b) => b - a);
+      return sum(heaviestFirst.slice(0, share));
+    }),
+  );
+}

@@ -15,6 +15,7 @@ export const METRIC_NAMES: Record<string, [label: string, heading: string]> = {
   "rebalanceMs.max": ["Longest rebalance", "rebalance\nmax"],
   "recoveryMs.max": ["Longest recovery", "recovery\nmax"],
   pausedPartitionSeconds: ["Paused partition-seconds", "paused\npart-s"],
+  callbackSeconds: ["Seconds in callbacks", "callbacks\ns"],
   "records.skipped": ["Skipped records", "skipped\nrecords"],
   "records.duplicated": ["Duplicate records", "duplicate\nrecords"],
   "heartbeatRttMs.p50": ["Median heartbeat RTT", "heartbeat\nRTT p50"],

@@ -84,6 +84,7 @@ export function figureRows(summary: Summary): [string, string][] {
         ? "unknown"
         : `${number(metrics.pausedPartitionSeconds)} partition-seconds`,
     ],
+    ["In callbacks", metrics.callbackSeconds ? `${number(metrics.callbackSeconds)} member-seconds` : ""],
     ...worstRows(summary),
     ["Zombie overlap", metrics.overlapMs ? summedSeconds(metrics.overlapMs, "partition") : ""],
     ["Records", recordCounts(records)],

@@ -24,7 +24,7 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
   },
   "autoscaler-storm": {
     base: "restart-loop",
-    capped: "too-little-capacity",
+    capped: "saturated-dependency",
     "patient-probe": "storm",
     "fewer-records": "too-little-capacity",
     cooperative: ["restart-loop", "storm"],
@@ -32,6 +32,7 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
   "broker-rollout": { base: "coordinator-failover" },
   "cooperative-upgrade": { base: "deploy-tax", "skip-a-step": "refused-member" },
   "coordinator-restart": { base: "coordinator-outage" },
+  "cpu-throttling": { base: "storm", "fewer-records": "too-little-capacity", "higher-limit": "ridden-out" },
   crash: { base: "crash", "clean-leave": ["eager-rebalance", null] },
   "detection-latency": {
     base: "crash",
@@ -46,6 +47,7 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
   },
   "gc-pause": { base: "long-pause", patient: "ridden-out" },
   "group-size": { base: ["slow-joiner", "deploy-tax"], kip848: "deploy-tax" },
+  "hot-partition": { base: "hot-partition", "better-key": null, workers: null },
   "idle-members": { base: "idle-members", "more-partitions": "eager-rebalance" },
   "illegal-generation": { base: "missed-barrier", kip848: "slow-joiner" },
   "kip848-migration": { base: "deploy-tax", disabled: "refused-member" },
@@ -75,9 +77,11 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
   },
   "range-skew": { base: "skew", roundrobin: null, kip848: null },
   "rebalance-storm": { base: "storm", "fewer-records": "too-little-capacity", durable: "too-little-capacity" },
+  "retry-backoff": { base: "slow-retries", "fewer-records": ["near-miss", null], "retry-topic": null },
   "rolling-deploy": { base: "deploy-tax", "static-fresh-names": "static-not-back" },
   "scale-out": { base: "eager-rebalance", cooperative: ["duplicates-on-revoke", null], kip848: null },
   "slow-joiner": { base: "slow-joiner" },
+  "state-reload": { base: "slow-callback" },
   "static-failure": {
     base: "crash",
     restart: "ridden-out",
@@ -87,6 +91,7 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
   },
   tour: { base: "missed-barrier", kip848: "blocked-application" },
   "wan-latency": { base: "slow-link" },
+  "worker-pool": { base: "commit-ahead-of-work", "commit-finished": "slow-drain", "small-queue": ["slow-joiner", "deploy-tax"] },
   zombie: { base: "long-pause", "commit-in-flight": "cut-off" },
 };
 

@@ -5,7 +5,7 @@ import type { AppSpec, LinkName, Scenario, Step } from "../../model/scenario.ts"
 import { partitionName } from "../../protocol/partitions.ts";
 import type { Callback } from "../observations/callbacks.ts";
 import type { FaultSpan, MemberProcess } from "../observations/processes.ts";
-import { type SlowBatch, workMs } from "../symptoms/activity.ts";
+import { isMostlyRetries, isMostlySlotWait, type SlowBatch, workMs } from "../symptoms/activity.ts";
 import { duration, number, percent, plural } from "../wording.ts";
 import { categoryOf, halts } from "./faults.ts";
 
@@ -86,15 +86,20 @@ export function slowestRecord({ slowest: { topic, partition, offset } }: SlowBat
 function describeBatch(batch: SlowBatch, poison: boolean): string {
   const { member, records, meanRecordMs, slowest } = batch;
   if (poison) return `${member} needed ${duration(slowest.ms)} for the record at ${slowestRecord(batch)}`;
+  if (batch.failed && isMostlyRetries(batch)) {
+    const among = records > 1 ? ` in a batch of ${number(records)}` : "";
+    return `${member} needed ${duration(batch.failed.ms)} for the retries of ${plural(batch.failed.records, "failing record")}${among}`;
+  }
+  const waiting = isMostlySlotWait(batch) ? ", most of it waiting for a slot of its dependency" : "";
   const work = records === 1 ? "one record" : `a batch of ${number(records)} records at ${duration(meanRecordMs)} each`;
-  return `${member} needed ${duration(workMs(batch))} for ${work}`;
+  return `${member} needed ${duration(workMs(batch))} for ${work}${waiting}`;
 }
 
 const CALLBACK_NAMES = { assigned: "onPartitionsAssigned", revoked: "onPartitionsRevoked", lost: "onPartitionsLost" };
 
-function callbackAsCause({ member }: MemberProcess, { type, startMs, endMs }: Callback): RootCause {
+function callbackAsCause({ member }: MemberProcess, { type, startMs, endMs, isDrain }: Callback): RootCause {
   const time = endMs === Infinity ? `from ${duration(startMs)} on` : `for ${duration(endMs - startMs)}`;
-  const text = `${member} was in ${CALLBACK_NAMES[type]} ${time}`;
+  const text = `${member} was ${isDrain ? "waiting for its workers to finish their records" : `in ${CALLBACK_NAMES[type]}`} ${time}`;
   return { kind: "slow-callback", step: null, member, startMs, endMs: endMs < Infinity ? endMs : null, text };
 }
 
@@ -147,7 +152,8 @@ export function explain(
     return { fault: span, batch: null, callback: null, poison: false, rootCause: span && faultAsCause(span) };
   const fault = span && categoryOf(span) === "slows-application" ? span : null;
   const usualMs = pools.find(({ name }) => name === proc.pool)?.app.record.p99Ms ?? 0;
-  const poison = !fault && batch.slowest.ms > Math.max(10 * usualMs, halfMs);
+  const poison =
+    !fault && !isMostlyRetries(batch) && !isMostlySlotWait(batch) && batch.slowest.ms > Math.max(10 * usualMs, halfMs);
   const { member, startMs, endMs, finished } = batch;
   const origin = { kind: fault?.fault.do ?? "slow-batch", step: fault?.step ?? null };
   const rootCause = { ...origin, member, startMs, endMs: finished ? endMs : null, text: describeBatch(batch, poison) };
@@ -162,4 +168,9 @@ export function appOf({ pool, step, startMs }: MemberProcess, { pools, timeline 
     : timeline.slice(0, (step ?? -1) + 1);
   const rollout = earlier.findLast((each) => each.do === "rollout" && each.pool === pool);
   return rollout?.do === "rollout" ? rollout.app : pools.find(({ name }) => name === pool)?.app;
+}
+
+/** Like `appOf`, but undefined for a user's program, on which most keys of `app` have no effect. */
+export function playedAppOf(proc: MemberProcess, scenario: Scenario): AppSpec | undefined {
+  return proc.source.knowsCode ? appOf(proc, scenario) : undefined;
 }

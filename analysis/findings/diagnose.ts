@@ -14,6 +14,7 @@ import { fencedRequests } from "./fenced-requests.ts";
 import { FINDING_TIERS, type Finding } from "./finding.ts";
 import { flappingAutoscaler } from "./flapping-autoscaler.ts";
 import { type EvictionEntry, evictionsOf, type HistoryEntry, historyOf } from "./history.ts";
+import { hotPartition } from "./hot-partition.ts";
 import { ignoredSettings } from "./ignored-settings.ts";
 import { injectedError } from "./injected-error.ts";
 import { lateFeed } from "./late-feed.ts";
@@ -24,6 +25,7 @@ import { type GroupAdvice, type WordedAdvice, wordAdvice } from "./proposals.ts"
 import { restartLoop } from "./restart-loop.ts";
 import { riddenOut } from "./ridden-out.ts";
 import type { Detection, FindingRule } from "./rule.ts";
+import { saturatedDependency } from "./saturated-dependency.ts";
 import { idleMembers, skew } from "./skew-and-idle-members.ts";
 import { skippedRecords } from "./skipped-records.ts";
 import { slowCallback } from "./slow-callback.ts";
@@ -34,6 +36,7 @@ import { tooLittleCapacity } from "./too-little-capacity.ts";
 import { unconfirmedRecords } from "./unconfirmed-records.ts";
 import { unownedPartitions } from "./unowned-partitions.ts";
 import { uselessScaleOut } from "./useless-scale-out.ts";
+import { commitAheadOfWork, slowDrain } from "./worker-hazards.ts";
 
 export interface Diagnosis {
   /** What matters most comes first. */
@@ -46,6 +49,7 @@ export interface Diagnosis {
 const RULES: FindingRule[] = [
   noProgress,
   skippedRecords,
+  commitAheadOfWork,
   ignoredSettings,
   failedMember,
   restartLoop,
@@ -54,6 +58,9 @@ const RULES: FindingRule[] = [
   evictedMember,
   slowJoiner,
   slowCallback,
+  slowDrain,
+  saturatedDependency,
+  hotPartition,
   tooLittleCapacity,
   tooLittleBandwidth,
   coordinatorOutage,

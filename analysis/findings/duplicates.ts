@@ -3,10 +3,12 @@ import { partitionName } from "../../protocol/partitions.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { appOf } from "../attribution/root-causes.ts";
+import { type Drain, drainsOf } from "../observations/drains.ts";
 import type { Holding } from "../observations/ownership.ts";
-import { during, type MemberProcess } from "../observations/processes.ts";
+import { during, type MemberProcess, ofType } from "../observations/processes.ts";
 import type { Duplicates } from "../observations/records.ts";
 import { lengthWithin } from "../observations/window.ts";
+import { between } from "../sorted.ts";
 import { isClassic } from "../symptoms/membership.ts";
 import { duration, listed, plural } from "../wording.ts";
 import { clientLog, kafkaLog } from "./kafka-log.ts";
@@ -33,9 +35,12 @@ function measuredDuplicates({ observed, window }: ExplainedGroup, acrossGroups: 
 
 /**
  * The duplicates within the group. `byZombie` is set if either member still held the partition after losing it, and
- * `revokedFrom` if the first member gave it up in its revoke callback. Only the lab's members report those things.
+ * `revokedFrom` if the first member gave it up in its revoke callback. `drain` is set if its workers had unfinished
+ * records then. Only the lab's members report those things.
  */
-function classify(group: ExplainedGroup): (Duplicates & { byZombie: boolean; revokedFrom: MemberProcess | null })[] {
+function classify(
+  group: ExplainedGroup,
+): (Duplicates & { byZombie: boolean; revokedFrom: MemberProcess | null; drain: Drain | null })[] {
   const { ownership, source } = group.observed;
   const duplicates = source.seesMemberState ? measuredDuplicates(group, false) : [];
   if (duplicates.length === 0) return [];
@@ -49,8 +54,24 @@ function classify(group: ExplainedGroup): (Duplicates & { byZombie: boolean; rev
     const stale = (held: Holding): boolean =>
       overlaps.get(name)?.some(({ processes, startMs }) => processes[0] === held.proc && during(held, startMs)) ??
       false;
-    return { ...each, byZombie: both.some(stale), revokedFrom: both[0]?.revoked ? both[0].proc : null };
+    const revoked = both[0]?.revoked ? both[0] : null;
+    const drain = revoked && unfinishedDrainAt(revoked, group);
+    return { ...each, byZombie: both.some(stale), revokedFrom: revoked?.proc ?? null, drain };
   });
+}
+
+/** The drain in which the member gave this partition up, if it ran out. */
+function unfinishedDrainAt({ proc, endMs }: Holding, { scenario }: ExplainedGroup): Drain | null {
+  if (appOf(proc, scenario)?.workers?.commit !== "finished") return null;
+  const callback = ofType(between(proc.events, endMs, Infinity), "callback-ended")[0];
+  const drain = drainsOf(proc).findLast(({ startMs, isShutdown }) =>
+    isShutdown ? startMs <= endMs : startMs >= endMs && startMs <= (callback?.atMs ?? Infinity),
+  );
+  return drain?.left ? drain : null;
+}
+
+export function duplicatesAfterDrains(group: ExplainedGroup): { drain: Drain; count: number }[] {
+  return classify(group).flatMap(({ byZombie, drain, count }) => (drain && !byZombie ? { drain, count } : []));
 }
 
 export const zombieOverlap = findingRule({
@@ -86,7 +107,7 @@ export const zombieOverlap = findingRule({
 export const duplicatesOnRevoke = findingRule({
   detect(group) {
     const duplicates = classify(group).flatMap(({ byZombie, revokedFrom: proc, ...each }) =>
-      proc && !byZombie ? [{ ...each, proc, member: proc.member }] : [],
+      proc && !byZombie && !each.drain ? [{ ...each, proc, member: proc.member }] : [],
     );
     const [proc, count] = [duplicates.at(-1)?.proc, countOf(duplicates)];
     const occurrences = duplicates.map(eventOccurrence);

@@ -5,7 +5,7 @@ import type { ExplainedEviction, ExplainedGroup } from "../attribution/explained
 import { categoryOf, closesConnections, halts } from "../attribution/faults.ts";
 import { appOf, slowestRecord } from "../attribution/root-causes.ts";
 import { isSignal } from "../observations/processes.ts";
-import { workMs } from "../symptoms/activity.ts";
+import { isMostlyRetries, workMs } from "../symptoms/activity.ts";
 import { isClassic, isStatic } from "../symptoms/membership.ts";
 import { rebalanceAt } from "../symptoms/rebalances.ts";
 import { duration, listed, number, plural, sentence } from "../wording.ts";
@@ -40,7 +40,8 @@ function diedLeading({ removal, proc }: ExplainedEviction, { rebalances }: Expla
 function kindOf(eviction: ExplainedEviction, group: ExplainedGroup): EvictionCause | null {
   const { removal, kind, proc, fault, batch, callback, poison } = eviction;
   if (fault?.member === COORDINATOR || fault?.controller === "liveness") return null;
-  if (callback) return "slow-callback";
+  if (callback) return callback.isDrain ? "slow-drain" : "slow-callback";
+  if (batch && isMostlyRetries(batch)) return "slow-retries";
   if (batch) return poison ? "poison-record" : "slow-batch";
   if (removal.reason === "rebalance-timeout" && kind === "rebalanceTimeout") return null;
   const neverKilled = proc.signals.every((signal) => signal.fault.do === "stop");
@@ -144,6 +145,9 @@ export const evictedMember = findingRule({
     const details: Partial<Record<typeof kind, string>> = {
       "dead-leader": `It was the leader and had not yet sent the assignment, so every member waited ${duration(atMs - lastContactMs)} for it.`,
       "static-not-back": "A static member does not leave when it closes, and none took its place in time.",
+      "slow-retries": batchIsCommitted
+        ? undefined
+        : "An evicted member cannot commit, so the next owner meets the same records again.",
       crash: `The session ran from its last ${lastContact}, at ${duration(lastContactMs)}.`,
     };
     const lingered = "Being static, it kept its place after the poll timer until its session ended too.";

@@ -2,6 +2,7 @@
 import { lacksHeartbeatThread } from "../../model/clients.ts";
 import type { ExplainedEviction, ExplainedGroup } from "../attribution/explained-group.ts";
 import { categoryOf } from "../attribution/faults.ts";
+import { drainsOf } from "../observations/drains.ts";
 import type { MemberProcess } from "../observations/processes.ts";
 import { dynamicMembership } from "../remedies/membership.ts";
 import { sessionCovering, shorterFetchWait } from "../remedies/timers.ts";
@@ -10,9 +11,11 @@ import { isClassic, isStatic } from "../symptoms/membership.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { duration } from "../wording.ts";
 import { CLEAR_GAIN, nameFor, propose, shorterSession } from "./advice.ts";
+import { quickerBatch } from "./load-advice.ts";
 import { partitionsPerMember, staticIfCheaper } from "./protocol-advice.ts";
 import { type Advice, isProposal } from "./rule.ts";
 import { interruptionBy, outlast } from "./timer-advice.ts";
+import { finishableDrain } from "./worker-advice.ts";
 import { workloadOf } from "./workload.ts";
 
 export type EvictionCause =
@@ -24,6 +27,8 @@ export type EvictionCause =
   | "blocked-application"
   | "slow-batch"
   | "slow-callback"
+  | "slow-retries"
+  | "slow-drain"
   | "poison-record"
   | "unexplained-eviction";
 
@@ -40,7 +45,12 @@ export function evictionAdvice(
   const interruption = interruptionBy(fault, proc);
   const slowsLink = fault !== null && categoryOf(fault) === "slows-link";
   const survive = (goal: string, silentMs = interruption.silentMs): Advice | null => {
-    return outlast(goal, proc, { ...interruption, silentMs, expired: kind, byBatch: cause === "slow-batch" }, group);
+    return outlast(
+      goal,
+      proc,
+      { ...interruption, silentMs, expired: kind, byBatch: cause === "slow-batch" || cause === "slow-retries" },
+      group,
+    );
   };
   const heartbeatInWork: Advice | null = lacksHeartbeatThread(proc.client)
     ? ["This client sends heartbeats only between records: call heartbeat() during long work."]
@@ -71,7 +81,11 @@ export function evictionAdvice(
         survive("To allow for such a wait instead"),
       ];
     case "slow-batch":
-      return [heartbeatInWork, survive("To have work at this pace end in time")];
+      return [quickerBatch(eviction.batch, fault), heartbeatInWork, survive("To have work at this pace end in time")];
+    case "slow-retries":
+      return [quickerBatch(eviction.batch, fault), heartbeatInWork, survive("To allow for such retries instead")];
+    case "slow-drain":
+      return finishableDrain(proc, group);
     case "slow-callback": {
       // A member that is closing sends no heartbeats during its callback.
       const silentMs = kind === "sessionTimeout" && !heartbeatInWork ? workloadOf(proc, group).callbacksMs : 0;
@@ -169,7 +183,7 @@ function howToClose(proc: MemberProcess): string {
   const [first, second] = proc.signals;
   if (first?.fault.do === "stop")
     return second
-      ? "It was killed before it had closed: give it a grace period that outlasts a batch."
+      ? `It was killed before it had closed: give it a grace period that outlasts ${drainsOf(proc).length > 0 ? "its drain" : "a batch"}.`
       : "It closed, but its leave did not reach the coordinator.";
   if (isStatic(proc) && isClassic(proc))
     return "A static member that is restarted within its session takes its partitions back with no rebalance.";

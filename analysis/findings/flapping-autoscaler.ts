@@ -13,6 +13,7 @@ import { duration, number, plural } from "../wording.ts";
 import { describeCost, describeOrigin } from "./phrases.ts";
 import { findingRule } from "./rule.ts";
 import { dependencyOf } from "./useless-scale-out.ts";
+import { whyNotMoreMembers } from "./overloads.ts";
 import { workloadOf } from "./workload.ts";
 
 /** One return may be chance. */
@@ -78,7 +79,7 @@ export const flappingAutoscaler = findingRule({
     // The lag had fallen at each size from which the autoscaler scaled in, so the largest of them is enough.
     const provenSize =
       highest(group.controllers.scalings, ({ from, pool: name }) => (name === pool.name ? from : 0))?.from ?? 0;
-    const members = membersToKeepUp(proc, busiestMs, flaps, group);
+    const members = whyNotMoreMembers(group) ? 0 : membersToKeepUp(proc, busiestMs, flaps, group);
     const usefulSize = dependencyOf(pool, proc, group.scenario)?.usefulReplicas ?? Infinity;
     const min = Math.max(
       autoscale.min,

@@ -4,6 +4,7 @@ import { explain } from "../attribution/root-causes.ts";
 import { ofType } from "../observations/processes.ts";
 import { isMostlyWork, workMs } from "../symptoms/activity.ts";
 import { pollTimer } from "../symptoms/timers.ts";
+import { quickerBatch } from "./load-advice.ts";
 import { describeRepeats, describeTimer } from "./phrases.ts";
 import { findingRule } from "./rule.ts";
 import { proposeSmallerPolls } from "./timer-advice.ts";
@@ -32,9 +33,10 @@ export const nearMiss = findingRule({
     `${rootCause?.text}, which is ${Math.floor(used * 100)}% of ${describeTimer(pollTimer(proc))}.`,
     describeRepeats(occurrences),
   ],
-  advise: ({ proc, poison }, group) => [
-    (poison ? null : proposeSmallerPolls("To leave more time to spare", proc, group)) ?? [
-      "Put a time limit on each record, so that a slower one cannot evict its owner.",
-    ],
-  ],
+  advise: ({ proc, poison, batch }, group) => {
+    const quicker = quickerBatch(batch, null);
+    const smaller = poison ? null : proposeSmallerPolls("To leave more time to spare", proc, group);
+    if (quicker || smaller) return [quicker, smaller];
+    return [["Put a time limit on each record, so that a slower one cannot evict its owner."]];
+  },
 });

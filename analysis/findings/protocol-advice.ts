@@ -1,5 +1,6 @@
 // Whether cooperative rebalancing or static membership would shorten the wait of messages. Each is judged on the whole
 // run, so that all findings agree. Fewer rebalances are no gain in themselves.
+import { callbackMs } from "../../model/scenario.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
 import { highest, sum } from "../../util/collections.ts";
 import type { ExplainedGroup, ExplainedRebalance } from "../attribution/explained-group.ts";
@@ -60,9 +61,14 @@ function cooperativeWaitIn(
   const partitions = partitionCount(group);
   const share = partitions / Math.max(1, reached?.members ?? 1);
   const [taken, freed] = [Math.min(partitions, joins * share), Math.min(partitions, leaves * share)];
-  const { onAssignMs = 0, onRevokeMs = 0 } = appOf(proc, group.scenario) ?? {};
+  const app = appOf(proc, group.scenario);
+  // The members that stay each give up or get their part of what moves.
+  const part = (moved: number): number => Math.ceil(moved / Math.max(1, (reached?.members ?? 1) - joins));
+  const onRevokeMs = callbackMs(app, "revoke", part(taken));
   // A partition that is taken from its owner waits for a second round, which members hear of at their next heartbeat.
-  const takenMs = onRevokeMs + Math.max(roundMs, heartbeatTimer(proc, group.scenario).valueMs) + onAssignMs;
+  const takenMs =
+    onRevokeMs + Math.max(roundMs, heartbeatTimer(proc, group.scenario).valueMs) + callbackMs(app, "assign", share);
+  const onAssignMs = callbackMs(app, "assign", part(freed));
   // A callback also stops the other partitions of each member that gives or gets one.
   const stopped = (moved: number): number => Math.min(partitions - moved, moved * Math.max(1, share));
   return waitOf(taken, takenMs) + waitOf(stopped(taken), onRevokeMs) + waitOf(stopped(freed), onAssignMs);
@@ -78,7 +84,7 @@ function waitsOf(
   const measured = waitIn(outages, group);
   if (!isEager(proc) || !cooperativeSticky(consumerOf(proc, group.scenario))) return { measured, cooperative: null };
   // Under any protocol, a partition waits from the time that its owner begins to close.
-  const onRevokeMs = appOf(proc, group.scenario)?.onRevokeMs ?? 0;
+  const onRevokeMs = callbackMs(appOf(proc, group.scenario), "revoke", partitionsPerMember(group));
   const afterExit = (outage: Outage): Outage => ({
     ...outage,
     startMs: Math.max(outage.startMs, (outage.from?.endMs ?? 0) - onRevokeMs),
@@ -123,10 +129,11 @@ export function staticIfCheaper(proc: MemberProcess, group: ExplainedGroup): Adv
   const downtimes = downtimesMs(group);
   const longestMs = highest(downtimes, (each) => each);
   if (longestMs === undefined || !staticMembership(consumerOf(proc, group.scenario))) return null;
-  const { onAssignMs = 0, onRevokeMs = 0 } = appOf(proc, group.scenario) ?? {};
+  const app = appOf(proc, group.scenario);
   // A member with any partitions has at least one.
   const share = Math.max(1, partitionsPerMember(group));
-  const estimate = sum(downtimes.map((downMs) => waitOf(share, onRevokeMs + downMs + onAssignMs)));
+  const callbacksMs = callbackMs(app, "revoke", share) + callbackMs(app, "assign", share);
+  const estimate = sum(downtimes.map((downMs) => waitOf(share, downMs + callbacksMs)));
   const saved = group.rebalances.filter(({ rootCause }) =>
     ["restart", "rollout", "kill"].includes(rootCause?.kind ?? ""),
   );

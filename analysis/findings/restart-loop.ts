@@ -131,7 +131,7 @@ function fitBetweenPolls(pool: ProbedPool, kills: LivenessKill[], group: Explain
           recordsPerPoll(each, records),
         )
       : null;
-  const idleMs = (app?.idleBetweenPollsMs ?? 0) + (app?.workers?.drainMs ?? 0);
+  const idleMs = app?.idleBetweenPollsMs ?? 0;
   const workMs = records * recordMs + workload.slowestRecordMs + workload.callbacksMs + workload.commitMs + idleMs;
   const expectedMs = MARGIN * (workMs + (highest(finite, (blockedMs) => blockedMs) ?? 0));
   // The probe must wait longer if nothing else changes, whatever the estimate says.

@@ -7,6 +7,7 @@ import { assignor, cooperativeSticky, serverAssignor } from "../remedies/members
 import { type Consumer, type Remedy, usesClassic } from "../remedies/remedy.ts";
 import { listed, number, plural } from "../wording.ts";
 import { consumerOf } from "./advice.ts";
+import { whyNotMoreMembers } from "./overloads.ts";
 import { findingRule, type Occurrence } from "./rule.ts";
 
 interface Share {
@@ -90,8 +91,10 @@ export const idleMembers = findingRule({
   describe: ({ members, subscribers, partitions }) => [
     `${plural(members.length, "member")} (${listed(members)}) ${members.length === 1 ? "has" : "have"} nothing to read: ${number(subscribers)} members share ${plural(partitions, "partition")}, and a partition has one owner.`,
   ],
-  advise: ({ partitions }) => [
-    [`More than ${plural(partitions, "member")} help only if you add partitions.`],
-    ["Until then the idle ones serve only as standbys, and each takes part in rebalances."],
-  ],
+  advise({ partitions }, group) {
+    const standbys = "the idle ones serve only as standbys, and each takes part in rebalances.";
+    const reason = whyNotMoreMembers(group);
+    if (reason) return [[`More partitions would not help, since ${reason}. So ${standbys}`]];
+    return [[`More than ${plural(partitions, "member")} help only if you add partitions.`], [`Until then ${standbys}`]];
+  },
 });

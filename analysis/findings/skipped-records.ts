@@ -83,29 +83,29 @@ export const skippedRecords = findingRule({
   detect(group) {
     const { observed, window, topicGrowths, processes } = group;
     const resets = ofType(observed.events, "positioned").filter(({ reset }) => reset.length > 0);
-    return [...groupBy(window.whole ? observed.records.skipped : [], ({ byReset }) => byReset)].map(
-      ([byReset, gaps]) => {
-        const unacked = !observed.source.seesAllProcessing && !byReset && !gaps.every(({ byCrash }) => byCrash);
-        const reason: Reason = byReset ? "reset" : unacked ? "unacked" : "committed";
-        const recipients = unacked ? lastRecipients(gaps, group) : [];
-        const members = byReset ? resets.map(({ member }) => member) : [];
-        const [startMs, endMs] = [resets[0]?.atMs ?? window.fromMs, resets.at(-1)?.atMs ?? window.toMs];
-        const overall = unacked
-          ? { members, startMs: window.fromMs, endMs: window.toMs, steps: [] }
-          : { members, startMs, endMs, steps: topicGrowths.map(({ step }) => step) };
-        const { destinations } = observed.records;
-        const facts = {
-          reason,
-          gaps,
-          destinations,
-          isListed: !observed.source.knowsCode,
-          recipients,
-          firstToReset: processes.at(members[0] ?? "", startMs),
-        };
-        const occurrences = recipients.length > 0 ? recipients : [overall];
-        return { kind: "skipped-records", occurrences, weight: Infinity, ...facts };
-      },
-    );
+    // `commit-ahead-of-work` reports what workers had queued.
+    const skipped = window.whole ? observed.records.skipped.filter(({ queuedBy }) => !queuedBy) : [];
+    return [...groupBy(skipped, ({ byReset }) => byReset)].map(([byReset, gaps]) => {
+      const unacked = !observed.source.seesAllProcessing && !byReset && !gaps.every(({ byCrash }) => byCrash);
+      const reason: Reason = byReset ? "reset" : unacked ? "unacked" : "committed";
+      const recipients = unacked ? lastRecipients(gaps, group) : [];
+      const members = byReset ? resets.map(({ member }) => member) : [];
+      const [startMs, endMs] = [resets[0]?.atMs ?? window.fromMs, resets.at(-1)?.atMs ?? window.toMs];
+      const overall = unacked
+        ? { members, startMs: window.fromMs, endMs: window.toMs, steps: [] }
+        : { members, startMs, endMs, steps: topicGrowths.map(({ step }) => step) };
+      const { destinations } = observed.records;
+      const facts = {
+        reason,
+        gaps,
+        destinations,
+        isListed: !observed.source.knowsCode,
+        recipients,
+        firstToReset: processes.at(members[0] ?? "", startMs),
+      };
+      const occurrences = recipients.length > 0 ? recipients : [overall];
+      return { kind: "skipped-records", occurrences, weight: Infinity, ...facts };
+    });
   },
   describe({ reason, gaps, recipients, destinations: { usesIds, unlistedTopics }, isListed }) {
     const partitions = listed(gaps.map(({ topic, partition }) => partitionName(topic, partition)));

@@ -8,10 +8,12 @@ import { costOf } from "../symptoms/symptoms.ts";
 import { sentence } from "../wording.ts";
 import { propose, shorterSession } from "./advice.ts";
 import { kafkaLog } from "./kafka-log.ts";
+import { quickerBatch } from "./load-advice.ts";
 import { describeCost, describeHoldup, describeRepeats } from "./phrases.ts";
 import { cooperativeIfCheaper } from "./protocol-advice.ts";
 import { type Advice, findingRule, worstOfEach } from "./rule.ts";
 import { interruptionBy, outlast, proposeSmallerPolls } from "./timer-advice.ts";
+import { finishableDrain } from "./worker-advice.ts";
 
 export const slowJoiner = findingRule({
   detect(group) {
@@ -70,7 +72,11 @@ export const slowJoiner = findingRule({
     };
     const isGone = fault !== null && categoryOf(fault) === "ends-process";
     return [
-      ...(waitedInFetch(holdup) ? fetchAdvice(holdup, group) : [shorterWait(holdup, group)]),
+      ...(waitedInFetch(holdup)
+        ? fetchAdvice(holdup, group)
+        : holdup.callback?.isDrain
+          ? drainAdvice(holdup, group)
+          : [quickerBatch(batch, fault) ?? shorterWait(holdup, group)]),
       missed && !isGone ? outlast("To have the group wait for such a member instead", proc, hazard, group) : null,
       anyBatch && !missed ? proposeSmallerPolls("To shorten the wait for a batch", proc, group) : null,
       cooperativeIfCheaper("To let the others read on while the group waits", proc, group),
@@ -95,6 +101,11 @@ function fetchAdvice({ proc }: ExplainedHoldup, { scenario }: ExplainedGroup): (
     ["This client hears of no rebalance while a fetch waits for records."],
     propose("To have it rejoin sooner", proc, scenario, (consumer) => shorterFetchWait(consumer, SHORT_FETCH_WAIT_MS)),
   ];
+}
+
+function drainAdvice({ proc }: ExplainedHoldup, group: ExplainedGroup): (Advice | null)[] {
+  const size = "A drain takes as long as the workers need for their queue and one more poll, so keep both small.";
+  return [[size], ...finishableDrain(proc, group)];
 }
 
 function shorterWait({ proc, fault, batch, callback, poison }: ExplainedHoldup, group: ExplainedGroup): Advice | null {

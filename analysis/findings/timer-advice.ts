@@ -17,7 +17,7 @@ import {
 import type { Eviction } from "../symptoms/evictions.ts";
 import { consumerOf, propose } from "./advice.ts";
 import type { Proposal } from "./rule.ts";
-import { type Workload, workloadOf } from "./workload.ts";
+import { rareFailures, type Workload, workloadOf } from "./workload.ts";
 
 /** A new poll interval is at least this many times the longest expected time between polls. */
 const MARGIN = 1.2;
@@ -57,16 +57,25 @@ export function batchesPerDeadline(consumer: Pick<Consumer, "client" | "settings
 }
 
 /** The most records that fit into half the poll interval, and that keep a rebalance waiting no longer than a crash does. */
-function safePollSize(consumer: Consumer, { recordMs }: Workload): number {
+function safePollSize(consumer: Consumer, workload: Workload): number {
   const batchMs = consumer.settings["max.poll.interval.ms"] / 2 / batchesPerDeadline(consumer);
-  return Math.min(batchMs, sessionMsOf(consumer)) / recordMs;
+  return Math.min(Math.min(batchMs, sessionMsOf(consumer)) / workload.recordMs, safeFromFailures(consumer, workload));
+}
+
+/** The largest poll whose failing records fit into the poll interval. That interval must allow for three in any case. */
+function safeFromFailures(consumer: Consumer, workload: Workload): number {
+  if (!workload.failing) return Infinity;
+  const allowed = Math.max(3, consumer.settings["max.poll.interval.ms"] / MARGIN / workload.failing.ms);
+  const fits = (records: number): boolean => rareFailures(workload, records * batchesPerDeadline(consumer)) <= allowed;
+  return fits(consumer.settings["max.poll.records"]) ? Infinity : (POLL_SIZES.findLast(fits) ?? 1);
 }
 
 /** One size serves every finding: it is safe, and a rebalance waits about one heartbeat interval for such a batch. */
 function smallerPolls(consumer: Consumer, workload: Workload): Remedy | null {
   const quick = Math.max(SMALL_POLL, heartbeatMsOf(consumer) / workload.recordMs);
   const records = roundDown(POLL_SIZES, Math.min(quick, safePollSize(consumer, workload))) ?? 1;
-  const isFewer = workload.recordMs > 0 && records < consumer.settings["max.poll.records"];
+  const isFewer =
+    (workload.recordMs > 0 || workload.failing !== null) && records < consumer.settings["max.poll.records"];
   return isFewer ? recordsPerPoll(consumer, records) : null;
 }
 
@@ -80,8 +89,11 @@ function busyMs(consumer: Consumer, workload: Workload, partitions: number): num
   // KafkaJS processes one more record of each partition before it rejoins.
   const records = lacksHeartbeatThread(consumer.client) ? partitions : consumer.settings["max.poll.records"];
   const batchesMs = batchesPerDeadline(consumer) * (records * recordMs + commitMs);
+  // The slowest record stands for the first failing one.
+  const failures = rareFailures(workload, batchesPerDeadline(consumer) * records);
+  const retriesMs = Math.max(0, failures - 1) * (workload.failing?.ms ?? 0);
   // A classic member's time to rejoin starts up to one heartbeat interval before it hears of the rebalance.
-  return batchesMs + slowestRecordMs + callbacksMs + (usesClassic(consumer) ? heartbeatMsOf(consumer) : 0);
+  return batchesMs + retriesMs + slowestRecordMs + callbacksMs + (usesClassic(consumer) ? heartbeatMsOf(consumer) : 0);
 }
 
 interface Hazard extends Interruption {

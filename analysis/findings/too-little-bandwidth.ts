@@ -9,6 +9,7 @@ import { during, type FaultSpan, type MemberProcess, ofType } from "../observati
 import { between } from "../sorted.ts";
 import { number, plural } from "../wording.ts";
 import { nameFor } from "./advice.ts";
+import { whyNotMoreMembers } from "./overloads.ts";
 import { faultOccurrence, findingRule } from "./rule.ts";
 
 /** Whether a fault other than a bandwidth limit may have delayed the fetch that timed out then. */
@@ -36,17 +37,19 @@ export const tooLittleBandwidth = findingRule({
         const recordBytes = new Map(topics.map((each) => [each.name, each.recordBytes]));
         const rateOf = partitionRates(topics);
         const held = (holdings.get(proc) ?? []).filter((holding) => during(holding, lastMs));
-        const bytesPerSecond = Math.round(sum(held.map((each) => rateOf(each) * (recordBytes.get(each.topic) ?? 0))));
+        const bytesOf = (each: (typeof held)[number]): number => rateOf(each) * (recordBytes.get(each.topic) ?? 0);
+        const bytesPerSecond = Math.round(sum(held.map(bytesOf)));
         const timedOut = ofType(between(proc.events, startMs, endMs), "disconnected").some(
           ({ link, reason, atMs }) =>
             link === "data" && reason === "request-timeout" && !hasOtherCause(proc, atMs, faults),
         );
         const load = bytesPerSecond / fault.bytesPerSecond;
+        const canShare = held.every((each) => bytesOf(each) < fault.bytesPerSecond);
         const lagRise = group.lagRise(startMs, endMs) ?? 0;
         // Lag also rises with each producer batch, so require it to show half of what the link could not carry.
         const arrived = sum(held.map((each) => (rateOf(each) * (lastMs - Math.max(startMs, each.startMs))) / 1000));
         const fellBehind = load > 1 && lagRise > (arrived * (1 - 1 / load)) / 2;
-        return fellBehind || timedOut ? [{ proc, span, bytesPerSecond, load, timedOut, lagRise }] : [];
+        return fellBehind || timedOut ? [{ proc, span, bytesPerSecond, load, canShare, timedOut, lagRise }] : [];
       });
     });
     const worst = highest(overloads, ({ load }) => load);
@@ -58,11 +61,18 @@ export const tooLittleBandwidth = findingRule({
     timedOut ? "A fetch took longer than request.timeout.ms, and was given up with all that it had received." : null,
     lagRise > 0 ? `Lag rose by ${number(lagRise)}.` : null,
   ],
-  advise({ proc, load, timedOut }) {
+  advise({ proc, load, canShare, timedOut }, group) {
+    const orMembers = canShare && !whyNotMoreMembers(group);
     const [bytes, timeout] = [nameFor(proc, "max.partition.fetch.bytes"), nameFor(proc, "request.timeout.ms")];
     const fitFetch = `Lower ${bytes} or raise ${timeout}, so that a full fetch arrives in time.`;
     return [
-      load > 1 ? ["Widen the link, compress the records, or add members so that each link carries less."] : null,
+      load > 1
+        ? [
+            orMembers
+              ? "Widen the link, compress the records, or add members so that each link carries less."
+              : "Widen the link, or compress the records.",
+          ]
+        : null,
       timedOut ? [fitFetch, bytes, timeout] : null,
     ];
   },

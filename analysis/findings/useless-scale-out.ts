@@ -8,11 +8,9 @@ import { autoscaleUpTo } from "../remedies/pools.ts";
 import { between } from "../sorted.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { duration, number, plural } from "../wording.ts";
+import { FULL_SHARE } from "./overloads.ts";
 import { describeCost, describeOrigin } from "./phrases.ts";
 import { findingRule } from "./rule.ts";
-
-/** A dependency whose slots are busy for this share of the time has nothing more to give. */
-const FULL_SHARE = 0.9;
 
 /** The dependency that the pool uses, and how many of the pool's replicas it takes to fill its slots. */
 export function dependencyOf(pool: Pool, proc: MemberProcess, scenario: Scenario) {

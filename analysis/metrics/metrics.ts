@@ -5,6 +5,7 @@ import { ERROR_NAMES, type ErrorName } from "../../protocol/errors.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
 import { sum } from "../../util/collections.ts";
 import { detectionsMs, mayHidePollExpiry } from "../attribution/faults.ts";
+import { longCallbacksOf } from "../observations/callbacks.ts";
 import { isJudged, type ObservedGroup } from "../observations/group.ts";
 import type { Outage } from "../observations/ownership.ts";
 import { ofType } from "../observations/processes.ts";
@@ -131,8 +132,20 @@ function withoutMemberState(metrics: Metrics, groups: ObservedGroup[], { fromMs 
     overlapMs: null,
     heartbeatsUnanswered: null,
     disconnects: null,
+    callbackSeconds: null,
     partitionsRevoked: null,
   };
+}
+
+function callbackSecondsOf(groups: ObservedGroup[], window: Window): number {
+  const lengthsMs = groups
+    .flatMap(({ processes }) => processes)
+    .flatMap((proc) =>
+      longCallbacksOf(proc).map(({ startMs, endMs }) =>
+        lengthWithin({ startMs, endMs: Math.min(endMs, proc.endMs) }, window),
+      ),
+    );
+  return round(sum(lengthsMs) / 1000);
 }
 
 function countBy<Key extends string>(keys: readonly Key[], values: string[]): Record<Key, number> {
@@ -191,6 +204,7 @@ function measure(run: ObservedRun, lateness: Histogram, delaysFromMs: number | n
     commitRttMs: distribution(samples.commitRttMs),
     timerLatenessMs: distribution(lateness),
     disconnects: measured(groups, "disconnected", window).length,
+    callbackSeconds: callbackSecondsOf(groups, window),
     partitionsMoved: groups.flatMap(({ ownership }) => ownership.movesMs).filter((atMs) => atMs >= fromMs).length,
     partitionsRevoked: sum(measured(groups, "revoked", window).map(({ partitions }) => countPartitions(partitions))),
     records: { ...recordsOf(groups, window), ...delay.records },

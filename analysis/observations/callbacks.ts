@@ -9,6 +9,8 @@ export interface Callback {
   startMs: number;
   /** Infinity if the process or the run ended first. */
   endMs: number;
+  /** Set if the member waited for its workers in it. */
+  isDrain?: true;
 }
 
 /** The callbacks that kept the process from reading, in the order of time. */
@@ -18,6 +20,8 @@ export function longCallbacksOf({ events }: MemberProcess): Callback[] {
   for (const event of events) {
     if (event.type === "assigned" || event.type === "revoked" || event.type === "lost") {
       open = { type: event.type, startMs: event.atMs, endMs: Infinity, takesTime: event.takesTime ?? false };
+    } else if (event.type === "drain-started" && open && !event.isShutdown) {
+      open.isDrain = true;
     } else if (event.type === "callback-ended" && open) {
       if (event.atMs - open.startMs >= MIN_CALLBACK_MS) callbacks.push({ ...open, endMs: event.atMs });
       open = null;

@@ -65,6 +65,8 @@ const PROCESS_EVENTS = new Set<LabEvent["type"]>([
   "revoked",
   "lost",
   "callback-ended",
+  "drain-started",
+  "drain-ended",
   "fetching-stopped",
   "positioned",
   "poll-expired",

@@ -2,6 +2,7 @@
 import { lacksHeartbeatThread } from "../../model/clients.ts";
 import type { EventOf } from "../../model/events.ts";
 import { type Callback, longCallbacksOf } from "../observations/callbacks.ts";
+import { drainsOf } from "../observations/drains.ts";
 import { during, type MemberProcess, ofType } from "../observations/processes.ts";
 import { between, countBefore, timeOfEvent } from "../sorted.ts";
 
@@ -26,6 +27,20 @@ export function workMs({ records, meanRecordMs }: SlowBatch): number {
 /** A batch also takes long when its process is paused, or waits for commits. */
 export function isMostlyWork(batch: SlowBatch): boolean {
   return workMs(batch) >= (batch.endMs - batch.startMs) / 2;
+}
+
+export function isMostlyRetries({ failed, startMs, endMs }: SlowBatch): boolean {
+  return failed !== undefined && failed.ms >= (endMs - startMs) / 2;
+}
+
+export function isMostlySlotWait({ slotWaitMs, startMs, endMs }: SlowBatch): boolean {
+  return slotWaitMs !== undefined && slotWaitMs >= (endMs - startMs) / 2;
+}
+
+/** A drain before a shutdown is outside any callback, but keeps the member from polling in the same way. */
+function shutdownDrainAt(proc: MemberProcess, atMs: number): Callback | undefined {
+  const drain = drainsOf(proc).find((each) => each.isShutdown && during(each, atMs));
+  return drain && { type: "revoked", startMs: drain.startMs, endMs: drain.endMs, isDrain: true };
 }
 
 /** Whether one fetch that finds no records can keep the client from sending heartbeats for a whole session. */
@@ -60,7 +75,9 @@ export function activityDuring(
   const batch = last && last.endMs >= (fromMs + middleMs) / 2 ? last : null;
   const doing = (what: ObservedActivity["doing"]): ObservedActivity => ({ doing: what, batch, callback: null });
   if (proc.endMs <= toMs) return doing("exited");
-  const callback = longCallbacksOf(proc).find((each) => during(each, middleMs));
+  const callback =
+    longCallbacksOf(proc).find((each) => during(each, middleMs)) ??
+    (silent ? undefined : shutdownDrainAt(proc, middleMs));
   // A heartbeat thread runs whatever the application does, so the application's work cannot explain its silence.
   if (silent && !lacksHeartbeatThread(proc.client) && !(callback && isPartOfClose(proc, callback)))
     return doing("silent");

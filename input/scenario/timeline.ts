@@ -154,6 +154,10 @@ export class TimelineReader {
       for (const plan of this.#poolsOf(target)) {
         if (step.do === "start" || step.do === "restart")
           plan.started += firings * (target.kind === "pool" ? plan.size : 1);
+        if (step.do === "throttle" && plan.pool.client === "app") {
+          const reason = `pool ${plan.pool.name} runs your own program (client: app), whose CPU the lab does not limit`;
+          refuse(place, `throttle is not possible: ${reason}; start the program under a limit of your own`);
+        }
         if (APPLICATION_STEPS.includes(step.do) && plan.pool.client === "app") {
           const reason = `pool ${plan.pool.name} runs your own program (client: app), whose handler the lab cannot reach`;
           refuse(place, `${step.do} is not possible: ${reason}; pause stops the whole process`);

@@ -329,11 +329,11 @@ export class Application {
     const startMs = this.ports.clock.nowMs();
     // By default onPartitionsLost calls onPartitionsRevoked. It does not commit here, since that could only fail.
     const commits = name === "revoked" && app.commitOnRevoke;
-    const durationMs = this.#callbackTimes.durationMs(name, partitions);
+    const { durationMs, ...counts } = this.#callbackTimes.begin(name, partitions);
     // A member that is closing has drained already.
     const draining = name === "revoked" && app.rebalanceListener && !this.#hasDrained ? this.#workers : null;
     const takesTime = partitions.length > 0 && (commits || durationMs > 0 || draining !== null);
-    this.ports.report({ type: name, partitions, ...(takesTime && { takesTime }) });
+    this.ports.report({ type: name, partitions, ...counts, ...(takesTime && { takesTime }) });
     // The background thread deals with this poll's report during the callback, so the next poll sends a new one.
     this.#skipsNextReport = false;
     if (name === "assigned") {

@@ -109,6 +109,10 @@ export class WorkTracker {
     const unfinished = this.#work ? countRecords(this.#work.ranges) : 0;
     const finished = batch.done === records;
     const { topic, partition, from: offset } = slowest.ranges[0] as OffsetRange;
+    // The mean of an unfinished batch stands for its other records too, so failing records are kept out of that.
+    const failed = batch.waits?.failed ?? { records: 0, ms: 0 };
+    const workMs = batch.workMs + unfinished * (this.#work?.recordMs ?? 0) - failed.ms;
+    const ordinaryMs = workMs / Math.max(1, batch.done + unfinished - failed.records);
     this.emit({
       type: "slow-batch",
       ...this.who,
@@ -116,7 +120,7 @@ export class WorkTracker {
       endMs: finished ? batch.endMs : nowMs,
       records,
       finished,
-      meanRecordMs: (batch.workMs + unfinished * (this.#work?.recordMs ?? 0)) / Math.max(1, batch.done + unfinished),
+      meanRecordMs: ordinaryMs + (failed.ms - failed.records * ordinaryMs) / records,
       slowest: { topic, partition, offset, ms: slowest.recordMs },
       ...batch.waits,
     });
