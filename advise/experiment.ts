@@ -88,6 +88,7 @@ export function experiment(setup: Setup, description: string, durationMs: number
     duration: time(Math.ceil(durationMs)),
     warmup: time(formedByMs(setup)),
     topics: setup.topics,
+    ...(setup.scenario?.data.dependencies !== undefined && { dependencies: setup.scenario.data.dependencies }),
     coordinator: brokerOf(setup),
     members,
     timeline: latencyMs > 0 ? [...timeline, latency] : timeline,

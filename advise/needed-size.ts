@@ -5,6 +5,7 @@ import { sum } from "../util/collections.ts";
 import { fallsBehind } from "./breaking-points.ts";
 import type { Lab } from "./events.ts";
 import type { Experiment } from "./experiment.ts";
+import { hasWeights, whyNotMoreConsumers } from "./load-limits.ts";
 import { busiestPair, steady } from "./probes.ts";
 import type { Setup } from "./setup.ts";
 
@@ -21,6 +22,7 @@ export interface NeededSize {
 }
 
 export async function sizeNeeded({ play }: Lab, setup: Setup): Promise<NeededSize | null> {
+  if (whyNotMoreConsumers(setup, 1 / SPARE)) return null;
   const { concurrency, topics } = setup;
   const recordMs = meanRecordMs(setup.record) * SPARE;
   const largest = Math.max(...Object.values(topics).map(({ partitions }) => partitions));
@@ -34,6 +36,8 @@ export async function sizeNeeded({ play }: Lab, setup: Setup): Promise<NeededSiz
   const fewest = Math.max(setup.replicas + 1, Math.ceil((rate * recordMs) / 1000 / concurrency));
   for (let replicas = fewest; replicas * concurrency <= LIMITS.members; replicas = Math.ceil(replicas * 1.02)) {
     const members = replicas * concurrency;
+    // How the keys of a topic with weights would spread over more partitions is not known.
+    if (members > largest && hasWeights(setup)) return null;
     const partitions = Math.max(largest, members);
     const grownTopics = members > largest ? Object.keys(topics).filter((name) => topics[name]?.rate) : [];
     const grown = grownTopics.map((name) => [name, { ...topics[name], partitions }]);

@@ -5,6 +5,7 @@ import { LIMITS } from "../input/limits.ts";
 import { meanRecordMs } from "../model/scenario.ts";
 import { sum } from "../util/collections.ts";
 import { type Experiment, experiment, formedByMs, HORIZON_MS, settleMs, time } from "./experiment.ts";
+import { rateOfPartitions } from "./load-limits.ts";
 import { constantTime, consumerOf, type Setup, type Topic, timersOf } from "./setup.ts";
 import type { Play } from "./trial.ts";
 
@@ -33,18 +34,20 @@ export async function busiestPair(play: Play, setup: Setup): Promise<Pair> {
   const loads = Object.entries(assignment)
     .filter(([member]) => member.replace(/-\d+(\/\d+)?$/, "") === setup.pool)
     .map(([, held]) => {
-      const shares = Object.entries(held).map(([name, { length }]) => ({ length, ...(setup.topics[name] as Topic) }));
+      const shares = Object.entries(held);
       return {
-        partitions: sum(shares.map(({ length }) => length)),
-        rate: sum(shares.map(({ length, rate, partitions }) => (length * rate) / partitions)),
+        partitions: sum(shares.map(([, partitions]) => partitions.length)),
+        rate: sum(shares.map(([name, partitions]) => rateOfPartitions(setup.topics[name] as Topic, partitions))),
       };
     });
   const [busiest = { partitions: 0, rate: 0 }] = loads.sort((a, b) => b.rate - a.rate);
   const replicas = Math.min(2, setup.replicas * setup.concurrency);
   const [fastest] = Object.values(setup.topics).sort((a, b) => b.rate - a.rate);
-  const { slowRecords: _, ...app } = setup.app;
+  // Advice is given only where the dependency has a slot for each member, so that none waits for it.
+  const { slowRecords: _, uses: _uses, ...app } = setup.app;
   const topic = {
     ...fastest,
+    weights: undefined,
     partitions: replicas * Math.max(1, busiest.partitions),
     rate: Number((replicas * busiest.rate).toPrecision(12)),
   };

@@ -24,4 +24,4 @@ variants:
   higher-limit:
     timeline:
       - { at: 1m, do: throttle, target: pod, cpu: 50%, for: 6m }
-    expect: { evictions.maxPoll: 0, records.duplicated: 0, lag.max: { atMost: 200 } }
+    expect: { evictions.maxPoll: 0, records.duplicated: 0, delayMs.max: { atMost: 5000 } }

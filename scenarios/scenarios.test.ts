@@ -91,7 +91,11 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
   },
   tour: { base: "missed-barrier", kip848: "blocked-application" },
   "wan-latency": { base: "slow-link" },
-  "worker-pool": { base: "commit-ahead-of-work", "commit-finished": "slow-drain", "small-queue": ["slow-joiner", "deploy-tax"] },
+  "worker-pool": {
+    base: "commit-ahead-of-work",
+    "commit-finished": "slow-drain",
+    "small-queue": ["slow-joiner", "deploy-tax"],
+  },
   zombie: { base: "long-pause", "commit-in-flight": "cut-off" },
 };
 

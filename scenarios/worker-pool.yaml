@@ -26,5 +26,6 @@ variants:
     members: { worker: { app: { workers: { commit: finished } } } }
     expect: { records.skipped: 0, records.duplicated: { atLeast: 10 } }
   small-queue: # the workers finish all that they hold before a partition moves
-    members: { worker: { config: { max.poll.records: 20 }, app: { workers: { commit: finished, queue: 20, drain: 10s } } } }
+    members:
+      { worker: { config: { max.poll.records: 20 }, app: { workers: { commit: finished, queue: 20, drain: 10s } } } }
     expect: { records.skipped: 0, records.duplicated: 0 }

@@ -60,18 +60,20 @@ function classify(
   });
 }
 
-/** The drain in which the member gave this partition up, if it ran out. */
-function unfinishedDrainAt({ proc, endMs }: Holding, { scenario }: ExplainedGroup): Drain | null {
+/** The drain in which the member gave this partition up, if it ran out or got the member evicted. */
+function unfinishedDrainAt({ proc, endMs }: Holding, { scenario, evictions }: ExplainedGroup): Drain | null {
   if (appOf(proc, scenario)?.workers?.commit !== "finished") return null;
   const callback = ofType(between(proc.events, endMs, Infinity), "callback-ended")[0];
   const drain = drainsOf(proc).findLast(({ startMs, isShutdown }) =>
     isShutdown ? startMs <= endMs : startMs >= endMs && startMs <= (callback?.atMs ?? Infinity),
   );
-  return drain?.left ? drain : null;
+  if (!drain) return null;
+  const evicted = evictions.some((each) => each.proc === proc && during(drain, each.removal.atMs));
+  return drain.left || evicted ? drain : null;
 }
 
 export function duplicatesAfterDrains(group: ExplainedGroup): { drain: Drain; count: number }[] {
-  return classify(group).flatMap(({ byZombie, drain, count }) => (drain && !byZombie ? { drain, count } : []));
+  return classify(group).flatMap(({ byZombie, drain, count }) => (drain?.left && !byZombie ? { drain, count } : []));
 }
 
 export const zombieOverlap = findingRule({

@@ -10,10 +10,10 @@ import { during, type MemberProcess } from "../observations/processes.ts";
 import { autoscaleAtLeast } from "../remedies/pools.ts";
 import { costOf } from "../symptoms/symptoms.ts";
 import { duration, number, plural } from "../wording.ts";
+import { whyNotMoreMembers } from "./overloads.ts";
 import { describeCost, describeOrigin } from "./phrases.ts";
 import { findingRule } from "./rule.ts";
 import { dependencyOf } from "./useless-scale-out.ts";
-import { whyNotMoreMembers } from "./overloads.ts";
 import { workloadOf } from "./workload.ts";
 
 /** One return may be chance. */

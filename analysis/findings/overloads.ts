@@ -225,8 +225,13 @@ function loadAt(group: ExplainedGroup, fromMs: number, atMs: number): GroupLoad 
   // A partition that has no owner just now is hot if even the quickest member could not keep up with it.
   const quickest = highest(members, (member) => member.capacity);
   const hot = hotPartitions(topics, (name) => byProcess.get(latest.get(name)?.proc as MemberProcess) ?? quickest);
-  // While an evicted member still holds partitions, the others have its share only until it is back.
-  const isSettled = holdings.length === latest.size;
+  // The others have the share of an evicted member only until it is back.
+  const isSettled = !group.evictions.some(
+    ({ proc, removal }) =>
+      removal.atMs <= atMs &&
+      during(proc, atMs) &&
+      !(held.get(proc) ?? []).some(({ startMs }) => startMs > removal.atMs),
+  );
   const shortfall = Math.max(
     arrivalRate - capacity,
     isSettled ? sum(members.map((member) => Math.max(0, member.arrivalRate - member.capacity))) : 0,
@@ -257,7 +262,9 @@ function findOverloads(group: ExplainedGroup): Overload[] {
     return { load, lagRise, startMs, endMs, step: changes.findLast(({ atMs }) => atMs <= startMs)?.step };
   });
   // A dependency that is too small is still the limit while a rebalance leaves some of its slots free.
-  const saturated = new Set(periods.flatMap(({ load: { dependency } }) => (dependency?.isSaturated ? dependency.name : [])));
+  const saturated = new Set(
+    periods.flatMap(({ load: { dependency } }) => (dependency?.isSaturated ? dependency.name : [])),
+  );
   return periods.map((period) => {
     const { dependency, hot } = period.load;
     const otherLimit = hot.length > 0 ? "hot-partition" : "members";

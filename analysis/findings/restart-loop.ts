@@ -19,7 +19,7 @@ import { propose } from "./advice.ts";
 import { describeCost, describeHoldup, describeOrigin } from "./phrases.ts";
 import { type Advice, findingRule } from "./rule.ts";
 import { interruptionBy } from "./timer-advice.ts";
-import { workloadOf } from "./workload.ts";
+import { rareFailures, workloadOf } from "./workload.ts";
 
 /** A probe should wait at least this many times the longest expected time between polls. */
 const MARGIN = 1.5;
@@ -132,7 +132,9 @@ function fitBetweenPolls(pool: ProbedPool, kills: LivenessKill[], group: Explain
         )
       : null;
   const idleMs = app?.idleBetweenPollsMs ?? 0;
-  const workMs = records * recordMs + workload.slowestRecordMs + workload.callbacksMs + workload.commitMs + idleMs;
+  const retriesMs = Math.max(0, rareFailures(workload, records) - 1) * (workload.failing?.ms ?? 0);
+  const workMs =
+    records * recordMs + retriesMs + workload.slowestRecordMs + workload.callbacksMs + workload.commitMs + idleMs;
   const expectedMs = MARGIN * (workMs + (highest(finite, (blockedMs) => blockedMs) ?? 0));
   // The probe must wait longer if nothing else changes, whatever the estimate says.
   const mustRise =

@@ -16,7 +16,9 @@ function describeEnd(proc: MemberProcess): string {
   const signal = proc.signals.at(-1);
   const drain = drainsOf(proc).find(({ isShutdown }) => isShutdown);
   const ended = signal ? describeFault(signal) : `failed at ${duration(proc.endMs)}`;
-  return drain?.left && drain.endMs - drain.startMs >= 1 ? `${ended}, and gave up waiting for them after ${duration(drain.endMs - drain.startMs)}` : ended;
+  return drain?.left && drain.endMs - drain.startMs >= 1
+    ? `${ended}, and gave up waiting for them after ${duration(drain.endMs - drain.startMs)}`
+    : ended;
 }
 
 export const commitAheadOfWork = findingRule({

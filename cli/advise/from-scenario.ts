@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { parse } from "yaml";
 import { playedSettings } from "../../advise/config.ts";
 import type { ScenarioData, Setup } from "../../advise/setup.ts";
+import { plural } from "../../analysis/wording.ts";
 import { type ConsumerConfigFile, readConsumerConfig, readPartialConfig } from "../../input/config-file/read.ts";
 import { writeConsumerConfig } from "../../input/config-file/write.ts";
 import type { ScenarioSource } from "../../input/scenario/load.ts";
@@ -11,6 +12,7 @@ import { cleanText, readTextFile } from "../../input/text-file.ts";
 import { unknownName } from "../../input/wording.ts";
 import { meanRecordMs, type Pool, type ReplicaLimit, type Scenario } from "../../model/scenario.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
+import { sum } from "../../util/collections.ts";
 import { BadInput } from "../../util/failures.ts";
 import { type AdviseFlags, latencyOf, optionalDuration, readGoals } from "./flags.ts";
 import { GRACE_MS, STARTUP_MS, type Subject } from "./subject.ts";
@@ -74,12 +76,28 @@ function deployOf({ timeline }: Scenario, pool: Pool, names: Pool["names"]): Pic
   return { graceMs, bounds: { maxSurge: typed(rollout.maxSurge), maxUnavailable: typed(rollout.maxUnavailable) } };
 }
 
+/** The breaking points are measured on two members that process one record after another, each at the mean record time. */
+function checkLoad({ name, app }: Pool, { pools, dependencies = [] }: Scenario, fileName: string): void {
+  const users = pools.filter((pool) => pool.app.uses === app.uses);
+  const callers = sum(users.map((pool) => pool.count * pool.concurrency * (pool.app.workers?.count ?? 1)));
+  const crowded = dependencies.find((each) => each.name === app.uses && each.concurrency < callers);
+  const reason =
+    (app.workers && "it has workers") ||
+    (app.failures && "it retries failing records") ||
+    (crowded && `${callers} callers share the ${plural(crowded.concurrency, "slot")} of ${crowded.name}`);
+  if (!reason) return;
+  throw new BadInput(
+    `${fileName}: advise cannot measure the limits of pool ${name}, because ${reason}. Use run --sim, whose findings allow for that, and try settings with compare --sim --vary.`,
+  );
+}
+
 export function fromScenario(source: ScenarioSource, flags: AdviseFlags): Subject {
   const given = CONFIG_FLAGS.find((flag) => flags[flag] !== undefined);
   if (given) throw new BadInput(`--${given} is for a config. ${source.path} is a scenario, which gives that itself.`);
   const { scenario, yaml, notices } = source.resolve({ variant: flags.variant });
   const advised = advisedPools(scenario, flags.pool, source.path);
   const [pool] = advised;
+  for (const each of advised) checkLoad(each, scenario, source.path);
   if (!scenario.topics.some(({ name, rate }) => rate > 0 && pool.subscribe.topics.includes(name))) {
     throw new BadInput(
       `${source.path}: advise weighs what messages wait, so a topic of pool ${pool.name} needs a rate.`,
@@ -92,10 +110,12 @@ export function fromScenario(source: ScenarioSource, flags: AdviseFlags): Subjec
     data.members[name] = { ...data.members[name], app: { ...(data.members[name]?.app as object), commit: app.commit } };
   }
   const { record: _, ...app } = (data.members[pool.name] as ScenarioData).app as Setup["app"];
-  const topics = scenario.topics.map(({ name, partitions, rate, batchEveryMs, recordBytes }) => [
-    name,
-    { partitions, rate, batchEvery: `${batchEveryMs}ms`, recordBytes },
-  ]);
+  const topics = scenario.topics.map(({ name, partitions, rate, batchEveryMs, recordBytes, weights }) => {
+    // Only the scenario's own timeline adds partitions, and so may weigh others than these.
+    const own = Object.entries(weights ?? {}).filter(([partition]) => Number(partition) < partitions);
+    const topic = { partitions, rate, batchEvery: `${batchEveryMs}ms`, recordBytes };
+    return [name, own.length > 0 ? { ...topic, weights: Object.fromEntries(own) } : topic];
+  });
   const slowSteps = scenario.timeline.flatMap((step) => (step.do === "slow" ? [meanRecordMs(step.record)] : []));
   const defaults = { slowRecordMs: Math.ceil(Math.max(0, ...slowSteps)), maxDelayMs: scenario.deadlineMs ?? null };
   const brokerKeys = Object.keys(data.coordinator ?? {}) as (keyof Scenario["coordinator"])[];

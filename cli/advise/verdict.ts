@@ -2,6 +2,7 @@
 import type { Advice, Plan } from "../../advise/advise.ts";
 import { figureText, timeText } from "../../advise/figures.ts";
 import { type GoalName, goalText } from "../../advise/goals.ts";
+import { whyNotMoreConsumers } from "../../advise/load-limits.ts";
 import { SPARE } from "../../advise/needed-size.ts";
 import { consumerOf } from "../../advise/setup.ts";
 import { usesClassic } from "../../analysis/remedies/remedy.ts";
@@ -14,7 +15,7 @@ import type { Question } from "./question.ts";
 function capacityText({ setup }: Question, { limits, needs }: Advice): string {
   const [limit, record] = [limits.capacity.holds ?? 0, meanRecordMs(setup.record)].map(timeText);
   const problem = `The group cannot keep up, and no setting helps: it manages records of up to ${limit}, and they take ${record} on average.`;
-  if (needs === null) return problem;
+  if (needs === null) return [problem, whyNotMoreConsumers(setup, 1 / SPARE)].filter(Boolean).join(" ");
   const isOneTopic = Object.keys(setup.topics).length === 1;
   const topics = isOneTopic ? "" : ` in ${needs.grownTopics.join(", ")}`;
   const partitions = needs.grownTopics.length > 0 ? ` and ${plural(needs.partitions, "partition")}${topics}` : "";
@@ -27,7 +28,8 @@ function utilisationText({ setup }: Question, { plans }: Advice): string | null 
   const utilisation = meanRecordMs(setup.record) / Math.min(...limitsMs);
   if (utilisation * SPARE <= 1) return null;
   const percent = Math.min(100, Math.round(100 * utilisation));
-  return `The busiest member uses ${percent}% of its capacity, so it is slow to work off any backlog. More consumers, each with a partition, would help.`;
+  const cure = whyNotMoreConsumers(setup, 1 / SPARE) ?? "More consumers, each with a partition, would help.";
+  return `The busiest member uses ${percent}% of its capacity, so it is slow to work off any backlog. ${cure}`;
 }
 
 export function verdictOf(question: Question, advice: Advice): Document["verdict"] {
