@@ -47,6 +47,11 @@ export function applyChanges({ setup, file }: Config, wanted: ConfigChanges): Ch
   const read = Object.fromEntries(differing.map((key) => [key, readBack.settings[key]]));
   const changed = { ...setup, settings: playedSettings({ ...setup.settings, ...read }) };
   // A rollout in the user's own timeline may set something that does not go with the changes.
-  if (setup.scenario) parseScenario(stringify({ ...setup.scenario.data, members: ownPools(changed) }), "your scenario");
+  if (setup.scenario)
+    parseScenario(
+      stringify({ ...setup.scenario.data, members: ownPools(changed) }),
+      "your scenario",
+      file.original().options.assignors,
+    );
   return { setup: changed, file: readBack, changes, block, applicationChanges };
 }

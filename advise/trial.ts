@@ -11,6 +11,7 @@ import { parseScenario } from "../input/scenario/load.ts";
 import type { Histogram } from "../model/events.ts";
 import type { Metrics } from "../model/metrics.ts";
 import { countRecords } from "../model/ranges.ts";
+import type { UserAssignors } from "../model/scenario.ts";
 import { simulate } from "../runner/sim/simulate.ts";
 import { sum } from "../util/collections.ts";
 import { LabFailure } from "../util/failures.ts";
@@ -19,6 +20,7 @@ import type { Experiment } from "./experiment.ts";
 export interface Trial {
   experiment: Experiment;
   seed: number;
+  assignors?: UserAssignors;
 }
 
 export interface TrialResult {
@@ -41,8 +43,8 @@ export interface TrialResult {
 }
 
 /** Plays the text that a scenario file would hold, so that a replay gives the same figures. */
-export function observeTrial({ experiment, seed }: Trial): ObservedRun {
-  return readLog(simulate(parseScenario(stringify(experiment), "advise.yaml").resolve().scenario, seed));
+export function observeTrial({ experiment, seed, assignors }: Trial): ObservedRun {
+  return readLog(simulate(parseScenario(stringify(experiment), "advise.yaml", assignors).resolve().scenario, seed));
 }
 
 function countRunningEvicted({ groups, events }: ObservedRun): number {

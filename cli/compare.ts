@@ -2,6 +2,7 @@ import { type Comparison, cellName, worstVerdict } from "../analysis/metrics/com
 import { duration, plural } from "../analysis/wording.ts";
 import { type GridCell, type GridOptions, planGrid } from "../input/scenario/grid.ts";
 import { openScenario } from "../input/scenario/load.ts";
+import { readUserAssignors } from "../input/user-assignors.ts";
 import { helpersFor } from "../library/helpers.ts";
 import { checkCluster, kafkaOf } from "../library/kafka.ts";
 import { checkFits, networkOf } from "../library/play.ts";
@@ -124,7 +125,7 @@ function pageText(comparison: Comparison, grid: GridCell[], played: PlayedCell[]
 export async function compare(nameOrPath: string, flags: CompareFlags, typed: string[]): Promise<number> {
   if (flags.seeds < 1) throw new BadInput("--seeds must be at least 1.");
   networkOf(flags);
-  const source = openScenario(nameOrPath);
+  const source = openScenario(nameOrPath, readUserAssignors(flags.assignor));
   const grid = planGrid(source, { ...flags, ownProgram: hasOwnProgram(typed, flags) });
   const scenarios = grid.map(({ scenario }) => scenario);
   const program = await programFor(scenarios, typed, flags);

@@ -24,6 +24,7 @@ function afterDashes(command: string[]): string[] {
   return command;
 }
 
+const ASSIGNOR_HELP = "your own assignor, a module whose default export is a function; may be repeated";
 const KAFKA_HELP = "use this real Kafka cluster in place of the lab's coordinator; separate brokers with commas";
 
 function withPlayFlags(command: Command): Command {
@@ -32,6 +33,7 @@ function withPlayFlags(command: Command): Command {
     .usage("[options] <scenario> [-- command...]")
     .option("--sim", "play in virtual time, on a seeded event queue")
     .option("--set <key=value>", "change a Kafka setting, or a path into the scenario; may be repeated", collect, [])
+    .option("--assignor <name=file>", ASSIGNOR_HELP, collect, [])
     .option("--seed <number>", "decides member ids, phases and jitter", wholeNumber, 1)
     .addOption(
       new Option("--network <kind>", "what injects network faults")
@@ -164,6 +166,7 @@ program
   .option("--max-recovery <time>", "how long a lost replica's partitions may go unread")
   .option("--max-delay <time>", "how long a message may wait in a deploy, a crash or a change of size")
   .option("--per-week <event=count>", "how often an event happens, such as deploy=20,crash=0.5", collect, [])
+  .option("--assignor <name=file>", ASSIGNOR_HELP, collect, [])
   .option("--check", "exit with 1 if the config misses a goal or the group lacks capacity")
   .addOption(new Option("--markdown", "print the advice as Markdown, alone, on standard output").conflicts("json"))
   .option("--seed <number>", "the first of the seeds that are played", wholeNumber, 1)

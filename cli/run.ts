@@ -1,5 +1,6 @@
 import { duration } from "../analysis/wording.ts";
 import { openScenario } from "../input/scenario/load.ts";
+import { readUserAssignors } from "../input/user-assignors.ts";
 import { type HelperFlags, helpersFor } from "../library/helpers.ts";
 import { checkCluster, kafkaOf } from "../library/kafka.ts";
 import { checkFits, networkOf, playInto } from "../library/play.ts";
@@ -17,6 +18,7 @@ import { ProgressLine } from "./progress-line.ts";
 /** The flags that say how and where a scenario is played. */
 export interface PlayFlags extends OutputFlags, HelperFlags, ProgramFlags {
   set: string[];
+  assignor: string[];
   seed: number;
   network: "auto" | "toxiproxy" | "embedded";
   toxiproxy?: string;
@@ -31,7 +33,11 @@ interface RunFlags extends PlayFlags {
 
 export async function run(nameOrPath: string, flags: RunFlags, typed: string[]): Promise<number> {
   const ownProgram = hasOwnProgram(typed, flags);
-  const resolved = openScenario(nameOrPath).resolve({ variant: flags.variant, set: flags.set, ownProgram });
+  const resolved = openScenario(nameOrPath, readUserAssignors(flags.assignor)).resolve({
+    variant: flags.variant,
+    set: flags.set,
+    ownProgram,
+  });
   const { scenario, notices } = resolved;
   const program = await programFor([scenario], typed, flags);
   const helpers = helpersFor([scenario], flags);

@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Pool } from "workerpool";
-import { LabFailure } from "../util/failures.ts";
+import { AssignorFailure, LabFailure } from "../util/failures.ts";
 import { packagePath } from "../util/package.ts";
 import { type JobOf, type ResultOf, TASKS, type TaskName } from "./sim-tasks.ts";
 
@@ -33,6 +33,7 @@ export class SimulationPool {
     try {
       return await this.workers.exec(task, [job]);
     } catch (error) {
+      if ((error as Error).name === "AssignorFailure") throw new AssignorFailure((error as Error).message);
       throw new LabFailure(`A simulation failed: ${(error as Error).message}`);
     }
   }

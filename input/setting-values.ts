@@ -14,21 +14,32 @@ import { didYouMean } from "./wording.ts";
 const longMilliseconds = milliseconds(0, 2 ** 63);
 
 /** `org.apache.kafka.clients.consumer.CooperativeStickyAssignor` and `cooperative-sticky` are one name. */
-function assignorKey(typed: string): string {
+export function assignorKey(typed: string): string {
   return typed.toLowerCase().replace(/^class |org\.apache\.kafka\.[a-z.]*\.|assignor$|-/g, "");
 }
 
-function assignors<Name extends string>(names: readonly Name[]) {
+function assignors<Name extends string>(names: readonly Name[], otherwise = "") {
   return nameList.transform((list, context) => {
     const found = list.map((typed) => {
       const known = names.find((valid) => assignorKey(valid) === assignorKey(typed));
       if (known !== undefined) return known;
       const hint = didYouMean(assignorKey(typed), names);
-      context.addIssue({ code: "custom", message: `must name assignors among ${names.join(", ")}${hint}` });
+      context.addIssue({ code: "custom", message: `must name assignors among ${names.join(", ")}${hint}${otherwise}` });
       return z.NEVER;
     });
     return [...new Set(found)];
   });
+}
+
+function strategy(userAssignors: string[]) {
+  return assignors([...ASSIGNOR_NAMES, ...userAssignors], " (--assignor adds your own)");
+}
+
+/** The values of a consumer setting, given the names of the user's own assignors. */
+export function consumerValue(key: keyof ConsumerSettings, userAssignors: string[]): z.ZodType<unknown> {
+  return key === "partition.assignment.strategy" && userAssignors.length > 0
+    ? strategy(userAssignors)
+    : CONSUMER_VALUES[key];
 }
 
 type SchemasOf<Settings> = { [Key in keyof Settings]: z.ZodType<Settings[Key]> };
@@ -43,7 +54,7 @@ export const CONSUMER_VALUES: SchemasOf<ConsumerSettings> = {
   "group.protocol": oneOf(["classic", "consumer"]),
   // Any name is accepted here, because it is the broker that refuses an unknown assignor.
   "group.remote.assignor": name,
-  "partition.assignment.strategy": assignors(ASSIGNOR_NAMES),
+  "partition.assignment.strategy": strategy([]),
   "session.timeout.ms": milliseconds(1),
   "heartbeat.interval.ms": milliseconds(1),
   "max.poll.interval.ms": milliseconds(1),

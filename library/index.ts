@@ -5,6 +5,7 @@ import { join } from "node:path";
 import type { Summary } from "../analysis/summary.ts";
 import { openScenario } from "../input/scenario/load.ts";
 import { standingScenario } from "../input/scenario/standing.ts";
+import { readUserAssignors } from "../input/user-assignors.ts";
 import { LOOPBACK } from "../netsim/network.ts";
 import { claimFolder } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
@@ -18,6 +19,7 @@ import { hasOwnProgram, programFor } from "./user-program.ts";
 export type { Finding } from "../analysis/findings/finding.ts";
 export type { Summary } from "../analysis/summary.ts";
 export type { Metrics } from "../model/metrics.ts";
+export type { AssignorInput, UserAssignor } from "../protocol/assignors/user.ts";
 export { BadInput, LabFailure } from "../util/failures.ts";
 export type * from "./types.ts";
 
@@ -65,8 +67,13 @@ export async function startLab(options: LabOptions = {}): Promise<Lab> {
 
 /** A caller without type checks may well pass an object or one string for these. */
 function checkLists(options: RunOptions): void {
-  const examples = { set: '["duration=30s"]', env: '["BROKERS={bootstrap}"]', command: '["node", "consumer.js"]' };
-  for (const name of ["set", "env", "command"] as const) {
+  const examples = {
+    assignor: '["joined=./joined.mjs"]',
+    set: '["duration=30s"]',
+    env: '["BROKERS={bootstrap}"]',
+    command: '["node", "consumer.js"]',
+  };
+  for (const name of ["set", "env", "command", "assignor"] as const) {
     const list: unknown = options[name] ?? [];
     if (!Array.isArray(list) || list.some((item) => typeof item !== "string"))
       throw new BadInput(`${name} must be an array of strings, such as ${examples[name]}.`);
@@ -77,7 +84,8 @@ function checkLists(options: RunOptions): void {
 export async function runScenario(nameOrPath: string, options: RunOptions = {}): Promise<Summary> {
   const { sim, variant, set, seed = 1, signal, command: typed = [] } = options;
   checkLists(options);
-  const resolved = openScenario(nameOrPath).resolve({ variant, set, ownProgram: hasOwnProgram(typed, options) });
+  const source = openScenario(nameOrPath, readUserAssignors(options.assignor));
+  const resolved = source.resolve({ variant, set, ownProgram: hasOwnProgram(typed, options) });
   const program = await programFor([resolved.scenario], typed, options);
   const helpers = helpersFor([resolved.scenario], options);
   const kafka = kafkaOf(options, warn);

@@ -16,6 +16,7 @@ import { checkLiveFits, checkSimulationFits } from "../runner/fit/check.ts";
 import { HeapWatch } from "../runner/fit/heap-watch.ts";
 import type { LiveOptions } from "../runner/live/live-run.ts";
 import type { UserProgram } from "../runner/live/programs/launcher.ts";
+import { checkAssignors } from "../runner/play/assignor-failure.ts";
 import { readEvents } from "../runner/read-events.ts";
 import { FILES, RunFolder, writeResult, writing } from "../runner/run-folder.ts";
 import { BadInput } from "../util/failures.ts";
@@ -124,6 +125,7 @@ export async function playInto(
       began = true;
       events = await playSimulated(scenario, seed, folder, shouldContinue);
     }
+    checkAssignors(events);
   } catch (error) {
     // If the run never began, empty its folder so that it can be used again.
     if (!began || error instanceof BadInput)

@@ -47,6 +47,8 @@ export interface RunOptions extends CommonOptions {
   variant?: string;
   /** Each is `key=value`, as `--set` takes it. */
   set?: string[];
+  /** Each is `name=file`, as `--assignor` takes it. */
+  assignor?: string[];
   /** Your own consumer: a program and its arguments. */
   command?: string[];
   /** Your own consumer as a container image. `command` then replaces the image's own. */

@@ -7,6 +7,7 @@ import {
   CLASSIC_ONLY_SETTINGS,
   CONSUMER_DEFAULTS,
   type ConsumerSettings,
+  isKafkaAssignor,
 } from "../protocol/settings.ts";
 import type { AppSpec, ClientName } from "./scenario.ts";
 
@@ -17,6 +18,8 @@ export interface ClientProfile {
   /** Settings that this client does not have. */
   unsupported: readonly (keyof ConsumerSettings)[];
   assignors: readonly AssignorName[];
+  /** Whether the lab can run a user's own assignor in it. */
+  takesUserAssignors: boolean;
   /** Whether one list may hold both eager and cooperative assignors. */
   mixesAssignors: boolean;
   allowsMaxPollBelowSession: boolean;
@@ -50,7 +53,7 @@ export interface ClientProfile {
   retriesRefusedJoin: boolean;
   /**
    * Whether it joins the group again after NOT_COORDINATOR, besides looking the coordinator up. If the new coordinator
-   * is still loading, such a client restarts its consumer, which then has no member id.
+   * is still loading, such a client gives up that join and goes on in its old generation.
    */
   rejoinsWhenCoordinatorMoves: boolean;
   /** How often a commit is sent again while the coordinator loads, before the application is told that it failed. */
@@ -83,6 +86,7 @@ const JAVA: ClientProfile = {
   defaults: CONSUMER_DEFAULTS,
   unsupported: ["rebalance.timeout.ms"],
   assignors: ASSIGNOR_NAMES,
+  takesUserAssignors: true,
   mixesAssignors: true,
   allowsMaxPollBelowSession: true,
   checksHeartbeatInterval: true,
@@ -121,6 +125,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     },
     unsupported: ["max.poll.records", "rebalance.timeout.ms", "default.api.timeout.ms"],
     assignors: ["range", "roundrobin", "cooperative-sticky"],
+    takesUserAssignors: false,
     mixesAssignors: false,
     allowsMaxPollBelowSession: false,
     checksHeartbeatInterval: false,
@@ -166,6 +171,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
       "reconnect.backoff.max.ms",
     ],
     assignors: ["roundrobin"],
+    takesUserAssignors: false,
     mixesAssignors: false,
     allowsMaxPollBelowSession: true,
     checksHeartbeatInterval: true,
@@ -178,7 +184,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     heartbeatsDuringSync: false,
     retriesRefusedJoin: false,
     rejoinsWhenCoordinatorMoves: true,
-    commitRetriesWhileLoading: 0,
+    commitRetriesWhileLoading: 5,
     lookUpIntervalMs: null,
     joinIntervalMs: 0,
     groupRequestTimeouts: "request-timeout",
@@ -190,7 +196,7 @@ export const CLIENTS: Record<ClientName, ClientProfile> = {
     autoCommit: "after-batch",
   },
   // A user's client may have any setting.
-  app: { ...JAVA, unsupported: [] },
+  app: { ...JAVA, unsupported: [], takesUserAssignors: false },
 };
 
 export function commitsInBackground({ client, app }: { client: ClientName; app: AppSpec }): boolean {
@@ -266,7 +272,14 @@ export function refusalOf(client: ClientName, config: ConsumerSettings): Refusal
       reason: `${client} refuses a max.poll.interval.ms (${maxPollMs}) below session.timeout.ms (${sessionMs})`,
     };
   }
-  const missing = assignors.find((name) => !profile.assignors.includes(name));
+  const own = assignors.find((name) => !isKafkaAssignor(name));
+  if (own !== undefined && !profile.takesUserAssignors) {
+    return {
+      settings: ["partition.assignment.strategy"],
+      reason: `your assignor ${own} runs only in the lab's own members with client: java, not ${client}`,
+    };
+  }
+  const missing = assignors.find((name) => isKafkaAssignor(name) && !profile.assignors.includes(name));
   if (missing !== undefined) {
     return {
       settings: ["partition.assignment.strategy"],

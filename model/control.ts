@@ -11,6 +11,7 @@ import type {
   RequestFault,
   Subscription,
   TopicSpec,
+  UserAssignors,
 } from "./scenario.ts";
 
 export interface MemberSpec {
@@ -25,6 +26,7 @@ export interface MemberSpec {
   given: (keyof ConsumerSettings)[];
   app: AppSpec;
   done?: DoneSpec;
+  assignors?: UserAssignors;
   /** When the process has finished starting, and creates its consumer. */
   startAtMs: number;
   /** Whether it sends `polled` reports, which only a liveness probe needs. */

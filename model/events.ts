@@ -415,6 +415,8 @@ export type MemberEvent =
   | { type: "disconnected"; link: LinkName; reason: DisconnectReason }
   /** Lines in the acks file of a user's program that were not valid acks. */
   | { type: "acks-ignored"; lines: number; first: string }
+  /** The leader could not use the user's assignor. That ends the run. */
+  | { type: "assignor-failed"; message: string }
   | { type: "fatal"; error: string };
 
 export type EventBody =

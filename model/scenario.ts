@@ -25,7 +25,12 @@ export interface Scenario {
   /** In the file's order. */
   timeline: Step[];
   expect: Expectation[];
+  /** From the command line, and never from the file. */
+  assignors?: UserAssignors;
 }
+
+/** The absolute path of each user's assignor, by its name. */
+export type UserAssignors = Record<string, string>;
 
 /** A database or service that members share. */
 export interface DependencySpec {

@@ -9,8 +9,13 @@ const ASSIGNOR_CLASSES: Record<AssignorName, string> = {
 };
 
 /** What the Java client's settings call an assignor. */
-export function assignorClass(name: AssignorName): string {
-  return `org.apache.kafka.clients.consumer.${ASSIGNOR_CLASSES[name]}`;
+export function isKafkaAssignor(name: string): name is AssignorName {
+  return Object.hasOwn(ASSIGNOR_CLASSES, name);
+}
+
+/** A user's own assignor keeps its name. */
+export function assignorClass(name: string): string {
+  return isKafkaAssignor(name) ? `org.apache.kafka.clients.consumer.${ASSIGNOR_CLASSES[name]}` : name;
 }
 
 export const SERVER_ASSIGNOR_NAMES = ["uniform", "range"] as const;
@@ -23,7 +28,7 @@ export const CONSUMER_DEFAULTS = {
   "group.instance.id": null as string | null,
   "group.protocol": "classic" as "classic" | "consumer",
   "group.remote.assignor": null as string | null,
-  "partition.assignment.strategy": ["range", "cooperative-sticky"] as AssignorName[],
+  "partition.assignment.strategy": ["range", "cooperative-sticky"] as string[],
   "session.timeout.ms": 45_000,
   "heartbeat.interval.ms": 3_000,
   "max.poll.interval.ms": 300_000,

@@ -3,3 +3,8 @@ export class BadInput extends Error {}
 
 /** The lab could not do its job: exit code 3. The message is one clear line. */
 export class LabFailure extends Error {}
+
+/** The user's own assignor failed during a run. The name survives the way back from a worker thread. */
+export class AssignorFailure extends BadInput {
+  override name = "AssignorFailure";
+}

@@ -62,7 +62,7 @@ export const coordinatorFailover = findingRule({
       occurrences.length > 1 ? `There were ${occurrences.length} such failovers.` : null,
       isHarmless ? "Members and offsets are stored, and sessions start afresh, so it caused no rebalance." : null,
       rejoins.length > 0 && rejoinsWhenCoordinatorMoves
-        ? "This client joins the group again after NOT_COORDINATOR, and does so as a new member if the coordinator is still loading."
+        ? "This client joins the group again after NOT_COORDINATOR."
         : null,
       evictions.length > 0 ? `It led to ${plural(evictions.length, "eviction")}.` : null,
       stopsOnSessionTimeout && evictions.some(({ kind }) => kind === "sessionTimeout")
@@ -74,14 +74,12 @@ export const coordinatorFailover = findingRule({
       isHarmless && cost.pausedPartitionSeconds === 0 ? null : `That cost ${describeCost(cost)}.`,
     ];
   },
-  advise({ evictions: [first], worst, blocksCommits }, group) {
+  advise({ evictions: [first], worst, blocksCommits, rejoins }, group) {
     const { fault } = worst;
     if (fault.do !== "failover") return [];
     const hazard = first && { ...interruptionBy(worst, first.proc), expired: first.kind };
-    // KafkaJS gives up its id whatever its timers are.
-    const timersHelp = first && hazard && !CLIENTS[first.proc.client].rejoinsWhenCoordinatorMoves;
     return [
-      timersHelp
+      first && hazard
         ? outlast("To have members keep their places through such a failover", first.proc, hazard, group)
         : null,
       fault.detectionMs >= NOTICEABLE_MS
@@ -94,8 +92,11 @@ export const coordinatorFailover = findingRule({
             "Loading takes as long as the group's partition of __consumer_offsets is large: check that it is being compacted.",
           ]
         : null,
+      !first && rejoins.length > 0 ? ["No setting prevents that rebalance."] : null,
       blocksCommits ? ["To go on processing meanwhile, commit asynchronously or automatically."] : null,
-      !first && fault.detectionMs + fault.loadingMs < NOTICEABLE_MS ? ["Nothing needs changing."] : null,
+      !first && rejoins.length === 0 && fault.detectionMs + fault.loadingMs < NOTICEABLE_MS
+        ? ["Nothing needs changing."]
+        : null,
     ];
   },
   kafkaLog: ({ proc }) => ({

@@ -1,8 +1,10 @@
 // A remedy is a change of settings, as data. Findings and `advise` both take their proposals from this folder.
+
 import { CLIENTS, refusalOf } from "../../model/clients.ts";
 import type { ClientName } from "../../model/scenario.ts";
 import type { ConfigChanges, SettingKey } from "../../model/spelling.ts";
 import type { BrokerSettings, ConsumerSettings } from "../../protocol/settings.ts";
+import { isKafkaAssignor } from "../../protocol/settings.ts";
 
 /** What a remedy is worked out for: a client, with all the settings in force on it and on its broker. */
 export interface Consumer {
@@ -62,6 +64,10 @@ export function remedyFor(consumer: Consumer, draft: Pick<Remedy, "title"> & Par
   };
   const keys = Object.keys(remedy.changes) as SettingKey[];
   if (keys.length + Object.keys(remedy.brokerChanges).length === 0) return null;
+  // The application may depend on what its own assignor keeps together, and the lab cannot tell.
+  const ownsAssignor = !consumer.settings["partition.assignment.strategy"].every(isKafkaAssignor);
+  if (ownsAssignor && keys.some((key) => key === "partition.assignment.strategy" || key === "group.protocol"))
+    return null;
   if (!keys.every((key) => supports(consumer, key))) return null;
   return refusalOf(consumer.client, withRemedy(consumer, remedy).settings) === null ? remedy : null;
 }

@@ -27,12 +27,16 @@ const MAX_PARALLEL_EXPERIMENTS = 12;
 const SIMULATED_SECONDS = 30_000;
 
 /** The first plan's deploy and crash, under today's config and the proposal, on the first seed. */
-function timelinesOf({ plans: [plan] }: Advice, seed: number, pool: SimulationPool): Promise<Page["runs"]> {
+function timelinesOf(
+  { plans: [plan] }: Advice,
+  common: Omit<Trial, "experiment">,
+  pool: SimulationPool,
+): Promise<Page["runs"]> {
   const columns = plan ? columnsOf({ ...plan, alternative: null }) : [];
   const runs = (["timeline", "deploy", "crash"] as const).flatMap((event) =>
     columns.flatMap(({ name, assessment }) => {
       const experiment = assessment.experiments.get(event);
-      return experiment ? [{ label: `${event}, ${name}`, trial: { experiment, seed } }] : [];
+      return experiment ? [{ label: `${event}, ${name}`, trial: { experiment, ...common } }] : [];
     }),
   );
   return Promise.all(runs.map(async ({ label, trial }) => ({ label, view: await pool.run("drawTrial", trial) })));
@@ -54,12 +58,14 @@ function show(folder: string, document: Document, json: object, flags: AdviseFla
 export async function adviseOn(path: string, flags: AdviseFlags): Promise<number> {
   const question = await readQuestion(path, flags);
   const { setup, kinds, perWeek } = question;
+  const { assignors } = question.file.original().options;
   const folder = claimFolder("advise", flags.out);
   const memberSeconds = setup.replicas * setup.concurrency * SIMULATED_SECONDS;
   const pool = await SimulationPool.open(MAX_PARALLEL_EXPERIMENTS, memberSeconds);
   const interrupted = once(interruption(), "abort").then(() => null);
   const progress = new AdviceProgress();
-  const run = (trial: Trial): Promise<TrialResult> => progress.follow(trial, pool.run("playTrial", trial));
+  const run = (trial: Trial): Promise<TrialResult> =>
+    progress.follow(trial, pool.run("playTrial", { ...trial, assignors }));
   const lab = { play: cachedPlayer(run, flags.seed), perWeek };
   const writePage = (document: Document, runs: Page["runs"]): void => {
     writeResult(folder, FILES.report, renderPage({ title: document.title, document, runs }));
@@ -81,7 +87,10 @@ export async function adviseOn(path: string, flags: AdviseFlags): Promise<number
     show(folder, document, adviceJson(question, advice, flags.seed), flags);
     const files = replayFiles(advice);
     for (const [name, text] of files) writeResult(folder, name, text);
-    writePage(document, (await Promise.race([timelinesOf(advice, flags.seed, pool), interrupted])) ?? []);
+    writePage(
+      document,
+      (await Promise.race([timelinesOf(advice, { seed: flags.seed, assignors }, pool), interrupted])) ?? [],
+    );
     print(textStream(flags), [
       `Beside it are ${plural(files.size, "scenario file")}, which \`rebalance-lab compare FILE\` replays live.`,
     ]);

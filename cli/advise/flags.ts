@@ -11,6 +11,7 @@ import { type ClientName, meanRecordMs, type RecordTime } from "../../model/scen
 import { BadInput } from "../../util/failures.ts";
 
 export interface AdviseFlags {
+  assignor?: string[];
   replicas?: number;
   partitions?: number;
   rate?: string;

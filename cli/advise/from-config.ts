@@ -5,7 +5,7 @@ import type { Names, Setup } from "../../advise/setup.ts";
 import { type ConsumerConfigFile, readConsumerConfig } from "../../input/config-file/read.ts";
 import { LIMITS } from "../../input/limits.ts";
 import { CLIENTS } from "../../model/clients.ts";
-import { meanRecordMs } from "../../model/scenario.ts";
+import { meanRecordMs, type UserAssignors } from "../../model/scenario.ts";
 import { BadInput } from "../../util/failures.ts";
 import { type AdviseFlags, countOf, latencyOf, optionalDuration, rateOf, readGoals, recordTimeOf } from "./flags.ts";
 import { readLiveness } from "./liveness.ts";
@@ -43,12 +43,20 @@ function pollingWhileBusy(setup: Setup): Setup {
   return { ...setup, settings, app: { commit: "auto" } };
 }
 
-export function fromConfig(text: string, fileName: string, flags: AdviseFlags): Subject {
+export function fromConfig(text: string, fileName: string, flags: AdviseFlags, assignors?: UserAssignors): Subject {
   for (const flag of ["pool", "variant"] as const) {
     if (flags[flag] !== undefined) throw new BadInput(`--${flag} is for a scenario, and ${fileName} is a config.`);
   }
   const { client, clientVersion, consumer, profile, commit, concurrency } = flags;
-  const file = readConsumerConfig(text, fileName, { client, clientVersion, consumer, profile, commit, concurrency });
+  const file = readConsumerConfig(text, fileName, {
+    client,
+    clientVersion,
+    consumer,
+    profile,
+    commit,
+    concurrency,
+    assignors,
+  });
   const replicas = required("--replicas", flags.replicas ?? file.deployment?.replicas, fileName);
   const partitions = countOf("--partitions", required("--partitions", flags.partitions, fileName), LIMITS.partitions);
   const rate = rateOf(required("--rate", flags.rate, fileName));

@@ -50,9 +50,14 @@ function advisedPools({ pools }: Scenario, name: string | undefined, fileName: s
 }
 
 /** The pool's own config file if that is all its config, and otherwise its settings as its client spells them. */
-function configFileOf(source: ScenarioSource, pool: Pool, { clientVersion }: AdviseFlags): ConsumerConfigFile {
+function configFileOf(
+  source: ScenarioSource,
+  pool: Pool,
+  { clientVersion }: AdviseFlags,
+  { assignors }: Scenario,
+): ConsumerConfigFile {
   const { client, concurrency } = pool;
-  const options = { client, concurrency, clientVersion };
+  const options = { client, concurrency, clientVersion, assignors };
   const settings = givenSettings(pool);
   const configFile = parse(cleanText(source.text, source.path)).members?.[pool.name]?.configFile;
   if (typeof configFile === "string") {
@@ -138,5 +143,5 @@ export function fromScenario(source: ScenarioSource, flags: AdviseFlags): Subjec
     goals: readGoals(flags, pool.app.record, defaults),
     scenario: { data, advised: advised.map(({ name }) => name) },
   };
-  return { file: configFileOf(source, pool, flags), setup, kinds: [names], warnings: notices };
+  return { file: configFileOf(source, pool, flags, scenario), setup, kinds: [names], warnings: notices };
 }

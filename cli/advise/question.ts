@@ -7,6 +7,7 @@ import { LIMITS } from "../../input/limits.ts";
 import { bundledPaths } from "../../input/scenario/bundled.ts";
 import { openScenario, parseScenario } from "../../input/scenario/load.ts";
 import { cleanText, readTextFile } from "../../input/text-file.ts";
+import { readUserAssignors } from "../../input/user-assignors.ts";
 import { BROKER_DEFAULTS } from "../../protocol/settings.ts";
 import { sum } from "../../util/collections.ts";
 import { type AdviseFlags, perWeekOf } from "./flags.ts";
@@ -48,10 +49,11 @@ function remarksOn(setup: Setup): string[] {
 }
 
 async function readSubject(path: string, fileName: string, flags: AdviseFlags): Promise<Subject> {
-  if (!existsSync(path) && bundledPaths().has(path)) return fromScenario(openScenario(path), flags);
+  const assignors = readUserAssignors(flags.assignor);
+  if (!existsSync(path) && bundledPaths().has(path)) return fromScenario(openScenario(path, assignors), flags);
   const text = path === "-" ? await readStandardInput() : readTextFile(path);
-  if (isScenario(cleanText(text, fileName))) return fromScenario(parseScenario(text, fileName), flags);
-  return fromConfig(text, fileName, flags);
+  if (isScenario(cleanText(text, fileName))) return fromScenario(parseScenario(text, fileName, assignors), flags);
+  return fromConfig(text, fileName, flags, assignors);
 }
 
 export async function readQuestion(path: string, flags: AdviseFlags): Promise<Question> {

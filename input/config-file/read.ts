@@ -1,9 +1,10 @@
 // Reads a consumer's config as users keep it: the file's format gives entries, and the framework's rules give settings.
 import { CLIENT_HISTORY, isBefore, versionDefaults, versionRefusal } from "../../model/client-versions.ts";
 import { CLIENTS, refusalOf, settingsOfOtherProtocol } from "../../model/clients.ts";
-import type { ClientName } from "../../model/scenario.ts";
+import type { ClientName, UserAssignors } from "../../model/scenario.ts";
 import type { Dialect, SettingKey } from "../../model/spelling.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
+import { isKafkaAssignor } from "../../protocol/settings.ts";
 import { BadInput } from "../../util/failures.ts";
 import { cleanText } from "../text-file.ts";
 import { refuse } from "../tree.ts";
@@ -29,6 +30,7 @@ export interface ReadOptions {
   /** Such as `2.8`. For a client that wraps librdkafka, it is librdkafka's version. */
   clientVersion?: string | undefined;
   concurrency?: number | undefined;
+  assignors?: UserAssignors | undefined;
   /** How the application commits while auto-commit is off. */
   commit?: Exclude<AppLoop["commit"], "auto"> | undefined;
   /** Picks a container, service, binding, channel, prefix or group. Several names have commas between them. */
@@ -144,7 +146,8 @@ function collect(
 
 function warnOfShortNames(assignors: Reading | undefined, { client, values }: Framework): void {
   if (assignors?.value === undefined || client !== "java" || assignors.entry.section.syntax === "code") return;
-  if (!values.textIfKnown(assignors.entry)?.includes("org.apache.kafka.")) {
+  const names = assignors.value as string[];
+  if (names.some(isKafkaAssignor) && !values.textIfKnown(assignors.entry)?.includes("org.apache.kafka.")) {
     values.warn(
       assignors.entry,
       "has short names, with which the Java client would not start; write the classes' full names",
@@ -172,6 +175,7 @@ function read(
     warnings,
   });
   const { values, loop } = framework;
+  values.userAssignors = Object.keys(options.assignors ?? {});
   const client = options.client ?? framework.client;
   const version = versionOf(client, options.clientVersion ?? (format === "java-log" ? loggedVersion(text) : undefined));
 

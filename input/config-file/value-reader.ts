@@ -1,7 +1,7 @@
 // Reads a value as people save it. A message names the key and never the value, which may have swallowed a password.
 import type * as z from "zod";
 import { CONSUMER_DEFAULTS } from "../../protocol/settings.ts";
-import { CONSUMER_VALUES } from "../setting-values.ts";
+import { consumerValue } from "../setting-values.ts";
 import { refuse } from "../tree.ts";
 import { flag } from "../values.ts";
 import { quote } from "../wording.ts";
@@ -29,6 +29,8 @@ const OFFSET_RESET_ALIASES = new Map([
 export class ValueReader {
   /** The entries whose values counted, or were outranked by one that did. */
   readonly used = new Set<Entry>();
+  /** The names that `--assignor` gave. */
+  userAssignors: string[] = [];
   readonly #defined: Map<string, Entry>;
   readonly #referenced: Set<string>;
   readonly #warnings: string[];
@@ -93,7 +95,7 @@ export class ValueReader {
       if (/ms\W*$/i.test(entry.key)) this.warn(entry, "has a unit, which Kafka would refuse; write milliseconds");
       text = text.toLowerCase().replace(/^pt/, "");
     }
-    return this.#parse<unknown>(entry, text, CONSUMER_VALUES[setting]);
+    return this.#parse<unknown>(entry, text, consumerValue(setting, this.userAssignors));
   }
 
   warn(entry: Entry, warning: string): undefined {

@@ -1,4 +1,5 @@
 import { dirname, isAbsolute, join } from "node:path";
+import type { UserAssignors } from "../../model/scenario.ts";
 import { CLASSIC_ONLY_SETTINGS } from "../../protocol/settings.ts";
 import { foldKeys } from "../config-file/ignored.ts";
 import { readPartialConfig } from "../config-file/read.ts";
@@ -10,20 +11,26 @@ import { mapAt, present, presentEntries, read } from "./read.ts";
 import { poolSchema } from "./schema.ts";
 
 /** Replaces each pool's `configFile` with the settings in that file. The pool's own keys override them. */
-export function inlineConfigFiles(file: Tree, scenarioPath: string, notices: Set<string>): Tree {
+export function inlineConfigFiles(
+  file: Tree,
+  scenarioPath: string,
+  notices: Set<string>,
+  assignors: UserAssignors,
+): Tree {
   const members = mapAt(file, "members");
   const pools = presentEntries(members).filter(([, pool]) => present(pool, "configFile") !== undefined);
   return pools.reduce((tree, [name, pool]) => {
-    const inlined = inline(name, pool, dirname(scenarioPath), notices);
+    const inlined = inline(name, pool, dirname(scenarioPath), notices, assignors);
     return withEntry(tree, "members", withEntry(at(tree, "members"), name, inlined));
   }, file);
 }
 
-function inline(name: string, pool: Tree, folder: string, notices: Set<string>): Tree {
+function inline(name: string, pool: Tree, folder: string, notices: Set<string>, assignors: UserAssignors): Tree {
   const { configFile = "", client, concurrency } = read(poolSchema, pool, `pool ${name}`);
   const path = isAbsolute(configFile) ? configFile : join(folder, configFile);
   const mention = at(pool, "configFile");
   const file = readPartialConfig(readMentioned(path, mention), path, {
+    assignors,
     client: present(pool, "client") && client,
     concurrency: present(pool, "concurrency") && concurrency,
   });

@@ -6,7 +6,7 @@ import type { ConsumerSettings } from "../../protocol/settings.ts";
 import { regexError, topicMatcher } from "../../protocol/topic-regex.ts";
 import {
   CONSUMER_KEYS,
-  CONSUMER_VALUES,
+  consumerValue,
   isBrokerKey,
   isConsumerKey,
   isUnmodelled,
@@ -26,6 +26,8 @@ export type Consumer = Pick<Pool, "config" | "given" | "subscribe" | "app" | "do
 export interface Context {
   topics: Topics;
   dependencies: DependencySpec[];
+  /** The names that `--assignor` gave. */
+  userAssignors: string[];
   notices: Set<string>;
   /** Values that were ignored or dropped, which the resolved file leaves out. */
   omitted: Set<Tree>;
@@ -98,11 +100,12 @@ export function readConsumer(
   return { consumer: { config, given, subscribe, app, ...(done && { done }) }, kept, dropped: [...dropped.values()] };
 }
 
-function readSettings(written: Tree, { notices, omitted }: Context): Partial<ConsumerSettings> {
+function readSettings(written: Tree, { notices, omitted, userAssignors }: Context): Partial<ConsumerSettings> {
   const values: Partial<ConsumerSettings> = {};
   for (const [key, entry] of entriesOf(written)) {
     if (isConsumerKey(key)) {
-      if (entry.value !== null) Object.assign(values, { [key]: read<unknown>(CONSUMER_VALUES[key], entry, key) });
+      if (entry.value !== null)
+        Object.assign(values, { [key]: read<unknown>(consumerValue(key, userAssignors), entry, key) });
     } else if (isUnmodelled(key)) {
       notices.add(`${entry.where}: ignored ${key}, which the lab does not model`);
       omitted.add(entry);

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, parse as parsePath } from "node:path";
-import type { Scenario } from "../../model/scenario.ts";
+import type { Scenario, UserAssignors } from "../../model/scenario.ts";
 import { BadInput } from "../../util/failures.ts";
 import { LIMITS } from "../limits.ts";
 import { cleanText, readTextFile } from "../text-file.ts";
@@ -47,15 +47,15 @@ export interface ScenarioSource {
 }
 
 /** A bundled scenario's name takes precedence over a file's. Write `./tour` for a file named `tour`. */
-export function openScenario(nameOrPath: string): ScenarioSource {
+export function openScenario(nameOrPath: string, assignors: UserAssignors = {}): ScenarioSource {
   const bundled = bundledPaths();
   const path = bundled.get(nameOrPath) ?? nameOrPath;
   if (!/[./\\]/.test(path) && !existsSync(path)) throw new BadInput(unknownName("scenario", path, bundled.keys()));
-  return parseScenario(readTextFile(path), path);
+  return parseScenario(readTextFile(path), path, assignors);
 }
 
 /** Checks the base and every variant. */
-export function parseScenario(text: string, fileName: string): ScenarioSource {
+export function parseScenario(text: string, fileName: string, assignors: UserAssignors = {}): ScenarioSource {
   const file = parseFile(text, fileName);
   const { description } = read(fileSchema, file, "a scenario");
   const { name } = parsePath(fileName);
@@ -68,9 +68,10 @@ export function parseScenario(text: string, fileName: string): ScenarioSource {
     if (changes === undefined) refuse({ where: fileName }, unknownName("variant", variant ?? "", variants.keys()));
     const notices = new Set<string>();
     const layered = set.reduce(applyFlag, changes === null ? base : applyVariant(base, changes));
-    const inlined = inlineConfigFiles(layered, fileName, notices);
+    const inlined = inlineConfigFiles(layered, fileName, notices, assignors);
     const merged = ownProgram ? withOwnProgram(inlined) : inlined;
-    return { merged, notices, ...buildScenario(merged, { name, variant }, dirname(fileName), notices) };
+    const identity = { name, variant, ...(Object.keys(assignors).length > 0 && { assignors }) };
+    return { merged, notices, ...buildScenario(merged, identity, dirname(fileName), notices) };
   };
 
   build({});

@@ -15,7 +15,7 @@ import { Topics } from "./topics.ts";
 
 export function buildScenario(
   file: Tree,
-  identity: Pick<Scenario, "name" | "variant">,
+  identity: Pick<Scenario, "name" | "variant" | "assignors">,
   folder: string,
   notices: Set<string>,
 ): { scenario: Scenario; omitted: Set<Tree>; names: MetricNames } {
@@ -23,7 +23,8 @@ export function buildScenario(
   if (warmup !== undefined && warmup >= duration) refuse(at(file, "warmup"), "warmup must be shorter than duration");
   const topics = new Topics(at(file, "topics"), folder);
   const dependencies = readDependencies(mapAt(file, "dependencies"));
-  const context: Context = { topics, dependencies, notices, omitted: new Set(), lastChecks: [] };
+  const userAssignors = Object.keys(identity.assignors ?? {});
+  const context: Context = { topics, dependencies, userAssignors, notices, omitted: new Set(), lastChecks: [] };
   const coordinator = readBroker(mapAt(file, "coordinator"));
   const pools = readPools(at(file, "members"), context);
   const timeline = new TimelineReader(file, duration, pools, context).read();

@@ -60,7 +60,7 @@ export class ClassicMembership extends Membership {
       blocked: () => this.#pendingJoin?.stage === "waiting",
       refreshed: () => this.#checkMetadata(),
     });
-    this.#assignment = new ClassicAssignment(spec, this.#metadata);
+    this.#assignment = new ClassicAssignment(spec, this.#metadata, ports.report);
     this.#joinBackoff = new Deadline(ports.clock, () => this.requestPoll());
     this.#heartbeats = new ClassicHeartbeats(spec, ports, this.coordinator, {
       identity: () => (!this.closing && MEMBER_STATES[this.#state].sendsHeartbeats ? this.#identity : null),
@@ -117,7 +117,15 @@ export class ClassicMembership extends Membership {
   }
 
   protected override coordinatorMoved(): void {
-    if (this.#profile.rejoinsWhenCoordinatorMoves) this.#requestRejoin("the coordinator has moved");
+    if (!this.#profile.rejoinsWhenCoordinatorMoves) return;
+    // The real client sends its JoinGroup and keeps its positions. This member gives up its partitions before it joins,
+    // so it first uses an empty OffsetFetch to find out whether the coordinator is loading.
+    this.coordinator.whenKnown(() =>
+      this.coordinator.broker.send("OffsetFetch", { groupId: this.spec.settings["group.id"], topics: [] }, (reply) => {
+        if (reply?.errorCode === Code.NONE && this.#state === "STABLE")
+          this.#requestRejoin("the coordinator has moved");
+      }),
+    );
   }
 
   protected pollTimerChanged(): void {
@@ -341,7 +349,6 @@ export class ClassicMembership extends Membership {
 
   #joinOnceLoaded(): void {
     const retryAtMs = this.ports.clock.nowMs() + Math.max(1, this.spec.settings["retry.backoff.ms"]);
-    if (this.#profile.rejoinsWhenCoordinatorMoves) this.leave(() => {});
     this.#nextJoinAtMs = Math.max(this.#nextJoinAtMs, retryAtMs);
   }
 
@@ -389,7 +396,8 @@ export class ClassicMembership extends Membership {
       if (revoked.length > 0) this.#rejoinReason = "need to revoke partitions and re-join";
       // An eager member revokes before every join, even if it has no partitions.
       if (revoked.length > 0 || this.#eager) this.#nextJoinAtMs = 0;
-      if (assignor?.endsWith("sticky")) this.#lastAssignment = { partitions, generation };
+      if (assignor?.endsWith("sticky") || this.spec.assignors?.[assignor ?? ""])
+        this.#lastAssignment = { partitions, generation };
       this.owned = partitions;
       yield { kind: "callback", name: "assigned", partitions: added };
     }

@@ -2,7 +2,7 @@
 import { encodeSubscription } from "../consumer-protocol.ts";
 import type { JoinedMember, JoinProtocol, MemberAssignment } from "../messages.ts";
 import type { TopicPartitions } from "../partitions.ts";
-import type { AssignorName } from "../settings.ts";
+import { type AssignorName, isKafkaAssignor } from "../settings.ts";
 import { cooperativeUserData, type LastAssignment, stickyUserData } from "./claims.ts";
 import { type ClassicGroup, readGroup, writeAssignments } from "./classic-group.ts";
 import { byMemberId, type Member, staticFirst } from "./group.ts";
@@ -37,10 +37,11 @@ const ASSIGNORS: Record<AssignorName, Assignor> = {
 };
 
 /** The protocols of a JoinGroup request. */
-export function joinProtocols(assignors: readonly AssignorName[], state: JoinState): JoinProtocol[] {
+export function joinProtocols(assignors: readonly string[], state: JoinState): JoinProtocol[] {
   const { topics, owned, generation, lastAssignment } = state;
   return assignors.map((name) => {
-    const userData = ASSIGNORS[name].userData?.(lastAssignment) ?? null;
+    // A user's assignor is told what each member had, so an eager member says that as it does for `sticky`.
+    const userData = ASSIGNORS[isKafkaAssignor(name) ? name : "sticky"].userData?.(lastAssignment) ?? null;
     return { name, metadata: encodeSubscription({ topics, userData, owned, generation }) };
   });
 }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { UserAssignors } from "../../model/scenario.ts";
 import { memberName, type Pool, type RollingBounds, type Rollout, settingsFor } from "../../model/scenario.ts";
 import type { Clock, Timer } from "../../ports/ports.ts";
 import type { Processes, StopMethod } from "./processes.ts";
@@ -17,6 +18,7 @@ const MIN_CRASH_LOOP_MS = 1_000;
 interface DeploymentContext {
   clock: Clock;
   seed: number;
+  assignors?: UserAssignors;
   processes: Processes;
   started(member: string, pool: string): void;
   /** Runs `then` once the group has given this member an assignment. */
@@ -327,7 +329,19 @@ export class Deployment {
     const startAtMs = clock.nowMs() + (isFirst ? 0 : pool.startupMs);
     const reportsPolls = pool.liveness?.needs === "polling";
     processes.startMember(
-      { name, seed, client: pool.client, subscribe, settings, given, app, done: pool.done, startAtMs, reportsPolls },
+      {
+        name,
+        seed,
+        assignors: this.context.assignors,
+        client: pool.client,
+        subscribe,
+        settings,
+        given,
+        app,
+        done: pool.done,
+        startAtMs,
+        reportsPolls,
+      },
       { pool: pool.name, settings: Object.fromEntries(own), topics: subscribe.topics, step },
     );
     let hasExited = false;

@@ -28,10 +28,13 @@ describe("failover", () => {
     expect(evictions.map(({ atMs, fault }) => [Math.round(atMs), fault.kind])).toEqual([[19_000, "kill"]]);
   });
 
-  test("makes KafkaJS join as a new member while the coordinator loads", () => {
-    const { summary } = playSteps([failover("stop")], ["members.worker.client=kafkajs", "fetch.max.wait.ms=500"]);
-    expect(summary.evictions.map(({ fault }) => fault.kind)).toEqual(["failover", "failover", "failover"]);
-    expect(summary.findings[0].kind).toBe("coordinator-failover");
+  test.each([
+    ["0s", ["failover"]],
+    ["3s", []],
+  ])("makes KafkaJS join again, unless the coordinator is still loading (%s)", (loading, causes) => {
+    const set = ["members.worker.client=kafkajs", "fetch.max.wait.ms=500"];
+    const { summary } = playSteps([`at: 10s, do: failover, loading: ${loading}`], set);
+    expect([summary.history.map(({ fault }) => fault?.kind), summary.evictions]).toEqual([causes, []]);
   });
 
   test.each([

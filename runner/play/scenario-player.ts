@@ -85,6 +85,7 @@ export class ScenarioPlayer {
     const context = {
       clock: timeline,
       seed,
+      assignors: scenario.assignors,
       processes,
       started: faults.started.bind(faults),
       whenAssigned: watch.whenAssigned.bind(watch),
@@ -112,6 +113,7 @@ export class ScenarioPlayer {
       this.#stepContext.coordinator.messageTaken(event);
     this.#stepContext.coordinator.trackTopics(event);
     this.cluster.programs?.see(event);
+    if (event.type === "assignor-failed") this.#at(atMs, () => this.end("program-failed", event.message));
     this.cluster.kafka?.see(event);
     if (this.#drain && event.type === "offsets-sampled" && event.lag === 0 && atMs >= this.#drain.fromMs) {
       this.#drain.lagging.delete(event.group);

@@ -3,6 +3,7 @@ import type { Scenario } from "../../model/scenario.ts";
 import { LabFailure } from "../../util/failures.ts";
 import { checkSimulationFits } from "../fit/check.ts";
 import { HeapWatch } from "../fit/heap-watch.ts";
+import { checkAssignors } from "../play/assignor-failure.ts";
 import { ScenarioPlayer } from "../play/scenario-player.ts";
 import { VirtualCluster } from "./virtual-cluster.ts";
 
@@ -56,5 +57,6 @@ export function simulate(scenario: Scenario, seed: number): LabEvent[] {
   while (simulation.advance());
   const end = simulation.events.at(-1);
   if (end?.type === "run-ended" && end.reason === "lab-failure") throw new LabFailure(end.message ?? "");
+  checkAssignors(simulation.events);
   return simulation.events;
 }
