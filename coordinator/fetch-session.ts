@@ -27,8 +27,8 @@ export class FetchSession {
   readonly #entries: Entry[] = [];
   /** For each entry, the time before which it has nothing to read. Most entries of a large session are skipped so. */
   readonly #emptyUntilMs: number[] = [];
-  /** The partitions that had records or an error at the last attempt. */
-  #behind: Entry[] = [];
+  /** Starts with the partitions that had records or an error at the last attempt. */
+  readonly #behind: Entry[] = [];
   #topicsVersion = -1;
 
   constructor(
@@ -104,17 +104,12 @@ export class FetchSession {
         bytes += read.bytes;
       } else bytes = Infinity;
       const response = { topic, partitionIndex: partition, errorCode, fetchOffset, nextOffset };
-      if (responses) {
-        responses.push(response);
-        this.#behind.push(entry);
-      } else {
-        responses = [response];
-        this.#behind = [entry];
-      }
+      if (responses) responses.push(response);
+      else responses = [response];
+      this.#behind[responses.length - 1] = entry;
     }
     this.nextAttemptMs = nextMs;
     if (nowMs < deadlineMs && (!responses || bytes < minBytes)) return null;
-    if (!responses) this.#behind = [];
     return responses ?? [];
   }
 

@@ -23,6 +23,9 @@ const POLL_MARGIN_MS = 5_000;
 /** The timeout that the application passes to `poll()`. */
 const POLL_TIMEOUT_MS = 1_000;
 
+const POLLED_IDLE: ToMembership = { kind: "polled", idle: true };
+const POLLED_BUSY: ToMembership = { kind: "polled", idle: false };
+
 interface ApplicationPorts extends WorkerPorts {
   post(message: ToMembership): void;
   block?: Block;
@@ -297,7 +300,7 @@ export class Application {
   }
 
   #polled(idle: boolean): void {
-    if (!(idle && this.#idle)) this.ports.post({ kind: "polled", idle });
+    if (!(idle && this.#idle)) this.ports.post(idle ? POLLED_IDLE : POLLED_BUSY);
     this.#idle = idle;
     this.#reportPoll(idle);
   }

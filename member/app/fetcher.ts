@@ -25,12 +25,18 @@ interface PartitionState {
   state: "assigned" | "awaiting-committed" | "needs-reset" | "awaiting-reset" | "fetching" | "stopped";
   /** Records up to here are in memory. */
   fetchedTo: number;
+  /** A list of just this partition. */
+  alone: PartitionState[];
 }
 
-/** Appends the item. Most of these lists get only one, and `push` on an empty array would reserve room for many. */
-function withLast<Item>(list: Item[], item: Item): Item[] {
-  if (list.length === 0) return [item];
-  list.push(item);
+/** No list of partitions is changed while it has fewer than two, so that this one and `alone` can be shared. */
+const NONE: PartitionState[] = [];
+
+/** Appends the entry. Most replies hold one partition, and then need no new list. */
+function withLast(list: PartitionState[], entry: PartitionState): PartitionState[] {
+  if (list.length === 0) return entry.alone;
+  if (list.length === 1) return [list[0] as PartitionState, entry];
+  list.push(entry);
   return list;
 }
 
@@ -67,13 +73,11 @@ export class Fetcher {
   }
 
   add(set: TopicPartitions): void {
-    this.#partitions.select(set, (topic, partition) => ({
-      topic,
-      partition,
-      state: "assigned",
-      offset: -1,
-      fetchedTo: -1,
-    }));
+    this.#partitions.select(set, (topic, partition) => {
+      const entry: PartitionState = { topic, partition, state: "assigned", offset: -1, fetchedTo: -1, alone: NONE };
+      entry.alone = [entry];
+      return entry;
+    });
     this.#needsPositions = true;
     this.#list = this.#partitions.values();
   }
@@ -106,21 +110,23 @@ export class Fetcher {
   /** Returns up to `limit` records, one partition after another, and fetches more if none are left. */
   poll(limit = this.#maxPollRecords): OffsetRange[] {
     const buffered = this.#buffered;
-    let ranges: OffsetRange[] = [];
+    let ranges: OffsetRange[] | null = null;
     let room = limit;
     let emptied = 0;
     for (; emptied < buffered.length && room > 0; emptied++) {
       const entry = buffered[emptied] as PartitionState;
       if (entry.state !== "fetching") continue;
       const to = Math.min(entry.fetchedTo, entry.offset + room);
-      ranges = withLast(ranges, { topic: entry.topic, partition: entry.partition, from: entry.offset, to });
+      const range = { topic: entry.topic, partition: entry.partition, from: entry.offset, to };
+      if (ranges) ranges.push(range);
+      else ranges = [range];
       room -= to - entry.offset;
       entry.offset = to;
       if (to < entry.fetchedTo) break;
     }
-    if (emptied > 0) this.#buffered = emptied === buffered.length ? [] : buffered.slice(emptied);
+    if (emptied > 0) this.#buffered = emptied === buffered.length ? NONE : buffered.slice(emptied);
     this.refill();
-    return ranges;
+    return ranges ?? [];
   }
 
   get hasRecords(): boolean {
@@ -232,7 +238,7 @@ export class Fetcher {
     const named = this.#answered ?? this.#list.filter(({ state }) => state === "fetching");
     const epoch = this.#answered ? FetchEpoch.INCREMENTAL : FetchEpoch.FULL;
     if (named.length === 0 && epoch === FetchEpoch.FULL) return;
-    this.#answered = [];
+    this.#answered = NONE;
     this.#send(named, epoch);
   }
 
@@ -264,7 +270,7 @@ export class Fetcher {
   /** `responses` is undefined if the connection was lost. */
   #fetched(responses: FetchedPartition[] | undefined): void {
     this.#lastFetch = responses ? "answered" : "lost";
-    if (this.#answered) this.#answered = [];
+    if (this.#answered) this.#answered = NONE;
     for (const { topic, partitionIndex, errorCode, fetchOffset, nextOffset } of responses ?? []) {
       const entry = this.#partitions.get(topic, partitionIndex);
       if (entry && this.#answered) this.#answered = withLast(this.#answered, entry);

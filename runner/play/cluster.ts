@@ -79,6 +79,8 @@ export interface Cluster {
   readonly kafka?: RealKafka;
   /** Makes the members report all of their work up to now. Only simulated members can be behind. */
   catchUp?(): void;
+  /** Makes the members send all of their commits up to now. Returns whether they have reported all of their work too. */
+  catchUpForSample?(): boolean;
   startCoordinator(
     spec: CoordinatorSpec,
     listener: ProcessListener<CoordinatorReport>,

@@ -1,6 +1,7 @@
 import { LARGE_LATENESS_MS, MAX_SILENCE_MS } from "../../ipc/lateness.ts";
 import { commitsInBackground } from "../../model/clients.ts";
 import type { LatenessReport, MemberReport, MemberSpec } from "../../model/control.ts";
+import type { EventBody } from "../../model/events.ts";
 import type { Clock } from "../../ports/ports.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
 import type { Emit } from "./cluster.ts";
@@ -31,7 +32,18 @@ function countLateWork(work: Tracker, totals: GroupTotals, report: WorkReport, a
   work.end(atMs);
 }
 
+type MembersSampled = Extract<EventBody, { type: "members-sampled" }>;
+
+/** A sample that is not logged yet, because members that are behind the clock still have to add their work to it. */
+interface OpenSample {
+  atMs: number;
+  byGroup: Map<string, MembersSampled>;
+}
+
 interface TrackedMember {
+  group: string;
+  /** The index of the first open sample that does not have its work yet. */
+  nextSample: number;
   work: Tracker;
   counted: number;
   isClosed: boolean;
@@ -57,6 +69,9 @@ export class Recorder {
   readonly #reportsDueMs = new Map<string, number>();
   /** Each process's injected pauses, which are not the lab's error. */
   readonly #pauses = new Map<string, Pause[]>();
+  #openSamples: OpenSample[] = [];
+  /** The time of the sample for which work is being counted. */
+  #countingAtMs: number | undefined;
   #endMs = Infinity;
   /** Receives the members' `polled` reports, which are not logged. */
   onPoll: (member: string, isIdle: boolean, atMs: number) => void = () => {};
@@ -82,14 +97,17 @@ export class Recorder {
     const slowBatchMs = Math.max(MIN_SLOW_BATCH_MS, this.sampleEveryMs);
     const pauses = this.#pausesOf(member);
     const delays = this.delays.track(group, pauses);
+    const emit: Emit = (event, atMs = this.#countingAtMs) => this.emit(event, atMs);
     const newWorkTracker = (): WorkTracker =>
-      new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), delays, this.emit);
+      new WorkTracker({ member, group }, slowBatchMs, commitsInBackground(spec), delays, emit);
     const work: Tracker =
       spec.app.workers && spec.client !== "app"
-        ? new WorkerPoolTracker({ member, group }, delays, this.emit)
+        ? new WorkerPoolTracker({ member, group }, delays, emit)
         : newWorkTracker();
     const intervalMs = settings["heartbeat.interval.ms"];
     const state: TrackedMember = {
+      group,
+      nextSample: this.#openSamples.length,
       work,
       counted: 0,
       isClosed: false,
@@ -101,6 +119,7 @@ export class Recorder {
     };
     this.#members.set(member, state);
     return (report, atMs) => {
+      if (state.nextSample < this.#openSamples.length) this.#addToSamples(state, atMs);
       switch (report.type) {
         case "work":
         case "work-cut":
@@ -146,6 +165,8 @@ export class Recorder {
   }
 
   resumed(process: string): void {
+    const state = this.#members.get(process);
+    if (state) this.#addToSamples(state, Infinity);
     const pause = this.#pauses.get(process)?.at(-1);
     if (pause?.endMs === Infinity) pause.endMs = this.clock.nowMs();
   }
@@ -174,10 +195,11 @@ export class Recorder {
     const state = this.#members.get(process);
     const nowMs = this.clock.nowMs();
     if (state) {
+      this.#addToSamples(state, Infinity);
       state.isClosed = true;
       for (const { report, atMs } of state.held ?? []) if (atMs <= this.#endMs) applyWorkReport(state.work, report);
-      state.work.end(this.#lastRanMs(state));
-      this.#count(state);
+      state.work.end(this.#lastRanMs(state, nowMs));
+      state.totals.processed += this.#countNew(state, nowMs);
       for (const sentMs of state.heartbeats.filter((sentMs) => nowMs - sentMs > state.unansweredAfterMs)) {
         state.totals.heartbeatRtt.add(nowMs - sentMs);
         state.totals.heartbeatsUnanswered++;
@@ -194,11 +216,15 @@ export class Recorder {
     this.resumed(process);
   }
 
-  sample(): void {
-    for (const state of this.#members.values()) this.#count(state);
+  /**
+   * `isComplete` says whether all members have reported their work up to now. If not, the sample is logged together
+   * with the next complete one.
+   */
+  sample(isComplete = true): void {
+    const byGroup = new Map<string, MembersSampled>();
     for (const [group, totals] of this.#groups) {
       const { processed, heartbeatRtt, heartbeatsUnanswered, commitRtt } = totals;
-      this.emit({
+      byGroup.set(group, {
         type: "members-sampled",
         group,
         processed,
@@ -208,6 +234,8 @@ export class Recorder {
       });
       totals.processed = totals.heartbeatsUnanswered = 0;
     }
+    this.#openSamples.push({ atMs: Math.min(this.clock.nowMs(), this.#endMs), byGroup });
+    if (isComplete) this.#logSamples();
     const lateness = this.#lateness.take();
     if (lateness.length > 0) this.emit({ type: "lateness-sampled", lateness });
   }
@@ -231,14 +259,36 @@ export class Recorder {
     return pauses;
   }
 
-  #lastRanMs({ pauses }: TrackedMember): number {
-    const pause = pauses.at(-1);
-    return pause?.endMs === Infinity ? pause.startMs : Math.min(this.clock.nowMs(), this.#endMs);
+  #logSamples(): void {
+    for (const state of this.#members.values()) {
+      this.#addToSamples(state, Infinity);
+      state.nextSample = 0;
+    }
+    const samples = this.#openSamples;
+    this.#openSamples = [];
+    for (const { atMs, byGroup } of samples) for (const event of byGroup.values()) this.emit(event, atMs);
   }
 
-  #count(state: TrackedMember): void {
-    const count = state.work.countAt(this.#lastRanMs(state));
-    state.totals.processed += count - state.counted;
-    state.counted = count;
+  /** Adds the member's work to the open samples up to that time, before which it has nothing more to report. */
+  #addToSamples(state: TrackedMember, untilMs: number): void {
+    for (; state.nextSample < this.#openSamples.length; state.nextSample++) {
+      const { atMs, byGroup } = this.#openSamples[state.nextSample] as OpenSample;
+      if (atMs > untilMs) break;
+      this.#countingAtMs = atMs;
+      (byGroup.get(state.group) as MembersSampled).processed += this.#countNew(state, atMs);
+    }
+    this.#countingAtMs = undefined;
+  }
+
+  #lastRanMs({ pauses }: TrackedMember, timeMs: number): number {
+    const pause = pauses.at(-1);
+    return Math.min(timeMs, pause?.endMs === Infinity ? pause.startMs : this.#endMs);
+  }
+
+  /** How many records the member had processed by that time, and which no sample has yet. */
+  #countNew(state: TrackedMember, timeMs: number): number {
+    const before = state.counted;
+    state.counted = state.work.countAt(this.#lastRanMs(state, timeMs));
+    return state.counted - before;
   }
 }

@@ -252,8 +252,7 @@ export class ScenarioPlayer {
   #sampleAt(timeMs: number): void {
     this.#at(timeMs, () => {
       // The coordinator samples its offsets right after this timer, so that sample is up to date too.
-      this.cluster.catchUp?.();
-      this.recorder.sample();
+      this.recorder.sample(this.cluster.catchUpForSample?.());
       this.#dependencies.sample(this.cluster.clock.nowMs());
       this.#sampleAt(timeMs + this.#sampleEveryMs);
     });

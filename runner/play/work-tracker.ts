@@ -10,17 +10,23 @@ import type { MemberDelays } from "./delay-recorder.ts";
 type Work = Extract<MemberReport, { type: "work" }>;
 type Processed = Extract<EventBody, { type: "processed" }>;
 
+/** A member's latest batch. One object serves for all of them. */
 class Batch {
-  readonly startMs: number;
-  readonly records: number;
-  endMs: number;
+  startMs = -Infinity;
+  endMs = -Infinity;
+  records = 0;
   done = 0;
   workMs = 0;
   waits: Pick<EventOf<"slow-batch">, "slotWaitMs" | "failed"> | undefined;
 
-  constructor(public slowest: Work) {
-    this.startMs = this.endMs = slowest.batchStartMs;
-    this.records = slowest.batchRecords;
+  constructor(public slowest: Work) {}
+
+  startWith(work: Work): void {
+    this.startMs = this.endMs = work.batchStartMs;
+    this.records = work.batchRecords;
+    this.done = this.workMs = 0;
+    this.waits = undefined;
+    this.slowest = work;
   }
 }
 
@@ -58,13 +64,14 @@ export class WorkTracker {
 
   begin(work: Work): void {
     this.completeWork(Infinity);
+    this.#batch ??= new Batch(work);
     const batch = this.#batch;
-    if (batch?.startMs !== work.batchStartMs || batch.records !== work.batchRecords || batch.done === batch.records) {
-      this.#batch = new Batch(work);
+    if (batch.startMs !== work.batchStartMs || batch.records !== work.batchRecords || batch.done === batch.records) {
+      batch.startWith(work);
     } else if (work.recordMs > batch.slowest.recordMs) {
       batch.slowest = work;
     }
-    if (work.waits) addWaits(this.#batch as Batch, work.waits, work.recordMs);
+    if (work.waits) addWaits(batch, work.waits, work.recordMs);
     this.#work = work;
     this.delays.begin(work);
   }

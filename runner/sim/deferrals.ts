@@ -5,12 +5,15 @@ import { getOrAdd } from "../../util/collections.ts";
 import { applicationOf } from "../play/shared-group-ids.ts";
 import type { DeferredMember } from "./deferred-member.ts";
 
+const MAX_SAMPLE_WAIT_MS = 10_000;
+
 /** Keeps the members that are deferred, and brings them back on time before anything happens that could affect them. */
 export class Deferrals {
   /** Rises before anything happens that could make the coordinator refuse a commit. */
   groupChanges = 0;
   mixesProtocols = false;
   #firstProtocol: string | null = null;
+  #allCaughtUpMs = 0;
   readonly #deferred = new Set<DeferredMember>();
   readonly #committing = new Set<DeferredMember>();
   /** The members that a command to the present coordinator has named, such as a `drop`. They are never deferred. */
@@ -40,6 +43,17 @@ export class Deferrals {
 
   catchUp(): void {
     for (const member of this.#deferred) member.catchUp();
+  }
+
+  /**
+   * A sample needs the commits, but can wait for the work. A member is played several times faster in long stretches,
+   * during which it stays in the processor's cache. Returns whether all members have caught up.
+   */
+  catchUpForSample(nowMs: number): boolean {
+    const isForAll = nowMs >= this.#allCaughtUpMs + MAX_SAMPLE_WAIT_MS || this.#committing.size === this.#deferred.size;
+    for (const member of isForAll ? this.#deferred : this.#committing) member.catchUp();
+    if (isForAll) this.#allCaughtUpMs = nowMs;
+    return isForAll;
   }
 
   /** Call this before a request or a timer can change a group. */

@@ -43,6 +43,10 @@ export class VirtualCluster implements Cluster {
     this.#deferrals.catchUp();
   }
 
+  catchUpForSample(): boolean {
+    return this.#deferrals.catchUpForSample(this.clock.nowMs());
+  }
+
   startCoordinator(
     spec: CoordinatorSpec,
     listener: ProcessListener<CoordinatorReport>,
