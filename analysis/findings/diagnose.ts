@@ -2,6 +2,7 @@ import { ExplainedGroup } from "../attribution/explained-group.ts";
 import { round } from "../metrics/distribution.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { seesMembership } from "../observations/sources.ts";
+import { brokerAway } from "./broker-away.ts";
 import { coordinatorFailover } from "./coordinator-failover.ts";
 import { coordinatorOutage } from "./coordinator-outage.ts";
 import { deployTax } from "./deploy-tax.ts";
@@ -68,6 +69,7 @@ const RULES: FindingRule[] = [
   injectedError,
   latePartitions,
   deployTax,
+  brokerAway,
   eagerRebalance,
   duplicatesAcrossGroups,
   repeatedRecords,

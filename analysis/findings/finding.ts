@@ -48,6 +48,7 @@ export const FINDING_TIERS = [
     "injected-error",
     "late-partitions",
     "deploy-tax",
+    "broker-away",
   ],
   [
     "zombie-overlap",

@@ -1,7 +1,9 @@
 // The summary's lists of rebalances and evictions.
+
 import type { Contact } from "../../model/events.ts";
 import type { Cause } from "../../model/metrics.ts";
 import { sum } from "../../util/collections.ts";
+import { BROKER_AWAY } from "../attribution/brokers.ts";
 import type { ExplainedGroup, ExplainedRebalance } from "../attribution/explained-group.ts";
 import type { RootCause } from "../attribution/root-causes.ts";
 import { round } from "../metrics/distribution.ts";
@@ -87,7 +89,7 @@ function describeTrigger(rebalance: ExplainedRebalance): string {
       return `${who} had to join again${because || " after the coordinator restarted"}`;
     case "member-rejoined":
       if (afterEviction?.proc === proc) return `${who} came back after its eviction`;
-      return `${who} joined again${rootCause?.member === member ? because : ""}`;
+      return `${who} joined again${rootCause?.member === member || rootCause?.kind === BROKER_AWAY ? because : ""}`;
     case "unknown":
       return member ? `Kafka removed ${member}, and does not show why` : "Kafka does not show why it rebalanced";
     default:
