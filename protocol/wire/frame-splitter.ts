@@ -3,6 +3,8 @@ import { SIZE_BYTES } from "./frames.ts";
 import { BadFrame } from "./limits.ts";
 
 const NOTHING = Buffer.alloc(0);
+/** The buffer of an unfinished frame grows by this factor, up to the frame's size. */
+const GROWTH = 4;
 
 /** Writes a frame that is without its size, as `FrameSplitter` returns it. The frame is not copied. */
 export function writeFrame(stream: Writable, frame: Buffer, written?: (error: unknown) => void): void {
@@ -44,7 +46,13 @@ export class FrameSplitter {
 
   #appendToPartial(bytes: Buffer): Buffer {
     const needed = this.#partialBytes + bytes.length;
-    if (needed > this.#partial.length) this.#partial = Buffer.concat([this.#partial], 2 * needed);
+    if (needed > this.#partial.length) {
+      const start = this.#partialBytes > 0 ? this.#partial.subarray(0, this.#partialBytes) : bytes;
+      const frameBytes = start.length < SIZE_BYTES ? needed : SIZE_BYTES + start.readUInt32BE();
+      const grown = Buffer.allocUnsafe(Math.max(needed, Math.min(GROWTH * needed, frameBytes)));
+      this.#partial.copy(grown, 0, 0, this.#partialBytes);
+      this.#partial = grown;
+    }
     this.#partialBytes += bytes.copy(this.#partial, this.#partialBytes);
     return this.#partial.subarray(0, needed);
   }
