@@ -1,5 +1,5 @@
 import { RETIRED_TRANSACTION_TIMEOUT_MS } from "../../model/control.ts";
-import { Code, errorName } from "../../protocol/errors.ts";
+import { Code } from "../../protocol/errors.ts";
 import { type KafkaClient, retryOn, TryAgain } from "../client/kafka-client.ts";
 
 const BROKER_RESOURCE = 4;
@@ -11,8 +11,6 @@ const AUTO_CREATE = "auto.create.topics.enable";
  * rejects with a `LabFailure` if the cluster is not available.
  */
 export class ClusterNames {
-  #createsTopics: boolean | null = null;
-
   constructor(private readonly client: KafkaClient) {}
 
   async hasTopic(name: string): Promise<boolean> {
@@ -49,7 +47,7 @@ export class ClusterNames {
       if (found.errorCode !== Code.NONE) return true;
       const reply = await client.sendTo(found, "DescribeTransactions", { transactionalIds: [id] });
       const [state] = reply.transactionStates;
-      if (!state) throw new TryAgain(`it answers ${errorName(Code.UNKNOWN_SERVER_ERROR)}`);
+      if (!state) return true;
       retryOn(state.errorCode);
       if (state.errorCode === Code.TRANSACTIONAL_ID_NOT_FOUND) return false;
       return state.errorCode !== Code.NONE || state.transactionTimeoutMs !== RETIRED_TRANSACTION_TIMEOUT_MS;
@@ -57,9 +55,9 @@ export class ClusterNames {
   }
 
   /** Whether a Metadata request creates the topics that it names. */
-  async createsTopics(): Promise<boolean> {
+  createsTopics(): Promise<boolean> {
     const { client } = this;
-    this.#createsTopics ??= await client.retrying(async () => {
+    return client.retrying(async () => {
       const [broker] = (await client.metadata([])).brokers;
       if (!broker) throw new TryAgain("it lists no brokers");
       const resource = { resourceType: BROKER_RESOURCE, resourceName: `${broker.nodeId}` };
@@ -67,6 +65,5 @@ export class ClusterNames {
       const { results } = await client.sendTo(broker, "DescribeConfigs", { resources });
       return results[0]?.configs[0]?.value === "true";
     });
-    return this.#createsTopics;
   }
 }

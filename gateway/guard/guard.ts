@@ -15,7 +15,10 @@ const KINDS = {
   "transactional-id": { errorCode: Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, word: "transactional id" },
 } as const;
 
-export interface GuardRefusal extends Refusal {
+/** The key of the question whether the cluster creates topics automatically. */
+const AUTO_CREATION = "auto-creation";
+
+interface GuardRefusal extends Refusal {
   subject: string | null;
 }
 
@@ -108,8 +111,6 @@ class Inspection implements Checks {
     return { errorCode, errorMessage };
   }
 }
-
-const AUTO_CREATION = "auto-creation";
 
 export interface GuardParts {
   ownership: Ownership;

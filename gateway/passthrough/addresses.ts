@@ -11,7 +11,7 @@ import type { Exchange } from "./exchange.ts";
  * Most clients keep one address for each node id, and dial only the nodes that Metadata lists. So on the coordinator
  * link each broker is listed a second time, with this much added to its id.
  */
-export const COORDINATOR_ID_OFFSET = 1_000_000;
+const COORDINATOR_ID_OFFSET = 1_000_000;
 const GROUP_KEY = 0;
 const NODE_ENDPOINTS_TAG = 0;
 const endpointsCodec = compile(nodeEndpoints, 0, true);
