@@ -8,7 +8,7 @@ import { play } from "../runner/testing.ts";
 import { packagePath } from "../util/package.ts";
 import { launchChromium, openReport } from "./browser/chromium.ts";
 import { Reader } from "./browser/reading.ts";
-import { LONG_NAMES, SLOW_REBALANCE, SLOW_START, THOUSAND_MEMBERS } from "./browser/scenarios.ts";
+import { LONG_NAMES, RANDOM_PAUSES, SLOW_REBALANCE, SLOW_START, THOUSAND_MEMBERS } from "./browser/scenarios.ts";
 
 const bench = new Workbench();
 const WIDE = { viewport: { width: 1280, height: 1000 } };
@@ -37,6 +37,7 @@ const COMMANDS = {
   variants: ["compare", "crash", "--set", "duration=14s", "--set", "expect=null", "--seeds", "3"],
   failing: ["compare", "crash", "--seeds", "5", "--variant", "base", "--set", "expect.detectionMs.max={atLeast: 5900}"],
   sweep: ["compare", "crash", "--seeds", "5", "--vary", "session.timeout.ms=6000,10000,45000"],
+  pauses: ["compare", bench.write("pauses.yaml", RANDOM_PAUSES), "--seeds", "8"],
   manyRows: ["compare", "crash", "--vary", `members.worker.app.record=${RECORD_TIMES}`],
   hostile: [
     ...["compare", bench.write("hostile.yaml", JSON.stringify(HOSTILE_SCENARIO))],
@@ -274,7 +275,7 @@ describe("addresses", () => {
 describe("a comparison", () => {
   test("it opens as a ranked table that says what each row sets, marks the best, and sorts", async () => {
     await open("variants");
-    expect(await reader.texts("h2")).toEqual(["Comparison"]);
+    expect((await reader.texts("h2"))[0]).toBe("Comparison");
     expect(await text(".headline")).toBe("The total message delay is lowest with clean-leave.");
     expect((await column("#comparison", 4))[0]).toBe("1");
     expect(await reader.texts("tr:has(.best) .name")).toEqual(["clean-leave"]);
@@ -318,6 +319,16 @@ describe("a comparison", () => {
     await reader.reload();
     await page.hover(".point .open");
     expect(await text(".tip")).toMatch(/Longest recovery: unknown.*never ended in 5 of 5 runs/s);
+  });
+
+  test("a count that differs between seeds has its mean, and the share of runs in which it happened", async () => {
+    await open("pauses");
+    const { mean, shareAboveZero } = resultOf("pauses", "comparison.json").cells[0].metrics["evictions.sessionTimeout"];
+    expect(shareAboveZero > 0 && shareAboveZero < 1).toBe(true);
+    const position = (await reader.texts("#means th")).indexOf("Evicted by session, mean") + 1;
+    expect(await column("#means", position)).toEqual([
+      `${Number(mean.toPrecision(3))}(${Math.round(100 * shareAboveZero)}%)`,
+    ]);
   });
 
   test("a row beyond the twelfth leads to its run and back to that row", async () => {
@@ -418,7 +429,7 @@ describe("on paper", () => {
     await open("variants");
     const onScreen = await reader.texts("th");
     expect(onScreen.length).toBeGreaterThan(12);
-    expect([...new Set((await print()).headings)]).toEqual(onScreen);
+    expect(new Set((await print()).headings)).toEqual(new Set(onScreen));
   });
 });
 

@@ -180,3 +180,12 @@ test("a run on a real cluster shows its brokers' absences, and says what the lab
   expect(shown.caveats.join(" ")).toMatch(/cannot see the members.*up to 200 ms late.*could not be checked: \w/);
   expect(shown.headline.main).not.toMatch(/partition/i);
 });
+
+test("each firing of a repeated step has its own start and end", () => {
+  const { faults } = view(play(scenario("{ at: 10s, repeat: 12s, do: pause, target: w-1, for: 2s }")).events);
+  expect(faults.map(({ startMs, endMs }) => [startMs, endMs])).toEqual([
+    [10_000, 12_000],
+    [22_000, 24_000],
+    [34_000, 36_000],
+  ]);
+});

@@ -37,3 +37,10 @@ members: { w: { count: 30, config: { session.timeout.ms: 9000 } } }
 timeline:
   - { at: 12s, do: pause, target: w-3, for: 15s }
   - { at: 14s, do: stop, target: w-0 }`;
+
+/** Pauses of a random length, of which one outlasts the session on some seeds. */
+export const RANDOM_PAUSES = `
+duration: 100s
+topics: { a: { partitions: 2, rate: 2 } }
+members: { w: { count: 2, config: { session.timeout.ms: 6000, heartbeat.interval.ms: 1000 } } }
+timeline: [{ at: 10s, repeat: 15s, do: pause, target: w, pick: 1, for: { p50: 2s, p99: 12s } }]`;

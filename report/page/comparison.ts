@@ -6,7 +6,7 @@ import { pageHeader, section } from "./frame.ts";
 import { addressOfRuns } from "./navigation.ts";
 import { runsOf, sideBySideChoice } from "./run-picker.ts";
 import { sweepCard } from "./sweep.ts";
-import { type Column, table } from "./table.ts";
+import { type Column, nameColumn, table } from "./table.ts";
 import { verdictLine } from "./verdict.ts";
 
 /** Further ones are collapsed. */
@@ -65,6 +65,27 @@ function nameCell(row: ComparisonRow): Child[] {
   ];
 }
 
+function figureColumns(names: string[], kind: "figures" | "means"): Column<ComparisonRow>[] {
+  return names.map((name, index) => ({
+    name,
+    isNumeric: true,
+    cell: (row) => [row[kind][index]?.text ?? "", el("div", { class: "hint" }, row[kind][index]?.spread ?? "")],
+    sortBy: (row) => row[kind][index]?.value ?? null,
+  }));
+}
+
+function meansCard({ rows, meanColumns }: ComparisonView): HTMLElement {
+  const columns = [nameColumn<ComparisonRow>("Row", ({ name }) => name), ...figureColumns(meanColumns, "means")];
+  const hint =
+    "A median hides what happens in fewer than half of the runs. A percentage is the share of runs in which it happened at all.";
+  return el(
+    "div",
+    { class: "card" },
+    table("means", columns, rows, { printedColumns: 7 }),
+    el("p", { class: "hint" }, hint),
+  );
+}
+
 function columnsOf({ rows, columns }: ComparisonView): Column<ComparisonRow>[] {
   const idOf = (row: ComparisonRow, name: string): string => `${name}-${rows.indexOf(row)}`;
   const sets: Column<ComparisonRow> = {
@@ -86,19 +107,11 @@ function columnsOf({ rows, columns }: ComparisonView): Column<ComparisonRow>[] {
     },
     sortBy: ({ runs }) => runs.filter(({ verdict }) => verdict === "pass").length,
   };
-  const figures = columns.map(
-    (name, index): Column<ComparisonRow> => ({
-      name,
-      isNumeric: true,
-      cell: ({ figures }) => [figures[index]?.text ?? "", el("div", { class: "hint" }, figures[index]?.spread ?? "")],
-      sortBy: ({ figures }) => figures[index]?.value ?? null,
-    }),
-  );
   return [
     { name: "Row", cell: nameCell, sortBy: ({ name }) => name },
     ...(rows.some(({ settings }) => settings.length > 0) ? [sets] : []),
     seeds,
-    ...figures,
+    ...figureColumns(columns, "figures"),
   ];
 }
 
@@ -125,6 +138,7 @@ export function comparisonParts(title: string, comparison: ComparisonView): Chil
     ),
     el("div", { id: "verdict" }, problems(comparison), headline !== "" && el("p", { class: "headline" }, headline)),
     section("comparison", "Comparison", card),
+    comparison.meanColumns.length > 0 && section("means", "Means over the seeds", meansCard(comparison)),
     sweep && section("sweep", `Against ${sweep.key}`, sweepCard(sweep)),
   ];
 }

@@ -5,6 +5,7 @@ import { listed } from "../../analysis/wording.ts";
 import { groupBy } from "../../util/collections.ts";
 import {
   columnsOf,
+  meanColumns,
   metricsToShow,
   programLines,
   rankingOf,
@@ -81,6 +82,7 @@ export function comparisonView(comparison: Comparison, chosen: string[], sources
   const paths = chosen.length > 0 ? chosen : metricsToShow(comparison);
   const ranking = rankingOf(comparison);
   const columns = [...ranking.columns, ...columnsOf(cells, paths)];
+  const means = meanColumns(comparison, chosen);
   const ranked = rankByDelay(cells);
   const ranks = ranked === "different-records" ? [] : (ranked?.cells ?? []);
   const { best, headline } = bestOf(cells, ranks);
@@ -99,6 +101,10 @@ export function comparisonView(comparison: Comparison, chosen: string[], sources
         // An outage that never ended sorts as longer than any that did.
         return { text, spread, value: text.endsWith("open") ? Number.MAX_VALUE : (medianOf(path) ?? null) };
       }),
+      means: means.map(({ path, texts }) => {
+        const [text, spread] = texts[index] ?? ["", ""];
+        return { text, spread, value: spreadOf(cell.runs, path)?.mean ?? null };
+      }),
       runs: runLinks(cell, index, sources),
     };
   };
@@ -112,6 +118,7 @@ export function comparisonView(comparison: Comparison, chosen: string[], sources
     headline,
     plannedRuns: cells.length * seeds.length,
     columns: columns.map(({ label }) => label),
+    meanColumns: means.map(({ label }) => label),
     rows: [...cells.entries()].sort(([a], [b]) => rankOf(a) - rankOf(b) || totalOf(a) - totalOf(b)).map(rowOf),
     notes: [
       seedsNote(comparison),

@@ -1,16 +1,18 @@
 import { round } from "../../analysis/metrics/distribution.ts";
+import { brokerAbsences } from "../../analysis/observations/broker-absences.ts";
 import { type FaultSpan, isSignal, ofType } from "../../analysis/observations/processes.ts";
 import type { ObservedRun } from "../../analysis/observations/run.ts";
 import { some } from "../../analysis/wording.ts";
 import { COORDINATOR } from "../../model/events.ts";
+import { isRequestFault } from "../../model/scenario.ts";
 import { groupBy } from "../../util/collections.ts";
 import { firstFrom } from "../../util/search.ts";
 import { describeStep } from "../steps.ts";
 import type { FaultView } from "./types.ts";
 
-/** A signal to a member takes no time, and neither does the order to drop a message. */
+/** A signal to a member takes no time, and neither does the order to drop or refuse a request. */
 function shownEndMs(span: FaultSpan): number {
-  return span.fault.do === "drop" || (isSignal(span) && span.member !== COORDINATOR) ? span.startMs : span.endMs;
+  return isRequestFault(span.fault) || (isSignal(span) && span.member !== COORDINATOR) ? span.startMs : span.endMs;
 }
 
 /** One for each time that a step fired. A step that replaces processes lasts until it has started the last one. */
@@ -38,21 +40,16 @@ function firedSteps({ start, events, processes, window }: ObservedRun): FaultVie
   });
 }
 
-/** The times in which a broker of a real cluster did not answer. */
-function brokerAbsences({ events, window }: ObservedRun): FaultView[] {
-  const returns = ofType(events, "broker-joined");
-  return ofType(events, "broker-left").map(({ broker, atMs }) => {
-    const back = returns.find((each) => each.broker === broker && each.atMs >= atMs);
-    return {
-      kind: "broker away",
-      startMs: round(atMs),
-      endMs: round(back?.atMs ?? window.toMs),
-      label: `broker ${broker} away`,
-      text: `Broker ${broker} does not answer, or has left the cluster`,
-    };
-  });
+function absentBrokers({ events, window }: ObservedRun): FaultView[] {
+  return brokerAbsences(events).map(({ broker, startMs, endMs }) => ({
+    kind: "broker away",
+    startMs: round(startMs),
+    endMs: round(Math.min(endMs, window.toMs)),
+    label: `broker ${broker} away`,
+    text: `Broker ${broker} does not answer, or has left the cluster`,
+  }));
 }
 
 export function faultsOf(observed: ObservedRun): FaultView[] {
-  return [...firedSteps(observed), ...brokerAbsences(observed)].sort((a, b) => a.startMs - b.startMs);
+  return [...firedSteps(observed), ...absentBrokers(observed)].sort((a, b) => a.startMs - b.startMs);
 }

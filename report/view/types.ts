@@ -21,6 +21,8 @@ export interface ComparisonView {
   plannedRuns: number;
   /** The labels of the rows' figures. */
   columns: string[];
+  /** Those of their means. There are none if every seed gave the same figures. */
+  meanColumns: string[];
   /** In the order of their rank. */
   rows: ComparisonRow[];
   notes: string[];
@@ -34,9 +36,17 @@ export interface ComparisonRow {
   isBest: boolean;
   /** Whether one of its runs ended during an outage, so that its delays are only lower bounds. */
   hasOpenOutage: boolean;
-  /** `value` is what the column sorts by. */
-  figures: { text: string; spread: string; value: number | null }[];
+  figures: ComparedFigure[];
+  means: ComparedFigure[];
   runs: RunLink[];
+}
+
+export interface ComparedFigure {
+  text: string;
+  /** A median's range or, for the mean of a count, the share of runs in which it was above 0. */
+  spread: string;
+  /** What its column sorts by. */
+  value: number | null;
 }
 
 export interface RunLink extends Pick<Summary, "seed" | "verdict" | "reasons"> {
