@@ -26,6 +26,7 @@ const alterConfigsReply = {
 
 const keyValues = structs({ key: string, value: string });
 const internalTopics = structs({ name: string, partitions: int32, replicationFactor: int16, topicConfigs: keyValues });
+const topicPartitions = structs({ topic: string, partitions: array(int32) });
 const taskIds = structs({ subtopologyId: string, partitions: array(int32) }).optional();
 const taskOffsets = structs({ subtopologyId: string, partition: int32, offset: int64 }).optional();
 
@@ -172,13 +173,17 @@ export const REFUSED_APIS = {
       acceptableRecoveryLagLegacy: int32.until(0),
       taskOffsetIntervalMs: int32,
       acceptableRecoveryLag: int64.since(1).withDefault(-1),
-      status: structs(UNUSED).nullable(),
-      activeTasks: structs(UNUSED).optional(),
-      standbyTasks: structs(UNUSED).optional(),
-      warmupTasks: structs(UNUSED).optional(),
+      status: structs({ statusCode: int8, statusDetail: string }).nullable(),
+      activeTasks: taskIds,
+      standbyTasks: taskIds,
+      warmupTasks: taskIds,
       topologyDescriptionRequired: bool.since(1),
       endpointInformationEpoch: int32,
-      partitionsByUserEndpoint: structs(UNUSED).optional(),
+      partitionsByUserEndpoint: structs({
+        userEndpoint: struct({ host: string, port: uint16 }),
+        activePartitions: topicPartitions,
+        standbyPartitions: topicPartitions,
+      }).optional(),
     },
   },
 } satisfies Record<string, ApiTable>;

@@ -22,6 +22,8 @@ const MAX_BYTES_IN_FLIGHT = 4 * 2 ** 20;
 const MIN_INTERVAL_MS = 2;
 /** A batch that Kafka acknowledges later than this is logged, so that its records' delay counts from then. */
 const LATE_MS = 20;
+/** Later than this, the group's load is no longer the scenario's. */
+const MAX_LATE_MS = 30_000;
 const ALL_REPLICAS = -1;
 const PRODUCE_TIMEOUT_MS = 10_000;
 
@@ -59,8 +61,7 @@ export class Feeder {
   #bytesInFlight = 0;
   /** Null before time 0. */
   #emit: Emit | null = null;
-  /** No record is written that is due after this time. */
-  #untilMs = 0;
+  #isStopped = false;
   #timer: Timer | null = null;
 
   constructor(
@@ -81,12 +82,12 @@ export class Feeder {
     );
     if (errorCode !== Code.NONE) throw new LabFailure(`Kafka gives the lab no producer id: ${errorName(errorCode)}.`);
     this.#producer = { producerId, producerEpoch };
+    this.#sendDue();
     await this.flush();
   }
 
   start(emit: Emit): void {
     this.#emit = emit;
-    this.#untilMs = Infinity;
     this.#sendDue();
   }
 
@@ -102,20 +103,21 @@ export class Feeder {
     return this.#logs.get(topic)?.generates ?? false;
   }
 
-  /** Records that become due from now on are not written. */
+  /** Sends no further batch. */
   stop(): void {
-    this.#untilMs = Math.min(this.#untilMs, this.context.clock.nowMs());
+    this.#isStopped = true;
+    this.#timer?.cancel();
   }
 
-  /** After `stop`, resolves once every record that was due is in the log. */
+  /** Resolves once no batch is on its way. */
   async flush(): Promise<void> {
-    this.#sendDue();
     while (this.#sending.size > 0) await Promise.all(this.#sending);
   }
 
   #sendDue(): void {
+    if (this.#isStopped) return;
     const { clock } = this.context;
-    const nowMs = this.#emit ? Math.min(clock.nowMs(), this.#untilMs) : 0;
+    const nowMs = this.#emit ? clock.nowMs() : 0;
     const batches: Batch[] = [];
     let nextMs = Infinity;
     for (const log of this.#logs.values()) {
@@ -132,7 +134,7 @@ export class Feeder {
     }
     if (batches.length > 0) this.#send(batches);
     this.#timer?.cancel();
-    if (nextMs < this.#untilMs)
+    if (this.#emit && nextMs < Infinity)
       this.#timer = clock.at(Math.max(nextMs, nowMs + MIN_INTERVAL_MS), () => this.#sendDue());
   }
 
@@ -190,6 +192,10 @@ export class Feeder {
     if (late.length > 0) {
       const dueMs = late.reduce((earliest, batch) => Math.min(earliest, batch.dueMs), Infinity);
       this.#emit?.({ type: "feed-delayed", dueMs, ranges: late.map(({ range }) => range) });
+      if (this.#emit && clock.nowMs() > dueMs + MAX_LATE_MS)
+        throw new LabFailure(
+          `The lab's records reach Kafka more than ${MAX_LATE_MS / 1000} s late. The cluster or this machine is too slow for the scenario's rate.`,
+        );
     }
     this.#sendDue();
     return answers;

@@ -98,8 +98,8 @@ export class KafkaRun implements RealKafka {
     if (event.type === "process-started") resources.claimGroup(event.group);
     if (event.type === "topic-changed" && !event.byClient)
       resources.addPartitions(event.topic, event.partitions).catch(this.#fail);
-    if (event.type !== "fetch-started") return;
-    for (const { topic } of event.positions)
+    if (event.type !== "delivered") return;
+    for (const { topic } of event.ranges)
       if (resources.ownsTopic(topic) && !this.#feeder.feeds(topic)) this.#programTopics?.follow(topic);
   }
 

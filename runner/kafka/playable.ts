@@ -5,7 +5,7 @@ import { sum } from "../../util/collections.ts";
 import { BadInput } from "../../util/failures.ts";
 import type { ClusterFacts } from "./cluster-facts.ts";
 
-/** One process writes every record. These are below what it sustains on a small machine. */
+/** The runner writes every record, and must have time left for its timers. */
 const MAX_RECORDS_PER_SECOND = 20_000;
 const MAX_BYTES_PER_SECOND = 20e6;
 const MAX_BACKLOG_BYTES = 1e9;

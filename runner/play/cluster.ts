@@ -61,7 +61,7 @@ export interface RealKafka {
   /** Takes the gateway's reports that are not events. */
   report(report: NameClaim | BatchAppended): void;
   /**
-   * Stops the feed. Calls `done` once the cluster has every record that was due, and the lab has read what the programs
+   * Stops the feed. Calls `done` once the cluster has every record that was sent, and the lab has read what the programs
    * have written. With `isHurried` it does not wait long for that.
    */
   catchUp(isHurried: boolean, done: (failure: string | null) => void): void;

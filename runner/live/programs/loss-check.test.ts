@@ -155,6 +155,16 @@ describe("on a real cluster", () => {
     expect(run.end()).toMatchObject({ skipped: 2, undecided: 0 });
   });
 
+  test.each([
+    ["retry", true],
+    ["lab-repartition", false],
+  ])("records may be waiting in %s although the lab has seen no grant of it", (topic, wasDelivered) => {
+    const run = runWithOutputUpTo90();
+    run.produce(topic, upTo(100));
+    if (wasDelivered) run.emit("delivered", { startMs: 0, ranges: [span(0, 90, topic)] });
+    expect(run.end()).toMatchObject({ skipped: 0, undecided: 10 });
+  });
+
   test("a line is not matched until the keys from before it are known", () => {
     const run = new Run({ output: "sent" });
     run.check.keysKnownUntil(0);

@@ -74,6 +74,8 @@ export class LossCheck {
 
   see(event: LabEvent): void {
     if (event.type === "delivered") {
+      // Under the Streams protocol the lab sees no grants, and so logs no `fetch-started`.
+      for (const { topic } of event.ranges) if (!this.#drained.has(topic)) this.#drained.set(topic, null);
       const work = this.#processAt(event.member, event.startMs);
       work?.group.inFlight.delivered(
         work.records,
@@ -199,7 +201,9 @@ export class LossCheck {
     // A retry topic may be under `subscribe`. Its records then carry the ids of the inputs, and have none of their own.
     const withIds = this.topics.filter((topic) => topics.has(topic.name) && hasIds(topic)).map(({ name }) => name);
     const inputs = withIds.length > 0 ? withIds : [...topics];
-    const mayHaveLag = (topic: string): boolean => this.#drained.has(topic) && !this.#drained.get(topic);
+    // Kafka Streams reads each of its repartition topics, even if it has not got to one yet.
+    const mayHaveLag = (topic: string): boolean =>
+      (this.#drained.has(topic) || topic.endsWith("-repartition")) && !this.#drained.get(topic);
     return processes.some(({ spec }) =>
       this.topicsProducedBy(spec.name).some(
         (topic) => !inputs.includes(topic) && !spec.done?.topics.includes(topic) && mayHaveLag(topic),
