@@ -9,7 +9,7 @@ services:
     # Members share no network with it, so their one way to it leads through Toxiproxy and the gateway.
     networks: [broker]
     healthcheck:
-      test: [CMD, bash, -c, "exec 3<>/dev/tcp/localhost/9092"]
+      test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/9092"]
       interval: 1s
       start_period: 2m
     environment:

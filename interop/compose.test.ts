@@ -216,6 +216,17 @@ describe("the stack", () => {
     expect(outcome.code).toBe(3);
   });
 
+  it("plays the tour on real Kafka with one command", async () => {
+    const files = ["-f", "docker-compose.yml", "-f", "docker-compose.kafka.yml"];
+    let outcome = await compose(...files, "run", "--rm", "--build", "runner").finished;
+    for (let attempt = 1; deservesRetry(summaryOf(outcome), attempt); attempt++)
+      outcome = await compose(...files, "run", "--rm", "runner").finished;
+    await compose(...files, "rm", "--stop", "--force", "--volumes", "kafka").finished;
+    expectPass(outcome, "tour");
+    expect(summaryOf(outcome).broker).toBe("kafka");
+    expect(outcome.output).not.toContain("differ from the scenario's");
+  });
+
   it("plays the tour on `up`", async () => {
     expectPass(await compose("up", "--exit-code-from", "runner").finished, "tour");
   });

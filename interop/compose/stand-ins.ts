@@ -10,9 +10,11 @@ import {
   renameSync,
   writeFileSync,
 } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, delimiter, dirname, join } from "node:path";
 import { type Place, succeed } from "../../cli/test-process.ts";
 import { packagePath } from "../../util/package.ts";
+import { kafkaClasspath } from "../kafka/classpath.ts";
+import { LIGHT_FLAGS } from "../kafka/jvm.ts";
 import { toxiproxyBinDir } from "../toxiproxy/build.ts";
 
 /** What npm and the Dockerfile's RUN lines call. */
@@ -77,14 +79,32 @@ function layOutToxiproxy(root: string): string[] {
 }
 
 /** Holds this machine's Java runtime, and what the tests' shell scripts call. */
-async function layOutJava(root: string): Promise<string[]> {
+async function layOutJava(root: string, _scratch?: string, tools = ["sh", "env", "sleep", "cat"]): Promise<string[]> {
   const home = dirname(dirname(realpathSync(await which("java"))));
   // Debian links parts of the runtime to /etc, and some links lead to packages that are not installed.
   const filter = (path: string): boolean => existsSync(path) && !path.endsWith(".zip");
   for (const folder of ["bin", "conf", "lib"])
     cpSync(join(home, folder), join(root, home, folder), { recursive: true, dereference: true, filter });
-  await layOutTools(root, ["sh", "env", "sleep", "cat"], [join(home, "bin/java"), join(home, "lib/server/libjvm.so")]);
+  await layOutTools(root, tools, [join(home, "bin/java"), join(home, "lib/server/libjvm.so")]);
   return [`ENV PATH=${home}/bin:/usr/bin`];
+}
+
+/**
+ * Holds the real broker's jars. Like the official image, it runs as a user that is not root, and has Kafka's own
+ * `KafkaDockerWrapper` turn the variables into settings and format the storage.
+ */
+async function layOutKafka(root: string, scratch: string): Promise<string[]> {
+  const settings = await layOutJava(root, scratch, ["bash", "mkdir"]);
+  const [, jars = ""] = (await kafkaClasspath()).split(delimiter);
+  copy(dirname(jars), join(root, "opt/kafka/libs"));
+  const java = `java -Xmx384m ${LIGHT_FLAGS.join(" ")} -cp '/opt/kafka/libs/*'`;
+  const folders = ["default", "mounted", "final"].map((kind) => `--${kind}-configs-dir /tmp/${kind}`);
+  const script = `set -e
+    mkdir -p /tmp/{default,mounted,final}
+    CLUSTER_ID=${"A".repeat(21)}w ${java} kafka.docker.KafkaDockerWrapper setup ${folders.join(" ")}
+    exec ${java} kafka.Kafka /tmp/final/server.properties`;
+  writeFileSync(join(root, "etc/run"), script);
+  return [...settings, "USER 1000", 'CMD ["bash", "/etc/run"]'];
 }
 
 type LayOut = (root: string, scratch: string) => string[] | Promise<string[]>;
@@ -100,6 +120,7 @@ async function importImage(name: string, layOut: LayOut, scratch: string, engine
 export async function importStandIns(scratch: string, engine: Place): Promise<void> {
   await importImage(imageNamedIn("Dockerfile", /^FROM (\S+)/m), layOutNode, scratch, engine);
   await importImage(imageNamedIn("docker-compose.yml", /image: (\S+)/), layOutToxiproxy, scratch, engine);
+  await importImage(imageNamedIn("docker-compose.kafka.yml", /image: (\S+)/), layOutKafka, scratch, engine);
 }
 
 /** The base image of the example service. */

@@ -10,6 +10,11 @@ import { Jvm, type JvmOptions, javaCommand, runTool } from "./jvm.ts";
 /** By Kafka's names. A null is left at Kafka's default. */
 export type KafkaProperties = Record<string, string | number | boolean | readonly string[] | null>;
 
+interface BrokerOptions extends JvmOptions {
+  /** Such as `SSL://127.0.0.1:9094`. They are not advertised. */
+  moreListeners?: string[];
+}
+
 export interface Kafka {
   address: Address;
   /** `host:port` */
@@ -76,7 +81,7 @@ function nodeSettings({ nodes, index }: Placement, dataFolder: string): KafkaPro
 }
 
 /** Starts a single-node KRaft cluster on loopback, and resolves once it serves. */
-export async function startKafka(brokerSettings: KafkaProperties = {}, options: JvmOptions = {}): Promise<Kafka> {
+export async function startKafka(brokerSettings: KafkaProperties = {}, options: BrokerOptions = {}): Promise<Kafka> {
   return (await startCluster(1, brokerSettings, options))[0] as Kafka;
 }
 
@@ -84,7 +89,7 @@ export async function startKafka(brokerSettings: KafkaProperties = {}, options: 
 export async function startCluster(
   size: number,
   settings: KafkaProperties = {},
-  options: JvmOptions = {},
+  options: BrokerOptions = {},
 ): Promise<Kafka[]> {
   const cluster = { clusterId: randomBytes(16).toString("base64url"), nodes: await freeAddresses(size) };
   const starts = await Promise.allSettled(
@@ -97,7 +102,11 @@ export async function startCluster(
   throw failure.reason;
 }
 
-async function startNode(placement: Placement, brokerSettings: KafkaProperties, options: JvmOptions): Promise<Kafka> {
+async function startNode(
+  placement: Placement,
+  brokerSettings: KafkaProperties,
+  options: BrokerOptions,
+): Promise<Kafka> {
   const command = await javaCommand("kafka.Kafka", { heapMiB: 384, ...options });
   const folder = await mkdtemp(join(tmpdir(), "real-kafka-"));
   let jvm: Jvm | undefined;
@@ -108,10 +117,8 @@ async function startNode(placement: Placement, brokerSettings: KafkaProperties, 
   try {
     const { address } = placement.nodes[placement.index] as NodeAddresses;
     const bootstrap = `${LOOPBACK}:${address.port}`;
-    const settings = {
-      ...nodeSettings(placement, join(folder, "data")),
-      ...brokerSettings,
-    };
+    const own = nodeSettings(placement, join(folder, "data"));
+    const settings = { ...own, listeners: [own.listeners, ...(options.moreListeners ?? [])].join(), ...brokerSettings };
     const file = join(folder, "server.properties");
     const lines = Object.entries(settings).flatMap(([key, value]) => (value === null ? [] : `${key}=${value}\n`));
     await writeFile(file, lines.join(""));
