@@ -202,14 +202,26 @@ export const GUARDED_APIS = {
       groupId: string,
       topics: structs({ topicName: string, partitions: structs({ partitionIndex: int32, startOffset: int64 }) }),
     },
-    reply: { throttleTimeMs, ...optionalError, responses: structs(UNUSED) },
+    reply: {
+      throttleTimeMs,
+      ...optionalError,
+      responses: structs({
+        topicName: string,
+        topicId: uuid,
+        partitions: structs({ partitionIndex: int32, ...optionalError }),
+      }),
+    },
   },
   DeleteShareGroupOffsets: {
     key: 92,
     versions: [0, 0],
     flexibleFrom: 0,
     request: { groupId: string, topics: structs({ topicName: string }) },
-    reply: { throttleTimeMs, ...optionalError, responses: structs(UNUSED) },
+    reply: {
+      throttleTimeMs,
+      ...optionalError,
+      responses: structs({ topicName: string, topicId: uuid, ...optionalError }),
+    },
   },
   StreamsGroupTopologyDescriptionUpdate: {
     key: 93,
