@@ -155,7 +155,8 @@ export class Coordinator {
           const { errorCode, generationId } = reply;
           const memberId = reply.memberId || request.body.memberId;
           const generation = generationId < 0 ? null : generationId;
-          observer.exchange(request, { memberId, generation, errorCode }, receivedMs);
+          if (!this.#failovers.losesReplies)
+            observer.exchange(request, { memberId, generation, errorCode }, receivedMs);
           respond(reply);
         });
         break;
@@ -164,7 +165,8 @@ export class Coordinator {
         const receivedMs = this.ports.clock.nowMs();
         const { memberId, generationId: generation } = request.body;
         this.groups.sync(request, (reply) => {
-          observer.exchange(request, { memberId, generation, errorCode: reply.errorCode }, receivedMs);
+          if (!this.#failovers.losesReplies)
+            observer.exchange(request, { memberId, generation, errorCode: reply.errorCode }, receivedMs);
           respond(reply);
         });
         break;

@@ -62,6 +62,11 @@ export class Failovers {
     return api === "Heartbeat" ? Code.NONE : Code.COORDINATOR_LOAD_IN_PROGRESS;
   }
 
+  /** Whether the requests that were parked at the last failover went down with a killed broker, unanswered. */
+  get losesReplies(): boolean {
+    return !this.#isLoaded && this.#signal === "kill";
+  }
+
   get #isUndetected(): boolean {
     return !this.#isLoaded && this.clock.nowMs() < this.#detectedAtMs;
   }

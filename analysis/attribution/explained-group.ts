@@ -213,7 +213,10 @@ export class ExplainedGroup {
     if (cause === "topic-deleted") return null;
     if (cause === "coordinator-restarted" || this.#isCausedByLeaveAfterRestart(rebalance)) {
       const outage = processes.faultsOn(COORDINATOR).findLast((span) => span.startMs <= startMs);
-      return outage ? faultAsCause(outage) : null;
+      // A refusal since then is the more direct cause.
+      const refusal = proc && this.#refusalActedOn(proc, startMs);
+      const latest = refusal && refusal.startMs >= (outage?.endMs ?? 0) ? refusal : outage;
+      return latest ? faultAsCause(latest) : null;
     }
     if (!proc) return null;
     const signal = cause === "member-left" ? proc.signals[0] : undefined;

@@ -9,15 +9,18 @@ const SIGNAL_MS = 10_000;
 /** A member may be backing off for a second when the groups are loaded, and a busy machine adds to that. */
 const TOLERANCE_MS = 2_500;
 
+const ms = (timeMs) => `${timeMs}ms`;
+
 /** The trial's groups under `--sim`. A clean stop moves the groups as soon as the real one did. */
 function simulateTrial(signal, [loadStartMs, loadEndMs]) {
   const classic = { "session.timeout.ms": SESSION_MS, "heartbeat.interval.ms": HEARTBEAT_MS };
   const pool = (group, config, more = {}) => ({ config: { "group.id": group, ...config }, ...more });
-  const timing = signal === "kill" ? { at: SIGNAL_MS, detection: loadStartMs } : { at: SIGNAL_MS + loadStartMs };
+  const timing =
+    signal === "kill" ? { at: ms(SIGNAL_MS), detection: ms(loadStartMs) } : { at: ms(SIGNAL_MS + loadStartMs) };
   const { summary, of } = play(
     JSON.stringify({
-      duration: SIGNAL_MS + loadEndMs + 2 * SESSION_MS,
-      topics: { orders: { partitions: 2, rate: 10, batchEvery: 200 } },
+      duration: ms(SIGNAL_MS + loadEndMs + 2 * SESSION_MS),
+      topics: { orders: { partitions: 2, rate: 10, batchEvery: "200ms" } },
       coordinator: {
         "group.initial.rebalance.delay.ms": 0,
         "group.consumer.heartbeat.interval.ms": HEARTBEAT_MS,
@@ -35,10 +38,10 @@ function simulateTrial(signal, [loadStartMs, loadEndMs]) {
         joiner: pool("barrier", classic, { count: 0 }),
       },
       timeline: [
-        { at: SIGNAL_MS - 1_000, do: "stall", target: "late", for: 1_000 + loadEndMs },
-        { at: SIGNAL_MS - 500, do: "scale", target: "joiner", to: 1 },
-        { at: SIGNAL_MS, do: "kill", target: ["deadClassic", "deadKip848"] },
-        { ...timing, do: "failover", signal, loading: loadEndMs - loadStartMs },
+        { at: ms(SIGNAL_MS - 1_000), do: "stall", target: "late", for: ms(1_000 + loadEndMs) },
+        { at: ms(SIGNAL_MS - 500), do: "scale", target: "joiner", to: 1 },
+        { at: ms(SIGNAL_MS), do: "kill", target: ["deadClassic", "deadKip848"] },
+        { ...timing, do: "failover", signal, loading: ms(loadEndMs - loadStartMs) },
       ],
     }),
   );

@@ -23,6 +23,24 @@ describe("failover", () => {
     expect(sampled.filter(({ commits }) => commits > 0)).toEqual([]);
   });
 
+  test.each([
+    [failover("stop"), ["NOT_COORDINATOR"]],
+    [KILL, []],
+  ])("forgets a rebalance in progress, which then starts again (%s)", (step, answers) => {
+    const slowJoin = ["at: 8s, do: stall, target: worker-1, for: 3s", "at: 9900ms, do: scale, target: worker, to: 4"];
+    const { of, summary } = playSteps([...slowJoin, step]);
+    const errors = of("exchange").flatMap(({ member, error }) => (member === "worker-3" ? error : []));
+    expect(errors).toEqual([
+      "MEMBER_ID_REQUIRED",
+      ...answers,
+      "UNKNOWN_MEMBER_ID",
+      "MEMBER_ID_REQUIRED",
+      "NONE",
+      "NONE",
+    ]);
+    expect([Object.keys(summary.assignment).length, summary.reasons]).toEqual([4, []]);
+  });
+
   test("restarts the session of a dead member, whose kill stays the cause", () => {
     const { evictions } = playSteps(["at: 8s, do: kill, target: worker-1", failover("stop")]).summary;
     expect(evictions.map(({ atMs, fault }) => [Math.round(atMs), fault.kind])).toEqual([[19_000, "kill"]]);
