@@ -27,7 +27,7 @@ function evictionsPerDay(sessionS) {
 const DAYS = Number(process.env.GC_DAYS ?? 1);
 
 test.each([
-  [null, 6, 39],
+  [null, 6, 38],
   ["session-10s", 10, 13],
   ["session-45s", 45, 0.5],
 ])("gc-day with variant %s evicts as often as the arithmetic says", (variant, sessionS, stated) => {

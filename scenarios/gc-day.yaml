@@ -11,7 +11,7 @@ timeline:
   - { at: 1m, repeat: 1m, within: 30s, do: pause, target: worker, pick: 1, for: { p50: 200ms, p99: 8s, max: 55s } }
 # A pause evicts if it and the time since the last heartbeat together outlast the session.
 expect:
-  evictions.sessionTimeout: { atLeast: 12, atMost: 72 } # 39 on average
+  evictions.sessionTimeout: { atLeast: 12, atMost: 72 } # 38 on average
   records.skipped: 0
 variants:
   session-10s:

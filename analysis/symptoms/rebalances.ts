@@ -45,12 +45,18 @@ function isReturning(admission: Admission, names: Map<string, string>): boolean 
   );
 }
 
+/** A coordinator loads the group after a restart and after a failover. */
+interface GroupLoad {
+  atMs: number;
+  inRebalance: boolean;
+}
+
 /** Corrects the coordinator's view of a join: it cannot know that a new member id belongs to a returning process. */
 function causeOf(
   { cause, atMs }: EventOf<"rebalance-triggered">,
   admission: Admission | null,
   names: Map<string, string>,
-  restartsMs: number[],
+  loads: GroupLoad[],
   lastStableMs: number,
 ): Cause {
   const proc = admission?.proc;
@@ -58,7 +64,11 @@ function causeOf(
   if (cause !== "member-rejoined" && !(cause === "member-joined" && returns)) return cause;
   const sinceStable = (timeMs: number): boolean => timeMs >= lastStableMs && timeMs <= atMs;
   // A restarted coordinator has forgotten any unfinished rebalance, so its members have to join again.
-  const restarted = restartsMs.some(sinceStable) && (proc?.startMs ?? 0) < lastStableMs;
+  // Otherwise a member that joins again because of the restart does so at its first contact, which is within a session.
+  const sessionMs = admission?.info.sessionTimeoutMs ?? Infinity;
+  const explains = (load: GroupLoad): boolean =>
+    sinceStable(load.atMs) && (load.inRebalance || atMs - load.atMs <= sessionMs);
+  const restarted = loads.some(explains) && (proc?.startMs ?? 0) < lastStableMs;
   const pollExpired = proc?.events.some((event) => event.type === "poll-expired" && sinceStable(event.atMs));
   return restarted && !pollExpired ? "coordinator-restarted" : "member-rejoined";
 }
@@ -97,8 +107,7 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
   const rebalances: Rebalance[] = [];
   const byRemoval = new Map(evictions.map((eviction) => [eviction.removal, eviction]));
   const lastRemoval = new Map<string | null, EventOf<"member-removed">>();
-  // A coordinator loads the group after a restart and after a failover.
-  const restartsMs = ofType(events, "group-loaded").map(({ atMs }) => atMs);
+  const loads: GroupLoad[] = [];
   const names = consumerNames(events);
   const slowest = new SlowestReconciler();
   let open: Rebalance | null = null;
@@ -112,6 +121,7 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
     if (event.type === "granted" && open?.reached?.leader === null) {
       open.reached = { ...open.reached, waitedFor: slowest.member };
     }
+    if (event.type === "group-loaded") loads.push({ atMs, inRebalance: open !== null });
     if (event.type === "member-removed") {
       lastRemoval.set(event.memberId, event);
     } else if (event.type === "member-added") {
@@ -123,9 +133,7 @@ export function findRebalances(events: LabEvent[], processes: ProcessIndex, evic
       const eviction = (removal && byRemoval.get(removal)) ?? null;
       const admission = processes.admission(memberId ?? "", atMs);
       const proc = admission?.proc ?? null;
-      const cause = eviction
-        ? EVICTION_CAUSES[eviction.kind]
-        : causeOf(event, admission, names, restartsMs, lastStableMs);
+      const cause = eviction ? EVICTION_CAUSES[eviction.kind] : causeOf(event, admission, names, loads, lastStableMs);
       open = { group, startMs: atMs, endMs: null, cause, member, proc, eviction, reached: null, unstableSinceMs: null };
       rebalances.push(open);
       unstableSinceMs ??= atMs;

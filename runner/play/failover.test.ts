@@ -41,6 +41,12 @@ describe("failover", () => {
     expect([Object.keys(summary.assignment).length, summary.reasons]).toEqual([4, []]);
   });
 
+  test.each(["15s", "22s"])("is not blamed for the rebalance that a refuse step causes at %s", (at) => {
+    const refuse = `at: ${at}, do: refuse, target: worker-1, request: Heartbeat, error: ILLEGAL_GENERATION`;
+    const { history } = playSteps([failover("stop"), refuse]).summary;
+    expect(history.map(({ fault }) => fault.kind)).toEqual(["refuse"]);
+  });
+
   test("restarts the session of a dead member, whose kill stays the cause", () => {
     const { evictions } = playSteps(["at: 8s, do: kill, target: worker-1", failover("stop")]).summary;
     expect(evictions.map(({ atMs, fault }) => [Math.round(atMs), fault.kind])).toEqual([[19_000, "kill"]]);
