@@ -1,5 +1,6 @@
 // What followed from the errors of a `refuse` step.
 import { groupBy } from "../../util/collections.ts";
+import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { categoryOf, refusalBehind } from "../attribution/faults.ts";
 import { describeFault } from "../attribution/root-causes.ts";
 import { type FaultSpan, ofType } from "../observations/processes.ts";
@@ -7,6 +8,15 @@ import { costOf } from "../symptoms/symptoms.ts";
 import { listed, plural } from "../wording.ts";
 import { describeCost, describeRepeats, describeTimer } from "./phrases.ts";
 import { faultOccurrence, findingRule } from "./rule.ts";
+
+/** A member that the error fenced has no partitions until its next assignment, even if no rebalance follows. */
+function untilAssigned(span: FaultSpan, { processes }: ExplainedGroup): FaultSpan[] {
+  const proc = processes.at(span.member, span.startMs);
+  const fenced = proc && ofType(proc.events, "fenced").find((event) => refusalBehind(event, proc, processes) === span);
+  if (!fenced) return [];
+  const assigned = ofType(proc.events, "assigned").find(({ atMs }) => atMs > Math.max(fenced.atMs, span.endMs));
+  return [{ ...span, endMs: assigned?.atMs ?? proc.endMs }];
+}
 
 export const injectedError = findingRule({
   detect(group) {
@@ -20,7 +30,11 @@ export const injectedError = findingRule({
       return {
         kind: "injected-error",
         occurrences: spans.map(faultOccurrence),
-        cost: costOf([...rebalances, ...group.rebalancesOf(evictions)], group.window),
+        cost: costOf(
+          [...rebalances, ...group.rebalancesOf(evictions)],
+          group.window,
+          group.outagesFrom(spans.flatMap((span) => untilAssigned(span, group))),
+        ),
         first: spans[0] as FaultSpan,
         evictions,
         failed: failed.map(({ member }) => member),

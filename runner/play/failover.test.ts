@@ -42,7 +42,7 @@ describe("failover", () => {
   });
 
   test.each(["15s", "22s"])("is not blamed for the rebalance that a refuse step causes at %s", (at) => {
-    const refuse = `at: ${at}, do: refuse, target: worker-1, request: Heartbeat, error: ILLEGAL_GENERATION`;
+    const refuse = `at: ${at}, do: refuse, target: leader, request: Heartbeat, error: ILLEGAL_GENERATION`;
     const { history } = playSteps([failover("stop"), refuse]).summary;
     expect(history.map(({ fault }) => fault.kind)).toEqual(["refuse"]);
   });

@@ -33,6 +33,12 @@ describe("refuse", () => {
     expect(summary.findings[0].message).toContain("evicted 1 member id when session.timeout.ms");
   });
 
+  test("costs the partitions that a fenced member gives up, even if it is let back in without a rebalance", () => {
+    const { summary } = playSteps([refuse("Heartbeat", "ILLEGAL_GENERATION")], ["members.worker.app.onAssign=1s"]);
+    const { cost } = summary.findings.find(({ kind }) => kind === "injected-error");
+    expect([cost.rebalances, Math.round(cost.pausedPartitionSeconds)]).toEqual([0, 2]);
+  });
+
   test("a fatal error is put down to the step, and not to a setting", () => {
     const steps = [refuse("JoinGroup", "GROUP_MAX_SIZE_REACHED"), "at: 11s, do: stop, target: worker-2"];
     const { findings } = playSteps(steps).summary;
