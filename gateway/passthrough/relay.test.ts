@@ -24,6 +24,7 @@ import {
 import { nodeEndpoints } from "../../protocol/wire/guarded-apis.ts";
 import { BadFrame } from "../../protocol/wire/limits.ts";
 import { withBaseOffset } from "../../protocol/wire/record-batch.ts";
+import { UNUSED } from "../../protocol/wire/refused-apis.ts";
 import { LabFailure } from "../../util/failures.ts";
 import { Guard } from "../guard/guard.ts";
 import { Ownership } from "../guard/ownership.ts";
@@ -173,6 +174,16 @@ test("every API that passes has a rule or is known to change nothing", () => {
   expect(others.sort().join(" ")).toBe(
     "ApiVersions DescribeCluster Fetch FindCoordinator ListGroups ListTransactions OffsetFetch SaslHandshake",
   );
+});
+
+test("the table of every reply that can come from the broker is whole", () => {
+  const hasGap = ({ type }) =>
+    type.kind === "array"
+      ? hasGap(type.element)
+      : type.shape === UNUSED || Object.values(type.shape ?? {}).some(hasGap);
+  const withGaps = Object.keys(KAFKA_APIS).filter((api) => hasGap(struct(KAFKA_APIS[api].reply)));
+  // The first passes unread, and the guard always refuses the others.
+  expect(withGaps).toEqual(["DescribeAcls", "DeleteAcls", "UpdateFeatures"]);
 });
 
 test("only the part of a Produce that is for the run's own topics reaches the broker", async () => {

@@ -14,6 +14,7 @@ import {
   structs,
   throttleTimeMs,
   uint16,
+  uuid,
 } from "./fields.ts";
 
 /** Stands for the fields of a request that is not read, or of a struct that is never sent. */
@@ -121,7 +122,7 @@ export const REFUSED_APIS = {
       memberId: string.optional(),
       memberEpoch: int32,
       heartbeatIntervalMs: int32,
-      assignment: struct(UNUSED).optional(),
+      assignment: struct({ topicPartitions: structs({ topicId: uuid, partitions: array(int32) }) }).optional(),
     },
   },
   StreamsGroupHeartbeat: {
