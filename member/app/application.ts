@@ -101,6 +101,11 @@ export class Application {
     return this.#dependsOnNobody && !this.#closing && !this.#commitRetryDue && this.#fetcher.isSteady;
   }
 
+  /** The application does not poll before this time, if no commit takes less than `commitMs`. */
+  earliestPollMs(commitMs: number): number {
+    return this.ports.clock.nowMs() + this.#workload.leastTimeLeftMs(commitMs);
+  }
+
   get autoCommitAtMs(): number {
     return this.#autoCommitAtMs;
   }

@@ -19,7 +19,7 @@ export class RecordTimes {
   current: RecordTime;
   readonly #random: Random;
   readonly #failing: FailingRecords | null;
-  readonly #hasUnusual: boolean;
+  readonly hasUnusual: boolean;
   #slowed: RecordTime | null = null;
   #stretch = 1;
 
@@ -27,7 +27,7 @@ export class RecordTimes {
     const { seed, name, incarnation, app } = spec;
     this.current = app.record;
     this.#random = seededRandom(seed, name, incarnation, "records");
-    this.#hasUnusual = app.slowRecords.length > 0 || !!app.failures;
+    this.hasUnusual = app.slowRecords.length > 0 || !!app.failures;
     this.#failing = app.failures ? new FailingRecords(seed, app.failures.share) : null;
   }
 
@@ -52,7 +52,7 @@ export class RecordTimes {
 
   /** Returns the first record's times if it is unusual. Otherwise counts the ordinary records, up to `limit`. */
   nextUnusual(ranges: OffsetRange[], limit: number): UnusualRecord | number {
-    if (!this.#hasUnusual) return limit;
+    if (!this.hasUnusual) return limit;
     const { slowRecords, failures } = this.spec.app;
     let count = limit;
     let slowMs: number | null = null;

@@ -34,6 +34,8 @@ function planOf(finishedAfterMs: number[]): WorkPlan {
 export class Workload {
   /** The next record's time, if it was already drawn and was too long to be part of the previous run. */
   #longDraw: { from: RecordTime; ms: number } | null = null;
+  /** In a batch with a commit after each record: the current record and those after it. */
+  #leftToCommit: OffsetRange[] = [];
 
   constructor(
     private readonly spec: MemberSpec,
@@ -67,6 +69,7 @@ export class Workload {
     let startMs = batchStartMs;
     let unfinished: WorkPlan | null = null;
     while (remaining.length > 0) {
+      if (afterEach) this.#leftToCommit = remaining;
       const committed = afterEach && !unfinished ? this.#commitEach(remaining, batchStartMs, batchRecords) : 0;
       if (committed > 0) {
         remaining = splitRanges(remaining, committed).tail;
@@ -108,6 +111,16 @@ export class Workload {
       if (afterEach && !unfinished) yield* afterEach(ranges[0] as OffsetRange);
       startMs = clock.nowMs();
     }
+    if (afterEach) this.#leftToCommit = [];
+  }
+
+  /** The least time for which a batch with a commit after each record still goes on, if each commit takes `commitMs`. */
+  leastTimeLeftMs(commitMs: number): number {
+    const { p50Ms, p99Ms } = this.times.current;
+    const count = countRecords(this.#leftToCommit);
+    const recordMs = p50Ms === p99Ms && !this.times.hasUnusual ? p50Ms : 0;
+    // The current record may be nearly done. Leaving out one more allows for rounding.
+    return Math.max(0, count - 2) * (recordMs + commitMs);
   }
 
   /**

@@ -72,9 +72,12 @@ export class ClassicHeartbeats {
     this.schedule();
   }
 
-  /** Whether the next poll would send a heartbeat that is due, or read a refusal. */
-  get awaitsPoll(): boolean {
-    if (this.#unreadRefusal) return true;
+  get hasUnreadRefusal(): boolean {
+    return this.#unreadRefusal !== null;
+  }
+
+  /** Whether a poll would make this thread send a heartbeat. */
+  get isDue(): boolean {
     return this.ports.clock.nowMs() >= this.#heartbeatAtMs && this.owner.identity() !== null;
   }
 

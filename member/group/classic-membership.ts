@@ -91,7 +91,11 @@ export class ClassicMembership extends Membership {
   }
 
   override get steadyUntilMs(): number {
-    return this.#heartbeats.awaitsPoll ? -Infinity : super.steadyUntilMs;
+    return this.#heartbeats.hasUnreadRefusal ? -Infinity : super.steadyUntilMs;
+  }
+
+  override get awaitsPoll(): boolean {
+    return super.awaitsPoll || this.#heartbeats.isDue;
   }
 
   commitIdentity(): Identity | CommitFailure {

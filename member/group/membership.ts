@@ -105,12 +105,17 @@ export abstract class Membership implements CommitRules {
   }
 
   /**
-   * Until this time, no poll makes this thread do anything, unless a timer or a reply comes first. It is in the past if
-   * the next poll matters. A simulation defers polls that do not.
+   * Until this time, the application's commits and polls make this thread do nothing else, unless a timer or a reply
+   * comes first, or it `awaitsPoll`. A simulation defers the application that long.
    */
   get steadyUntilMs(): number {
-    if (this.closing || this.#pollRequested || this.#callbacks || !this.#started) return -Infinity;
+    if (this.closing || this.#callbacks || !this.#started) return -Infinity;
     return Math.min(this.pollDeadlineMs, this.ports.clock.nowMs() + this.spec.settings["max.poll.interval.ms"]);
+  }
+
+  /** Whether this thread has something to do at the next poll. */
+  get awaitsPoll(): boolean {
+    return this.#pollRequested;
   }
 
   /** Whether the application is waiting inside poll. */

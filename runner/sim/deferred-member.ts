@@ -39,6 +39,7 @@ export class DeferredMember implements Shortcuts, ProcessEvents {
   #wake!: () => void;
   /** Reaches the member when it has to be back on time. */
   readonly #limit: Deadline;
+  readonly #commitsItself: boolean;
   /** The last polls with and without records that the background thread has not been told of. */
   #busyPollMs = -Infinity;
   #idlePollMs = -Infinity;
@@ -51,6 +52,7 @@ export class DeferredMember implements Shortcuts, ProcessEvents {
     private readonly deferrals: DeferredMembers,
     private readonly report: (report: MemberReport) => void,
   ) {
+    this.#commitsItself = spec.app.commit !== "auto";
     this.#limit = new Deadline(process, () => {});
   }
 
@@ -164,28 +166,15 @@ export class DeferredMember implements Shortcuts, ProcessEvents {
   }
 
   afterEvent(): void {
-    const { application, membership } = this.#threads;
-    const nowMs = this.clock.nowMs();
-    const isSteady =
-      this.process.running &&
-      this.overlaps === 0 &&
-      this.#wakeMs > nowMs &&
-      application.isSteady &&
-      membership.steadyUntilMs > nowMs &&
-      this.fetches?.isSteady &&
-      this.deferrals.allows(this);
-    const mergesCommits = isSteady && this.spec.app.commit !== "auto";
-    const isSafe = mergesCommits
-      ? this.commits?.accepts(membership.commitIdentity())
-      : application.autoCommitAtMs > nowMs;
-    if (!isSteady || !isSafe) {
+    const untilMs = this.#mayDeferUntilMs();
+    if (untilMs <= this.clock.presentMs) {
       this.stopDeferring();
       return;
     }
-    this.#limit.set(Math.min(membership.steadyUntilMs, application.autoCommitAtMs));
+    this.#limit.set(untilMs);
     if (this.isDeferred) return;
     this.isDeferred = true;
-    this.mergesCommits = mergesCommits === true;
+    this.mergesCommits = this.#commitsItself;
     this.#wakeTimer.cancel();
     this.deferrals.add(this);
   }
@@ -201,6 +190,22 @@ export class DeferredMember implements Shortcuts, ProcessEvents {
     this.deferrals.delete(this);
     this.#wakeTimer.set(this.#wakeMs);
     this.fetches?.handOver();
+  }
+
+  /** Until then, the application needs nothing but fetches, and commits that are certain to be accepted. */
+  #mayDeferUntilMs(): number {
+    const { application, membership } = this.#threads;
+    const isSteady =
+      this.process.running &&
+      this.overlaps === 0 &&
+      this.#wakeMs > this.clock.presentMs &&
+      application.isSteady &&
+      this.fetches?.isSteady &&
+      this.deferrals.allows(this) &&
+      (!this.#commitsItself || this.commits?.accepts(membership.commitIdentity()));
+    if (!isSteady) return -Infinity;
+    const pollMs = membership.awaitsPoll ? application.earliestPollMs(ROUND_TRIP_MS) : Infinity;
+    return Math.min(membership.steadyUntilMs, application.autoCommitAtMs, pollMs);
   }
 
   #deliverFetch(): void {

@@ -108,6 +108,9 @@ export class MergedCommits extends WatchedLink {
       this.#accepted = firstError(reply as ReplyBody<"OffsetCommit">) === Code.NONE ? request : null;
       this.#changesAtAccepted = this.#changesAtSend.shift() as number;
     }
+    // The coordinator logs the first commit after each new assignment.
+    if (request?.api === "ConsumerGroupHeartbeat" && (reply as ReplyBody<"ConsumerGroupHeartbeat">).assignment)
+      this.forgetAccepted();
     super.message(reply);
   }
 }
