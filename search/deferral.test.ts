@@ -2,8 +2,7 @@ import { expect, test } from "vitest";
 import { compareDeferral, generateBusyScenario } from "./deferral.ts";
 
 test("deferring steady members leaves the logs of random busy groups the same", () => {
-  for (let seed = 1; seed <= 8; seed++)
-    expect(compareDeferral(generateBusyScenario(seed), seed).difference).toBeNull();
+  for (let seed = 1; seed <= 8; seed++) expect(compareDeferral(generateBusyScenario(seed), seed).difference).toBeNull();
 });
 
 // Each step strikes a member that is nearly always in the middle of a batch, or of a run of commits.
