@@ -75,11 +75,6 @@ export class BrokerConnection {
     return this.#lost === null;
   }
 
-  /** The highest version that the broker has of the API with this key, whether or not the lab knows it. */
-  brokerVersionOf(apiKey: number): number | null {
-    return this.#versions.get(apiKey)?.[1] ?? null;
-  }
-
   /** The highest version that both the broker and the lab know, or null if there is none. */
   versionOf(api: KafkaApi, maxVersion = Infinity): number | null {
     const { key, versions } = KAFKA_APIS[api];

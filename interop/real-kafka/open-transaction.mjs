@@ -1,10 +1,15 @@
-// A transactional KafkaJS feed, and a service that uses transactions badly, for run.test.ts. The argument says which one to run.
+// A transactional KafkaJS feed, and a service that uses transactions badly, for run.test.ts.
+// The first argument says which one to run, and the second is its transaction timeout.
 import { Kafka, logLevel, Partitioners } from "kafkajs";
 
 const kafka = new Kafka({ brokers: [process.env.KAFKA_BOOTSTRAP_SERVERS], logLevel: logLevel.ERROR });
 
 async function transactionalProducer(transactionalId) {
-  const options = { transactionalId, transactionTimeout: 30_000, createPartitioner: Partitioners.DefaultPartitioner };
+  const options = {
+    transactionalId,
+    transactionTimeout: Number(process.argv[3] ?? 60_000),
+    createPartitioner: Partitioners.DefaultPartitioner,
+  };
   const producer = kafka.producer({ ...options, idempotent: true, maxInFlightRequests: 1 });
   await producer.connect();
   return producer;

@@ -268,6 +268,21 @@ async function streams(name: string, ...settings: string[]): Promise<Service> {
   return { name, input: `${name}-orders`, records: "ids.jsonl", outputs: [`${name}-invoices`], args };
 }
 
+/** Kills the service while one of its transactions is open. Kafka aborts that only after the run has ended. */
+async function playOpenTransaction(killSeconds = 15) {
+  const program = [process.execPath, packagePath("interop", "real-kafka", "open-transaction.mjs")];
+  const file = scenario("payments", {
+    duration: `${killSeconds + 1}s`,
+    topics: { payments: { partitions: 2, id: "key" }, receipts: { partitions: 1 } },
+    members: { worker: { count: 1, done: { topics: ["receipts"] }, config: { "group.id": "payments" } } },
+    timeline: [{ at: `${killSeconds}s`, do: "kill", target: "worker-0" }],
+  });
+  const service = [...program, "serve", `${1_000 * (killSeconds + 5)}`];
+  const { summary } = await bench.play(file, ...onKafka, "--feed", `"${program.join('" "')}" feed`, "--", ...service);
+  // On a busy machine the service may not have got that far.
+  return summary.metrics.commits.accepted < 2 && killSeconds < 50 ? playOpenTransaction(2 * killSeconds) : summary;
+}
+
 const EXACTLY_ONCE = ["processing.guarantee=exactly_once_v2", "producer.transaction.timeout.ms=5000"];
 
 describe.concurrent("through a pause, an isolation and a kill", () => {
@@ -320,14 +335,7 @@ describe.concurrent("through the same faults", () => {
   });
 
   test("a killed producer's open transaction is waited for, and markers and aborted input are not lost", async () => {
-    const program = [process.execPath, packagePath("interop", "real-kafka", "open-transaction.mjs")];
-    const file = scenario("payments", {
-      duration: "21s",
-      topics: { payments: { partitions: 2, id: "key" }, receipts: { partitions: 1 } },
-      members: { worker: { count: 1, done: { topics: ["receipts"] }, config: { "group.id": "payments" } } },
-      timeline: [{ at: "20s", do: "kill", target: "worker-0" }],
-    });
-    const { summary } = await bench.play(file, ...onKafka, "--feed", `"${program.join('" "')}" feed`, "--", ...program);
+    const summary = await playOpenTransaction();
     expect(summary).toMatchObject({ metrics: { records: { skipped: 2, undecided: 0 } }, done: [{ records: 40 }] });
   });
 });

@@ -23,7 +23,7 @@ const RELEASES: [highestLevel: number, release: string][] = [
 ];
 
 /** Each feature's highest level, by its name. */
-export interface Features {
+interface Features {
   supported: Map<string, number>;
   /** The levels that are switched on in the cluster. */
   finalized: Map<string, number>;

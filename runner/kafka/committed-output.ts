@@ -13,7 +13,7 @@ import { append } from "../../util/collections.ts";
 /** How long a batch waits for the gateway to say who wrote it. It never does for a Produce request with `acks=0`. */
 const WRITER_TIMEOUT_MS = 200;
 
-export interface OutputListener {
+interface OutputListener {
   produced(batch: BatchProduced, atMs: number): void;
   /** These offsets hold a transaction marker or aborted records, so a program has nothing to do for them. */
   unused(range: OffsetRange): void;

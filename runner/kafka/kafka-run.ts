@@ -111,10 +111,10 @@ export class KafkaRun implements RealKafka {
   catchUp(isHurried: boolean, done: (failure: string | null) => void): void {
     this.#feeder.stop();
     const work = Promise.all([this.#checkReachable(), this.#feeder.flush(), this.#programTopics?.catchUp()]);
-    const givenUp = isHurried && sleep(this.#failure ? 0 : HURRIED_MS, null, { ref: false });
-    Promise.race([work.catch(this.#fail), ...(givenUp ? [givenUp] : [])]).then(() => {
+    const givenUp = isHurried && sleep(this.#failure ? 0 : HURRIED_MS, "timed out", { ref: false });
+    Promise.race([work.catch(this.#fail), ...(givenUp ? [givenUp] : [])]).then((outcome) => {
       // The loss check must not wait for the same cluster again.
-      if (this.#failure) this.#programTopics?.stop();
+      if (this.#failure || outcome === "timed out") this.#programTopics?.stop();
       done(this.#failure?.message ?? null);
     });
   }

@@ -25,6 +25,7 @@ test.each([
     {},
     /restart step acts on the coordinator/,
   ],
+  ["a failover", withStep({ do: "failover", target: "coordinator" }), {}, /failover step acts on the coordinator/],
   ["the lab's own fencing", { coordinator: { fencing: "generation-first" } }, {}, /Kafka has no fencing/],
   ["a session below any broker's minimum", {}, STRICT, /45000, which is below .* of 50000/],
   [

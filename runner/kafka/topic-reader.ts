@@ -24,7 +24,7 @@ interface Position {
   offset: number;
 }
 
-export interface ReaderListener {
+interface ReaderListener {
   /** The topics to read. It is asked again for each round. */
   topics(): string[];
   batch(topic: string, partition: number, batch: FetchedBatch): void;

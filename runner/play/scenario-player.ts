@@ -21,6 +21,8 @@ const MIN_SAMPLE_EVERY_MS = 250;
 const STANDING_SAMPLE_EVERY_MS = 1_000;
 /** How long the end of a run waits for the coordinator's last sample. */
 const LAST_SAMPLE_TIMEOUT_MS = 2_000;
+/** The same for a completed run on a real cluster, which may be moving a leader or the coordinator just then. */
+const LAST_KAFKA_SAMPLE_TIMEOUT_MS = 15_000;
 /**
  * Each member reports through its own pipe, so a report can arrive after the coordinator's sample that counts its
  * commit.
@@ -182,7 +184,7 @@ export class ScenarioPlayer {
   }
 
   /** Runs `then` once the coordinator has logged its offsets and counts, or has failed to. */
-  sampleCoordinator(then: (sampledMs: number) => void): void {
+  sampleCoordinator(then: (sampledMs: number) => void, timeoutMs = LAST_SAMPLE_TIMEOUT_MS): void {
     const { clock } = this.cluster;
     const { processes } = this.#stepContext;
     const finish = (sampledMs = clock.nowMs()): void => {
@@ -192,7 +194,7 @@ export class ScenarioPlayer {
     };
     const answers =
       processes.isRunning(COORDINATOR) && !processes.isPaused(COORDINATOR) && !processes.isEnding(COORDINATOR);
-    const timeout = clock.at(clock.nowMs() + (answers ? LAST_SAMPLE_TIMEOUT_MS : 0), finish);
+    const timeout = clock.at(clock.nowMs() + (answers ? timeoutMs : 0), finish);
     processes.awaitingSample.add(finish);
     processes.tellCoordinator({ do: "sample" });
   }
@@ -214,7 +216,8 @@ export class ScenarioPlayer {
   }
 
   #takeLastSample(reason: RunEnded["reason"], message: string | null): void {
-    const { clock, mode, programs } = this.cluster;
+    const { clock, mode, programs, kafka } = this.cluster;
+    const timeoutMs = kafka && reason === "completed" ? LAST_KAFKA_SAMPLE_TIMEOUT_MS : LAST_SAMPLE_TIMEOUT_MS;
     programs?.stopCountingWork();
     this.cluster.catchUp?.();
     this.recorder.holdWork();
@@ -222,7 +225,7 @@ export class ScenarioPlayer {
       this.#endMs = sampledMs;
       if (mode === "sim") this.#settle(reason, message);
       else clock.at(clock.nowMs() + LAST_REPORTS_MS, () => this.#settle(reason, message));
-    });
+    }, timeoutMs);
   }
 
   #settle(reason: RunEnded["reason"], message: string | null): void {
