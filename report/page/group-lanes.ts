@@ -7,7 +7,7 @@ import { shortNames } from "../view/short-names.ts";
 import type { GroupView, MemberLane, MemberState, PartitionBand, RunView } from "../view/types.ts";
 import { type Lanes, MAX_TRACK_HEIGHT } from "./lanes.ts";
 import { APPEARANCES, type Appearance, MEMBER_APPEARANCES, ownerAppearance } from "./palette.ts";
-import { formatTime } from "./time-axis.ts";
+import { formatTime, time } from "./time-axis.ts";
 
 export interface RankedLanes extends Lanes {
   /** How much went wrong on a lane. It decides which lanes are shown first when not all fit. */
@@ -65,6 +65,11 @@ export function memberLanes({ members }: GroupView, view: RunView, marked: Set<s
         evictions.some(
           ([atMs]) => pen.x(atMs) > pen.x(fromMs) - COVERED.before && pen.x(atMs) < pen.x(fromMs) + COVERED.after,
         );
+      // A state that resumes after a gap too short to see, as between two batches, is named only once.
+      const continues = (index: number): boolean =>
+        states[index - 2]?.[1] === states[index]?.[1] &&
+        pen.x(states[index]?.[0] ?? 0) - pen.x(states[index - 1]?.[0] ?? 0) < 1 &&
+        (states[index - 2]?.[0] ?? 0) >= time.fromMs;
       // Short states are painted last, so that their neighbours do not cover them.
       for (const steady of [true, false]) {
         for (const [index, [fromMs, state]] of states.entries()) {
@@ -73,7 +78,7 @@ export function memberLanes({ members }: GroupView, view: RunView, marked: Set<s
             fromMs,
             states[index + 1]?.[0] ?? endMs,
             MEMBER_APPEARANCES[state],
-            steady || isCovered(fromMs) ? [] : [state],
+            steady || isCovered(fromMs) || continues(index) ? [] : [state],
           );
         }
       }
