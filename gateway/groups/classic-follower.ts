@@ -265,6 +265,8 @@ export class ClassicFollower implements Follower {
       this.#closeBarrier(null);
     } else if (view.state === "CompletingRebalance" && state === "Stable") {
       this.#stabilize();
+    } else if (state === "Empty" && view.members.size === 0) {
+      view.enter("Empty");
     }
   }
 }

@@ -2,12 +2,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { EmbeddedNetwork } from "../../netsim/embedded-network.ts";
+import { startLab } from "../../library/index.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
 import { play } from "../../runner/testing.ts";
 import type { Kafka } from "../kafka/broker.ts";
 import { Jvm, loggedAtMs } from "../kafka/jvm.ts";
-import { openLinks } from "../kafka/links.ts";
 import { TrialGroup } from "../kafka/trial-group.ts";
 import { exampleCommand, type RealClient } from "./examples.ts";
 
@@ -133,21 +132,21 @@ const EVICTION_PHRASES = {
 };
 
 export async function playReal(each: Case, kafka: Kafka, groupId: string, folder: string): Promise<Outcome> {
-  const network = new EmbeddedNetwork(1);
-  const links = await openLinks(network, kafka.address, "trial");
+  const lab = await startLab({ kafka: kafka.bootstrap, network: "embedded" });
   const group = new TrialGroup(kafka, groupId, { name: TOPIC, partitions: PARTITIONS });
   const members: Jvm[] = [];
   const acksOf = (name: string): string => join(folder, `${groupId}-${name}`);
-  const start = async (name: string, bootstrap: string, recordMs: number): Promise<Jvm> => {
+  const start = async (name: string, recordMs: number): Promise<Jvm> => {
+    const bootstrap = await lab.bootstrapFor(name);
     const spec = { name, bootstrap, groupId, config: each.config, recordMs, acksFile: acksOf(name) };
     const member = await startExample(each.client, spec);
     members.push(member);
     return member;
   };
   try {
-    const healthy = await start("healthy", kafka.bootstrap, HEALTHY_RECORD_MS);
+    const healthy = await start("healthy", HEALTHY_RECORD_MS);
     await healthy.until("its first record", () => readFileSync(acksOf("healthy")).length > 0);
-    await start("trial", links.bootstrap, each.recordMs);
+    await start("trial", each.recordMs);
     const zeroMs = loggedAtMs(await group.brokerSays("with 2 members"));
 
     const finishedMs: number[] = [];
@@ -162,9 +161,9 @@ export async function playReal(each: Case, kafka: Kafka, groupId: string, folder
     };
     if (each.cut) {
       await watchUntil(each.cut.atMs);
-      network.inject(links.names.coordinator, 1, { do: "isolate", direction: "both" }, () => {});
+      const cut = await lab.inject({ do: "isolate", target: "trial", link: "coordinator" });
       await watchUntil(each.cut.atMs + each.cut.forMs);
-      network.heal(links.names.coordinator, 1, () => {});
+      await cut.heal();
     }
     await watchUntil(each.forMs);
 
@@ -176,7 +175,6 @@ export async function playReal(each: Case, kafka: Kafka, groupId: string, folder
     return outcomeOf(each, { evictions, generationsMs: timesOf("Stabilized group"), finishedMs });
   } finally {
     await Promise.all(members.map((member) => member.kill()));
-    links.close();
-    await network.close();
+    await lab.close();
   }
 }

@@ -1,12 +1,11 @@
 // What a scenario's two runs are compared by. Both are counted from the first step: a group's forming races.
 import { ofType } from "../../analysis/observations/processes.ts";
-import { type ObservedRun, readLog } from "../../analysis/observations/run.ts";
-import type { LabEvent } from "../../model/events.ts";
+import type { ObservedRun } from "../../analysis/observations/run.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { countPartitions } from "../../protocol/partitions.ts";
 import { loggedAtMs } from "../kafka/jvm.ts";
 import { FORMED_MS } from "./cases.ts";
-import type { KafkaCluster } from "./kafka-cluster.ts";
+import type { JavaRun } from "./java-run.ts";
 
 interface MemberAccount {
   /** Such as `revoked 4`. Which partitions they are follows from random member ids. */
@@ -26,6 +25,7 @@ export interface Account {
 
 interface Facts {
   rebalancesAtMs: number[];
+  callbacks: { atMs: number; member: string; type: string; count: number }[];
   errors: { atMs: number; member: string; api: string; error: string }[];
   failedCommits: { atMs: number; member: string }[];
 }
@@ -46,13 +46,10 @@ function account({ start, events, groups }: ObservedRun, facts: Facts): Account 
   const members = ofType(events, "process-started").map(({ member }): [string, MemberAccount] => {
     const own = <T extends { atMs: number; member: string }>(list: T[]): T[] =>
       list.filter((each) => each.member === member && counts(each));
-    const callbacks = events.flatMap((event) =>
-      event.type === "assigned" || event.type === "revoked" || event.type === "lost" ? event : [],
-    );
     return [
       member,
       {
-        callbacks: own(callbacks).map(({ type, partitions }) => `${type} ${countPartitions(partitions)}`),
+        callbacks: own(facts.callbacks).map(({ type, count }) => `${type} ${count}`),
         errors: [...new Set(own(facts.errors).map(({ api, error }) => `${api} ${error}`))].sort(),
         commitsFailed: own(facts.failedCommits).length > 0,
         exits: own(ofType(events, "process-exited")).map(({ reason }) => reason),
@@ -68,10 +65,16 @@ function account({ start, events, groups }: ObservedRun, facts: Facts): Account 
   return { rebalances, members: Object.fromEntries(members), recoveryMs };
 }
 
+/** Goes by the log alone. */
 export function labAccount(observed: ObservedRun): Account {
   const { events } = observed;
   return account(observed, {
     rebalancesAtMs: ofType(events, "generation-reached").map(({ atMs }) => atMs),
+    callbacks: events.flatMap((event) =>
+      event.type === "assigned" || event.type === "revoked" || event.type === "lost"
+        ? { ...event, count: countPartitions(event.partitions) }
+        : [],
+    ),
     errors: ofType(events, "exchange").filter(({ error }) => error !== "NONE"),
     failedCommits: ofType(events, "commit-failed"),
   });
@@ -82,8 +85,15 @@ function pascalCase(name: string): string {
   return name.toLowerCase().replace(/(?:^|_)(.)/g, (_, first: string) => first.toUpperCase());
 }
 
-export function kafkaAccount(log: LabEvent[], { started, originMs }: KafkaCluster, brokerLog: string[]): Account {
-  return account(readLog(log), {
+/** Only the exits and the recoveries come from the run's log. The rest is what the broker and the clients printed. */
+export function kafkaAccount(observed: ObservedRun, { started, originMs }: JavaRun, brokerLog: string[]): Account {
+  return account(observed, {
+    callbacks: started.flatMap(({ name: member, consumer }) =>
+      consumer.events().flatMap((event) => {
+        const count = "partitions" in event ? Object.values(event.partitions).flat().length : null;
+        return count === null ? [] : { atMs: event.atMs - originMs, member, type: event.type, count };
+      }),
+    ),
     rebalancesAtMs: brokerLog.filter((line) => KAFKA_REBALANCE.test(line)).map((line) => loggedAtMs(line) - originMs),
     errors: started.flatMap(({ name: member, consumer }) =>
       consumer

@@ -19,7 +19,7 @@ export const BROKER = {
 };
 
 /** Shared evenly by up to four members. */
-export const PARTITIONS = 12;
+const PARTITIONS = 12;
 
 interface PoolText {
   count?: number;
@@ -208,14 +208,14 @@ export const CASES: Case[] = [
   },
 ];
 
-/** The case as a user would write it. It has a group of its own, and a topic of its own if that carries records. */
+/** The case as a user would write it. Its group and its topic have its name. */
 export function scenarioText({ name, rate = 0, members, timeline }: Case): string {
   const own = { "group.id": name, "auto.offset.reset": "earliest" };
   const pools = Object.entries(members).map(([pool, text]) => [
     pool,
     { count: 1, ...text, config: { ...text.config, ...own } },
   ]);
-  const topics = { [rate > 0 ? name : "idle"]: { partitions: PARTITIONS, rate } };
+  const topics = { [name]: { partitions: PARTITIONS, rate } };
   const scenario = {
     duration: "29s",
     // The real group has only just formed.

@@ -1,23 +1,30 @@
-// Each scenario is played twice: by Java consumers on real Kafka, and by the lab's members on the lab's coordinator.
+// Each scenario is played twice: by Java consumers on real Kafka through the gateway, and by the lab's members on the lab's coordinator.
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { ofType } from "../../analysis/observations/processes.ts";
+import { type ObservedRun, readLog } from "../../analysis/observations/run.ts";
 import { play } from "../../runner/testing.ts";
 import { type Kafka, linesAbout, startKafka } from "../kafka/broker.ts";
+import { loggedRemovals } from "../kafka/removals.ts";
 import { WireClient } from "../wire/wire-client.ts";
 import { type Account, kafkaAccount, labAccount } from "./account.ts";
-import { BROKER, CASES, type Case, HEARTBEAT_MS, PARTITIONS, ROUTE_A, scenarioText } from "./cases.ts";
-import { KafkaCluster } from "./kafka-cluster.ts";
+import { BROKER, CASES, type Case, HEARTBEAT_MS, ROUTE_A, scenarioText } from "./cases.ts";
+import { JavaRun, REHEARSAL_TOPIC } from "./java-run.ts";
 
 /** Scenarios that run at once. More would disturb each other's times on two cores. */
 const WAVE = 7;
 /** So that their steps do not all want the processor at one moment. */
 const STAGGER_MS = HEARTBEAT_MS / WAVE;
+/** The broker and the gateway read different clocks, and each can be held up on a busy machine. */
+const CLOCKS_DIFFER_MS = 250;
 const ROUTINE = /MEMBER_ID_REQUIRED|REBALANCE_IN_PROGRESS/;
 
 interface Twice {
   lab: Account;
   real: Account;
-  cluster: KafkaCluster;
+  /** What the gateway made of the run on Kafka. */
+  observed: ObservedRun;
+  java: JavaRun;
 }
 
 const results = new Map<string, Twice>();
@@ -26,8 +33,7 @@ let kafka: Kafka;
 beforeAll(async () => {
   kafka = await startKafka(BROKER);
   const client = await WireClient.connect(kafka.address);
-  const names = ["idle", ...CASES.filter(({ rate }) => rate).map(({ name }) => name)];
-  const topics = names.map((name) => ({ name, numPartitions: PARTITIONS, replicationFactor: 1 }));
+  const topics = [{ name: REHEARSAL_TOPIC, numPartitions: 1, replicationFactor: 1 }];
   await client.send("CreateTopics", 7, { topics });
   client.close();
 });
@@ -47,19 +53,20 @@ afterAll(async () => {
 async function playTwice(cases: Case[]): Promise<void> {
   const runs = cases.map((each) => {
     const lab = play(scenarioText(each));
-    return { name: each.name, lab, cluster: new KafkaCluster(kafka, lab.observed.start.scenario) };
+    return { name: each.name, lab, java: new JavaRun(kafka, lab.observed.start.scenario) };
   });
   try {
-    await Promise.all(runs.map(({ lab, cluster }) => cluster.prepare(lab.of("process-started"))));
+    await Promise.all(runs.map(({ lab, java }) => java.boot(lab.of("process-started"))));
     await Promise.all(
-      runs.map(async ({ name, lab, cluster }, index) => {
+      runs.map(async ({ name, lab, java }, index) => {
         await sleep(index * STAGGER_MS);
-        const real = kafkaAccount(await cluster.play(), cluster, linesAbout(kafka, name));
-        results.set(name, { lab: labAccount(lab.observed), real, cluster });
+        const observed = readLog(await java.play());
+        const real = kafkaAccount(observed, java, linesAbout(kafka, name));
+        results.set(name, { lab: labAccount(lab.observed), real, observed, java });
       }),
     );
   } finally {
-    await Promise.all(runs.map(({ cluster }) => cluster.close()));
+    await Promise.all(runs.map(({ java }) => java.close()));
   }
 }
 
@@ -90,9 +97,24 @@ describe.for(waves)("wave $number", ({ cases }) => {
     });
   });
 
+  test.for(cases)("$name: the gateway infers the rebalances and removals that the broker logs", ({ name }) => {
+    const { real, observed, java } = results.get(name) as Twice;
+    const { events, broker, start } = observed;
+    const inRun = ({ atMs }) => atMs <= start.scenario.durationMs;
+    const named = (removals) => removals.map(({ memberId, reason }) => `${memberId} ${reason}`);
+    const inferred = ofType(events, "member-removed").filter(inRun);
+    const logged = loggedRemovals(kafka, name)
+      .map((removal) => ({ ...removal, atMs: removal.atMs - java.originMs }))
+      .filter(inRun);
+    expect.soft(labAccount(observed).rebalances).toBe(real.rebalances);
+    expect(named(inferred)).toEqual(named(logged));
+    for (const [index, { atMs }] of inferred.entries())
+      expect.soft(Math.abs(atMs - logged[index].atMs)).toBeLessThan(broker.resolutionMs + CLOCKS_DIFFER_MS);
+  });
+
   test.for(cases.filter(({ name }) => name === ROUTE_A))("$name: the member reads on, and keeps its id", ({ name }) => {
-    const { cluster } = results.get(name) as Twice;
-    const consumer = cluster.started.find((each) => each.name === "cut-0")?.consumer;
+    const { java } = results.get(name) as Twice;
+    const consumer = java.started.find((each) => each.name === "cut-0")?.consumer;
     const events = consumer?.events() ?? [];
     const [before, , after] = events.filter((event) => "partitions" in event);
     expect(after).toMatchObject({ memberId: before?.memberId, generation: Number(before?.generation) + 1 });

@@ -3,9 +3,9 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { EmbeddedNetwork } from "../../netsim/embedded-network.ts";
+import { type Lab, startLab } from "../../library/index.ts";
 import { type Kafka, startKafka } from "../kafka/broker.ts";
-import { openLinks } from "../kafka/links.ts";
+import { WireClient } from "../wire/wire-client.ts";
 import { type Cell, changeAfterMs, nameOf, PROTOCOLS, type Workload } from "./cells.ts";
 import { Host, LARGE_HEAP } from "./host.ts";
 
@@ -34,8 +34,18 @@ export const FORMATION_MS = 20_000;
 const LANES_PER_TOPIC = 8;
 const STAGGER_MS = 400;
 
+/** An address whose links can be cut, for one member of this group. The other members connect directly. */
+async function cuttableBootstrap(lab: Lab, groupId: string): Promise<string> {
+  // The gateway lets a client join only a group that began through it. An empty commit is enough for that.
+  const { hostname: host, port } = new URL(`kafka://${lab.bootstrap}`);
+  const client = await WireClient.connect({ host, port: Number(port) });
+  await client.send("OffsetCommit", 8, { groupId });
+  client.close();
+  return lab.bootstrapFor(groupId);
+}
+
 async function playTrial(
-  kafka: Kafka,
+  { kafka, lab }: { kafka: Kafka; lab: Lab },
   host: Host,
   folder: string,
   id: string,
@@ -60,39 +70,32 @@ async function playTrial(
   };
 
   // The member that will crash connects through links that can be cut, so that its end is complete silence.
-  const network = new EmbeddedNetwork(1);
-  const links = change.do === "crash" ? await openLinks(network, kafka.address, "w-0") : null;
-  try {
-    host.send({ do: "open-log", id, file: join(folder, `${id}.jsonl`) });
-    const indexes = [...Array(workload.members).keys()];
-    for (const index of indexes) start(index, index === 0 ? links?.bootstrap : undefined);
-    await sleep(FORMATION_MS + planned.quietMs + afterQuietMs);
+  const cuttable = change.do === "crash" ? await cuttableBootstrap(lab, id) : undefined;
+  host.send({ do: "open-log", id, file: join(folder, `${id}.jsonl`) });
+  const indexes = [...Array(workload.members).keys()];
+  for (const index of indexes) start(index, index === 0 ? cuttable : undefined);
+  await sleep(FORMATION_MS + planned.quietMs + afterQuietMs);
 
-    const changeAtMs = Date.now();
-    const changes: Promise<unknown>[] = [sleep(observeMs)];
-    if (change.do === "scale-out") start(workload.members);
-    if (links) {
-      for (const link of Object.values(links.names))
-        network.inject(link, 1, { do: "isolate", direction: "both" }, () => {});
-      changes.push(end("kill", 0));
-    }
-    if (change.do === "deploy") {
-      const replace = async (index: number): Promise<void> => {
-        await sleep(index * change.everyMs);
-        await end("stop", index);
-        await sleep(change.downMs);
-        start(index);
-      };
-      changes.push(...indexes.map(replace));
-    }
-    await Promise.all(changes);
-    await Promise.all([...running.keys()].map((index) => end("stop", index)));
-    await host.finish({ do: "close-log", id });
-    return { ...planned, id, changeAtMs };
-  } finally {
-    links?.close();
-    await network.close();
+  const changeAtMs = Date.now();
+  const changes: Promise<unknown>[] = [sleep(observeMs)];
+  if (change.do === "scale-out") start(workload.members);
+  if (cuttable) {
+    await lab.inject({ do: "isolate", target: id });
+    changes.push(end("kill", 0));
   }
+  if (change.do === "deploy") {
+    const replace = async (index: number): Promise<void> => {
+      await sleep(index * change.everyMs);
+      await end("stop", index);
+      await sleep(change.downMs);
+      start(index);
+    };
+    changes.push(...indexes.map(replace));
+  }
+  await Promise.all(changes);
+  await Promise.all([...running.keys()].map((index) => end("stop", index)));
+  await host.finish({ do: "close-log", id });
+  return { ...planned, id, changeAtMs };
 }
 
 function sampleCpuLoad(samples: number[]): NodeJS.Timeout {
@@ -109,6 +112,7 @@ export async function playTrials(lanes: PlannedTrial[][], folder: string): Promi
   await mkdir(folder, { recursive: true });
   const record: TrialRecord = { trials: [], cpuLoad: [] };
   const kafka = await startKafka({}, LARGE_HEAP);
+  const lab = await startLab({ kafka: kafka.bootstrap, network: "embedded" });
   const host = await Host.boot(kafka);
   const sampler = sampleCpuLoad(record.cpuLoad);
   try {
@@ -132,7 +136,7 @@ export async function playTrials(lanes: PlannedTrial[][], folder: string): Promi
         const alike = lanes.flat().filter(({ cell, quietMs }) => cell === planned.cell && quietMs === planned.quietMs);
         const afterQuietMs = changeAfterMs(alike.indexOf(planned), alike.length);
         const topic = laneTopics[index] as string;
-        record.trials.push(await playTrial(kafka, host, folder, id, topic, planned, afterQuietMs));
+        record.trials.push(await playTrial({ kafka, lab }, host, folder, id, topic, planned, afterQuietMs));
       }
     };
     await Promise.all(lanes.map(playLane));
@@ -140,7 +144,7 @@ export async function playTrials(lanes: PlannedTrial[][], folder: string): Promi
   } finally {
     clearInterval(sampler);
     await host.kill();
-    await kafka.stop();
+    await lab.close().finally(() => kafka.stop());
     await writeFile(join(folder, "trials.json"), JSON.stringify(record));
     await writeFile(join(folder, "clients.log"), host.log.join("\n"));
     await writeFile(join(folder, "broker.log"), kafka.jvm.log.join("\n"));

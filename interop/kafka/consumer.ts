@@ -12,8 +12,8 @@ export interface ConsumerSpec {
   config?: KafkaProperties;
   app?: Partial<AppSpec>;
   acksFile?: string;
-  /** Joins and leaves another group while it boots, so that a cold JVM does not slow its real join. */
-  rehearse?: boolean;
+  /** Reads this topic in another group while it boots, so that a cold JVM does not slow its real join. */
+  rehearsalTopic?: string;
 }
 
 /** `atMs` is on the clock of `Date.now()`. */
@@ -58,7 +58,7 @@ export class JavaConsumer extends Jvm {
       KAFKA_CONSUMER_CONFIG: JSON.stringify(spec.config ?? {}),
       DRIVER_APP: JSON.stringify(spec.app ?? {}),
       DRIVER_STANDBY: "1",
-      ...(spec.rehearse && { DRIVER_REHEARSE: "1" }),
+      ...(spec.rehearsalTopic && { DRIVER_REHEARSE: spec.rehearsalTopic }),
       ...(spec.acksFile && { REBALANCE_LAB_ACKS: spec.acksFile }),
     });
     try {
@@ -70,8 +70,9 @@ export class JavaConsumer extends Jvm {
     return consumer;
   }
 
-  start(): void {
-    this.input.write("start\n");
+  /** After a rehearsal, `bootstrap` replaces the address that it booted with. */
+  start(bootstrap?: string): void {
+    this.input.write(bootstrap ? `start ${bootstrap}\n` : "start\n");
   }
 
   /** Blocks the application thread, from the end of its current `poll()` or commit until `forMs` from now. 0 ends a stall. */

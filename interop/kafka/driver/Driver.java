@@ -5,6 +5,7 @@ import java.io.InputStreamReader;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.CompletableFuture;
@@ -29,7 +30,8 @@ public final class Driver implements ConsumerRebalanceListener {
 
     private final Settings settings;
     private final Application application;
-    private final CompletableFuture<Void> started = new CompletableFuture<>();
+    /** Completes with the address that `start` gave, or with null. */
+    private final CompletableFuture<String> started = new CompletableFuture<>();
     private volatile boolean closing;
     private KafkaConsumer<byte[], byte[]> consumer;
     private boolean commitOwed;
@@ -63,17 +65,23 @@ public final class Driver implements ConsumerRebalanceListener {
     private void obeyCommands() {
         new BufferedReader(new InputStreamReader(System.in)).lines().forEach(line -> {
             if (line.equals("start")) started.complete(null);
+            else if (line.startsWith("start ")) started.complete(line.substring(6));
             else if (line.matches("stall \\d{1,9}")) application.stall(Long.parseLong(line.substring(6)));
             else System.err.println("Unknown command: " + line);
         });
     }
 
     private int run() {
-        if (settings.rehearse) rehearse();
-        try (var opened = open(settings.consumerProperties())) {
+        Properties properties = settings.consumerProperties();
+        boolean rehearses = settings.rehearsalTopic != null;
+        if (rehearses) {
+            rehearse();
+            String bootstrap = standBy();
+            if (bootstrap != null) properties.put("bootstrap.servers", bootstrap);
+        }
+        try (var opened = open(properties)) {
             consumer = opened;
-            System.out.println(event("booted"));
-            if (settings.standby) started.join();
+            if (!rehearses) standBy();
             if (settings.app.path("rebalanceListener").asBoolean(true)) consumer.subscribe(settings.topics, this);
             else consumer.subscribe(settings.topics);
             while (!closing) pollOnce();
@@ -86,6 +94,11 @@ public final class Driver implements ConsumerRebalanceListener {
         return 0;
     }
 
+    private String standBy() {
+        System.out.println(event("booted"));
+        return settings.standby ? started.join() : null;
+    }
+
     private static KafkaConsumer<byte[], byte[]> open(Properties properties) {
         return new KafkaConsumer<>(properties, new ByteArrayDeserializer(), new ByteArrayDeserializer());
     }
@@ -94,7 +107,7 @@ public final class Driver implements ConsumerRebalanceListener {
         Properties properties = settings.consumerProperties();
         properties.put("group.id", "rehearsal-" + ProcessHandle.current().pid());
         try (var understudy = open(properties)) {
-            understudy.subscribe(settings.topics);
+            understudy.subscribe(List.of(settings.rehearsalTopic));
             while (understudy.assignment().isEmpty()) understudy.poll(POLL_TIMEOUT);
             understudy.assignment().forEach(understudy::position);
             understudy.poll(POLL_TIMEOUT);

@@ -25,8 +25,8 @@ final class Settings {
     final String acksFile = System.getenv("REBALANCE_LAB_ACKS");
     /** Wait for `start` on standard input, so that the JVM's boot is no part of a timeline. */
     final boolean standby = System.getenv("DRIVER_STANDBY") != null;
-    /** First go through a group of its own, so that the client's classes are loaded. */
-    final boolean rehearse = System.getenv("DRIVER_REHEARSE") != null;
+    /** A topic to read first, in a group of its own, so that the client's classes are loaded. */
+    final String rehearsalTopic = System.getenv("DRIVER_REHEARSE");
     /** Any part of an AppSpec. */
     final JsonNode app = json("DRIVER_APP");
     private final JsonNode config = json("KAFKA_CONSUMER_CONFIG");
