@@ -6,7 +6,7 @@ import type { Cause } from "../../model/metrics.ts";
 import { Code } from "../../protocol/errors.ts";
 import type { MemberAssignment } from "../../protocol/messages.ts";
 import type { Exchange, ExchangeOf } from "./exchange.ts";
-import { type Follower, type GroupView, type KnownMember, REMOVAL_CAUSES } from "./group-view.ts";
+import { type Follower, type GroupView, type KnownMember, REMOVAL_CAUSES, reasonOfRemoval } from "./group-view.ts";
 import { acceptedIdOf, infoOf, type Join } from "./joins.ts";
 
 const NO_ASSIGNMENT = new Uint8Array(0);
@@ -93,6 +93,7 @@ export class ClassicFollower implements Follower {
       for (const member of view.members.values()) member.assignment = NO_ASSIGNMENT;
     view.trigger(cause, by);
     view.enter("PreparingRebalance");
+    this.#joined.clear();
     this.#unsynced.clear();
     this.#startPhaseTimer();
   }
@@ -180,8 +181,19 @@ export class ClassicFollower implements Follower {
     if (reply.errorCode !== Code.NONE) {
       if (member) this.#joined.delete(member);
     } else if (reply.generationId !== view.generation && member && this.#joined.has(member)) {
+      // Without a description, the closed barrier itself shows that these are gone.
+      for (const gone of view.later ? [] : this.#missingDynamic())
+        this.remove(gone, reasonOfRemoval(this.timersOf(gone), view.ports.nowMs()));
       this.#closeBarrier(reply);
     }
+  }
+
+  /** The members without an instance id that have sent no JoinGroup in this rebalance. */
+  #missingDynamic(): KnownMember[] {
+    const joining = new Set(Array.from(this.#openJoins, ({ body }) => body.memberId));
+    return [...this.view.members.values()].filter(
+      (member) => member.info.instanceId === null && !this.#joined.has(member) && !joining.has(member.info.memberId),
+    );
   }
 
   /** Without a reply, the generation is the next one, and its leader and assignor are not known. */
@@ -262,7 +274,9 @@ export class ClassicFollower implements Follower {
       const [join] = this.#openJoins;
       this.prepare(join ? "member-joined" : "unknown", join ? { member: join.member, memberId: null } : null);
     } else if (view.state === "PreparingRebalance") {
-      this.#closeBarrier(null);
+      // Kafka keeps no dynamic member that missed the barrier. If one is left, the rebalance was given up.
+      if (this.#missingDynamic().length === 0) this.#closeBarrier(null);
+      else if (state === "Stable") view.enter(state);
     } else if (view.state === "CompletingRebalance" && state === "Stable") {
       this.#stabilize();
     } else if (state === "Empty" && view.members.size === 0) {
