@@ -106,3 +106,13 @@ test("a leader that assigns partitions twice, or ones that do not exist, leaves 
   );
   expect(metrics.unownedPartitions).toBe(4);
 });
+
+test("a static member that missed the barrier has its partitions back once it has synced", () => {
+  const config = { "group.instance.id": "$member", "session.timeout.ms": 60_000, "max.poll.interval.ms": 10_000 };
+  const [inside, outside] = both(config, [
+    { at: "30s", do: "isolate", target: "worker-1", link: "coordinator", for: "20s" },
+    { at: "31s", do: "scale", target: "worker", to: 4 },
+  ]);
+  expect(inside.metrics).toMatchObject({ rebalances: 1, unrecovered: 0 });
+  expect(outside.metrics).toMatchObject({ unrecovered: 0, unownedPartitions: 0 });
+});

@@ -37,6 +37,9 @@ interface Membership {
   /** Whether it gives up everything before it joins again. */
   eager: boolean;
   grantedMs: number;
+  /** Its latest grant, and those of its partitions that the client has fetched since. */
+  granted: TopicPartitions;
+  fetched: TopicPartitions;
 }
 
 class EventInference {
@@ -92,7 +95,10 @@ class EventInference {
     if (event.type === "fetch-started" && this.#clients.get(event.member)) {
       const { member, group, positions, atMs } = event;
       this.#add({ type: "positioned", member, group, partitions: groupByTopic(positions), reset: [] }, atMs);
+      for (const memberId of this.#clients.get(member)?.memberIds ?? [])
+        this.#memberships.get(memberId)?.fetched.push(...groupByTopic(positions));
     }
+    if (event.type === "exchange" && event.api === "SyncGroup" && event.error === "NONE") this.#synced(event);
   }
 
   #add(body: EventBody, atMs: number): void {
@@ -120,7 +126,7 @@ class EventInference {
     // A program may also join groups of its own, with other settings.
     if (!client.source.seesProcess || client.start.group === group) this.#observeSettings(client, info);
     client.memberIds.add(memberId);
-    const fresh = { client, held: [], eager: false, grantedMs: -Infinity };
+    const fresh = { client, held: [], eager: false, grantedMs: -Infinity, granted: [], fetched: [] };
     this.#memberships.set(memberId, { ...fresh, ...this.#memberships.get(memberId), info });
   }
 
@@ -167,6 +173,18 @@ class EventInference {
     this.#addMemberEvent(membership, { type: "joining", reason: "" }, receivedMs);
   }
 
+  /** A static member that missed the barrier joins again without a rebalance, and is sent the grant that it already has. */
+  #synced({ memberId, atMs }: EventOf<"exchange">): void {
+    const membership = this.#memberships.get(memberId);
+    if (!membership?.eager || membership.held.length > 0 || membership.granted.length === 0) return;
+    const { granted, fetched } = membership;
+    membership.held = granted;
+    this.#addMemberEvent(membership, { type: "assigned", partitions: granted }, atMs);
+    // Only the first fetch after a grant is logged, and the member may have made that one while it was cut off.
+    if (fetched.length > 0)
+      this.#addMemberEvent(membership, { type: "positioned", partitions: fetched, reset: [] }, atMs);
+  }
+
   #granted({ group, grants, atMs }: EventOf<"granted">): void {
     const granted = grants.flatMap((grant): [Membership, Grant][] => {
       const membership = this.#memberships.get(grant.memberId);
@@ -190,6 +208,8 @@ class EventInference {
         ),
       );
       membership.grantedMs = atMs;
+      membership.granted = partitions;
+      membership.fetched = [];
       if (!source.seesProcess) start.topics = [...new Set([...start.topics, ...gained.map(({ topic }) => topic)])];
       // An older log has only the assignor that the group chose.
       const offered = this.#offered.get(`${membership.info.member} ${group}`) ?? [this.#assignors.get(group) ?? ""];
