@@ -85,10 +85,10 @@ export class ConsumerFollower implements Follower {
   described(quiet: boolean): void {
     const { later, members } = this.view;
     if (!later || !quiet) return;
-    if (members.size === 0) this.#groupEpoch = later.groupEpoch;
-    else this.#reach(later.assignmentEpoch);
-    if (later.groupEpoch > this.#groupEpoch) this.#raiseUnseen();
-    this.#groupEpoch = Math.max(this.#groupEpoch, later.groupEpoch);
+    if (members.size > 0) this.#reach(later.assignmentEpoch);
+    if (members.size > 0 && later.groupEpoch > Math.max(this.#groupEpoch, later.assignmentEpoch)) this.#raiseUnseen();
+    this.#groupEpoch = later.groupEpoch;
+    this.#awaitsTarget = members.size > 0 && later.groupEpoch > later.assignmentEpoch;
     this.reportState();
   }
 
@@ -194,7 +194,9 @@ export class ConsumerFollower implements Follower {
     const before = member.subscription;
     member.subscription = { topics: topics?.toSorted() ?? before.topics, regex: regex ?? before.regex };
     if (member.subscription.regex !== before.regex) this.#newRegex = { by: info, atMs: view.ports.nowMs() };
-    if (JSON.stringify(before) !== JSON.stringify(member.subscription))
+    // New topics always raise the group epoch. A new regular expression does so at once only if Kafka knows it already.
+    const regexRaised = member.subscription.regex !== before.regex && (view.later?.groupEpoch ?? 0) > this.#groupEpoch;
+    if (regexRaised || String(before.topics) !== String(member.subscription.topics))
       this.#raise(known || holder ? "subscription-changed" : "member-joined", info);
     const stillOwned = owned ? countPartitions(member.revoking) - countPartitions(subtract(member.revoking, owned)) : 1;
     if (member.revoking.length > 0 && stillOwned === 0)
@@ -211,6 +213,9 @@ export class ConsumerFollower implements Follower {
     const isChanged =
       epoch !== member.epoch || taken.length > 0 || subtract(assigned ?? [], member.assigned).length > 0;
     if (!isChanged) return;
+    const isJoining = member.epoch === MemberEpoch.JOIN && member.assigned.length === 0;
+    // Joins that arrive together may be answered in another order, each with the epoch that it raised.
+    if (isJoining && epoch > Math.max(view.generation, this.#groupEpoch)) this.#raise("member-joined", member.info);
     // A member that must revoke keeps its epoch, so only the description shows the target that it was told to reach.
     this.#reach(taken.length > 0 ? Math.max(epoch, this.#latestTarget()) : epoch);
     // A new epoch is given only to a member that has nothing left to revoke.
@@ -233,7 +238,6 @@ export class ConsumerFollower implements Follower {
 
   #raise(cause: Cause, by: GroupMemberInfo | null): void {
     const { view } = this;
-    if (view.later && view.later.groupEpoch <= this.#groupEpoch) return;
     // Until the next target is computed, further changes belong to the same rebalance.
     if (!this.#awaitsTarget) view.trigger(cause, by);
     this.#awaitsTarget = true;

@@ -191,3 +191,32 @@ test("a group of the Streams protocol has null for its rebalances, and keeps its
   });
   expect(summaryLines(summary, (_, text) => text).join("\n")).toMatch(/Rebalances +unknown/);
 });
+
+test("KIP-848 joins that a slow broker answers after a description, and out of order, are the rebalances' causes", () => {
+  const events = [];
+  const ports = { consumerSessionTimeoutMs: 6_000, scenarioName: (topic) => topic, partitionCount: () => 1 };
+  const history = new GroupHistory("lab", { ...ports, emit: (event) => events.push(event), log() {} });
+  const joins = ["a", "b", "c"].map((member, index) => {
+    const fields = {
+      instanceId: null,
+      subscribedTopicNames: ["orders"],
+      subscribedTopicRegex: null,
+      topicPartitions: [],
+    };
+    const body = { ...fields, memberId: member, memberEpoch: 0, rebalanceTimeoutMs: 9_000 };
+    const reply = { errorCode: 0, memberId: member, memberEpoch: index + 2, assignment: null };
+    return { api: "ConsumerGroupHeartbeat", member, body, reply, sentMs: index };
+  });
+  const described = (askedMs, answeredMs, epoch, ids) => {
+    const members = new Map(ids.map((memberId) => [memberId, { memberId, partitions: [] }]));
+    const description = { protocol: "consumer", members, groupEpoch: epoch, assignmentEpoch: epoch, topicNames: [] };
+    history.described({ askedMs, answeredMs, description, reloaded: false });
+  };
+  for (const join of joins) history.add("sent", join, join.sentMs);
+  for (const index of [1, 0, 2]) history.add("answered", joins[index], 20);
+  described(10, 21, 1, []);
+  described(30, 31, 4, ["a", "b", "c"]);
+  expect(ofType(events, "rebalance-triggered").map(({ cause }) => cause)).toEqual(["member-joined", "member-joined"]);
+  expect(ofType(events, "generation-reached").map(({ generation }) => generation)).toEqual([3, 4]);
+  expect(ofType(events, "member-removed")).toEqual([]);
+});
