@@ -1,7 +1,7 @@
 // What the reader is looking at, as the part of the page's address after the "#".
 
 /** A rebalance or a finding, in one of the runs that are shown. */
-export interface Selection {
+interface Selection {
   pane: number;
   key: string;
 }

@@ -77,7 +77,7 @@ function bestOf(cells: Cell[], ranks: Ranking["cells"]): { best: Cell[]; headlin
   return { best, headline: `${headline}${among ? ", of the rows that lose no records" : ""}.` };
 }
 
-export function comparisonView(comparison: Comparison, chosen: string[], sources: ComparisonSources): ComparisonView {
+function comparisonView(comparison: Comparison, chosen: string[], sources: ComparisonSources): ComparisonView {
   const { cells, varied, seeds } = comparison;
   const paths = chosen.length > 0 ? chosen : metricsToShow(comparison);
   const ranking = rankingOf(comparison);

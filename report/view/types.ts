@@ -41,7 +41,7 @@ export interface ComparisonRow {
   runs: RunLink[];
 }
 
-export interface ComparedFigure {
+interface ComparedFigure {
   text: string;
   /** A median's range or, for the mean of a count, the share of runs in which it was above 0. */
   spread: string;
