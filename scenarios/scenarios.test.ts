@@ -26,7 +26,7 @@ const LEADING: Record<string, Record<string, FindingKind | null | (FindingKind |
     base: "restart-loop",
     capped: "saturated-dependency",
     "patient-probe": "storm",
-    "fewer-records": "too-little-capacity",
+    "fewer-records": "saturated-dependency",
     cooperative: ["restart-loop", "storm"],
   },
   "broker-rollout": { base: "coordinator-failover" },

@@ -69,6 +69,9 @@ test("in the autoscaler storm everything goes back to the slow step, and the adv
   const { before, finding, after } = follow(openScenario("autoscaler-storm").text, "useless-scale-out");
   const origins = before.history.flatMap(({ fault }) => (fault?.controller ? [fault.origin?.step] : []));
   expect(new Set(origins)).toEqual(new Set([0]));
+  // Only `too-little-capacity` advises more members.
+  const kinds = before.findings.map(({ kind }) => kind);
+  expect([kinds.includes("saturated-dependency"), kinds.includes("too-little-capacity")]).toEqual([true, false]);
   expect(finding.scenarioChanges).toEqual({ "members.pod.autoscale.max": 4 });
   expect(after.metrics).toMatchObject({ livenessKills: 0, rebalances: 0 });
 });

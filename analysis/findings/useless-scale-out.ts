@@ -36,8 +36,7 @@ export const uselessScaleOut = findingRule({
         (each) => each.dependency === dependency.name && each.busyMs >= FULL_SHARE * (each.atMs - each.startMs),
       );
       const fullMs = sum(full.map(({ atMs, startMs }) => atMs - startMs));
-      const records = sum(full.map((each) => each.records));
-      if (!first || records === 0 || fullMs < 2 * pool.autoscale.everyMs) return [];
+      if (!first || fullMs < 2 * pool.autoscale.everyMs) return [];
       const steps = new Set<number | null | undefined>(useless.map(({ step }) => step));
       const caused = rebalances.filter(({ rootCause }) => steps.has(rootCause?.step));
       return {
@@ -55,13 +54,12 @@ export const uselessScaleOut = findingRule({
         first,
         most: (highest(useless, ({ to }) => to) as Scaling).to,
         fullMs,
-        meanWaitMs: sum(full.map(({ waitMs }) => waitMs)) / records,
       };
     });
   },
-  describe: ({ dependency, first, most, fullMs, meanWaitMs, cost }) => [
+  describe: ({ dependency, first, most, fullMs, cost }) => [
     `The autoscaler took the pool from ${number(first.from)} to ${plural(most, "replica")}, but ${plural(dependency.usefulReplicas, "replica")} can fill the ${plural(dependency.concurrency, "slot")} of ${dependency.name}.`,
-    `It was full for ${duration(fullMs)} after that, in which a record waited ${duration(meanWaitMs)} for a slot on average.`,
+    `Those slots were full for ${duration(fullMs)} after that, so the other replicas only made the queue longer.`,
     describeOrigin(first.origin),
     `Adding them cost ${describeCost(cost)}.`,
   ],
