@@ -214,7 +214,7 @@ async function playFaults({ name, input, records, outputs, args }: Service, boot
     duration: at(21),
     drain: "1m",
     topics: Object.fromEntries([
-      [input, { partitions: 4, rate: 20, records }],
+      [input, { partitions: 4, rate: 8, records }],
       ...outputs.map((topic) => [topic, { partitions: 4 }]),
     ]),
     members: { worker: { count: 2, subscribe: [input], done: { topics: outputs }, config: { "group.id": name } } },
