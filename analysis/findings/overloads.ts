@@ -133,7 +133,9 @@ function recordTimesOf(proc: MemberProcess, faults: FaultSpan[], calls: Map<stri
   const workMs = app ? freeMs * cpuStretch(app, cpu) : freeMs;
   const { share = 0, retries = 0, backoffMs = 0 } = app?.failures ?? {};
   const holdMs = workMs * (1 + share * retries);
-  const waitMs = calls.get(app?.uses ?? "")?.waitMs ?? 0;
+  const measured = calls.get(app?.uses ?? "");
+  // At a full dependency the wait follows from the backlog, and says nothing about what this member can process.
+  const waitMs = measured && measured.busyShare < FULL_SHARE ? measured.waitMs : 0;
   return {
     workMs,
     throttle: workMs > freeMs ? { cpu, addedMs: workMs - freeMs } : null,
@@ -157,7 +159,7 @@ function dependencyLoad(
   // Shares of the members are used and not their partitions, of which they hold none during an eager rebalance.
   const arrivalRate = (groupRate * users.length) / members.length;
   const holdMs = sum(users.map(({ slot }) => slot?.holdMs ?? 0)) / users.length;
-  const waitMs = users[0]?.slot?.waitMs ?? 0;
+  const waitMs = calls.waitMs > NOTABLE_WAIT_SHARE * holdMs ? calls.waitMs : 0;
   const isShared = group.run.groups.some(
     (other) =>
       other !== group.observed && other.processes.some((proc) => playedAppOf(proc, group.scenario)?.uses === spec.name),

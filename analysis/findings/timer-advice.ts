@@ -15,6 +15,7 @@ import {
   sessionMsOf,
 } from "../remedies/timers.ts";
 import type { Eviction } from "../symptoms/evictions.ts";
+import { isEager } from "../symptoms/membership.ts";
 import { consumerOf, propose } from "./advice.ts";
 import type { Proposal } from "./rule.ts";
 import { rareFailures, type Workload, workloadOf } from "./workload.ts";
@@ -96,6 +97,13 @@ function busyMs(consumer: Consumer, workload: Workload, partitions: number): num
   return batchesMs + retriesMs + slowestRecordMs + callbacksMs + (usesClassic(consumer) ? heartbeatMsOf(consumer) : 0);
 }
 
+/** A cooperative Java member works on while it joins, and sends no heartbeat until its next poll has finished the join. */
+function retriesWhileJoiningMs(proc: MemberProcess, consumer: Consumer, workload: Workload): number {
+  if (!workload.failing || proc.client !== "java" || !usesClassic(consumer) || isEager(proc)) return 0;
+  // Only the one batch around a join counts, so two failing records are rare enough.
+  return Math.min(2, rareFailures(workload, consumer.settings["max.poll.records"])) * workload.failing.ms;
+}
+
 interface Hazard extends Interruption {
   /** The timer that ran out in this run, if any. It is raised even if the estimate says that it was long enough. */
   expired: Eviction["kind"] | null;
@@ -130,7 +138,8 @@ export function outlast(goal: string, proc: MemberProcess, hazard: Hazard, group
       consumer,
       () => polls,
       (each) => {
-        const session = gapMs > 0 ? sessionCovering(each, gapMs) : null;
+        const silenceMs = Math.max(gapMs, retriesWhileJoiningMs(proc, each, workload));
+        const session = silenceMs > 0 ? sessionCovering(each, silenceMs) : null;
         return session ?? (expired === "sessionTimeout" ? sessionCovering(each, sessionMsOf(each)) : null);
       },
       (each) => {

@@ -119,7 +119,7 @@ export class WorkTracker {
     // The mean of an unfinished batch stands for its other records too, so failing records are kept out of that.
     const failed = batch.waits?.failed ?? { records: 0, ms: 0 };
     const workMs = batch.workMs + unfinished * (this.#work?.recordMs ?? 0) - failed.ms;
-    const ordinaryMs = workMs / Math.max(1, batch.done + unfinished - failed.records);
+    const ordinaryMs = Math.max(0, workMs) / Math.max(1, batch.done + unfinished - failed.records);
     this.emit({
       type: "slow-batch",
       ...this.who,
