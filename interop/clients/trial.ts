@@ -132,12 +132,14 @@ const EVICTION_PHRASES = {
 };
 
 export async function playReal(each: Case, kafka: Kafka, groupId: string, folder: string): Promise<Outcome> {
-  const lab = await startLab({ kafka: kafka.bootstrap, network: "embedded" });
+  // The gateway lists the coordinator as a second node. KafkaJS runs an idle fetcher for that, which sends heartbeats
+  // during a slow record, and the profiles are those of one broker. So only a case that cuts a link uses the gateway.
+  const lab = each.cut && (await startLab({ kafka: kafka.bootstrap, network: "embedded" }));
   const group = new TrialGroup(kafka, groupId, { name: TOPIC, partitions: PARTITIONS });
   const members: Jvm[] = [];
   const acksOf = (name: string): string => join(folder, `${groupId}-${name}`);
   const start = async (name: string, recordMs: number): Promise<Jvm> => {
-    const bootstrap = await lab.bootstrapFor(name);
+    const bootstrap = lab ? await lab.bootstrapFor(name) : kafka.bootstrap;
     const spec = { name, bootstrap, groupId, config: each.config, recordMs, acksFile: acksOf(name) };
     const member = await startExample(each.client, spec);
     members.push(member);
@@ -159,7 +161,7 @@ export async function playReal(each: Case, kafka: Kafka, groupId: string, folder
         await sleep(50);
       }
     };
-    if (each.cut) {
+    if (each.cut && lab) {
       await watchUntil(each.cut.atMs);
       const cut = await lab.inject({ do: "isolate", target: "trial", link: "coordinator" });
       await watchUntil(each.cut.atMs + each.cut.forMs);
@@ -175,6 +177,6 @@ export async function playReal(each: Case, kafka: Kafka, groupId: string, folder
     return outcomeOf(each, { evictions, generationsMs: timesOf("Stabilized group"), finishedMs });
   } finally {
     await Promise.all(members.map((member) => member.kill()));
-    await lab.close();
+    await lab?.close();
   }
 }
