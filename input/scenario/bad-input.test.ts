@@ -109,7 +109,32 @@ test.each([
 test("unknown variants and scenarios", () => {
   const source = parseScenario(`${HEAD}variants: { patient: {} }`, "s.yaml");
   expect(refusal(() => source.resolve({ variant: "patent" }))).toContain('did you mean "patient"?');
+  expect(refusal(() => source.resolve({ variant: "eager" }))).toMatch(/"eager"; the only one is "patient"$/);
   expect(refusal(() => openScenario("no-such"))).toContain('unknown scenario "no-such"');
+});
+
+test.each([
+  ["    weights: 1", /unknown key "weights"/],
+  [step("freeze, target: worker"), /must be one of kill, /],
+  [step("kill, target: database"), /unknown target "database"; the choices are "worker", /],
+  [config("max.poll.bytes: 1"), /unknown consumer setting "max.poll.bytes"$/],
+  [config("partition.assignment.strategy: fair"), /among range, /],
+  ["    client: sarama", /must be one of java, /],
+  ["    subscribe: [payments]", /unknown topic "payments"; the only one is "orders"$/],
+  ["expect:\n  throughput: 1", /unknown metric "throughput"$/],
+  ["expect:\n  delayMs.avg: 1", /unknown metric "delayMs.avg"$/],
+])("no name is suggested for %j, since none is close", (added, cause) => {
+  const message = refusal(() => parseScenario(HEAD + added, "s.yaml"));
+  expect(message).toMatch(cause);
+  expect(message).not.toContain("did you mean");
+});
+
+test.each([
+  [config("max_poll_interval_ms: 1"), "max.poll.interval.ms"],
+  [config("sessionTimeoutMs: 1"), "session.timeout.ms"],
+  ["expect:\n  sessionTimeout: 1", "evictions.sessionTimeout"],
+])("another spelling or the end of a name is close: %j", (added, meant) => {
+  expect(refusal(() => parseScenario(HEAD + added, "s.yaml"))).toContain(`did you mean "${meant}"?`);
 });
 
 test("files that are too much", () => {
