@@ -124,7 +124,10 @@ export function runName({ scenario, variant }: Pick<Summary, "scenario" | "varia
 export function runFacts({ mode, network, seed, broker, fencing }: Summary): string[] {
   const how =
     mode === "sim" ? "simulated" : `live through ${network === "toxiproxy" ? "Toxiproxy" : "the embedded proxy"}`;
-  return [how, `seed ${seed}`, broker === "kafka" ? "on real Kafka" : `fencing ${fencing}`];
+  const facts = [how, `seed ${seed}`];
+  if (broker === "kafka") facts.push("on real Kafka");
+  if (fencing === "generation-first") facts.push("fencing generation-first (not Kafka's order)");
+  return facts;
 }
 
 export function runTitle(summary: Summary): string {
