@@ -10,7 +10,7 @@ const TIMEOUT = { timeoutMs: 15_000 };
 
 export type GroupProtocol = "classic" | "consumer";
 
-export interface DescribedMember {
+interface DescribedMember {
   memberId: string;
   instanceId: string | null;
   clientId: string;

@@ -8,7 +8,7 @@ import { endOffsets, partitionsOf } from "../client/offsets.ts";
 const LAST_OFFSET_FETCH_VERSION_FOR_ONE_GROUP = 7;
 
 /** By partition number. A committed offset of -1 means none. */
-export interface TopicSample {
+interface TopicSample {
   topic: string;
   committed: number[];
   end: number[];
