@@ -507,7 +507,7 @@ describe("the live view", () => {
       await reader.tipAt("Who owned", 0.2);
       const before = await doing();
       expect(before).toMatchObject({
-        selected: expect.stringMatching(/^Nothing yet/),
+        selected: expect.stringMatching(/^There is no advice yet/),
         focused: "timeline-0",
         lanesTop: 70,
         tip: "a-0",

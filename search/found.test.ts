@@ -105,7 +105,7 @@ timeline:
   {
     trap: "a downgrade whose rebalance a restarted coordinator forgot",
     left: [2, 2],
-    why: "the group was Stable on an assignment with gaps",
+    why: "the group was Stable, but its assignment left partitions out",
     scenario: `
 topics: { a: { partitions: 4 } }
 members:

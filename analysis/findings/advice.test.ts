@@ -59,7 +59,7 @@ describe("a cause that no step injected comes first, and its advice ends the evi
       "a coordinator restart that outlasts librdkafka's own session timer",
       scenario(`count: 2, client: librdkafka, ${poll}`, ["at: 15s, do: restart, target: coordinator, down: 17s"]),
       "coordinator-outage",
-      "2 members lost their place",
+      "2 members were evicted as a result",
     ],
     [
       "a coordinator restart that a synchronous commit waits for",
@@ -68,7 +68,7 @@ describe("a cause that no step injected comes first, and its advice ends the evi
         ["at: 15s, do: restart, target: coordinator, down: 33s"],
       ),
       "coordinator-outage",
-      "2 members lost their place",
+      "2 members were evicted as a result",
     ],
   ])("%s", (_, yaml, kind, words) => {
     const findings = findingsOf(yaml);
@@ -156,7 +156,11 @@ describe("advice is spelled as the client takes it", () => {
   });
 
   test.each([
-    ["java", "=org.apache.kafka.clients.consumer.CooperativeStickyAssignor.", "told only of the partitions that move"],
+    [
+      "java",
+      "=org.apache.kafka.clients.consumer.CooperativeStickyAssignor.",
+      "called only with the partitions that move",
+    ],
     ["librdkafka", "=cooperative-sticky.", "incremental_assign"],
   ])("the cooperative assignor of %s, which lowers the delay", (client, value, condition) => {
     const pool = `count: 6, client: ${client}, app: { onAssign: 2s }`;

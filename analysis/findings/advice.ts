@@ -73,7 +73,7 @@ export function shorterSession(proc: MemberProcess, group: ExplainedGroup): Advi
   const neededMs = longestSilenceMs(proc, group) + 2 * heartbeatMsOf(consumer);
   const sessionMs = roundUp(SESSIONS_MS, Math.max(SHORT_SESSION_MS, neededMs, isClassic(proc) ? floorMs : 0));
   if (sessionMs === null || sessionMs > CLEAR_GAIN * sessionMsOf(consumer)) return null;
-  const goal = `To have a dead member's partitions handed on after ${duration(sessionMs)}`;
+  const goal = `To reassign a dead member's partitions after ${duration(sessionMs)}`;
   const proposal = propose(goal, proc, group.scenario, (each) => sessionOf(each, sessionMs));
   return proposal && { ...proposal, givesWay: true };
 }
@@ -81,9 +81,9 @@ export function shorterSession(proc: MemberProcess, group: ExplainedGroup): Advi
 export function quickerHeartbeat(proc: MemberProcess, scenario: Scenario): Advice | null {
   // A classic member does not tell the coordinator its heartbeat interval.
   if (isClassic(proc) && !proc.source.knowsCode) return null;
-  return propose("To have members hear of a rebalance sooner", proc, scenario, quickerHeartbeats);
+  return propose("To let members notice a rebalance sooner", proc, scenario, quickerHeartbeats);
 }
 
 export function quickerRefresh(proc: MemberProcess, scenario: Scenario): Advice | null {
-  return propose("To have the group see new partitions sooner", proc, scenario, quickerMetadataRefresh);
+  return propose("To let the group notice new partitions sooner", proc, scenario, quickerMetadataRefresh);
 }

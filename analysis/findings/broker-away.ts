@@ -32,11 +32,11 @@ export const brokerAway = findingRule({
     absences.length > MAX_NAMED_ABSENCES ? `Brokers were away ${number(absences.length)} times in all.` : null,
     moves > 0 ? `The group's coordinator moved or restarted ${moves === 1 ? "once" : `${number(moves)} times`}.` : null,
     cost ? `That cost ${describeCost(cost)}.` : null,
-    unexplained > 0 ? `It may also be behind ${plural(unexplained, "eviction")} that no step explains.` : null,
+    unexplained > 0 ? `It may also have caused ${plural(unexplained, "eviction")} that no step explains.` : null,
   ],
   advise: () => [
     [
-      "No step did this. If you did not restart the brokers yourself, look into their logs, because this run's message delay includes their absence.",
+      "No step of the scenario caused this. If you did not restart the brokers yourself, check their logs, because this run's message delay includes their absence.",
     ],
   ],
 });

@@ -60,7 +60,9 @@ export const coordinatorFailover = findingRule({
     return [
       sentence(faultAsCause(worst).text),
       occurrences.length > 1 ? `There were ${occurrences.length} such failovers.` : null,
-      isHarmless ? "Members and offsets are stored, and sessions start afresh, so it caused no rebalance." : null,
+      isHarmless
+        ? "It caused no rebalance: the new coordinator loads the members and offsets, and restarts their session timers."
+        : null,
       rejoins.length > 0 && rejoinsWhenCoordinatorMoves
         ? "This client joins the group again after NOT_COORDINATOR."
         : null,
@@ -80,7 +82,7 @@ export const coordinatorFailover = findingRule({
     const hazard = first && { ...interruptionBy(worst, first.proc), expired: first.kind };
     return [
       first && hazard
-        ? outlast("To have members keep their places through such a failover", first.proc, hazard, group)
+        ? outlast("To keep members in the group through such a failover", first.proc, hazard, group)
         : null,
       fault.detectionMs >= NOTICEABLE_MS
         ? [
@@ -89,7 +91,7 @@ export const coordinatorFailover = findingRule({
         : null,
       fault.loadingMs >= NOTICEABLE_MS
         ? [
-            "Loading takes as long as the group's partition of __consumer_offsets is large: check that it is being compacted.",
+            "The time to load a group grows with the size of its partition of __consumer_offsets, so check that it is being compacted.",
           ]
         : null,
       !first && rejoins.length > 0 ? ["No setting prevents that rebalance."] : null,

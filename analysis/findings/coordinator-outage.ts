@@ -30,9 +30,9 @@ export const coordinatorOutage = findingRule({
   },
   describe({ worst, exited, downMs, evictions, occurrences, cost }) {
     const down = downMs < Infinity ? ` and was down for ${duration(downMs)}` : " and did not come back";
-    const evicted = `${plural(evictions.length, "member")} lost ${evictions.length === 1 ? "its" : "their"} place over it.`;
+    const evicted = `${plural(evictions.length, "member")} ${evictions.length === 1 ? "was" : "were"} evicted as a result.`;
     const harmless = exited
-      ? "Members and offsets are stored, and sessions start afresh when a coordinator loads them."
+      ? "A coordinator that starts again loads the members and offsets, and restarts their session timers."
       : "No session ran out meanwhile.";
     return [
       sentence(`${faultAsCause(worst).text}${exited ? down : ""}`),
@@ -47,14 +47,14 @@ export const coordinatorOutage = findingRule({
   advise: ({ evictions: [first], worst }, group) => [
     first
       ? outlast(
-          "To have members keep their places through such an outage",
+          "To keep members in the group through such an outage",
           first.proc,
           { ...interruptionBy(worst, first.proc), expired: first.kind },
           group,
         )
       : null,
     [
-      "Here the coordinator is the only broker, so fetches stop too. In a cluster another broker takes over, and other brokers' partitions are read on: the failover step plays that.",
+      "Here the coordinator is the only broker, so fetches stop too. In a cluster, another broker takes over the group, and members keep reading from the other brokers. Use the failover step to test that.",
     ],
   ],
   kafkaLog: ({ proc, exited }) =>

@@ -48,7 +48,7 @@ export const deployTax = findingRule({
   ],
   advise({ proc, rebalances }, group) {
     if (isStatic(proc))
-      return [["Each static member's partitions wait for its return, so a quicker restart lowers this."]];
+      return [["Each static member's partitions wait for its return, so a faster restart lowers this cost."]];
     const goStatic = staticIfCheaper(proc, group);
     if (goStatic && isProposal(goStatic)) return [goStatic];
     return [

@@ -90,7 +90,7 @@ describe.each([
 
   test("a data link that stays cut is not waved through", () => {
     const [finding] = playSteps(["at: 5s, do: isolate, target: worker-1, link: data"], protocol).summary.findings;
-    expect(finding?.advice).toContain("no timeout will ever hand its partitions on");
+    expect(finding?.advice).toContain("no timeout will ever reassign its partitions");
   });
 
   test("a full group names the broker's setting", () => {

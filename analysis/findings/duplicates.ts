@@ -100,7 +100,7 @@ export const zombieOverlap = findingRule({
   ],
   advise: () => [
     [
-      "Kafka refuses a zombie's commits, but not its fetches or side effects, and no timeout closes that gap. Make processing idempotent, or write results and offsets in one transaction.",
+      "Kafka refuses the commits of a member that has lost its partitions, but that member can still fetch and process records. No timeout prevents this. Make processing idempotent, or write results and offsets in one transaction.",
     ],
   ],
   kafkaLog: ({ longest }) => kafkaLog("lost", longest.zombie),
@@ -138,7 +138,7 @@ export const duplicatesAcrossGroups = findingRule({
   ],
   advise: () => [
     [
-      "Stop the old group, copy its offsets to the new one (kafka-consumer-groups --reset-offsets), and only then start that.",
+      "Stop the old group, copy its offsets to the new one (kafka-consumer-groups --reset-offsets), and only then start the new group.",
       "group.id",
     ],
   ],
@@ -160,7 +160,7 @@ export const repeatedRecords = findingRule({
   },
   advise: () => [
     [
-      "What was not yet committed when a partition changed hands is read again. Commit more often and on revocation, and make processing idempotent.",
+      "When a partition moves, its new owner reads the uncommitted records again. Commit more often and on revocation, and make processing idempotent.",
     ],
   ],
 });

@@ -87,7 +87,7 @@ function describeSeveralBatches(eviction: ExplainedEviction): string | null {
   const { proc, batch, timer } = eviction;
   if (!batch || workMs(batch) >= timer.valueMs || batchesPerDeadline(proc) === 1) return null;
   return missedRevokeDeadline(eviction)
-    ? "Under KIP-848 the Java client needs up to four polls to give up a partition, and a batch lies between each two."
+    ? "Under KIP-848 the Java client needs up to four polls to give up a partition, and it processes a batch after each poll."
     : "Under KIP-848 a busy Java client restarts that timer only at every second poll, so two batches must fit into it.";
 }
 
@@ -137,20 +137,22 @@ export const evictedMember = findingRule({
     }
     if (kind === "poison-record" && batch && occurrences.length > 1) {
       return [
-        `The record at ${slowestRecord(batch)} takes ${duration(batch.slowest.ms)} against ${describeTimer(timer)}, and evicted its owner ${count} times (${listed(members)}).`,
-        "An evicted member cannot commit, so each next owner meets it again.",
+        `The record at ${slowestRecord(batch)} takes ${duration(batch.slowest.ms)}, which is too long for ${describeTimer(timer)}. Its owner was evicted ${count} times (${listed(members)}).`,
+        "An evicted member cannot commit, so each new owner reads that record again.",
         total,
       ];
     }
     const details: Partial<Record<typeof kind, string>> = {
       "dead-leader": `It was the leader and had not yet sent the assignment, so every member waited ${duration(atMs - lastContactMs)} for it.`,
-      "static-not-back": "A static member does not leave when it closes, and none took its place in time.",
+      "static-not-back":
+        "A static member does not leave the group when it closes, and no process joined with its instance id before its session ended.",
       "slow-retries": batchIsCommitted
         ? undefined
-        : "An evicted member cannot commit, so the next owner meets the same records again.",
-      crash: `The session ran from its last ${lastContact}, at ${duration(lastContactMs)}.`,
+        : "An evicted member cannot commit, so the next owner reads the same records again.",
+      crash: `Its session timer started at its last ${lastContact}, at ${duration(lastContactMs)}.`,
     };
-    const lingered = "Being static, it kept its place after the poll timer until its session ended too.";
+    const lingered =
+      "Because it is a static member, it stayed in the group after the poll timer ran out, until its session ended too.";
     return [
       sentence(`${describeEviction(worst)} at ${duration(atMs)}`),
       describeSeveralBatches(worst),

@@ -64,8 +64,8 @@ export function evictionAdvice(
       return staticAdvice(eviction, group);
     case "long-pause":
       return [
-        ["Shorten the pause: look at the heap, the collector and CPU limits."],
-        survive("To have its partitions wait out such a pause instead"),
+        ["Shorten the pause: check the heap size, the garbage collector and CPU limits."],
+        survive("To keep the member in the group through such a pause instead"),
       ];
     case "cut-off":
       if (slowsLink) return [["Fix the network problem."], survive("To keep a member with such a link in the group")];
@@ -73,15 +73,19 @@ export function evictionAdvice(
         return [["The link never came back, so the eviction was right. No timeout would have prevented it."]];
       return [
         ["The eviction let the others take over, which is what the timeout is for."],
-        survive("To have its partitions wait out such a fault instead"),
+        survive("To keep the member in the group through such a fault instead"),
       ];
     case "blocked-application":
       return [
-        [`Give the call that blocked a timeout below ${nameFor(proc, timer.setting)}.`],
+        [`Set a timeout on the call that blocked, and keep it below ${nameFor(proc, timer.setting)}.`],
         survive("To allow for such a wait instead"),
       ];
     case "slow-batch":
-      return [quickerBatch(eviction.batch, fault), heartbeatInWork, survive("To have work at this pace end in time")];
+      return [
+        quickerBatch(eviction.batch, fault),
+        heartbeatInWork,
+        survive("To avoid evictions at this processing speed"),
+      ];
     case "slow-retries":
       return [quickerBatch(eviction.batch, fault), heartbeatInWork, survive("To allow for such retries instead")];
     case "slow-drain":
@@ -100,7 +104,7 @@ export function evictionAdvice(
     case "unexplained-eviction":
       if (!proc.source.seesMemberState) return userClientAdvice(eviction, group);
       if (fetchCanOutlastSession(proc)) {
-        const goal = "To have heartbeats go out in time";
+        const goal = "To send heartbeats in time";
         return [
           ["This client sends no heartbeat while a fetch waits for records."],
           propose(goal, proc, group.scenario, shorterFetchWait) ?? survive(goal),
@@ -127,9 +131,9 @@ function userClientAdvice({ proc, kind, removal, timer }: ExplainedEviction, gro
   };
   return [
     [
-      `The lab did nothing to it, and cannot see inside. Look for a crash, a long pause or slow work between ${between}.`,
+      `The lab injected no fault into this member, and cannot see inside your program. Look for a crash, a long pause or slow work between ${between}.`,
     ],
-    outlast("To allow for as long as it was away", proc, hazard, group),
+    outlast("To keep a member in the group through a silence of that length", proc, hazard, group),
   ];
 }
 
@@ -137,7 +141,7 @@ function staticAdvice(eviction: ExplainedEviction, group: ExplainedGroup): (Advi
   const { proc, timer } = eviction;
   const { scenario, observed, window } = group;
   const leaveAtOnce = propose(
-    "To have a member's partitions handed on as soon as it closes",
+    "To reassign a member's partitions as soon as it closes",
     proc,
     scenario,
     dynamicMembership,
@@ -151,14 +155,17 @@ function staticAdvice(eviction: ExplainedEviction, group: ExplainedGroup): (Advi
     const perMs = partitionsPerMember(group) / 1000;
     const dynamic = costOf(group.rebalancesOf([eviction]), window).pausedPartitionSeconds - perMs * timer.valueMs;
     if (perMs * backMs >= dynamic) return [leaveAtOnce];
-    const goal = `To have its partitions wait out a restart of ${duration(backMs)}`;
+    const goal = `To let the member keep its partitions through a restart of ${duration(backMs)}`;
     return [propose(goal, proc, scenario, (consumer) => sessionCovering(consumer, backMs))];
   }
   if (scenario.pools.find(({ name }) => name === proc.pool)?.names === "fresh")
-    return [["Each replacement has a new group.instance.id, so nobody takes the old place."], leaveAtOnce];
+    return [
+      ["Each replacement has a new group.instance.id, so none of them replaces the old member in the group."],
+      leaveAtOnce,
+    ];
   return [
     [
-      "A static member keeps its place when it closes. When one goes for good, remove it with the admin client's removeMembersFromConsumerGroup.",
+      "A static member stays in the group when it closes. If it will not come back, remove it with the admin client's removeMembersFromConsumerGroup.",
     ],
   ];
 }
@@ -184,11 +191,11 @@ function howToClose(proc: MemberProcess): string {
   if (first?.fault.do === "stop")
     return second
       ? `It was killed before it had closed: give it a grace period that outlasts ${drainsOf(proc).length > 0 ? "its drain" : "a batch"}.`
-      : "It closed, but its leave did not reach the coordinator.";
+      : "It closed, but its request to leave did not reach the coordinator.";
   if (isStatic(proc) && isClassic(proc))
     return "A static member that is restarted within its session takes its partitions back with no rebalance.";
   const gain = isStatic(proc)
-    ? "only then can a new process take its place before the session ends"
-    : "it then leaves at once";
+    ? "only then can a new process replace it before the session ends"
+    : "it then leaves the group at once";
   return `Where the stop is planned, send SIGTERM and close the consumer: ${gain}.`;
 }

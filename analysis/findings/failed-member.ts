@@ -102,13 +102,13 @@ export const failedMember = findingRule({
     const offered = proc.settings["partition.assignment.strategy"].join(", ");
     const why: Record<Reason, string> = {
       "id-not-released": `its predecessor died without leaving, and keeps ${id} until ${describeTimer(rivalSession)} runs out`,
-      "id-taken-over": `${rival} joined with the same ${id}, and the newcomer wins`,
+      "id-taken-over": `${rival} joined with the same ${id}, and Kafka fences the older process`,
       "id-in-use": `${rival} already has ${id}`,
-      "no-common-assignor": `no assignor on offer (${offered}) was one that every member had${assignor ? `; the group used ${assignor}` : ""}`,
+      "no-common-assignor": `no assignor on offer (${offered}) was supported by every member${assignor ? `; the group used ${assignor}` : ""}`,
       "upgrade-forbidden": `the group still had classic members, and the broker's ${POLICY} (${broker[POLICY]}) forbids an upgrade`,
       "group-full": `the group was full at ${sizeSetting}=${broker[sizeSetting]}`,
       refused: "the coordinator does not accept its settings",
-      "commit-failed": "the application let a failed commit end it",
+      "commit-failed": "the application did not catch the exception of a failed commit",
       uncaught: "nothing caught the error",
     };
     const members = [...new Set(occurrences.flatMap((each) => each.members))];

@@ -44,5 +44,5 @@ export const faultInProgress = findingRule({
     others.length > 0 ? `The same is happening to ${listed(others)}.` : null,
     `Until now that has cost ${describeCost(cost)}.`,
   ],
-  advise: () => [["Nothing yet: how this fault ends is not known."]],
+  advise: () => [["There is no advice yet, because the fault has not ended."]],
 });

@@ -33,7 +33,7 @@ export const fencedRequests = findingRule({
     `The coordinator refused ${plural(occurrences.length, "request")} from ${listed(members)} with ${error}: the sender was ${SENDER_WAS[error]}.`,
     commits > 0 ? `That includes ${plural(commits, "commit")}.` : null,
     unlikeKafka
-      ? "That is the textbook order (fencing: generation-first); Kafka answers an evicted member UNKNOWN_MEMBER_ID."
+      ? "That error comes from the lab's setting fencing: generation-first. Kafka answers an evicted member with UNKNOWN_MEMBER_ID."
       : null,
   ],
   advise: ({ commits }) => [

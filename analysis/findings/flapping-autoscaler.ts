@@ -67,7 +67,7 @@ export const flappingAutoscaler = findingRule({
     return [
       `The autoscaler is flapping: ${number(flaps.length)} times it removed replicas and then added them again, between ${least} and ${plural(most, "replica")}.`,
       `At ${duration(down.atMs)} a lag of ${number(down.lag)} took the pool from ${down.from} to ${down.to}, and ${duration(up.atMs - down.atMs)} later the lag was ${number(up.lag)}.`,
-      "A low lag shows that the replicas keep up, and not that fewer would.",
+      "A low lag shows only that the present replicas keep up. Fewer replicas may not.",
       describeOrigin(up.origin),
       `Its ${plural(scalings.length, "change")} cost ${describeCost(cost)}.`,
     ];

@@ -76,7 +76,7 @@ function describeTrigger(rebalance: ExplainedRebalance): string {
     case "member-left":
       return `${who} left${because || (proc?.failed ? " after a fatal error" : "")}`;
     case "cooperative-follow-up":
-      return `${who} gave up partitions in the round before, and joined again so that they could be handed on`;
+      return `${who} gave up partitions in the previous round, and joined again so that they could be reassigned`;
     case "subscription-changed":
       return `${who} changed its subscription${because}`;
     case "partitions-added":

@@ -35,7 +35,7 @@ export const hotPartition = findingRule({
       `${partitionName(topic, partition)} is hot: it got ${perSecond(rate)} records a second, ${percent(share)} of its topic, but ${describePace(owner)} one member can process only ${perSecond(owner.capacity)}.`,
       others.length > 0 ? `So ${others.length === 1 ? "is" : "are"} ${listed(others)}.` : null,
       arrivalRate > capacity
-        ? `The whole group fell short too, with ${perSecond(capacity)} of ${perSecond(arrivalRate)} a second.`
+        ? `The whole group was too slow as well: it can process ${perSecond(capacity)} of the ${perSecond(arrivalRate)} records that arrive each second.`
         : null,
       describeLagRise(worst),
     ];
@@ -50,7 +50,7 @@ export const hotPartition = findingRule({
       ["A partition has one owner, so more members do not help, and neither does another assignor."],
       ...ownSlowdowns(hottest.owner, hottest.rate),
       [
-        "Give the producer a key that spreads these records, or make them quicker. More partitions do not split one key.",
+        "Give the producer a key that spreads these records, or process them faster. More partitions do not split one key.",
       ],
       dependency
         ? [`Processing them in parallel is not enough: ${describeSlotsNeeded(dependency)}.`]

@@ -46,15 +46,15 @@ export const injectedError = findingRule({
     describeRepeats(occurrences),
     failed.length > 0 ? `The client treats that error as fatal, so ${listed(failed)} failed.` : null,
     evictions[0]
-      ? `The coordinator knew nothing of it, and evicted ${plural(evictions.length, "member id")} when ${describeTimer(evictions[0].timer)} ran out.`
+      ? `The coordinator had not removed the member, and later evicted ${plural(evictions.length, "member id")} when ${describeTimer(evictions[0].timer)} ran out.`
       : null,
     `That cost ${describeCost(cost)}.`,
   ],
   advise: ({ failed }) => [
     [
       failed.length > 0
-        ? "The step made the error up, so no setting is at fault. Make sure that a member that fails like this is restarted."
-        : "The step made the error up, so no setting is at fault.",
+        ? "The scenario injected this error, so no setting is at fault. Make sure that a member that fails like this is restarted."
+        : "The scenario injected this error, so no setting is at fault.",
     ],
   ],
 });

@@ -20,7 +20,7 @@ export const lateFeed = findingRule({
     return [{ kind: "late-feed", occurrences, records, longestMs: worst.atMs - worst.dueMs }];
   },
   describe: ({ records, longestMs }) => [
-    `Kafka stored ${plural(records, "record")} of the scenario's up to ${duration(longestMs)} later than they were due, so the group got them in bursts.`,
+    `Kafka stored ${plural(records, "record")} up to ${duration(longestMs)} later than they were due, so the group got them in bursts.`,
     "Their delay counts from when they were stored.",
   ],
   advise: () => [

@@ -5,7 +5,7 @@ import type { MemberLoad } from "./overloads.ts";
 import type { Advice } from "./rule.ts";
 
 const RETRY_ELSEWHERE: Advice = [
-  "Do not sleep between attempts at a record: send it to a retry topic, or pause its partition and poll on.",
+  "Do not sleep between attempts at a record: send it to a retry topic, or pause its partition and keep polling.",
 ];
 const RAISE_CPU_LIMIT: Advice = ["Raise or remove the CPU limit."];
 

@@ -26,7 +26,7 @@ export function describePace({ workMs, throttle, retryMs, slot, commit, workers 
 }
 
 export function describeLagRise({ lagRise, startMs, endMs }: Pick<Overload, "lagRise" | "startMs" | "endMs">): string {
-  return `Lag rose by ${number(lagRise)} between ${duration(startMs)} and ${duration(endMs)}.`;
+  return `The group's lag rose by ${plural(lagRise, "record")} between ${duration(startMs)} and ${duration(endMs)}.`;
 }
 
 export function describeSlotsNeeded({ name, concurrency, neededSlots, othersSlots }: DependencyLoad): string {

@@ -35,7 +35,7 @@ export const nearMiss = findingRule({
   ],
   advise: ({ proc, poison, batch }, group) => {
     const quicker = quickerBatch(batch, null);
-    const smaller = poison ? null : proposeSmallerPolls("To leave more time to spare", proc, group);
+    const smaller = poison ? null : proposeSmallerPolls("To leave a larger margin", proc, group);
     if (quicker || smaller) return [quicker, smaller];
     return [["Put a time limit on each record, so that a slower one cannot evict its owner."]];
   },

@@ -16,7 +16,7 @@ export function describeTimer({ setting, valueMs }: TimerSetting): string {
 
 export function describeRepeats(occurrences: Occurrence[]): string | null {
   const members = listed(occurrences.flatMap((each) => each.members));
-  return occurrences.length > 1 ? `In all this happened ${number(occurrences.length)} times, to ${members}.` : null;
+  return occurrences.length > 1 ? `In total, this happened ${number(occurrences.length)} times, to ${members}.` : null;
 }
 
 function partitionSeconds(value: number): string {

@@ -139,7 +139,7 @@ export function wordAdvice(findings: GroupAdvice[]): WordedAdvice[] {
       Object.assign(changes, remedy.changes);
       Object.assign(brokerChanges, remedy.brokerChanges);
     }
-    const text = sentences.join(" ") || "The lab knows of no setting that would lower this.";
+    const text = sentences.join(" ") || "The lab knows of no setting that would help here.";
     return { advice: text, settings: [...new Set(settings)], changes, brokerChanges, scenarioChanges };
   });
 }

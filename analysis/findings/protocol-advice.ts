@@ -120,7 +120,7 @@ export function whyNotCooperative(proc: MemberProcess, group: ExplainedGroup): A
   const { measured, cooperative } = waitsOf(group.rebalances, proc, group);
   if (cooperative === null || cooperative < CLEAR_GAIN * measured) return null;
   return [
-    "Cooperative rebalancing would gain little or nothing here: it stops only the partitions that move, but each for longer.",
+    "Cooperative rebalancing would gain little or nothing here: it stops only the partitions that move, but it stops each of those for longer.",
   ];
 }
 
@@ -142,7 +142,7 @@ export function staticIfCheaper(proc: MemberProcess, group: ExplainedGroup): Adv
     return [
       `Static membership would not help: a member's partitions would wait up to ${duration(longestMs)} for its return.`,
     ];
-  const goal = `To have a member that is back within ${duration(longestMs)} take its partitions with no rebalance`;
+  const goal = `To let a member that is back within ${duration(longestMs)} resume its partitions with no rebalance`;
   return propose(goal, proc, group.scenario, (consumer) =>
     inTurn(consumer, staticMembership, (each) => sessionCovering(each, longestMs)),
   );

@@ -81,7 +81,7 @@ export const restartLoop = findingRule({
   advise({ pool, kills, first }, group) {
     if (pool.liveness.needs === "polling") return fitBetweenPolls(pool, kills, group);
     const notHealth: Advice = [
-      "An assignment is no sign of health: a healthy member has none while it waits for a rebalance, or if there are too few partitions, and a restart begins another rebalance.",
+      "Do not use the assignment as a health check. A healthy member has no partitions while it waits for a rebalance, or if there are too few partitions, and restarting it causes another rebalance.",
     ];
     if (first.proc.source.knowsCode) return [notHealth, ...fitBetweenPolls(pool, kills, group)];
     return [notHealth, { goal: "Until the probe checks that the program polls", ...withoutProbe(pool) }];
@@ -127,7 +127,7 @@ function fitBetweenPolls(pool: ProbedPool, kills: LivenessKill[], group: Explain
   const records = Math.min(present, roundDown(POLL_SIZES, withinMs / 2 / MARGIN / recordMs) ?? 1);
   const smaller =
     records < present
-      ? propose("To have a batch end well within the probe's time", proc, scenario, (each) =>
+      ? propose("To finish each batch well within the probe's time limit", proc, scenario, (each) =>
           recordsPerPoll(each, records),
         )
       : null;

@@ -73,7 +73,7 @@ export const riddenOut = findingRule({
     const outcome =
       timer && lengthMs === Infinity
         ? ", and had not been evicted when the run ended"
-        : `${back}${within}, and kept its place`;
+        : `${back}${within}, and stayed in the group`;
     return [
       `${proc.member} ${describeFault(span)}${wasOut ? ", when it had already been evicted" : outcome}.`,
       describeRepeats(occurrences),
@@ -83,12 +83,12 @@ export const riddenOut = findingRule({
   advise({ span, proc, lengthMs, cost, rejoined, wasOut }, group) {
     // The fault was never tried on a member, so the run does not show that the timers outlast it.
     const hazard = { ...interruptionBy(span, proc), expired: null };
-    const longer = wasOut ? outlast("To have a member keep its place through such a fault", proc, hazard, group) : null;
+    const longer = wasOut ? outlast("To keep a member in the group through such a fault", proc, hazard, group) : null;
     if (longer) return [longer];
     const neverEvicted =
-      "It still heartbeats and polls, so no timeout will ever hand its partitions on. Fix the network problem, and alert on each partition's lag.";
+      "It still heartbeats and polls, so no timeout will ever reassign its partitions. Fix the network problem, and alert on each partition's lag.";
     const waited =
-      "Nothing needs changing, unless that wait is too long: a member's partitions wait for it while it keeps its place.";
+      "Nothing needs changing, unless that wait is too long: nobody else reads a member's partitions while it stays in the group.";
     if (lengthMs === Infinity && categoryOf(span) === "cuts-link" && onDataLinkOnly(span)) return [[neverEvicted]];
     if (lengthMs === Infinity && !isMild(span)) return [["The run ended too soon to tell: give it a longer duration."]];
     return [[cost.pausedPartitionSeconds > 0 && !rejoined ? waited : "Nothing needs changing."]];

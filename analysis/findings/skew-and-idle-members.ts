@@ -63,7 +63,7 @@ export const skew = findingRule({
   describe: ({ most, least, present }) => [
     `${most.name} owns ${plural(most.count, "partition")} and ${least.name} ${least.count === 0 ? "none" : `only ${least.count}`}, with the same subscription.`,
     present === "range"
-      ? "The range assignor deals out each topic by itself, and the same members get every remainder."
+      ? "The range assignor divides each topic separately, and gives the leftover partitions of every topic to the same members."
       : null,
   ],
   advise: ({ present, consumer, remedies }) => [

@@ -59,13 +59,13 @@ const ADVICE: Record<Reason | "byCrash", Advice[]> = {
   committed: [["Commit an offset only after its record has been processed."]],
   byCrash: [
     [
-      "librdkafka stores an offset as it hands the record out, so a crash can lose the record in hand. Set enable.auto.offset.store=false, and store each offset after its record.",
+      "librdkafka stores a record's offset before the application has processed it, so a crash can lose that record. Set enable.auto.offset.store=false, and store each offset after its record.",
     ],
   ],
   unacked: [
     ["Commit an offset only after its record, and every one before it, has been processed."],
     [
-      "Auto-commit also runs ahead of the work if records go to other threads, and in librdkafka unless enable.auto.offset.store=false.",
+      "Auto-commit can commit unfinished records if other threads process them. In librdkafka it can do so unless enable.auto.offset.store=false.",
     ],
   ],
 };
@@ -76,7 +76,7 @@ function lookAlike({ usesIds }: Destinations): Advice {
     ? [
         "Before a commit, wait until the producer has sent the results. A record that is dropped on purpose must show up under done too.",
       ]
-    : ["A program that buffers its acks loses them in a kill, which looks the same: write each at once."];
+    : ["Write each ack at once: buffered acks are lost in a kill, and their records then count as lost."];
 }
 
 export const skippedRecords = findingRule({
@@ -111,7 +111,7 @@ export const skippedRecords = findingRule({
     const partitions = listed(gaps.map(({ topic, partition }) => partitionName(topic, partition)));
     const why: Record<Reason, string> = {
       reset: "with no committed offset, auto.offset.reset=latest began at the end of the log",
-      committed: "their offsets were committed first",
+      committed: "their offsets were committed before they were processed",
       unacked: `a commit passed over them, and ${usesIds ? "their ids never showed up" : "no ack names them"} (offsets: ${some(gaps.map(describeRange))})`,
     };
     return [
@@ -125,7 +125,8 @@ export const skippedRecords = findingRule({
   },
   advise: ({ reason, gaps, destinations, firstToReset }, { scenario }) => [
     ...ADVICE[reason === "committed" && gaps.some(({ byCrash }) => byCrash) ? "byCrash" : reason],
-    firstToReset && propose("To read such records without that", firstToReset, scenario, startAtEarliest),
+    firstToReset &&
+      propose("To read such records even without a committed offset", firstToReset, scenario, startAtEarliest),
     reason === "unacked" ? lookAlike(destinations) : null,
   ],
   kafkaLog: ({ firstToReset }) =>

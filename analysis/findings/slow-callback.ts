@@ -50,16 +50,16 @@ export const slowCallback = findingRule({
   describe: ({ proc, takesMs, newPartitions, occurrences, cost }) => [
     `${proc.member} spent ${duration(takesMs)} in onPartitionsAssigned${newPartitions > 0 ? ` for ${plural(newPartitions, "partition")} that it had not held` : ""}, and read nothing meanwhile.`,
     describeRepeats(occurrences),
-    `With that wait, the change cost ${describeCost(cost)}.`,
+    `Including that wait, the change cost ${describeCost(cost)}.`,
   ],
   advise({ proc, newPartitions }, group) {
     if (newPartitions === 0) {
       return [
         ["Move that work out of the callback, or keep what it loads from one assignment to the next."],
-        cooperativeIfCheaper("To have it run only for the partitions that move", proc, group),
+        cooperativeIfCheaper("To run the callback only for the partitions that move", proc, group),
       ];
     }
-    const goal = "To have fewer partitions move";
+    const goal = "To move fewer partitions";
     return [
       ["Load a partition's state outside the callback, so that the member's other partitions are read meanwhile."],
       cooperativeIfCheaper(goal, proc, group) ?? stickyIfFewerMove(goal, proc, group),

@@ -53,14 +53,14 @@ export const slowJoiner = findingRule({
   describe({ holdup, missed, occurrences, cost }) {
     const result =
       isClassic(holdup.proc) && isStatic(holdup.proc)
-        ? "Being static, it stayed a member, with a generation that was now out of date."
+        ? "Because it is a static member, it stayed in the group, with a generation that was now out of date."
         : "It was evicted.";
     return [
       sentence(describeHoldup(holdup)),
       missed ? result : null,
       isEager(holdup.proc) ? "The others gave up all their partitions while they waited." : null,
       describeRepeats(occurrences),
-      `${missed ? "That cost" : "With that wait, the change cost"} ${describeCost(cost)}.`,
+      `${missed ? "That cost" : "Including that wait, the change cost"} ${describeCost(cost)}.`,
     ];
   },
   advise({ holdup, missed, anyBatch }, group) {
@@ -77,9 +77,9 @@ export const slowJoiner = findingRule({
         : holdup.callback?.isDrain
           ? drainAdvice(holdup, group)
           : [quickerBatch(batch, fault) ?? shorterWait(holdup, group)]),
-      missed && !isGone ? outlast("To have the group wait for such a member instead", proc, hazard, group) : null,
+      missed && !isGone ? outlast("To make the group wait for such a member instead", proc, hazard, group) : null,
       anyBatch && !missed ? proposeSmallerPolls("To shorten the wait for a batch", proc, group) : null,
-      cooperativeIfCheaper("To let the others read on while the group waits", proc, group),
+      cooperativeIfCheaper("To let the others keep reading while the group waits", proc, group),
     ];
   },
   kafkaLog: ({ holdup, missed }) => kafkaLog(missed ? "rebalanceTimeout" : "rebalance", holdup.proc),
@@ -98,8 +98,8 @@ function waitedInFetch({ proc, fault, batch, callback, fromMs, toMs }: Explained
 
 function fetchAdvice({ proc }: ExplainedHoldup, { scenario }: ExplainedGroup): (Advice | null)[] {
   return [
-    ["This client hears of no rebalance while a fetch waits for records."],
-    propose("To have it rejoin sooner", proc, scenario, (consumer) => shorterFetchWait(consumer, SHORT_FETCH_WAIT_MS)),
+    ["This client does not notice a rebalance while a fetch waits for records."],
+    propose("To let it rejoin sooner", proc, scenario, (consumer) => shorterFetchWait(consumer, SHORT_FETCH_WAIT_MS)),
   ];
 }
 
@@ -120,9 +120,9 @@ function shorterWait({ proc, fault, batch, callback, poison }: ExplainedHoldup, 
       return shorterSession(proc, group);
     case "blocks-application":
     case "slows-application":
-      return [`${onlyInPoll}: give the call that blocked a timeout.`];
+      return [`${onlyInPoll}: set a timeout on the call that blocked.`];
     case "freezes-process":
-      return ["Shorten the pause: look at the heap, the collector and CPU limits."];
+      return ["Shorten the pause: check the heap size, the garbage collector and CPU limits."];
     default:
       return ["Fix the network problem: a rebalance takes several round trips of its slowest member."];
   }

@@ -51,11 +51,11 @@ export const slowLink = findingRule({
     if (onDataLinkOnly(worst)) return [["Only fetches cross this link, so it can cause lag but no eviction."]];
     const gapMs = 3 * (rttMs ?? delayMs);
     const isClose = proc && gapMs > sessionTimer(proc, scenario).valueMs;
-    const goal = "To have the session outlast several such round trips";
+    const goal = "To make the session longer than several such round trips";
     return [
       isClose
         ? propose(goal, proc, scenario, (consumer) => sessionCovering(consumer, gapMs))
-        : ["No timeout was near. A rebalance takes several round trips, so it grows with the delay."],
+        : ["No timeout came close to running out. A rebalance takes several round trips, so it grows with the delay."],
       proc && commitsSynchronously(proc, scenario)
         ? ["Each synchronous commit holds up processing for a round trip; an asynchronous one does not."]
         : null,

@@ -7,7 +7,7 @@ import { delaysFetchReplies } from "../attribution/faults.ts";
 import { describeFault } from "../attribution/root-causes.ts";
 import { during, type FaultSpan, type MemberProcess, ofType } from "../observations/processes.ts";
 import { between } from "../sorted.ts";
-import { number, plural } from "../wording.ts";
+import { plural } from "../wording.ts";
 import { nameFor } from "./advice.ts";
 import { whyNotMoreMembers } from "./overloads.ts";
 import { faultOccurrence, findingRule } from "./rule.ts";
@@ -58,8 +58,8 @@ export const tooLittleBandwidth = findingRule({
   },
   describe: ({ span, bytesPerSecond, timedOut, lagRise }) => [
     `${span.member} ${describeFault(span)}, while its partitions got ${plural(bytesPerSecond, "byte")} of records a second.`,
-    timedOut ? "A fetch took longer than request.timeout.ms, and was given up with all that it had received." : null,
-    lagRise > 0 ? `Lag rose by ${number(lagRise)}.` : null,
+    timedOut ? "A fetch took longer than request.timeout.ms, so the client discarded what it had received." : null,
+    lagRise > 0 ? `The group's lag rose by ${plural(lagRise, "record")}.` : null,
   ],
   advise({ proc, load, canShare, timedOut }, group) {
     const orMembers = canShare && !whyNotMoreMembers(group);
@@ -69,8 +69,8 @@ export const tooLittleBandwidth = findingRule({
       load > 1
         ? [
             orMembers
-              ? "Widen the link, compress the records, or add members so that each link carries less."
-              : "Widen the link, or compress the records.",
+              ? "Raise the link's bandwidth, compress the records, or add members so that each link carries less."
+              : "Raise the link's bandwidth, or compress the records.",
           ]
         : null,
       timedOut ? [fitFetch, bytes, timeout] : null,

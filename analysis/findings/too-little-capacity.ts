@@ -48,11 +48,11 @@ export const tooLittleCapacity = findingRule({
 function moreCapacity(loads: GroupLoad[], wholeGroup: boolean, { proc }: MemberLoad, group: ExplainedGroup): Advice {
   const dependency = loads.find((load) => load.dependency)?.dependency;
   const reason = dependency ? describeSlotsNeeded(dependency) : whyNotMoreMembers(group);
-  if (reason) return [`No timeout cures this, and no number of members does: ${reason}. Make records quicker.`];
+  if (reason) return [`Neither a longer timeout nor more members would help: ${reason}. Process each record faster.`];
   if (wholeGroup)
     return moreMembers(loads, group.scenario.pools.find(({ name }) => name === proc.pool)?.concurrency ?? 1);
   return [
-    "Kafka assigns by partition count and not by load, so the others cannot help. Make the slow members quicker, or add members so that each owns less.",
+    "Kafka assigns by partition count and not by load, so the others cannot help. Make the slow members faster, or add members so that each owns less.",
   ];
 }
 
@@ -74,11 +74,13 @@ function moreMembers(loads: GroupLoad[], concurrency: number): Advice {
   const { load, recordMs, members } = highest(needs, (each) => each.members ?? Infinity) as (typeof needs)[number];
   if (members !== null) {
     const replicas = concurrency > 1 ? ` (${plural(Math.ceil(members / concurrency), "replica")})` : "";
-    return [`No timeout cures this. Run at least ${plural(members, "member")}${replicas}, or make records quicker.`];
+    return [
+      `A longer timeout would not help. Run at least ${plural(members, "member")}${replicas}, or process each record faster.`,
+    ];
   }
   const least = Math.floor((load.arrivalRate * recordMs) / 1000) + 1;
   return [
-    `No timeout cures this. It would take at least ${number(least)} evenly loaded members, and more members alone cannot give that with ${plural(load.partitions, "partition")}. Make records quicker, process them in parallel, or add partitions and members.`,
+    `A longer timeout would not help. It would take at least ${number(least)} evenly loaded members, and that is not possible with ${plural(load.partitions, "partition")}. Process each record faster, process records in parallel, or add partitions and members.`,
   ];
 }
 

@@ -3,6 +3,7 @@ import type { Destination, UndecidedReason } from "../../model/events.ts";
 import { countRecords } from "../../model/ranges.ts";
 import { groupBy, sum } from "../../util/collections.ts";
 import { ofType } from "../observations/processes.ts";
+import { stuckPrograms } from "../symptoms/progress.ts";
 import { duration, listed, plural } from "../wording.ts";
 import { findingRule } from "./rule.ts";
 
@@ -12,20 +13,21 @@ const WRITE_ACKS =
 const UNDECIDED_ADVICE: Record<UndecidedReason, string> = {
   "in-flight": "Commit an offset only after its record has been processed.",
   "buffered-output":
-    "To decide them, add a done topic or --verify. If the program writes each line at once, those of a killed process are lost.",
+    "To find out whether they were lost, add a done topic or --verify. If the program does not buffer its output, the records that a killed process did not print are lost.",
   forwarded: "Add a drain, or lengthen it, so that the program can empty its own topics.",
   "unusable-key":
     "Give each record a key that no other has: 8 or more characters of text, or 3 or more with a letter and a digit.",
   "open-transaction":
-    "Commit the offsets inside the transaction, with sendOffsetsToTransaction. To decide these records, lower transaction.timeout.ms.",
+    "Commit the offsets inside the transaction, with sendOffsetsToTransaction. To find out whether these records were lost, lower transaction.timeout.ms.",
   "unread-output": "Play the scenario again when the cluster is healthy.",
-  "unconfirmed-topic": "Have the ids of that topic show up too, or leave it out of the pool's subscribe.",
+  "unconfirmed-topic":
+    "Make the program write the ids of that topic's records too, or leave the topic out of the pool's subscribe.",
 };
 
 function describeUndecided(reason: UndecidedReason, count: number, topics: string, endMs: number): string {
   const records = plural(count, "record");
   const sentences: Record<UndecidedReason, string> = {
-    "in-flight": `${records} had been committed and not finished when the run ended at ${duration(endMs)}; a crash then would have lost that.`,
+    "in-flight": `${records} had been committed and not finished when the run ended at ${duration(endMs)}; a crash at that moment would have lost them.`,
     "buffered-output": `The output has no line for ${records} from just before a process was killed or the run ended. Such lines may have been in a buffer, so the lab cannot tell whether that is a loss.`,
     forwarded: `${records} had not shown up when the run ended, and may have been waiting in a repartition or retry topic.`,
     "unusable-key": `The lab cannot tell what became of ${records} of ${topics}, whose keys are missing, repeated or too short.`,
@@ -60,7 +62,9 @@ export const unconfirmedRecords = findingRule({
   detect({ observed, window: { fromMs, toMs, whole } }) {
     const { known, beyondEnd, redelivered, destinations, silent, topics } = observed.records;
     const programs = observed.processes.filter((proc) => !proc.source.seesAllProcessing && proc.source.seesProcess);
-    const unknown = !known && programs.some(({ admissions }) => admissions.length > 0);
+    // If the lab kept the program from working, `no-progress` says so, and no change to `done` would help.
+    const wasRefused = !known && stuckPrograms(observed).some(({ refusedByLab }) => refusedByLab.length > 0);
+    const unknown = !known && !wasRefused && programs.some(({ admissions }) => admissions.length > 0);
     const ignored = ofType(observed.events, "acks-ignored");
     const ignoredLines = sum(ignored.map(({ lines }) => lines));
     const nonexistent = observed.source.seesAllProcessing ? 0 : countRecords(beyondEnd);
@@ -98,9 +102,11 @@ export const unconfirmedRecords = findingRule({
     cause === "silent" && unlistedTopics.length > 0
       ? `The program produced to ${listed(unlistedTopics)}, which done.topics does not list.`
       : null,
-    cause && resent > 0 ? `${plural(resent, "record")} went out more than once, which includes prefetched ones.` : null,
+    cause && resent > 0
+      ? `${plural(resent, "record")} reached the group more than once. That includes records that a client prefetched and dropped.`
+      : null,
     ignoredLines > 0
-      ? `Its acks files had ${plural(ignoredLines, "line")} of something else, such as "${example}".`
+      ? `Its acks files had ${plural(ignoredLines, "line")} with no valid ack, such as "${example}".`
       : null,
     nonexistent > 0 ? `It acked ${plural(nonexistent, "record")} that the topic does not have.` : null,
     ...undecided.map(([reason, ranges]) =>

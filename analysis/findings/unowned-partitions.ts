@@ -85,13 +85,13 @@ function describeReason(reason: Reason): string {
     case "absorbed-growth":
       return `${reason.topic} grew at ${duration(reason.startMs)}, and the static leader restarted before it had noticed. A static restart causes no rebalance, and the new process sees no change`;
     case "other-topics":
-      return "the members subscribe to different topics, and a KafkaJS leader deals out only its own topics, to all members";
+      return "the members subscribe to different topics, and a KafkaJS leader assigns only its own topics, and assigns them to all members";
     case "static-restart":
       return "static members came back with a new topic, and a static restart causes no rebalance";
     case "rebalancing":
       return "the group was still rebalancing";
     case "gaps":
-      return "the group was Stable on an assignment with gaps";
+      return "the group was Stable, but its assignment left partitions out";
     default:
       return `the group was Stable, but ${listed(reason.members)} had not ${reason.is === "not-told" ? "been told of" : "yet taken up"} all that the coordinator had granted`;
   }

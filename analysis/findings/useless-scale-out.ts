@@ -64,6 +64,9 @@ export const uselessScaleOut = findingRule({
     `Adding them cost ${describeCost(cost)}.`,
   ],
   advise: ({ pool, dependency, cap }) => [
-    { goal: `To keep the queue for ${dependency.name} short, and with it each batch`, ...autoscaleUpTo(pool, cap) },
+    {
+      goal: `To shorten the queue for ${dependency.name}, which also shortens each batch`,
+      ...autoscaleUpTo(pool, cap),
+    },
   ],
 });

@@ -61,7 +61,7 @@ export function finishableDrain(proc: MemberProcess, group: ExplainedGroup): (Ad
   const pollsMore =
     hasSetting(proc, "max.poll.records") && proc.settings["max.poll.records"] > Math.max(size, room / 2);
   return [
-    remedy && { goal: "To have the workers finish all that they hold in time", ...remedy },
+    remedy && { goal: "To let the workers finish their queued records in time", ...remedy },
     pollsMore
       ? propose("To keep one poll from overfilling the queue", proc, group.scenario, (each) =>
           recordsPerPoll(each, size),

@@ -42,7 +42,7 @@ export const commitAheadOfWork = findingRule({
     `${plural(countRecords(gaps), "record")} of ${listed(gaps.map(({ topic, partition }) => partitionName(topic, partition)))} will never be processed: their offsets were committed once they were polled, before the workers had finished them.`,
     `${proc.member} had ${number(count)} of them when it ${describeEnd(proc)}.`,
     describeRepeats(occurrences),
-    "Kafka did as it was told: this loss is the application's.",
+    "The application caused this loss, and Kafka did not.",
   ],
   advise({ worst }, group) {
     const found = poolAndAppOf(worst.proc, group);

@@ -96,7 +96,7 @@ test("what the lab's own librdkafka member loses in hand is not put down to the 
     event.type === "process-started" && event.member === "mine-0" ? { ...event, client: "app" } : event;
   const summary = summarize(readLog(observed.events.map(asProgram)), null);
   expect([summary.metrics.records.skipped, summary.reasons]).toEqual([1, []]);
-  expect(JSON.stringify(summary.findings)).toContain("librdkafka stores an offset");
+  expect(JSON.stringify(summary.findings)).toContain("librdkafka stores a record's offset");
 });
 
 test("a leader that assigns partitions twice, or ones that do not exist, leaves the others unowned", () => {

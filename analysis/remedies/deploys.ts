@@ -56,7 +56,10 @@ export function deploysOf(consumer: Consumer, changes: ConfigChanges): Deploy[] 
   const wanted = after.settings["partition.assignment.strategy"];
   if (usesClassic(consumer) && usesClassic(after) && !wanted.some((name) => present.includes(name))) {
     const both = { ...first, "partition.assignment.strategy": [...wanted, ...present] };
-    add(both, "The old assignor stays in the list, since the coordinator refuses a member that shares none.");
+    add(
+      both,
+      "The old assignor stays in the list, since the coordinator refuses a member that has no assignor in common with the others.",
+    );
     add({ "partition.assignment.strategy": wanted }, "The old assignor can go once every member lists the new one.");
   } else {
     add(first, "Old and new members can share the group.");

@@ -13,7 +13,7 @@ function incrementalCallbacks({ client, settings }: Consumer): string[] {
   return [
     client === "librdkafka"
       ? "A rebalance callback that calls assign and unassign must call incremental_assign and incremental_unassign instead."
-      : "A rebalance listener must allow for being told only of the partitions that move.",
+      : "A rebalance listener is then called only with the partitions that move, and must handle that.",
   ];
 }
 

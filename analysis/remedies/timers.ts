@@ -26,7 +26,7 @@ export function recordsPerPoll(consumer: Consumer, records: number): Remedy | nu
     changes: { "max.poll.records": records },
     caveat: isFewer
       ? "An application that commits or writes once for each poll then does so more often."
-      : "A rebalance then waits longer for the batch in hand.",
+      : "A rebalance then waits longer for the current batch.",
   });
 }
 

@@ -353,6 +353,18 @@ test.each([
   expect(refused).toMatchObject([{ api: "FindCoordinator", count: 5, advice: expect.stringContaining("Do without.") }]);
 });
 
+test.each([
+  [true, ["no-progress"]],
+  [false, ["no-progress", "unconfirmed-records"]],
+])("done.topics is questioned only if the program was free to work; refused by the lab: %s", (byLab, kinds) => {
+  const run = new Run({ topics: ["invoices"] });
+  const refusal = { api: "FindCoordinator", error: "INVALID_REQUEST", subject: "tx", message: "Add --kafka.", byLab };
+  run.emit("request-refused", { ...refusal, count: 1 });
+  const { findings, metrics } = run.end({ committed: 0 });
+  expect(findings.map(({ kind }) => kind)).toEqual(kinds);
+  expect(metrics.records.skipped).toBeNull();
+});
+
 test("the consumers of one process have names of their own, and its kill is told once, by the observed timeout", () => {
   const run = new Run(undefined, { consumers: 3, config: { "session.timeout.ms": 30_000 } });
   run.nowMs = 1_000;
