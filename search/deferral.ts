@@ -36,7 +36,8 @@ export function generateBusyScenario(seed: number): string {
 
 /** Sums in another order differ in their last digits, and a histogram lists its values as they first came. */
 function comparable(key: string, value: unknown): unknown {
-  if (typeof value === "number") return Number((value + 1 / 7e6).toPrecision(9));
+  // The uneven step keeps round numbers away from the edges of the rounding.
+  if (typeof value === "number") return Number((Math.floor(value * 1e4 + 1 / 7) / 1e4).toFixed(4));
   return key.endsWith("Rtt") ? (value as [number][]).toSorted(([a], [b]) => a - b) : value;
 }
 
