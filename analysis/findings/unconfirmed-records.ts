@@ -72,18 +72,20 @@ export const unconfirmedRecords = findingRule({
     if (!whole || (!unknown && ignoredLines + undecided.length + nonexistent === 0)) return [];
     const finals = ofType(observed.events, "offsets-final").filter(({ topic }) => topics.has(topic));
     const isEmpty = finals.length > 0 && finals.every(({ end }) => sum(end) === 0);
-    const { usesIds, verifyFailed, unlistedTopics } = destinations;
-    const cause = !unknown ? null : isEmpty ? "empty" : verifyFailed ? "verify-failed" : usesIds ? "silent" : "no-acks";
+    const { usesIds, verifyFailed, unlistedTopics, uncommittedTopics } = destinations;
+    const noIds = uncommittedTopics.length > 0 ? "uncommitted" : "silent";
+    const cause = !unknown ? null : isEmpty ? "empty" : verifyFailed ? "verify-failed" : usesIds ? noIds : "no-acks";
     const unusableKeys = ofType(observed.events, "records-undecided").some(({ reason }) => reason === "unusable-key");
     const resent = sum(redelivered.filter(({ atMs }) => atMs >= fromMs).map(({ count }) => count));
     const occurrences = [{ members: programs.map(({ member }) => member), startMs: toMs, endMs: toMs, steps: [] }];
     const facts = { cause, silent, unlistedTopics, unusableKeys, resent, ignoredLines, nonexistent, undecided, toMs };
-    return [{ kind: "unconfirmed-records", occurrences, example: ignored[0]?.first, ...facts }];
+    return [{ kind: "unconfirmed-records", occurrences, example: ignored[0]?.first, uncommittedTopics, ...facts }];
   },
   describe: ({
     cause,
     silent,
     unlistedTopics,
+    uncommittedTopics,
     unusableKeys,
     resent,
     ignoredLines,
@@ -95,6 +97,9 @@ export const unconfirmedRecords = findingRule({
     cause === "empty" ? "The program's topics had no records, so there was nothing to lose." : null,
     cause === "no-acks" ? "The program wrote no acks, so whether it lost or repeated records is unknown." : null,
     cause === "verify-failed" ? "--verify did not finish, so the lab cannot tell whether records were lost." : null,
+    cause === "uncommitted"
+      ? `The lab cannot tell whether records were lost: the program produced to ${listed(uncommittedTopics)}, but no record was committed there.`
+      : null,
     cause === "silent"
       ? `The lab cannot tell whether records were lost: ${silent.map(describeSilence).join("; ")}.`
       : null,
@@ -119,6 +124,8 @@ export const unconfirmedRecords = findingRule({
     const texts = [
       cause === "empty" && "Give a topic a rate or a backlog, or produce to it with --feed.",
       cause === "verify-failed" && "Its output is in verify.log. It runs only if the run is completed.",
+      cause === "uncommitted" &&
+        "Check that its writes are accepted, and that it commits its transactions before the run ends.",
       ...(cause === "silent" ? mendDone : []),
       (cause === "no-acks" || ignoredLines + nonexistent > 0) && WRITE_ACKS,
       ...undecided.map(([reason]) => UNDECIDED_ADVICE[reason]),

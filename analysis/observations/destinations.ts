@@ -10,6 +10,8 @@ export interface Destinations {
   verifyFailed: boolean;
   /** The topics that the programs produced to, but do not read, and that are not under `done.topics`. */
   unlistedTopics: string[];
+  /** The done topics that the programs produced to, and in which no record was stored and committed. */
+  uncommittedTopics: string[];
 }
 
 export function destinationsOf(events: LabEvent[]): Destinations {
@@ -20,12 +22,15 @@ export function destinationsOf(events: LabEvent[]): Destinations {
     ...ofType(events, "delivered").flatMap(({ ranges }) => ranges.map(({ topic }) => topic)),
   ]);
   const produced = new Set(ofType(events, "produce-started").map(({ topic }) => topic));
+  const empty = all.filter(({ kind, records, unmatched }) => kind === "topic" && records + unmatched === 0);
+  const isOfStreams = (topic: string): boolean => /-(changelog|repartition)$/.test(topic);
   return {
     all,
     usesIds: verifyFailed || all.some(({ kind }) => kind !== "acks"),
     verifyFailed,
-    // Kafka Streams keeps the state of its stores in changelog topics.
-    unlistedTopics: [...produced].filter((topic) => !accounted.has(topic) && !topic.endsWith("-changelog")),
+    // Kafka Streams keeps its state, and the records between two steps, in topics of its own.
+    unlistedTopics: [...produced].filter((topic) => !accounted.has(topic) && !isOfStreams(topic)),
+    uncommittedTopics: [...produced].filter((topic) => empty.some((each) => each.topic === topic)),
   };
 }
 

@@ -38,7 +38,13 @@ export function refusalsOf(events: LabEvent[]): Refusal[] {
   );
   const createdTopic = ({ api, subject }: EventOf<"request-refused">): boolean =>
     api === "Metadata" && autoCreated.has(subject ?? "");
-  const kinds = groupBy(ofType(events, "request-refused"), (refusal) =>
+  // A program that creates a topic, as Kafka Streams does, first asks whether it exists.
+  const asked = new Set(ofType(events, "topic-created").flatMap(({ topic, automatic }) => (automatic ? [] : topic)));
+  const notable = ofType(events, "request-refused").filter(
+    ({ api, error, subject }) =>
+      !(api === "Metadata" && error === "UNKNOWN_TOPIC_OR_PARTITION" && asked.has(subject ?? "")),
+  );
+  const kinds = groupBy(notable, (refusal) =>
     JSON.stringify([refusal.api, refusal.error, refusal.byLab && refusal.message, createdTopic(refusal)]),
   );
   const refusals = [...kinds.values()].map((all): Refusal => {

@@ -33,10 +33,11 @@ interface Listener {
 }
 
 /**
- * Clients retry these errors by themselves whenever leaders and coordinators move. An error that the lab has no name
- * for is left out too, rather than logged under a wrong one.
+ * Clients retry these errors by themselves whenever leaders and coordinators move, or a transaction with offsets is
+ * open. An error that the lab has no name for is left out too, rather than logged under a wrong one.
  */
 function isRoutineOnKafka(code: ErrorCode): boolean {
+  if (code === Code.UNSTABLE_OFFSET_COMMIT) return true;
   return (isRetriable(code) && code !== Code.UNKNOWN_TOPIC_OR_PARTITION) || Code[errorName(code)] !== code;
 }
 

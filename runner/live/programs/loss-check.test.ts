@@ -421,13 +421,22 @@ test.each([
   expect(run.end().findings.find(({ kind }) => kind === "coordinator-outage").message).toContain(cost);
 });
 
-test("a refusal that created its topic is called harmless, and another is not", () => {
+test("a refusal that created its topic is called harmless, another is not, and a look before a creation is left out", () => {
   const run = new Run();
   const refusal = { api: "Metadata", error: "UNKNOWN_TOPIC_OR_PARTITION", message: null, byLab: false, count: 1 };
-  for (const subject of ["dlt", "typo"]) run.emit("request-refused", { ...refusal, subject });
+  for (const subject of ["dlt", "typo", "made"]) run.emit("request-refused", { ...refusal, subject });
   run.emit("topic-created", { topic: "dlt", partitions: 1, automatic: true });
+  run.emit("topic-created", { topic: "made", partitions: 1 });
   expect(run.end().refused.map(({ subjects, advice }) => [subjects, advice.includes("harmless")])).toEqual([
     [["dlt"], true],
     [["typo"], false],
   ]);
+});
+
+test("output that was never committed is not put down to a mistake in done.topics", () => {
+  const run = new Run({ topics: ["invoices", "dlt"] });
+  for (const topic of ["invoices", "lab-step-repartition"]) run.emit("produce-started", { topic });
+  const finding = run.end().findings.find(({ kind }) => kind === "unconfirmed-records");
+  expect(finding.message).toContain("produced to invoices, but no record was committed there");
+  expect(JSON.stringify(finding)).not.toContain("done.topics");
 });
