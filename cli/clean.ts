@@ -5,9 +5,13 @@ import { type Leftovers, withLeftovers } from "../runner/kafka/leftovers.ts";
 import { BadInput } from "../util/failures.ts";
 import { EXIT, print } from "./output.ts";
 
-function describe({ name, topics, groups, transactionalIds }: Leftovers): string[] {
+function describe({ name, topics, groups, transactionalIds, kept }: Leftovers): string[] {
   const kinds = Object.entries({ topic: topics, group: groups, "transactional id": transactionalIds });
-  return [name, ...kinds.flatMap(([kind, names]) => names.map((each) => `  ${kind} ${plain(each)}`))];
+  return [
+    name,
+    ...kinds.flatMap(([kind, names]) => names.map((each) => `  ${kind} ${plain(each)}`)),
+    ...kept.map((each) => `  but not the ${plain(each)}, which somebody else may have used since`),
+  ];
 }
 
 /** Lists what runs have left on a cluster. It removes only the runs that are named, because one may still be playing. */

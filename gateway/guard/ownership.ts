@@ -3,7 +3,7 @@ import type { NameClaim } from "../../model/control.ts";
 export type NameKind = NameClaim["kind"];
 
 /** Kafka creates these when they are first needed, also at a client's request. They are never the run's. */
-const INTERNAL_TOPICS = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
+export const INTERNAL_TOPICS = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 /** Beyond this, the names that are known to be taken are forgotten, and looked up again. */
 const MAX_TAKEN_NAMES = 10_000;
 

@@ -3,10 +3,14 @@ import { once } from "node:events";
 import { copyFileSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { type Admin, Kafka as KafkaJs, logLevel } from "kafkajs";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { type Admin, Kafka as KafkaJs, logLevel, Partitioners } from "kafkajs";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { Workbench } from "../../cli/testing.ts";
+import { KafkaClient } from "../../gateway/client/kafka-client.ts";
+import { parseScenario } from "../../input/scenario/load.ts";
 import { ID_PLACEHOLDER } from "../../model/record-ids.ts";
+import { createTopics, deleteTopics } from "../../runner/kafka/cluster-names.ts";
+import { RunResources } from "../../runner/kafka/run-resources.ts";
 import { packagePath } from "../../util/package.ts";
 import { type Kafka, listenOnLoopback, startKafka } from "../kafka/broker.ts";
 import { LIGHT_FLAGS } from "../kafka/jvm.ts";
@@ -191,6 +195,75 @@ describe("somebody else's cluster", () => {
       [2, expect.stringContaining("asks for SASL")],
       [3, expect.stringContaining("is not available (ECONNREFUSED)")],
     ]);
+    expect(await contents()).toEqual(before);
+  });
+});
+
+describe("a run with fixed names", () => {
+  const client = () => {
+    const opened = new KafkaClient([kafka.address], "test");
+    onTestFinished(() => opened.close());
+    return opened;
+  };
+
+  /** What a run creates for a program in the group `shipping`, without any process. */
+  async function resourcesFor(topic: string, more = {}) {
+    const members = { worker: { config: { "group.id": "shipping" } } };
+    const file = { duration: "1m", topics: { [topic]: { partitions: 1 } }, members, ...more };
+    const { scenario } = parseScenario(JSON.stringify(file), "s.yaml").resolve({ ownProgram: true });
+    return new RunResources(client(), scenario, (await client().metadata([])).clusterId);
+  }
+
+  test("is refused a group that another run has, also before that group exists", async () => {
+    const [first, second] = await Promise.all(["a", "b"].map((topic) => resourcesFor(topic, { freshGroup: true })));
+    await first.create();
+    await expect(second.create()).rejects.toThrow(`The run ${first.runName} has the group shipping.`);
+    const commit = { groupId: "shipping", topics: [{ name: "a", partitions: [{ committedOffset: 0 }] }] };
+    await client().sendToCoordinator("shipping", "OffsetCommit", commit, () => []);
+    await second.remove(client());
+    expect((await contents()).groups).toContain("shipping");
+    await first.remove(client());
+    expect(await contents()).toEqual(before);
+  });
+
+  test("that was cleaned while it played leaves the next run's topics and groups", async () => {
+    const [first, second] = await Promise.all([resourcesFor("a"), resourcesFor("a")]);
+    await first.create();
+    expect((await bench.run("clean", ...onKafka, first.runName)).code).toBe(0);
+    await second.create();
+    const playing = await contents();
+    await first.recordNames();
+    expect(await first.remove(client())).toEqual(["topic a", "group shipping"]);
+    expect(await contents()).toEqual(playing);
+    expect(await second.remove(client())).toEqual([]);
+    expect(await contents()).toEqual(before);
+  });
+
+  test("that was killed is cleaned without fencing a producer that has taken its transactional id since", async () => {
+    const killed = await resourcesFor("a");
+    await killed.create();
+    const write = async (transactionalId: string, topic: string) => {
+      const own = new KafkaJs({ brokers: [kafka.bootstrap], logLevel: logLevel.NOTHING, retry: { retries: 10 } });
+      const producer = own.producer({ transactionalId, createPartitioner: Partitioners.DefaultPartitioner });
+      onTestFinished(() => producer.disconnect());
+      await producer.connect();
+      const transaction = await producer.transaction();
+      await transaction.send({ topic, messages: [{ value: "x" }] });
+      return { producer, transaction };
+    };
+    for (const name of ["abandoned", "taken"]) killed.claim({ type: "name-claimed", kind: "transactional-id", name });
+    await killed.recordNames();
+    await createTopics(client(), [{ name: "theirs", partitions: 1 }]);
+    const [abandoned, taken] = [await write("abandoned", "a"), await write("taken", "theirs")];
+    await taken.transaction.commit();
+
+    const { stdout } = await bench.run("clean", ...onKafka, killed.runName);
+    expect(stdout).toMatch(/ {2}transactional id abandoned\n {2}but not the transactional id taken,/);
+    await expect(abandoned.transaction.commit()).rejects.toThrow(/epoch|fenced/i);
+    const next = await taken.producer.transaction();
+    await next.send({ topic: "theirs", messages: [{ value: "y" }] });
+    await next.commit();
+    await deleteTopics(client(), ["theirs"]);
     expect(await contents()).toEqual(before);
   });
 });

@@ -98,6 +98,31 @@ export const TRANSACTION_APIS = {
       topics: structs({ name: string, partitions: structs({ partitionIndex: int32, errorCode }) }),
     },
   },
+  DescribeProducers: {
+    key: 61,
+    versions: [0, 0],
+    flexibleFrom: 0,
+    request: { topics: structs({ name: string, partitionIndexes: array(int32) }) },
+    reply: {
+      throttleTimeMs,
+      topics: structs({
+        name: string,
+        partitions: structs({
+          partitionIndex: int32,
+          errorCode,
+          errorMessage: string.optional(),
+          activeProducers: structs({
+            producerId: int64,
+            producerEpoch: int32,
+            lastSequence: int32.withDefault(-1),
+            lastTimestamp: int64.withDefault(-1),
+            coordinatorEpoch: int32,
+            currentTxnStartOffset: int64.withDefault(-1),
+          }),
+        }),
+      }),
+    },
+  },
   DescribeTransactions: {
     key: 65,
     versions: [0, 0],

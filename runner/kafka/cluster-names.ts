@@ -2,6 +2,7 @@
 import { type ClusterMetadata, type KafkaClient, retryOn, TryAgain } from "../../gateway/client/kafka-client.ts";
 import { RETIRED_TRANSACTION_TIMEOUT_MS } from "../../model/control.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
+import type { WireReplyBody } from "../../protocol/wire/apis.ts";
 import { BadInput, LabFailure } from "../../util/failures.ts";
 
 export const ADMIN_TIMEOUT_MS = 10_000;
@@ -9,6 +10,8 @@ export const ADMIN_TIMEOUT_MS = 10_000;
 const LEAVE_EPOCH = -1;
 /** With this many replicas, a topic stays available while one broker restarts. */
 const MAX_REPLICATION_FACTOR = 3;
+/** Under a cluster's own defaults, compaction or retention could remove records, which would then count as lost. */
+const TOPIC_CONFIGS = { "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1" };
 
 /** Each topic's id, by its name. */
 export async function listTopics(kafka: KafkaClient): Promise<Map<string, string>> {
@@ -16,15 +19,18 @@ export async function listTopics(kafka: KafkaClient): Promise<Map<string, string
   return new Map(topics.map(({ name, topicId }) => [name ?? "", topicId]));
 }
 
-/** Each group's type, by its id. A broker before Kafka 3.8 gives no type. */
-export function listGroups(kafka: KafkaClient): Promise<Map<string, string>> {
+/** A broker before Kafka 3.8 gives no type. */
+export type ListedGroup = WireReplyBody<"ListGroups">["groups"][number];
+
+/** By group id. */
+export function listGroups(kafka: KafkaClient): Promise<Map<string, ListedGroup>> {
   return kafka.retrying(async () => {
     await kafka.metadata([]);
     const replies = await Promise.all(
       Array.from(kafka.brokers.values(), (broker) => kafka.sendTo(broker, "ListGroups", {})),
     );
     for (const { errorCode } of replies) expectDone("list its groups", errorCode);
-    return new Map(replies.flatMap(({ groups }) => groups.map(({ groupId, groupType }) => [groupId, groupType])));
+    return new Map(replies.flatMap(({ groups }) => groups.map((group) => [group.groupId, group])));
   });
 }
 
@@ -37,7 +43,6 @@ export function expectDone(action: string, errorCode: ErrorCode): void {
 interface NewTopic {
   name: string;
   partitions: number;
-  configs?: Record<string, string>;
 }
 
 /** Calls `created` for each topic that this call has created, also if it rejects because of another. */
@@ -47,17 +52,18 @@ export async function createTopics(
   created: (name: string) => void = () => {},
 ): Promise<void> {
   const missing = new Map(topics.map((topic) => [topic.name, topic]));
+  let attempts = 0;
   await kafka.retrying(async () => {
     await kafka.metadata([]);
-    const wanted = Array.from(missing.values(), ({ name, partitions, configs }) => ({
+    const wanted = Array.from(missing.values(), ({ name, partitions }) => ({
       name,
       numPartitions: partitions,
       replicationFactor: Math.min(MAX_REPLICATION_FACTOR, kafka.brokers.size),
-      // A cluster whose default is compaction would refuse records without a key, and remove others.
-      configs: Object.entries({ "cleanup.policy": "delete", ...configs }).map(([name, value]) => ({ name, value })),
+      configs: Object.entries(TOPIC_CONFIGS).map(([name, value]) => ({ name, value })),
     }));
     if (wanted.length === 0) return;
     const { address } = await kafka.anyConnection();
+    attempts++;
     const reply = await kafka.sendTo(address, "CreateTopics", { topics: wanted, timeoutMs: ADMIN_TIMEOUT_MS });
     for (const { name } of reply.topics.filter(({ errorCode }) => errorCode === Code.NONE)) {
       missing.delete(name);
@@ -66,6 +72,10 @@ export async function createTopics(
     const refused = reply.topics.find(({ errorCode }) => errorCode !== Code.NONE);
     if (!refused) return;
     retryOn(refused.errorCode);
+    if (refused.errorCode === Code.TOPIC_ALREADY_EXISTS && attempts > 1)
+      throw new LabFailure(
+        `Kafka did not confirm the creation of ${[...missing.keys()].join(", ")}, and now has ${refused.name}. The lab cannot tell who created it, so it may stay there.`,
+      );
     const reason = refused.errorMessage || errorName(refused.errorCode);
     throw new BadInput(`Kafka refused to create the topic ${refused.name}: ${reason}`);
   });
@@ -129,7 +139,7 @@ export function deleteGroup(kafka: KafkaClient, groupId: string): Promise<void> 
     const errorCode = results[0]?.errorCode ?? Code.UNKNOWN_SERVER_ERROR;
     if (errorCode === Code.GROUP_ID_NOT_FOUND) return;
     if (errorCode !== Code.NON_EMPTY_GROUP) return expectDone(`delete the group ${groupId}`, errorCode);
-    await removeMembers(kafka, groupId, (await listGroups(kafka)).get(groupId) ?? "");
+    await removeMembers(kafka, groupId, (await listGroups(kafka)).get(groupId)?.groupType ?? "");
     throw new TryAgain(`the group ${groupId} still has members`);
   });
 }

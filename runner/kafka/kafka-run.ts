@@ -49,6 +49,8 @@ export class KafkaRun implements RealKafka {
   #programTopics: ProgramTopics | null = null;
   #creating: Promise<void> | null = null;
   #failure: LabFailure | null = null;
+  /** The run has ended for another reason, so its results do not tell of `#failure`. */
+  #isFailureUnreported = false;
 
   /** Reads the cluster's settings, and refuses a scenario that it cannot play. It changes nothing there. */
   static async open(scenario: Scenario, options: KafkaOptions, context: KafkaRunContext): Promise<KafkaRun> {
@@ -80,6 +82,7 @@ export class KafkaRun implements RealKafka {
 
   /** Creates the topics and groups as they are at time 0. */
   async prepare(): Promise<void> {
+    process.once("exit", this.#exitedEarly);
     this.#creating = this.#resources.create();
     await Promise.all([this.#creating, this.#programTopics && loadDecompressors()]);
     await this.#feeder.writeBacklog();
@@ -110,11 +113,13 @@ export class KafkaRun implements RealKafka {
 
   catchUp(isHurried: boolean, done: (failure: string | null) => void): void {
     this.#feeder.stop();
+    const hadFailed = this.#failure !== null;
     const work = Promise.all([this.#checkReachable(), this.#feeder.flush(), this.#programTopics?.catchUp()]);
     const givenUp = isHurried && sleep(this.#failure ? 0 : HURRIED_MS, "timed out", { ref: false });
     Promise.race([work.catch(this.#fail), ...(givenUp ? [givenUp] : [])]).then((outcome) => {
       // The loss check must not wait for the same cluster again.
       if (this.#failure || outcome === "timed out") this.#programTopics?.stop();
+      this.#isFailureUnreported = !hadFailed && (isHurried || !this.#failure);
       done(this.#failure?.message ?? null);
     });
   }
@@ -130,15 +135,23 @@ export class KafkaRun implements RealKafka {
     const hasVanished = this.#failure instanceof ClusterUnavailable;
     const kafka = this.#newClient(hasVanished ? 0 : VANISHED_AFTER_MS);
     try {
-      await this.#resources.remove(kafka);
+      const kept = await this.#resources.remove(kafka);
+      if (kept.length > 0)
+        this.options.warn(
+          `The run has not removed the ${kept.join(", the ")}: somebody else may have created that anew.`,
+        );
     } catch (error) {
       if (!(error instanceof LabFailure)) throw error;
-      // The failure that ended the run has already said this.
-      if (!hasVanished) this.options.warn(`${error.message} ${this.#howToRemove()}`);
+      // A failure that ended the run has already said this.
+      if (!hasVanished || this.#isFailureUnreported) this.options.warn(`${error.message} ${this.#howToRemove()}`);
     } finally {
+      process.off("exit", this.#exitedEarly);
       kafka.close();
     }
   }
+
+  /** A second Ctrl-C ends the process without waiting for `close`. */
+  readonly #exitedEarly = (): void => this.options.warn(`The run was cut short. ${this.#howToRemove()}`);
 
   #howToRemove(): string {
     const cluster = this.options.bootstrap.map(formatAddress).join(",");

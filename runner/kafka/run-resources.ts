@@ -8,8 +8,11 @@ import { doneTopicsOf, groupsOf, type Scenario, type TopicSpec } from "../../mod
 import { Code } from "../../protocol/errors.ts";
 import { BadInput } from "../../util/failures.ts";
 import { ADMIN_TIMEOUT_MS, createTopics, expectDone, listGroups, listTopics } from "./cluster-names.ts";
-import { findLeftovers, NameList, RUN_NAME_START, removeLeftovers } from "./leftovers.ts";
+import { findLeftovers, removeLeftovers } from "./leftovers.ts";
+import { listTopicOf, NameList, RUN_NAME_START, readNameList, runsAmong } from "./name-list.ts";
 import { deployedVersions } from "./playable.ts";
+
+const HOW_TO_CLEAN = "If it is no longer playing, `rebalance-lab clean` removes what it left.";
 
 /** Whether a user's client takes part. It knows its topics and groups by fixed names. */
 function needsFixedNames({ standing, pools }: Scenario): boolean {
@@ -35,6 +38,8 @@ export class RunResources {
     group: new Set(),
     "transactional-id": new Set(),
   };
+  /** The id that each of the run's topics had when it was first seen. */
+  readonly #topicIds = new Map<string, string>();
   /** Only a run with fixed names keeps this list on the cluster. */
   #list: NameList | null = null;
   #hasCreated = false;
@@ -56,7 +61,7 @@ export class RunResources {
     const { kafka, scenario, names } = this;
     if (names.prefix === "") await this.#checkNamesAreFree();
     this.#hasCreated = true;
-    if (names.prefix === "") this.#list = await NameList.create(kafka, this.runName);
+    if (names.prefix === "") await this.#reserveGroups();
     const topics = scenario.topics.map(({ name, partitions }) => ({ name: names.onKafka(name), partitions }));
     await createTopics(kafka, topics, (name) => this.#owned.topic.add(name));
     for (const { groupId } of groupsOf(scenario)) this.claimGroup(groupId);
@@ -78,11 +83,23 @@ export class RunResources {
 
   claim({ type, kind, name }: NameClaim): void {
     this.#owned[kind][type === "name-claimed" ? "add" : "delete"](name);
+    if (kind === "topic") this.#topicIds.delete(name);
   }
 
   /** Brings the list on the cluster up to date, so that `clean` can tell what a killed run has left. */
   async recordNames(): Promise<void> {
-    await this.#list?.update(this.#owned);
+    if (!this.#list) return;
+    const { kafka } = this;
+    const owned = this.#owned;
+    const unseen = [...owned.topic].filter((name) => !this.#topicIds.has(name));
+    const { topics } = unseen.length > 0 ? await kafka.retrying(() => kafka.metadata(unseen)) : { topics: [] };
+    for (const { name, topicId, errorCode } of topics)
+      if (errorCode === Code.NONE && name && owned.topic.has(name)) this.#topicIds.set(name, topicId);
+    await this.#list.write({
+      topics: [...this.#topicIds].sort(),
+      groups: [...owned.group],
+      transactionalIds: [...owned["transactional-id"]],
+    });
   }
 
   async addPartitions(topic: string, count: number): Promise<void> {
@@ -96,22 +113,52 @@ export class RunResources {
     });
   }
 
-  /** Call this once the run's processes have ended. `kafka` is a client that nothing else is using. */
-  async remove(kafka: KafkaClient): Promise<void> {
-    if (!this.#hasCreated) return;
+  /**
+   * Call this once the run's processes have ended. `kafka` is a client that nothing else is using. Resolves to the names
+   * that were left because they may no longer be the run's.
+   */
+  async remove(kafka: KafkaClient): Promise<string[]> {
+    if (!this.#hasCreated) return [];
     const owned = this.#owned;
-    const isOwn = (kind: NameClaim["kind"]) => (name: string) =>
-      owned[kind].has(name) || name.startsWith(`${this.runName}-`);
     const { clusterId } = await kafka.retrying(() => kafka.metadata([]));
     // The same names on another cluster are not the run's.
-    if (clusterId !== this.clusterId) return;
+    if (clusterId !== this.clusterId) return [];
     const [topics, groups] = await Promise.all([listTopics(kafka), listGroups(kafka)]);
+    // If `clean` has removed this run while it was playing, another run may have taken its fixed names since.
+    const wasCleaned = this.#list !== null && !topics.has(listTopicOf(this.runName));
+    const isUnique = (name: string): boolean => name.startsWith(`${this.runName}-`);
+    const isSameTopic = (name: string): boolean =>
+      this.#topicIds.has(name) ? this.#topicIds.get(name) === topics.get(name) : !wasCleaned;
+    const ownTopics = [...topics.keys()].filter((name) => owned.topic.has(name) || isUnique(name));
+    const ownGroups = [...groups.keys()].filter((id) => owned.group.has(id) || isUnique(id));
+    const kept = [
+      ...ownTopics.filter((name) => !isSameTopic(name)).map((name) => `topic ${name}`),
+      ...(wasCleaned ? ownGroups.map((id) => `group ${id}`) : []),
+    ];
     await removeLeftovers(kafka, {
       name: this.runName,
-      topics: [...topics.keys()].filter(isOwn("topic")),
-      groups: [...groups.keys()].filter(isOwn("group")),
-      transactionalIds: [...owned["transactional-id"]],
+      topics: ownTopics.filter(isSameTopic),
+      groups: wasCleaned ? [] : ownGroups,
+      transactionalIds: wasCleaned ? [] : [...owned["transactional-id"]],
+      kept,
     });
+    return kept;
+  }
+
+  /**
+   * A group exists only once it has a member or an offset, so the cluster may not show that another run has its id. Each
+   * run therefore lists its groups before it reads the others' lists. Of two runs, at least one sees the other.
+   */
+  async #reserveGroups(): Promise<void> {
+    const { kafka, scenario, runName } = this;
+    this.#list = await NameList.create(kafka, runName);
+    const groups = groupsOf(scenario).map(({ groupId }) => groupId);
+    await this.#list.write({ topics: [], groups, transactionalIds: [] });
+    for (const other of runsAmong([...(await listTopics(kafka)).keys()])) {
+      if (other === runName) continue;
+      const taken = (await readNameList(kafka, other))?.groups.find((id) => mayUseGroup(scenario, id));
+      if (taken !== undefined) throw new BadInput(`The run ${other} has the group ${taken}. ${HOW_TO_CLEAN}`);
+    }
   }
 
   async #checkNamesAreFree(): Promise<void> {
@@ -127,7 +174,7 @@ export class RunResources {
         each.topics.some((name) => takenTopics.includes(name)) || each.groups.some((id) => takenGroups.includes(id)),
     );
     const remedy = run
-      ? `The run ${run.name} created that. If it is no longer playing, \`rebalance-lab clean\` removes what it left.`
+      ? `The run ${run.name} created that. ${HOW_TO_CLEAN}`
       : "The lab changes nothing that it did not create: use other names, or another cluster.";
     throw new BadInput(`The cluster already has the ${taken.join(", the ")}. ${remedy}`);
   }

@@ -128,7 +128,9 @@ export class TopicReader {
   /** Kafka Streams deletes the records of a repartition topic once it has committed them. */
   async #skipDeleted(position: Position): Promise<void> {
     const [start] = await startOffsets(this.kafka, [position]);
+    // A broker that has lost the leadership also answers fetches, and its log may end before the position.
+    if (!start || start.offset <= position.offset) throw new TryAgain(errorName(Code.OFFSET_OUT_OF_RANGE));
     this.listener.missed(position.topic, position.partition);
-    position.offset = start?.offset ?? position.offset;
+    position.offset = start.offset;
   }
 }
