@@ -44,8 +44,11 @@ export interface ObservedGroup {
 }
 
 /** False for a group that its pool's program never joined, and for one that a program keeps for its own topics. */
-export function isJudged({ records, processes }: ObservedGroup): boolean {
-  return records.known || processes.some(({ admissions }) => admissions.length > 0);
+export function isJudged({ records, processes, events, source }: ObservedGroup): boolean {
+  if (processes.some(({ admissions }) => admissions.length > 0)) return true;
+  // A program that joined another group may still finish records, but this group's offsets say nothing about a loss.
+  const wasUsed = source.knowsCode || !seesMembership(events) || events.some(({ type }) => type === "commit-accepted");
+  return records.known && wasUsed;
 }
 
 function topicsOf(processes: MemberProcess[]): Set<string> {

@@ -99,6 +99,42 @@ test("what the lab's own librdkafka member loses in hand is not put down to the 
   expect(JSON.stringify(summary.findings)).toContain("librdkafka stores a record's offset");
 });
 
+test.each([
+  ["the lab's own member", "pass", false],
+  ["the program", "fail", true],
+])("in a mixed group, records that the auto.offset.reset of %s skips give a %s", (_, verdict, byProgram) => {
+  const members = { a: {}, b: {} };
+  const topics = { orders: { partitions: 1, backlog: 100, rate: 10 } };
+  const { observed } = play(JSON.stringify({ duration: "20s", freshGroup: true, topics, members }));
+  const owner = observed.events.find(({ type, reset }) => type === "positioned" && reset.length > 0).member;
+  const program = ["a-0", "b-0"].find((member) => (member === owner) === byProgram);
+  const events = observed.events.map((event) => {
+    if (event.member !== program) return event;
+    if (event.type === "process-started") return { ...event, client: "app" };
+    if (event.type !== "positioned") return event;
+    const positions = event.reset.map(({ offset, ...rest }) => ({ ...rest, from: offset, committed: -1 }));
+    return { ...event, type: "fetch-started", positions };
+  });
+  // Without any ack from the program, the lab would not count losses at all.
+  const ack = { type: "processed", member: program, group: "lab", topic: "orders", partition: 0, from: 200, to: 201 };
+  const summary = summarize(readLog([...events, { ...ack, atMs: 15_000, startMs: 15_000, endMs: 15_000 }]), null);
+  expect(summary.metrics.records.skipped).toBeGreaterThanOrEqual(100);
+  expect(summary.reasons.join().includes("your program")).toBe(byProgram);
+  expect(summary.verdict).toBe(verdict);
+});
+
+test("nothing is known of the losses of a program that finishes records and never joins its group", () => {
+  const topics = { orders: { partitions: 1, backlog: 100 } };
+  const { observed } = play(JSON.stringify({ duration: "20s", topics, members: { worker: {} } }));
+  const kept = ["run-started", "process-started", "offsets-final", "run-ended"];
+  const events = fromOutside(observed)
+    .filter(({ type }) => kept.includes(type))
+    .map((event) => (event.type === "offsets-final" ? { ...event, committed: [0] } : event));
+  const ack = { type: "processed", member: "worker-0", group: "lab", topic: "orders", partition: 0 } as const;
+  const acks = { ...ack, atMs: 5_000, startMs: 4_000, endMs: 5_000, from: 10, to: 100 };
+  expect(summarize(readLog([...events, acks]), null).metrics.records.skipped).toBeNull();
+});
+
 test("a leader that assigns partitions twice, or ones that do not exist, leaves the others unowned", () => {
   const partitions = [{ topic: "orders", partitions: [-1, 0, 1, 6] }];
   const [, { metrics }] = both({}, [], (event) =>

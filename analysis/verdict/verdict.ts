@@ -1,5 +1,5 @@
 // Decides whether a run passed, failed, or cannot be trusted.
-import { COORDINATOR } from "../../model/events.ts";
+import { COORDINATOR, type OffsetRange } from "../../model/events.ts";
 import { FAULTS, type FaultKind } from "../../model/faults.ts";
 import { countRecords } from "../../model/ranges.ts";
 import { isRequestFault, type RequestFault } from "../../model/scenario.ts";
@@ -65,11 +65,14 @@ function ineffectiveSteps({ start, events, processes }: ObservedRun): string[] {
 /** A user's program that loses records fails the run, unless the scenario says how many may be lost. */
 function lossesByUserCode({ start, groups }: ObservedRun, metrics: RunMetrics): string[] {
   const paths = new Set(start.scenario.expect.map(({ path }) => path));
-  return groups.flatMap(({ group, source, records, processes }) => {
+  return groups.flatMap(({ group, source, records, processes, events }) => {
     if (source.knowsCode || paths.has("records.skipped") || paths.has(`groups.${group}.records.skipped`)) return [];
-    // Only lab members report the record that they were processing when they died, so those are not the program's.
-    const lost =
-      metrics.groups[group]?.records.skipped && countRecords(records.skipped.filter(({ byCrash }) => !byCrash));
+    // Only lab members report their resets, and the record that they were processing when they died.
+    const resets = ofType(events, "positioned").flatMap(({ reset }) => reset);
+    const isResetOfLabMember = ({ topic, partition, to }: OffsetRange): boolean =>
+      resets.some((each) => each.topic === topic && each.partition === partition && each.offset === to);
+    const gaps = records.skipped.filter((gap) => !gap.byCrash && !(gap.byReset && isResetOfLabMember(gap)));
+    const lost = metrics.groups[group]?.records.skipped && countRecords(gaps);
     if (!lost) return [];
     const hasLabMembers = processes.some((proc) => proc.source.knowsCode);
     return [
