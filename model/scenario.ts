@@ -144,7 +144,7 @@ export function cpuStretch({ cpu = 0 }: AppSpec, speed: number): number {
 }
 
 /** A record that fails is tried again `retries` times, fails each time, and is then given up. */
-export interface Failures {
+interface Failures {
   share: number;
   retries: number;
   backoffMs: number;

@@ -100,7 +100,11 @@ test("deliveries are merged, and a first fetch is reported once per grant", () =
   events.length = 0;
   deliveries.observe({ type: "granted", group: "g", grants: [{ member: "m", memberId: "id", epoch: 1, partitions }] });
   for (const from of [5, 10, 5]) {
-    deliveries.fetching("m", fetching("a", from).topics, coordinator.offsets);
+    deliveries.fetching(
+      "m",
+      fetching("a", from).topics,
+      (group, topic, partition) => coordinator.offsets.committed(group, topic)(partition).committedOffset,
+    );
     deliveries.add("m", [range(from, from + 5)], 100);
   }
   clock.advance(100);

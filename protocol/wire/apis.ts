@@ -11,7 +11,6 @@ import { TRANSACTION_APIS } from "./transaction-apis.ts";
 export const WIRE_APIS = { ...BROKER_APIS, ...GROUP_APIS, ...ADMIN_APIS, ...REFUSED_APIS };
 
 export type WireApi = keyof typeof WIRE_APIS;
-export const WIRE_API_NAMES = Object.keys(WIRE_APIS) as WireApi[];
 
 /** Every API that the lab can encode and decode. The gateway reads more of them than the listener answers. */
 export const KAFKA_APIS = { ...WIRE_APIS, ...TRANSACTION_APIS, ...GUARDED_APIS, ...STREAMS_APIS };
