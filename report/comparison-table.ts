@@ -14,6 +14,9 @@ import { plain, table, wrapped } from "./text.ts";
 
 const SHOWN_REASONS = 10;
 
+export const OPEN_NOTE =
+  "open: an outage had not ended when the run did, so that row's delays would have grown further.";
+
 interface Column {
   path: string;
   /** For the page. */
@@ -50,6 +53,11 @@ export function unverifiedSettings({ runs }: Cell): string[] {
   return runs.flatMap(({ summary }) => Object.values(summary.observed).flatMap(({ unverified }) => unverified));
 }
 
+/** Whether one of its runs ended during an outage, so that its delays are only lower bounds. */
+export function hasOpenOutage({ runs }: Cell): boolean {
+  return trusted(runs).some(({ metrics }) => metrics.unrecovered);
+}
+
 /** The columns that rank the cells by their total delay, and the sentences that explain them. */
 export function rankingOf({ cells }: Comparison): { columns: Column[]; notes: string[] } {
   const ranking = rankByDelay(cells);
@@ -62,9 +70,11 @@ export function rankingOf({ cells }: Comparison): { columns: Column[]; notes: st
     "",
   ]);
   const unseen = listed(unverified.flat());
-  const totals = cells.map(({ runs }, index): [string, string] => {
+  const totals = cells.map((cell, index): [string, string] => {
     const spread = ranking.cells[index]?.totalDelayMs;
-    return spread ? describeSpread(spread, roundedSeconds, trusted(runs).length) : ["-", ""];
+    if (!spread) return ["-", ""];
+    const [median, notes] = describeSpread(spread, roundedSeconds, trusted(cell.runs).length);
+    return [`${median}${hasOpenOutage(cell) ? " +open" : ""}`, notes];
   });
   return {
     columns: [
@@ -259,7 +269,7 @@ export function comparisonLines(comparison: Comparison, chosen: string[], width:
     "",
     seedsNote(comparison),
     ...ranking.notes.flatMap((note) => wrapped(note, width)),
-    ...(isOpen ? ["open: an outage had not ended when the run did."] : []),
+    ...(isOpen ? wrapped(OPEN_NOTE, width) : []),
     ...(left.length > 0 ? [`No room for ${plural(left.length, "figure")}, such as --metric ${left[0]}`] : []),
     ...meanLines(comparison, chosen, width),
     ...programLines(comparison),

@@ -16,7 +16,7 @@ function hashOf(source: string): string {
 }
 
 /** A packed text, and the id of the element that holds it. The id is never a user's text. */
-interface Stored {
+export interface Stored {
   id: string;
   packed: string;
 }

@@ -25,6 +25,8 @@ interface Entry {
   totalDelayMs: Spread;
   count: number;
   lost: number;
+  /** Whether most of its runs ended during an outage, so that their totals would have grown further. */
+  isOpen: boolean;
 }
 
 /** A run whose program ignored the cell's settings says nothing about them. */
@@ -40,10 +42,33 @@ function isClearlyWorse(entry: Entry, than: Entry): boolean {
   return sum(worse) >= CLEARLY * entry.totalsMs.length * than.totalsMs.length;
 }
 
+function ranksOf(entries: Entry[]): Map<Entry, number> {
+  // A lost record has no delay, so losing records must not earn a better rank.
+  const sorted = entries.toSorted(
+    (a, b) => Math.sign(a.lost) - Math.sign(b.lost) || a.totalDelayMs.median - b.totalDelayMs.median,
+  );
+  const ties: Entry[][] = [];
+  for (const entry of sorted) {
+    const tie = ties.at(-1);
+    if (tie && !isClearlyWorse(entry, tie[0] as Entry)) tie.push(entry);
+    else ties.push([entry]);
+  }
+  // A total that was still growing does not tie with one that is final.
+  const shares = ties.flatMap((tie) => [tie.filter(({ isOpen }) => !isOpen), tie.filter(({ isOpen }) => isOpen)]);
+  const ranks = new Map<Entry, number>();
+  for (const share of shares) {
+    const rank = ranks.size + 1;
+    for (const entry of share) ranks.set(entry, rank);
+  }
+  return ranks;
+}
+
 /** Totals cannot be compared if the cells read different records, as when they differ in rate or duration. */
 export function rankByDelay(cells: Cell[]): Ranking | "different-records" | null {
   const byCell = cells.map(({ runs }) =>
-    runs.flatMap(({ summary, delays }) => (isRankable(summary) && delays ? [delays] : [])),
+    runs.flatMap(({ summary, delays }) =>
+      isRankable(summary) && delays ? [{ ...delays, isOpen: Boolean(summary.metrics.unrecovered) }] : [],
+    ),
   );
   const { fromMs, totals } = totalsOverSameRecords(byCell.flat());
   const entries = byCell.map((runs): Entry | null => {
@@ -51,21 +76,16 @@ export function rankByDelay(cells: Cell[]): Ranking | "different-records" | null
     const totalsMs = own.map(({ totalMs }) => totalMs);
     const totalDelayMs = spreadOver(totalsMs);
     const count = sum(own.map((each) => each.count)) / runs.length;
-    return totalDelayMs && { totalsMs, totalDelayMs, count, lost: sum(runs.map(({ lost }) => lost)) / runs.length };
+    const lost = sum(runs.map((each) => each.lost)) / runs.length;
+    const isOpen = runs.filter((each) => each.isOpen).length > runs.length / 2;
+    return totalDelayMs && { totalsMs, totalDelayMs, count, lost, isOpen };
   });
   const known = entries.filter((entry) => entry !== null);
   const most = Math.max(0, ...known.map(({ count }) => count));
   if (most === 0) return null;
   if (known.some(({ count, lost }) => count + lost < most * (1 - SAME_WITHIN))) return "different-records";
 
-  // A lost record has no delay, so losing records must not earn a better rank.
-  known.sort((a, b) => Math.sign(a.lost) - Math.sign(b.lost) || a.totalDelayMs.median - b.totalDelayMs.median);
-  const ranks = new Map<Entry, number>();
-  let first = 0;
-  for (const [index, entry] of known.entries()) {
-    if (isClearlyWorse(entry, known[first] as Entry)) first = index;
-    ranks.set(entry, first + 1);
-  }
+  const ranks = ranksOf(known);
   return {
     fromMs,
     cells: entries.map(

@@ -1,18 +1,19 @@
 // The page of a comparison: its ranked table, and the runs that the table links to.
-import { type Cell, type Comparison, cellName, spreadOf, trusted } from "../../analysis/metrics/comparison.ts";
-import { type Ranking, rankByDelay } from "../../analysis/metrics/ranking.ts";
-import { listed } from "../../analysis/wording.ts";
+import { type Cell, type Comparison, cellName, spreadOf } from "../../analysis/metrics/comparison.ts";
+import { rankByDelay } from "../../analysis/metrics/ranking.ts";
 import { groupBy } from "../../util/collections.ts";
 import {
   columnsOf,
+  hasOpenOutage,
   meanColumns,
   metricsToShow,
+  OPEN_NOTE,
   programLines,
   rankingOf,
   seedsNote,
-  unverifiedSettings,
 } from "../comparison-table.ts";
-import { renderPage } from "../html.ts";
+import { renderPage, type Stored } from "../html.ts";
+import { bestOf } from "./best-rows.ts";
 import { differencesOf } from "./row-settings.ts";
 import { sweepOf } from "./sweep.ts";
 import type { ComparisonRow, ComparisonView, RunLink } from "./types.ts";
@@ -59,24 +60,6 @@ function runLinks({ runs }: Cell, rowIndex: number, { packedViews }: ComparisonS
   });
 }
 
-function hasOpenOutage({ runs }: Cell): boolean {
-  return trusted(runs).some(({ metrics }) => metrics.unrecovered);
-}
-
-/** No row is called best on a figure that is only a lower bound, or for settings that a program may not have used. */
-function bestOf(cells: Cell[], ranks: Ranking["cells"]): { best: Cell[]; headline: string } {
-  const ranked = cells.filter((_, index) => ranks[index]);
-  const first = cells.filter((_, index) => ranks[index]?.rank === 1);
-  const best = first.filter((cell) => !hasOpenOutage(cell));
-  if (ranked.length < 2 || best.length === 0 || ranked.some((cell) => unverifiedSettings(cell).length > 0))
-    return { best: [], headline: "" };
-  if (best.length === ranked.length)
-    return { best: [], headline: "The rows do not clearly differ in total message delay." };
-  const among = ranks.some((each) => each?.losesRecords) && !ranks.every((each) => each?.losesRecords ?? true);
-  const headline = `The total message delay is lowest with ${listed(best.map(cellName))}`;
-  return { best, headline: `${headline}${among ? ", of the rows that lose no records" : ""}.` };
-}
-
 function comparisonView(comparison: Comparison, chosen: string[], sources: ComparisonSources): ComparisonView {
   const { cells, varied, seeds } = comparison;
   const paths = chosen.length > 0 ? chosen : metricsToShow(comparison);
@@ -99,7 +82,8 @@ function comparisonView(comparison: Comparison, chosen: string[], sources: Compa
       figures: columns.map(({ path, texts }) => {
         const [text, spread] = texts[index] ?? ["", ""];
         // An outage that never ended sorts as longer than any that did.
-        return { text, spread, value: text.endsWith("open") ? Number.MAX_VALUE : (medianOf(path) ?? null) };
+        const isEndless = path !== "total" && text.endsWith("open");
+        return { text, spread, value: isEndless ? Number.MAX_VALUE : (medianOf(path) ?? null) };
       }),
       means: means.map(({ path, texts }) => {
         const [text, spread] = texts[index] ?? ["", ""];
@@ -110,7 +94,6 @@ function comparisonView(comparison: Comparison, chosen: string[], sources: Compa
   };
   const rankOf = (index: number): number => ranks[index]?.rank ?? cells.length + 1;
   const totalOf = (index: number): number => ranks[index]?.totalDelayMs.median ?? 0;
-  const open = "open: an outage had not ended when the run did, so that row's delays would have grown further.";
   const [key] = varied;
   return {
     description: sources.description.trim(),
@@ -123,19 +106,29 @@ function comparisonView(comparison: Comparison, chosen: string[], sources: Compa
     notes: [
       seedsNote(comparison),
       ...ranking.notes,
-      ...(cells.some(hasOpenOutage) ? [open] : []),
+      ...(cells.some(hasOpenOutage) ? [OPEN_NOTE] : []),
       ...programLines(comparison),
     ],
     sweep: key === undefined ? null : sweepOf(key, comparison, paths),
   };
 }
 
-/** The text of a comparison's report.html. */
-export function renderComparison(comparison: Comparison, chosen: string[], sources: ComparisonSources): string {
+/** The first view of a comparison's page, and the runs that the page has room for. */
+export function comparisonPage(
+  comparison: Comparison,
+  chosen: string[],
+  sources: ComparisonSources,
+): { view: ComparisonView; stored: Stored[] } {
   const packedViews = viewsToStore(comparison, sources.packedViews);
   const view = comparisonView(comparison, chosen, { ...sources, packedViews });
   const stored = view.rows.flatMap(({ runs }) =>
     runs.flatMap(({ id, folder, isStored }) => (isStored ? [{ id, packed: packedViews.get(folder) as string }] : [])),
   );
+  return { view, stored };
+}
+
+/** The text of a comparison's report.html. */
+export function renderComparison(comparison: Comparison, chosen: string[], sources: ComparisonSources): string {
+  const { view, stored } = comparisonPage(comparison, chosen, sources);
   return renderPage({ title: comparison.scenario, runs: [], comparison: view }, stored);
 }
