@@ -8,7 +8,15 @@ import { play } from "../runner/testing.ts";
 import { packagePath } from "../util/package.ts";
 import { launchChromium, openReport } from "./browser/chromium.ts";
 import { Reader } from "./browser/reading.ts";
-import { LONG_NAMES, RANDOM_PAUSES, SLOW_REBALANCE, SLOW_START, THOUSAND_MEMBERS } from "./browser/scenarios.ts";
+import {
+  LONG_NAMES,
+  ONE_MEMBER,
+  RANDOM_PAUSES,
+  SHORT_PAUSES,
+  SLOW_REBALANCE,
+  SLOW_START,
+  THOUSAND_MEMBERS,
+} from "./browser/scenarios.ts";
 
 const bench = new Workbench();
 const WIDE = { viewport: { width: 1280, height: 1000 } };
@@ -32,6 +40,9 @@ const COMMANDS = {
   groupSize: ["run", "group-size"],
   longNames: ["run", bench.write("long.yaml", LONG_NAMES)],
   slowStart: ["run", bench.write("slow-start.yaml", SLOW_START)],
+  shortPauses: ["run", bench.write("short-pauses.yaml", SHORT_PAUSES)],
+  hot: ["run", "hot-partition"],
+  manySeeds: ["compare", bench.write("one-member.yaml", ONE_MEMBER), "--seeds", "501"],
   liveness: ["run", "liveness-loop"],
   large: ["run", bench.write("large.yaml", THOUSAND_MEMBERS)],
   variants: ["compare", "crash", "--set", "duration=14s", "--set", "expect=null", "--seeds", "3"],
@@ -130,6 +141,7 @@ describe("a run", () => {
   test("a scenario without expectations has no line for them, and the scales leave out the warm-up", async () => {
     await open("slowStart");
     expect(await text("#verdict")).not.toMatch(/expect|pass/i);
+    expect(await text(".warm-up")).toContain("leave out the warm-up, which ends at 24 s.");
     const peak = resultOf("slowStart").metrics.lag.max;
     expect(peak).toBeLessThan(600);
     const scales = await page.locator(".series .chart").evaluateAll((all) => all.map((each) => each.ariaLabel));
@@ -164,6 +176,18 @@ describe("a run", () => {
   test("the worst partitions are named, with their longest outage", async () => {
     await open("tour");
     expect(await text("#worst-partitions-0-table tbody tr")).toMatch(/orders-3\s+10\.\d s\s+\d\s+13 s to 18\.\d s/);
+  });
+
+  test("a hot partition is the first of those that are behind", async () => {
+    await open("hot");
+    expect(await text("#behind-partitions-0-table tbody tr")).toMatch(/^orders-0\s+[\d,]{3,}\s+\d\d(\.\d)? s$/);
+  });
+
+  test("short outages that fill a lane come with their true share of the run", async () => {
+    await open("shortPauses");
+    expect(await text(".crowded")).toMatch(/drawn wider than they were.* paused for 2\.\d+% of the run/);
+    await open("tour");
+    expect(await reader.texts(".crowded")).toEqual([]);
   });
 
   test("a finding gives its period, and Show on timeline frames it and takes the focus there", async () => {
@@ -313,6 +337,7 @@ describe("a comparison", () => {
     ]);
     expect(await page.locator(".point .seed").count()).toBe(15);
     expect(await reader.texts("tr:has(.open-outage) .name")).toEqual(["session.timeout.ms=45000"]);
+    expect(await column("#comparison", 3)).toEqual(["1", "2", "3"]);
     await page.hover(".point .median");
     expect(await text(".tip")).toMatch(/timeout.ms: 6 s.*delay: [\d.]+ s.*From [\d.]+ s to [\d.]+ s over 5 seeds/s);
     await page.selectOption("#metric", "recoveryMs.max");
@@ -338,6 +363,13 @@ describe("a comparison", () => {
     expect(await reader.writtenOn("What each member")).toContain("worker-2");
     await click("Comparison", "link");
     await soon(() => reader.focusedId()).toBe("row-row14-seed1");
+  });
+
+  test("of more than 500 runs it holds the first seed, and names a folder from which another's page is made", async () => {
+    await open("manySeeds");
+    expect(await reader.texts("#comparison .seeds a")).toEqual(["1"]);
+    const [, folder] = /no room for 500 runs\. .*rebalance-lab report (\S+)/.exec(await text("#comparison"));
+    expect((await bench.run("report", join("manySeeds", folder))).code).toBe(0);
   });
 
   test("any two runs stand side by side, and Show on timeline goes to the finding's own run", async () => {
@@ -447,6 +479,7 @@ describe("on a phone", () => {
 
   test("the names of a table's rows stay in view", async () => {
     await open("sweep");
+    expect((await reader.texts("#comparison th")).slice(0, 2)).toEqual(["Row", "Rank"]);
     const scrolled = await page.locator("#comparison-table").evaluate((table) => {
       table.scrollTo({ left: 5000 });
       return table.scrollLeft;
@@ -462,6 +495,7 @@ describe("on a phone", () => {
     await page.touchscreen.tap(...(await reader.pointOn("What each member", 0.8)));
     expect(await text(".tip")).toMatch(/^payments-settlement-east-ledger-consumer-1\s.*down/s);
     await expectInView("main, .tip");
+    await expectInView("#rebalances .why");
     await page.getByRole("button", { name: "Rebalance 1:" }).tap();
     expect(await text("dialog")).toContain("REBALANCE_IN_PROGRESS");
     await expectInView("dialog .label, dialog .parties, dialog button");

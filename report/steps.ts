@@ -28,7 +28,7 @@ export function describeStep(step: Step, who: string, drawnMs?: number): string 
     case "slow":
       return `Slow dependency: ${who} takes ${duration(step.record.p50Ms)} a record${lasting}`;
     case "throttle":
-      return `CPU limit: ${who} computes at ${percent(step.cpu)} of its usual speed${lasting}`;
+      return `CPU limit: ${percent(step.cpu)} of the usual speed on ${who}${lasting}`;
     case "isolate":
       return `Network partition: nothing passes the ${link} of ${who}${lasting}`;
     case "latency":

@@ -146,6 +146,29 @@ test("the headline tells of delay and loss, whatever the verdict, and of outages
   expect(viewOf(dead.observed, { ...dead.summary, metrics: lossy }).headline.main).toMatch(/^7 records were lost\./);
 });
 
+test("a hot partition is named though it was never paused, and the headline says that its records still wait", () => {
+  const { headline, worst } = view(
+    play(`duration: 47s
+topics: { a: { partitions: 3, rate: 30, weights: { 1: 4 } } }
+members: { w: { count: 3, config: { max.poll.records: 5 }, app: { record: 100ms } } }`).events,
+  );
+  // From about 6 s on, its owner processes 10 of the 20 records that arrive each second.
+  expect(worst).toEqual({
+    partitions: [],
+    members: [],
+    behind: [expect.objectContaining({ topic: "a", partition: 1, waiting: expect.closeTo(530, -1.5) })],
+  });
+  expect(worst.behind[0].oldestMs).toBeCloseTo(26_500, -3);
+  expect(headline.detail).toMatch(/^The run ended with 5\d\d records still waiting in 1 partition, for up to 2\d/);
+  expect(view(ZOMBIE.events).worst.behind).toEqual([]);
+});
+
+test("a member that only lost time to another's crash is not among the worst", () => {
+  const { summary, events } = play(scenario("{ at: 11300ms, do: kill, target: w-1 }"));
+  expect(summary.worst.members.map(({ member }) => member)).toEqual(["w-1", "w-0"]);
+  expect(view(events).worst.members.map(({ member }) => member)).toEqual(["w-1"]);
+});
+
 test("a member whose batch holds a rebalance up is busy, and comes first in the diagram", () => {
   const { events } = play(`duration: 60s
 topics: { a: { partitions: 9, rate: 18, batchEvery: 5s } }

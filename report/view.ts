@@ -22,6 +22,7 @@ import {
   type RebalanceView,
   type RunView,
 } from "./view/types.ts";
+import { behindPartitions, membersAtFault } from "./view/worst.ts";
 
 export type { RunView };
 
@@ -32,6 +33,8 @@ const DISTRIBUTIONS: [keyof Samples & keyof Metrics, title: string, meaning: str
   ["heartbeatRttMs", "Heartbeat", "round trip, as members see it"],
   ["commitRttMs", "Commit", "round trip, as members see it"],
 ];
+
+const LISTED_BEHIND = 10;
 
 /** Smaller values, zero included, go into the same bin as this one. */
 const SMALLEST_MS = 0.1;
@@ -102,13 +105,14 @@ export function viewOf(observed: ObservedRun, summary: Summary, running = false)
   const { verdict, reasons, worst, measuredFromMs } = summary;
   const { groups: _, ...metrics } = summary.metrics;
   const { description, durationMs } = observed.start.scenario;
+  const behind = behindPartitions(observed);
   return {
     verdict: running ? "running" : verdict,
-    headline: headlineOf(summary, running),
+    headline: headlineOf(summary, behind, running),
     caveats: caveatsOf(observed, summary),
     reasons: running ? [] : reasons,
     findings: findingsOf(summary),
-    worst,
+    worst: { partitions: worst.partitions, members: membersAtFault(summary), behind: behind.slice(0, LISTED_BEHIND) },
     lagFromMs: round(lagFromMs(observed, summary.delayFromMs)),
     measuredFromMs,
     description: description.trim(),

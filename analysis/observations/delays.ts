@@ -4,7 +4,7 @@ import type { Producer } from "../../model/producer.ts";
 import { cover, type Span, uncovered } from "../../model/ranges.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
-import { groupBy } from "../../util/collections.ts";
+import { groupBy, sum } from "../../util/collections.ts";
 import { SlicedDelays } from "./delay-counter.ts";
 import type { ObservedGroup } from "./group.ts";
 import { ofType } from "./processes.ts";
@@ -16,6 +16,15 @@ export interface TopicDelays {
   topic: string;
   /** For each slice, the delays of the records that reached the log in it. Null if they cannot be known. */
   slices: DelaySample[][] | null;
+  /** The partitions with records that nobody had processed when the run ended. It is empty if `slices` is null. */
+  waiting: WaitingRecords[];
+}
+
+export interface WaitingRecords {
+  partition: number;
+  count: number;
+  /** When the oldest of them reached the log. */
+  sinceMs: number;
 }
 
 export interface RunDelays {
@@ -96,16 +105,20 @@ function waitingDelays(
   sliceStartsMs: number[],
   { deadlineMs }: Scenario,
   endMs: number,
-): (DelaySample | null)[] {
+): { samples: (DelaySample | null)[]; waiting: WaitingRecords[] } {
   const delays = new SlicedDelays(sliceStartsMs, deadlineMs);
   // A batch that straddles a change of rate is counted by itself.
   const changesMs = producer.rateChangesMs.flatMap((ms) => [ms, ms + producer.batchEveryMs]);
   const edgesMs = [...sliceStartsMs, ...changesMs, endMs - (deadlineMs ?? 0)].sort((a, b) => a - b);
+  const waiting: WaitingRecords[] = [];
   for (let partition = 0; partition < producer.partitionCount; partition++) {
-    for (const span of uncovered(settled(partition), { from: 0, to: producer.arrivedBy(partition, endMs) }))
-      countWaiting(producer, partition, span, { delays, edgesMs, endMs });
+    const spans = uncovered(settled(partition), { from: 0, to: producer.arrivedBy(partition, endMs) });
+    for (const span of spans) countWaiting(producer, partition, span, { delays, edgesMs, endMs });
+    const oldest = spans[0] && producer.batchOf(partition, spans[0].from);
+    if (oldest)
+      waiting.push({ partition, count: sum(spans.map(({ from, to }) => to - from)), sinceMs: oldest.arrivalMs });
   }
-  return delays.samples();
+  return { samples: delays.samples(), waiting };
 }
 
 /** Null for a log that was cut short, or that a release without message delay wrote. */
@@ -139,7 +152,7 @@ export function observeDelays(
       const done = processed.get(topic);
       const ends = finals.get(topic) ?? [];
       if (!known || !producer || done === null || !matchesLog(producer, ends, start.kafka !== undefined))
-        return { group, topic, slices: null };
+        return { group, topic, slices: null, waiting: [] };
       // While a rollout is moving to another id, the waiting records count for the newer one.
       const waitsHere = application.findLast((each) => each.topics.has(topic)) === own;
       const settledIn = (partition: number): Span[] => {
@@ -149,9 +162,11 @@ export function observeDelays(
         if (end !== undefined) cover(spans, { from: end, to: Infinity });
         return spans;
       };
-      const waiting = waitsHere ? waitingDelays(producer, settledIn, sliceStartsMs, start.scenario, window.toMs) : [];
-      const slices = sliceStartsMs.map((_, slice) => [done?.[slice] ?? [], waiting[slice] ?? []].flat());
-      return { group, topic, slices };
+      const { samples, waiting } = waitsHere
+        ? waitingDelays(producer, settledIn, sliceStartsMs, start.scenario, window.toMs)
+        : { samples: [], waiting: [] };
+      const slices = sliceStartsMs.map((_, slice) => [done?.[slice] ?? [], samples[slice] ?? []].flat());
+      return { group, topic, slices, waiting };
     });
   });
   return { sliceStartsMs, topics };

@@ -38,6 +38,20 @@ timeline:
   - { at: 12s, do: pause, target: w-3, for: 15s }
   - { at: 14s, do: stop, target: w-0 }`;
 
+/** Its pauses are each far shorter than a pixel of the timeline, and take 2% of the time. */
+export const SHORT_PAUSES = `
+duration: 30m
+topics: { a: { partitions: 1, rate: 0.1 } }
+members: { w: { count: 1, config: { fetch.max.wait.ms: 10000 } } }
+timeline: [{ at: 10s, repeat: 5s, do: pause, target: w-0, for: 100ms }]`;
+
+/** As cheap to play as a run can be. */
+export const ONE_MEMBER = `
+duration: 1s
+topics: { a: { partitions: 1, rate: 2 } }
+coordinator: { group.initial.rebalance.delay.ms: 0 }
+members: { w: { count: 1 } }`;
+
 /** Pauses of a random length, of which one outlasts the session on some seeds. */
 export const RANDOM_PAUSES = `
 duration: 100s

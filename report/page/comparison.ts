@@ -3,6 +3,7 @@ import { number, plural } from "../../analysis/wording.ts";
 import type { ComparisonRow, ComparisonView, RunLink } from "../view/types.ts";
 import { type Child, chips, disclosure, el } from "./dom.ts";
 import { pageHeader, section } from "./frame.ts";
+import { isNarrow } from "./medium.ts";
 import { addressOfRuns } from "./navigation.ts";
 import { runsOf, sideBySideChoice } from "./run-picker.ts";
 import { sweepCard } from "./sweep.ts";
@@ -107,12 +108,11 @@ function columnsOf({ rows, columns }: ComparisonView): Column<ComparisonRow>[] {
     },
     sortBy: ({ runs }) => runs.filter(({ verdict }) => verdict === "pass").length,
   };
-  return [
-    { name: "Row", cell: nameCell, sortBy: ({ name }) => name },
-    ...(rows.some(({ settings }) => settings.length > 0) ? [sets] : []),
-    seeds,
-    ...figureColumns(columns, "figures"),
-  ];
+  const about = [...(rows.some(({ settings }) => settings.length > 0) ? [sets] : []), seeds];
+  const figures = figureColumns(columns, "figures");
+  // On a phone, the rank and the total delay are what shows without scrolling.
+  const before = figures.splice(0, isNarrow() ? 2 : 0);
+  return [{ name: "Row", cell: nameCell, sortBy: ({ name }) => name }, ...before, ...about, ...figures];
 }
 
 export function comparisonParts(title: string, comparison: ComparisonView): Child[] {
@@ -121,7 +121,7 @@ export function comparisonParts(title: string, comparison: ComparisonView): Chil
   const hints = [
     ...notes,
     unstored.length > 0 &&
-      `This page has no room for ${plural(unstored.length, "run")}. To make the page of one, use its folder: rebalance-lab report ${unstored[0]?.folder}`,
+      `This page has no room for ${plural(unstored.length, "run")}. To make the page of one, run this in the comparison's folder: rebalance-lab report ${unstored[0]?.folder}`,
   ];
   const card = el(
     "div",

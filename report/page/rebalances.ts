@@ -2,6 +2,7 @@
 import { duration, number, some } from "../../analysis/wording.ts";
 import type { RebalanceView } from "../view/types.ts";
 import { button, el } from "./dom.ts";
+import { isNarrow } from "./medium.ts";
 import type { Pane } from "./pane.ts";
 import { openRebalance } from "./rebalance-dialog.ts";
 import { type Column, nameColumn, numberColumn, table } from "./table.ts";
@@ -24,6 +25,18 @@ export function rebalanceTable(pane: Pane, compared: boolean): HTMLElement {
       { class: "hint" },
       view.metrics.rebalances === null ? "Not known." : "No rebalance after the warm-up.",
     );
+  const times: Column<RebalanceView>[] = [
+    numberColumn("At", ({ startMs }) => startMs, formatTime),
+    numberColumn("Took", ({ startMs, endMs }) => (endMs === null ? null : endMs - startMs), duration, "unfinished"),
+  ];
+  const why: Column<RebalanceView> = {
+    name: "Why",
+    cell: (each) => [
+      el("b", {}, view.groups.length > 1 && [el("bdi", {}, each.group), ": "], causeOf(each)),
+      el("div", { class: "why" }, each.explanation),
+    ],
+    sortBy: causeOf,
+  };
   const columns: Column<RebalanceView>[] = [
     {
       name: "#",
@@ -34,16 +47,8 @@ export function rebalanceTable(pane: Pane, compared: boolean): HTMLElement {
         }),
       sortBy: (each) => each.number,
     },
-    numberColumn("At", ({ startMs }) => startMs, formatTime),
-    numberColumn("Took", ({ startMs, endMs }) => (endMs === null ? null : endMs - startMs), duration, "unfinished"),
-    {
-      name: "Why",
-      cell: (each) => [
-        el("b", {}, view.groups.length > 1 && [el("bdi", {}, each.group), ": "], causeOf(each)),
-        el("div", { class: "why" }, each.explanation),
-      ],
-      sortBy: causeOf,
-    },
+    // A phone has room for one of these without scrolling.
+    ...(isNarrow() ? [why, ...times] : [...times, why]),
     ...(counted.some(heldUpBy) ? [nameColumn("Held up by", heldUpBy)] : []),
     numberColumn("Generation", ({ generation }) => generation, number),
     numberColumn("Paused (partition\u2011s)", ({ cost }) => cost?.pausedPartitionSeconds ?? null, number),

@@ -1,4 +1,5 @@
-import { plural } from "../../analysis/wording.ts";
+import { percent, plural } from "../../analysis/wording.ts";
+import { sum } from "../../util/collections.ts";
 import type { GroupView } from "../view/types.ts";
 import { button, type Child, disclosure, el } from "./dom.ts";
 import { faultLanes } from "./fault-lanes.ts";
@@ -19,6 +20,10 @@ import { formatTime, time } from "./time-axis.ts";
 const OPEN_GROUPS = 2;
 /** More lanes than this are squeezed on paper, where they would fill several pages. */
 const MAX_PRINTED_LANES = 120;
+/** Of a lane, in pixels. */
+const USUAL_WIDTH = 700;
+/** The share of the lanes that may be red only because short outages are widened, before the page says so. */
+const MISLEADING_SHARE = 0.1;
 
 /** Which tracks the reader has squeezed or spread out. */
 const squeezedByChoice = new Map<string, boolean>();
@@ -57,6 +62,17 @@ function rankedLanesTrack(id: string, noun: string, lanes: RankedLanes, squeezeA
   return [heading, holder];
 }
 
+/** A span is drawn at least a pixel wide, so many short outages can look like one that lasts for the whole run. */
+function crowdedOutagesHint({ outages, topics }: GroupView, endMs: number): Child {
+  const wholeMs = endMs * sum(topics.map(({ partitions }) => partitions));
+  const shareOf = (leastMs: number): number =>
+    sum(outages.map(([fromMs, toMs, , lanes]) => Math.max(toMs - fromMs, leastMs) * lanes.length)) / wholeMs;
+  const [real, drawn] = [shareOf(0), shareOf(endMs / USUAL_WIDTH)];
+  if (!(drawn - real > MISLEADING_SHARE)) return null;
+  const text = `Short outages are drawn wider than they were. On average a partition was paused for ${percent(real)} of the run.`;
+  return el("p", { class: "hint crowded" }, text);
+}
+
 function groupTracks(id: string, pane: Pane, group: GroupView, peaks: Peaks, highlight: Highlight | null): Child[] {
   const marked = new Set(highlight?.group === group.id ? highlight.members : []);
   // With other members first, the lanes are a new list, which starts at its top.
@@ -65,6 +81,7 @@ function groupTracks(id: string, pane: Pane, group: GroupView, peaks: Peaks, hig
     lanesTrack(`${id}-state`, groupLanes(pane, group)),
     ...rankedLanesTrack(membersId, "member", memberLanes(group, pane.view, marked), false),
     ...rankedLanesTrack(`${id}-partitions`, "partition", partitionLanes(group), true),
+    crowdedOutagesHint(group, pane.view.endMs),
     ...seriesTracks(group, peaks),
   ];
 }

@@ -85,5 +85,11 @@ export function verdict(view: RunView): Child[] {
     expectationsLine(view),
     view.caveats.length > 0 && el("p", { class: "caveats" }, view.caveats.join(" ")),
     tiles(view),
+    view.measuredFromMs > 0 &&
+      el(
+        "p",
+        { class: "hint warm-up" },
+        `The figures and the charts' scales leave out the warm-up, which ends at ${formatTime(view.measuredFromMs)}.`,
+      ),
   ];
 }

@@ -2,6 +2,7 @@
 import type { PausedPartition, TroubledMember } from "../../analysis/metrics/worst.ts";
 import { duration, number } from "../../analysis/wording.ts";
 import { partitionName } from "../../protocol/partitions.ts";
+import type { BehindPartition } from "../view/types.ts";
 import { el } from "./dom.ts";
 import type { Pane } from "./pane.ts";
 import { type Column, nameColumn, numberColumn, table } from "./table.ts";
@@ -10,13 +11,21 @@ import { formatPeriod, formatTime } from "./time-axis.ts";
 const FIRST_ROWS = 5;
 
 export function worstTables({ index, view }: Pane): HTMLElement {
-  const { partitions, members } = view.worst;
-  if (partitions.length + members.length === 0)
+  const { partitions, members, behind } = view.worst;
+  if (partitions.length + members.length + behind.length === 0)
     return el("p", { class: "hint" }, view.metrics.unrecovered === null ? "Not known." : "No partition was paused.");
   const groupColumns = view.groups.length > 1 ? [nameColumn<{ group: string }>("Group", ({ group }) => group)] : [];
-  const partitionColumns: Column<PausedPartition>[] = [
+  const nameColumns: Column<PausedPartition | BehindPartition>[] = [
     nameColumn("Partition", ({ topic, partition }) => partitionName(topic, partition)),
     ...groupColumns,
+  ];
+  const behindColumns: Column<BehindPartition>[] = [
+    ...nameColumns,
+    numberColumn("Records waiting at the end", ({ waiting }) => waiting, number),
+    numberColumn("Oldest had waited", ({ oldestMs }) => oldestMs, duration),
+  ];
+  const partitionColumns: Column<PausedPartition>[] = [
+    ...nameColumns,
     numberColumn("Paused in all", ({ pausedMs }) => pausedMs, duration),
     numberColumn("Outages", ({ outages }) => outages, number),
     {
@@ -33,7 +42,11 @@ export function worstTables({ index, view }: Pane): HTMLElement {
     numberColumn("Evictions", ({ evictions }) => evictions, number),
     numberColumn("Rebalances held up", ({ rebalancesHeldUp }) => rebalancesHeldUp, number),
     numberColumn("Rebalances triggered", ({ rebalancesTriggered }) => rebalancesTriggered, number),
-    numberColumn("Paused (partition\u2011s)", ({ pausedPartitionSeconds }) => pausedPartitionSeconds, number),
+    numberColumn(
+      "Its partitions paused (partition\u2011s)",
+      ({ pausedPartitionSeconds }) => pausedPartitionSeconds,
+      number,
+    ),
   ];
   const options = { firstRows: FIRST_ROWS };
   return el(
@@ -41,5 +54,6 @@ export function worstTables({ index, view }: Pane): HTMLElement {
     { class: "pair" },
     partitions.length > 0 && table(`worst-partitions-${index}`, partitionColumns, partitions, options),
     members.length > 0 && table(`worst-members-${index}`, memberColumns, members, options),
+    behind.length > 0 && table(`behind-partitions-${index}`, behindColumns, behind, options),
   );
 }

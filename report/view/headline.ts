@@ -1,8 +1,9 @@
 // What happened to the messages, in the sentences that head a run's page.
 import type { Summary } from "../../analysis/summary.ts";
 import { duration, plural } from "../../analysis/wording.ts";
+import { highest, sum } from "../../util/collections.ts";
 import { doubtAboutLoss } from "../program-rows.ts";
-import type { RunView } from "./types.ts";
+import type { BehindPartition, RunView } from "./types.ts";
 
 /** If even the median is this long, it says more than a high percentile does. */
 const LONG_MEDIAN_MS = 1_000;
@@ -29,7 +30,15 @@ function describeDelay({ delayMs }: Summary["metrics"]): string | null {
   return `Messages waited up to ${duration(max)}${duration(p99) !== duration(max) ? `, and 99% of them ${duration(p99)} or less` : ""}.`;
 }
 
-export function headlineOf(summary: Summary, running: boolean): RunView["headline"] {
+/** These records count with their age at the end, so the delays in the headline would have grown further. */
+function describeWaiting(behind: BehindPartition[]): string | null {
+  const longest = highest(behind, ({ oldestMs }) => oldestMs);
+  if (!longest) return null;
+  const records = plural(sum(behind.map(({ waiting }) => waiting)), "record");
+  return `The run ended with ${records} still waiting in ${plural(behind.length, "partition")}, for up to ${duration(longest.oldestMs)}.`;
+}
+
+export function headlineOf(summary: Summary, behind: BehindPartition[], running: boolean): RunView["headline"] {
   const { metrics } = summary;
   const { skipped, duplicated, late } = metrics.records;
   const delay = describeDelay(metrics);
@@ -40,6 +49,7 @@ export function headlineOf(summary: Summary, running: boolean): RunView["headlin
   ];
   const doubt = doubtAboutLoss(summary);
   const afterTheRun = [
+    describeWaiting(behind),
     delay === null && "How long messages waited is not known.",
     doubt !== null && `The lab ${doubt}.`,
     doubt === null && skipped === 0 && "No record was lost.",

@@ -79,7 +79,7 @@ export interface SweepPoint {
 /** `key` names it in the page's address, and stays the same while a live run goes on. */
 export type FindingView = Summary["findings"][number] & { key: string };
 
-export interface RunView extends Pick<Summary, "reasons" | "worst" | "measuredFromMs"> {
+export interface RunView extends Pick<Summary, "reasons" | "measuredFromMs"> {
   verdict: Summary["verdict"] | "running";
   description: string;
   /** How it was played, such as `simulated` and `seed 1`. */
@@ -91,6 +91,7 @@ export interface RunView extends Pick<Summary, "reasons" | "worst" | "measuredFr
   headline: { main: string; detail: string };
   caveats: string[];
   findings: FindingView[];
+  worst: Summary["worst"] & { behind: BehindPartition[] };
   /** Until then the lag still holds the records that waited for the group to form. */
   lagFromMs: number;
   metrics: Metrics;
@@ -100,6 +101,16 @@ export interface RunView extends Pick<Summary, "reasons" | "worst" | "measuredFr
   groups: GroupView[];
   rebalances: RebalanceView[];
   distributions: DistributionView[];
+}
+
+export interface BehindPartition {
+  group: string;
+  topic: string;
+  partition: number;
+  /** How many of its records nobody had processed when the run ended. */
+  waiting: number;
+  /** How long the oldest of them had waited by then. */
+  oldestMs: number;
 }
 
 /** One firing of a step, or a broker's absence. One that takes no time ends where it starts. */
