@@ -1,19 +1,17 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { FINDING_TIERS } from "../analysis/findings/finding.ts";
 import { readLog } from "../analysis/observations/run.ts";
 import { summarize } from "../analysis/summary.ts";
+import { program } from "../cli/commands.ts";
 import { openScenario, parseScenario } from "../input/scenario/load.ts";
 import { STEP_SCHEMAS } from "../input/scenario/schema.ts";
 import { CAUSES, METRIC_PATHS } from "../model/metrics.ts";
 import { BROKER_DEFAULTS, CONSUMER_DEFAULTS } from "../protocol/settings.ts";
 import { simulate } from "../runner/sim/simulate.ts";
 import { packagePath } from "../util/package.ts";
-
-const PAGES = ["README.md", ...readdirSync(packagePath("docs")).map((name) => `docs/${name}`)].filter((path) =>
-  path.endsWith(".md"),
-);
+import { argumentsIn, blocksOf, captures, commandsOf, PAGES, textOf } from "./testing.ts";
 
 /** An example's `configFile` is one of the importer's samples, and its `records` are those of the example service. */
 function pathOf(example: string): string {
@@ -27,17 +25,10 @@ topics: { orders: { partitions: 12, rate: 100 } }
 members: { worker: { count: 3 } }
 `;
 
-function textOf(page: string): string {
-  return readFileSync(packagePath(page), "utf8");
-}
-
-function captures(text: string, pattern: RegExp): string[] {
-  return Array.from(text.matchAll(pattern), ([, capture]) => capture);
-}
-
 describe("the manual's scenarios", () => {
-  const examples = PAGES.flatMap((page) =>
-    captures(textOf(page), /^```yaml\n(.*?)^```/gms).map((text, index) => ({ page, number: index + 1, text })),
+  // interop/manual.test.ts plays the CI recipe, together with the config file that its page gives.
+  const examples = PAGES.filter((page) => page !== "docs/ci.md").flatMap((page) =>
+    blocksOf(textOf(page), "yaml").map((text, index) => ({ page, number: index + 1, text })),
   );
 
   test.each(examples)("$page, example $number, passes with every variant", ({ text }) => {
@@ -56,6 +47,56 @@ describe("the manual's scenarios", () => {
       const [names = [], variants = []] = cell.split("(").map((part) => captures(part, /`(.+?)`/g));
       for (const name of names) expect(openScenario(name).variants).toEqual(expect.arrayContaining(variants));
     }
+  });
+});
+
+describe("the manual's commands", () => {
+  /** Parses a command with the real flags, and checks its scenario, variants and settings, but plays nothing. */
+  function check(args) {
+    for (const command of program.commands) {
+      command.configureOutput({ writeOut() {}, outputError() {} }).action(() => {});
+    }
+    program.configureOutput({ writeOut() {}, outputError() {} }).parse(args, { from: "user" });
+    const command = program.commands.find((one) => one.name() === args[0]);
+    if (!["run", "compare", "show"].includes(command.name())) return;
+    const [name] = command.args;
+    const isBundled = /^[a-z][a-z0-9-]*$/.test(name);
+    if (!isBundled && !name.startsWith("examples/")) return;
+    const source = openScenario(isBundled ? name : packagePath(name));
+    const { variant = [], set = [] } = command.opts();
+    expect(["base", ...source.variants]).toEqual(expect.arrayContaining([variant].flat()));
+    if (isBundled && set.length > 0) source.resolve({ set });
+  }
+
+  function problemWith(args, allowed = []) {
+    try {
+      check(args);
+      return [];
+    } catch (error) {
+      return error.exitCode === 0 || allowed.includes(error.code) ? [] : [`${args.join(" ")}: ${error.message}`];
+    }
+  }
+
+  test.each(PAGES)("those of %s use commands, flags, scenarios and variants that exist", (page) => {
+    const inSentences = captures(textOf(page), /`((?:npx )?rebalance-lab [^`]+)`/g).map(argumentsIn);
+    expect([
+      ...commandsOf(page).flatMap(({ args }) => problemWith(args)),
+      // A sentence may name a command without its arguments.
+      ...inSentences.flatMap((args) =>
+        problemWith(args, ["commander.missingArgument", "commander.missingMandatoryOptionValue"]),
+      ),
+    ]).toEqual([]);
+  });
+
+  test.each([
+    "rebalance-lab play crash",
+    "rebalance-lab run crash --simulate",
+    "npx rebalance-lab run crush",
+    "rebalance-lab compare crash --variant none",
+    "rebalance-lab run crash --set 'members.nobody.count=1' # a comment",
+    "cat a | rebalance-lab advise - --names new",
+  ])("the check refuses `%s`", (line) => {
+    expect(problemWith(argumentsIn(line))).toHaveLength(1);
   });
 });
 
