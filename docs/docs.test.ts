@@ -5,8 +5,10 @@ import { FINDING_TIERS } from "../analysis/findings/finding.ts";
 import { readLog } from "../analysis/observations/run.ts";
 import { summarize } from "../analysis/summary.ts";
 import { program } from "../cli/commands.ts";
+import { EXIT } from "../cli/output.ts";
 import { openScenario, parseScenario } from "../input/scenario/load.ts";
 import { STEP_SCHEMAS } from "../input/scenario/schema.ts";
+import { readUserAssignors } from "../input/user-assignors.ts";
 import { CAUSES, METRIC_PATHS } from "../model/metrics.ts";
 import { BROKER_DEFAULTS, CONSUMER_DEFAULTS } from "../protocol/settings.ts";
 import { simulate } from "../runner/sim/simulate.ts";
@@ -62,8 +64,9 @@ describe("the manual's commands", () => {
     const [name] = command.args;
     const isBundled = /^[a-z][a-z0-9-]*$/.test(name);
     if (!isBundled && !name.startsWith("examples/")) return;
-    const source = openScenario(isBundled ? name : packagePath(name));
-    const { variant = [], set = [] } = command.opts();
+    const { variant = [], set = [], assignor = [] } = command.opts();
+    const assignors = readUserAssignors(assignor.map((flag) => flag.replace("=", `=${packagePath()}/`)));
+    const source = openScenario(isBundled ? name : packagePath(name), assignors);
     expect(["base", ...source.variants]).toEqual(expect.arrayContaining([variant].flat()));
     if (isBundled && set.length > 0) source.resolve({ set });
   }
@@ -80,7 +83,7 @@ describe("the manual's commands", () => {
   test.each(PAGES)("those of %s use commands, flags, scenarios and variants that exist", (page) => {
     const inSentences = captures(textOf(page), /`((?:npx )?rebalance-lab [^`]+)`/g).map(argumentsIn);
     expect([
-      ...commandsOf(page).flatMap(({ args }) => problemWith(args)),
+      ...commandsOf(page).flatMap(({ args, exitCode }) => (exitCode === EXIT.badInput ? [] : problemWith(args))),
       // A sentence may name a command without its arguments.
       ...inSentences.flatMap((args) =>
         problemWith(args, ["commander.missingArgument", "commander.missingMandatoryOptionValue"]),

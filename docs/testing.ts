@@ -28,6 +28,8 @@ export interface PrintedCommand {
   before: string;
   /** The lines of a `text` block that follows the command before any other block or heading. */
   shownOutput: string[];
+  /** 0, unless the command is alone in its block and the paragraph before it says that it "exits with" another code. */
+  exitCode: number;
 }
 
 /** Null if the line does not run the lab. */
@@ -49,10 +51,13 @@ export function commandsOf(page: string): PrintedCommand[] {
       .replace(/\s*\\\n\s*/g, " ")
       .trimEnd()
       .split("\n");
+    const before = text.slice(0, index);
+    const [, code = "0"] = /exits\swith\s(\d+)/.exec(before.trimEnd().split("\n\n").at(-1) ?? "") ?? [];
+    const exitCode = lines.length === 1 ? Number(code) : 0;
     return lines.flatMap((line, at) => {
       const args = argumentsIn(line);
       const shownOutput = at === lines.length - 1 ? output.split("\n").filter(Boolean) : [];
-      return args === null ? [] : [{ line, args, before: text.slice(0, index), shownOutput }];
+      return args === null ? [] : [{ line, args, before, shownOutput, exitCode }];
     });
   });
 }

@@ -32,13 +32,14 @@ function readerOf(page) {
     return { ...finished, folder, json: (name) => JSON.parse(read(folder, name)) };
   }
 
-  async function succeed(command) {
+  /** Also checks the exit code. */
+  async function typeAsPrinted(command) {
     const result = await type(command);
-    expect(result.code, result.output).toBe(0);
+    expect(result.code, result.output).toBe(command.exitCode);
     return result;
   }
 
-  return { cwd, commands: commandsOf(page), read, type, succeed };
+  return { cwd, commands: commandsOf(page), read, type, typeAsPrinted };
 }
 
 describe("the README", () => {
@@ -55,7 +56,7 @@ describe("the README", () => {
     const [worked] = commandsOf("docs/advise.md");
     expect(worked.args).toEqual(checkConfig.args);
     expect(worked.shownOutput).toContain("max.poll.records=100");
-    const { stdout, folder } = await reader.succeed({ ...checkConfig, shownOutput: worked.shownOutput });
+    const { stdout, folder } = await reader.typeAsPrinted({ ...checkConfig, shownOutput: worked.shownOutput });
     expect(stdout).toMatch(/no eviction while records take 1 s +MISSED +met/);
     expect(existsSync(join(reader.cwd, folder, "deploy.yaml"))).toBe(true);
   });
@@ -73,7 +74,7 @@ describe("the README", () => {
   });
 
   test("replay my incident", async () => {
-    const { json, folder } = await reader.succeed(replayIncident);
+    const { json, folder } = await reader.typeAsPrinted(replayIncident);
     const { metrics, findings } = json("summary.json");
     expect(metrics.replicas.max).toBeGreaterThan(metrics.replicas.min);
     expect(metrics.livenessKills).toBeGreaterThan(0);
@@ -88,7 +89,7 @@ describe("the tutorial", () => {
 
   test("the tour goes as described, and a longer session removes an eviction but raises the delay", async () => {
     expect([tour, longerSession].map(({ shownOutput }) => shownOutput.length)).not.toContain(0);
-    const first = await reader.succeed(tour);
+    const first = await reader.typeAsPrinted(tour);
     const before = first.json("summary.json");
     expect(before.history.map(({ cause, startMs }) => [cause, Math.round(startMs / 500) / 2])).toEqual([
       ["session-timeout", 7],
@@ -103,14 +104,14 @@ describe("the tutorial", () => {
     expect(before.findings.find(({ kind }) => kind === "long-pause").members).toEqual(["worker-1"]);
     expect(reader.read(first.folder, "report.html")).toContain("Show on timeline");
 
-    const after = (await reader.succeed(longerSession)).json("summary.json");
+    const after = (await reader.typeAsPrinted(longerSession)).json("summary.json");
     expect(after.metrics.evictions.sessionTimeout).toBe(0);
     expect(after.metrics.delayMs.p99).toBeGreaterThan(before.metrics.delayMs.p99);
   });
 
   test("the row with the most rebalances ranks first, at the price of duplicates", async () => {
     expect(comparison.shownOutput).not.toEqual([]);
-    const { cells } = (await reader.succeed(comparison)).json("comparison.json");
+    const { cells } = (await reader.typeAsPrinted(comparison)).json("comparison.json");
     const medians = (path) => cells.map(({ metrics }) => metrics[path].median);
     const rebalances = medians("rebalances");
     expect(cells[rebalances.indexOf(Math.max(...rebalances))].rank).toBe(1);
@@ -121,7 +122,7 @@ describe("the tutorial", () => {
 
   test("a copy of a bundled scenario plays", async () => {
     expect(ownScenario).toHaveLength(2);
-    for (const command of ownScenario) await reader.succeed(command);
+    for (const command of ownScenario) await reader.typeAsPrinted(command);
   });
 });
 
@@ -130,7 +131,7 @@ test("the CI recipe passes, and fails once the config has a harmful line", async
   const [config, harmfulLine] = blocksOf(textOf("docs/ci.md"), "properties");
   writeFileSync(join(reader.cwd, "consumer.properties"), config);
   writeFileSync(join(reader.cwd, "deploy.yaml"), blocksOf(textOf("docs/ci.md"), "yaml")[0]);
-  for (const command of reader.commands) await reader.succeed(command);
+  for (const command of reader.commands) await reader.typeAsPrinted(command);
   expect(reader.read("reports/deploy.xml")).not.toContain("<failure");
   expect(reader.read("deploy.md")).toContain("2 of 2 expectations met");
   expect(reader.read("advice.md")).toContain("max.poll.records");
@@ -141,8 +142,9 @@ test("the CI recipe passes, and fails once the config has a harmful line", async
   expect(reader.read("deploy.md")).toContain("group.instance.id");
 });
 
-/** Twenty simulated days for each variant take too long. scenarios/gc-day.test.ts plays that scenario. */
-const isSlow = ({ args }) => args[1] === "gc-day";
+/** These comparisons each take several seconds. The tests in scenarios/ play every variant of their scenarios. */
+const SLOW_TO_COMPARE = ["autoscaler-storm", "detection-latency", "gc-day", "protocol-shootout"];
+const isSlow = ({ args }) => args[0] === "compare" && SLOW_TO_COMPARE.includes(args[1]);
 
 describe("the simulations of the reference pages", () => {
   const pages = PAGES.filter((page) => !["README.md", "docs/tutorial.md", "docs/ci.md"].includes(page));
@@ -159,6 +161,6 @@ describe("the simulations of the reference pages", () => {
     const file = join(reader.cwd, command.args[1]);
     if (file.endsWith(".yaml") && dirname(file) === reader.cwd)
       writeFileSync(file, blocksOf(command.before, "yaml").at(-1));
-    await reader.succeed(command);
+    await reader.typeAsPrinted(command);
   });
 });
