@@ -38,4 +38,6 @@ export interface GroupObserver {
   sent<A extends ObservedApi>(request: MemberRequest<A>): (reply: WireReplyBody<A> | null) => void;
   /** The group's offset as last seen; -1 for none. */
   committed(group: string, topic: string, partition: number): number;
+  /** Kafka has deleted the committed offsets for which `wasDeleted` holds. */
+  offsetsDeleted(wasDeleted: (group: string, topic: string, partition: number) => boolean): void;
 }

@@ -1,9 +1,9 @@
 // Reports the coordinator's events for the groups of a real cluster.
-import { Code } from "../../protocol/errors.ts";
+import { Code, type ErrorCode } from "../../protocol/errors.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import type { WireReplyBody } from "../../protocol/wire/apis.ts";
 import { groupBy, sum } from "../../util/collections.ts";
-import { ClusterUnavailable, KafkaClient } from "../client/kafka-client.ts";
+import { ClusterUnavailable, KafkaClient, type TopicPartition } from "../client/kafka-client.ts";
 import { RunNames } from "../client/run-names.ts";
 import type { GatewayContext, GroupObserver, MemberRequest, ObservedApi } from "../context.ts";
 import { describeGroup } from "./description.ts";
@@ -13,7 +13,7 @@ import { GroupHistory } from "./group-history.ts";
 import { GroupWatch } from "./group-watch.ts";
 import { type OffsetSample, sampleOffsets } from "./offset-sampler.ts";
 
-/** A sample that the cluster does not give within this time is left out. */
+/** A periodic sample that the cluster does not give within this time is left out. */
 const SAMPLE_RETRY_MS = 1_500;
 
 type TxnCommit = ExchangeOf<"TxnOffsetCommit">;
@@ -28,7 +28,7 @@ export class KafkaGroups implements GroupObserver {
   readonly #watches = new Map<string, GroupWatch>();
   /** The groups that are sampled, each with the topics that it was set up to read. */
   readonly #firstTopics = new Map<string, string[]>();
-  readonly #committed = new Map<string, PartitionTable<number>>();
+  readonly #committed = new Map<string, PartitionTable<TopicPartition & { committed: number }>>();
   /** By transactional id, the offsets in its open transaction. */
   readonly #transactions = new Map<string, TxnCommit[]>();
   readonly #partitionCounts = new Map<string, number>();
@@ -67,7 +67,20 @@ export class KafkaGroups implements GroupObserver {
   }
 
   committed(group: string, topic: string, partition: number): number {
-    return this.#committed.get(group)?.get(topic, partition) ?? -1;
+    return this.#committed.get(group)?.get(topic, partition)?.committed ?? -1;
+  }
+
+  offsetsDeleted(wasDeleted: (group: string, topic: string, partition: number) => boolean): void {
+    for (const [group, table] of this.#committed) {
+      const deleted = table
+        .values()
+        .filter((each) => each.committed >= 0 && wasDeleted(group, each.topic, each.partition));
+      for (const [topic, own] of groupBy(deleted, ({ topic }) => topic)) {
+        for (const { partition } of own) table.delete(topic, partition);
+        const offsets = own.map(({ partition, committed }) => ({ partition, committed }));
+        this.context.report({ type: "offsets-deleted", group, topic, offsets });
+      }
+    }
   }
 
   /** `topic` is the scenario's name. */
@@ -143,13 +156,19 @@ export class KafkaGroups implements GroupObserver {
 
   #store(
     groupId: string,
-    topics: { name: string; partitions: { partitionIndex: number; committedOffset: number }[] }[],
+    topics: {
+      name: string;
+      partitions: { partitionIndex: number; committedOffset: number; errorCode?: ErrorCode }[];
+    }[],
   ): void {
     this.#startSampling(groupId);
-    const table = this.#committed.get(groupId) ?? new PartitionTable<number>();
+    const table = this.#committed.get(groupId) ?? new PartitionTable();
     this.#committed.set(groupId, table);
-    for (const { name, partitions } of topics)
-      for (const { partitionIndex, committedOffset } of partitions) table.set(name, partitionIndex, committedOffset);
+    for (const { name: topic, partitions } of topics) {
+      // With an error, such as UNSTABLE_OFFSET_COMMIT, the offset is -1 although the group has one.
+      for (const { partitionIndex: partition, committedOffset: committed, errorCode } of partitions)
+        if (!errorCode) table.set(topic, partition, { topic, partition, committed });
+    }
   }
 
   #sampleLater(): void {
@@ -161,14 +180,16 @@ export class KafkaGroups implements GroupObserver {
 
   async #sample(final: boolean): Promise<number> {
     const { clock } = this.context;
+    let sample: OffsetSample | undefined;
     try {
-      const sample = await sampleOffsets(this.#sampler, this.#firstTopics, () => clock.nowMs());
+      sample = await sampleOffsets(this.#sampler, this.#firstTopics, () => clock.nowMs());
       this.#report(sample, final);
       await this.#findStreamsGroups(sample.atMs);
       return sample.atMs;
     } catch (error) {
       if (!(error instanceof ClusterUnavailable)) throw error;
-      return clock.nowMs();
+      // The loss check needs the final offsets, so they are asked for until the runner stops waiting.
+      return sample?.atMs ?? (final ? this.#sample(true) : clock.nowMs());
     }
   }
 

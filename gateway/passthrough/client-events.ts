@@ -4,7 +4,7 @@ import { FirstProduces } from "../../coordinator/wire/first-produces.ts";
 import { tryDecodeAssignment } from "../../protocol/consumer-protocol.ts";
 import { Code } from "../../protocol/errors.ts";
 import type { TopicPartitions } from "../../protocol/partitions.ts";
-import type { GatewayContext } from "../context.ts";
+import type { GatewayContext, GroupObserver } from "../context.ts";
 import type { Ownership } from "../guard/ownership.ts";
 import type { AnyRequest, Exchange } from "./exchange.ts";
 import type { KnownTopics } from "./known-topics.ts";
@@ -22,6 +22,7 @@ export class ClientEvents {
     private readonly topics: KnownTopics,
     private readonly ownership: Ownership,
     private readonly deliveries: Deliveries,
+    private readonly groups: Pick<GroupObserver, "offsetsDeleted">,
   ) {
     const { spec, report } = context;
     this.#firstProduces = new FirstProduces(spec, report);
@@ -71,11 +72,23 @@ export class ClientEvents {
           const topic = this.#nameOf(response);
           this.ownership.release("topic", topic);
           this.#asked.delete(topic);
+          this.groups.offsetsDeleted((_, each) => each === topic);
           if (this.#announced.delete(topic)) report({ type: "topic-deleted", topic });
         }
         break;
       case "DeleteGroups":
-        for (const { groupId } of succeeded(exchange.reply.results)) report({ type: "group-deleted", group: groupId });
+        for (const { groupId } of succeeded(exchange.reply.results)) {
+          this.groups.offsetsDeleted((group) => group === groupId);
+          report({ type: "group-deleted", group: groupId });
+        }
+        break;
+      case "OffsetDelete":
+        for (const { name, partitions } of exchange.reply.topics) {
+          const deleted = new Set(succeeded(partitions).map(({ partitionIndex }) => partitionIndex));
+          this.groups.offsetsDeleted(
+            (group, topic, partition) => group === exchange.body.groupId && topic === name && deleted.has(partition),
+          );
+        }
         break;
       case "Produce":
         this.#reportAppends(exchange);

@@ -72,7 +72,7 @@ export class PassThrough {
       topics,
       deliveries,
       guard: new Guard({ ownership, cluster, topics }),
-      events: new ClientEvents(context, topics, ownership, deliveries),
+      events: new ClientEvents(context, topics, ownership, deliveries, peers.groups),
       refusals: new RefusalLog(report, isRoutineOnKafka),
     };
     this.#running = { context, peers, parts };

@@ -26,6 +26,7 @@ import { BadFrame } from "../../protocol/wire/limits.ts";
 import { withBaseOffset } from "../../protocol/wire/record-batch.ts";
 import { UNUSED } from "../../protocol/wire/refused-apis.ts";
 import { LabFailure } from "../../util/failures.ts";
+import { KafkaGroups } from "../groups/group-observer.ts";
 import { Guard } from "../guard/guard.ts";
 import { Ownership } from "../guard/ownership.ts";
 import { RULES } from "../guard/rules.ts";
@@ -41,7 +42,7 @@ const BROKER = { nodeId: 2, host: "broker.example", port: 9092 };
 const endpointsCodec = compile(nodeEndpoints, 0, true);
 
 /** A relay in front of a scripted broker. The cluster has a topic, a group and a transactional id for each name in `taken`. */
-function relayFor({ taken = ["theirs"], createsTopics = true } = {}) {
+function relayFor({ taken = ["theirs"], createsTopics = true, observesGroups = false } = {}) {
   const reports = [];
   const report = (each) => reports.push(each);
   const fed = { ...emptyTopic("fed", 1), rate: 5 };
@@ -61,13 +62,14 @@ function relayFor({ taken = ["theirs"], createsTopics = true } = {}) {
     ],
   };
   const deliveries = new Deliveries(context);
+  const observer = observesGroups ? new KafkaGroups(context) : { sent: () => () => {}, offsetsDeleted() {} };
   const parts = {
     topics,
     deliveries,
     faults: new RequestFaults(report),
     guard: new Guard({ ownership, cluster, topics }),
-    groups: { sent: () => () => {}, committed: () => 7 },
-    events: new ClientEvents(context, topics, ownership, deliveries),
+    groups: { sent: (request) => observer.sent(request), committed: () => 7 },
+    events: new ClientEvents(context, topics, ownership, deliveries, observer),
     refusals: new RefusalLog(report),
   };
   const forwarded = [];
@@ -325,4 +327,25 @@ test("random and damaged requests and replies are relayed or refused, and never 
   expect(counts.relayed).toBeGreaterThan(800);
   expect(counts.closed).toBeGreaterThan(300);
   expect(counts.withheld).toBeGreaterThan(100);
+});
+
+test("offsets that a program deletes are logged with their last values, so that its losses still show", async () => {
+  const { call, reportsOf } = relayFor({ observesGroups: true });
+  const partitions = [0, 1].map((partitionIndex) => ({ partitionIndex, committedOffset: 5 + partitionIndex }));
+  await call("OffsetCommit", 8, { groupId: "ours", topics: ["ours", "fed"].map((name) => ({ name, partitions })) });
+  const unstable = [{ partitionIndex: 0, committedOffset: -1, errorCode: Code.UNSTABLE_OFFSET_COMMIT }];
+  await call("OffsetFetch", 7, { groupId: "ours" }, { topics: [{ name: "fed", partitions: unstable }] });
+  const results = [{ partitionIndex: 0, errorCode: Code.GROUP_SUBSCRIBED_TO_TOPIC }, { partitionIndex: 1 }];
+  await call("OffsetDelete", 0, { groupId: "ours" }, { topics: [{ name: "fed", partitions: results }] });
+  await call("DeleteTopics", 5, { topicNames: ["ours"] }, { responses: [{ name: "ours" }] });
+  await call("DeleteGroups", 2, { groupsNames: ["ours"] }, { results: [{ groupId: "ours" }] });
+  const deleted = reportsOf("offsets-deleted").map(({ topic, offsets }) => [
+    topic,
+    offsets.map((each) => each.committed),
+  ]);
+  expect(deleted).toEqual([
+    ["fed", [6]],
+    ["ours", [5, 6]],
+    ["fed", [5]],
+  ]);
 });

@@ -36,7 +36,7 @@ export class TestGateway {
         entry.answered = reply !== null;
       };
     };
-    const groups = { sent, committed: () => -1 };
+    const groups = { sent, committed: () => -1, offsetsDeleted() {} };
     this.passThrough.begin(context, { faults: this.faults, groups, liveBrokers: () => new Map() });
   }
 
