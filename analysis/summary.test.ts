@@ -195,6 +195,14 @@ describe("disturbed", () => {
     expect(judged(events, { type: "machine-slept", sleptMs: 5000 }).verdict).toBe("disturbed");
   });
 
+  test("by a feed that was a second late, if an expectation that depends on it is missed", () => {
+    const verdictOf = (expectation: string, lateMs: number) =>
+      judged(playSteps([], [expectation]).events, { type: "feed-delayed", dueMs: 20_000 - lateMs, ranges: [] }).verdict;
+    expect(verdictOf("expect.lag.max=99999", 1_000)).toBe("disturbed");
+    expect(verdictOf("expect.lag.max=99999", 999)).toBe("fail");
+    expect(verdictOf("expect.rebalances=9", 1_000)).toBe("fail");
+  });
+
   test("by a log that was cut short, whose duplicates cannot be known", () => {
     const summary = judged(healthy.filter(({ atMs }) => atMs < 10_000));
     expect(summary).toMatchObject({ verdict: "disturbed", findings: [], metrics: { records: { duplicated: null } } });

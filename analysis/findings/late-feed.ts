@@ -2,16 +2,17 @@
 import { countRecords } from "../../model/ranges.ts";
 import { highest, sum } from "../../util/collections.ts";
 import { ofType } from "../observations/processes.ts";
+import { NOTABLY_LATE_FEED_MS } from "../observations/producers.ts";
 import { duration, plural } from "../wording.ts";
 import { findingRule } from "./rule.ts";
-
-const NOTABLE_MS = 1_000;
 
 export const lateFeed = findingRule({
   detect: ({ run, observed, window }) => {
     const late = ofType(run.events, "feed-delayed").flatMap(({ dueMs, atMs, ranges }) => {
       const records = countRecords(ranges.filter(({ topic }) => observed.topics.has(topic)));
-      return records > 0 && atMs - dueMs >= NOTABLE_MS && atMs >= window.fromMs ? [{ dueMs, atMs, records }] : [];
+      return records > 0 && atMs - dueMs >= NOTABLY_LATE_FEED_MS && atMs >= window.fromMs
+        ? [{ dueMs, atMs, records }]
+        : [];
     });
     const worst = highest(late, ({ dueMs, atMs }) => atMs - dueMs);
     if (!worst) return [];
@@ -21,7 +22,7 @@ export const lateFeed = findingRule({
   },
   describe: ({ records, longestMs }) => [
     `Kafka stored ${plural(records, "record")} up to ${duration(longestMs)} later than they were due, so the group got them in bursts.`,
-    "Their delay counts from when they were stored.",
+    "Their delay counts from when they were stored, but a burst raises the lag, and the delay of the records behind it.",
   ],
   advise: () => [
     ["If no broker was restarting then, the cluster or this machine is too slow for the scenario's rate."],

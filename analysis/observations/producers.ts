@@ -7,6 +7,9 @@ import { seededRandom } from "../../ports/random.ts";
 import { firstFrom } from "../../util/search.ts";
 import { TICK_MS } from "../sorted.ts";
 
+/** A feed that is this late changes the load that a group gets. */
+export const NOTABLY_LATE_FEED_MS = 1_000;
+
 type Arrival = Span & { atMs: number };
 
 /** The producer of a topic on a real cluster, which may have stored some batches later than they were due. */

@@ -1,10 +1,12 @@
 import { CONTAINER_ENGINE, COORDINATOR, type EventOf, type LabEvent } from "../../model/events.ts";
 import { FAULTS } from "../../model/faults.ts";
+import { parseMetricPath } from "../../model/metrics.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { highest } from "../../util/collections.ts";
 import { faultBehindEviction } from "../attribution/faults.ts";
 import type { ObservedGroup } from "../observations/group.ts";
 import { during, type FaultSpan, ofType } from "../observations/processes.ts";
+import { NOTABLY_LATE_FEED_MS } from "../observations/producers.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { between, countBefore, countUpTo } from "../sorted.ts";
 import type { Eviction } from "../symptoms/evictions.ts";
@@ -42,6 +44,19 @@ function marginMs(
 
 function seconds(timeMs: number): string {
   return `${(timeMs / 1000).toFixed(1)} s`;
+}
+
+/** The metrics that a late feed changes: it first gives a group too few records, and then too many at once. */
+const DEPENDS_ON_FEED = /^(lag|delayMs|replicas)\.|^records\.(late|processed)$/;
+
+/** A missed expectation says nothing of the group if the group did not get the scenario's load. */
+export function findLateFeed({ events }: ObservedRun, missedPaths: string[]): string[] {
+  const worst = highest(ofType(events, "feed-delayed"), ({ dueMs, atMs }) => atMs - dueMs);
+  const affected = missedPaths.filter((path) => DEPENDS_ON_FEED.test(parseMetricPath(path)?.metric ?? path));
+  if (!worst || worst.atMs - worst.dueMs < NOTABLY_LATE_FEED_MS || affected.length === 0) return [];
+  return [
+    `Kafka stored the scenario's records ${seconds(worst.atMs - worst.dueMs)} late at ${seconds(worst.dueMs)}, which can change ${affected.join(", ")}`,
+  ];
 }
 
 /** Reasons why this run says more about the machine than about Kafka. */

@@ -10,7 +10,7 @@ import { mostTaken, ofType, type ProcessIndex } from "../observations/processes.
 import type { ObservedRun } from "../observations/run.ts";
 import { stuckPrograms } from "../symptoms/progress.ts";
 import { plural } from "../wording.ts";
-import { findDisturbances } from "./disturbance.ts";
+import { findDisturbances, findLateFeed } from "./disturbance.ts";
 import { type CheckedExpectation, checkExpectation } from "./expectations.ts";
 import { checkInvariants, type Invariant, type Violation } from "./invariants.ts";
 import { uncheckedInvariants } from "./unchecked.ts";
@@ -118,7 +118,8 @@ export function judge(run: ObservedRun, metrics: RunMetrics): Judgement {
     )
     .filter(({ group, invariant }) => !unchecked.get(group)?.includes(invariant))
     .slice(0, MAX_VIOLATIONS);
-  const disturbances = [...whyEndedEarly(run), ...findDisturbances(run)];
+  const missedPaths = expectations.filter(({ met }) => !met).map(({ path }) => path);
+  const disturbances = [...whyEndedEarly(run), ...findDisturbances(run), ...findLateFeed(run, missedPaths)];
   const completed = end?.reason === "completed";
   const programFailed = end?.reason === "program-failed";
   // These do not depend on timing, so they fail a disturbed run too.
