@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Workbench } from "../cli/testing.ts";
-import { WireClient } from "../interop/wire/wire-client.ts";
+import { BrokerConnection } from "../gateway/client/broker-connection.ts";
 import type { Address } from "../ipc/child.ts";
 import { encodeAssignment, encodeSubscription } from "../protocol/consumer-protocol.ts";
 import { sum } from "../util/collections.ts";
@@ -33,18 +33,22 @@ interface JoinedMember {
   leave(): Promise<unknown>;
 }
 
-async function joinClassic(client: WireClient, groupId: string): Promise<JoinedMember> {
+async function joinClassic(client: BrokerConnection, groupId: string): Promise<JoinedMember> {
   const protocols = [{ name: "range", metadata: SUBSCRIPTION }];
   const timeouts = { sessionTimeoutMs: SESSION_MS, rebalanceTimeoutMs: SESSION_MS };
   const request = { groupId, protocolType: "consumer", protocols, ...timeouts };
-  const { memberId } = await client.send("JoinGroup", 5, { ...request, memberId: "" });
-  const { generationId } = await client.send("JoinGroup", 5, { ...request, memberId });
+  const { memberId } = await client.sendVersion("JoinGroup", 5, { ...request, memberId: "" });
+  const { generationId } = await client.sendVersion("JoinGroup", 5, { ...request, memberId });
   const assignments = [{ memberId, assignment: ASSIGNMENT }];
-  await client.send("SyncGroup", 3, { groupId, memberId, generationId, assignments });
-  return { memberId, generation: generationId, leave: () => client.send("LeaveGroup", 1, { groupId, memberId }) };
+  await client.sendVersion("SyncGroup", 3, { groupId, memberId, generationId, assignments });
+  return {
+    memberId,
+    generation: generationId,
+    leave: () => client.sendVersion("LeaveGroup", 1, { groupId, memberId }),
+  };
 }
 
-async function joinConsumer(client: WireClient, groupId: string): Promise<JoinedMember> {
+async function joinConsumer(client: BrokerConnection, groupId: string): Promise<JoinedMember> {
   const who = { groupId, memberId: randomUUID() };
   const joining = {
     memberEpoch: 0,
@@ -52,8 +56,8 @@ async function joinConsumer(client: WireClient, groupId: string): Promise<Joined
     subscribedTopicNames: ["orders"],
     topicPartitions: [],
   };
-  const { memberEpoch } = await client.send("ConsumerGroupHeartbeat", 1, { ...who, ...joining });
-  const leave = (): Promise<unknown> => client.send("ConsumerGroupHeartbeat", 1, { ...who, memberEpoch: -1 });
+  const { memberEpoch } = await client.sendVersion("ConsumerGroupHeartbeat", 1, { ...who, ...joining });
+  const leave = (): Promise<unknown> => client.sendVersion("ConsumerGroupHeartbeat", 1, { ...who, memberEpoch: -1 });
   return { memberId: who.memberId, generation: memberEpoch, leave };
 }
 
@@ -63,11 +67,11 @@ async function churnLane(address: Address, lane: number, untilMs: number): Promi
   let committed = 0;
   for (let count = 1; performance.now() < untilMs; count++) {
     const next = sleep(MEMBER_EVERY_MS);
-    const client = await WireClient.connect(address, randomUUID());
+    const client = await BrokerConnection.connect(address, randomUUID());
     const { memberId, generation, leave } = await (lane % 2 === 0 ? joinClassic : joinConsumer)(client, groupId);
     const wanted = [{ partition: 0, fetchOffset: count, partitionMaxBytes: 10_000 }];
-    await client.send("Fetch", 11, { maxWaitMs: 0, topics: [{ topic: "orders", partitions: wanted }] });
-    const { topics } = await client.send("OffsetCommit", 9, {
+    await client.sendVersion("Fetch", 11, { maxWaitMs: 0, topics: [{ topic: "orders", partitions: wanted }] });
+    const { topics } = await client.sendVersion("OffsetCommit", 9, {
       groupId,
       memberId,
       generationIdOrMemberEpoch: generation,

@@ -1,5 +1,5 @@
 import { connect } from "node:net";
-import type { WireClient } from "../interop/wire/wire-client.ts";
+import type { BrokerConnection } from "../gateway/client/broker-connection.ts";
 import type { Address } from "../ipc/child.ts";
 import { Code, type ErrorCode, errorName } from "../protocol/errors.ts";
 import type { RequestBody } from "../protocol/messages.ts";
@@ -48,13 +48,13 @@ export function accepted<Reply extends { errorCode: ErrorCode }>(reply: Reply): 
   return reply;
 }
 
-async function joinAlone(client: WireClient, groupId: string): Promise<Heartbeat> {
+async function joinAlone(client: BrokerConnection, groupId: string): Promise<Heartbeat> {
   const join = { groupId, sessionTimeoutMs: 300_000, protocolType: "consumer", protocols: [{ name: "range" }] };
-  const { memberId, generationId } = accepted(await client.send("JoinGroup", 0, join));
-  accepted(await client.send("SyncGroup", 0, { groupId, memberId, generationId }));
+  const { memberId, generationId } = accepted(await client.sendVersion("JoinGroup", 0, join));
+  accepted(await client.sendVersion("SyncGroup", 0, { groupId, memberId, generationId }));
   return { groupId, memberId, generationId, groupInstanceId: null };
 }
 
-export function joinEachAlone(client: WireClient): Promise<Heartbeat[]> {
+export function joinEachAlone(client: BrokerConnection): Promise<Heartbeat[]> {
   return Promise.all(Array.from({ length: MEMBERS }, (_, index) => joinAlone(client, `group-${index}`)));
 }

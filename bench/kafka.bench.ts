@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Summary } from "../analysis/summary.ts";
 import { childrenOf, Workbench } from "../cli/testing.ts";
+import { BrokerConnection } from "../gateway/client/broker-connection.ts";
 import { startKafka } from "../interop/kafka/broker.ts";
 import { driverCommand } from "../interop/kafka/consumer.ts";
-import { WireClient } from "../interop/wire/wire-client.ts";
 import type { Address } from "../ipc/child.ts";
 import { Code, coordinatorMoved } from "../protocol/errors.ts";
 import { FILES } from "../runner/run-folder.ts";
@@ -47,11 +47,11 @@ interface Server {
 
 /** Kafka makes its offsets topic at the first FindCoordinator, and refuses joins until it has loaded that. */
 async function firstJoin(address: Address): Promise<void> {
-  const client = await WireClient.connect(address);
+  const client = await BrokerConnection.connect(address);
   const request = { groupId: "first", sessionTimeoutMs: 300_000, protocolType: "consumer" };
   for (const deadlineMs = performance.now() + 60_000; performance.now() < deadlineMs; await sleep(10)) {
-    if ((await client.send("FindCoordinator", 0, { key: request.groupId })).errorCode !== Code.NONE) continue;
-    const reply = await client.send("JoinGroup", 0, { ...request, protocols: [{ name: "range" }] });
+    if ((await client.sendVersion("FindCoordinator", 0, { key: request.groupId })).errorCode !== Code.NONE) continue;
+    const reply = await client.sendVersion("JoinGroup", 0, { ...request, protocols: [{ name: "range" }] });
     if (coordinatorMoved(reply.errorCode) || reply.errorCode === Code.COORDINATOR_LOAD_IN_PROGRESS) continue;
     accepted(reply);
     return client.close();
@@ -93,7 +93,7 @@ async function coldStart(launch: () => Promise<Server>): Promise<{ ms: number; m
 async function heartbeatMicros(servers: Server[]): Promise<number[][]> {
   const sides = await Promise.all(
     servers.map(async ({ address, pids }) => {
-      const client = await WireClient.connect(address);
+      const client = await BrokerConnection.connect(address);
       const members = await joinEachAlone(client);
       return { client, members, ...load(address, pids(), members) };
     }),
@@ -105,7 +105,7 @@ async function heartbeatMicros(servers: Server[]): Promise<number[][]> {
   for (const { client, members, links } of sides) {
     for (const link of links) link.close();
     // The load reads no replies, but a member that was refused once would be refused now.
-    for (const member of members) accepted(await client.send("Heartbeat", 4, member));
+    for (const member of members) accepted(await client.sendVersion("Heartbeat", 4, member));
     client.close();
   }
   return micros;

@@ -4,8 +4,8 @@ import { connect, type Socket } from "node:net";
 import { pack } from "msgpackr";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
+import { BrokerConnection } from "../gateway/client/broker-connection.ts";
 import { LabBroker } from "../interop/wire/lab-broker.ts";
-import { WireClient } from "../interop/wire/wire-client.ts";
 import type { Address } from "../ipc/child.ts";
 import { Code } from "../protocol/errors.ts";
 import { encodeRequest } from "../protocol/wire/frames.ts";
@@ -13,12 +13,12 @@ import { MAX_FRAME_BYTES } from "../protocol/wire/limits.ts";
 
 let broker: LabBroker;
 let kafka: Address;
-let bystander: WireClient;
+let bystander: BrokerConnection;
 
 beforeAll(async () => {
   broker = await LabBroker.start([{ name: "wide", partitions: 5_000 }]);
   kafka = await broker.listen();
-  bystander = await WireClient.connect(kafka);
+  bystander = await BrokerConnection.connect(kafka);
 });
 afterAll(() => broker.stop());
 
@@ -56,7 +56,8 @@ const LISTENERS = {
 const hungUp = (socket: Socket) => new Promise((resolve) => socket.resume().on("close", resolve));
 
 async function roundTrips(count: number): Promise<void> {
-  for (let trip = 0; trip < count; trip++) expect((await bystander.send("ApiVersions", 3, {})).errorCode).toBe(0);
+  for (let trip = 0; trip < count; trip++)
+    expect((await bystander.sendVersion("ApiVersions", 3, {})).errorCode).toBe(0);
 }
 
 describe.for(Object.entries(LISTENERS))("%s", ([name, { encode, open, bad }]) => {
@@ -114,7 +115,7 @@ test("a taken port is refused in one line", async () => {
 test("the built coordinator finds its regular expression engine", async () => {
   const join = { groupId: "regex", memberId: "m", rebalanceTimeoutMs: 1000, topicPartitions: [] };
   const errorFor = async (subscribedTopicRegex: string) =>
-    (await bystander.send("ConsumerGroupHeartbeat", 1, { ...join, subscribedTopicRegex })).errorCode;
+    (await bystander.sendVersion("ConsumerGroupHeartbeat", 1, { ...join, subscribedTopicRegex })).errorCode;
   expect(await errorFor("(")).toBe(Code.INVALID_REGULAR_EXPRESSION);
   expect(await errorFor("ord.*")).toBe(Code.NONE);
 });
@@ -122,9 +123,9 @@ test("the built coordinator finds its regular expression engine", async () => {
 test("a coordinator that is stopped refuses its parked joins first, and reports that", async () => {
   const own = await LabBroker.start([], { "group.initial.rebalance.delay.ms": 60_000 });
   onTestFinished(() => own.stop());
-  const client = await WireClient.connect(await own.listen());
+  const client = await BrokerConnection.connect(await own.listen());
   const join = { groupId: "g", sessionTimeoutMs: 60_000, protocolType: "consumer", protocols: [{ name: "range" }] };
-  const parked = client.send("JoinGroup", 0, join);
+  const parked = client.sendVersion("JoinGroup", 0, join);
   await expect.poll(() => own.reports, { timeout: 30_000 }).toContainEqual(expect.objectContaining({ group: "g" }));
   own.shutDown();
   expect((await parked).errorCode).toBe(Code.NOT_COORDINATOR);

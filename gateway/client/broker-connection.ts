@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import type { Address } from "../../ipc/child.ts";
 import { KAFKA_APIS, type KafkaApi, type PartialRequest, type WireReplyBody } from "../../protocol/wire/apis.ts";
@@ -50,6 +51,13 @@ export class BrokerConnection {
     for (const { apiKey, minVersion, maxVersion } of apiKeys)
       connection.#versions.set(apiKey, [minVersion, maxVersion]);
     return connection;
+  }
+
+  /** Connects and sends nothing, for a caller that chooses every version itself with `sendVersion`. */
+  static async connect(address: Address, clientId = "rebalance-lab"): Promise<BrokerConnection> {
+    const socket = connect({ host: address.host, port: address.port, noDelay: true });
+    await once(socket, "connect");
+    return new BrokerConnection(address, socket, clientId);
   }
 
   private constructor(

@@ -4,13 +4,13 @@ import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, expect, test, vi } from "vitest";
 import { listenOnLoopback } from "../../interop/kafka/broker.ts";
-import { WireClient } from "../../interop/wire/wire-client.ts";
 import { emptyTopic } from "../../model/scenario.ts";
 import { EmbeddedNetwork } from "../../netsim/embedded-network.ts";
 import { Code } from "../../protocol/errors.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeKnownRequest, encodeReply, encodeRequest } from "../../protocol/wire/frames.ts";
 import { linkOf } from "../../runner/play/cluster.ts";
+import { BrokerConnection } from "../client/broker-connection.ts";
 import { TestGateway } from "./testing.ts";
 
 const SPEC = { topics: [emptyTopic("t", 1)], groups: [{ groupId: "g", topics: ["t"] }] };
@@ -44,12 +44,12 @@ test("a fault on one link covers every broker, also one that appears later, and 
   const first = await scriptedBroker(() => ({ brokers }));
   const later = await scriptedBroker();
   const gateway = new TestGateway([first.address], network, SPEC);
-  const bootstrap = await WireClient.connect(await gateway.bootstrapOf("m"));
+  const bootstrap = await BrokerConnection.connect(await gateway.bootstrapOf("m"));
   brokers.push({ nodeId: 1, ...first.address });
-  await bootstrap.send("Metadata", 12, {});
+  await bootstrap.sendVersion("Metadata", 12, {});
   network.inject(linkOf("m", "coordinator"), 1, { do: "isolate", direction: "both" }, () => {});
   brokers.push({ nodeId: 2, ...later.address });
-  const nodes = (await bootstrap.send("Metadata", 12, {})).brokers;
+  const nodes = (await bootstrap.sendVersion("Metadata", 12, {})).brokers;
   expect(nodes.map(({ nodeId, port }) => [nodeId, gateway.proxies.get(port).link])).toEqual([
     [1, "data"],
     [2, "data"],
@@ -57,9 +57,9 @@ test("a fault on one link covers every broker, also one that appears later, and 
     [1_000_002, "coordinator"],
   ]);
 
-  const clients = await Promise.all(nodes.map((node) => WireClient.connect(node)));
-  const held = clients.slice(2).map((client) => client.send("Heartbeat", 4, BEAT));
-  for (const client of clients.slice(0, 2)) await client.send("Fetch", 12, {});
+  const clients = await Promise.all(nodes.map((node) => BrokerConnection.connect(node)));
+  const held = clients.slice(2).map((client) => client.sendVersion("Heartbeat", 4, BEAT));
+  for (const client of clients.slice(0, 2)) await client.sendVersion("Fetch", 12, {});
   expect([first.received, later.received]).toEqual([["Metadata", "Metadata", "Fetch"], ["Fetch"]]);
   network.heal(linkOf("m", "coordinator"), 1, () => {});
   await Promise.all(held);
@@ -70,7 +70,7 @@ test("the bootstrap address leads to another broker when the first is down", asy
   const [down, up] = [await scriptedBroker(), await scriptedBroker()];
   await once(down.server.close(), "close");
   const gateway = new TestGateway([down.address, up.address], network, SPEC);
-  await (await WireClient.connect(await gateway.directAddress("m"))).send("Metadata", 12, {});
+  await (await BrokerConnection.connect(await gateway.directAddress("m"))).sendVersion("Metadata", 12, {});
   expect(up.received).toEqual(["Metadata"]);
 });
 
@@ -78,9 +78,11 @@ test("a refused request never reaches the broker, and its reply waits for the on
   const broker = await scriptedBroker(({ api }) => sleep(api === "JoinGroup" ? 50 : 0, {}));
   const gateway = new TestGateway([broker.address], network, SPEC);
   gateway.faults.add({ do: "refuse", member: "m", api: "Heartbeat", error: "NOT_COORDINATOR", count: 1 });
-  const client = await WireClient.connect(await gateway.directAddress("m"));
+  const client = await BrokerConnection.connect(await gateway.directAddress("m"));
   // The client checks each reply's correlation id.
-  const replies = await Promise.all(["JoinGroup", "Heartbeat", "Heartbeat"].map((api) => client.send(api, 4, BEAT)));
+  const replies = await Promise.all(
+    ["JoinGroup", "Heartbeat", "Heartbeat"].map((api) => client.sendVersion(api, 4, BEAT)),
+  );
   expect(replies.map(({ errorCode }) => errorCode)).toEqual([Code.NONE, Code.NOT_COORDINATOR, Code.NONE]);
   expect(broker.received).toEqual(["JoinGroup", "Heartbeat"]);
 });
@@ -92,8 +94,8 @@ test.for([
   const broker = await scriptedBroker();
   const gateway = new TestGateway([broker.address], network, SPEC);
   gateway.faults.add({ do: "drop", member: "m", api: "Heartbeat", lose, count: 1 });
-  const client = await WireClient.connect(await gateway.directAddress("m"));
-  await expect(client.send("Heartbeat", 4, BEAT)).rejects.toThrow("closed");
+  const client = await BrokerConnection.connect(await gateway.directAddress("m"));
+  await expect(client.sendVersion("Heartbeat", 4, BEAT)).rejects.toThrow("closed");
   expect(broker.received).toEqual(received);
   expect(gateway.observed).toEqual(received.map((api) => ({ api, answered: true })));
 });
@@ -125,7 +127,7 @@ test("a client that speaks TLS or SASL is told what to set", async () => {
   const gateway = new TestGateway([broker.address], network, SPEC);
   const address = await gateway.directAddress("m");
   await once(connect(address).end(Buffer.of(22, 3, 1, 0, 0)), "close");
-  await (await WireClient.connect(address)).send("SaslHandshake", 1, {});
+  await (await BrokerConnection.connect(address)).sendVersion("SaslHandshake", 1, {});
   const messages = gateway.reportsOf("request-refused").map(({ message }) => message);
   expect(messages).toEqual([expect.stringMatching(/TLS.*PLAINTEXT/), expect.stringMatching(/SASL.*PLAINTEXT/)]);
   expect(broker.received).toEqual([]);

@@ -3,10 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ofType } from "../../analysis/observations/processes.ts";
 import { type ObservedRun, readLog } from "../../analysis/observations/run.ts";
+import { BrokerConnection } from "../../gateway/client/broker-connection.ts";
 import { play } from "../../runner/testing.ts";
 import { type Kafka, linesAbout, startKafka } from "../kafka/broker.ts";
 import { loggedRemovals } from "../kafka/removals.ts";
-import { WireClient } from "../wire/wire-client.ts";
 import { type Account, kafkaAccount, labAccount } from "./account.ts";
 import { BROKER, CASES, type Case, HEARTBEAT_MS, ROUTE_A, scenarioText } from "./cases.ts";
 import { JavaRun, REHEARSAL_TOPIC } from "./java-run.ts";
@@ -32,9 +32,9 @@ let kafka: Kafka;
 
 beforeAll(async () => {
   kafka = await startKafka(BROKER);
-  const client = await WireClient.connect(kafka.address);
+  const client = await BrokerConnection.connect(kafka.address);
   const topics = [{ name: REHEARSAL_TOPIC, numPartitions: 1, replicationFactor: 1 }];
-  await client.send("CreateTopics", 7, { topics });
+  await client.sendVersion("CreateTopics", 7, { topics });
   client.close();
 });
 

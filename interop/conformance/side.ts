@@ -1,11 +1,11 @@
 // One group on one broker, seen through the Kafka wire in terms that both brokers share.
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { BrokerConnection } from "../../gateway/client/broker-connection.ts";
 import type { Address } from "../../ipc/child.ts";
 import { encodeAssignment, tryDecodeAssignment } from "../../protocol/consumer-protocol.ts";
 import { Code } from "../../protocol/errors.ts";
 import { compareStrings, sortPartitions } from "../../protocol/partitions.ts";
 import type { PartialRequest, WireReplyBody } from "../../protocol/wire/apis.ts";
-import { WireClient } from "../wire/wire-client.ts";
 
 export const TOPICS = { a: 6, b: 3 };
 
@@ -31,7 +31,7 @@ const MAX_LOOKS = 200;
 /** A broker with the topics, and the connections to it that are idle. */
 export class Endpoint {
   readonly topicIds = new Map<string, string>();
-  readonly #idle: WireClient[] = [];
+  readonly #idle: BrokerConnection[] = [];
 
   static async open(address: Address): Promise<Endpoint> {
     const endpoint = new Endpoint(address);
@@ -41,10 +41,10 @@ export class Endpoint {
       numPartitions,
       replicationFactor: 1,
     }));
-    const created = await client.send("CreateTopics", 7, { topics });
+    const created = await client.sendVersion("CreateTopics", 7, { topics });
     for (const { name, topicId } of created.topics) endpoint.topicIds.set(name, topicId);
     // Kafka creates its offsets topic for the first who asks, and then has to load it.
-    await client.send("FindCoordinator", 3, { key: "any" });
+    await client.sendVersion("FindCoordinator", 3, { key: "any" });
     while (!(await commitElsewhere(client))) await sleep(100);
     endpoint.give(client);
     return endpoint;
@@ -52,16 +52,16 @@ export class Endpoint {
 
   private constructor(private readonly address: Address) {}
 
-  async take(): Promise<WireClient> {
+  async take(): Promise<BrokerConnection> {
     const idle = this.#idle.pop();
     if (idle) return idle;
-    const client = await WireClient.connect(this.address);
+    const client = await BrokerConnection.connect(this.address);
     // Only now is the broker sure to be reading from it.
-    await client.send("ApiVersions", 0, {});
+    await client.sendVersion("ApiVersions", 0, {});
     return client;
   }
 
-  give(client: WireClient): void {
+  give(client: BrokerConnection): void {
     this.#idle.push(client);
   }
 
@@ -71,9 +71,9 @@ export class Endpoint {
 }
 
 /** A write to another group, which is answered only after all earlier writes. */
-async function commitElsewhere(client: WireClient): Promise<boolean> {
+async function commitElsewhere(client: BrokerConnection): Promise<boolean> {
   const topics = [{ name: "a", partitions: [{ partitionIndex: 0 }] }];
-  const reply = await client.send("OffsetCommit", 8, { groupId: "elsewhere", topics });
+  const reply = await client.sendVersion("OffsetCommit", 8, { groupId: "elsewhere", topics });
   return reply.topics[0]?.partitions[0]?.errorCode === Code.NONE;
 }
 
@@ -91,7 +91,7 @@ function rewrite(value: unknown, change: (value: unknown, field: string) => unkn
 
 export class Side {
   readonly #ids: Map<string, string>;
-  readonly #parked = new Map<number, WireClient>();
+  readonly #parked = new Map<number, BrokerConnection>();
   readonly #answers: Answer[] = [];
   #step = -1;
   #populated = false;
@@ -122,7 +122,7 @@ export class Side {
       ID_FIELDS.includes(field) && typeof value === "string" ? this.idOf(value) : value,
     );
     this.#parked.set(step, client);
-    const answered = client.send(api, version, request as typeof body).then((reply) => {
+    const answered = client.sendVersion(api, version, request as typeof body).then((reply) => {
       this.#parked.delete(step);
       this.endpoint.give(client);
       this.#answers.push({ step, api, reply: this.#shared(reply) } as Answer);
@@ -158,11 +158,12 @@ export class Side {
    * first round trip is over it has read the request, after a second it has handled it, and after a third it has sent
    * every reply that was due.
    */
-  async #look(observer: WireClient): Promise<Pick<StepResult, "classic" | "consumer">> {
-    if (this.#parked.size > 0) await Promise.all([observer.send("ApiVersions", 0, {}), commitElsewhere(observer)]);
+  async #look(observer: BrokerConnection): Promise<Pick<StepResult, "classic" | "consumer">> {
+    if (this.#parked.size > 0)
+      await Promise.all([observer.sendVersion("ApiVersions", 0, {}), commitElsewhere(observer)]);
     const [classic, consumer] = await Promise.all([
-      observer.send("DescribeGroups", 6, { groups: [this.groupId] }),
-      observer.send("ConsumerGroupDescribe", 1, { groupIds: [this.groupId] }),
+      observer.sendVersion("DescribeGroups", 6, { groups: [this.groupId] }),
+      observer.sendVersion("ConsumerGroupDescribe", 1, { groupIds: [this.groupId] }),
     ]);
     await nextTurn();
     return this.#shared({ classic: classic.groups[0], consumer: consumer.groups[0] }) as StepResult;

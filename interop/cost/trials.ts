@@ -3,9 +3,9 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { BrokerConnection } from "../../gateway/client/broker-connection.ts";
 import { type Lab, startLab } from "../../library/index.ts";
 import { type Kafka, startKafka } from "../kafka/broker.ts";
-import { WireClient } from "../wire/wire-client.ts";
 import { type Cell, changeAfterMs, nameOf, PROTOCOLS, type Workload } from "./cells.ts";
 import { Host, LARGE_HEAP } from "./host.ts";
 
@@ -38,8 +38,8 @@ const STAGGER_MS = 400;
 async function cuttableBootstrap(lab: Lab, groupId: string): Promise<string> {
   // The gateway lets a client join only a group that began through it. An empty commit is enough for that.
   const { hostname: host, port } = new URL(`kafka://${lab.bootstrap}`);
-  const client = await WireClient.connect({ host, port: Number(port) });
-  await client.send("OffsetCommit", 8, { groupId });
+  const client = await BrokerConnection.connect({ host, port: Number(port) });
+  await client.sendVersion("OffsetCommit", 8, { groupId });
   client.close();
   return lab.bootstrapFor(groupId);
 }

@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { CompressionTypes, Kafka, logLevel } from "kafkajs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { BrokerConnection } from "../../gateway/client/broker-connection.ts";
 import { FrameSplitter } from "../../protocol/wire/frame-splitter.ts";
 import { decodeRequest } from "../../protocol/wire/frames.ts";
 import { kafkaClasspath } from "../kafka/classpath.ts";
@@ -13,14 +14,13 @@ import { JavaConsumer } from "../kafka/consumer.ts";
 import { Jvm, javaCommand, runTool } from "../kafka/jvm.ts";
 import { kcat } from "./kcat.ts";
 import { LabBroker } from "./lab-broker.ts";
-import { WireClient } from "./wire-client.ts";
 
 const TIMEOUT = { timeout: 60_000 };
 const GROUPS_TOOL = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand";
 const lines = (count: number) => Array.from({ length: count }, (_, index) => `record ${index}`);
 
 let broker: LabBroker;
-let admin: WireClient;
+let admin: BrokerConnection;
 let bootstrap: string;
 let folder: string;
 
@@ -34,7 +34,7 @@ beforeAll(async () => {
   ]);
   const address = await broker.listen();
   bootstrap = `${address.host}:${address.port}`;
-  admin = await WireClient.connect(address);
+  admin = await BrokerConnection.connect(address);
 });
 afterAll(async () => {
   admin?.close();
@@ -42,7 +42,7 @@ afterAll(async () => {
 });
 
 async function committed(groupId: string): Promise<Record<string, number[]>> {
-  const { topics } = await admin.send("OffsetFetch", 7, { groupId, topics: null });
+  const { topics } = await admin.sendVersion("OffsetFetch", 7, { groupId, topics: null });
   return Object.fromEntries(topics.map(({ name, partitions }) => [name, partitions.map((p) => p.committedOffset)]));
 }
 

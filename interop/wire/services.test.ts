@@ -1,13 +1,13 @@
 // What real services and admin tools do around their consumers, against the lab's Kafka listener.
 import { spawn } from "node:child_process";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { BrokerConnection } from "../../gateway/client/broker-connection.ts";
 import { countRecords } from "../../model/ranges.ts";
 import { readBatchHeader } from "../../protocol/wire/record-batch.ts";
 import { kafkaClasspath } from "../kafka/classpath.ts";
 import { Jvm, javaCommand, runTool } from "../kafka/jvm.ts";
 import { kcat } from "./kcat.ts";
 import { LabBroker } from "./lab-broker.ts";
-import { WireClient } from "./wire-client.ts";
 
 const TIMEOUT = { timeout: 60_000 };
 const COMPRESSIONS = ["gzip", "snappy", "lz4", "zstd"];
@@ -19,7 +19,7 @@ const RECORDS = 2_000;
 const ORDER = { key: "key-${n}", value: `{"id":"\${id}","note":"${"für Zoë ".repeat(20)}"}`, headers: [["n", "${n}"]] };
 
 let broker: LabBroker;
-let admin: WireClient;
+let admin: BrokerConnection;
 let bootstrap: string;
 let orders: string[];
 
@@ -37,7 +37,7 @@ beforeAll(async () => {
   broker = await LabBroker.start(topics, {}, { runId: "run", doneTopics: OUTPUTS.map(({ topic }) => topic) });
   const address = await broker.listen();
   bootstrap = `${address.host}:${address.port}`;
-  admin = await WireClient.connect(address);
+  admin = await BrokerConnection.connect(address);
   orders = await kcat(["-b", bootstrap, "-X", "check.crcs=true", "-C", "-t", "orders", "-e", "-f", "%k %h %s\n"]);
 });
 afterAll(async () => {
@@ -75,7 +75,7 @@ test.for(OUTPUTS)("the ids in $codec batches from $client are found", async ({ c
   expect(found().map(({ from }) => from)).toEqual([0, ...found().map(({ to }) => to)].slice(0, -1));
 
   const [largest] = reports("batch-produced", { topic }).sort((a, b) => b.to - b.from - (a.to - a.from));
-  const { responses } = await admin.send("Fetch", 12, {
+  const { responses } = await admin.sendVersion("Fetch", 12, {
     topics: [{ topic, partitions: [{ fetchOffset: largest.from }] }],
   });
   expect(readBatchHeader(responses[0].partitions[0].records)).toMatchObject({ compression });
@@ -89,7 +89,7 @@ test("kafka-topics creates, grows, describes and deletes a topic", async () => {
   expect(described[0]).toMatch(/Topic: audit\s.*PartitionCount: 5\s.*Configs: cleanup.policy=compact$/);
   expect(described.filter((line) => /Partition: \d\s+Leader: 1/.test(line))).toHaveLength(5);
   await topics("--delete");
-  const { topics: left } = await admin.send("Metadata", 12, { topics: null });
+  const { topics: left } = await admin.sendVersion("Metadata", 12, { topics: null });
   expect(left.map(({ name }) => name)).not.toContain("audit");
   expect(reports("request-refused", { byLab: true })).toEqual([]);
 });
@@ -103,7 +103,7 @@ test("kafka-consumer-groups deletes a group's offsets, and then the group", asyn
   expect((await groups("--delete-offsets --topic orders")).join("\n")).toMatch(/orders +0 +Successful/);
   expect(reports("offsets-deleted")).toMatchObject([{ group: "old", offsets: [{ committed: RECORDS }] }]);
   expect((await groups("--delete")).join("\n")).toMatch(/was successful/);
-  expect((await admin.send("ListGroups", 5, {})).groups).toEqual([]);
+  expect((await admin.sendVersion("ListGroups", 5, {})).groups).toEqual([]);
 });
 
 test("a producer creates its topic by using it", async () => {
