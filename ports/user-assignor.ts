@@ -13,7 +13,7 @@ function describeThrown(thrown: unknown, path: string): string {
 }
 
 /** `path` is absolute. This and the returned function throw only `BadAssignment`. */
-export function loadAssignor(path: string): (group: AssignorInput) => unknown {
+export function loadAssignor(path: string, timeoutMs = TIMEOUT_MS): (group: AssignorInput) => unknown {
   let exported: { default?: unknown } | null;
   try {
     exported = createRequire(path)(path);
@@ -25,10 +25,10 @@ export function loadAssignor(path: string): (group: AssignorInput) => unknown {
   if (typeof assign !== "function") throw new BadAssignment("has no function as its default export");
   return (group) => {
     try {
-      return runInNewContext("assign(group)", { assign, group }, { timeout: TIMEOUT_MS, displayErrors: false });
+      return runInNewContext("assign(group)", { assign, group }, { timeout: timeoutMs, displayErrors: false });
     } catch (error) {
       if ((error as NodeJS.ErrnoException | null)?.code === "ERR_SCRIPT_EXECUTION_TIMEOUT")
-        throw new BadAssignment(`did not return within ${TIMEOUT_MS / 1000} s`);
+        throw new BadAssignment(`did not return within ${timeoutMs / 1000} s`);
       throw new BadAssignment(`threw ${describeThrown(error, path)}`);
     }
   };

@@ -8,6 +8,10 @@ test.each([
   ["RoundRobinAssigner", true],
   ["MyCooperativeAssignor", false],
   ["stream", false],
+  ["non-cooperative", true],
+  ["com.example.NonCooperativeAssignor", true],
+  ["com.cooperativebank.JoinAssignor", true],
+  ["com.example.JoinCooperativeAssignor", false],
   ["constructor", true],
 ])("the assignor %s is eager: %s", (name, eager) => {
   expect(isEagerAssignor(name)).toBe(eager);

@@ -14,7 +14,8 @@ const IS_EAGER: Record<AssignorName, boolean> = {
 export function isEagerAssignor(name: string): boolean {
   if (Object.hasOwn(IS_EAGER, name)) return IS_EAGER[name as AssignorName];
   // For other assignors the name is the only evidence. Kafka Streams calls its cooperative assignor `stream`.
-  return !/cooperative|^stream$/i.test(name);
+  const className = name.replace(/^([a-z_]\w*\.)+(?=[A-Z])/, "");
+  return !/cooperative|^stream$/i.test(className) || /(no[nt]?|un)[-_]?cooperative/i.test(className);
 }
 
 /** Takes a `partition.assignment.strategy`. A member is cooperative only if every assignor that it lists is. */

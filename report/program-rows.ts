@@ -1,17 +1,20 @@
 // What the summary's table says about users' own clients.
 import { describeRefusal } from "../analysis/findings/phrases.ts";
-import type { ObservedSettings } from "../analysis/observations/program-settings.ts";
+import { type ObservedSettings, standardAssignor } from "../analysis/observations/program-settings.ts";
 import type { Summary } from "../analysis/summary.ts";
 import { duration, number, plural, some } from "../analysis/wording.ts";
+import { isEagerStrategy } from "../protocol/rebalance-protocol.ts";
 
 /** The rest are in summary.json. */
 const REFUSALS_SHOWN = 10;
 
 export function describeObserved(settings: ObservedSettings): string {
   const { protocol, assignors, instanceId, sessionTimeoutMs, rebalanceTimeoutMs } = settings;
+  const isCustom = protocol === "classic" && assignors.some((name) => name !== "stream" && !standardAssignor(name));
   const parts = [
     `${protocol} protocol`,
     assignors.length > 0 && `assignor ${assignors.join(" or ")}`,
+    isCustom && `taken by its name to be ${isEagerStrategy(assignors) ? "eager" : "cooperative"}`,
     instanceId === null ? "dynamic" : "static",
     sessionTimeoutMs !== null && `session ${duration(sessionTimeoutMs)}`,
     rebalanceTimeoutMs !== null && `rebalance timeout ${duration(rebalanceTimeoutMs)}`,

@@ -2,6 +2,7 @@
 
 import { CLIENTS, refusalOf, settingsOfOtherProtocol } from "../../model/clients.ts";
 import type { AppSpec, ClientName, DependencySpec, Pool, RecordTime, Subscription } from "../../model/scenario.ts";
+import { isEagerAssignor } from "../../protocol/rebalance-protocol.ts";
 import type { ConsumerSettings } from "../../protocol/settings.ts";
 import { regexError, topicMatcher } from "../../protocol/topic-regex.ts";
 import {
@@ -82,6 +83,11 @@ export function readConsumer(
     const settings = refusal.settings.map((key) => child(kept, key));
     refuse(topmost(settings, pool), refusal.reason);
   }
+  for (const name of config["partition.assignment.strategy"].filter((each) => context.userAssignors.includes(each)))
+    if (isEagerAssignor(name))
+      context.notices.add(
+        `your assignor ${name} rebalances eagerly; if it is cooperative, load it under a name such as cooperative-${name.split(".").at(-1)}`,
+      );
   const writtenDone = present(pool, "done");
   const done = writtenDone && readDone(writtenDone, context.topics);
   const subscribe = readSubscription(

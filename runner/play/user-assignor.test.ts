@@ -6,11 +6,14 @@ import { readLog } from "../../analysis/observations/run.ts";
 import { summarize } from "../../analysis/summary.ts";
 import { parseScenario } from "../../input/scenario/load.ts";
 import { readUserAssignors } from "../../input/user-assignors.ts";
+import { runScenario } from "../../library/index.ts";
+import { loadAssignor } from "../../ports/user-assignor.ts";
 import { BadInput } from "../../util/failures.ts";
 import { packagePath } from "../../util/package.ts";
 import { simulate } from "../sim/simulate.ts";
 
 const EXAMPLE = packagePath("examples", "joined-topics-assignor.mjs");
+const BOTH = [`joined=${EXAMPLE}`, `cooperative-joined=${EXAMPLE}`];
 const YAML = readFileSync(packagePath("examples", "joined-topics.yaml"), "utf8");
 const folder = mkdtempSync(join(tmpdir(), "assignors-"));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -74,4 +77,21 @@ test.each([
   [`joined=${moduleWith("await 1; export default () => {}")}`, "it has a top-level await"],
 ])("a bad --assignor is refused before anything is played (%#)", (flag, reason) => {
   expect(() => readUserAssignors([flag])).toThrow(reason);
+});
+
+test("the user is told that an assignor's name makes it eager", () => {
+  const source = parseScenario(YAML, "test.yaml", readUserAssignors(BOTH));
+  expect(source.resolve({}).notices).toEqual([expect.stringContaining("joined rebalances eagerly")]);
+  expect(source.resolve({ variant: "cooperative" }).notices).toEqual([]);
+});
+
+test("the library plays an assignor", async () => {
+  const scenario = packagePath("examples", "joined-topics.yaml");
+  const { metrics } = await runScenario(scenario, { sim: true, assignor: BOTH, variant: "cooperative" });
+  expect(metrics).toMatchObject({ rebalances: 2, partitionsMoved: 6 });
+});
+
+test("an assignor that never returns is stopped", () => {
+  const assign = loadAssignor(moduleWith("export default () => { for (;;); };"), 50);
+  expect(() => assign({ members: [], partitions: {} })).toThrow("did not return within 0.05 s");
 });
