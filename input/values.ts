@@ -28,11 +28,14 @@ export function scalar<T>(json: JsonSchema, read: (text: string, reject: Reject)
   );
 }
 
-export function strictMap<Shape extends z.ZodRawShape>(shape: Shape) {
+/** `homes` says where a key belongs that users are likely to put here by mistake. */
+export function strictMap<Shape extends z.ZodRawShape>(shape: Shape, homes: Record<string, string> = {}) {
+  const refuseKey = (key: string): string =>
+    Object.hasOwn(homes, key) ? `${key} belongs ${homes[key]}` : unknownName("key", key, Object.keys(shape));
   return z.strictObject(shape, {
     error: (issue) =>
       issue.code === "unrecognized_keys"
-        ? unknownName("key", issue.keys[0] ?? "", Object.keys(shape))
+        ? refuseKey(issue.keys[0] ?? "")
         : `must be a map with keys among ${Object.keys(shape).join(", ")}`,
   });
 }

@@ -22,6 +22,8 @@ test.each<[string, number, string]>([
   ["timelin: []", 6, 'unknown key "timelin"; did you mean "timeline"?'],
   ["__proto__: {}", 6, 'unknown key "__proto__"'],
   ["    concurency: 2", 6, 'did you mean "concurrency"?'],
+  ["    workers: { count: 2 }", 6, "workers belongs under a pool's app"],
+  ["    app: { autoscale: { max: 2 } }", 6, "autoscale belongs directly under a pool"],
   ["    count: 4", 6, 'duplicate key "count"'],
   ["    app: [", 6, "broken YAML"],
   ["\tnames: fresh", 6, "spaces, not tabs"],
@@ -114,7 +116,7 @@ test("unknown variants and scenarios", () => {
 });
 
 test.each([
-  ["    weights: 1", /unknown key "weights"/],
+  ["    heights: 1", /unknown key "heights"/],
   [step("freeze, target: worker"), /must be one of kill, /],
   [step("kill, target: database"), /unknown target "database"; the choices are "worker", /],
   [config("max.poll.bytes: 1"), /unknown consumer setting "max.poll.bytes"$/],

@@ -36,23 +36,38 @@ function mapPart(definition: string) {
 
 const recordsPerSecond = decimal(0, LIMITS.recordsPerSecond);
 
-export const fileSchema = strictMap({
-  version: whole(1).optional(),
-  description: text.default(""),
-  duration: positiveDuration,
-  drain: duration.default(0),
-  warmup: duration.optional(),
-  deadline: positiveDuration.optional(),
-  quietFor: duration.default(DEFAULT_QUIET_FOR_MS),
-  freshGroup: flag.default(false),
-  topics: mapPart("topics"),
-  dependencies: mapPart("dependencies").optional(),
-  coordinator: mapPart("coordinator").optional(),
-  members: mapPart("members"),
-  timeline: z.array(part("step"), "must be a list of steps").optional(),
-  expect: mapPart("expect").optional(),
-  variants: mapPart("variants").optional(),
-});
+const [IN_POOL, IN_APP] = ["directly under a pool in members", "under a pool's app"];
+const HOMES = {
+  dependencies: "at the top of the scenario",
+  weights: "under a topic",
+  liveness: IN_POOL,
+  autoscale: IN_POOL,
+  workers: IN_APP,
+  failures: IN_APP,
+  uses: IN_APP,
+  cpu: IN_APP,
+};
+
+export const fileSchema = strictMap(
+  {
+    version: whole(1).optional(),
+    description: text.default(""),
+    duration: positiveDuration,
+    drain: duration.default(0),
+    warmup: duration.optional(),
+    deadline: positiveDuration.optional(),
+    quietFor: duration.default(DEFAULT_QUIET_FOR_MS),
+    freshGroup: flag.default(false),
+    topics: mapPart("topics"),
+    dependencies: mapPart("dependencies").optional(),
+    coordinator: mapPart("coordinator").optional(),
+    members: mapPart("members"),
+    timeline: z.array(part("step"), "must be a list of steps").optional(),
+    expect: mapPart("expect").optional(),
+    variants: mapPart("variants").optional(),
+  },
+  HOMES,
+);
 
 export const topicSchema = strictMap({
   partitions: whole(1, LIMITS.partitions),
@@ -69,21 +84,24 @@ export const weightSchema = decimal(0, LIMITS.weight);
 
 export const dependencySchema = strictMap({ concurrency: whole(1) });
 
-export const poolSchema = strictMap({
-  count: whole(0, LIMITS.members).default(1),
-  concurrency: whole(1, LIMITS.members).default(1),
-  names: oneOf(["stable", "fresh"]).default("stable"),
-  startup: duration.default(0),
-  restartAfter: duration.optional(),
-  client: oneOf(CLIENT_NAMES).default("java"),
-  subscribe: part("subscribe").optional(),
-  configFile: name.optional(),
-  config: mapPart("config").optional(),
-  app: mapPart("app").optional(),
-  done: mapPart("done").optional(),
-  liveness: mapPart("liveness").optional(),
-  autoscale: mapPart("autoscale").optional(),
-});
+export const poolSchema = strictMap(
+  {
+    count: whole(0, LIMITS.members).default(1),
+    concurrency: whole(1, LIMITS.members).default(1),
+    names: oneOf(["stable", "fresh"]).default("stable"),
+    startup: duration.default(0),
+    restartAfter: duration.optional(),
+    client: oneOf(CLIENT_NAMES).default("java"),
+    subscribe: part("subscribe").optional(),
+    configFile: name.optional(),
+    config: mapPart("config").optional(),
+    app: mapPart("app").optional(),
+    done: mapPart("done").optional(),
+    liveness: mapPart("liveness").optional(),
+    autoscale: mapPart("autoscale").optional(),
+  },
+  HOMES,
+);
 
 const grace = duration.default(30_000);
 /** Kubernetes gives the periods of probes in whole seconds. */
@@ -126,26 +144,29 @@ export const workersSchema = strictMap({
   commit: oneOf(["finished", "polled"]).optional(),
 });
 
-export const appSchema = strictMap({
-  record: part("record").optional(),
-  cpu: share.optional(),
-  uses: name.optional(),
-  failures: mapPart("failures").optional(),
-  workers: mapPart("workers").optional(),
-  commit: oneOf(["auto", "sync", "async", "per-record"]).optional(),
-  rebalanceListener: flag.default(true),
-  commitOnRevoke: flag.default(false),
-  idleBetweenPolls: duration.default(0),
-  onRevoke: part("callback").optional(),
-  onAssign: part("callback").optional(),
-  onCommitError: oneOf(["continue", "retry", "crash"]).default("continue"),
-  slowRecords: z
-    .array(
-      strictMap({ topic: name, partition: whole(0), offset: whole(0, Number.MAX_SAFE_INTEGER), takes: duration }),
-      "must be a list",
-    )
-    .optional(),
-});
+export const appSchema = strictMap(
+  {
+    record: part("record").optional(),
+    cpu: share.optional(),
+    uses: name.optional(),
+    failures: mapPart("failures").optional(),
+    workers: mapPart("workers").optional(),
+    commit: oneOf(["auto", "sync", "async", "per-record"]).optional(),
+    rebalanceListener: flag.default(true),
+    commitOnRevoke: flag.default(false),
+    idleBetweenPolls: duration.default(0),
+    onRevoke: part("callback").optional(),
+    onAssign: part("callback").optional(),
+    onCommitError: oneOf(["continue", "retry", "crash"]).default("continue"),
+    slowRecords: z
+      .array(
+        strictMap({ topic: name, partition: whole(0), offset: whole(0, Number.MAX_SAFE_INTEGER), takes: duration }),
+        "must be a list",
+      )
+      .optional(),
+  },
+  HOMES,
+);
 
 export const figure = decimal(0, Number.MAX_SAFE_INTEGER);
 export const boundsSchema = strictMap({ atLeast: figure.optional(), atMost: figure.optional() });
