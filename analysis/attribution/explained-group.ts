@@ -128,8 +128,16 @@ export class ExplainedGroup {
       const outages = member === COORDINATOR ? this.observed.outages : (this.#outagesByMember.get(member) ?? []);
       // A signal has no end, but it reaches only the process that had the name at the time.
       const proc = isSignal(span) && member !== COORDINATOR ? this.processes.at(member, startMs) : null;
-      return outages.filter((each) => each.startMs >= startMs && each.startMs < endMs && (!proc || each.from === proc));
+      const meanwhile = outages.filter((each) => each.startMs >= startMs && each.startMs < endMs);
+      if (member === COORDINATOR) return meanwhile.filter((outage) => !this.#beginsWithOwnersFault(outage));
+      return meanwhile.filter((each) => !proc || each.from === proc);
     });
+  }
+
+  /** Such an outage would have begun with a healthy coordinator too. */
+  #beginsWithOwnersFault({ from, startMs }: Outage): boolean {
+    const faults = from ? this.processes.faultsOn(from.member) : [];
+    return faults.some((span) => halts(span) && span.startMs === startMs);
   }
 
   /** How far the lag rose above its level at `fromMs`. */

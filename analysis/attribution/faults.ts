@@ -111,13 +111,15 @@ function restartBehind({ removal, kind, proc }: Eviction, processes: ProcessInde
 
 /** A fault counts if it was active in the middle of the wait. A lost message is over at once, so it never does. */
 export function faultBehindHoldup(
-  { proc, fromMs, toMs }: Pick<Holdup, "proc" | "fromMs" | "toMs">,
+  { proc, fromMs, toMs, outcome, batch }: Pick<Holdup, "proc" | "fromMs" | "toMs"> & Partial<Holdup>,
   processes: ProcessIndex,
 ): FaultSpan | null {
   const active = faultsOnMember(proc.member, proc, processes).filter(
     (span) => during(span, (fromMs + toMs) / 2) && categoryOf(span) !== "loses-message",
   );
-  return highest(active, (span) => directness(span, "rebalanceTimeout")) ?? null;
+  // SIGTERM does not make the batch in hand any longer.
+  const candidates = outcome === "late" && batch ? active.filter(({ fault }) => fault.do !== "stop") : active;
+  return highest(candidates, (span) => directness(span, "rebalanceTimeout")) ?? null;
 }
 
 /** The time until the first eviction that each fault caused: from the fault or, if that was later, the start of the timer. */

@@ -1,7 +1,10 @@
 import { ExplainedGroup } from "../attribution/explained-group.ts";
 import { round } from "../metrics/distribution.ts";
+import type { Outage } from "../observations/ownership.ts";
 import type { ObservedRun } from "../observations/run.ts";
 import { seesMembership } from "../observations/sources.ts";
+import type { Window } from "../observations/window.ts";
+import { costOf } from "../symptoms/symptoms.ts";
 import { brokerAway } from "./broker-away.ts";
 import { coordinatorFailover } from "./coordinator-failover.ts";
 import { coordinatorOutage } from "./coordinator-outage.ts";
@@ -22,6 +25,7 @@ import { lateFeed } from "./late-feed.ts";
 import { latePartitions } from "./late-partitions.ts";
 import { nearMiss } from "./near-miss.ts";
 import { noProgress } from "./no-progress.ts";
+import { partitionSeconds } from "./phrases.ts";
 import { type GroupAdvice, type WordedAdvice, wordAdvice } from "./proposals.ts";
 import { restartLoop } from "./restart-loop.ts";
 import { riddenOut } from "./ridden-out.ts";
@@ -90,11 +94,15 @@ const RULES: FindingRule[] = [
 /** The rules that need to know nothing of a group's members and rebalances. */
 const RECORD_RULES: FindingRule[] = [noProgress, skippedRecords, repeatedRecords, unconfirmedRecords];
 
+/** Findings that share less paused consumption than this do not mention it. */
+const NOTABLE_SHARED_SECONDS = 0.1;
+
 /** A finding whose advice is not yet worded, since that depends on the run's other findings. */
 interface Draft extends GroupAdvice {
   finding: Omit<Finding, keyof WordedAdvice>;
   tier: number;
   weight: number;
+  outages: Outage[];
 }
 
 function toDraft(rule: FindingRule, detection: Detection, group: ExplainedGroup): Draft {
@@ -126,7 +134,24 @@ function toDraft(rule: FindingRule, detection: Detection, group: ExplainedGroup)
     advice: rule.advise(detection, group).filter((each) => each !== null),
     tier: FINDING_TIERS.findIndex((kinds) => kinds.some((each) => each === kind)),
     weight: weight ?? cost?.pausedPartitionSeconds ?? 0,
+    outages: cost?.outages ?? [],
   };
+}
+
+/** One pause often has several causes, so a finding says how much of its cost the findings before it have counted. */
+function withSharedCosts(ranked: Draft[], window: Window): Draft[] {
+  const counted = new Set<Outage>();
+  return ranked.map((draft) => {
+    const { finding, outages } = draft;
+    const shared = outages.filter((outage) => counted.has(outage));
+    for (const outage of outages) counted.add(outage);
+    const sharedSeconds = costOf([], window, shared).pausedPartitionSeconds;
+    if (sharedSeconds < NOTABLE_SHARED_SECONDS) return draft;
+    const part =
+      round(sharedSeconds) === finding.cost?.pausedPartitionSeconds ? "all" : partitionSeconds(sharedSeconds);
+    const message = `${finding.message} An earlier finding also counts ${part} of that paused consumption.`;
+    return { ...draft, finding: { ...finding, message } };
+  });
 }
 
 function draftsOf(group: ExplainedGroup): Draft[] {
@@ -143,7 +168,8 @@ function draftsOf(group: ExplainedGroup): Draft[] {
 /** Why each group rebalanced, what that cost, and what to change. It never reads the scenario's name or description. */
 export function diagnose(run: ObservedRun): Diagnosis {
   const groups = run.groups.map((observed) => new ExplainedGroup(run, observed));
-  const ranked = groups.flatMap(draftsOf).sort((a, b) => a.tier - b.tier || b.weight - a.weight);
+  const drafts = groups.flatMap(draftsOf).sort((a, b) => a.tier - b.tier || b.weight - a.weight);
+  const ranked = withSharedCosts(drafts, run.window);
   const worded = wordAdvice(ranked);
   return {
     findings: ranked.map(({ finding: { kind, group, message, ...rest } }, index) => ({

@@ -85,7 +85,7 @@ export interface Finding {
   /** What to search for in the logs of real Kafka and of the member's client. */
   kafkaLog: KafkaLog;
   /** The cost that the message gives, if it gives one. */
-  cost: Omit<Cost, "untilMs"> | null;
+  cost: Omit<Cost, "untilMs" | "outages"> | null;
   count: number;
   members: string[];
   /** From its first occurrence until the last of the rebalances and outages in its cost has ended. */

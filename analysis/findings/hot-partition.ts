@@ -2,7 +2,7 @@
 import { busiestRate } from "../../model/weights.ts";
 import { partitionName } from "../../protocol/partitions.ts";
 import { highest } from "../../util/collections.ts";
-import { listed, percent } from "../wording.ts";
+import { listed, percent, plural } from "../wording.ts";
 import { ownSlowdowns } from "./load-advice.ts";
 import { describeLagRise, describePace, describeSlotsNeeded, perSecond } from "./load-phrases.ts";
 import { type HotPartition, overloadOccurrence, overloadsOf } from "./overloads.ts";
@@ -25,9 +25,13 @@ export const hotPartition = findingRule({
       ),
     );
     const loads = overloads.map(({ load }) => load);
-    return [{ kind: "hot-partition", occurrences, weight: worst.lagRise, worst, hottest, loads }];
+    const scaleOuts = group.controllers.scalings.filter(
+      ({ from, to, atMs }) => to > from && overloads.some(({ startMs, endMs }) => atMs > startMs && atMs <= endMs),
+    );
+    const mostReplicas = highest(scaleOuts, ({ to }) => to)?.to;
+    return [{ kind: "hot-partition", occurrences, weight: worst.lagRise, worst, hottest, loads, mostReplicas }];
   },
-  describe({ worst, hottest }) {
+  describe({ worst, hottest, mostReplicas }) {
     const { topic, partition, rate, share, owner } = hottest;
     const { hot, arrivalRate, capacity } = worst.load;
     const others = hot.filter((each) => each !== hottest).map((each) => partitionName(each.topic, each.partition));
@@ -38,6 +42,9 @@ export const hotPartition = findingRule({
         ? `The whole group was too slow as well: it can process ${perSecond(capacity)} of the ${perSecond(arrivalRate)} records that arrive each second.`
         : null,
       describeLagRise(worst),
+      mostReplicas
+        ? `The autoscaler took the pool to ${plural(mostReplicas, "replica")} for this lag, but no size of the pool clears it.`
+        : null,
     ];
   },
   advise({ hottest, loads }, group) {

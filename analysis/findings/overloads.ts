@@ -5,7 +5,7 @@ import { partitionRates, ratesOf } from "../../model/weights.ts";
 import { partitionName } from "../../protocol/partitions.ts";
 import { groupBy, highest, sum } from "../../util/collections.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
-import { commitDelayMs } from "../attribution/faults.ts";
+import { categoryOf, commitDelayMs } from "../attribution/faults.ts";
 import { appOf, playedAppOf } from "../attribution/root-causes.ts";
 import { distribution } from "../metrics/distribution.ts";
 import { during, type FaultSpan, type MemberProcess, ofType } from "../observations/processes.ts";
@@ -243,6 +243,19 @@ function loadAt(group: ExplainedGroup, fromMs: number, atMs: number): GroupLoad 
   return { topics, partitions, members, arrivalRate, capacity, shortfall, dependency, hot };
 }
 
+/** For each slowdown that outlasted all the processes that it slowed, when the last of them was stopped. */
+function lastStopsMs({ faults, processes }: ExplainedGroup): number[] {
+  const slowdowns = faults.filter((span) => categoryOf(span) === "slows-application");
+  return [...groupBy(slowdowns, ({ step }) => step).values()].flatMap((spans) => {
+    const stopsMs = spans.map((span) => {
+      const stopMs = processes.of(span.member).at(-1)?.signals[0]?.startMs ?? Infinity;
+      return stopMs < span.endMs ? stopMs : Infinity;
+    });
+    const lastMs = highest(stopsMs, (atMs) => atMs) ?? Infinity;
+    return lastMs < Infinity ? lastMs : [];
+  });
+}
+
 function findOverloads(group: ExplainedGroup): Overload[] {
   const { run, scenario, window, faults } = group;
   const changes = ofType(run.events, "step-fired").filter(({ step }) => {
@@ -252,7 +265,12 @@ function findOverloads(group: ExplainedGroup): Overload[] {
   const ended = faults.filter(({ fault, endMs }) => changesPace(fault) && endMs < Infinity);
   const endsMs = new Map(ended.map(({ step, endMs }) => [step, endMs])).values();
   // The load is constant between two of these times, so it is enough to look just before each.
-  const edgesMs = [...changes.map(({ atMs }) => atMs), ...endsMs, Math.min(window.toMs, scenario.durationMs)]
+  const edgesMs = [
+    ...changes.map(({ atMs }) => atMs),
+    ...endsMs,
+    ...lastStopsMs(group),
+    Math.min(window.toMs, scenario.durationMs),
+  ]
     .filter((atMs) => atMs > window.fromMs)
     .sort((a, b) => a - b);
   const periods = edgesMs.flatMap((endMs, index) => {

@@ -19,7 +19,7 @@ export function describeRepeats(occurrences: Occurrence[]): string | null {
   return occurrences.length > 1 ? `In total, this happened ${number(occurrences.length)} times, to ${members}.` : null;
 }
 
-function partitionSeconds(value: number): string {
+export function partitionSeconds(value: number): string {
   return value < 0.1
     ? "less than 0.1 partition-seconds"
     : `${number(Number(value.toFixed(value < 100 ? 1 : 0)))} partition-seconds`;

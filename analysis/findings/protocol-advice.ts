@@ -13,7 +13,7 @@ import { inTurn } from "../remedies/remedy.ts";
 import { sessionCovering } from "../remedies/timers.ts";
 import { between } from "../sorted.ts";
 import { isEager } from "../symptoms/membership.ts";
-import { heartbeatTimer } from "../symptoms/timers.ts";
+import { heartbeatTimer, sessionTimer } from "../symptoms/timers.ts";
 import { duration } from "../wording.ts";
 import { CLEAR_GAIN, consumerOf, propose } from "./advice.ts";
 import type { Advice } from "./rule.ts";
@@ -107,6 +107,14 @@ function downtimesMs({ observed, processes, window }: ExplainedGroup): number[] 
   });
 }
 
+/** How many processes were told to stop, and had no later process of their name. A static member does not leave. */
+function stopsWithoutReturn({ observed, processes, window }: ExplainedGroup): number {
+  return observed.processes.filter(
+    ({ member, signals, endMs, incarnation }) =>
+      signals[0]?.fault.do === "stop" && endMs >= window.fromMs && !processes.of(member)[incarnation + 1],
+  ).length;
+}
+
 /** `goal` says what it would gain in this finding. */
 export function cooperativeIfCheaper(goal: string, proc: MemberProcess, group: ExplainedGroup): Advice | null {
   const { measured, cooperative } = waitsOf(group.rebalances, proc, group);
@@ -138,11 +146,20 @@ export function staticIfCheaper(proc: MemberProcess, group: ExplainedGroup): Adv
     ["restart", "rollout", "kill"].includes(rootCause?.kind ?? ""),
   );
   const { measured, cooperative } = waitsOf(saved, proc, group);
-  if (estimate >= CLEAR_GAIN * Math.min(measured, cooperative ?? Infinity))
+  const affordable = CLEAR_GAIN * Math.min(measured, cooperative ?? Infinity);
+  if (estimate >= affordable)
     return [
       `Static membership would not help: a member's partitions would wait up to ${duration(longestMs)} for its return.`,
     ];
-  const goal = `To let a member that is back within ${duration(longestMs)} resume its partitions with no rebalance`;
+  const sessionMs = sessionTimer(proc, group.scenario).valueMs;
+  const gone = stopsWithoutReturn(group);
+  // Under fresh names only a restart in place returns, so a rollout would rebalance as it did and also wait.
+  const hasFreshNames = group.scenario.pools.some(({ name, names }) => name === proc.pool && names === "fresh");
+  if (gone > 0 && (hasFreshNames || estimate + gone * waitOf(share, sessionMs) >= affordable))
+    return [
+      "Static membership would not help: when a member is removed, or replaced under a new name, its partitions would wait for a whole session.",
+    ];
+  const goal = `To let a member that is back within ${duration(Math.max(1_000, longestMs))} resume its partitions with no rebalance`;
   return propose(goal, proc, group.scenario, (consumer) =>
     inTurn(consumer, staticMembership, (each) => sessionCovering(each, longestMs)),
   );

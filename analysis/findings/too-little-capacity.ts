@@ -45,15 +45,20 @@ export const tooLittleCapacity = findingRule({
   },
 });
 
-function moreCapacity(loads: GroupLoad[], wholeGroup: boolean, { proc }: MemberLoad, group: ExplainedGroup): Advice {
+function moreCapacity(loads: GroupLoad[], wholeGroup: boolean, slowest: MemberLoad, group: ExplainedGroup): Advice {
+  const { proc, capacity } = slowest;
   const dependency = loads.find((load) => load.dependency)?.dependency;
   const reason = dependency ? describeSlotsNeeded(dependency) : whyNotMoreMembers(group);
   if (reason) return [`Neither a longer timeout nor more members would help: ${reason}. Process each record faster.`];
   if (wholeGroup)
     return moreMembers(loads, group.scenario.pools.find(({ name }) => name === proc.pool)?.concurrency ?? 1);
-  return [
-    "Kafka assigns by partition count and not by load, so the others cannot help. Make the slow members faster, or add members so that each owns less.",
-  ];
+  const topics = loads.find(({ members }) => members.includes(slowest))?.topics ?? [];
+  const mostPartitions = Math.max(1, ...topics.map(({ partitions }) => partitions));
+  const cure =
+    busiestRate(topics, mostPartitions) < capacity
+      ? "Make the slow members faster, or add members so that each owns less."
+      : `Make the slow members faster: ${proc.member} would fall behind even with the fewest partitions that it can be given.`;
+  return [`Kafka assigns by partition count and not by load, so the others cannot help. ${cure}`];
 }
 
 /** The fewest members with which the busiest keeps up, even if it gets the larger share of every topic. */

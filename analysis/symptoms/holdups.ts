@@ -48,7 +48,8 @@ export class HoldupFinder {
 
   holdupOf(rebalance: Rebalance): Holdup | null {
     const revocations = between(this.#revocationWaits, rebalance.startMs, rebalance.endMs ?? Infinity);
-    const wait = highest([...this.#barrierWaits(rebalance), ...revocations], ({ fromMs, toMs }) => toMs - fromMs);
+    const waits = [...this.#barrierWaits(rebalance), ...this.#waitsForClose(rebalance), ...revocations];
+    const wait = highest(waits, ({ fromMs, toMs }) => toMs - fromMs);
     if (!wait) return null;
     const { proc, fromMs, toMs, outcome } = wait;
     const ordinaryMs = this.#ordinaryMs(proc);
@@ -97,6 +98,18 @@ export class HoldupFinder {
         ];
       const joined = ofType(between(proc.events, startMs, closedMs), "joining").at(-1);
       return [{ ...wait, toMs: joined?.atMs ?? startMs, outcome: "late", timer: null }];
+    });
+  }
+
+  /** A member that closes finishes its batch first, and the barrier waits until it has left. */
+  #waitsForClose({ startMs, reached }: Rebalance): Wait[] {
+    if (!reached) return [];
+    const lastEvents = between(this.observed.events, Math.max(startMs, reached.atMs - ORDINARY_DELAY_MS), reached.atMs);
+    return ofType(lastEvents, "member-removed").flatMap(({ reason, memberId, atMs }) => {
+      const proc = reason === "left" ? this.processes.admission(memberId, atMs)?.proc : undefined;
+      if (!proc || !isClassic(proc)) return [];
+      const wait: Wait = { proc, fromMs: startMs, toMs: atMs, outcome: "late", timer: null, silent: false };
+      return activityDuring(proc, wait).batch ? [wait] : [];
     });
   }
 

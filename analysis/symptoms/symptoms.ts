@@ -33,6 +33,8 @@ export interface Cost {
   duplicates: number;
   /** When the last of its rebalances and outages ended. Infinity if one never did, and 0 if there are none. */
   untilMs: number;
+  /** The outages that `pausedPartitionSeconds` adds up. */
+  outages: Outage[];
 }
 
 export function measuredRebalances(groups: ObservedGroup[], { fromMs }: Window): Rebalance[] {
@@ -89,5 +91,6 @@ export function costOf(listed: RebalanceSymptom[], window: Window, further: Outa
     pausedPartitionSeconds: sum(outages.map((outage) => lengthWithin(outage, window))) / 1000,
     duplicates: sum(rebalances.map(({ duplicates }) => duplicates)),
     untilMs: [...rebalances, ...outages].reduce((lastMs, { endMs }) => Math.max(lastMs, endMs ?? Infinity), 0),
+    outages,
   };
 }
