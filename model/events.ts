@@ -88,7 +88,7 @@ type RunnerEvent =
 /** A step changed the topic or, with `byClient`, a client added partitions to it. */
 type TopicChanged = { type: "topic-changed"; topic: string; partitions: number; rate: number; byClient?: true };
 
-/** The delays of some records. The histogram's values are within 0.8% of the true ones, and the rest is exact. */
+/** The delays of some records. The histogram's values are within 0.8% of the true ones, and the rest within 0.2%. */
 export interface DelaySample {
   totalMs: number;
   minMs: number;

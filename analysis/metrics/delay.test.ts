@@ -244,6 +244,30 @@ timeline: [{ at: 11s, do: rate, topic: a, to: 9 }, { at: 26s, do: rate, topic: a
   },
 );
 
+test.each([
+  ["1.7ms", 2_000],
+  ["1.7ms", 17_300],
+  ["9.1ms", 17_300],
+])(
+  "an old backlog that is worked off at %s a record matches a recount, with a deadline of %i ms",
+  (record, deadlineMs) => {
+    const yaml = `
+duration: 50s
+deadline: ${deadlineMs}ms
+topics: { a: { partitions: 3, rate: 170, batchEvery: 23ms } }
+members: { worker: { count: 1, app: { record: ${record} } } }
+timeline:
+  - { at: 5s, do: stall, target: worker, for: 27s }
+  - { at: 9s, do: rate, topic: a, to: 9 }
+  - { at: 11s, do: rate, topic: a, to: 0 }
+  - { at: 13s, do: rate, topic: a, to: 400 }
+`;
+    const played = playAndListen(yaml, 1);
+    vi.restoreAllMocks();
+    expectToMatch(played.summary.metrics, recount(played, played.observed.start.scenario.topics[0]), deadlineMs);
+  },
+);
+
 const scenario = (rest, app = "record: 10ms") => `
 duration: 60s
 topics: { a: { partitions: 1, rate: 2 } }

@@ -152,8 +152,8 @@ export class SlicedDelays {
   readonly #counters: (DelayCounter | undefined)[] = [];
 
   constructor(
-    private readonly startsMs: number[],
-    private readonly deadlineMs: number | undefined,
+    readonly startsMs: number[],
+    readonly deadlineMs: number | undefined,
   ) {}
 
   /** The counter for records that reached the log at this time. */

@@ -5,6 +5,7 @@ import { cover, type Span, uncovered } from "../../model/ranges.ts";
 import type { Scenario } from "../../model/scenario.ts";
 import { PartitionTable } from "../../protocol/partition-table.ts";
 import { groupBy, sum } from "../../util/collections.ts";
+import { firstArrivals } from "./arrivals.ts";
 import { SlicedDelays } from "./delay-counter.ts";
 import type { ObservedGroup } from "./group.ts";
 import { ofType } from "./processes.ts";
@@ -32,38 +33,23 @@ export interface RunDelays {
   topics: TopicDelays[];
 }
 
-/**
- * Once the time between two batches is less than this share of their age, waiting records are counted as if they had
- * arrived evenly, which is much quicker. With the 0.8% of the counter's bins, that keeps percentiles within 1%.
- */
-const SAME_AGE = 0.002;
 /** The coordinator reads its final offsets at about the time at which the run ends. */
 const FINAL_OFFSETS_WITHIN_MS = 50;
-const JUST_BEFORE_MS = 0.01;
 
-/** Counts each of these records with its age at the end. `edgesMs` are sorted, and no count reaches across one. */
+/** Counts each of these records with its age at the end. No count reaches across one of `edgesMs`. */
 function countWaiting(
   producer: Producer,
   partition: number,
   { from, to }: Span,
   { delays, edgesMs, endMs }: { delays: SlicedDelays; edgesMs: number[]; endMs: number },
 ): void {
-  const evenUntilMs = endMs - producer.batchEveryMs / SAME_AGE;
   for (let offset = from; offset < to; ) {
-    const batch = producer.batchOf(partition, offset);
-    if (!batch) return;
-    const { arrivalMs } = batch;
-    let next = Math.min(to, batch.to);
-    let lastMs = arrivalMs;
-    // The batch at time 0 holds the backlog, so it is not like the others.
-    if (arrivalMs > 0 && arrivalMs < evenUntilMs) {
-      const untilMs = Math.min(evenUntilMs, edgesMs.find((edgeMs) => edgeMs > arrivalMs) ?? Infinity);
-      next = Math.min(to, Math.max(next, producer.arrivedBy(partition, untilMs - JUST_BEFORE_MS)));
-      lastMs = producer.batchOf(partition, next - 1)?.arrivalMs ?? arrivalMs;
-    }
-    const stepMs = (lastMs - arrivalMs) / Math.max(1, next - offset - 1);
-    delays.at(arrivalMs).add(Math.max(0, endMs - lastMs), next - offset, stepMs);
-    offset = next;
+    const arrivals = firstArrivals(producer, partition, { from: offset, to }, endMs, edgesMs);
+    if (!arrivals) return;
+    const { firstMs, lastMs } = arrivals;
+    const count = arrivals.to - offset;
+    delays.at(firstMs).add(Math.max(0, endMs - lastMs), count, (lastMs - firstMs) / Math.max(1, count - 1));
+    offset = arrivals.to;
   }
 }
 
@@ -107,9 +93,7 @@ function waitingDelays(
   endMs: number,
 ): { samples: (DelaySample | null)[]; waiting: WaitingRecords[] } {
   const delays = new SlicedDelays(sliceStartsMs, deadlineMs);
-  // A batch that straddles a change of rate is counted by itself.
-  const changesMs = producer.rateChangesMs.flatMap((ms) => [ms, ms + producer.batchEveryMs]);
-  const edgesMs = [...sliceStartsMs, ...changesMs, endMs - (deadlineMs ?? 0)].sort((a, b) => a - b);
+  const edgesMs = [...sliceStartsMs, endMs - (deadlineMs ?? 0)];
   const waiting: WaitingRecords[] = [];
   for (let partition = 0; partition < producer.partitionCount; partition++) {
     const spans = uncovered(settled(partition), { from: 0, to: producer.arrivedBy(partition, endMs) });

@@ -1,6 +1,8 @@
+import { evenFromAgeMs, firstArrivals } from "../../analysis/observations/arrivals.ts";
 import { type DelayCounter, SlicedDelays } from "../../analysis/observations/delay-counter.ts";
 import { Producers } from "../../analysis/observations/producers.ts";
 import type { EventBody, OffsetRange } from "../../model/events.ts";
+import type { Producer } from "../../model/producer.ts";
 import { cover, type Span, uncovered } from "../../model/ranges.ts";
 import { finishedAtMs, type RecordRun, ROUNDING_MS } from "../../model/record-run.ts";
 import type { Scenario } from "../../model/scenario.ts";
@@ -84,11 +86,34 @@ function unlink(pass: Pass): void {
     if (other.earlier === pass) other.earlier = pass.earlier;
 }
 
+/** False if the member was frozen during the run, or another member works on the same partition. */
+function finishesAsPlanned({ member: { run, pauses }, progress }: Pass): boolean {
+  const wasFrozen = pauses.length > 0 && (pauses[pauses.length - 1] as Pause).endMs > run.startMs;
+  return !wasFrozen && !progress.latest;
+}
+
+/** Counts many batches of an old backlog as one series. Returns the offset after them, or `from` if it counted none. */
+function countBacklog(pass: Pass, span: Span, producer: Producer, delays: SlicedDelays): number {
+  const { run } = pass.member;
+  if (run.finishedAfterMs || !finishesAsPlanned(pass)) return span.from;
+  const arrivals = firstArrivals(producer, pass.progress.partition, span, run.startMs, delays.startsMs);
+  if (!arrivals) return span.from;
+  const firstMs = finishMs(pass, span.from) - arrivals.firstMs;
+  const lastMs = finishMs(pass, arrivals.to - 1) - arrivals.lastMs;
+  const [shortestMs, longestMs] = [Math.min(firstMs, lastMs), Math.max(firstMs, lastMs)];
+  // Late records are counted exactly, so a series must not come near the deadline.
+  const { deadlineMs = Infinity } = delays;
+  const marginMs = 2 * producer.batchEveryMs;
+  if (shortestMs - marginMs < deadlineMs && deadlineMs < longestMs + marginMs) return span.from;
+  const count = arrivals.to - span.from;
+  delays.at(arrivals.firstMs).add(shortestMs, count, (longestMs - shortestMs) / Math.max(1, count - 1));
+  return arrivals.to;
+}
+
 /** Counts records that reached the log together. Live clocks differ a little, so a delay could come out below 0. */
 function countBatch(pass: Pass, from: number, to: number, arrivalMs: number, counter: DelayCounter): void {
-  const { run, pauses } = pass.member;
-  const wasFrozen = pauses.length > 0 && (pauses[pauses.length - 1] as Pause).endMs > run.startMs;
-  if (wasFrozen || pass.progress.latest) {
+  const { run } = pass.member;
+  if (!finishesAsPlanned(pass)) {
     for (let offset = from; offset < to; offset++) counter.add(Math.max(0, firstFinishMs(pass, offset) - arrivalMs));
     return;
   }
@@ -172,12 +197,16 @@ class MemberPasses implements MemberDelays {
     const producer = this.producers.of(tally.topic);
     for (let offset = from; offset < to; ) {
       const batch = producer?.batchOf(pass.progress.partition, offset);
-      if (!batch) {
+      if (!producer || !batch) {
         tally.delays = null;
         return;
       }
-      const next = Math.min(to, batch.to);
-      countBatch(pass, offset, next, batch.arrivalMs, tally.delays.at(batch.arrivalMs));
+      const isOld = batch.to < to && pass.member.run.startMs - batch.arrivalMs > evenFromAgeMs(producer);
+      let next = isOld ? countBacklog(pass, { from: offset, to }, producer, tally.delays) : offset;
+      if (next === offset) {
+        next = Math.min(to, batch.to);
+        countBatch(pass, offset, next, batch.arrivalMs, tally.delays.at(batch.arrivalMs));
+      }
       offset = next;
     }
   }
