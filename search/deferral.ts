@@ -38,6 +38,9 @@ export function generateBusyScenario(seed: number): string {
 function comparable(key: string, value: unknown): unknown {
   // The uneven step keeps round numbers away from the edges of the rounding.
   if (typeof value === "number") return Number((Math.floor(value * 1e4 + 1 / 7) / 1e4).toFixed(4));
+  // Members that join at one instant may do so in either order. Each join's time is compared in its own event.
+  if (key === "waitedFor") return value !== null;
+  if (key === "absent" || key === "absentConsumers") return (value as string[] | undefined)?.toSorted();
   return key.endsWith("Rtt") ? (value as [number][]).toSorted(([a], [b]) => a - b) : value;
 }
 
