@@ -89,7 +89,7 @@ export function verdict(view: RunView): Child[] {
       el(
         "p",
         { class: "hint warm-up" },
-        `The figures and the charts' scales leave out the warm-up, which ends at ${formatTime(view.measuredFromMs)}.`,
+        `Rebalances, outages and the charts' scales leave out the warm-up, which ends at ${formatTime(view.measuredFromMs)}.`,
       ),
   ];
 }
