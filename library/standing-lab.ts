@@ -10,7 +10,7 @@ import type { Address } from "../ipc/child.ts";
 import { COORDINATOR, type LabEvent } from "../model/events.ts";
 import { isRequestFault } from "../model/scenario.ts";
 import { isKafkaName } from "../protocol/partitions.ts";
-import { checkStepOnKafka } from "../runner/kafka/playable.ts";
+import { checkPlayableOnKafka } from "../runner/kafka/playable.ts";
 import type { LiveCluster } from "../runner/live/live-cluster.ts";
 import type { LiveOptions } from "../runner/live/live-run.ts";
 import type { ScenarioPlayer } from "../runner/play/scenario-player.ts";
@@ -85,7 +85,7 @@ export class StandingLab implements Omit<Lab, "close"> {
   async inject(fault: Injection): Promise<{ heal(): Promise<void> }> {
     const { player, cluster } = this.#open;
     const action = readInjection(fault, this.resolved.scenario, [...this.#clients]);
-    if (cluster.kafka) checkStepOnKafka(action);
+    if (cluster.kafka) checkPlayableOnKafka(this.resolved.scenario, [action]);
     const step = player.nextStep;
     // Toxiproxy applies a fault asynchronously, so wait until it has started on every target.
     let links = "link" in action ? new Set(action.targets.map((target) => JSON.stringify(target))).size : 0;

@@ -4,7 +4,7 @@ import { readBootstrap } from "../../library/kafka.ts";
 import { BROKER_DEFAULTS } from "../../protocol/settings.ts";
 import { BadInput } from "../../util/failures.ts";
 import { releaseOf } from "./broker-version.ts";
-import { adaptToCluster } from "./playable.ts";
+import { adaptToCluster, checkPlayableOnKafka } from "./playable.ts";
 
 function adapt(file: object, { brokers = [{}], hasConsumerProtocol = true, ownProgram = false } = {}) {
   const whole = { duration: "1m", topics: { orders: { partitions: 2, rate: 10 } }, members: { worker: {} }, ...file };
@@ -92,4 +92,10 @@ test("--kafka takes addresses as bootstrap.servers has them", () => {
   for (const text of ["", "localhost", "a:0", "a:1,", "http://a:1"])
     expect(() => readBootstrap(text)).toThrow(/host:port/);
   expect(() => readBootstrap("SASL_SSL://a:1")).toThrow(/needs a PLAINTEXT listener/);
+});
+
+test("a rate that is injected later has the limit of one in the timeline", () => {
+  const { scenario } = adapt({});
+  checkPlayableOnKafka(scenario, [{ do: "rate", topic: "orders", to: 100 }]);
+  expect(() => checkPlayableOnKafka(scenario, [{ do: "rate", topic: "orders", to: 20_001 }])).toThrow(/20001 records/);
 });

@@ -47,9 +47,9 @@ function protocolsOf(scenario: Scenario, { hasConsumerProtocol }: ClusterFacts):
   return [...new Set(used)];
 }
 
-function checkFeed({ topics, timeline }: Scenario): void {
+function checkFeed({ topics }: Scenario, steps: Action[]): void {
   const peaks = topics.map(({ name, rate, recordBytes }) => {
-    const rates = timeline.flatMap((step) => (step.do === "rate" && step.topic === name ? [step.to] : []));
+    const rates = steps.flatMap((step) => (step.do === "rate" && step.topic === name ? [step.to] : []));
     return { rate: Math.max(rate, ...rates), recordBytes };
   });
   const records = sum(peaks.map(({ rate }) => rate));
@@ -65,7 +65,7 @@ function checkFeed({ topics, timeline }: Scenario): void {
     );
 }
 
-export function checkStepOnKafka(step: Action): void {
+function checkStepOnKafka(step: Action): void {
   const targetsCoordinator = "targets" in step && step.targets.some(({ kind }) => kind === "coordinator");
   if (!targetsCoordinator) return;
   throw new BadInput(
@@ -74,13 +74,13 @@ export function checkStepOnKafka(step: Action): void {
 }
 
 /** Refuses what no real cluster can play. */
-export function checkPlayableOnKafka(scenario: Scenario): void {
+export function checkPlayableOnKafka(scenario: Scenario, steps: Action[] = scenario.timeline): void {
   if (scenario.coordinator.fencing !== "member-first")
     throw new BadInput(
       `Kafka has no fencing: ${scenario.coordinator.fencing}. Only the lab's coordinator does: leave out --kafka, or add --set fencing=member-first.`,
     );
-  for (const step of scenario.timeline) checkStepOnKafka(step);
-  checkFeed(scenario);
+  for (const step of steps) checkStepOnKafka(step);
+  checkFeed(scenario, steps);
 }
 
 function checkMembers({ pool, config, given }: Deployed, settings: BrokerSettings, facts: ClusterFacts): void {
