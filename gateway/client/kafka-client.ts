@@ -31,6 +31,12 @@ const RETRIABLE: ReadonlySet<ErrorCode> = new Set([
   Code.OFFSET_NOT_AVAILABLE,
 ]);
 
+/**
+ * From version 11 on, a broker that has lost a partition's leadership goes on answering fetches from its own replica,
+ * which is behind. Up to version 10 it answers NOT_LEADER_OR_FOLLOWER.
+ */
+export const FROM_LEADER_ONLY: SendOptions = { maxVersion: 10 };
+
 export type ClusterMetadata = WireReplyBody<"Metadata">;
 
 export interface TopicPartition {

@@ -7,7 +7,7 @@ import { PartitionTable } from "../../protocol/partition-table.ts";
 import { fetchedBatches } from "../../protocol/wire/fetched-batches.ts";
 import { groupBy, sum } from "../../util/collections.ts";
 import { ConnectionLost, formatAddress } from "../client/broker-connection.ts";
-import { byTopic, isRetriable, type KafkaClient, TryAgain } from "../client/kafka-client.ts";
+import { byTopic, FROM_LEADER_ONLY, isRetriable, type KafkaClient, TryAgain } from "../client/kafka-client.ts";
 import type { RunNames } from "../client/run-names.ts";
 
 /** The Java client's `retry.backoff.ms` and `fetch.max.bytes`. */
@@ -117,7 +117,8 @@ export class Fetches {
     const topics = byTopic(share, (entry) => entry).map(({ name: topic, partitions }) => ({ topic, partitions }));
     try {
       const broker = await this.kafka.connectionTo(leader);
-      const { responses } = await broker.send("Fetch", { ...wait, maxBytes: FETCH_MAX_BYTES, topics }, { clientId });
+      const request = { ...wait, maxBytes: FETCH_MAX_BYTES, topics };
+      const { responses } = await broker.send("Fetch", request, { ...FROM_LEADER_ONLY, clientId });
       let succeeded = true;
       for (const { topic, partitions } of responses) {
         for (const { partitionIndex, errorCode, records } of partitions) {

@@ -1,5 +1,5 @@
 // The list that a run keeps on the cluster of what it has created under names that are not unique to it.
-import type { KafkaClient } from "../../gateway/client/kafka-client.ts";
+import { FROM_LEADER_ONLY, type KafkaClient } from "../../gateway/client/kafka-client.ts";
 import { Code } from "../../protocol/errors.ts";
 import { readRecords } from "../../protocol/wire/batch-records.ts";
 import { fetchedBatches } from "../../protocol/wire/fetched-batches.ts";
@@ -65,7 +65,7 @@ export function readNameList(kafka: KafkaClient, runName: string): Promise<Fixed
     const leader = await kafka.leaderOf({ topic, partition: 0 });
     const fetchFrom = async (fetchOffset: number) => {
       const topics = [{ topic, partitions: [{ partition: 0, fetchOffset, partitionMaxBytes: MAX_LIST_BYTES }] }];
-      const fetched = (await kafka.sendTo(leader, "Fetch", { topics })).responses[0]?.partitions[0];
+      const fetched = (await kafka.sendTo(leader, "Fetch", { topics }, FROM_LEADER_ONLY)).responses[0]?.partitions[0];
       expectDone(`read ${topic}`, fetched?.errorCode ?? Code.UNKNOWN_SERVER_ERROR);
       return fetched;
     };

@@ -1,7 +1,13 @@
 // Fetches every batch of some topics from a real cluster, as it reaches the log.
 import { setTimeout as sleep } from "node:timers/promises";
 import { ConnectionLost } from "../../gateway/client/broker-connection.ts";
-import { byTopic, isRetriable, type KafkaClient, TryAgain } from "../../gateway/client/kafka-client.ts";
+import {
+  byTopic,
+  FROM_LEADER_ONLY,
+  isRetriable,
+  type KafkaClient,
+  TryAgain,
+} from "../../gateway/client/kafka-client.ts";
 import { startOffsets } from "../../gateway/client/offsets.ts";
 import type { Address } from "../../ipc/child.ts";
 import type { Clock } from "../../ports/ports.ts";
@@ -106,7 +112,7 @@ export class TopicReader {
     }));
     const topics = wanted.map(({ name, partitions }) => ({ topic: name, partitions }));
     const request = { maxWaitMs: MAX_WAIT_MS, minBytes: 1, maxBytes: MAX_BYTES, topics };
-    const { responses } = await this.kafka.sendTo(leader, "Fetch", request);
+    const { responses } = await this.kafka.sendTo(leader, "Fetch", request, FROM_LEADER_ONLY);
     let isAtEnd = responses.length === topics.length;
     for (const { topic, partitions } of responses) {
       for (const { partitionIndex, errorCode, highWatermark, records } of partitions) {
@@ -128,7 +134,7 @@ export class TopicReader {
   /** Kafka Streams deletes the records of a repartition topic once it has committed them. */
   async #skipDeleted(position: Position): Promise<void> {
     const [start] = await startOffsets(this.kafka, [position]);
-    // A broker that has lost the leadership also answers fetches, and its log may end before the position.
+    // The position is then beyond the end of the log, as it is for a moment when the topic has been created again.
     if (!start || start.offset <= position.offset) throw new TryAgain(errorName(Code.OFFSET_OUT_OF_RANGE));
     this.listener.missed(position.topic, position.partition);
     position.offset = start.offset;
