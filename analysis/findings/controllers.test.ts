@@ -28,6 +28,12 @@ test.each([
     "restart-loop",
   ],
   ["a long callback", `${PROBE}, app: { onAssign: 35s }`, "", "restart-loop"],
+  [
+    "a rebalance that waits for a stalled member",
+    "count: 2, liveness: { needs: assignment, within: 20s }",
+    "{ at: 31s, do: stall, target: pod-0, for: 70s }, { at: 37s, do: scale, target: pod, to: 3 }",
+    "restart-loop",
+  ],
   ["a replica without partitions", "count: 5, liveness: { needs: assignment, within: 20s }", "", "restart-loop"],
 ])("the advice on a probe that %s fails ends the restarts", (_, pool, timeline, kind) => {
   expect(follow(scenario(pool, timeline), kind).after.metrics.livenessKills).toBe(0);

@@ -7,7 +7,7 @@ import type { LivenessKill } from "../attribution/controller-steps.ts";
 import type { ExplainedGroup } from "../attribution/explained-group.ts";
 import { halts } from "../attribution/faults.ts";
 import { appOf } from "../attribution/root-causes.ts";
-import { type FaultSpan, isSignal } from "../observations/processes.ts";
+import { type FaultSpan, isSignal, type MemberProcess } from "../observations/processes.ts";
 import { POLL_SIZES, roundDown } from "../remedies/ladders.ts";
 import { probeOnPolling, withoutProbe } from "../remedies/pools.ts";
 import { recordsPerPoll } from "../remedies/timers.ts";
@@ -99,7 +99,7 @@ function describeWhy({ needs, member, rootCause, rebalance, proc }: LivenessKill
 }
 
 /** How long the fault would have held the member up. A pause or a stall ends early with the process that is killed. */
-function blockedMsBy(span: FaultSpan, { proc }: LivenessKill, { scenario }: ExplainedGroup): number {
+function blockedMsBy(span: FaultSpan, proc: MemberProcess, { scenario }: ExplainedGroup): number {
   const action = scenario.timeline[span.step ?? -1];
   const wasCutShort = !isSignal(span) && span.endMs >= proc.endMs && action && "forMs" in action;
   const endMs = wasCutShort ? span.startMs + (action.forMs ?? Infinity) : span.endMs;
@@ -111,7 +111,9 @@ function fitBetweenPolls(pool: ProbedPool, kills: LivenessKill[], group: Explain
   const { scenario } = group;
   const { withinMs, needs } = pool.liveness;
   const { proc } = kills.at(-1) as LivenessKill;
-  const blocks = kills.map((kill) => (kill.fault ? blockedMsBy(kill.fault, kill, group) : 0));
+  // A member that held up the rebalance kept its partitions, but would fail a probe on polling.
+  const blocked = kills.flatMap((kill) => (kill.rebalance?.holdup ? [kill, kill.rebalance.holdup] : [kill]));
+  const blocks = blocked.map(({ fault, proc }) => (fault ? blockedMsBy(fault, proc, group) : 0));
   const finite = blocks.filter((blockedMs) => blockedMs < Infinity);
   if (finite.length === 0 && needs === "polling")
     return [["That fault never ended by itself, so the restart was right. No longer wait would have helped."]];
