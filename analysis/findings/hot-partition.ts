@@ -43,7 +43,7 @@ export const hotPartition = findingRule({
         : null,
       describeLagRise(worst),
       mostReplicas
-        ? `The autoscaler took the pool to ${plural(mostReplicas, "replica")} for this lag, but no size of the pool clears it.`
+        ? `The autoscaler took the pool to ${plural(mostReplicas, "replica")} for this lag, but no number of replicas would remove it.`
         : null,
     ];
   },
