@@ -132,3 +132,11 @@ test("a client that speaks TLS or SASL is told what to set", async () => {
   expect(messages).toEqual([expect.stringMatching(/TLS.*PLAINTEXT/), expect.stringMatching(/SASL.*PLAINTEXT/)]);
   expect(broker.received).toEqual([]);
 });
+
+test("an offset that waits for its transaction is no refusal, and a denied one is", async () => {
+  const partitions = [Code.UNSTABLE_OFFSET_COMMIT, Code.TOPIC_AUTHORIZATION_FAILED].map((errorCode) => ({ errorCode }));
+  const broker = await scriptedBroker(() => ({ topics: [{ name: "t", partitions }] }));
+  const gateway = new TestGateway([broker.address], network, SPEC);
+  await (await BrokerConnection.connect(await gateway.directAddress("m"))).sendVersion("OffsetFetch", 7, BEAT);
+  expect(gateway.reportsOf("request-refused").map(({ error }) => error)).toEqual(["TOPIC_AUTHORIZATION_FAILED"]);
+});
