@@ -4,7 +4,7 @@ import type { RequestFaults } from "../../coordinator/request-faults.ts";
 import { listenForClients, type Order, reachedAt } from "../../coordinator/wire/client-sockets.ts";
 import { Deliveries } from "../../coordinator/wire/deliveries.ts";
 import { RefusalLog } from "../../coordinator/wire/refusal-log.ts";
-import type { Address, KafkaOrder } from "../../ipc/child.ts";
+import type { Address, Advertised, KafkaOrder } from "../../ipc/child.ts";
 import type { CoordinatorCommand, CoordinatorReport } from "../../model/control.ts";
 import { Code, type ErrorCode, errorName } from "../../protocol/errors.ts";
 import { isRetriable, KafkaClient } from "../client/kafka-client.ts";
@@ -45,7 +45,7 @@ function isRoutineOnKafka(code: ErrorCode): boolean {
 export class PassThrough {
   readonly #proxies: Proxies;
   /** The bootstrap address that each listener's clients were given, by the listener's id. */
-  readonly #advertised = new Map<string, Address>();
+  readonly #advertised = new Map<string, Advertised>();
   /** Each broker's real address, from the last reply that named it. */
   readonly #brokers = new Map<number, Address>();
   #running: { context: GatewayContext; peers: PassThroughPeers; parts: RelayParts } | null = null;
@@ -80,7 +80,7 @@ export class PassThrough {
 
   order(order: KafkaOrder): void {
     if (order.do === "listen-kafka") this.#listen(order);
-    else if (order.do === "advertise") this.#advertised.set(order.id, order.data);
+    else if (order.do === "advertise") this.#advertised.set(order.id, order);
     else this.#proxies.opened(order.upstreamPort, order);
   }
 
@@ -116,9 +116,9 @@ export class PassThrough {
   #routerOf(id: string, { member, routes }: Listener, socket: Socket): Router {
     const advertised = this.#advertised.get(id);
     const isProxied = member !== null && advertised !== undefined;
-    const own = advertised ?? reachedAt(socket);
+    const own = advertised?.data ?? reachedAt(socket);
     return {
-      hasTwoLinks: isProxied,
+      hasTwoLinks: isProxied && advertised.coordinator.port !== advertised.data.port,
       addressOf: async (broker, link) => {
         this.#brokers.set(broker.nodeId, { host: broker.host, port: broker.port });
         if (isProxied) return routes.proxyOf(member, broker, link);

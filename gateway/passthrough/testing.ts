@@ -49,7 +49,8 @@ export class TestGateway {
 
   async bootstrapOf(member: string): Promise<Address> {
     const data = await this.#openProxy(member, "data", (await this.directAddress(member)).port);
-    this.passThrough.order({ do: "advertise", id: member, data, coordinator: data });
+    // The gateway opens the coordinator link's proxies itself. Any other address asks it for that link.
+    this.passThrough.order({ do: "advertise", id: member, data, coordinator: { ...data, port: 0 } });
     return data;
   }
 

@@ -46,6 +46,18 @@ function pool(protocol: string, client: string, count: number, more = {}): objec
 
 // A busy machine makes a run `disturbed`, so these go by what happened and not by the verdict.
 describe.concurrent("as a scenario's members", () => {
+  test("KafkaJS sees one broker unless a step needs two, and so loses its session to a slow record", async () => {
+    const scenario = {
+      duration: "12s",
+      topics: { orders: { partitions: 1, rate: 1 } },
+      coordinator: COORDINATOR,
+      members: { worker: pool("classic", "app", 1) },
+    };
+    const file = join(bench.folder, bench.write("slow-record.yaml", JSON.stringify(scenario)));
+    const { metrics } = await runScenario(file, { command: ["env", "WORK_MS=7000", ...consumers.kafkajs] });
+    expect(metrics.evictions.sessionTimeout).toBeGreaterThanOrEqual(1);
+  });
+
   test.for([
     ["java", "classic"],
     ["librdkafka", "classic"],

@@ -185,7 +185,9 @@ test("a rolling restart is survived and shown, and every client dials only its o
   );
   const pool = (name) => ({ client: "app", config: { "group.id": name, "auto.offset.reset": "earliest" } });
   const members = { ...Object.fromEntries(Object.keys(DIALS).map((name) => [name, pool(name)])), lab: { count: 2 } };
-  const scenario = { duration: "10m", topics: { orders: { partitions: 6, rate: 30 } }, members };
+  // A step on one link gives each client both links. The run ends long before it.
+  const timeline = [{ at: "9m", do: "reset", target: "lab", link: "coordinator" }];
+  const scenario = { duration: "10m", topics: { orders: { partitions: 6, rate: 30 } }, members, timeline };
   const out = join(bench.folder, "rolling");
   const cluster = brokers.map(({ bootstrap }) => bootstrap).join(",");
   const options = ["--json", "--out", out, "--kafka", cluster, "--toxiproxy", toxiproxy.url];

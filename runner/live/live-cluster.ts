@@ -43,6 +43,8 @@ export class LiveCluster implements Cluster {
     readonly network: LiveNetwork,
     private readonly site: Site,
     private readonly failed: (failure: LabFailure) => void,
+    /** Whether a fault may affect one of a member's links without the other. */
+    private readonly separatesLinks: boolean,
     readonly programs?: Programs,
     readonly runId?: string,
     readonly kafka?: RealKafka,
@@ -86,7 +88,9 @@ export class LiveCluster implements Cluster {
       const port = await this.#kafka.open(member, { host: this.site.bindHost, port: 0 }, member);
       const links = await this.#linksOf(member, { host: this.site.host, port });
       const data = this.#asProgramsSee(links.data);
-      this.#kafka.advertise(member, { coordinator: this.#asProgramsSee(links.coordinator), data });
+      // A second address is a second broker to the client, which changes how KafkaJS sends heartbeats.
+      const coordinator = this.separatesLinks ? this.#asProgramsSee(links.coordinator) : data;
+      this.#kafka.advertise(member, { coordinator, data });
       return data;
     };
     const bootstrap = this.#bootstraps.get(member) ?? open();

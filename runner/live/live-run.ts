@@ -121,7 +121,9 @@ export async function playLive(scenario: Scenario, options: LiveOptions): Promis
     const lossCheck = new LossCheck(runId ?? "", scenario.topics, clock);
     const programs = helpers && new Programs(context, lossCheck, helpers, kafka?.readFor(lossCheck));
     undo.push(() => programs?.close());
-    const cluster = new LiveCluster(clock, network, site, failed, programs, runId, kafka);
+    const separatesLinks =
+      scenario.standing === true || scenario.timeline.some((step) => "link" in step && step.link !== "all");
+    const cluster = new LiveCluster(clock, network, site, failed, separatesLinks, programs, runId, kafka);
     const members = scenario.pools.filter(({ client }) => client !== "app").flatMap(firstMembers);
     const timeoutMs = BOOT_TIMEOUT_MS.base + BOOT_TIMEOUT_MS.perMember * members.length;
     const timeout = setTimeout(
