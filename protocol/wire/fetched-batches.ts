@@ -2,12 +2,10 @@
 import { readRecords } from "./batch-records.ts";
 import { Reader } from "./bytes.ts";
 import { BadFrame } from "./limits.ts";
-import { BATCH_HEADER_BYTES, type BatchHeader } from "./record-batch.ts";
+import { BATCH_HEADER_BYTES, type BatchHeader, MAGIC, readFromAttributes } from "./record-batch.ts";
 
 /** A batch's length does not count its base offset or the length itself. */
 const LENGTH_ENDS_AT = 12;
-const MAGIC = 2;
-const COMPRESSION_BITS = 0x07;
 const TRANSACTIONAL_BIT = 0x10;
 const CONTROL_BIT = 0x20;
 const COMMIT_MARKER = 1;
@@ -34,22 +32,14 @@ export function* fetchedBatches(records: Uint8Array): Generator<FetchedBatch> {
     if (reader.int8() !== MAGIC || end < start + BATCH_HEADER_BYTES) throw new BadFrame("A fetched batch is damaged.");
     if (end > all.length) return;
     reader.int32();
-    const attributes = reader.int16();
-    const nextOffset = baseOffset + reader.int32() + 1;
-    // The first timestamp.
-    reader.int64();
+    const { attributes, lastOffsetDelta, header } = readFromAttributes(reader);
     yield {
       bytes: all.subarray(start, end),
       baseOffset,
-      nextOffset,
+      nextOffset: baseOffset + lastOffsetDelta + 1,
       isTransactional: (attributes & TRANSACTIONAL_BIT) !== 0,
       isControl: (attributes & CONTROL_BIT) !== 0,
-      compression: attributes & COMPRESSION_BITS,
-      maxTimestamp: reader.int64(),
-      producerId: reader.int64(),
-      producerEpoch: reader.int16(),
-      baseSequence: reader.int32(),
-      count: reader.int32(),
+      ...header,
     };
     start = end;
   }

@@ -2,7 +2,7 @@
 import crc32c from "crc-32/crc32c.js";
 import { Reader, Writer } from "./bytes.ts";
 
-const MAGIC = 2;
+export const MAGIC = 2;
 const LENGTH_AT = 8;
 const LEADER_EPOCH_AT = 12;
 const CRC_AT = 17;
@@ -29,17 +29,15 @@ function checksum(batch: Buffer): number {
   return crc32c.buf(batch.subarray(ATTRIBUTES_AT));
 }
 
-/** Checks that these bytes are exactly one batch, outside any transaction. */
-export function readBatchHeader(batch: Buffer): BatchHeader | "CORRUPT_MESSAGE" | "INVALID_RECORD" {
-  if (batch.length < BATCH_HEADER_BYTES) return "INVALID_RECORD";
-  const reader = new Reader(batch);
-  reader.skip(LENGTH_AT);
-  const end = LEADER_EPOCH_AT + reader.int32();
-  reader.int32();
-  if (reader.int8() !== MAGIC || end !== batch.length) return "INVALID_RECORD";
-  if (reader.int32() !== checksum(batch)) return "CORRUPT_MESSAGE";
+/** Reads the part of a header that follows the checksum. */
+export function readFromAttributes(reader: Reader): {
+  attributes: number;
+  lastOffsetDelta: number;
+  header: BatchHeader;
+} {
   const attributes = reader.int16();
   const lastOffsetDelta = reader.int32();
+  // The first timestamp.
   reader.int64();
   const header = {
     compression: attributes & COMPRESSION_BITS,
@@ -49,6 +47,19 @@ export function readBatchHeader(batch: Buffer): BatchHeader | "CORRUPT_MESSAGE" 
     baseSequence: reader.int32(),
     count: reader.int32(),
   };
+  return { attributes, lastOffsetDelta, header };
+}
+
+/** Checks that these bytes are exactly one batch, outside any transaction. */
+export function readBatchHeader(batch: Buffer): BatchHeader | "CORRUPT_MESSAGE" | "INVALID_RECORD" {
+  if (batch.length < BATCH_HEADER_BYTES) return "INVALID_RECORD";
+  const reader = new Reader(batch);
+  reader.skip(LENGTH_AT);
+  const end = LEADER_EPOCH_AT + reader.int32();
+  reader.int32();
+  if (reader.int8() !== MAGIC || end !== batch.length) return "INVALID_RECORD";
+  if (reader.int32() !== checksum(batch)) return "CORRUPT_MESSAGE";
+  const { attributes, lastOffsetDelta, header } = readFromAttributes(reader);
   const valid = header.count > 0 && header.count === lastOffsetDelta + 1 && !(attributes & TRANSACTIONAL_OR_CONTROL);
   return valid ? header : "INVALID_RECORD";
 }
