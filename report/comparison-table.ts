@@ -2,6 +2,7 @@ import {
   type Cell,
   type Comparison,
   cellName,
+  isOnKafka,
   type Spread,
   spreadOf,
   trusted,
@@ -168,7 +169,9 @@ export function meanRows(comparison: Comparison, chosen: string[]): string[][] {
 }
 
 /** With `stacked`, the spreads go on a line below their medians. */
-function layOut({ cells, varied, mode }: Comparison, columns: Column[], stacked: boolean) {
+function layOut(comparison: Comparison, columns: Column[], stacked: boolean) {
+  const { cells, varied } = comparison;
+  const mode = isOnKafka(comparison) ? "live on Kafka" : comparison.mode;
   const hasVariants = varied.length === 0 || cells.some(({ variant }) => variant !== null);
   const labels = [...(hasVariants ? ["variant"] : []), ...varied.map(wrap), "mode", "runs"];
   const rows = cells.flatMap((cell, index) => {

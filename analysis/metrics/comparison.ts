@@ -29,6 +29,10 @@ export interface Comparison {
   cells: Cell[];
 }
 
+export function isOnKafka({ cells }: Comparison): boolean {
+  return cells.some(({ runs }) => runs.some(({ summary }) => summary.broker === "kafka"));
+}
+
 export interface Spread {
   median: number;
   mean: number;

@@ -21,7 +21,7 @@ export interface TopicDelays {
   waiting: WaitingRecords[];
 }
 
-export interface WaitingRecords {
+interface WaitingRecords {
   partition: number;
   count: number;
   /** When the oldest of them reached the log. */

@@ -1,5 +1,5 @@
 // The page of a comparison: its ranked table, and the runs that the table links to.
-import { type Cell, type Comparison, cellName, spreadOf } from "../../analysis/metrics/comparison.ts";
+import { type Cell, type Comparison, cellName, isOnKafka, spreadOf } from "../../analysis/metrics/comparison.ts";
 import { rankByDelay } from "../../analysis/metrics/ranking.ts";
 import { groupBy } from "../../util/collections.ts";
 import {
@@ -97,7 +97,7 @@ function comparisonView(comparison: Comparison, chosen: string[], sources: Compa
   const [key] = varied;
   return {
     description: sources.description.trim(),
-    facts: [comparison.mode === "sim" ? "simulated" : "live"],
+    facts: [comparison.mode === "sim" ? "simulated" : "live", ...(isOnKafka(comparison) ? ["on real Kafka"] : [])],
     headline,
     plannedRuns: cells.length * seeds.length,
     columns: columns.map(({ label }) => label),
