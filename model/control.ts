@@ -81,7 +81,7 @@ export type MemberCommand =
   /** Null restores the pool's own record time. */
   | { do: "slow"; record: RecordTime | null }
   /** Null ends the limit. */
-  | { do: "throttle"; cpu: number | null }
+  | { do: "throttle"; cpu: number | null; untilMs: number | null }
   /** Answers the oldest `dependency-called` that has no answer yet. */
   | { do: "wait-for-slot"; waitMs: number };
 

@@ -128,7 +128,7 @@ export class Application {
     }
     if (command.do === "stall") this.#thread.stalled = command.stalled;
     else if (command.do === "slow") this.#times.slow(command.record);
-    else if (command.do === "throttle") this.#times.throttle(command.cpu);
+    else if (command.do === "throttle") this.#times.throttle(command.cpu, command.untilMs);
     else this.#dependency?.answered(command.waitMs);
     if (!this.#workers || command.do === "stall") this.#thread.interrupt();
   }

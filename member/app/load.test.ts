@@ -46,6 +46,21 @@ test.each([
   expect(Math.abs(throughput(app, steps) / rate - 1)).toBeLessThan(0.01);
 });
 
+test.each([
+  ["a poll loop", "", ""],
+  ["a poll loop that calls a dependency", ", uses: db", ""],
+  ["a client that hands out single records", "", ", client: librdkafka"],
+  ["a worker", ", workers: { count: 1 }", ""],
+])("%s finishes a record at full speed once a CPU limit has ended", (_, app, pool) => {
+  const steps = `{ at: 11s, do: throttle, target: w, cpu: 2%, for: 10s }, { at: 12s, do: rate, topic: t, to: 1 },
+    { at: 13200ms, do: rate, topic: t, to: 0 }`;
+  const run = play(scenario(`record: 3s, cpu: 100%${app}`, steps, "partitions: 1", `count: 1${pool}`));
+  // The record arrives between 12 s and 14 s, and gets 2% of the time until 21 s.
+  const [{ endMs }] = run.of("processed");
+  expect(endMs).toBeGreaterThanOrEqual(24_000 - 0.02 * 9_000);
+  expect(endMs).toBeLessThanOrEqual(24_000 - 0.02 * 7_000);
+});
+
 test("the given share of the records fails, however they are divided into polls", () => {
   const app = "record: 0.01ms, failures: { share: 2%, retries: 1, backoff: 10ms }";
   const counts = [7, 500].map((records) => {

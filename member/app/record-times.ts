@@ -17,6 +17,7 @@ export interface UnusualRecord {
 export class RecordTimes {
   /** The time of an ordinary record. It is a new object after each change. */
   current: RecordTime;
+  limitEndsMs = Infinity;
   readonly #random: Random;
   readonly #failing: FailingRecords | null;
   readonly hasUnusual: boolean;
@@ -37,10 +38,17 @@ export class RecordTimes {
     this.#update();
   }
 
-  /** Null ends the limit. */
-  throttle(cpu: number | null): void {
+  /** A `cpu` of null ends the limit. `untilMs` is when it is due to end, or null if it is not. */
+  throttle(cpu: number | null, untilMs: number | null): void {
     this.#stretch = cpuStretch(this.spec.app, cpu ?? 1);
+    this.limitEndsMs = untilMs ?? Infinity;
     this.#update();
+  }
+
+  /** How long work takes from `startMs` on, given its time under the CPU limit. What outlasts the limit runs at full speed. */
+  withLimitEnding(startMs: number, limitedMs: number): number {
+    const underLimitMs = Math.max(0, this.limitEndsMs - startMs);
+    return limitedMs <= underLimitMs ? limitedMs : underLimitMs + (limitedMs - underLimitMs) / this.#stretch;
   }
 
   /** One record's time, from the log-normal distribution with these percentiles. */

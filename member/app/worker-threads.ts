@@ -51,7 +51,8 @@ export class WorkerThreads {
       const record = this.owner.take();
       if (!record) return;
       const unusual = this.times.nextUnusual([record], 1);
-      const holdMs = typeof unusual === "number" ? this.times.drawMs() : unusual.workMs;
+      const workMs = typeof unusual === "number" ? this.times.drawMs() : unusual.workMs;
+      const holdMs = this.times.withLimitEnding(startMs, workMs);
       const backoffMs = typeof unusual === "number" ? 0 : (unusual.backoffMs ?? 0);
       const job = { record, startMs, endMs: startMs + holdMs + backoffMs };
       this.jobs.add(job);

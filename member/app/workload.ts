@@ -76,7 +76,8 @@ export class Workload {
         startMs = clock.nowMs();
         continue;
       }
-      let plan: WorkPlan = unfinished ?? this.#plan(remaining, afterEach ? 1 : countRecords(remaining));
+      let plan: WorkPlan =
+        unfinished ?? this.#untilLimitEnds(this.#plan(remaining, afterEach ? 1 : countRecords(remaining)), startMs);
       if (this.dependency && !unfinished) {
         startMs = continuationMs(startMs, clock.nowMs());
         plan = yield* this.#addSlotWait(this.dependency, plan, startMs);
@@ -137,7 +138,10 @@ export class Workload {
     };
     const startMs = clock.nowMs();
     const next = this.times.nextUnusual(available, countRecords(available));
-    let plan = typeof next === "number" ? this.#drawRun(next, limitMs) : planUnusual(next);
+    let plan = this.#untilLimitEnds(
+      typeof next === "number" ? this.#drawRun(next, limitMs) : planUnusual(next),
+      startMs,
+    );
     if (this.dependency) plan = yield* this.#addSlotWait(this.dependency, plan, startMs);
     const { count, recordMs, finishedAfterMs } = plan;
     let ranges = splitRanges(available, count).head;
@@ -174,6 +178,19 @@ export class Workload {
       work.gapMs = gapMs;
       report(work);
     });
+  }
+
+  /** Ends the plan with the record during which a CPU limit ends, and shortens that record. */
+  #untilLimitEnds(plan: WorkPlan, startMs: number): WorkPlan {
+    const { times } = this;
+    if (times.limitEndsMs === Infinity) return plan;
+    const { count, recordMs, finishedAfterMs, waits } = plan;
+    if (waits?.backoffMs !== undefined)
+      return { ...plan, recordMs: times.withLimitEnding(startMs, recordMs - waits.backoffMs) + waits.backoffMs };
+    const afterMs = finishedAfterMs ?? Array.from({ length: count }, (_, index) => (index + 1) * recordMs);
+    const last = afterMs.findIndex((ms) => startMs + ms > times.limitEndsMs);
+    if (last < 0) return plan;
+    return planOf([...afterMs.slice(0, last), times.withLimitEnding(startMs, afterMs[last] as number)]);
   }
 
   /** Queues the planned records at the dependency. A failing record holds no slot for its backoffs. */

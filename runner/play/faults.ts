@@ -8,6 +8,8 @@ import type { Processes } from "./processes.ts";
 interface Injection {
   step: number;
   fault: Fault | RequestFault;
+  /** When it is due to end. Null if it has no `for`. */
+  untilMs: number | null;
   /** Members that start later and belong to these pools are hit too. */
   pools: string[];
   /** For each member that the fault is on, the function that ends it. */
@@ -32,9 +34,10 @@ export class Faults {
     fault: Fault | RequestFault,
     members: string[],
     pools: string[],
+    untilMs: number | null,
   ): { hit: string[]; heal(): void } {
     const { appliesToNewMembers, boundToProcess } = FAULTS[fault.do];
-    const injection: Injection = { step, fault, pools: appliesToNewMembers ? pools : [], healers: new Map() };
+    const injection: Injection = { step, fault, untilMs, pools: appliesToNewMembers ? pools : [], healers: new Map() };
     this.#active.add(injection);
     const hit = members.filter((member) => !boundToProcess || this.processes.isRunning(member));
     for (const member of hit) this.#apply(injection, member);
@@ -66,25 +69,26 @@ export class Faults {
     heal?.();
   }
 
-  #activeFaults(member: string, kind: Fault["do"]): (Fault | RequestFault)[] {
-    return [...this.#active]
-      .filter(({ fault, healers }) => fault.do === kind && healers.has(member))
-      .map(({ fault }) => fault);
+  #activeFaults(member: string, kind: Fault["do"]): Injection[] {
+    return [...this.#active].filter(({ fault, healers }) => fault.do === kind && healers.has(member));
   }
 
   /** Overlapping stalls last until the last one ends. Of overlapping `slow` or `throttle` faults, the latest applies. */
   #updateApplication(member: string, kind: "stall" | "slow" | "throttle"): void {
-    const latest = this.#activeFaults(member, kind).at(-1);
+    const { fault: latest, untilMs = null } = this.#activeFaults(member, kind).at(-1) ?? {};
     const commands = {
       stall: { do: "stall", stalled: latest !== undefined },
       slow: { do: "slow", record: latest?.do === "slow" ? latest.record : null },
-      throttle: { do: "throttle", cpu: latest?.do === "throttle" ? latest.cpu : null },
+      throttle: { do: "throttle", cpu: latest?.do === "throttle" ? latest.cpu : null, untilMs },
     } as const;
     this.processes.tellMember(member, commands[kind]);
   }
 
   #updateThrottle(member: string): void {
-    this.coordinator.setThrottled(member, this.#activeFaults(member, "bandwidth").some(throttlesRecords));
+    this.coordinator.setThrottled(
+      member,
+      this.#activeFaults(member, "bandwidth").some(({ fault }) => throttlesRecords(fault)),
+    );
   }
 
   #apply(injection: Injection, member: string): void {

@@ -85,8 +85,9 @@ export function perform(action: Action, step: number, stepContext: StepContext, 
     }
     default: {
       const pools = action.targets.flatMap((target) => (target.kind === "pool" && !picks ? [target.pool] : []));
-      const { hit, heal } = faults.inject(step, faultOf(action), names, pools);
-      if ("forMs" in action && action.forMs !== null) clock.at(clock.nowMs() + action.forMs, heal);
+      const untilMs = "forMs" in action && action.forMs !== null ? clock.nowMs() + action.forMs : null;
+      const { hit, heal } = faults.inject(step, faultOf(action), names, pools, untilMs);
+      if (untilMs !== null) clock.at(untilMs, heal);
       return hit;
     }
   }
