@@ -65,10 +65,12 @@ export class BrokerClient implements LinkListener<Reply> {
     const nowMs = this.ports.clock.nowMs();
     const request = { api, body, clientId: this.#clientId, member: this.spec.name } as Request;
     const deadlineMs = Math.max(nowMs, this.#reconnectAtMs) + timeoutMs;
-    this.#inFlight.push({ request, deadlineMs, done } as InFlight);
     if (deadlineMs < this.#timeoutAtMs) this.#checkTimeoutsAt(deadlineMs);
-    if (this.#link) this.#link.send(request);
-    else if (nowMs >= this.#reconnectAtMs) this.#connect();
+    // A simulation's link may first send a fetch that it had held back, whose reply then comes before this one's.
+    this.#link?.send(request);
+    this.#inFlight.push({ request, deadlineMs, done } as InFlight);
+    if (this.#link) return;
+    if (nowMs >= this.#reconnectAtMs) this.#connect();
     else this.#reconnect.set(this.#reconnectAtMs);
   }
 

@@ -141,3 +141,16 @@ timeline:
   - { at: 25s, do: restart, target: coordinator, signal: kill }`);
   expect([summary.violations, of("member-removed").map(({ reason }) => reason)]).toEqual([[], ["rebalance-timeout"]]);
 });
+
+test("a ListOffsets that follows a deferred member's fetch gets its own reply", () => {
+  const yaml = `
+duration: 70s
+topics: { a: { partitions: 8 }, b: { partitions: 4, rate: 2 } }
+members: { q: { config: { group.protocol: consumer }, app: { onAssign: 300ms } } }
+timeline:
+  - { at: 18152ms, do: restart, target: coordinator }
+  - { at: 19863ms, do: partitions, topic: a, to: 12 }
+  - { at: 12693ms, do: failover, signal: kill }`;
+  const { summary } = play(yaml, { seed: 8571 });
+  expect([summary.reasons, summary.metrics.unownedPartitions]).toEqual([[], 0]);
+});
