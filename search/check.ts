@@ -1,4 +1,5 @@
 import { ofType } from "../analysis/observations/processes.ts";
+import type { ObservedRun } from "../analysis/observations/run.ts";
 import { type Playthrough, play } from "../runner/testing.ts";
 import { findContradictions } from "./contradictions.ts";
 import { isStillControlled } from "./controllers.ts";
@@ -8,6 +9,17 @@ import { stuckGroups } from "./stuck-groups.ts";
 /** A group that has settled stays Stable for at least this long before the end. */
 const SETTLED_FOR_MS = 10_000;
 
+/** A refused request can end a process, whose session and rebalance take up to this long. */
+const AFTER_A_REFUSAL_MS = 30_000;
+
+/** A `refuse` waits for its request, and a repeated pause goes on to the end, so either can strike too late to be over. */
+function hasLateFault({ events, processes, window: { toMs } }: ObservedRun): boolean {
+  const isPausedAtTheEnd = processes.faults.some(
+    ({ fault, startMs, endMs }) => fault.do === "pause" && startMs > toMs - SETTLED_FOR_MS && endMs > toMs,
+  );
+  return isPausedAtTheEnd || ofType(events, "error-injected").some(({ atMs }) => atMs > toMs - AFTER_A_REFUSAL_MS);
+}
+
 /** The problems of a run whose faults end well before it does. A step that found no target is not a problem here. */
 export function findProblems({ summary, observed }: Playthrough): string[] {
   const unsettled = observed.groups.filter(({ events }) => {
@@ -15,7 +27,7 @@ export function findProblems({ summary, observed }: Playthrough): string[] {
     return last?.state !== "Stable" || last.atMs > summary.durationMs - SETTLED_FOR_MS;
   });
   const violations = summary.violations.map(({ invariant, message }) => `${invariant}: ${message}`);
-  if (isStillControlled(observed)) return violations;
+  if (isStillControlled(observed) || hasLateFault(observed)) return violations;
   return [
     ...violations,
     ...summary.expectations.filter(({ met }) => !met).map(({ message }) => message),

@@ -16,16 +16,17 @@ const BROKEN_TEXT = /undefined|NaN|Infinity|\[object |\bnull\b/;
 
 /** The partition-seconds of the outages that began at the instant at which the finding's fault stopped its member. */
 function pausedByItsFault(
-  { group, members, steps, count }: Finding,
+  { group, members, steps, count, startMs, endMs }: Finding,
   { groups, processes, window }: ObservedRun,
 ): number {
   // A finding of several occurrences does not say which step struck which member.
   const faults = count > 1 ? [] : members.flatMap((member) => processes.faultsOn(member));
-  const own = faults.filter(
-    ({ step, fault }) => step === steps[0] && steps.length === 1 && effectOn("fetching", fault) === "stops",
-  );
-  const outages = (groups.find((each) => each.group === group)?.outages ?? []).filter(({ from, startMs }) =>
-    own.some((span) => span.member === from?.member && span.startMs === startMs),
+  // A rollout can also stop the member at another time, which the finding is not about.
+  const own = faults
+    .filter((span) => span.startMs >= startMs - ROUNDING && span.startMs <= endMs + ROUNDING)
+    .filter(({ step, fault }) => step === steps[0] && steps.length === 1 && effectOn("fetching", fault) === "stops");
+  const outages = (groups.find((each) => each.group === group)?.outages ?? []).filter((outage) =>
+    own.some((span) => span.member === outage.from?.member && span.startMs === outage.startMs),
   );
   return sum(outages.map((outage) => lengthWithin(outage, window))) / 1000;
 }
