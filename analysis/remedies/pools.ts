@@ -50,7 +50,7 @@ export function autoscaleAtLeast(
   const raisesLag = lagPerReplica > (autoscale?.lagPerReplica ?? 0);
   const caveats = [
     raisesMin ? "The extra replicas also run while there is little to do." : "",
-    raisesLag ? "A real backlog must grow larger before replicas are added." : "",
+    raisesLag ? "A real backlog must grow larger before replicas are added, so messages wait longer." : "",
   ];
   if (!raisesMin && !raisesLag) return null;
   return {

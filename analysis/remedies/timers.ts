@@ -115,7 +115,7 @@ export function sessionOf(consumer: Consumer, sessionMs: number): Remedy | null 
     title: sessionMs > presentMs ? "A longer session" : "A shorter session",
     caveat:
       sessionMs > presentMs
-        ? "A crashed member's partitions then go unread for as long as the session."
+        ? "A crashed member's partitions then go unread for as long as the session. A paused member keeps its partitions, so their messages may wait longer than after an eviction."
         : "A pause or a network fault that outlasts the session then evicts the member.",
   });
 }
