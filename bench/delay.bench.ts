@@ -10,12 +10,12 @@ const PAIRS = Number(process.env.DELAY_PAIRS ?? 15);
 
 const SCENARIOS = {
   "rebalance-storm": null,
-  "12 members over 20 minutes": `
-duration: 20m
+  "12 members over 4 hours": `
+duration: 4h
 topics: { orders: { partitions: 48, rate: 2000 } }
 members: { worker: { count: 12, names: fresh, startup: 10s, app: { record: 2ms } } }`,
-  "300 members over 35 s": `
-duration: 35s
+  "300 members over 3 minutes": `
+duration: 3m
 topics: { orders: { partitions: 1800, rate: 6000 } }
 members: { worker: { count: 300, app: { record: 1ms } } }
 timeline: [{ at: 30s, do: kill, target: worker-1 }]`,
