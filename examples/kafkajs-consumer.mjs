@@ -32,7 +32,13 @@ async function handle({ topic, partition, message }) {
   if (workMs > 0) await sleep(workMs);
   const ack = { topic, partition, offset: Number(message.offset) };
   if (env.REBALANCE_LAB_ACKS) appendFileSync(env.REBALANCE_LAB_ACKS, `${JSON.stringify(ack)}\n`);
-  if (!autoCommit) await consumer.commitOffsets([{ ...ack, offset: String(ack.offset + 1) }]);
+  if (!autoCommit) await consumer.commitOffsets([{ ...ack, offset: String(ack.offset + 1) }]).catch(unlessFenced);
+}
+
+/** KafkaJS stops for good if such an error leaves the handler. Its next heartbeat makes it join the group again. */
+function unlessFenced(error) {
+  const { type } = error.cause ?? error;
+  if (!["UNKNOWN_MEMBER_ID", "ILLEGAL_GENERATION", "REBALANCE_IN_PROGRESS"].includes(type)) throw error;
 }
 
 const retry = {
