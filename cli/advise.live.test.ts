@@ -7,7 +7,7 @@ const bench = new Workbench();
 afterAll(() => bench.remove());
 
 const LOAD = "--replicas 2 --partitions 2 --rate 4 --record p50=8ms,p99=40ms,max=1s --names fresh".split(" ");
-const CONFIG = "KAFKA_GROUP_ID=orders\n";
+const CONFIG = "KAFKA_GROUP_ID=orders\nKAFKA_MAX_POLL_RECORDS=500\n";
 
 it("fails --check for a group that lacks capacity, and names the size that it needs", async () => {
   const load = "--replicas 3 --partitions 40 --rate 200 --record 80ms --check --json".split(" ");
