@@ -36,6 +36,17 @@ export interface FaultProperties extends Record<Activity, Effect> {
   verb: string;
 }
 
+const SLOWS_APPLICATION = {
+  category: "slows-application",
+  heartbeats: "none",
+  polling: "slows",
+  fetching: "none",
+  actsOn: "application",
+  boundToProcess: false,
+  appliesToNewMembers: true,
+  closesConnections: false,
+} as const;
+
 export const FAULTS: Record<FaultKind, FaultProperties> = {
   kill: {
     category: "ends-process",
@@ -81,28 +92,8 @@ export const FAULTS: Record<FaultKind, FaultProperties> = {
     closesConnections: false,
     verb: "stall",
   },
-  slow: {
-    category: "slows-application",
-    heartbeats: "none",
-    polling: "slows",
-    fetching: "none",
-    actsOn: "application",
-    boundToProcess: false,
-    appliesToNewMembers: true,
-    closesConnections: false,
-    verb: "slow",
-  },
-  throttle: {
-    category: "slows-application",
-    heartbeats: "none",
-    polling: "slows",
-    fetching: "none",
-    actsOn: "application",
-    boundToProcess: false,
-    appliesToNewMembers: true,
-    closesConnections: false,
-    verb: "throttle",
-  },
+  slow: { ...SLOWS_APPLICATION, verb: "slow" },
+  throttle: { ...SLOWS_APPLICATION, verb: "throttle" },
   isolate: {
     category: "cuts-link",
     heartbeats: "stops",
